@@ -1,0 +1,186 @@
+// Package fence tracks which work belongs to which turn, thread and workspace,
+// and which of those have been stopped.
+//
+// A generation is the work of one thread's turn. It exists while it has a
+// [Task], so a host that never reports the end of a turn leaks nothing. Raising
+// a fence marks the tasks of a scope as stopped and returns a [Drain], which is
+// done when they have gone. It costs what that scope holds.
+//
+// A Fence is a state machine with no I/O, goroutine or lock: its user
+// serialises all calls on it, its tasks and its drains. No call blocks.
+package fence
+
+import "errors"
+
+// Why [Fence.Admit] refuses.
+var (
+	ErrTurn    = errors.New("the turn was interrupted")
+	ErrThread  = errors.New("the thread is closed until it is declared again")
+	ErrProcess = errors.New("the sidecar is shutting down")
+)
+
+// Scope places a task.
+type Scope struct{ Workspace, Thread, Turn string }
+
+// Counts is the live work of a [Fence].
+type Counts struct{ Tasks, Responses, Publications, Generations int }
+
+// Fence holds the generations of one process. Each task carries a T.
+type Fence[T any] struct {
+	threads    map[string]*thread[T]
+	workspaces map[string]set[*thread[T]]
+	tasks      int
+	holds      [2]int
+	live       int // generations
+
+	closed         bool
+	closedThreads  *recent[string]
+	fencedTurns    *recent[turnID]
+	completedTurns *recent[turnID]
+}
+
+type turnID struct{ thread, turn string }
+
+type set[K comparable] map[K]struct{}
+
+// New returns a Fence that remembers the last memory fenced turns, and as many
+// closed threads and completed turns.
+func New[T any](memory int) *Fence[T] {
+	return &Fence[T]{
+		threads:        map[string]*thread[T]{},
+		workspaces:     map[string]set[*thread[T]]{},
+		closedThreads:  newRecent[string](memory),
+		fencedTurns:    newRecent[turnID](memory),
+		completedTurns: newRecent[turnID](memory),
+	}
+}
+
+// Admit adds a task to its turn's generation, unless a fence stands in the way.
+func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
+	switch {
+	case f.closed:
+		return nil, ErrProcess
+	case f.closedThreads.has(scope.Thread):
+		return nil, ErrThread
+	case f.fencedTurns.has(turnID{scope.Thread, scope.Turn}):
+		return nil, ErrTurn
+	}
+	task := &Task[T]{Value: value, fence: f, generation: f.generation(scope)}
+	task.entry = task.generation.tasks.PushBack(task)
+	f.tasks++
+	return task, nil
+}
+
+// Interrupt stops a turn for good, and with it the completed turns of its
+// thread that have background tasks.
+func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
+	drain := &Drain[T]{}
+	f.fencedTurns.add(turnID{threadID, turn})
+	if t := f.threads[threadID]; t != nil {
+		drain.stopGeneration(t.generations[turn])
+		for g := range t.background {
+			f.fencedTurns.add(turnID{threadID, g.turn})
+			drain.stopGeneration(g)
+		}
+	}
+	return drain
+}
+
+// Complete stops the tasks of a turn that ended. Later ones are admitted, as
+// background tasks.
+func (f *Fence[T]) Complete(threadID, turn string) *Drain[T] {
+	drain := &Drain[T]{}
+	f.completedTurns.add(turnID{threadID, turn})
+	if t := f.threads[threadID]; t != nil {
+		if g := t.generations[turn]; g != nil {
+			t.background[g] = struct{}{}
+			drain.stopGeneration(g)
+		}
+	}
+	return drain
+}
+
+// Stop stops the given tasks alone.
+func (f *Fence[T]) Stop(tasks ...*Task[T]) *Drain[T] {
+	drain := &Drain[T]{}
+	for _, task := range tasks {
+		drain.stop(task)
+	}
+	return drain
+}
+
+// StopThread stops a thread's tasks. Later ones are admitted.
+func (f *Fence[T]) StopThread(threadID string) *Drain[T] {
+	drain := &Drain[T]{}
+	drain.stopThread(f.threads[threadID])
+	return drain
+}
+
+// CloseThread stops a thread's tasks, and refuses later ones until
+// [Fence.OpenThread].
+func (f *Fence[T]) CloseThread(threadID string) *Drain[T] {
+	f.closedThreads.add(threadID)
+	return f.StopThread(threadID)
+}
+
+// CloseWorkspace closes every thread that has tasks in a workspace. A Fence
+// does not know threads with no task, so the caller names the idle ones.
+func (f *Fence[T]) CloseWorkspace(workspace string, idle []string) *Drain[T] {
+	drain := &Drain[T]{}
+	for _, id := range idle {
+		f.closedThreads.add(id)
+	}
+	for t := range f.workspaces[workspace] {
+		f.closedThreads.add(t.id)
+		drain.stopThread(t)
+	}
+	return drain
+}
+
+// OpenThread admits a thread's tasks again, and moves those that it has to the
+// workspace. Its interrupted turns stay fenced.
+func (f *Fence[T]) OpenThread(workspace, threadID string) {
+	f.closedThreads.remove(threadID)
+	if t := f.threads[threadID]; t != nil {
+		f.leaveWorkspace(t)
+		f.joinWorkspace(t, workspace)
+	}
+}
+
+// Close stops every task, and refuses all later ones.
+func (f *Fence[T]) Close() *Drain[T] {
+	f.closed = true
+	drain := &Drain[T]{}
+	for _, t := range f.threads {
+		drain.stopThread(t)
+	}
+	return drain
+}
+
+// Await returns a drain that stops nothing, and is done when the tasks of this
+// moment have gone.
+func (f *Fence[T]) Await() *Drain[T] {
+	drain := &Drain[T]{}
+	for _, t := range f.threads {
+		for task := range t.tasks {
+			drain.await(task)
+		}
+	}
+	return drain
+}
+
+// Values returns what the tasks of a thread carry.
+func (f *Fence[T]) Values(threadID string) []T {
+	var values []T
+	if t := f.threads[threadID]; t != nil {
+		for task := range t.tasks {
+			values = append(values, task.Value)
+		}
+	}
+	return values
+}
+
+// Counts returns the live work, abandoned tasks included.
+func (f *Fence[T]) Counts() Counts {
+	return Counts{Tasks: f.tasks, Responses: f.holds[Response], Publications: f.holds[Publication], Generations: f.live}
+}

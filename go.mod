@@ -1,0 +1,3 @@
+module github.com/toolsidecar/toolsidecar
+
+go 1.26.0

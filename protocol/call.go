@@ -1,0 +1,184 @@
+package protocol
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+)
+
+// StructuredFormat is the supportedResultFormat of a host that takes
+// structuredContent and errorMessage results.
+const StructuredFormat = "structuredContent"
+
+// CallParams are the params of item/tool/call.
+type CallParams struct {
+	ThreadID              string          `json:"threadId"`
+	TurnID                string          `json:"turnId"`
+	CallID                string          `json:"callId"`
+	Namespace             string          `json:"namespace,omitempty" jsonschema:"nullable"`
+	Tool                  string          `json:"tool"`
+	Arguments             json.RawMessage `json:"arguments,omitzero"`
+	SupportedResultFormat string          `json:"supportedResultFormat,omitempty" jsonschema:"nullable"`
+	Caller                *Caller         `json:"caller,omitempty" jsonschema:"nullable"`
+}
+
+// Check returns an [InvalidInput] error if the params are not well formed.
+func (p CallParams) Check() error {
+	return cmp.Or(checkTurn(p.ThreadID, p.TurnID), CheckID("callId", p.CallID), CheckID("tool", p.Tool), p.Caller.check())
+}
+
+// CallerType is an entry of a tool's allowed callers.
+type CallerType string
+
+// The callers that a tool can allow.
+const (
+	Direct       CallerType = "direct"
+	Programmatic CallerType = "programmatic"
+)
+
+// Caller says who made a call: the model itself, or a program that it wrote.
+type Caller struct {
+	Type string `json:"type" jsonschema:"enum=direct,enum=program"`
+	// CallerID is the program's callId.
+	CallerID string `json:"callerId,omitempty"`
+}
+
+// IsProgram reports whether a program made the call. A nil caller is direct.
+func (c *Caller) IsProgram() bool { return c != nil && c.Type == "program" }
+
+func (c *Caller) check() error {
+	switch {
+	case c == nil || c.Type == "direct":
+		return nil
+	case c.IsProgram():
+		return CheckID("caller.callerId", c.CallerID)
+	}
+	return Errorf(InvalidInput, `caller.type must be "direct" or "program", not %q`, c.Type)
+}
+
+// CallResult is the result of item/tool/call. Exactly one of ContentItems,
+// StructuredContent and ErrorMessage is set.
+type CallResult struct {
+	ContentItems      []ContentItem   `json:"contentItems,omitzero"`
+	StructuredContent json.RawMessage `json:"structuredContent,omitzero"`
+	ErrorMessage      string          `json:"errorMessage,omitempty"`
+	Success           bool            `json:"success"`
+	Caller            *Caller         `json:"caller,omitempty"`
+}
+
+// Text returns the result's text, whichever form carries it.
+func (r CallResult) Text() string {
+	if r.ContentItems == nil {
+		return cmp.Or(r.ErrorMessage, string(r.StructuredContent))
+	}
+	var texts []string
+	for _, item := range r.ContentItems {
+		if item.Text != nil {
+			texts = append(texts, *item.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// The types of a [ContentItem].
+const (
+	InputText  = "inputText"
+	InputImage = "inputImage"
+	InputAudio = "inputAudio"
+)
+
+// ContentItem is one piece of a result. Images and audio are data URLs.
+type ContentItem struct {
+	Type     string  `json:"type" jsonschema:"enum=inputText,enum=inputImage,enum=inputAudio"`
+	Text     *string `json:"text,omitzero"`
+	ImageURL string  `json:"imageUrl,omitempty"`
+	AudioURL string  `json:"audioUrl,omitempty"`
+}
+
+// TextItem returns a piece of text.
+func TextItem(text string) ContentItem { return ContentItem{Type: InputText, Text: &text} }
+
+// Progress is the params of item/tool/progress.
+type Progress struct {
+	ThreadID string `json:"threadId"`
+	TurnID   string `json:"turnId"`
+	CallID   string `json:"callId"`
+	Message  string `json:"message"`
+}
+
+// Completed is the params of call/completed: the outcome of a call that was
+// taken over, for which no request waits.
+type Completed struct {
+	ThreadID  string          `json:"threadId"`
+	TurnID    string          `json:"turnId"`
+	CallID    string          `json:"callId"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+	State     CallState       `json:"state"`
+	Result    CallResult      `json:"result"`
+	// Ran is true if the tool ran just now, and false for a refusal or for an
+	// outcome from before the takeover.
+	Ran bool `json:"ran"`
+}
+
+// CallState is where a stored call stands.
+type CallState string
+
+// The states of a stored call.
+const (
+	CallWaiting   CallState = "waiting"   // a question is open
+	CallReady     CallState = "ready"     // answered, and not yet going on
+	CallRunning   CallState = "running"   // its start is committed
+	CallCompleted CallState = "completed" // ended with success
+	CallFailed    CallState = "failed"    // ended with a failure or a refusal
+	CallCancelled CallState = "cancelled" // stopped before it started
+	CallUnknown   CallState = "unknown"   // cut off after it started
+)
+
+// CallStates lists every state.
+func CallStates() []CallState {
+	return []CallState{CallWaiting, CallReady, CallRunning, CallCompleted, CallFailed, CallCancelled, CallUnknown}
+}
+
+// Ended reports whether the state is final.
+func (s CallState) Ended() bool { return s != CallWaiting && s != CallReady && s != CallRunning }
+
+// CallListParams are the params of call/list.
+type CallListParams struct {
+	ListParams
+	State CallState `json:"state,omitempty"`
+	Tool  string    `json:"tool,omitempty"`
+	// Since leaves out calls that were created before it.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// Check returns an [InvalidInput] error if the params are not well formed.
+func (p CallListParams) Check() error {
+	if p.State != "" && !slices.Contains(CallStates(), p.State) {
+		return Errorf(InvalidInput, "state must be one of %v, not %q", CallStates(), p.State)
+	}
+	return p.ListParams.Check()
+}
+
+// CallList is the result of call/list, oldest first.
+type CallList struct {
+	Calls      []CallRecord `json:"calls"`
+	NextCursor *string      `json:"nextCursor" jsonschema:"nullable"`
+}
+
+// CallRecord is an entry of the journal.
+type CallRecord struct {
+	ThreadID   string          `json:"threadId"`
+	TurnID     string          `json:"turnId"`
+	CallID     string          `json:"callId"`
+	Tool       string          `json:"tool"`
+	Arguments  json.RawMessage `json:"arguments"`
+	Caller     *Caller         `json:"caller,omitempty"`
+	State      CallState       `json:"state"`
+	Result     *CallResult     `json:"result" jsonschema:"nullable"`
+	ApprovedBy string          `json:"approvedBy,omitempty"`
+	CreatedAt  time.Time       `json:"createdAt"`
+	EndedAt    time.Time       `json:"endedAt,omitzero"`
+}

@@ -1,0 +1,141 @@
+package protocol
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+)
+
+// InteractionKind says what answers an interaction.
+type InteractionKind string
+
+// The kinds of interaction.
+const (
+	KindText     InteractionKind = "text"     // a string
+	KindForm     InteractionKind = "form"     // an object that fits the schema
+	KindApproval InteractionKind = "approval" // no value
+)
+
+// Interaction is a question to a person, and the params of
+// interaction/requested.
+type Interaction struct {
+	ID       string          `json:"id"`
+	ThreadID string          `json:"threadId"`
+	TurnID   string          `json:"turnId"`
+	CallID   string          `json:"callId"`
+	Tool     string          `json:"tool"`
+	Kind     InteractionKind `json:"kind" jsonschema:"enum=text,enum=form,enum=approval"`
+	// Title and Body hold no control characters but newline and tab.
+	Title  string          `json:"title"`
+	Body   string          `json:"body"`
+	Schema json.RawMessage `json:"schema"`
+	// Choices are suggestions for a text answer; any other text is valid too.
+	Choices   []string        `json:"choices,omitempty"`
+	Arguments json.RawMessage `json:"arguments"`
+	// Detached is true while no live process holds the call.
+	Detached  bool      `json:"detached"`
+	CreatedAt time.Time `json:"createdAt"`
+}
+
+// Action is what a person did with a question.
+type Action string
+
+// The actions.
+const (
+	Submit  Action = "submit"
+	Deny    Action = "deny"
+	Dismiss Action = "dismiss"
+)
+
+// Answer is a person's response to an interaction.
+type Answer struct {
+	Action Action          `json:"action" jsonschema:"enum=submit,enum=deny,enum=dismiss"`
+	Value  json.RawMessage `json:"value,omitzero"`
+	Reason string          `json:"reason,omitempty"`
+	// Remember extends a submitted approval to the rest of the thread.
+	Remember bool `json:"remember,omitzero"`
+	// By names who answered, for the journal.
+	By string `json:"by,omitempty"`
+}
+
+// ResolveParams are the params of interaction/resolve. They name the
+// interaction by ID, or by a ThreadID and CallID that only one ever had.
+type ResolveParams struct {
+	ID       string `json:"id,omitempty"`
+	ThreadID string `json:"threadId,omitempty"`
+	CallID   string `json:"callId,omitempty"`
+	Answer
+}
+
+// Check returns an [InvalidInput] error if the params are not well formed.
+func (p ResolveParams) Check() error {
+	if p.ID == "" && (p.ThreadID == "" || p.CallID == "") {
+		return Errorf(InvalidInput, "name the interaction by id, or by threadId and callId")
+	}
+	if p.Action != Submit && p.Action != Deny && p.Action != Dismiss {
+		return Errorf(InvalidInput, `action must be "submit", "deny" or "dismiss", not %q`, p.Action)
+	}
+	return cmp.Or(checkOptionalID("id", p.ID), checkOptionalID("threadId", p.ThreadID), checkOptionalID("callId", p.CallID))
+}
+
+// The outcomes of [Resolved] and [Settled].
+const (
+	Accepted        = "accepted"
+	AlreadyAccepted = "alreadyAccepted"
+	Cancelled       = "cancelled"
+)
+
+// Resolved is the result of interaction/resolve.
+type Resolved struct {
+	Outcome string `json:"outcome" jsonschema:"enum=accepted,enum=alreadyAccepted"`
+}
+
+// Settled is the params of interaction/settled.
+type Settled struct {
+	ID       string `json:"id"`
+	ThreadID string `json:"threadId"`
+	Outcome  string `json:"outcome" jsonschema:"enum=accepted,enum=cancelled"`
+	Reason   Reason `json:"reason,omitempty"`
+}
+
+// Reason says why a question or a call was cancelled.
+type Reason string
+
+// The reasons.
+const (
+	ReasonInterrupted Reason = "interrupted" // its turn was interrupted
+	ReasonCompleted   Reason = "completed"   // its turn ended
+	ReasonStopped     Reason = "stopped"     // the host gave up that one call
+	ReasonClosed      Reason = "closed"      // its thread or workspace was closed, archived or deleted
+	ReasonShutdown    Reason = "shutdown"    // the host asked for shutdown
+	ReasonLost        Reason = "lost"        // the tool ended with its process, and may not run again
+	ReasonExpired     Reason = "expired"     // it waited too long
+	ReasonWithdrawn   Reason = "withdrawn"   // the tool no longer asks it
+	ReasonChanged     Reason = "changed"     // another question takes its place
+)
+
+// MaxPage is the most entries that a list holds.
+const MaxPage = 1000
+
+// ListParams are the params of interaction/list.
+type ListParams struct {
+	ThreadID string `json:"threadId,omitempty"`
+	// Cursor is the nextCursor of the page before.
+	Cursor string `json:"cursor,omitempty" jsonschema:"nullable"`
+	// Limit is 100 if zero, and is lowered to MaxPage.
+	Limit int `json:"limit,omitzero"`
+}
+
+// Check returns an [InvalidInput] error if the params are not well formed.
+func (p ListParams) Check() error {
+	if p.Limit < 0 {
+		return Errorf(InvalidInput, "limit must not be negative")
+	}
+	return checkOptionalID("threadId", p.ThreadID)
+}
+
+// InteractionList is the result of interaction/list, oldest first.
+type InteractionList struct {
+	Interactions []Interaction `json:"interactions"`
+	NextCursor   *string       `json:"nextCursor" jsonschema:"nullable"`
+}

@@ -1,0 +1,82 @@
+package protocol
+
+import (
+	"cmp"
+	"encoding/json"
+)
+
+// The namespaces in which tools are declared. A call may name either, or none.
+const (
+	// Namespace holds the tools that may wait on a person. It is direct-only,
+	// so that a code-mode turn waits for them.
+	Namespace = "sidecar"
+	// DeferredNamespace holds the other deferred tools, because Codex defers
+	// only tools that have a namespace.
+	DeferredNamespace = "sidecar_tools"
+)
+
+// DefaultWorkspace holds the threads that were given no other.
+const DefaultWorkspace = "default"
+
+// ToolList is the result of tools/list.
+type ToolList struct {
+	Tools []Tool `json:"tools"`
+	Total int    `json:"total"`
+}
+
+// Tool describes a tool in tools/list.
+type Tool struct {
+	Name           string          `json:"name"`
+	Type           string          `json:"type"`
+	Description    string          `json:"description"`
+	InputSchema    json.RawMessage `json:"inputSchema"`
+	OutputSchema   json.RawMessage `json:"outputSchema,omitzero"`
+	AllowedCallers []CallerType    `json:"allowedCallers"`
+	SupportsInit   bool            `json:"supportsInit"`
+	InitStatus     *string         `json:"initStatus" jsonschema:"nullable"`
+}
+
+// DeclareParams are the params of thread/declare.
+type DeclareParams struct {
+	ThreadID      string `json:"threadId,omitempty"`
+	WorkspaceID   string `json:"workspaceId,omitempty"`
+	Cwd           string `json:"cwd,omitempty"`
+	AcceptChanges bool   `json:"acceptChanges,omitzero"`
+	Format        string `json:"format,omitempty" jsonschema:"enum=codex"`
+}
+
+// Check returns an [InvalidInput] error if the params are not well formed.
+func (p DeclareParams) Check() error {
+	if p.Format != "" && p.Format != "codex" {
+		return Errorf(InvalidInput, `format must be "codex", not %q`, p.Format)
+	}
+	return cmp.Or(checkOptionalID("threadId", p.ThreadID), checkOptionalID("workspaceId", p.WorkspaceID))
+}
+
+// Declaration is the result of thread/declare. DynamicTools and Config are the
+// params of the same names of Codex's thread/start.
+type Declaration struct {
+	DynamicTools []DynamicTool `json:"dynamicTools"`
+	Config       ThreadConfig  `json:"config"`
+	// Instructions is a text for the model. It may be empty.
+	Instructions string `json:"instructions"`
+	// Warnings are for the person who runs the host.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// DynamicTool is a function, or a namespace of functions, as Codex takes it.
+type DynamicTool struct {
+	Type         string          `json:"type" jsonschema:"enum=function,enum=namespace"`
+	Name         string          `json:"name"`
+	Description  string          `json:"description"`
+	InputSchema  json.RawMessage `json:"inputSchema,omitzero"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	DeferLoading bool            `json:"deferLoading,omitzero"`
+	Tools        []DynamicTool   `json:"tools,omitempty"`
+}
+
+// ThreadConfig holds the Codex settings that the declared tools need. Codex
+// does not store them: pass them again on thread/resume and thread/fork.
+type ThreadConfig struct {
+	DirectOnly []string `json:"features.code_mode.direct_only_tool_namespaces,omitempty"`
+}

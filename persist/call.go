@@ -1,0 +1,189 @@
+package persist
+
+import (
+	"cmp"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Digest is a SHA-256 sum.
+type Digest [32]byte
+
+// Call is a call as it is first stored.
+type Call struct {
+	// Key is its identity, and names it in every later operation.
+	Key Digest
+	// Work is the same for calls with the same tool and arguments.
+	Work                           Digest
+	ThreadID, TurnID, CallID, Tool string
+	Arguments                      json.RawMessage
+	Caller                         *protocol.Caller
+	// Resumable says that it may run again from the top.
+	Resumable bool
+	// Background says that its turn had completed when it came.
+	Background bool
+}
+
+// Record is a stored call.
+type Record struct {
+	Call
+	ID      int64
+	State   protocol.CallState
+	Started bool
+	// Result is nil if the call has not ended, or was ended for a Reason.
+	Result             *Result
+	Reason             protocol.Reason
+	ApprovedBy         string
+	CreatedAt, MovedAt time.Time
+	// Interactions are its questions, oldest first. They are read only for a
+	// call that is taken over.
+	Interactions []Interaction
+
+	delivery  delivery
+	holder    holder
+	inherited bool // another process first stored it, or it was detached
+	adopted   bool // it is held by another than its origin
+}
+
+// Result is an outcome, in a form from which each wire form can be made.
+type Result struct {
+	Items []protocol.ContentItem `json:"items,omitempty"`
+	// Structured stands in for Items where there are none.
+	Structured json.RawMessage `json:"structured,omitzero"`
+	Success    bool            `json:"success"`
+}
+
+// delivery says whether a host is still to hear a call's outcome.
+type delivery string
+
+const (
+	owed     delivery = "owed"     // a takeover sends it
+	withheld delivery = "withheld" // only a retry gets it
+	done     delivery = "done"
+)
+
+// holder is who owns a call, as of the last reconciliation.
+type holder int
+
+const (
+	nobody holder = iota
+	self
+	other
+)
+
+// canMove is the table of a stored call's life.
+func canMove(from, to protocol.CallState) bool {
+	var allowed []protocol.CallState
+	switch from {
+	case protocol.CallWaiting:
+		allowed = []protocol.CallState{protocol.CallWaiting, protocol.CallReady}
+	case protocol.CallReady:
+		allowed = []protocol.CallState{protocol.CallWaiting, protocol.CallRunning}
+	case protocol.CallRunning:
+		allowed = []protocol.CallState{protocol.CallWaiting}
+	default:
+		return false
+	}
+	return to.Ended() || slices.Contains(allowed, to)
+}
+
+// move is the only place where a call's state changes. The caller read r under
+// the write lock, which makes this a compare-and-set.
+func (tx *Tx) move(r *Record, to protocol.CallState) error {
+	if !canMove(r.State, to) {
+		return protocol.Errorf(protocol.Conflict, "call %s is %s, and cannot become %s", r.CallID, r.State, to)
+	}
+	result, err := encode(r.Result)
+	if err != nil {
+		return err
+	}
+	r.State, r.MovedAt = to, moment(tx.batch.now)
+	r.Started = r.Started || to == protocol.CallRunning
+	return tx.write(`UPDATE calls SET state = ?, started = ?, reason = ?, delivery = ?, approved_by = ?, result = ?, moved_at = ? WHERE id = ?`,
+		to, r.Started, r.Reason, r.delivery, r.ApprovedBy, result, tx.batch.now, r.ID)
+}
+
+// selectCalls starts a query in which ?1 is the agent and ?2 this owner.
+const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, state, reason, delivery, started, resumable, background,
+	CASE WHEN owner = ?2 THEN 1 WHEN owner IN (SELECT id FROM owners) THEN 2 ELSE 0 END, origin != ?2, origin != owner,
+	approved_by, created_at, moved_at, caller, arguments, result FROM calls `
+
+func (tx *Tx) calls(where string, args ...any) ([]*Record, error) {
+	return all(tx, scanCall, selectCalls+where, append([]any{tx.agent(), tx.me()}, args...)...)
+}
+
+func (tx *Tx) callByKey(key Digest) (*Record, error) {
+	return first(tx.calls(`WHERE id = (SELECT call FROM call_keys WHERE key = ?3)`, key[:]))
+}
+
+func (tx *Tx) callByID(id int64) (*Record, error) {
+	return first(tx.calls(`WHERE id = ?3`, id))
+}
+
+// eachCall visits the calls whose ids a query selects, in which ?1 is the agent
+// and ?2 this owner. It takes the write lock only if there are any. A malformed
+// record is reported and left as it is, so that it blocks no other.
+func (tx *Tx) eachCall(visit func(*Record) error, query string, args ...any) error {
+	ids, err := all(tx, column[int64], query, append([]any{tx.agent(), tx.me()}, args...)...)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	if err := tx.lock(); err != nil {
+		return err
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		r, err := tx.callByID(id)
+		if r != nil {
+			err = visit(r)
+		}
+		if err = tx.skipMalformed(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func scanCall(rows *sql.Rows) (*Record, error) {
+	var r Record
+	var key, work, caller, arguments, result []byte
+	var created, moved int64
+	if err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.State, &r.Reason, &r.delivery,
+		&r.Started, &r.Resumable, &r.Background, &r.holder, &r.inherited, &r.adopted,
+		&r.ApprovedBy, &created, &moved, &caller, &arguments, &result); err != nil {
+		return nil, err
+	}
+	r.Arguments, r.CreatedAt, r.MovedAt = arguments, moment(created), moment(moved)
+	err := cmp.Or(
+		scanDigest("key", key, &r.Key), scanDigest("work", work, &r.Work),
+		oneOf("state", r.State, protocol.CallStates()...), oneOf("delivery", r.delivery, owed, withheld, done),
+		decode("caller", caller, &r.Caller), decode("result", result, &r.Result),
+		expect(jsontext.Value(arguments).IsValid(), "its arguments are not JSON"),
+	)
+	if err == nil && (r.State == protocol.CallCompleted || r.State == protocol.CallFailed) {
+		err = expect(r.Result != nil, "it has no result")
+	}
+	if err != nil {
+		return nil, &malformedError{fmt.Sprintf("call %d (%s)", r.ID, r.CallID), err}
+	}
+	return &r, nil
+}
+
+// encode returns a nullable JSON column.
+func encode[T any](value *T) (sql.NullString, error) {
+	if value == nil {
+		return sql.NullString{}, nil
+	}
+	text, err := jsonv2.Marshal(value, jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return sql.NullString{String: string(text), Valid: true}, err
+}
+
+func moment(milliseconds int64) time.Time { return time.UnixMilli(milliseconds).UTC() }

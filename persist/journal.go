@@ -1,0 +1,133 @@
+package persist
+
+import (
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Start records that a call runs, or goes on after an answer. Of all processes,
+// it succeeds for one.
+func (tx *Tx) Start(call Call, approvedBy string) error {
+	r, err := tx.held(call.Key)
+	if err != nil {
+		return err
+	}
+	if r == nil {
+		_, err := tx.insert(call, protocol.CallRunning, approvedBy)
+		return err
+	}
+	if approvedBy != "" {
+		r.ApprovedBy = approvedBy
+	}
+	return tx.move(r, protocol.CallRunning)
+}
+
+// Finish records the outcome of a call that this process holds, and withdraws
+// a question that it left open. It does nothing for a call that was never
+// stored.
+func (tx *Tx) Finish(key Digest, state protocol.CallState, result Result, approvedBy string) ([]protocol.Settled, error) {
+	if err := tx.lock(); err != nil {
+		return nil, err
+	}
+	r, err := tx.callByKey(key)
+	if r == nil || r.holder != self {
+		return nil, err
+	}
+	settled, err := tx.cancelQuestions(r, protocol.ReasonWithdrawn)
+	if err != nil {
+		return nil, err
+	}
+	if approvedBy != "" {
+		r.ApprovedBy = approvedBy
+	}
+	r.Result = &result
+	return settled, tx.move(r, state)
+}
+
+// Delivered records that a host has an outcome that this process holds.
+func (tx *Tx) Delivered(key Digest) error {
+	return tx.write(`UPDATE calls SET delivery = 'done' WHERE id = (SELECT call FROM call_keys WHERE key = ?) AND owner = ?`, key[:], tx.me())
+}
+
+// Undelivered leaves an outcome that this process could not deliver to the next
+// takeover or retry.
+func (tx *Tx) Undelivered(key Digest) error {
+	return tx.write(`UPDATE calls SET owner = 0, origin = 0 WHERE id = (SELECT call FROM call_keys WHERE key = ?) AND owner = ?`, key[:], tx.me())
+}
+
+// held returns the call if this process holds it, and nil if it is not stored.
+func (tx *Tx) held(key Digest) (*Record, error) {
+	if err := tx.lock(); err != nil {
+		return nil, err
+	}
+	r, err := tx.callByKey(key)
+	if r != nil && r.holder != self {
+		return nil, busy(r)
+	}
+	return r, err
+}
+
+func busy(r *Record) error {
+	return protocol.Errorf(protocol.Busy, "another process holds the call %s of %s", r.CallID, r.Tool)
+}
+
+// insert stores a new call, as waiting or as running.
+func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (int64, error) {
+	caller, err := encode(call.Caller)
+	if err != nil {
+		return 0, err
+	}
+	if err := tx.own(); err != nil {
+		return 0, err
+	}
+	options := tx.store.options
+	id, err := first(all(tx, column[int64], `INSERT INTO calls (agent, origin, owner, thread_id, turn_id, call_id, tool, key, work,
+			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments)
+		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18) RETURNING id`,
+		tx.agent(), tx.me(), call.ThreadID, call.TurnID, call.CallID, call.Tool, call.Key[:], call.Work[:],
+		state, state == protocol.CallRunning, call.Resumable, call.Background, approvedBy, tx.batch.now,
+		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, string(call.Arguments)))
+	if err != nil {
+		return 0, err
+	}
+	return id, tx.addKey(id, call)
+}
+
+func (tx *Tx) addKey(id int64, call Call) error {
+	return tx.write(`INSERT INTO call_keys (key, call, call_id) VALUES (?, ?, ?)`, call.Key[:], id, call.CallID)
+}
+
+// Calls returns up to limit calls that match the filter, oldest first, after
+// the one whose ID is given.
+func (tx *Tx) Calls(filter protocol.CallListParams, after int64, limit int) ([]*Record, error) {
+	const rest = ` AND id > ?4 AND ?5 IN ('', state) AND ?6 IN ('', tool) AND created_at >= ?7 ORDER BY id LIMIT ?8`
+	where := `WHERE +agent = ?1 AND ?3 = ''` // the + keeps SQLite to the order of ids
+	if filter.ThreadID != "" {
+		where = `WHERE agent = ?1 AND thread_id = ?3`
+	}
+	return tx.calls(where+rest, filter.ThreadID, after, filter.State, filter.Tool, filter.Since.UnixMilli(), limit)
+}
+
+// pruneStep bounds one [Tx.Prune], so that other operations get their turn.
+const pruneStep = 500
+
+// Prune removes some calls, threads and remembered approvals that are past
+// their retention. It reports whether there may be more.
+func (tx *Tx) Prune() (bool, error) {
+	more := false
+	for _, old := range []struct{ table, key, where string }{
+		{"calls", "id", `state NOT IN ('waiting', 'ready', 'running') AND moved_at + retention < ?1`},
+		{"approvals", "agent, thread_id, basis", `expires_at < ?1`},
+		{"threads", "agent, id", `expires_at < ?1 AND NOT EXISTS (SELECT 1 FROM calls WHERE agent = threads.agent AND thread_id = threads.id)`},
+	} {
+		rows := "SELECT " + old.key + " FROM " + old.table + " WHERE " + old.where + " LIMIT ?2"
+		count, err := first(all(tx, column[int], "SELECT count(*) FROM ("+rows+")", tx.batch.now, pruneStep))
+		if count > 0 {
+			err = tx.write("DELETE FROM "+old.table+" WHERE ("+old.key+") IN ("+rows+")", tx.batch.now, pruneStep)
+		}
+		if err != nil {
+			return false, err
+		}
+		more = more || count == pruneStep
+	}
+	return more, nil
+}

@@ -1,0 +1,80 @@
+package persist
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// applicationID marks a file as ours: "TSCR".
+const applicationID = 0x54534352
+
+//go:embed schema.sql
+var schema string
+
+// migrations returns the scripts that lead from each format to the next,
+// starting from an empty file. A released one never changes.
+func migrations() []string { return []string{schema} }
+
+// migrate brings the file to the current format. It writes nothing to a file
+// that is current, newer or not ours.
+func (tx *Tx) migrate() error {
+	scripts := migrations()
+	if format, err := tx.format(); err != nil || format == len(scripts) {
+		return err
+	}
+	if err := tx.useWAL(); err != nil {
+		return err
+	}
+	if err := tx.script("BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	format, err := tx.format() // another process may have come first
+	for ; err == nil && format < len(scripts); format++ {
+		err = tx.script(fmt.Sprintf("%s; PRAGMA application_id = %d; PRAGMA user_version = %d", scripts[format], applicationID, format+1))
+	}
+	if err != nil {
+		_ = tx.script("ROLLBACK")
+		return err
+	}
+	return tx.script("COMMIT")
+}
+
+func (tx *Tx) format() (int, error) {
+	var format, application, objects int
+	err := tx.conn.QueryRowContext(context.Background(), `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_user_version, pragma_application_id`).Scan(&format, &application, &objects)
+	switch known := len(migrations()); {
+	case err != nil:
+		return 0, err
+	case format > known && (application == applicationID || objects == 0):
+		return 0, fmt.Errorf("it has format %d, which is newer than this toolsidecar's (%d): upgrade toolsidecar, or name another file", format, known)
+	case format < 0 || application != applicationID && format+objects > 0:
+		return 0, errors.New("it is another program's database")
+	}
+	return format, nil
+}
+
+// useWAL retries by itself, since SQLite skips its busy handler when processes
+// race to change the journal mode.
+func (tx *Tx) useWAL() error {
+	deadline := time.Now().Add(tx.store.options.LockTimeout)
+	for {
+		err := tx.script("PRAGMA journal_mode = WAL")
+		e, ok := errors.AsType[*sqlite.Error](err)
+		if !ok || e.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+func (tx *Tx) script(script string) error {
+	_, err := tx.conn.ExecContext(context.Background(), script)
+	return err
+}

@@ -1,0 +1,80 @@
+package persist
+
+import (
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Reconcile settles what dead processes left, and expires the calls that nobody
+// holds and that have waited too long. Calls that can go on are not rewritten:
+// they are detached by their owner's removal, however many there are.
+func (tx *Tx) Reconcile() (protocol.Reconciled, error) {
+	var counts protocol.Reconciled
+	owners, err := all(tx, column[int64], `SELECT id FROM owners WHERE agent = ? AND id != ?`, tx.agent(), tx.me())
+	if err != nil {
+		return counts, err
+	}
+	for _, id := range owners {
+		alive, err := tx.store.owner.alive(id)
+		if err == nil && !alive {
+			err = tx.bury(id, &counts)
+		}
+		if err != nil {
+			return counts, err
+		}
+	}
+	return counts, tx.expire()
+}
+
+func (tx *Tx) bury(owner int64, counts *protocol.Reconciled) error {
+	if err := tx.lock(); err != nil {
+		return err
+	}
+	if removed, err := tx.exec(`DELETE FROM owners WHERE id = ?`, owner); removed == 0 {
+		return err // another process came first
+	}
+	const open = `FROM calls WHERE owner = ?3 AND state IN ('waiting', 'ready', 'running')`
+	err := tx.eachCall(func(r *Record) error {
+		settled, err := tx.cutOff(r, protocol.ReasonLost)
+		counts.Unknown++
+		counts.Cancelled += len(settled)
+		return err
+	}, `SELECT id `+open+` AND state = 'running'
+		UNION ALL SELECT id `+open+` AND state = 'waiting' AND started = 1 AND resumable = 0
+		UNION ALL SELECT id `+open+` AND state = 'ready' AND started = 1 AND resumable = 0`, owner)
+	if err != nil {
+		return err
+	}
+	detached, err := first(all(tx, column[int], `SELECT count(*) `+open, nil, nil, owner))
+	counts.Detached += detached
+	return err
+}
+
+func (tx *Tx) expire() error {
+	return tx.eachCall(func(r *Record) error {
+		if r.holder != nobody || r.State.Ended() { // it changed before the lock was had
+			return nil
+		}
+		_, err := tx.cutOff(r, protocol.ReasonExpired)
+		return err
+	}, `SELECT id FROM calls WHERE agent = ?1 AND state IN ('waiting', 'ready') AND moved_at + patience < ?3
+		AND owner NOT IN (SELECT id FROM owners)`, tx.batch.now)
+}
+
+// survives reports whether an open call can go on without the process that
+// held it.
+func (r *Record) survives() bool {
+	return r.State != protocol.CallRunning && (!r.Started || r.Resumable)
+}
+
+// cutOff ends an open call that has no outcome, and cancels its question.
+func (tx *Tx) cutOff(r *Record, reason protocol.Reason) ([]protocol.Settled, error) {
+	settled, err := tx.cancelQuestions(r, reason)
+	if err != nil {
+		return nil, err
+	}
+	r.Reason = reason
+	if r.Started {
+		return settled, tx.move(r, protocol.CallUnknown)
+	}
+	return settled, tx.move(r, protocol.CallCancelled)
+}

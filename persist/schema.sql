@@ -1,0 +1,89 @@
+-- Format 1. docs/stored-format.md explains it. Times are Unix milliseconds.
+
+-- Processes that hold calls and have not been reconciled.
+CREATE TABLE owners (
+	id    INTEGER PRIMARY KEY,
+	agent TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE threads (
+	agent      TEXT NOT NULL,
+	id         TEXT NOT NULL,
+	workspace  TEXT NOT NULL,
+	cwd        TEXT NOT NULL,
+	expires_at INTEGER NOT NULL,
+	tools      TEXT, -- JSON: tool name to a digest of its declaration
+	PRIMARY KEY (agent, id)
+) STRICT;
+CREATE INDEX threads_by_workspace ON threads (agent, workspace);
+CREATE INDEX threads_by_expiry ON threads (expires_at);
+
+CREATE TABLE calls (
+	id          INTEGER PRIMARY KEY AUTOINCREMENT,
+	agent       TEXT NOT NULL,
+	thread_id   TEXT NOT NULL,
+	turn_id     TEXT NOT NULL,
+	call_id     TEXT NOT NULL,
+	tool        TEXT NOT NULL,
+	key         BLOB NOT NULL, -- the first of its call_keys
+	work        BLOB NOT NULL, -- a digest of tool and arguments
+	state       TEXT NOT NULL,
+	reason      TEXT NOT NULL DEFAULT '',
+	delivery    TEXT NOT NULL DEFAULT 'owed',
+	started     INTEGER NOT NULL,
+	resumable   INTEGER NOT NULL,
+	background  INTEGER NOT NULL,
+	origin      INTEGER NOT NULL, -- the owner that first stored it
+	owner       INTEGER NOT NULL, -- not in owners: nobody holds it
+	approved_by TEXT NOT NULL DEFAULT '',
+	created_at  INTEGER NOT NULL,
+	moved_at    INTEGER NOT NULL,
+	patience    INTEGER NOT NULL, -- how long it may stay waiting or ready
+	retention   INTEGER NOT NULL, -- how long it is kept once ended
+	caller      TEXT,
+	arguments   TEXT NOT NULL,
+	result      TEXT
+) STRICT;
+CREATE INDEX calls_by_thread ON calls (agent, thread_id);
+CREATE INDEX calls_by_work ON calls (agent, thread_id, work, origin) WHERE delivery != 'done';
+CREATE INDEX calls_by_turn ON calls (agent, thread_id, turn_id, origin) WHERE delivery != 'done';
+CREATE INDEX calls_in_background ON calls (agent, thread_id, origin) WHERE background AND delivery != 'done';
+CREATE INDEX calls_by_owner ON calls (owner, state, started, resumable) WHERE state IN ('waiting', 'ready', 'running');
+CREATE INDEX calls_by_patience ON calls (agent, moved_at + patience) WHERE state IN ('waiting', 'ready');
+CREATE INDEX calls_by_retention ON calls (moved_at + retention) WHERE state NOT IN ('waiting', 'ready', 'running');
+
+-- Every identity under which a call was sent: its first, and those of retries.
+CREATE TABLE call_keys (
+	key     BLOB PRIMARY KEY,
+	call    INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
+	call_id TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX call_keys_by_call ON call_keys (call);
+CREATE INDEX call_keys_by_id ON call_keys (call_id);
+
+CREATE TABLE interactions (
+	seq        INTEGER PRIMARY KEY AUTOINCREMENT,
+	id         TEXT NOT NULL UNIQUE,
+	call       INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
+	state      TEXT NOT NULL,
+	reason     TEXT NOT NULL DEFAULT '',
+	basis      BLOB NOT NULL, -- a digest of what was asked
+	created_at INTEGER NOT NULL,
+	settled_at INTEGER,
+	question   TEXT NOT NULL, -- JSON
+	answer     TEXT           -- JSON
+) STRICT;
+CREATE INDEX interactions_by_call ON interactions (call);
+CREATE INDEX interactions_open ON interactions (seq) WHERE state = 'open';
+
+-- Approvals that hold for the rest of a thread.
+CREATE TABLE approvals (
+	agent       TEXT NOT NULL,
+	thread_id   TEXT NOT NULL,
+	basis       BLOB NOT NULL,
+	tool        TEXT NOT NULL,
+	approved_by TEXT NOT NULL,
+	expires_at  INTEGER NOT NULL,
+	PRIMARY KEY (agent, thread_id, basis)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX approvals_by_expiry ON approvals (expires_at);

@@ -1,0 +1,127 @@
+package persist
+
+import (
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Claim is what the file knows of a call that has just come.
+type Claim struct {
+	// Record is nil if the call is new.
+	Record *Record
+	// Retry says that Record was first sent under another identity.
+	Retry bool
+}
+
+// Claim looks for a call by its identity, and then for one with the same work
+// that a dead process left and whose outcome no host has. It takes that one
+// over and moves it to the call's turn. It fails as [protocol.Busy] if another
+// live process has it. Calls in sent are on their way to the host, and count as
+// delivered.
+func (tx *Tx) Claim(call Call, sent []Digest) (Claim, error) {
+	claim, err := tx.match(call, sent)
+	if r := claim.Record; r == nil || r.delivery == done {
+		return claim, err
+	}
+	// It may change hands, so look again with the dead buried and the lock held.
+	if err := tx.lock(); err != nil {
+		return Claim{}, err
+	}
+	if _, err := tx.Reconcile(); err != nil {
+		return Claim{}, err
+	}
+	claim, err = tx.match(call, sent)
+	switch r := claim.Record; {
+	case r == nil || r.delivery == done:
+		return claim, err
+	case r.holder == other && (claim.Retry || !r.State.Ended()):
+		return Claim{}, busy(r)
+	case r.holder == nobody || claim.Retry:
+		return claim, tx.join(r, call, claim.Retry)
+	default:
+		return claim, tx.loadInteractions(r)
+	}
+}
+
+func (tx *Tx) match(call Call, sent []Digest) (Claim, error) {
+	if r, err := tx.callByKey(call.Key); r != nil || err != nil {
+		return Claim{Record: r}, err
+	}
+	// Two ranges, so that this process's own calls are never scanned. Calls that
+	// no retry has joined come first: two identical ones each get their own.
+	const same = `SELECT id FROM calls WHERE agent = ?1 AND thread_id = ?3 AND work = ?4 AND delivery != 'done'`
+	ids, err := all(tx, column[int64], `SELECT id FROM (`+same+` AND origin < ?2 UNION ALL `+same+` AND origin > ?2) c
+		ORDER BY (SELECT count(*) FROM call_keys WHERE call = c.id), id`, tx.agent(), tx.me(), call.ThreadID, call.Work[:])
+	if err != nil {
+		return Claim{}, err
+	}
+	for _, id := range ids {
+		r, err := tx.callByID(id)
+		if err != nil {
+			return Claim{}, err
+		}
+		if r == nil || r.State == protocol.CallCancelled || slices.Contains(sent, r.Key) {
+			continue
+		}
+		// Under the lock the dead are buried, and a call that is still with the
+		// process that stored it is a sibling, not one to retry.
+		if !tx.writing || r.holder != other || r.adopted {
+			return Claim{Record: r, Retry: true}, nil
+		}
+	}
+	return Claim{}, nil
+}
+
+// join takes a call over for a request, and moves it to that request's turn.
+func (tx *Tx) join(r *Record, call Call, retry bool) error {
+	if retry {
+		if err := tx.addKey(r.ID, call); err != nil {
+			return err
+		}
+	}
+	r.TurnID, r.CallID, r.Background = call.TurnID, call.CallID, call.Background
+	if err := tx.write(`UPDATE calls SET turn_id = ?, call_id = ?, background = ? WHERE id = ?`, r.TurnID, r.CallID, r.Background, r.ID); err != nil {
+		return err
+	}
+	return tx.Take(r)
+}
+
+// TakeThread takes over the calls of a thread that nobody holds and whose
+// outcome is owed.
+func (tx *Tx) TakeThread(threadID string) ([]*Record, error) {
+	if _, err := tx.Reconcile(); err != nil {
+		return nil, err
+	}
+	var taken []*Record
+	err := tx.eachCall(func(r *Record) error {
+		if r.holder != nobody || r.delivery != owed {
+			return nil
+		}
+		if err := tx.Take(r); err != nil {
+			return err
+		}
+		taken = append(taken, r)
+		return nil
+	}, `SELECT id FROM calls INDEXED BY calls_by_turn WHERE agent = ?1 AND thread_id = ?3 AND delivery != 'done'
+		AND origin != ?2 AND delivery = 'owed' AND owner NOT IN (SELECT id FROM owners)`, threadID)
+	return taken, err
+}
+
+// Take makes this process the owner of a call that was read under the write
+// lock, and reads its questions.
+func (tx *Tx) Take(r *Record) error {
+	if err := tx.loadInteractions(r); err != nil {
+		return err
+	}
+	if err := tx.own(); err != nil {
+		return err
+	}
+	r.holder = self
+	return tx.write(`UPDATE calls SET owner = ? WHERE id = ?`, tx.me(), r.ID)
+}
+
+func (tx *Tx) loadInteractions(r *Record) (err error) {
+	r.Interactions, err = all(tx, scanInteraction, selectInteractions+`WHERE call = ? ORDER BY seq`, r.ID)
+	return err
+}

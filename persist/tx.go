@@ -1,0 +1,157 @@
+package persist
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Tx is the state file as one operation sees it. It is valid only inside
+// [Store.Do].
+type Tx struct {
+	store      *Store
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
+	batch      batchState
+	writing    bool // the current operation has a savepoint
+}
+
+// batchState lasts for one transaction.
+type batchState struct {
+	now     int64
+	locked  bool  // the write transaction has begun
+	refused error // it could not begin
+	broken  error // SQLite rolled it back
+}
+
+// lock must come before an operation writes, and before it reads what it will
+// write by. One that never calls it works even while the file is locked or full.
+func (tx *Tx) lock() error {
+	if tx.writing || tx.batch.refused != nil {
+		return tx.batch.refused
+	}
+	if !tx.batch.locked {
+		if _, tx.batch.refused = tx.exec("BEGIN IMMEDIATE"); tx.batch.refused != nil {
+			return tx.batch.refused
+		}
+		tx.batch.locked = true
+	}
+	_, tx.batch.broken = tx.exec("SAVEPOINT operation")
+	tx.writing = tx.batch.broken == nil
+	return tx.batch.broken
+}
+
+// run keeps an operation's writes, or undoes them if it fails.
+func (tx *Tx) run(operation func(*Tx) error) error {
+	err := operation(tx)
+	if !tx.writing {
+		return err
+	}
+	tx.writing = false
+	if err != nil {
+		if _, undoErr := tx.exec("ROLLBACK TO operation"); undoErr != nil {
+			tx.batch.broken = err
+			return err
+		}
+	}
+	_, tx.batch.broken = tx.exec("RELEASE operation")
+	return err
+}
+
+func (tx *Tx) commit() error {
+	err := tx.batch.broken
+	if err == nil {
+		_, err = tx.exec("COMMIT")
+	}
+	if err != nil {
+		_, _ = tx.exec("ROLLBACK") // fails if SQLite has done it already
+		return err
+	}
+	tx.store.mu.Lock()
+	defer tx.store.mu.Unlock()
+	tx.store.commits++
+	return nil
+}
+
+func (tx *Tx) prepare(query string) (*sql.Stmt, error) {
+	if statement := tx.statements[query]; statement != nil {
+		return statement, nil
+	}
+	statement, err := tx.conn.PrepareContext(context.Background(), query)
+	if err == nil {
+		tx.statements[query] = statement
+	}
+	return statement, err
+}
+
+// exec runs a statement and returns how many rows it changed.
+func (tx *Tx) exec(query string, args ...any) (int64, error) {
+	statement, err := tx.prepare(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.ExecContext(context.Background(), args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// write locks, then runs a statement.
+func (tx *Tx) write(query string, args ...any) error {
+	if err := tx.lock(); err != nil {
+		return err
+	}
+	_, err := tx.exec(query, args...)
+	return err
+}
+
+func (tx *Tx) close() error {
+	var errs []error
+	for _, statement := range tx.statements {
+		errs = append(errs, statement.Close())
+	}
+	return errors.Join(append(errs, tx.conn.Close())...)
+}
+
+// all returns what scan makes of each row of a query.
+func all[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	statement, err := tx.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := statement.QueryContext(context.Background(), args...)
+	if err != nil {
+		return nil, err
+	}
+	return collect(rows, scan)
+}
+
+func collect[T any](rows *sql.Rows, scan func(*sql.Rows) (T, error)) ([]T, error) {
+	defer rows.Close()
+	var values []T
+	for rows.Next() {
+		value, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, rows.Err()
+}
+
+// first returns the first of some rows, or the zero T.
+func first[T any](values []T, err error) (T, error) {
+	if len(values) == 0 {
+		var zero T
+		return zero, err
+	}
+	return values[0], nil
+}
+
+// column scans a row of one column.
+func column[T any](rows *sql.Rows) (T, error) {
+	var value T
+	err := rows.Scan(&value)
+	return value, err
+}

@@ -1,0 +1,167 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxDigits bounds a number's digits and its exponent, since comparing it with
+// a limit takes exact arithmetic.
+const maxDigits = 4096
+
+// parse decodes JSON to the tree that the validator takes, keeping every digit.
+// It refuses what two readers could read differently: repeated names and
+// invalid UTF-8.
+func parse(raw []byte) (any, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw))
+	value, err := parseValue(decoder)
+	if err != nil {
+		return nil, syntaxError(err)
+	}
+	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("more follows the JSON value")
+	}
+	return value, nil
+}
+
+func syntaxError(err error) error {
+	if errors.Is(err, io.EOF) {
+		return errors.New("there is no JSON value")
+	}
+	return errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
+}
+
+func parseValue(decoder *jsontext.Decoder) (any, error) {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case '{':
+		return parseObject(decoder)
+	case '[':
+		return parseArray(decoder)
+	case '"':
+		return token.String(), nil
+	case '0':
+		number := token.String()
+		if _, _, ok := splitNumber(number); !ok {
+			return nil, fmt.Errorf("the number at %q has more than %d digits", decoder.StackPointer(), maxDigits)
+		}
+		return json.Number(number), nil
+	case 'n':
+		return nil, nil
+	default:
+		return token.Bool(), nil
+	}
+}
+
+func parseObject(decoder *jsontext.Decoder) (any, error) {
+	object := map[string]any{}
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil || token.Kind() == '}' {
+			return object, err
+		}
+		name := token.String()
+		if object[name], err = parseValue(decoder); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func parseArray(decoder *jsontext.Decoder) (any, error) {
+	array := []any{}
+	for decoder.PeekKind() != ']' {
+		value, err := parseValue(decoder)
+		if err != nil {
+			return nil, err
+		}
+		array = append(array, value)
+	}
+	_, err := decoder.ReadToken()
+	return array, err
+}
+
+func splitNumber(number string) (mantissa string, exponent int, ok bool) {
+	i := strings.IndexAny(number, "eE")
+	if i < 0 {
+		return number, 0, len(number) <= maxDigits
+	}
+	exponent, err := strconv.Atoi(number[i+1:])
+	return number[:i], exponent, err == nil && i <= maxDigits && -maxDigits <= exponent && exponent <= maxDigits
+}
+
+// normalNumber spells equal numbers alike, and unequal ones apart however close
+// they are.
+func normalNumber(number string) string {
+	mantissa, exponent, _ := splitNumber(number)
+	unsigned, negative := strings.CutPrefix(mantissa, "-")
+	whole, fraction, _ := strings.Cut(unsigned, ".")
+	digits := strings.TrimLeft(whole+fraction, "0")
+	significant := strings.TrimRight(digits, "0")
+	if significant == "" {
+		return "0"
+	}
+	exponent += len(digits) - len(significant) - len(fraction)
+	if negative {
+		significant = "-" + significant
+	}
+	return significant + "e" + strconv.Itoa(exponent)
+}
+
+// Canonical returns the one spelling of a JSON value: no space, names sorted,
+// and strings and numbers in a normal form. Stored call identities depend on
+// it, so it never changes.
+func Canonical(raw []byte) ([]byte, error) {
+	value, err := parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	return appendValue(make([]byte, 0, len(raw)), value, normalNumber), nil
+}
+
+func encode(value any) []byte {
+	return appendValue(nil, value, func(number string) string { return number })
+}
+
+func appendValue(out []byte, value any, spell func(number string) string) []byte {
+	switch value := value.(type) {
+	case map[string]any:
+		out = append(out, '{')
+		for i, name := range slices.Sorted(maps.Keys(value)) {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = appendValue(append(appendValue(out, name, spell), ':'), value[name], spell)
+		}
+		return append(out, '}')
+	case []any:
+		out = append(out, '[')
+		for i, item := range value {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = appendValue(out, item, spell)
+		}
+		return append(out, ']')
+	case string:
+		out, _ = jsontext.AppendQuote(out, value) // parse has checked the UTF-8
+		return out
+	case json.Number:
+		return append(out, spell(string(value))...)
+	case bool:
+		return strconv.AppendBool(out, value)
+	default:
+		return append(out, "null"...)
+	}
+}

@@ -47,10 +47,9 @@ type Record struct {
 	// call that is taken over.
 	Interactions []Interaction
 
-	delivery  delivery
-	holder    holder
-	inherited bool // another process first stored it, or it was detached
-	adopted   bool // it is held by another than its origin
+	delivery delivery
+	holder   holder
+	adopted  bool // it is held by another than its origin
 }
 
 // Result is an outcome, in a form from which each wire form can be made.
@@ -113,31 +112,44 @@ func (tx *Tx) move(r *Record, to protocol.CallState) error {
 
 // selectCalls starts a query in which ?1 is the agent and ?2 this owner.
 const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, state, reason, delivery, started, resumable, background,
-	CASE WHEN owner = ?2 THEN 1 WHEN owner IN (SELECT id FROM owners) THEN 2 ELSE 0 END, origin != ?2, origin != owner,
+	CASE WHEN owner = ?2 THEN 1 WHEN owner IN (SELECT id FROM owners) THEN 2 ELSE 0 END, origin != owner,
 	approved_by, created_at, moved_at, caller, arguments, result FROM calls `
 
-func (tx *Tx) calls(where string, args ...any) ([]*Record, error) {
-	return all(tx, scanCall, selectCalls+where, append([]any{tx.agent(), tx.me()}, args...)...)
+// callByKey returns nil for a call that is not stored. That is the usual case,
+// and a query of one column finds it out for less.
+func (tx *Tx) callByKey(key Digest) (*Record, error) {
+	id, err := tx.idOf(key)
+	if id == 0 {
+		return nil, err
+	}
+	return tx.callByID(id)
 }
 
-func (tx *Tx) callByKey(key Digest) (*Record, error) {
-	return first(tx.calls(`WHERE id = (SELECT call FROM call_keys WHERE key = ?3)`, key[:]))
+func (tx *Tx) idOf(key Digest) (int64, error) {
+	return first(all(tx, column[int64], `SELECT call FROM call_keys WHERE key = ?`, key[:]))
 }
 
 func (tx *Tx) callByID(id int64) (*Record, error) {
-	return first(tx.calls(`WHERE id = ?3`, id))
+	return first(all(tx, scanCall, selectCalls+`WHERE id = ?3`, nil, tx.me(), id))
 }
 
 // eachCall visits the calls whose ids a query selects, in which ?1 is the agent
 // and ?2 this owner. It takes the write lock only if there are any. A malformed
 // record is reported and left as it is, so that it blocks no other.
 func (tx *Tx) eachCall(visit func(*Record) error, query string, args ...any) error {
-	ids, err := all(tx, column[int64], query, append([]any{tx.agent(), tx.me()}, args...)...)
+	args = append([]any{tx.agent(), tx.me()}, args...)
+	ids, err := all(tx, column[int64], query, args...)
 	if err != nil || len(ids) == 0 {
 		return err
 	}
+	stale := !tx.batch.locked
 	if err := tx.lock(); err != nil {
 		return err
+	}
+	if stale { // another process may have written before the lock was had
+		if ids, err = all(tx, column[int64], query, args...); err != nil {
+			return err
+		}
 	}
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
@@ -156,17 +168,15 @@ func scanCall(rows *sql.Rows) (*Record, error) {
 	var r Record
 	var key, work, caller, arguments, result []byte
 	var created, moved int64
-	if err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.State, &r.Reason, &r.delivery,
-		&r.Started, &r.Resumable, &r.Background, &r.holder, &r.inherited, &r.adopted,
-		&r.ApprovedBy, &created, &moved, &caller, &arguments, &result); err != nil {
-		return nil, err
-	}
+	err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.State, &r.Reason, &r.delivery,
+		&r.Started, &r.Resumable, &r.Background, &r.holder, &r.adopted,
+		&r.ApprovedBy, &created, &moved, &caller, &arguments, &result)
 	r.Arguments, r.CreatedAt, r.MovedAt = arguments, moment(created), moment(moved)
-	err := cmp.Or(
+	err = cmp.Or(err,
 		scanDigest("key", key, &r.Key), scanDigest("work", work, &r.Work),
 		oneOf("state", r.State, protocol.CallStates()...), oneOf("delivery", r.delivery, owed, withheld, done),
 		decode("caller", caller, &r.Caller), decode("result", result, &r.Result),
-		expect(jsontext.Value(arguments).IsValid(), "its arguments are not JSON"),
+		expect(jsontext.Value(arguments).IsValid(anyJSON()), "its arguments are not JSON"),
 	)
 	if err == nil && (r.State == protocol.CallCompleted || r.State == protocol.CallFailed) {
 		err = expect(r.Result != nil, "it has no result")
@@ -182,8 +192,14 @@ func encode[T any](value *T) (sql.NullString, error) {
 	if value == nil {
 		return sql.NullString{}, nil
 	}
-	text, err := jsonv2.Marshal(value, jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	text, err := jsonv2.Marshal(value, jsonv2.Deterministic(true), anyJSON())
 	return sql.NullString{String: string(text), Valid: true}, err
+}
+
+// anyJSON accepts whatever a tool or a person may have produced: refusing it
+// would lose an outcome.
+func anyJSON() jsonv2.Options {
+	return jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
 func moment(milliseconds int64) time.Time { return time.UnixMilli(milliseconds).UTC() }

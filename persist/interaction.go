@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -44,7 +45,8 @@ type Asked struct {
 	Call *Record
 }
 
-// Detached reports whether no live process holds the call.
+// Detached reports whether no live process holds the call, as of the last
+// [Tx.Reconcile].
 func (a Asked) Detached() bool { return a.Call.holder == nobody }
 
 // Ask stores a question, and its call too if this is its first. A call has one
@@ -69,8 +71,8 @@ func (tx *Tx) Ask(call Call, i Interaction) ([]protocol.Settled, error) {
 	if err != nil {
 		return nil, err
 	}
-	return settled, tx.write(`INSERT INTO interactions (id, call, state, basis, created_at, question) VALUES (?, ?, 'open', ?, ?, ?)`,
-		i.ID, i.call, i.Basis[:], i.CreatedAt.UnixMilli(), question)
+	return settled, tx.write(`INSERT INTO interactions (id, call, agent, thread_id, state, basis, created_at, question) VALUES (?, ?, ?, ?, 'open', ?, ?, ?)`,
+		i.ID, i.call, tx.agent(), call.ThreadID, i.Basis[:], i.CreatedAt.UnixMilli(), question)
 }
 
 // Withdraw cancels a question of a call that goes on, unless it has settled. It
@@ -88,18 +90,28 @@ func (tx *Tx) Withdraw(id string, reason protocol.Reason) (Interaction, error) {
 }
 
 // Find returns the one interaction that the params name, and takes the write
-// lock so that it stays as it is.
+// lock so that it stays as it is. If its call's owner has died, that is
+// reconciled first, so that a lost question takes no answer.
 func (tx *Tx) Find(p protocol.ResolveParams) (Asked, error) {
 	if err := tx.lock(); err != nil {
 		return Asked{}, err
 	}
-	var found []Asked
-	var err error
-	if p.ID != "" {
-		found, err = tx.asked(`WHERE agent = ?1 AND i.id = ?2 AND ?3 IN ('', thread_id)`, p.ID, p.ThreadID)
-	} else {
-		found, err = tx.asked(`WHERE +agent = ?1 AND calls.id IN (SELECT call FROM call_keys WHERE call_id = ?2) AND thread_id = ?3 LIMIT 2`, p.CallID, p.ThreadID)
+	a, err := tx.find(p)
+	if err != nil || a.Call.holder != other {
+		return a, err
 	}
+	if _, err := tx.Reconcile(); err != nil {
+		return Asked{}, err
+	}
+	return tx.find(p)
+}
+
+func (tx *Tx) find(p protocol.ResolveParams) (Asked, error) {
+	where, name := `WHERE agent = ?1 AND id = ?2 AND ?3 IN ('', thread_id)`, p.ID
+	if p.ID == "" {
+		where, name = `WHERE agent = ?1 AND call IN (SELECT call FROM call_keys WHERE thread_id = ?3 AND call_id = ?2) LIMIT 2`, p.CallID
+	}
+	found, err := all(tx, tx.scanAsked, selectInteractions+where, tx.agent(), name, p.ThreadID)
 	switch {
 	case err != nil:
 		return Asked{}, err
@@ -113,8 +125,12 @@ func (tx *Tx) Find(p protocol.ResolveParams) (Asked, error) {
 	return Asked{}, protocol.Errorf(protocol.NotFound, "there is no interaction %q", p.ID)
 }
 
-// Answer records the answer to an open question from [Tx.Find].
+// Answer records the answer to an open question from [Tx.Find]. Only a
+// submitted approval is remembered.
 func (tx *Tx) Answer(a Asked, answer protocol.Answer) error {
+	if !a.Open() {
+		return protocol.Errorf(protocol.Conflict, "the interaction %q has settled", a.ID)
+	}
 	stored, err := encode(&answer)
 	if err != nil {
 		return err
@@ -122,7 +138,7 @@ func (tx *Tx) Answer(a Asked, answer protocol.Answer) error {
 	if err := tx.write(`UPDATE interactions SET state = 'answered', answer = ?, settled_at = ? WHERE seq = ?`, stored, tx.batch.now, a.Seq); err != nil {
 		return err
 	}
-	if answer.Remember {
+	if answer.Remember && answer.Action == protocol.Submit && a.Kind == protocol.KindApproval {
 		if err := tx.write(`INSERT OR REPLACE INTO approvals (agent, thread_id, basis, tool, approved_by, expires_at) VALUES (?, ?, ?, ?, ?, ?)`,
 			tx.agent(), a.Call.ThreadID, a.Basis[:], a.Call.Tool, answer.By, tx.batch.now+tx.store.options.Retention.Milliseconds()); err != nil {
 			return err
@@ -133,21 +149,29 @@ func (tx *Tx) Answer(a Asked, answer protocol.Answer) error {
 
 // Remembered returns who approved a basis for the rest of a thread, or "".
 func (tx *Tx) Remembered(threadID string, basis Digest) (string, error) {
-	return first(all(tx, column[string], `SELECT approved_by FROM approvals WHERE agent = ? AND thread_id = ? AND basis = ?`, tx.agent(), threadID, basis[:]))
+	return first(all(tx, column[string], `SELECT approved_by FROM approvals WHERE agent = ? AND thread_id = ? AND basis = ? AND expires_at >= ?`,
+		tx.agent(), threadID, basis[:], tx.batch.now))
 }
 
 // Answered returns the answers, wherever they were given, to the last questions
-// of this process's calls that have not gone on yet.
+// of this process's calls that have not gone on yet. It passes over malformed
+// records.
 func (tx *Tx) Answered() ([]Interaction, error) {
-	return all(tx, scanInteraction, selectInteractions+`WHERE state = 'answered' AND seq IN (
+	return wellFormed(tx, noLimit, scanInteraction, selectInteractions+`WHERE state = 'answered' AND seq IN (
 		SELECT (SELECT max(seq) FROM interactions WHERE call = calls.id) FROM calls
 		WHERE owner = ? AND state IN ('waiting', 'ready', 'running') AND state = 'ready')`, tx.me())
 }
 
 // OpenInteractions returns up to limit open questions, oldest first, after the
-// one whose Seq is given. An empty threadID stands for all threads.
+// one whose Seq is given. An empty threadID stands for all threads. It passes
+// over malformed records.
 func (tx *Tx) OpenInteractions(threadID string, after int64, limit int) ([]Asked, error) {
-	return tx.asked(`WHERE i.state = 'open' AND seq > ?2 AND +agent = ?1 AND ?3 IN ('', thread_id) ORDER BY seq LIMIT ?4`, after, threadID, limit)
+	where := `INDEXED BY interactions_open WHERE ?3 = ''`
+	if threadID != "" {
+		where = `INDEXED BY interactions_open_by_thread WHERE thread_id = ?3`
+	}
+	return wellFormed(tx, limit, tx.scanAsked, selectInteractions+where+` AND state = 'open' AND agent = ?1 AND seq > ?2 ORDER BY seq`,
+		tx.agent(), after, threadID)
 }
 
 func (tx *Tx) cancelQuestions(r *Record, reason protocol.Reason) ([]protocol.Settled, error) {
@@ -160,25 +184,19 @@ func (tx *Tx) cancelQuestions(r *Record, reason protocol.Reason) ([]protocol.Set
 	}, `UPDATE interactions SET state = 'cancelled', reason = ?, settled_at = ? WHERE call = ? AND +state = 'open' RETURNING id`, reason, tx.batch.now, r.ID)
 }
 
-const selectInteractions = `SELECT seq, i.id, call, i.state, i.reason, basis, i.created_at, question, answer FROM interactions i `
+const selectInteractions = `SELECT seq, id, call, state, reason, basis, created_at, question, answer FROM interactions `
 
-// asked runs a query over interactions and their calls, in which ?1 is the agent.
-func (tx *Tx) asked(where string, args ...any) ([]Asked, error) {
-	found, err := all(tx, scanInteraction, selectInteractions+`JOIN calls ON calls.id = call `+where, append([]any{tx.agent()}, args...)...)
+// scanAsked reads the call while the rows are open, and so from their snapshot.
+func (tx *Tx) scanAsked(rows *sql.Rows) (Asked, error) {
+	i, err := scanInteraction(rows)
 	if err != nil {
-		return nil, err
+		return Asked{}, err
 	}
-	asked := make([]Asked, 0, len(found))
-	for _, i := range found {
-		r, err := tx.callByID(i.call)
-		if err != nil {
-			return nil, err
-		}
-		if r != nil { // else another process has just pruned it
-			asked = append(asked, Asked{i, r})
-		}
+	r, err := tx.callByID(i.call)
+	if r == nil && err == nil {
+		err = &malformedError{"interaction " + i.ID, errors.New("its call is missing")}
 	}
-	return asked, nil
+	return Asked{i, r}, err
 }
 
 func scanInteraction(rows *sql.Rows) (Interaction, error) {

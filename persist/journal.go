@@ -1,6 +1,8 @@
 package persist
 
 import (
+	"cmp"
+
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -23,13 +25,11 @@ func (tx *Tx) Start(call Call, approvedBy string) error {
 
 // Finish records the outcome of a call that this process holds, and withdraws
 // a question that it left open. It does nothing for a call that was never
-// stored.
+// stored or that this process has let go, and is a [protocol.Conflict] for one
+// that has ended.
 func (tx *Tx) Finish(key Digest, state protocol.CallState, result Result, approvedBy string) ([]protocol.Settled, error) {
-	if err := tx.lock(); err != nil {
-		return nil, err
-	}
-	r, err := tx.callByKey(key)
-	if r == nil || r.holder != self {
+	r, err := tx.mine(key)
+	if r == nil {
 		return nil, err
 	}
 	settled, err := tx.cancelQuestions(r, protocol.ReasonWithdrawn)
@@ -43,15 +43,66 @@ func (tx *Tx) Finish(key Digest, state protocol.CallState, result Result, approv
 	return settled, tx.move(r, state)
 }
 
-// Delivered records that a host has an outcome that this process holds.
+// Delivered records that a host has an outcome that this process holds. It does
+// nothing for a call whose outcome is not stored.
 func (tx *Tx) Delivered(key Digest) error {
-	return tx.write(`UPDATE calls SET delivery = 'done' WHERE id = (SELECT call FROM call_keys WHERE key = ?) AND owner = ?`, key[:], tx.me())
+	id, err := tx.lockCall(key)
+	if id == 0 {
+		return err
+	}
+	return tx.write(`UPDATE calls SET delivery = 'done' WHERE id = ? AND owner = ? AND state NOT IN ('waiting', 'ready', 'running')`, id, tx.me())
 }
 
 // Undelivered leaves an outcome that this process could not deliver to the next
-// takeover or retry.
+// takeover or retry. A call whose outcome could not be stored is left as a dead
+// process leaves it.
 func (tx *Tx) Undelivered(key Digest) error {
-	return tx.write(`UPDATE calls SET owner = 0, origin = 0 WHERE id = (SELECT call FROM call_keys WHERE key = ?) AND owner = ?`, key[:], tx.me())
+	r, err := tx.mine(key)
+	switch {
+	case r == nil:
+		return err
+	case !r.State.Ended():
+		return tx.detach(r, newOwnerID())
+	}
+	return tx.disown(r)
+}
+
+func (tx *Tx) disown(r *Record) error {
+	return tx.write(`UPDATE calls SET owner = 0, origin = 0 WHERE id = ?`, r.ID)
+}
+
+// detach hands a call to a ghost, an owner that never lived. From then on it is
+// what a dead process left, to this process as to any other.
+func (tx *Tx) detach(r *Record, ghost int64) error {
+	if err := tx.addOwner(ghost); err != nil {
+		return err
+	}
+	return tx.write(`UPDATE calls SET owner = ?1, origin = ?1 WHERE id = ?2`, ghost, r.ID)
+}
+
+// lockCall returns a call's ID, and takes the write lock only if there is one.
+func (tx *Tx) lockCall(key Digest) (int64, error) {
+	id, err := tx.idOf(key)
+	if id == 0 {
+		return 0, err
+	}
+	if err := tx.lock(); err != nil {
+		return 0, err
+	}
+	return id, nil
+}
+
+// mine returns the call, under the write lock, if this process holds it.
+func (tx *Tx) mine(key Digest) (*Record, error) {
+	id, err := tx.lockCall(key)
+	if id == 0 {
+		return nil, err
+	}
+	r, err := tx.callByID(id)
+	if r == nil || r.holder != self {
+		return nil, err
+	}
+	return r, nil
 }
 
 // held returns the call if this process holds it, and nil if it is not stored.
@@ -80,12 +131,16 @@ func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (in
 		return 0, err
 	}
 	options := tx.store.options
-	id, err := first(all(tx, column[int64], `INSERT INTO calls (agent, origin, owner, thread_id, turn_id, call_id, tool, key, work,
+	inserted, err := tx.exec(`INSERT INTO calls (agent, origin, owner, thread_id, turn_id, call_id, tool, key, work,
 			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments)
-		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18) RETURNING id`,
+		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18)`,
 		tx.agent(), tx.me(), call.ThreadID, call.TurnID, call.CallID, call.Tool, call.Key[:], call.Work[:],
 		state, state == protocol.CallRunning, call.Resumable, call.Background, approvedBy, tx.batch.now,
-		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, string(call.Arguments)))
+		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, cmp.Or(string(call.Arguments), "{}"))
+	if err != nil {
+		return 0, err
+	}
+	id, err := inserted.LastInsertId()
 	if err != nil {
 		return 0, err
 	}
@@ -93,18 +148,19 @@ func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (in
 }
 
 func (tx *Tx) addKey(id int64, call Call) error {
-	return tx.write(`INSERT INTO call_keys (key, call, call_id) VALUES (?, ?, ?)`, call.Key[:], id, call.CallID)
+	return tx.write(`INSERT INTO call_keys (key, call, thread_id, call_id) VALUES (?, ?, ?, ?)`, call.Key[:], id, call.ThreadID, call.CallID)
 }
 
 // Calls returns up to limit calls that match the filter, oldest first, after
-// the one whose ID is given.
+// the one whose ID is given. It passes over malformed records.
 func (tx *Tx) Calls(filter protocol.CallListParams, after int64, limit int) ([]*Record, error) {
-	const rest = ` AND id > ?4 AND ?5 IN ('', state) AND ?6 IN ('', tool) AND created_at >= ?7 ORDER BY id LIMIT ?8`
+	const rest = ` AND id > ?4 AND ?5 IN ('', state) AND ?6 IN ('', tool) AND created_at >= ?7 ORDER BY id`
 	where := `WHERE +agent = ?1 AND ?3 = ''` // the + keeps SQLite to the order of ids
 	if filter.ThreadID != "" {
 		where = `WHERE agent = ?1 AND thread_id = ?3`
 	}
-	return tx.calls(where+rest, filter.ThreadID, after, filter.State, filter.Tool, filter.Since.UnixMilli(), limit)
+	return wellFormed(tx, limit, scanCall, selectCalls+where+rest,
+		tx.agent(), tx.me(), filter.ThreadID, after, filter.State, filter.Tool, filter.Since.UnixMilli())
 }
 
 // pruneStep bounds one [Tx.Prune], so that other operations get their turn.

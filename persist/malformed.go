@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,13 +21,37 @@ func (e *malformedError) Error() string {
 
 // skipMalformed reports a malformed record, and returns any other error.
 func (tx *Tx) skipMalformed(err error) error {
-	if _, ok := errors.AsType[*malformedError](err); !ok {
+	malformed, ok := errors.AsType[*malformedError](err)
+	if !ok {
 		return err
 	}
-	if skipped := tx.store.options.Skipped; skipped != nil {
+	if skipped := tx.store.options.Skipped; skipped != nil && !tx.skipped[malformed.record] {
+		tx.skipped[malformed.record] = true
 		skipped(tx.store.describe(err))
 	}
 	return nil
+}
+
+// noLimit has [wellFormed] read every row.
+const noLimit = -1
+
+// wellFormed returns what scan makes of the first limit rows of a query that
+// are not malformed, so that a bad record neither fails a list nor shortens it.
+func wellFormed[T any](tx *Tx, limit int, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := tx.query(query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var values []T
+	for len(values) != limit && rows.Next() {
+		if value, err := scan(rows); err == nil {
+			values = append(values, value)
+		} else if err := tx.skipMalformed(err); err != nil {
+			return nil, err
+		}
+	}
+	return values, rows.Err()
 }
 
 func expect(ok bool, otherwise string) error {
@@ -56,7 +81,7 @@ func decode(name string, stored []byte, into any) error {
 	if stored == nil {
 		return nil
 	}
-	if err := jsonv2.Unmarshal(stored, into); err != nil {
+	if err := jsonv2.Unmarshal(stored, into, anyJSON()); err != nil {
 		return fmt.Errorf("its %s: %w", name, err)
 	}
 	return nil

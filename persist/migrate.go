@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"modernc.org/sqlite"
@@ -28,6 +29,9 @@ func (tx *Tx) migrate() error {
 	if format, err := tx.format(); err != nil || format == len(scripts) {
 		return err
 	}
+	// An empty file that was made for us is as private as one that we made. One
+	// that belongs to another user keeps the mode that they chose.
+	_ = os.Chmod(tx.store.path, 0o600)
 	if err := tx.useWAL(); err != nil {
 		return err
 	}
@@ -53,11 +57,25 @@ func (tx *Tx) format() (int, error) {
 	case err != nil:
 		return 0, err
 	case format > known && (application == applicationID || objects == 0):
-		return 0, fmt.Errorf("it has format %d, which is newer than this toolsidecar's (%d): upgrade toolsidecar, or name another file", format, known)
+		return 0, newerFormat(format)
 	case format < 0 || application != applicationID && format+objects > 0:
 		return 0, errors.New("it is another program's database")
 	}
 	return format, nil
+}
+
+// checkFormat refuses a file that a newer toolsidecar has migrated since it was
+// opened.
+func (tx *Tx) checkFormat() error {
+	format, err := first(all(tx, column[int], "PRAGMA user_version"))
+	if format > len(migrations()) {
+		return newerFormat(format)
+	}
+	return err
+}
+
+func newerFormat(format int) error {
+	return fmt.Errorf("it has format %d, which is newer than this toolsidecar's (%d): upgrade toolsidecar, or name another file", format, len(migrations()))
 }
 
 // useWAL retries by itself, since SQLite skips its busy handler when processes

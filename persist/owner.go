@@ -79,13 +79,15 @@ func (o *owner) release() error {
 
 // own locks the file and makes this process an owner.
 func (tx *Tx) own() error {
-	if err := tx.lock(); err != nil {
+	if err := tx.lock(); err != nil || tx.batch.owning {
 		return err
 	}
 	if err := tx.store.owner.acquire(); err != nil {
 		return err
 	}
-	return tx.addOwner(tx.me())
+	err := tx.addOwner(tx.me())
+	tx.batch.owning = err == nil
+	return err
 }
 
 func (tx *Tx) addOwner(id int64) error {

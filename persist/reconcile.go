@@ -29,7 +29,7 @@ func (tx *Tx) bury(owner int64, counts *protocol.Reconciled) error {
 	if err := tx.lock(); err != nil {
 		return err
 	}
-	if removed, err := tx.exec(`DELETE FROM owners WHERE id = ?`, owner); removed == 0 {
+	if removed, err := all(tx, column[int64], `DELETE FROM owners WHERE id = ? RETURNING id`, owner); len(removed) == 0 {
 		return err // another process came first
 	}
 	const open = `FROM calls WHERE owner = ?3 AND state IN ('waiting', 'ready', 'running')`
@@ -44,16 +44,13 @@ func (tx *Tx) bury(owner int64, counts *protocol.Reconciled) error {
 	if err != nil {
 		return err
 	}
-	detached, err := first(all(tx, column[int], `SELECT count(*) `+open, nil, nil, owner))
+	detached, err := first(all(tx, column[int], `SELECT count(*) `+open+` AND state IN ('waiting', 'ready')`, nil, nil, owner))
 	counts.Detached += detached
 	return err
 }
 
 func (tx *Tx) expire() error {
 	return tx.eachCall(func(r *Record) error {
-		if r.holder != nobody || r.State.Ended() { // it changed before the lock was had
-			return nil
-		}
 		_, err := tx.cutOff(r, protocol.ReasonExpired)
 		return err
 	}, `SELECT id FROM calls WHERE agent = ?1 AND state IN ('waiting', 'ready') AND moved_at + patience < ?3

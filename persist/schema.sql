@@ -54,17 +54,20 @@ CREATE INDEX calls_by_retention ON calls (moved_at + retention) WHERE state NOT 
 
 -- Every identity under which a call was sent: its first, and those of retries.
 CREATE TABLE call_keys (
-	key     BLOB PRIMARY KEY,
-	call    INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
-	call_id TEXT NOT NULL
+	key       BLOB PRIMARY KEY,
+	call      INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
+	thread_id TEXT NOT NULL,
+	call_id   TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX call_keys_by_call ON call_keys (call);
-CREATE INDEX call_keys_by_id ON call_keys (call_id);
+CREATE INDEX call_keys_by_id ON call_keys (thread_id, call_id);
 
 CREATE TABLE interactions (
 	seq        INTEGER PRIMARY KEY AUTOINCREMENT,
 	id         TEXT NOT NULL UNIQUE,
 	call       INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
+	agent      TEXT NOT NULL, -- with thread_id, its call's
+	thread_id  TEXT NOT NULL,
 	state      TEXT NOT NULL,
 	reason     TEXT NOT NULL DEFAULT '',
 	basis      BLOB NOT NULL, -- a digest of what was asked
@@ -74,7 +77,8 @@ CREATE TABLE interactions (
 	answer     TEXT           -- JSON
 ) STRICT;
 CREATE INDEX interactions_by_call ON interactions (call);
-CREATE INDEX interactions_open ON interactions (seq) WHERE state = 'open';
+CREATE INDEX interactions_open ON interactions (agent) WHERE state = 'open';
+CREATE INDEX interactions_open_by_thread ON interactions (agent, thread_id) WHERE state = 'open';
 
 -- Approvals that hold for the rest of a thread.
 CREATE TABLE approvals (

@@ -32,7 +32,8 @@ type Scope struct {
 
 // Stopped is what a [Stop] did.
 type Stopped struct {
-	// Keys are the calls that it ended or detached.
+	// Keys are the calls that it ended or detached, each by its [Record]'s Key:
+	// the first, if a retry has joined it.
 	Keys    []Digest
 	Settled []protocol.Settled
 }
@@ -40,7 +41,7 @@ type Stopped struct {
 // Stop ends or detaches calls. It leaves those of other live processes alone,
 // and writes nothing if the scope has none.
 func (tx *Tx) Stop(stop Stop) (Stopped, error) {
-	s := stopper{tx: tx, reason: stop.Reason}
+	s := stopper{tx: tx, reason: stop.Reason, ghost: newOwnerID()}
 	for _, sent := range stop.Calls {
 		err := tx.eachCall(func(r *Record) error {
 			if r.holder != self || r.TurnID != sent.TurnID { // a retry may have moved it
@@ -104,7 +105,7 @@ func (s *stopper) stop(r *Record) error {
 	s.Keys = append(s.Keys, r.Key)
 	switch {
 	case s.reason == protocol.ReasonLost && r.survives():
-		return s.detach(r)
+		return s.tx.detach(r, s.ghost)
 	case s.reason == protocol.ReasonLost:
 		// Its outcome stays owed: the model may see only that it was aborted.
 	case s.reason == protocol.ReasonShutdown && r.Started:
@@ -117,17 +118,5 @@ func (s *stopper) stop(r *Record) error {
 	if err != nil || r.delivery == done {
 		return err
 	}
-	return s.tx.Undelivered(r.Key)
-}
-
-// detach hands a call to an owner that never lived. From then on it is what a
-// dead process left, to this process as to any other.
-func (s *stopper) detach(r *Record) error {
-	if s.ghost == 0 {
-		s.ghost = newOwnerID()
-	}
-	if err := s.tx.addOwner(s.ghost); err != nil {
-		return err
-	}
-	return s.tx.write(`UPDATE calls SET owner = ?1, origin = ?1 WHERE id = ?2`, s.ghost, r.ID)
+	return s.tx.disown(r)
 }

@@ -33,7 +33,8 @@ type Options struct {
 	Patience, Retention time.Duration
 	// LockTimeout is how long a write waits for another process's.
 	LockTimeout time.Duration
-	// Skipped hears of each malformed record that is passed over.
+	// Skipped hears, once and on the writer's goroutine, of each malformed record
+	// that is passed over.
 	Skipped func(error)
 }
 
@@ -44,6 +45,7 @@ type Store struct {
 	db      *sql.DB
 	owner   *owner
 	tx      Tx // the writer's alone
+	close   func() error
 
 	mu      sync.Mutex
 	wake    sync.Cond // on mu: the queue has work, or closing is set
@@ -57,6 +59,7 @@ type Store struct {
 func Open(path string, options Options) (*Store, error) {
 	s := &Store{path: path, options: options, stopped: make(chan struct{})}
 	s.wake.L = &s.mu
+	s.close = sync.OnceValue(s.stop)
 	if err := s.open(); err != nil {
 		if s.db != nil {
 			_ = s.db.Close()
@@ -72,19 +75,29 @@ func (s *Store) open() error {
 	if err != nil {
 		return err
 	}
+	// SQLite would open a read-only file, and leave read-only side files that
+	// go on refusing writes after the file's mode is mended.
+	if err := checkWritable(file); err != nil {
+		return fmt.Errorf("it cannot be written: %w", err)
+	}
+	if err := checkWritable(filepath.Dir(file)); err != nil {
+		return fmt.Errorf("its folder cannot be written: %w", err)
+	}
 	s.owner = newOwner(file + "-owners")
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: url.Values{"_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", s.options.LockTimeout.Milliseconds()),
 		"synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "journal_size_limit(16777216)",
+		"temp_store(MEMORY)", // a savepoint's undo log would otherwise spill to a file
 	}}.Encode()}
 	if s.db, err = sql.Open("sqlite", address.String()); err != nil {
 		return err
 	}
+	s.db.SetMaxOpenConns(2) // the writer's, and one for the reads that do not wait for it
 	conn, err := s.db.Conn(context.Background())
 	if err != nil {
 		return err
 	}
-	s.tx = Tx{store: s, conn: conn, statements: map[string]*sql.Stmt{}}
+	s.tx = Tx{store: s, conn: conn, statements: map[string]*sql.Stmt{}, skipped: map[string]bool{}}
 	if err := s.tx.migrate(); err != nil {
 		return errors.Join(err, s.tx.close())
 	}
@@ -96,7 +109,11 @@ func (s *Store) open() error {
 // locks. It never opens a file that exists: closing one would drop the POSIX
 // locks that another Store of this process has on it.
 func create(path string) (string, error) {
-	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return "", errors.New("it is not a regular file")
+	}
+	if errors.Is(err, os.ErrNotExist) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return "", err
 		}
@@ -116,8 +133,10 @@ func create(path string) (string, error) {
 }
 
 // Close runs the operations that are queued, then gives up the file and this
-// process's ownership of its calls.
-func (s *Store) Close() error {
+// process's ownership of its calls. It may be repeated.
+func (s *Store) Close() error { return s.close() }
+
+func (s *Store) stop() error {
 	s.mu.Lock()
 	s.closing = true
 	s.wake.Signal()

@@ -20,7 +20,7 @@ type Claim struct {
 // live process has it. Calls in sent are on their way to the host, and count as
 // delivered.
 func (tx *Tx) Claim(call Call, sent []Digest) (Claim, error) {
-	claim, err := tx.match(call, sent)
+	claim, err := tx.match(call, sent, false)
 	if r := claim.Record; r == nil || r.delivery == done {
 		return claim, err
 	}
@@ -31,7 +31,7 @@ func (tx *Tx) Claim(call Call, sent []Digest) (Claim, error) {
 	if _, err := tx.Reconcile(); err != nil {
 		return Claim{}, err
 	}
-	claim, err = tx.match(call, sent)
+	claim, err = tx.match(call, sent, true)
 	switch r := claim.Record; {
 	case r == nil || r.delivery == done:
 		return claim, err
@@ -44,7 +44,9 @@ func (tx *Tx) Claim(call Call, sent []Digest) (Claim, error) {
 	}
 }
 
-func (tx *Tx) match(call Call, sent []Digest) (Claim, error) {
+// match finds the record of a call. Until the dead are buried, any other owner
+// may be one of them.
+func (tx *Tx) match(call Call, sent []Digest, buried bool) (Claim, error) {
 	if r, err := tx.callByKey(call.Key); r != nil || err != nil {
 		return Claim{Record: r}, err
 	}
@@ -61,12 +63,12 @@ func (tx *Tx) match(call Call, sent []Digest) (Claim, error) {
 		if err != nil {
 			return Claim{}, err
 		}
-		if r == nil || r.State == protocol.CallCancelled || slices.Contains(sent, r.Key) {
+		if r == nil || r.delivery == done || r.State == protocol.CallCancelled || slices.Contains(sent, r.Key) {
 			continue
 		}
-		// Under the lock the dead are buried, and a call that is still with the
-		// process that stored it is a sibling, not one to retry.
-		if !tx.writing || r.holder != other || r.adopted {
+		// A call that is still with the live process that stored it is a sibling,
+		// not one to retry.
+		if !buried || r.holder != other || r.adopted {
 			return Claim{Record: r, Retry: true}, nil
 		}
 	}
@@ -95,9 +97,6 @@ func (tx *Tx) TakeThread(threadID string) ([]*Record, error) {
 	}
 	var taken []*Record
 	err := tx.eachCall(func(r *Record) error {
-		if r.holder != nobody || r.delivery != owed {
-			return nil
-		}
 		if err := tx.Take(r); err != nil {
 			return err
 		}
@@ -109,8 +108,12 @@ func (tx *Tx) TakeThread(threadID string) ([]*Record, error) {
 }
 
 // Take makes this process the owner of a call that was read under the write
-// lock, and reads its questions.
+// lock, and reads its questions. It fails as [protocol.Busy] if another live
+// process has it.
 func (tx *Tx) Take(r *Record) error {
+	if r.holder == other {
+		return busy(r)
+	}
 	if err := tx.loadInteractions(r); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ type Tx struct {
 	store      *Store
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
+	skipped    map[string]bool // the malformed records that were reported
 	batch      batchState
 	writing    bool // the current operation has a savepoint
 }
@@ -20,18 +21,20 @@ type Tx struct {
 type batchState struct {
 	now     int64
 	locked  bool  // the write transaction has begun
+	owning  bool  // it has this process in owners
 	refused error // it could not begin
 	broken  error // SQLite rolled it back
 }
 
 // lock must come before an operation writes, and before it reads what it will
-// write by. One that never calls it works even while the file is locked or full.
+// write by. One that never calls it works while the file is locked or full,
+// unless it follows a write in a transaction that then fails.
 func (tx *Tx) lock() error {
 	if tx.writing || tx.batch.refused != nil {
 		return tx.batch.refused
 	}
 	if !tx.batch.locked {
-		if _, tx.batch.refused = tx.exec("BEGIN IMMEDIATE"); tx.batch.refused != nil {
+		if tx.batch.refused = tx.begin(); tx.batch.refused != nil {
 			return tx.batch.refused
 		}
 		tx.batch.locked = true
@@ -39,6 +42,17 @@ func (tx *Tx) lock() error {
 	_, tx.batch.broken = tx.exec("SAVEPOINT operation")
 	tx.writing = tx.batch.broken == nil
 	return tx.batch.broken
+}
+
+func (tx *Tx) begin() error {
+	if _, err := tx.exec("BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	err := tx.checkFormat()
+	if err != nil {
+		_, _ = tx.exec("ROLLBACK")
+	}
+	return err
 }
 
 // run keeps an operation's writes, or undoes them if it fails.
@@ -49,6 +63,7 @@ func (tx *Tx) run(operation func(*Tx) error) error {
 	}
 	tx.writing = false
 	if err != nil {
+		tx.batch.owning = false
 		if _, undoErr := tx.exec("ROLLBACK TO operation"); undoErr != nil {
 			tx.batch.broken = err
 			return err
@@ -84,17 +99,20 @@ func (tx *Tx) prepare(query string) (*sql.Stmt, error) {
 	return statement, err
 }
 
-// exec runs a statement and returns how many rows it changed.
-func (tx *Tx) exec(query string, args ...any) (int64, error) {
+func (tx *Tx) exec(query string, args ...any) (sql.Result, error) {
 	statement, err := tx.prepare(query)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	result, err := statement.ExecContext(context.Background(), args...)
+	return statement.ExecContext(context.Background(), args...)
+}
+
+func (tx *Tx) query(query string, args ...any) (*sql.Rows, error) {
+	statement, err := tx.prepare(query)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	return result.RowsAffected()
+	return statement.QueryContext(context.Background(), args...)
 }
 
 // write locks, then runs a statement.
@@ -116,11 +134,7 @@ func (tx *Tx) close() error {
 
 // all returns what scan makes of each row of a query.
 func all[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	statement, err := tx.prepare(query)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := statement.QueryContext(context.Background(), args...)
+	rows, err := tx.query(query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +151,10 @@ func collect[T any](rows *sql.Rows, scan func(*sql.Rows) (T, error)) ([]T, error
 		}
 		values = append(values, value)
 	}
-	return values, rows.Err()
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return values, nil
 }
 
 // first returns the first of some rows, or the zero T.

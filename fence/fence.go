@@ -75,7 +75,6 @@ func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
 // thread that have background tasks.
 func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 	drain := &Drain[T]{}
-	f.fencedTurns.add(turnID{threadID, turn})
 	if t := f.threads[threadID]; t != nil {
 		drain.stopGeneration(t.generations[turn])
 		for g := range t.background {
@@ -83,6 +82,7 @@ func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 			drain.stopGeneration(g)
 		}
 	}
+	f.fencedTurns.add(turnID{threadID, turn}) // last, so that the others cannot push it out
 	return drain
 }
 
@@ -93,7 +93,7 @@ func (f *Fence[T]) Complete(threadID, turn string) *Drain[T] {
 	f.completedTurns.add(turnID{threadID, turn})
 	if t := f.threads[threadID]; t != nil {
 		if g := t.generations[turn]; g != nil {
-			t.background[g] = struct{}{}
+			g.complete()
 			drain.stopGeneration(g)
 		}
 	}

@@ -14,6 +14,13 @@ type generation[T any] struct {
 	thread *thread[T]
 	turn   string
 	tasks  list.List // of *Task[T], in the order admitted
+
+	completed bool
+}
+
+func (g *generation[T]) complete() {
+	g.completed = true
+	g.thread.background[g] = struct{}{}
 }
 
 func (g *generation[T]) all(yield func(*Task[T]) bool) {
@@ -48,7 +55,7 @@ func (f *Fence[T]) generation(scope Scope) *generation[T] {
 		t.generations[g.turn] = g
 		f.live++
 		if f.completedTurns.has(turnID{t.id, g.turn}) {
-			t.background[g] = struct{}{}
+			g.complete()
 		}
 	}
 	return g

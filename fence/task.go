@@ -31,10 +31,7 @@ type Task[T any] struct {
 func (t *Task[T]) Stopped() bool { return t.stopped }
 
 // Background reports whether the task's turn has completed.
-func (t *Task[T]) Background() bool {
-	_, ok := t.generation.thread.background[t.generation]
-	return ok
-}
+func (t *Task[T]) Background() bool { return t.generation.completed }
 
 // Hold reports whether the task may still make output, and if so counts it
 // until [Task.Release].

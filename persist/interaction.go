@@ -159,7 +159,7 @@ func (tx *Tx) Remembered(threadID string, basis Digest) (string, error) {
 func (tx *Tx) Answered() ([]Interaction, error) {
 	return wellFormed(tx, noLimit, scanInteraction, selectInteractions+`WHERE state = 'answered' AND seq IN (
 		SELECT (SELECT max(seq) FROM interactions WHERE call = calls.id) FROM calls
-		WHERE owner = ? AND state IN ('waiting', 'ready', 'running') AND state = 'ready')`, tx.me())
+		WHERE owner = ? AND state = 'ready')`, tx.me())
 }
 
 // OpenInteractions returns up to limit open questions, oldest first, after the

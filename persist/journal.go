@@ -6,6 +6,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+// ended selects the calls that have ended, in the words of calls_by_retention.
+const ended = `state != 'waiting' AND state != 'ready' AND state != 'running'`
+
 // Start records that a call runs, or goes on after an answer. Of all processes,
 // it succeeds for one.
 func (tx *Tx) Start(call Call, approvedBy string) error {
@@ -50,7 +53,7 @@ func (tx *Tx) Delivered(key Digest) error {
 	if id == 0 {
 		return err
 	}
-	return tx.write(`UPDATE calls SET delivery = 'done' WHERE id = ? AND owner = ? AND state NOT IN ('waiting', 'ready', 'running')`, id, tx.me())
+	return tx.write(`UPDATE calls SET delivery = 'done' WHERE id = ? AND owner = ? AND `+ended, id, tx.me())
 }
 
 // Undelivered leaves an outcome that this process could not deliver to the next
@@ -171,7 +174,7 @@ const pruneStep = 500
 func (tx *Tx) Prune() (bool, error) {
 	more := false
 	for _, old := range []struct{ table, key, where string }{
-		{"calls", "id", `state NOT IN ('waiting', 'ready', 'running') AND moved_at + retention < ?1`},
+		{"calls", "id", ended + ` AND moved_at + retention < ?1`},
 		{"approvals", "agent, thread_id, basis", `expires_at < ?1`},
 		{"threads", "agent, id", `expires_at < ?1 AND NOT EXISTS (SELECT 1 FROM calls WHERE agent = threads.agent AND thread_id = threads.id)`},
 	} {

@@ -29,22 +29,20 @@ func (tx *Tx) bury(owner int64, counts *protocol.Reconciled) error {
 	if err := tx.lock(); err != nil {
 		return err
 	}
-	if removed, err := all(tx, column[int64], `DELETE FROM owners WHERE id = ? RETURNING id`, owner); len(removed) == 0 {
-		return err // another process came first
-	}
-	const open = `FROM calls WHERE owner = ?3 AND state IN ('waiting', 'ready', 'running')`
+	const owned = `SELECT id FROM calls WHERE owner = ?3`
 	err := tx.eachCall(func(r *Record) error {
 		settled, err := tx.cutOff(r, protocol.ReasonLost)
 		counts.Unknown++
 		counts.Cancelled += len(settled)
 		return err
-	}, `SELECT id `+open+` AND state = 'running'
-		UNION ALL SELECT id `+open+` AND state = 'waiting' AND started = 1 AND resumable = 0
-		UNION ALL SELECT id `+open+` AND state = 'ready' AND started = 1 AND resumable = 0`, owner)
+	}, owned+` AND state = 'running'
+		UNION ALL `+owned+` AND state = 'waiting' AND started = 1 AND resumable = 0
+		UNION ALL `+owned+` AND state = 'ready' AND started = 1 AND resumable = 0`, owner)
 	if err != nil {
 		return err
 	}
-	detached, err := first(all(tx, column[int], `SELECT count(*) `+open+` AND state IN ('waiting', 'ready')`, nil, nil, owner))
+	// There is no row if another process came first.
+	detached, err := first(all(tx, column[int], `DELETE FROM owners WHERE id = ? RETURNING waiting`, owner))
 	counts.Detached += detached
 	return err
 }

@@ -2,8 +2,9 @@
 
 -- Processes that hold calls and have not been reconciled.
 CREATE TABLE owners (
-	id    INTEGER PRIMARY KEY,
-	agent TEXT NOT NULL
+	id      INTEGER PRIMARY KEY,
+	agent   TEXT NOT NULL,
+	waiting INTEGER NOT NULL DEFAULT 0 -- how many of its calls are waiting or ready
 ) STRICT;
 
 CREATE TABLE threads (
@@ -48,9 +49,19 @@ CREATE INDEX calls_by_thread ON calls (agent, thread_id);
 CREATE INDEX calls_by_work ON calls (agent, thread_id, work, origin) WHERE delivery != 'done';
 CREATE INDEX calls_by_turn ON calls (agent, thread_id, turn_id, origin) WHERE delivery != 'done';
 CREATE INDEX calls_in_background ON calls (agent, thread_id, origin) WHERE background AND delivery != 'done';
-CREATE INDEX calls_by_owner ON calls (owner, state, started, resumable) WHERE state IN ('waiting', 'ready', 'running');
+-- No IN list of three: SQLite would build a table of it on every write.
+CREATE INDEX calls_by_owner ON calls (owner, state, started, resumable) WHERE state = 'waiting' OR state = 'ready' OR state = 'running';
 CREATE INDEX calls_by_patience ON calls (agent, moved_at + patience) WHERE state IN ('waiting', 'ready');
-CREATE INDEX calls_by_retention ON calls (moved_at + retention) WHERE state NOT IN ('waiting', 'ready', 'running');
+CREATE INDEX calls_by_retention ON calls (moved_at + retention) WHERE state != 'waiting' AND state != 'ready' AND state != 'running';
+
+-- These keep owners.waiting, so that a start need not count what the dead left.
+CREATE TRIGGER calls_inserted AFTER INSERT ON calls WHEN new.state IN ('waiting', 'ready') BEGIN
+	UPDATE owners SET waiting = waiting + 1 WHERE id = new.owner;
+END;
+CREATE TRIGGER calls_moved AFTER UPDATE OF state, owner ON calls WHEN old.state IN ('waiting', 'ready') OR new.state IN ('waiting', 'ready') BEGIN
+	UPDATE owners SET waiting = waiting - 1 WHERE id = old.owner AND old.state IN ('waiting', 'ready');
+	UPDATE owners SET waiting = waiting + 1 WHERE id = new.owner AND new.state IN ('waiting', 'ready');
+END;
 
 -- Every identity under which a call was sent: its first, and those of retries.
 CREATE TABLE call_keys (

@@ -128,6 +128,19 @@ func TestTakeThreadTakesWhatIsOwed(t *testing.T) {
 	}
 }
 
+func TestCallIsCountedWithTheOwnerThatTookIt(t *testing.T) {
+	p := launch(t, newPath(t))
+	for _, c := range []Call{named("a"), named("b"), named("c"), newCall("second", "turn", "d")} {
+		p.ask(c)
+	}
+	p = p.successor()
+	p.takeThread("thread")
+	p.answer("a")
+	p.answer("b")
+	p.run(named("a"))
+	equal(t, p.successor().reconcile(), protocol.Reconciled{Detached: 2})
+}
+
 func TestAnswerWaitsForATakeover(t *testing.T) {
 	p, c := launch(t, newPath(t)), named("a")
 	p.ask(c)

@@ -1,0 +1,91 @@
+// Package procgroup runs child processes in groups of their own. A group can be
+// stopped as a whole, and dies with this process, even when that is killed with
+// SIGKILL. What a child leaves running when it exits by itself is left alone.
+package procgroup
+
+import (
+	"errors"
+	"maps"
+	"os/exec"
+	"runtime"
+	"slices"
+	"sync"
+)
+
+// ErrClosed is what [Keeper.Start] returns after [Keeper.Close].
+var ErrClosed = errors.New("no more processes may start")
+
+// Keeper starts processes and answers for them. It is safe for concurrent use.
+type Keeper struct {
+	reaper   reaper
+	starting sync.RWMutex // read-locked by each start, so that Close misses none
+	closed   bool         // guarded by starting
+	waiters  sync.WaitGroup
+
+	mu      sync.Mutex
+	running map[*Process]struct{}
+}
+
+// New returns a Keeper, which costs nothing until its first start.
+func New() *Keeper { return &Keeper{running: map[*Process]struct{}{}} }
+
+// Start starts cmd as the leader of a new group, and waits for it in the
+// background: the caller must not call cmd.Wait. As that also waits for streams
+// which are not files, give cmd files or a WaitDelay if a child may hold them.
+func (k *Keeper) Start(cmd *exec.Cmd) (*Process, error) {
+	k.starting.RLock()
+	defer k.starting.RUnlock()
+	if k.closed {
+		return nil, ErrClosed
+	}
+	p := &Process{keeper: k, cmd: cmd, done: make(chan struct{}), holds: 1}
+	started := make(chan error, 1)
+	k.waiters.Go(func() {
+		// Linux sends the parent-death signal when the thread that forked ends.
+		// While this goroutine has the thread, no other can end it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := k.launch(p)
+		if started <- err; err == nil {
+			p.await()
+		}
+	})
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (k *Keeper) launch(p *Process) (err error) {
+	if p.group, err = k.reaper.start(p.cmd); err != nil {
+		return err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.running[p] = struct{}{}
+	return nil
+}
+
+func (k *Keeper) forget(p *Process) {
+	k.reaper.release(p.group)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.running, p)
+}
+
+// Close kills the groups that still run and waits for their leaders. It may be
+// repeated.
+func (k *Keeper) Close() error {
+	k.starting.Lock()
+	k.closed = true
+	k.starting.Unlock()
+
+	k.mu.Lock()
+	running := slices.Collect(maps.Keys(k.running))
+	k.mu.Unlock()
+	for _, p := range running {
+		p.kill()
+	}
+	k.waiters.Wait()
+	return k.reaper.close()
+}

@@ -1,0 +1,125 @@
+package procgroup
+
+import (
+	"os/exec"
+	"sync"
+	"time"
+)
+
+const (
+	// dying bounds the wait for killed processes, which may be stuck in the kernel.
+	dying = 250 * time.Millisecond
+	// slowestPoll is the longest pause between looks at a group. No event tells
+	// that it is empty, since its members are not our children.
+	slowestPoll = 20 * time.Millisecond
+)
+
+// Process is the leader of a group. Its methods are safe for concurrent use.
+type Process struct {
+	keeper *Keeper
+	cmd    *exec.Cmd
+	group  *group
+	done   chan struct{}
+	err    error // set before done is closed
+
+	mu    sync.Mutex
+	holds int  // the leader and each stop under way; at 0 the group may outlive us
+	gone  bool // the group was seen to end, so its id may be another's by now
+}
+
+// Done is closed when the leader has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait returns the result of cmd.Wait. It may be repeated.
+func (p *Process) Wait() error {
+	<-p.done
+	return p.err
+}
+
+// Stop sends SIGTERM to the group, and SIGKILL to what is left of it after
+// grace. It returns when the leader has ended and the group is empty. Called
+// right after the leader's own exit, it stops what that left behind.
+func (p *Process) Stop(grace time.Duration) {
+	if p.hold() {
+		defer p.release()
+	}
+	p.signal(p.group.terminate)
+	p.awaitEmpty(grace)
+	p.Kill()
+}
+
+// Kill is [Process.Stop] with no SIGTERM and no grace. It cuts short a Stop that
+// is under way.
+func (p *Process) Kill() {
+	p.kill()
+	<-p.done
+	p.awaitEmpty(dying)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.gone = true
+}
+
+func (p *Process) kill() {
+	p.signal(p.group.kill)
+	_ = p.cmd.Process.Kill() // it may have moved to another group, or ended
+}
+
+func (p *Process) signal(send func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.gone {
+		send()
+	}
+}
+
+func (p *Process) await() {
+	p.err = p.cmd.Wait()
+	p.exists()
+	p.release()
+	close(p.done)
+}
+
+func (p *Process) awaitEmpty(limit time.Duration) {
+	deadline := time.NewTimer(limit)
+	defer deadline.Stop()
+	select {
+	case <-p.done:
+	case <-deadline.C:
+		return
+	}
+	for pause := time.Millisecond; p.exists() && p.group.runs(); pause = min(2*pause, slowestPoll) {
+		select {
+		case <-time.After(pause):
+		case <-deadline.C:
+			return
+		}
+	}
+}
+
+func (p *Process) exists() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.gone = p.gone || !p.group.exists()
+	return !p.gone
+}
+
+// hold keeps the group tied to this process's life, unless it was let go already.
+func (p *Process) hold() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.holds == 0 {
+		return false
+	}
+	p.holds++
+	return true
+}
+
+func (p *Process) release() {
+	p.mu.Lock()
+	p.holds--
+	last := p.holds == 0
+	p.mu.Unlock()
+	if last {
+		p.keeper.forget(p)
+	}
+}

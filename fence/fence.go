@@ -141,10 +141,7 @@ func (f *Fence[T]) CloseWorkspace(workspace string, idle []string) *Drain[T] {
 // workspace. Its interrupted turns stay fenced.
 func (f *Fence[T]) OpenThread(workspace, threadID string) {
 	f.closedThreads.remove(threadID)
-	if t := f.threads[threadID]; t != nil {
-		f.leaveWorkspace(t)
-		f.joinWorkspace(t, workspace)
-	}
+	f.MoveThread(workspace, threadID)
 }
 
 // Close stops every task, and refuses all later ones.

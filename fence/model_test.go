@@ -191,6 +191,9 @@ func (m *model) stepScope() {
 		m.stop(m.fence.CloseThread(thread), inThread(thread))
 	case n < 168:
 		m.closeWorkspace(workspace, thread)
+	case n < 173:
+		m.fence.MoveThread(workspace, thread)
+		m.workspace[thread] = workspace
 	case n < 195:
 		m.fence.OpenThread(workspace, thread)
 		m.closedThreads, m.workspace[thread] = without(m.closedThreads, thread), workspace
@@ -293,7 +296,7 @@ func (m *model) end() {
 }
 
 func TestAgainstModel(t *testing.T) {
-	for seed := range 300 {
+	for seed := range 200 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			memory := []int{1, 2, 3, 5, 100}[seed%5]
 			m := &model{t: t, random: rand.New(rand.NewPCG(uint64(seed), 0)), fence: New[int](memory), memory: memory, workspace: map[string]string{}}

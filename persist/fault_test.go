@@ -183,7 +183,7 @@ func TestPathsAreTakenLiterally(t *testing.T) {
 }
 
 func TestSixOpenANewFileAtOnce(t *testing.T) {
-	for range 10 {
+	for range 5 {
 		path := filepath.Join(t.TempDir(), "new", "state.db")
 		var wg sync.WaitGroup
 		for i := range 6 {

@@ -58,9 +58,11 @@ func TestReconciliation(t *testing.T) {
 			equal(t, p.reconcile(), protocol.Reconciled{})
 			equal(t, next.reconcile(), protocol.Reconciled{})
 			equal(t, p.record(l.call), before)
+			equal(t, next.record(l.call).Ownerless(), false)
 
 			p.die()
 			equal(t, next.reconcile(), l.counts)
+			equal(t, next.record(l.call).Ownerless(), l.name != "ended and sent")
 			equal(t, next.standing(l.call), l.standing)
 			equal(t, next.inbox("", 0, 10), l.inbox)
 			equal(t, next.reconcile(), protocol.Reconciled{})
@@ -134,4 +136,30 @@ func TestExpiry(t *testing.T) {
 	equal(t, hasty.standing(midRun), "unknown/expired owed nobody")
 	equal(t, hasty.standing(renewed), "ready owed nobody")
 	equal(t, hasty.claim(retry(open, "again")), Claim{})
+}
+
+func TestExpirySparesAnAnswerThatHadTheLockFirst(t *testing.T) {
+	p := launch(t, newPath(t))
+	p.ask(named("a"))
+	p = p.successor()
+	p.reconcile()
+	terminal := launch(t, p.path)
+	p.later, terminal.later = 2*patience, 2*patience
+	locked, looked, answered := make(chan struct{}), make(chan struct{}), make(chan error)
+	go func() {
+		answered <- terminal.try(func(tx *Tx) error {
+			err := answering("a", yes())(tx)
+			close(locked)
+			<-looked
+			return err
+		})
+	}()
+	<-locked
+	p.do(func(tx *Tx) error {
+		// Reading takes less time than the answer's commit, so it sees the old row.
+		close(looked)
+		return tx.expire()
+	})
+	check(t, <-answered)
+	equal(t, p.standing(named("a")), "ready owed nobody")
 }

@@ -47,14 +47,19 @@ func (tx *Tx) Claim(call Call, sent []Digest) (Claim, error) {
 // match finds the record of a call. Until the dead are buried, any other owner
 // may be one of them.
 func (tx *Tx) match(call Call, sent []Digest, buried bool) (Claim, error) {
+	// Two ranges, so that this process's own calls are never scanned.
+	const same = `SELECT id FROM calls WHERE agent = ?1 AND thread_id = ?3 AND work = ?4 AND delivery != 'done'`
+	const inherited = same + ` AND origin < ?2 UNION ALL ` + same + ` AND origin > ?2`
+	args := []any{tx.agent(), tx.me(), call.ThreadID, call.Work[:], call.Key[:]}
+	// Most calls are new, which one query shows.
+	if id, err := first(all(tx, column[int64], `SELECT call FROM call_keys WHERE key = ?5 UNION ALL `+inherited+` LIMIT 1`, args...)); id == 0 {
+		return Claim{}, err
+	}
 	if r, err := tx.callByKey(call.Key); r != nil || err != nil {
 		return Claim{Record: r}, err
 	}
-	// Two ranges, so that this process's own calls are never scanned. Calls that
-	// no retry has joined come first: two identical ones each get their own.
-	const same = `SELECT id FROM calls WHERE agent = ?1 AND thread_id = ?3 AND work = ?4 AND delivery != 'done'`
-	ids, err := all(tx, column[int64], `SELECT id FROM (`+same+` AND origin < ?2 UNION ALL `+same+` AND origin > ?2) c
-		ORDER BY (SELECT count(*) FROM call_keys WHERE call = c.id), id`, tx.agent(), tx.me(), call.ThreadID, call.Work[:])
+	// Calls that no retry has joined come first: two identical ones each get their own.
+	ids, err := all(tx, column[int64], `SELECT id FROM (`+inherited+`) c ORDER BY (SELECT count(*) FROM call_keys WHERE call = c.id), id`, args...)
 	if err != nil {
 		return Claim{}, err
 	}

@@ -13,7 +13,7 @@ func TestCheckID(t *testing.T) {
 		}
 	}
 	for id, cause := range map[string]string{
-		"": "empty", " a": "space", "a\n": "space", "a\u00a0": "space", strings.Repeat("x", MaxIDBytes+1): "longer than 1024",
+		"": "empty", "\ta": "space", "a\n": "space", "a\u00a0": "space", strings.Repeat("x", MaxIDBytes+1): "longer than 1024",
 	} {
 		refused(t, CheckID("callId", id), "callId", cause)
 	}

@@ -144,6 +144,14 @@ func (f *Fence[T]) OpenThread(workspace, threadID string) {
 	f.MoveThread(workspace, threadID)
 }
 
+// MoveThread moves the tasks of a thread to a workspace.
+func (f *Fence[T]) MoveThread(workspace, threadID string) {
+	if t := f.threads[threadID]; t != nil {
+		f.leaveWorkspace(t)
+		f.joinWorkspace(t, workspace)
+	}
+}
+
 // Close stops every task, and refuses all later ones.
 func (f *Fence[T]) Close() *Drain[T] {
 	f.closed = true

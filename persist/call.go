@@ -52,6 +52,10 @@ type Record struct {
 	adopted  bool // it is held by another than its origin
 }
 
+// Ownerless reports whether nobody holds the call and a host is still to hear
+// of it, so that it is there to be taken over.
+func (r *Record) Ownerless() bool { return r.holder == nobody && r.delivery == owed }
+
 // Result is an outcome, in a form from which each wire form can be made.
 type Result struct {
 	Items []protocol.ContentItem `json:"items,omitempty"`

@@ -27,7 +27,7 @@ func exercise(t *testing.T) *process {
 	get(p, func(tx *Tx) (Asked, error) { return tx.Find(protocol.ResolveParams{ThreadID: "thread", CallID: "c"}) })
 	p.do(answering("a", protocol.Answer{Action: protocol.Submit, Remember: true}))
 	get(p, (*Tx).Answered)
-	get(p, (*Tx).StrayThreads)
+	get(p, (*Tx).strayThreads)
 	p.remembered("thread")
 	p.run(named("a"))
 	p.deliver(named("a"))

@@ -24,6 +24,8 @@ type Sent struct {
 // Scope is a set of stored calls. The zero Scope is empty.
 type Scope struct {
 	Threads []string
+	// Strays adds the threads that have no record.
+	Strays bool
 	// TurnID narrows it to one turn.
 	TurnID string
 	// Background adds the calls of completed turns to that turn.
@@ -53,7 +55,15 @@ func (tx *Tx) Stop(stop Stop) (Stopped, error) {
 			return Stopped{}, err
 		}
 	}
-	for _, thread := range stop.Scope.Threads {
+	threads := stop.Scope.Threads
+	if stop.Scope.Strays {
+		strays, err := tx.strayThreads()
+		if err != nil {
+			return Stopped{}, err
+		}
+		threads = append(strays, threads...)
+	}
+	for _, thread := range threads {
 		if err := s.stopInherited(thread, stop.Scope); err != nil {
 			return Stopped{}, err
 		}

@@ -368,7 +368,7 @@ func TestAgentsShareNothing(t *testing.T) {
 	equal(t, q.journal()+q.inbox("", 0, 10)+q.inbox("thread", 0, 10)+q.remembered("thread")+ids(q.takeThread("thread")), "")
 	equal(t, q.claim(retry(named("a"), "again")), Claim{})
 	equal(t, q.stop(Stop{Reason: protocol.ReasonClosed, Scope: Scope{Threads: []string{"thread"}}}), Stopped{})
-	equal(t, get(q, (*Tx).StrayThreads), nil)
+	equal(t, get(q, (*Tx).strayThreads), nil)
 	for _, params := range []protocol.ResolveParams{{ID: "a"}, {ThreadID: "thread", CallID: "a"}} {
 		_, err := tryGet(q, func(tx *Tx) (Asked, error) { return tx.Find(params) })
 		failsAs(t, err, protocol.NotFound)

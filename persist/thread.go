@@ -73,9 +73,9 @@ func (tx *Tx) ForgetApprovals(threadID string) error {
 	return tx.write(`DELETE FROM approvals WHERE agent = ? AND thread_id = ?`, tx.agent(), threadID)
 }
 
-// StrayThreads returns the threads that have no record, and have calls whose
+// strayThreads returns the threads that have no record, and have calls whose
 // outcome no host has. They are in the default workspace.
-func (tx *Tx) StrayThreads() ([]string, error) {
+func (tx *Tx) strayThreads() ([]string, error) {
 	return all(tx, column[string], `SELECT DISTINCT thread_id FROM calls INDEXED BY calls_by_turn WHERE agent = ?1 AND delivery != 'done'
 		AND thread_id NOT IN (SELECT id FROM threads WHERE agent = ?1)`, tx.agent())
 }

@@ -54,5 +54,5 @@ func TestStrayThreads(t *testing.T) {
 	p.ask(newCall("stray", "2", "c"))
 	p.run(newCall("settled", "turn", "d"))
 	p.deliver(newCall("settled", "turn", "d"))
-	equal(t, get(p, (*Tx).StrayThreads), []string{"stray"})
+	equal(t, get(p, (*Tx).strayThreads), []string{"stray"})
 }

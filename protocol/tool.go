@@ -43,6 +43,8 @@ type DeclareParams struct {
 	Cwd           string `json:"cwd,omitempty"`
 	AcceptChanges bool   `json:"acceptChanges,omitzero"`
 	Format        string `json:"format,omitempty" jsonschema:"enum=codex"`
+	// Tools, unless nil, narrows the declaration to the tools that it names.
+	Tools []string `json:"tools,omitzero"`
 }
 
 // Check returns an [InvalidInput] error if the params are not well formed.

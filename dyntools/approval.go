@@ -1,0 +1,121 @@
+package dyntools
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const notApproved = "Tool execution was not approved."
+
+// needsApproval is also true of a call that was put to a person under an
+// earlier definition: dropping the setting does not answer for them.
+func (j *job) needsApproval() (bool, error) {
+	if !j.tool.storable() {
+		return false, nil
+	}
+	j.rt.mu.Lock()
+	asked := slices.ContainsFunc(j.questions, func(q *question) bool { return q.Kind == protocol.KindApproval })
+	j.rt.mu.Unlock()
+	if asked || j.tool.approval == nil {
+		return asked, nil
+	}
+	needed, err := j.tool.approval(j.call.Arguments)
+	if err != nil {
+		return false, invalidArguments(err)
+	}
+	return needed, nil
+}
+
+// basis digests what an approval rests on, as it is now.
+func (j *job) basis() (persist.Digest, error) {
+	thread, err := j.rt.threads.use(j.call.ThreadID)
+	if err != nil {
+		return persist.Digest{}, unrecorded(err)
+	}
+	j.call.Cwd = j.rt.cwdOf(thread)
+	t := j.tool
+	var fingerprint []byte
+	if t.fingerprint != nil {
+		call := j.call
+		if fingerprint, err = t.fingerprint(&call); err != nil {
+			return persist.Digest{}, failf("The call did not run: %v", err)
+		}
+	}
+	rules := fmt.Appendf(nil, "%s %t %t %t", t.kind, t.readOnly, t.asks, t.resumable)
+	return digest([]byte(t.name), []byte(t.description), t.input.JSON, rules, []byte(j.call.Cwd), fingerprint), nil
+}
+
+// approve returns nil only for an explicit yes to this basis.
+func (j *job) approve(basis persist.Digest) error {
+	answer, err := j.remembered(basis)
+	if err == nil && answer == nil {
+		answer, err = j.inquire(j.ctx, j.approvalQuestion(), basis)
+	}
+	switch {
+	case errors.Is(err, errExpired):
+		return &failure{state: protocol.CallCancelled, text: notApproved + " The question expired."}
+	case err != nil:
+		return err
+	case answer.Action != protocol.Submit && answer.Reason != "":
+		return failf("%s Reason: %s", notApproved, answer.Reason)
+	case answer.Action != protocol.Submit:
+		return failf(notApproved)
+	}
+	j.rt.mu.Lock()
+	defer j.rt.mu.Unlock()
+	j.approvedBy = answer.By
+	return nil
+}
+
+// remembered returns the approval that holds for the thread, if any. A call
+// that has been put to a person already waits for its own answer.
+func (j *job) remembered(basis persist.Digest) (*protocol.Answer, error) {
+	var by string
+	read := make(chan error, 1)
+	j.rt.mu.Lock()
+	if slices.ContainsFunc(j.questions, func(q *question) bool { return q.Open() || q.answers(protocol.KindApproval, basis) }) {
+		read <- nil
+	} else {
+		j.rt.doLocked(func(tx *persist.Tx) (err error) {
+			by, err = tx.Remembered(j.call.ThreadID, basis)
+			return err
+		}, func(err error) { read <- err })
+	}
+	j.rt.mu.Unlock()
+	select {
+	case <-j.ctx.Done():
+		return nil, j.ctx.Err()
+	case err := <-read:
+		if err != nil {
+			return nil, unrecorded(err)
+		}
+	}
+	if by == "" {
+		return nil, nil
+	}
+	return &protocol.Answer{Action: protocol.Submit, By: by}, nil
+}
+
+// maxIndented bounds the arguments that are shown indented, since indenting
+// deep JSON multiplies its size.
+const maxIndented = 16 << 10
+
+func (j *job) approvalQuestion() persist.Question {
+	arguments := jsontext.Value(j.call.Arguments).Clone()
+	if len(arguments) <= maxIndented {
+		_ = arguments.Indent(jsontext.WithIndent("  ")) // they have been validated
+	} else {
+		_ = arguments.Compact()
+	}
+	return persist.Question{
+		Kind:  protocol.KindApproval,
+		Title: fmt.Sprintf("Allow the tool %s to run?", j.tool.name),
+		Body:  fmt.Sprintf("Arguments: %s\nFolder: %q", arguments, j.call.Cwd),
+	}
+}

@@ -1,0 +1,48 @@
+package dyntools
+
+// Capture collects a stream of any length in bounded memory. It keeps twice as
+// much of the start and the end as a result can hold, so that the runtime makes
+// the only cut that a model sees. It is not safe for concurrent use.
+type Capture struct {
+	limit      int
+	head, tail []byte
+	omitted    int64
+}
+
+// NewCapture returns a Capture that suits the runtime's output limit.
+func (c *Call) NewCapture() *Capture { return &Capture{limit: c.job.rt.options.OutputLimit} }
+
+// Write never fails.
+func (c *Capture) Write(p []byte) (int, error) {
+	n := min(len(p), c.limit-len(c.head))
+	c.head = append(c.head, p[:n]...)
+	c.tail = append(c.tail, p[n:]...)
+	if len(c.tail) > 2*c.limit {
+		c.trim()
+	}
+	return len(p), nil
+}
+
+func (c *Capture) trim() {
+	if extra := len(c.tail) - c.limit; extra > 0 {
+		c.omitted += int64(extra)
+		c.tail = c.tail[:copy(c.tail, c.tail[extra:])]
+	}
+}
+
+// Len returns how many bytes were written.
+func (c *Capture) Len() int64 { return int64(len(c.head)+len(c.tail)) + c.omitted }
+
+// Text returns the stream as text. Past the output limit, its start and its end
+// are sent, with a note of what was cut.
+func (c *Capture) Text() Content {
+	c.trim()
+	return Content{Text: string(c.head) + string(c.tail), omitted: c.omitted}
+}
+
+// End returns the stream as text of which only the last n bytes are sent.
+func (c *Capture) End(n int) Content {
+	content := c.Text()
+	content.keepEnd = min(n, (c.limit+1)/2)
+	return content
+}

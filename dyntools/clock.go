@@ -1,0 +1,63 @@
+package dyntools
+
+import (
+	"fmt"
+	"time"
+)
+
+// clock counts a tool's running time. The runtime's lock guards it.
+type clock struct {
+	timer *time.Timer // nil until the tool runs
+	left  time.Duration
+	since time.Time // zero while it stands still
+}
+
+func (c *clock) pause() {
+	if !c.since.IsZero() && c.timer.Stop() {
+		c.left -= time.Since(c.since)
+		c.since = time.Time{}
+	}
+}
+
+func (c *clock) resume() {
+	if c.timer != nil && c.since.IsZero() {
+		c.since = time.Now()
+		c.timer.Reset(c.left)
+	}
+}
+
+func (c *clock) stop() { stopTimer(c.timer) }
+
+// startClock reports whether the tool may run. It is the last look at the fence.
+func (j *job) startClock() bool {
+	j.rt.mu.Lock()
+	defer j.rt.mu.Unlock()
+	if j.activeLocked() {
+		j.clock = clock{timer: j.rt.after(j.tool.timeout, j.expireLocked), left: j.tool.timeout, since: time.Now()}
+	}
+	return j.activeLocked()
+}
+
+// expireLocked ends the tool's context. One that ignores that is abandoned.
+func (j *job) expireLocked() {
+	if !j.activeLocked() {
+		return
+	}
+	j.phase = expired
+	j.cancel()
+	j.clock.timer = j.rt.after(2*j.rt.grace(), func() {
+		if j.phase == expired {
+			j.concludeLocked(j.timedOut())
+		}
+	})
+}
+
+func (j *job) timedOut() outcome {
+	cause := fmt.Sprintf("it timed out after %v", j.tool.timeout)
+	if j.tool.readOnly {
+		return j.rt.outcomeOf(failf("The tool %s gave no result: %s.", j.tool.name, cause))
+	}
+	o := j.rt.outcomeOf(cutOff(cause))
+	o.ran = true
+	return o
+}

@@ -1,0 +1,130 @@
+package dyntools
+
+import (
+	"encoding/hex"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Tools lists the tools by name.
+func (rt *Runtime) Tools() protocol.ToolList {
+	list := protocol.ToolList{Tools: []protocol.Tool{}, Total: len(rt.catalog.tools)}
+	for _, t := range rt.catalog.sorted() {
+		list.Tools = append(list.Tools, protocol.Tool{
+			Name: t.name, Type: t.kind, Description: t.description,
+			InputSchema: t.input.JSON, OutputSchema: t.outputSchema(), AllowedCallers: slices.Clone(t.callers),
+		})
+	}
+	return list
+}
+
+// Declaration is [Runtime.Declare] with no thread.
+func (rt *Runtime) Declaration() protocol.Declaration { return declare(rt.catalog.declarable(nil)) }
+
+func (c *catalog) sorted() []*Tool {
+	return slices.SortedFunc(maps.Values(c.tools), func(a, b *Tool) int { return strings.Compare(a.name, b.name) })
+}
+
+// declarable returns the tools that a model may call itself: all of them, or if
+// names is not nil, those among names.
+func (c *catalog) declarable(names []string) []*Tool {
+	wanted := slices.Sorted(slices.Values(names))
+	return slices.DeleteFunc(c.sorted(), func(t *Tool) bool {
+		_, named := slices.BinarySearch(wanted, t.name)
+		return !slices.Contains(t.callers, protocol.Direct) || names != nil && !named
+	})
+}
+
+func declare(tools []*Tool) protocol.Declaration {
+	groups := map[string][]protocol.DynamicTool{"": {}}
+	for _, t := range tools {
+		groups[t.namespace()] = append(groups[t.namespace()], t.declaration())
+	}
+	d := protocol.Declaration{DynamicTools: groups[""]}
+	addNamespace := func(name, description string) {
+		if len(groups[name]) > 0 {
+			d.DynamicTools = append(d.DynamicTools, protocol.DynamicTool{Type: "namespace", Name: name, Description: description, Tools: groups[name]})
+		}
+	}
+	addNamespace(protocol.Namespace, "Tools that may wait for a person's approval or answer.")
+	addNamespace(protocol.DeferredNamespace, "More tools, loaded on demand.")
+	slices.SortStableFunc(d.DynamicTools, func(a, b protocol.DynamicTool) int { return strings.Compare(a.Name, b.Name) })
+
+	var instructions []string
+	if len(groups[protocol.Namespace]) > 0 {
+		d.Config.DirectOnly = []string{protocol.Namespace}
+		instructions = append(instructions, "Tools in the "+protocol.Namespace+" namespace may wait for a person. Call them directly, not from a script, "+
+			"and wait for the result. If a person refuses a call, do not repeat it or work around the refusal.")
+	}
+	if slices.ContainsFunc(tools, func(t *Tool) bool { return !t.readOnly }) {
+		instructions = append(instructions, "If a tool reports that its outcome is unknown, check whether it took effect before you call it again.")
+	}
+	d.Instructions = strings.Join(instructions, " ")
+	return d
+}
+
+func (t *Tool) namespace() string {
+	switch {
+	case t.waits():
+		return protocol.Namespace
+	case t.deferred:
+		return protocol.DeferredNamespace
+	}
+	return ""
+}
+
+func (t *Tool) declaration() protocol.DynamicTool {
+	description := t.description
+	if limits := t.input.Limits(); len(limits) > 0 {
+		description += "\n\nLimits on the arguments:\n- " + strings.Join(limits, "\n- ")
+	}
+	return protocol.DynamicTool{
+		Type: "function", Name: t.name, Description: description,
+		InputSchema: t.input.JSON, OutputSchema: t.outputSchema(), DeferLoading: t.deferred,
+	}
+}
+
+// version digests what a thread knows of a tool. It is "" for one that has gone.
+func (t *Tool) version() string {
+	if t == nil || !slices.Contains(t.callers, protocol.Direct) {
+		return ""
+	}
+	input, _ := schema.Canonical(t.input.JSON)      // it has been compiled
+	output, _ := schema.Canonical(t.outputSchema()) // nil if there is none
+	sum := digest([]byte(t.namespace()), []byte(t.description), input, output)
+	return hex.EncodeToString(sum[:12])
+}
+
+// versions returns the current versions of the tools that a thread knew, and of
+// those that it is told of now.
+func (c *catalog) versions(known map[string]string, declared []*Tool) map[string]string {
+	versions := map[string]string{}
+	for _, t := range declared {
+		versions[t.name] = t.version()
+	}
+	for name := range known {
+		if _, done := versions[name]; !done {
+			versions[name] = c.tools[name].version()
+		}
+	}
+	return versions
+}
+
+// changesSince names the known tools that have changed or gone, or returns "".
+func (c *catalog) changesSince(known map[string]string) string {
+	var changes []string
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		switch version := c.tools[name].version(); {
+		case version == known[name] || known[name] == "":
+		case version == "":
+			changes = append(changes, "the tool "+name+" was removed")
+		default:
+			changes = append(changes, "the tool "+name+" changed")
+		}
+	}
+	return strings.Join(changes, ", ")
+}

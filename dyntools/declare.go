@@ -1,0 +1,152 @@
+package dyntools
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Declare returns what Codex's thread/start needs. With a thread id it also
+// records the thread, lifts its fence, and takes over the calls that dead
+// processes left in it; their events follow the reply.
+//
+// Codex keeps a thread's first tools for good. So if one that the thread knows
+// has changed or gone, the reply is a [protocol.Conflict] and nothing is done,
+// unless the params accept changes.
+func (rt *Runtime) Declare(params protocol.DeclareParams) *Pending[protocol.Declaration] {
+	cwd, err := absolute(params.Cwd)
+	if err = cmp.Or(params.Check(), err); err != nil {
+		return refused[protocol.Declaration](rt, err)
+	}
+	tools := rt.catalog.declarable(params.Tools)
+	declaration := declare(tools)
+	if params.ThreadID == "" {
+		declaration.Warnings = rt.exposed(cwd)
+		return replied(rt, declaration, nil)
+	}
+	var unsaved error // set on the store's writer, before the takeover runs there
+	thread, err := rt.threads.update(params.ThreadID, func(t *persist.Thread) error {
+		if changes := rt.catalog.changesSince(t.Tools); changes != "" && !params.AcceptChanges {
+			return protocol.Errorf(protocol.Conflict, "since the thread was declared, %s; start a new thread, or pass acceptChanges", changes)
+		} else if changes != "" {
+			declaration.Warnings = append(declaration.Warnings, "since the thread was declared, "+changes+"; the model still sees the tools as they were")
+		}
+		t.Workspace, t.Cwd, t.Tools = cmp.Or(params.WorkspaceID, t.Workspace), cmp.Or(cwd, t.Cwd), rt.catalog.versions(t.Tools, tools)
+		return nil
+	}, func(err error) { unsaved = err })
+	if err != nil {
+		return refused[protocol.Declaration](rt, err)
+	}
+	declaration.Warnings = append(declaration.Warnings, rt.exposed(thread.Cwd)...)
+	for _, warning := range declaration.Warnings {
+		rt.options.Log.Warn().Str("thread", thread.ID).Msg(warning)
+	}
+
+	p := newPending[protocol.Declaration](rt)
+	var taken []*persist.Record
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.fence.OpenThread(thread.Workspace, thread.ID)
+	rt.doLocked(func(tx *persist.Tx) (err error) {
+		if unsaved == nil {
+			taken, err = tx.TakeThread(thread.ID)
+		}
+		return err
+	}, func(err error) {
+		err = cmp.Or(unsaved, err)
+		if p.replyLocked(declaration, err); err == nil {
+			for _, record := range taken {
+				rt.adoptLocked(record, thread)
+			}
+		}
+	})
+	return p
+}
+
+// Place records where a thread works. One that was never declared takes the
+// workspace, tools and folder of its parent, if it names one.
+func (rt *Runtime) Place(thread protocol.Thread) error {
+	cwd, err := absolute(thread.Cwd)
+	if err = cmp.Or(protocol.CheckID("thread.id", thread.ID), err); err != nil {
+		return err
+	}
+	var parent persist.Thread
+	if thread.ParentThreadID != "" {
+		if parent, err = rt.threads.use(thread.ParentThreadID); err != nil {
+			return err
+		}
+	}
+	log := rt.options.Log.With().Str("thread", thread.ID).Logger()
+	var warnings []string
+	placed, err := rt.threads.update(thread.ID, func(t *persist.Thread) error {
+		if t.Tools == nil && parent.ID != "" {
+			t.Workspace, t.Tools, t.Cwd = parent.Workspace, parent.Tools, cmp.Or(t.Cwd, parent.Cwd)
+		}
+		if cwd != "" && cwd != t.Cwd {
+			t.Cwd, warnings = cwd, rt.exposed(cwd)
+		}
+		return nil
+	}, func(err error) {
+		if err != nil {
+			log.Warn().Err(err).Msg("the thread's folder could not be recorded")
+		}
+	})
+	for _, warning := range warnings {
+		log.Warn().Msg(warning)
+	}
+	if err == nil {
+		rt.mu.Lock()
+		defer rt.mu.Unlock()
+		rt.fence.MoveThread(placed.Workspace, placed.ID)
+	}
+	return err
+}
+
+// Known returns the names of the tools that were ever declared for a thread,
+// those that have gone included.
+func (rt *Runtime) Known(threadID string) []string {
+	thread, _ := rt.threads.use(threadID) // a call on the thread reports the error
+	return slices.Sorted(maps.Keys(thread.Tools))
+}
+
+func absolute(cwd string) (string, error) {
+	if cwd == "" {
+		return "", nil
+	}
+	if strings.ContainsRune(cwd, 0) {
+		return "", protocol.Errorf(protocol.InvalidInput, "cwd holds a NUL character")
+	}
+	return filepath.Abs(cwd)
+}
+
+// exposed warns of the files that decide what runs and that lie in a folder
+// which the agent may be able to write.
+func (rt *Runtime) exposed(cwd string) []string {
+	if cwd == "" {
+		return nil
+	}
+	var warnings []string
+	for _, file := range append([]string{rt.options.State}, rt.options.Guarded...) {
+		if file != "" && (holds(cwd, file) || holds(followLinks(cwd), followLinks(file))) {
+			warnings = append(warnings, fmt.Sprintf("the folder %s holds %s, so the agent may be able to approve its own calls or change its tools", cwd, file))
+		}
+	}
+	return warnings
+}
+
+func holds(folder, file string) bool {
+	file, _ = filepath.Abs(file)
+	relative, err := filepath.Rel(folder, file)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func followLinks(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(resolved, path)
+}

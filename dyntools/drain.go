@@ -1,0 +1,137 @@
+package dyntools
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/fence"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// drain sees a raised fence through: it cancels the jobs behind it, commits
+// that, and waits for them. No goroutine waits in it.
+type drain struct {
+	rt     *Runtime
+	reason protocol.Reason
+	raised []*fence.Drain[*request]
+	parts  int // the commit, and those of raised, that it waits for
+	err    error
+	timer  *time.Timer
+	done   func(error) // nil once it has been called
+}
+
+// drainLocked calls done, with the lock held, when the tasks behind a fence
+// have gone and the stored calls of the scope are stopped too.
+func (rt *Runtime) drainLocked(raised *fence.Drain[*request], reason protocol.Reason, scope persist.Scope, done func(error)) {
+	d := &drain{rt: rt, reason: reason, parts: 1, done: done}
+	d.timer = rt.after(rt.options.LifecycleTimeout, d.expireLocked)
+	stop := persist.Stop{Reason: reason, Scope: scope}
+	jobs := d.stopLocked(raised)
+	for _, j := range jobs {
+		if j.unsaved = len(j.keys) > 0; j.unsaved {
+			stop.Calls = append(stop.Calls, j.sentLocked())
+		}
+	}
+	if len(stop.Calls)+len(scope.Threads) == 0 && !scope.Strays {
+		d.savedLocked(jobs, persist.Stopped{}, nil)
+		return
+	}
+	var did persist.Stopped
+	rt.insistLocked(func(tx *persist.Tx) (err error) {
+		did, err = tx.Stop(stop)
+		return err
+	}, func(err error) { d.savedLocked(jobs, did, err) })
+}
+
+// stopLocked stops the jobs that the fenced requests lead, and returns them.
+func (d *drain) stopLocked(raised *fence.Drain[*request]) []*job {
+	var jobs []*job
+	for _, r := range raised.Stopped {
+		if r.job.lead == r {
+			r.job.stopLocked(d.reason)
+			jobs = append(jobs, r.job)
+		}
+	}
+	for _, r := range raised.Stopped {
+		if r.job.phase != stopped {
+			r.job.leaveLocked(r, fenced(d.reason))
+		}
+	}
+	d.raised = append(d.raised, raised)
+	d.parts++
+	raised.OnDone(d.stepLocked)
+	return jobs
+}
+
+func (d *drain) savedLocked(jobs []*job, did persist.Stopped, err error) {
+	if d.err = err; err == nil {
+		jobs = append(jobs, d.stopLocked(d.rt.fence.Stop(d.rt.overtakenLocked(did.Keys)...))...)
+		d.announceLocked(did.Settled)
+	}
+	for _, j := range jobs {
+		j.unsaved = false
+		j.settleLocked()
+	}
+	d.stepLocked()
+}
+
+// overtakenLocked returns the tasks of jobs that were taken over while the stop
+// of their stored calls was on its way.
+func (rt *Runtime) overtakenLocked(keys []persist.Digest) []*fence.Task[*request] {
+	var tasks []*fence.Task[*request]
+	for _, key := range keys {
+		if j := rt.jobs[key]; j != nil && j.phase != claiming {
+			tasks = append(tasks, j.lead.task)
+		}
+	}
+	return tasks
+}
+
+func (d *drain) announceLocked(cancelled []protocol.Settled) {
+	for _, settled := range cancelled {
+		if q := d.rt.questions[settled.ID]; q != nil {
+			d.rt.settleLocked(q, nil, settled.Reason)
+		} else if d.done != nil {
+			emitLocked(d.rt, d.rt.events.Settled, settled, 0)
+		}
+	}
+}
+
+func (d *drain) stepLocked() {
+	if d.parts--; d.parts == 0 && d.done != nil {
+		done := d.done
+		d.done = nil
+		d.timer.Stop()
+		done(d.err)
+	}
+}
+
+func (d *drain) expireLocked() {
+	done := d.done
+	if d.done = nil; done == nil {
+		return
+	}
+	var stuck []string
+	for _, raised := range d.raised {
+		for _, task := range raised.Left() {
+			r := task.Value
+			if r.job.lead != r && r.job.phase != stopped {
+				task.Abandon()
+				continue
+			}
+			if r.job.alive {
+				stuck = append(stuck, r.params.Tool)
+			}
+			r.job.abandonLocked(d.reason)
+			task.Abandon()
+		}
+	}
+	cause := fmt.Sprintf("the state file %s was not written", d.rt.options.State)
+	if slices.Sort(stuck); len(stuck) > 0 {
+		cause = "abandoned calls of " + strings.Join(slices.Compact(stuck), ", ") + " that did not stop"
+	}
+	done(protocol.Join(protocol.Errorf(protocol.Timeout, "after %v, %s", d.rt.options.LifecycleTimeout, cause), d.err))
+}

@@ -1,0 +1,40 @@
+package dyntools
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// failure ends a call with a sentence for the model.
+type failure struct {
+	state protocol.CallState
+	text  string
+}
+
+func (f *failure) Error() string { return f.text }
+
+func failf(format string, args ...any) error {
+	return &failure{state: protocol.CallFailed, text: fmt.Sprintf(format, args...)}
+}
+
+func invalidArguments(err error) error { return failf("Invalid arguments: %v", err) }
+
+const checkFirst = "Its outcome is unknown: it may or may not have taken effect. Check before retrying."
+
+func cutOff(cause string) error {
+	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call was cut off after it started: %s. %s", cause, checkFirst)}
+}
+
+func outcomeUnrecorded(err error) error {
+	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call ran, but how it ended could not be recorded (%v). %s", err, checkFirst)}
+}
+
+// unrecorded explains a store error that keeps a call from going on.
+func unrecorded(err error) error {
+	if errors.Is(err, protocol.Busy) {
+		return err
+	}
+	return failf("The call cannot go on, because it could not be recorded: %v", err)
+}

@@ -1,0 +1,83 @@
+package dyntools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
+)
+
+// Func returns a tool whose schemas come from its types, through the json and
+// jsonschema field tags of github.com/invopop/jsonschema. A field is required
+// unless it has omitempty, omitzero or a default.
+//
+// A is a struct. If R is string it is sent as text, and if it is [Result] as it
+// is. Any other R is sent as JSON, and a struct gives the output schema.
+func Func[A, R any](name, description string, run func(ctx context.Context, call *Call, arguments A) (R, error), options ...Option) *Tool {
+	input, err := schema.Of(reflect.TypeFor[A]())
+	t := NewTool(name, description, input, func(ctx context.Context, call *Call) (Result, error) {
+		arguments, err := decodeValue[A](call.Arguments)
+		if err != nil {
+			return Result{}, invalidArguments(err)
+		}
+		value, err := run(ctx, call, arguments)
+		if err != nil {
+			return Result{}, err
+		}
+		return resultOf(value)
+	}, append([]Option{outputOf(reflect.TypeFor[R]())}, options...)...)
+	if err != nil {
+		t.err = err
+	}
+	return t
+}
+
+func outputOf(result reflect.Type) Option {
+	if result.Kind() == reflect.Pointer {
+		result = result.Elem()
+	}
+	return func(t *Tool) {
+		// A type that writes its own JSON is not described by its fields.
+		if result.Kind() != reflect.Struct || result == reflect.TypeFor[Result]() ||
+			reflect.PointerTo(result).Implements(reflect.TypeFor[json.Marshaler]()) {
+			return
+		}
+		raw, err := schema.Of(result)
+		t.refuse(err)
+		OutputSchema(raw)(t)
+	}
+}
+
+func resultOf(value any) (Result, error) {
+	switch value := value.(type) {
+	case string:
+		return Text(value), nil
+	case Result:
+		return value, nil
+	}
+	// As encoding/json, but a nil slice or map is empty, so it fits its schema.
+	raw, err := jsonv2.Marshal(value, jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false),
+		jsonv2.FormatNilSliceAsNull(false), jsonv2.FormatNilMapAsNull(false),
+		jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(n json.Number) ([]byte, error) { return json.Marshal(n) })))
+	if err != nil {
+		return Result{}, fmt.Errorf("the tool's result cannot be written as JSON: %w", err)
+	}
+	return JSON(raw), nil
+}
+
+// decodeValue reads JSON into a user's type. Numbers in an interface are
+// [json.Number], so they keep every digit.
+func decodeValue[T any](raw json.RawMessage) (T, error) {
+	var value T
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	err := decoder.Decode(&value)
+	return value, err
+}

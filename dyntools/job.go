@@ -1,0 +1,246 @@
+package dyntools
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/fence"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// job is this process's work on one call. It ends in one of two ways: it is
+// concluded with an outcome, or a fence stops it.
+type job struct {
+	rt     *Runtime
+	tool   *Tool
+	call   Call  // its goroutine's alone, until the tool runs
+	doomed error // why it fails without a look at the state
+	ctx    context.Context
+	cancel context.CancelFunc
+	asking chan struct{} // held by the one question that is being put
+
+	// The rest is guarded by rt.mu.
+	phase  phase
+	alive  bool       // its goroutine has not returned
+	lead   *request   // the request whose turn the job belongs to
+	others []*request // the same call again, or earlier tries of it
+	ticket *ticket
+	clock  clock
+
+	stored     persist.Call
+	keys       []persist.Digest // under which it is in rt.jobs
+	record     record
+	approvedBy string
+	questions  []*question // oldest first; only the last can be open
+	early      []func()    // answers that came before the first question
+
+	reason  protocol.Reason // why it was stopped
+	unsaved bool            // its stop is being committed
+}
+
+type phase int
+
+const (
+	claiming   phase = iota // the state is being searched for it
+	working                 // it is on the call path
+	expired                 // its time is up, and the tool has a moment to return
+	concluding              // its outcome is being stored
+	delivered
+	stopped
+)
+
+// record is what the state file holds of a job, counting queued operations.
+type record struct {
+	exists    bool
+	inherited bool // it was taken over
+	parked    bool // it is waiting or ready
+	started   bool
+}
+
+func (rt *Runtime) newJob(tool *Tool, thread persist.Thread, call persist.Call) *job {
+	j := &job{rt: rt, tool: tool, stored: call}
+	j.call = Call{Cwd: rt.cwdOf(thread), job: j}
+	j.ctx, j.cancel = context.WithCancel(context.Background())
+	if tool != nil && tool.asks {
+		j.asking = make(chan struct{}, 1)
+	}
+	return j
+}
+
+func (j *job) activeLocked() bool { return j.phase == working }
+
+// beginLocked sets a new job going for an admitted request, unless the same
+// call has one.
+func (j *job) beginLocked(r *request) {
+	rt := j.rt
+	if live := rt.jobs[j.stored.Key]; live != nil {
+		live.joinLocked(r, false)
+		return
+	}
+	r.job, j.lead = j, r
+	if j.doomed != nil {
+		j.concludeLocked(rt.outcomeOf(j.doomed))
+		return
+	}
+	j.ticket = rt.slots.take(len(j.stored.Arguments))
+	if !j.tool.storable() {
+		j.launchLocked()
+		return
+	}
+	j.stored.Background = r.task.Background()
+	j.registerLocked(j.stored.Key)
+	j.claimLocked()
+}
+
+func (j *job) registerLocked(key persist.Digest) {
+	if j.rt.jobs[key] != j {
+		j.rt.jobs[key], j.keys = j, append(j.keys, key)
+	}
+}
+
+func (j *job) unregisterLocked() {
+	for _, key := range j.keys {
+		if j.rt.jobs[key] == j {
+			delete(j.rt.jobs, key)
+		}
+	}
+}
+
+// joinLocked has one more request wait for the job. It takes the lead from a
+// stand-in, and from any request if the call has moved to its turn.
+func (j *job) joinLocked(r *request, moved bool) {
+	r.job = j
+	old := j.lead
+	if j.phase == concluding || !moved && old.reply != nil {
+		j.others = append(j.others, r)
+		return
+	}
+	j.lead = r
+	if old.reply != nil {
+		j.others = append(j.others, old)
+	} else {
+		j.rt.retireLocked(old)
+		old.task.Finish()
+	}
+	if q := j.openQuestionLocked(); moved && q != nil && q.announced {
+		j.announceLocked(q)
+	}
+}
+
+// leaveLocked answers a request that is not the lead, and so does not hold the
+// job back.
+func (j *job) leaveLocked(r *request, err error) {
+	j.others = slices.DeleteFunc(j.others, func(other *request) bool { return other == r })
+	j.rt.failLocked(r, err)
+	r.task.Finish()
+}
+
+func (j *job) launchLocked() {
+	c, s := &j.call, j.stored
+	c.ThreadID, c.TurnID, c.CallID, c.Tool, c.Arguments, c.Caller = s.ThreadID, s.TurnID, s.CallID, s.Tool, s.Arguments, s.Caller
+	j.phase, j.alive = working, true
+	go j.work()
+}
+
+// work is the job's goroutine. The lead's task stands for it, and drains wait
+// for that.
+func (j *job) work() {
+	var o outcome
+	defer func() {
+		if cause := recover(); cause != nil || o.state == "" {
+			o = j.crashed(cause)
+		}
+		j.rt.mu.Lock()
+		defer j.rt.mu.Unlock()
+		j.alive = false
+		switch j.phase {
+		case working:
+			j.concludeLocked(o)
+		case expired:
+			j.concludeLocked(j.timedOut())
+		case delivered:
+			j.lead.task.Finish()
+		case stopped:
+			j.settleLocked()
+		}
+	}()
+	o = j.path()
+}
+
+// concludeLocked stores an outcome, then delivers it. From here on no fence
+// stops the job: a drain waits for it.
+func (j *job) concludeLocked(o outcome) {
+	j.lead.task.Hold(fence.Response) // cannot fail: a stopped job is never concluded
+	j.phase = concluding
+	j.haltLocked()
+	if !j.record.exists || o.recorded || o.err != nil {
+		j.deliverLocked(o)
+		return
+	}
+	key, approvedBy := j.stored.Key, j.approvedBy
+	j.rt.insistLocked(func(tx *persist.Tx) error {
+		_, err := tx.Finish(key, o.state, o.result, approvedBy)
+		return err
+	}, func(err error) {
+		told := o
+		if err != nil && j.record.started && !errors.Is(err, protocol.Conflict) {
+			told = j.rt.outcomeOf(outcomeUnrecorded(err))
+		}
+		j.deliverLocked(told)
+	})
+}
+
+// haltLocked ends all that goes on for the job but its goroutine, which it asks
+// to return.
+func (j *job) haltLocked() {
+	j.cancel()
+	j.clock.stop()
+	j.releaseEarlyLocked()
+}
+
+func (j *job) deliverLocked(o outcome) {
+	lead := j.lead
+	j.phase = delivered
+	j.unregisterLocked()
+	j.dropQuestionLocked(protocol.ReasonWithdrawn)
+	if lead.answered { // a drain gave up waiting for the commit
+		j.withholdLocked(true)
+	} else {
+		j.sendLocked(o)
+	}
+	for _, r := range j.others {
+		r.task.Finish()
+	}
+	lead.task.Release(fence.Response)
+	if j.alive {
+		lead.task.Abandon()
+	} else {
+		lead.task.Finish()
+	}
+}
+
+// sendLocked gives the outcome to the waiting requests or, with none, to
+// [Events.Completed].
+func (j *job) sendLocked(o outcome) {
+	rt := j.rt
+	waiting := append(j.others, j.lead) //nolint:gocritic // others is not added to again
+	waiting = slices.DeleteFunc(slices.Clone(waiting), func(r *request) bool { return !rt.retireLocked(r) || r.reply == nil })
+	var receipt Receipt
+	if j.record.exists && o.err == nil {
+		receipt = rt.receiptLocked(j.stored, j.record.inherited)
+	}
+	call, completed := j.stored, rt.events.Completed
+	rt.postLocked(letter{size: o.size(), ticket: j.ticket, run: func() {
+		for _, r := range waiting {
+			r.reply(o.wire(r.params), receipt, o.err)
+		}
+		if len(waiting) == 0 && completed != nil && o.err == nil {
+			completed(o.completed(call), receipt)
+		} else if len(waiting) == 0 {
+			receipt.Undelivered()
+		}
+	}})
+	j.ticket = nil
+}

@@ -1,0 +1,64 @@
+package dyntools
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Options configure a [Runtime]. A zero field takes its default.
+type Options struct {
+	Tools    []*Tool
+	Toolsets []Toolset
+
+	// State is the path of the SQLite file, which many processes may share. If
+	// it is empty, a temporary one is used and nothing outlives the Runtime.
+	State string
+	// Agent partitions the state file. The default is "default".
+	Agent string
+	// Guarded names more files that an agent must not be able to write, such as
+	// the config. A thread whose folder holds one, or State, gets a warning.
+	Guarded []string
+
+	// WorkLimit is how many calls run at once. The default is 64.
+	WorkLimit int
+	// LifecycleTimeout bounds a drain, the closing of the toolsets, and the wait
+	// for a state file that another process has locked. The default is 5 s.
+	LifecycleTimeout time.Duration
+	// OutputLimit is how many bytes of a result's text are sent. The default is
+	// 1 MiB.
+	OutputLimit int
+	// QuestionLimit is how many questions may be open. The default is 100,000.
+	QuestionLimit int
+	// FenceMemory is how many fenced turns and closed threads are remembered.
+	// The default is 10,000.
+	FenceMemory int
+	// QuestionExpiry is how long an open question or an unused answer lasts. The
+	// default is 7 days.
+	QuestionExpiry time.Duration
+	// JournalRetention is how long an ended call is kept. The default is 30 days.
+	JournalRetention time.Duration
+
+	// Log hears of what no caller can be told. Its zero value drops all.
+	Log zerolog.Logger
+}
+
+func (o Options) withDefaults() (Options, error) {
+	const day = 24 * time.Hour
+	o.Agent = cmp.Or(o.Agent, "default")
+	o.WorkLimit = cmp.Or(o.WorkLimit, 64)
+	o.LifecycleTimeout = cmp.Or(o.LifecycleTimeout, 5*time.Second)
+	o.OutputLimit = cmp.Or(o.OutputLimit, 1<<20)
+	o.QuestionLimit = cmp.Or(o.QuestionLimit, 100_000)
+	o.FenceMemory = cmp.Or(o.FenceMemory, 10_000)
+	o.QuestionExpiry = cmp.Or(o.QuestionExpiry, 7*day)
+	o.JournalRetention = cmp.Or(o.JournalRetention, 30*day)
+	if min(o.WorkLimit, o.OutputLimit, o.QuestionLimit, o.FenceMemory) < 0 || min(o.LifecycleTimeout, o.QuestionExpiry, o.JournalRetention) < 0 {
+		return o, errors.New("limits and durations must not be negative")
+	}
+	return o, protocol.CheckID("the agent's name", o.Agent)
+}

@@ -1,0 +1,97 @@
+package dyntools
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// outcome is how a job ended.
+type outcome struct {
+	state  protocol.CallState
+	result persist.Result
+	// err, if set, is the reply in place of the result.
+	err error
+	// recorded says that it comes from the state, and ran that the tool has just run.
+	recorded, ran bool
+}
+
+// outcomeOf returns the outcome of a call that its tool did not end.
+func (rt *Runtime) outcomeOf(err error) outcome {
+	o := rt.shape(Failure("%v", err))
+	if f, ok := errors.AsType[*failure](err); ok {
+		o.state = f.state
+	} else if errors.Is(err, protocol.Busy) {
+		o.err = err
+	}
+	return o
+}
+
+// recordedOutcome returns how a stored call ended.
+func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
+	var o outcome
+	switch {
+	case r.Result != nil:
+		o = outcome{state: r.State, result: *r.Result}
+	case r.State == protocol.CallUnknown:
+		o = rt.outcomeOf(cutOff(explain(r.Reason)))
+	default:
+		o = rt.outcomeOf(&failure{state: r.State, text: fmt.Sprintf("The call was cancelled before it ran: %s.", explain(r.Reason))})
+	}
+	o.recorded = true
+	if retry {
+		note := fmt.Sprintf("Note: this is the outcome of an earlier call with the same arguments, made at %s. It was not run again.",
+			r.CreatedAt.Format(time.RFC3339))
+		o.result.Items = append([]protocol.ContentItem{protocol.TextItem(note)}, o.items()...)
+	}
+	return o
+}
+
+func (o outcome) items() []protocol.ContentItem {
+	switch {
+	case len(o.result.Items) > 0:
+		return o.result.Items
+	case o.result.Structured != nil:
+		return []protocol.ContentItem{protocol.TextItem(string(o.result.Structured))}
+	}
+	return []protocol.ContentItem{}
+}
+
+// wire returns the result in the form that a request takes.
+func (o outcome) wire(params protocol.CallParams) protocol.CallResult {
+	if o.err != nil {
+		return protocol.CallResult{}
+	}
+	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller}
+	structured := params.SupportedResultFormat == protocol.StructuredFormat
+	if value := o.result.Structured; structured && wire.Success && len(o.result.Items) == 0 && value != nil && string(value) != "null" {
+		wire.StructuredContent = value
+		return wire
+	}
+	wire.ContentItems = o.items()
+	if structured && !wire.Success && !slices.ContainsFunc(wire.ContentItems, func(item protocol.ContentItem) bool { return item.Text == nil }) {
+		wire.ErrorMessage, wire.ContentItems = wire.Text(), nil
+	}
+	return wire
+}
+
+func (o outcome) completed(call persist.Call) protocol.Completed {
+	return protocol.Completed{
+		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool, Arguments: call.Arguments,
+		State: o.state, Result: o.wire(protocol.CallParams{Caller: call.Caller}), Ran: o.ran,
+	}
+}
+
+func (o outcome) size() int {
+	size := len(o.result.Structured)
+	for _, item := range o.result.Items {
+		if size += len(item.ImageURL) + len(item.AudioURL); item.Text != nil {
+			size += len(*item.Text)
+		}
+	}
+	return size
+}

@@ -1,0 +1,184 @@
+package dyntools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/fence"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// request is one admitted item/tool/call, and one task of its turn. Several may
+// wait on one job.
+type request struct {
+	params protocol.CallParams
+	// reply is nil for the stand-in request of a call that was taken over.
+	reply func(protocol.CallResult, Receipt, error)
+
+	task       *fence.Task[*request]
+	job        *job
+	answered   bool
+	prev, next *request // in the index
+}
+
+// Call runs a call and returns its result. What a model can act on, such as bad
+// arguments, a refusal or a timeout, is a result that is no success. An error
+// is a [*protocol.Error]. If ctx ends, that call is stopped.
+func (rt *Runtime) Call(ctx context.Context, params protocol.CallParams) (result protocol.CallResult, err error) {
+	if err := ctx.Err(); err != nil {
+		return result, protocol.Errorf(protocol.Fenced, "the call was not made: %v", err)
+	}
+	done := make(chan struct{})
+	r := rt.submit(params, func(res protocol.CallResult, receipt Receipt, e error) {
+		receipt.Delivered()
+		result, err = res, e
+		close(done)
+	})
+	defer context.AfterFunc(ctx, func() {
+		rt.mu.Lock()
+		defer rt.mu.Unlock()
+		rt.stopRequestsLocked(r)
+	})()
+	<-done
+	return result, err
+}
+
+// Submit is [Runtime.Call] for a host that must keep reading. The call is
+// admitted or refused before it returns. reply is called once, in the manner of
+// the [Events], and must see to the receipt.
+func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallResult, Receipt, error)) {
+	rt.submit(params, reply)
+}
+
+func (rt *Runtime) submit(params protocol.CallParams, reply func(protocol.CallResult, Receipt, error)) *request {
+	if trimmed := bytes.TrimSpace(params.Arguments); len(trimmed) == 0 || string(trimmed) == "null" {
+		params.Arguments = json.RawMessage("{}")
+	}
+	r := &request{params: params, reply: reply}
+	malformed := params.Check()
+	var thread persist.Thread
+	var j *job
+	var refusal error
+	if malformed == nil {
+		thread, j, refusal = rt.prepare(params)
+	}
+
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	if malformed != nil {
+		rt.failLocked(r, malformed)
+	} else if err := rt.admitLocked(r, thread.Workspace); err != nil {
+		rt.failLocked(r, protocol.Errorf(protocol.Fenced, "%v", err))
+	} else if refusal != nil {
+		rt.failLocked(r, refusal)
+		r.task.Finish()
+	} else {
+		j.beginLocked(r)
+	}
+	return r
+}
+
+// prepare does what a call needs before admission and can do without the lock.
+func (rt *Runtime) prepare(params protocol.CallParams) (persist.Thread, *job, error) {
+	thread, unreadable := rt.threads.use(params.ThreadID)
+	tool := rt.catalog.tools[params.Tool]
+	switch params.Namespace {
+	case "", protocol.Namespace, protocol.DeferredNamespace:
+	default:
+		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no namespace %q", params.Namespace)
+	}
+	if tool == nil {
+		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
+	}
+	if err := tool.allow(params.Caller); err != nil {
+		return thread, nil, err
+	}
+	j := rt.newJob(tool, thread, persist.Call{
+		ThreadID: params.ThreadID, TurnID: params.TurnID, CallID: params.CallID, Tool: params.Tool,
+		Arguments: params.Arguments, Caller: params.Caller, Resumable: tool.repeatable(),
+	})
+	if unreadable != nil {
+		j.doomed = unrecorded(unreadable)
+	} else if tool.storable() {
+		j.doomed = identify(&j.stored, rt.options.Agent)
+	}
+	return thread, j, nil
+}
+
+// allow applies the caller rules.
+func (t *Tool) allow(caller *protocol.Caller) error {
+	if caller.IsProgram() {
+		return protocol.Errorf(protocol.InvalidInput, "the caller is a program, and programs are off")
+	}
+	if !slices.Contains(t.callers, protocol.Direct) {
+		return protocol.Errorf(protocol.InvalidInput, "only a program may call %s", t.name)
+	}
+	return nil
+}
+
+func (rt *Runtime) admitLocked(r *request, workspace string) (err error) {
+	r.task, err = rt.fence.Admit(fence.Scope{Workspace: workspace, Thread: r.params.ThreadID, Turn: r.params.TurnID}, r)
+	if err == nil {
+		rt.requests.add(r)
+	}
+	return err
+}
+
+// retireLocked reports whether the request was still to be answered. From now
+// on it is not.
+func (rt *Runtime) retireLocked(r *request) bool {
+	if r.answered {
+		return false
+	}
+	r.answered = true
+	if r.task != nil {
+		rt.requests.remove(r)
+	}
+	return true
+}
+
+func (rt *Runtime) failLocked(r *request, err error) {
+	if rt.retireLocked(r) && r.reply != nil {
+		rt.postLocked(letter{run: func() { r.reply(protocol.CallResult{}, Receipt{}, err) }})
+	}
+}
+
+// requestIndex finds unanswered requests by thread and callId, which may repeat.
+type requestIndex map[callName]*request
+
+type callName struct{ thread, call string }
+
+func (r *request) name() callName { return callName{r.params.ThreadID, r.params.CallID} }
+
+func (x requestIndex) add(r *request) {
+	if r.next = x[r.name()]; r.next != nil {
+		r.next.prev = r
+	}
+	x[r.name()] = r
+}
+
+func (x requestIndex) remove(r *request) {
+	if r.next != nil {
+		r.next.prev = r.prev
+	}
+	switch {
+	case r.prev != nil:
+		r.prev.next = r.next
+	case r.next != nil:
+		x[r.name()] = r.next
+	default:
+		delete(x, r.name())
+	}
+	r.prev, r.next = nil, nil
+}
+
+func (x requestIndex) find(threadID, callID string) []*request {
+	var found []*request
+	for r := x[callName{threadID, callID}]; r != nil; r = r.next {
+		found = append(found, r)
+	}
+	return found
+}

@@ -1,0 +1,75 @@
+package dyntools
+
+import "container/list"
+
+// slots hands out the work limit, in the order asked. The runtime's lock guards
+// it and its tickets.
+type slots struct {
+	free  int
+	queue list.List // of *ticket
+	bytes int       // of the arguments of those in the queue
+}
+
+// ticket is a slot, or a place in the queue for one.
+type ticket struct {
+	granted chan struct{} // nil if there was no wait; else closed at its end
+	entry   *list.Element // while it waits
+	held    bool
+	size    int
+}
+
+func (s *slots) take(size int) *ticket {
+	if s.free > 0 {
+		s.free--
+		return &ticket{held: true}
+	}
+	t := &ticket{granted: make(chan struct{}), size: size}
+	t.entry = s.queue.PushBack(t)
+	s.bytes += size
+	return t
+}
+
+// release gives up a ticket. It may be repeated, and t may be nil.
+func (s *slots) release(t *ticket) {
+	switch {
+	case t == nil:
+	case t.entry != nil:
+		s.dequeue(t)
+	case t.held && s.queue.Len() == 0:
+		t.held = false
+		s.free++
+	case t.held:
+		next := s.queue.Front().Value.(*ticket)
+		s.dequeue(next)
+		t.held, next.held = false, true
+		close(next.granted)
+	}
+}
+
+func (s *slots) dequeue(t *ticket) {
+	s.queue.Remove(t.entry)
+	s.bytes -= t.size
+	t.entry = nil
+}
+
+// takeSlot waits until the job holds a slot.
+func (j *job) takeSlot() error {
+	j.rt.mu.Lock()
+	if j.ticket == nil && j.activeLocked() {
+		j.ticket = j.rt.slots.take(len(j.stored.Arguments))
+	}
+	t := j.ticket
+	j.rt.mu.Unlock()
+	if t != nil && t.granted != nil {
+		select {
+		case <-t.granted:
+		case <-j.ctx.Done():
+		}
+	}
+	return j.ctx.Err()
+}
+
+func (j *job) releaseSlotLocked() {
+	j.rt.slots.release(j.ticket)
+	j.ticket = nil
+}

@@ -1,0 +1,100 @@
+package dyntools
+
+import (
+	"errors"
+
+	"github.com/toolsidecar/toolsidecar/fence"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// claimLocked looks in the state for the call, or for an earlier try of it.
+func (j *job) claimLocked() {
+	call, sent := j.stored, j.rt.handed.of(j.stored.ThreadID)
+	var claim persist.Claim
+	j.rt.doLocked(func(tx *persist.Tx) (err error) {
+		claim, err = tx.Claim(call, sent)
+		return err
+	}, func(err error) { j.claimedLocked(claim, err) })
+}
+
+func (j *job) claimedLocked(claim persist.Claim, err error) {
+	switch r := claim.Record; {
+	case j.phase == stopped: // the stop follows the claim in the queue, and sees to an open call
+		if err == nil && r != nil {
+			j.record = recordOf(r)
+			if r.State.Ended() {
+				j.withholdLocked(true)
+			}
+		}
+	case err != nil:
+		j.concludeLocked(j.rt.outcomeOf(unrecorded(err)))
+	case r == nil:
+		j.launchLocked()
+	case !r.State.Ended() && j.rt.jobs[r.Key] != nil && j.rt.jobs[r.Key] != j:
+		j.mergeLocked(j.rt.jobs[r.Key], claim)
+	default:
+		j.resumeLocked(r, claim.Retry)
+	}
+}
+
+// mergeLocked hands the job's requests to the one that already works on the call.
+func (j *job) mergeLocked(live *job, claim persist.Claim) {
+	j.releaseSlotLocked()
+	live.registerLocked(j.stored.Key)
+	live.stored.TurnID, live.stored.CallID = claim.Record.TurnID, claim.Record.CallID
+	live.joinLocked(j.lead, claim.Retry)
+	for _, r := range j.others {
+		live.joinLocked(r, false)
+	}
+	j.haltLocked()
+}
+
+func recordOf(r *persist.Record) record {
+	parked := r.State == protocol.CallWaiting || r.State == protocol.CallReady
+	return record{exists: true, inherited: true, parked: parked, started: r.Started}
+}
+
+// resumeLocked goes on with a stored call, if its rules still allow that.
+func (j *job) resumeLocked(r *persist.Record, retry bool) {
+	j.stored, j.record, j.approvedBy = r.Call, recordOf(r), r.ApprovedBy
+	if r.State.Ended() {
+		j.concludeLocked(j.rt.recordedOutcome(r, retry))
+		return
+	}
+	j.registerLocked(r.Key)
+	j.inheritQuestionsLocked(r.Interactions)
+	j.releaseEarlyLocked()
+	switch {
+	case r.State == protocol.CallRunning, r.Started && (!r.Resumable || j.tool == nil || !j.tool.repeatable()):
+		j.concludeLocked(j.rt.outcomeOf(cutOff(explain(protocol.ReasonLost))))
+	case j.tool == nil:
+		j.concludeLocked(j.rt.outcomeOf(failf("The tool %s no longer exists, so the call did not run.", r.Tool)))
+	case j.tool.allow(r.Caller) != nil:
+		j.concludeLocked(j.rt.outcomeOf(failf("The call did not run: %v.", j.tool.allow(r.Caller))))
+	default:
+		j.launchLocked()
+	}
+}
+
+// adoptLocked goes on with a call that was taken over with no request for it. A
+// stand-in request puts it behind its turn's fence.
+func (rt *Runtime) adoptLocked(r *persist.Record, thread persist.Thread) {
+	if rt.jobs[r.Key] != nil { // the same call has come again, and its claim is next
+		return
+	}
+	standIn := &request{params: protocol.CallParams{ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Caller: r.Caller}}
+	j := rt.newJob(rt.catalog.tools[r.Tool], thread, r.Call)
+	standIn.job, j.lead = j, standIn
+	err := rt.admitLocked(standIn, thread.Workspace)
+	if err == nil {
+		j.resumeLocked(r, false)
+		return
+	}
+	j.record, j.reason = recordOf(r), protocol.ReasonLost
+	if errors.Is(err, fence.ErrTurn) {
+		j.reason = protocol.ReasonInterrupted
+	}
+	j.cancel()
+	j.withholdLocked(r.State.Ended())
+}

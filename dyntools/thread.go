@@ -1,0 +1,122 @@
+package dyntools
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// threadBook holds the records of recent threads, so that a call need not read
+// the state, and so that a change holds from the next message on.
+type threadBook struct {
+	store *persist.Store
+	renew time.Duration // how often a thread in use has its retention renewed
+
+	mu         sync.Mutex // never taken under the runtime's
+	recent     *simplelru.LRU[string, *threadEntry]
+	workspaces map[string]map[string]struct{} // of those in recent
+}
+
+type threadEntry struct {
+	persist.Thread
+	renewAt time.Time // zero if it has no record
+	unsaved bool      // its write is queued, or failed
+}
+
+func newThreadBook(store *persist.Store, options Options) *threadBook {
+	b := &threadBook{store: store, renew: options.JournalRetention / 10, workspaces: map[string]map[string]struct{}{}}
+	b.recent, _ = simplelru.NewLRU(options.FenceMemory, func(id string, e *threadEntry) { // fails only for a size below 1
+		if delete(b.workspaces[e.Workspace], id); len(b.workspaces[e.Workspace]) == 0 {
+			delete(b.workspaces, e.Workspace)
+		}
+	})
+	return b
+}
+
+// use returns what is known of a thread. One with no record is in the default
+// workspace.
+func (b *threadBook) use(id string) (persist.Thread, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	e, ok := b.recent.Get(id)
+	if !ok {
+		var err error
+		if e, err = b.loadLocked(id); err != nil {
+			return e.Thread, err
+		}
+		b.putLocked(e)
+	}
+	if !e.renewAt.IsZero() && !time.Now().Before(e.renewAt) {
+		e.renewAt = time.Now().Add(b.renew)
+		b.store.Do(func(tx *persist.Tx) error { return tx.KeepThread(id) }, func(error) {}) // tried again next time
+	}
+	return e.Thread, nil
+}
+
+func (b *threadBook) loadLocked(id string) (*threadEntry, error) {
+	thread, err := b.store.Thread(id)
+	if thread == nil {
+		return &threadEntry{Thread: persist.Thread{ID: id, Workspace: protocol.DefaultWorkspace}}, err
+	}
+	return &threadEntry{Thread: *thread, renewAt: time.Now()}, nil
+}
+
+func (b *threadBook) putLocked(e *threadEntry) {
+	b.recent.Remove(e.ID)
+	b.recent.Add(e.ID, e)
+	if b.workspaces[e.Workspace] == nil {
+		b.workspaces[e.Workspace] = map[string]struct{}{}
+	}
+	b.workspaces[e.Workspace][e.ID] = struct{}{}
+}
+
+// update changes a thread's record, unless edit fails. edit must not change the
+// map of tools in place. saved is called on the store's writer.
+func (b *threadBook) update(id string, edit func(*persist.Thread) error, saved func(error)) (persist.Thread, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	old, ok := b.recent.Get(id)
+	if !ok || !old.unsaved { // another process may have changed it
+		var err error
+		if old, err = b.loadLocked(id); err != nil {
+			return old.Thread, err
+		}
+	}
+	e := &threadEntry{Thread: old.Thread, renewAt: time.Now().Add(b.renew), unsaved: true}
+	if err := edit(&e.Thread); err != nil {
+		return old.Thread, err
+	}
+	b.putLocked(e)
+	b.store.Do(func(tx *persist.Tx) error {
+		if err := tx.PutThread(e.Thread); err != nil {
+			return err
+		}
+		return tx.KeepThread(id)
+	}, func(err error) {
+		if err == nil {
+			b.mu.Lock()
+			e.unsaved = false
+			b.mu.Unlock()
+		}
+		saved(err)
+	})
+	return e.Thread, nil
+}
+
+// inWorkspace lists a workspace's threads. With an error, it still lists those
+// in memory.
+func (b *threadBook) inWorkspace(workspace string) ([]string, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	stored, err := b.store.Threads(workspace)
+	return slices.AppendSeq(slices.DeleteFunc(stored, b.recent.Contains), maps.Keys(b.workspaces[workspace])), err
+}
+
+func (rt *Runtime) cwdOf(thread persist.Thread) string { return cmp.Or(thread.Cwd, rt.cwd) }

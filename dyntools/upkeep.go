@@ -1,0 +1,142 @@
+package dyntools
+
+import (
+	"errors"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const (
+	// pollInterval bounds how late an answer from another process is seen.
+	pollInterval  = 100 * time.Millisecond
+	retryInterval = time.Second
+)
+
+// upkeep is the work that the state needs from time to time.
+type upkeep struct {
+	poll, prune, retry *time.Timer
+	unsaved            []func(*persist.Tx) error // to be tried again
+	stopped            bool
+}
+
+func (rt *Runtime) startUpkeep() {
+	rt.reconciled = rt.reconcile()
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.pruneLocked()
+}
+
+func (rt *Runtime) reconcile() *Pending[protocol.Reconciled] {
+	p := query(rt, (*persist.Tx).Reconcile)
+	p.Then(func(_ protocol.Reconciled, err error) {
+		if err != nil {
+			rt.options.Log.Warn().Err(err).Msg("what dead processes left could not be reconciled")
+		}
+	})
+	return p
+}
+
+func (rt *Runtime) stopUpkeep() {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.retryLocked()
+	rt.upkeep.stopped = true
+	for _, timer := range []*time.Timer{rt.upkeep.poll, rt.upkeep.prune, rt.upkeep.retry} {
+		stopTimer(timer)
+	}
+}
+
+// laterLocked sets one of upkeep's timers, unless it is set.
+func (rt *Runtime) laterLocked(timer **time.Timer, wait time.Duration, f func()) {
+	if *timer != nil || rt.upkeep.stopped {
+		return
+	}
+	*timer = rt.after(wait, func() {
+		if *timer = nil; !rt.upkeep.stopped {
+			f()
+		}
+	})
+}
+
+// pruneLocked removes what is past its time, a step at a time.
+func (rt *Runtime) pruneLocked() {
+	more := false
+	rt.doLocked(func(tx *persist.Tx) (err error) {
+		if _, err = tx.Reconcile(); err == nil {
+			more, err = tx.Prune()
+		}
+		return err
+	}, func(err error) {
+		wait := min(max(min(rt.options.JournalRetention, rt.options.QuestionExpiry)/4, pollInterval), time.Hour)
+		if err != nil {
+			rt.warnLocked(err, "old records could not be removed")
+		} else if more {
+			wait = time.Millisecond
+		}
+		rt.laterLocked(&rt.upkeep.prune, wait, rt.pruneLocked)
+	})
+}
+
+// watchLocked polls for answers for as long as questions are open.
+func (rt *Runtime) watchLocked() {
+	if len(rt.questions) > 0 {
+		rt.laterLocked(&rt.upkeep.poll, pollInterval, func() { rt.pollLocked(rt.watchLocked) })
+	}
+}
+
+// pollLocked takes in the answers that other processes recorded, then calls
+// then. By that time all earlier store operations have had their callbacks.
+func (rt *Runtime) pollLocked(then func()) {
+	var answered []persist.Interaction
+	rt.doLocked(func(tx *persist.Tx) (err error) {
+		answered, err = tx.Answered()
+		return err
+	}, func(err error) {
+		if err != nil {
+			rt.warnLocked(err, "answers could not be read")
+			answered = nil
+		}
+		for _, i := range answered {
+			if q := rt.questions[i.ID]; q != nil {
+				rt.settleLocked(q, i.Answer, "")
+			}
+		}
+		then()
+	})
+}
+
+// insistLocked is doLocked for a fact that memory has already acted on. If the
+// file cannot be written, done hears of it, and the operation is tried again
+// until it can. done may be nil.
+func (rt *Runtime) insistLocked(run func(*persist.Tx) error, done func(error)) {
+	rt.doLocked(run, func(err error) {
+		if err != nil {
+			rt.warnLocked(err, "the state could not be written")
+		}
+		if done != nil {
+			done(err)
+		}
+		rt.keepUnsavedLocked(run, err)
+	})
+}
+
+func (rt *Runtime) keepUnsavedLocked(run func(*persist.Tx) error, err error) {
+	if _, final := errors.AsType[*protocol.Error](err); err != nil && !final {
+		rt.upkeep.unsaved = append(rt.upkeep.unsaved, run)
+		rt.laterLocked(&rt.upkeep.retry, retryInterval, rt.retryLocked)
+	}
+}
+
+func (rt *Runtime) retryLocked() {
+	for _, run := range rt.upkeep.unsaved {
+		rt.doLocked(run, func(err error) { rt.keepUnsavedLocked(run, err) })
+	}
+	rt.upkeep.unsaved = nil
+}
+
+// warnLocked logs through the outbox, since a log may block.
+func (rt *Runtime) warnLocked(err error, message string) {
+	rt.postLocked(letter{run: func() { rt.options.Log.Warn().Err(err).Msg(message) }})
+}

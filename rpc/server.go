@@ -1,0 +1,173 @@
+// Package rpc serves a [dyntools.Runtime] as newline-delimited JSON-RPC: the
+// sidecar protocol of docs/protocol.md.
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+	"github.com/sourcegraph/jsonrpc2"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+)
+
+// Options configure [Serve]. A field that is not positive takes its default.
+type Options struct {
+	// ServerInfo is what initialize reports.
+	ServerInfo protocol.Peer
+	// LineLimit is the longest line, in bytes. The default is 64 MiB.
+	LineLimit int
+	// DepthLimit is how deeply a line may nest. The default is 256, and JSON
+	// deeper than 10,000 is never read.
+	DepthLimit int
+	// QueueLimit and QueueBytes say how much may wait for a work slot or for the
+	// host before reading pauses. The defaults are 4,096 and 256 MiB.
+	QueueLimit, QueueBytes int
+	// Log hears of what no request can be told. Its zero value drops all.
+	Log zerolog.Logger
+}
+
+func (o Options) withDefaults() Options {
+	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
+	o.LineLimit = cmp.Or(max(o.LineLimit, 0), 64<<20)
+	o.DepthLimit = min(cmp.Or(max(o.DepthLimit, 0), 256), 10_000)
+	o.QueueLimit = cmp.Or(max(o.QueueLimit, 0), 4096)
+	o.QueueBytes = cmp.Or(max(o.QueueBytes, 0), 256<<20)
+	return o
+}
+
+// server is one connection.
+type server struct {
+	rt      *dyntools.Runtime
+	options Options
+	conn    *jsonrpc2.Conn
+	stream  *stream
+	out     *output
+	ctx     context.Context
+	stop    context.CancelCauseFunc // ends Serve
+	ended   atomic.Int64            // calls that have been answered
+
+	// handling is held while a message takes effect. It guards closed.
+	handling sync.Mutex
+	closed   bool
+
+	// The reader's alone.
+	overflowing bool
+	client      string
+}
+
+// Serve answers the messages of in on out, and closes rt before it returns.
+//
+// At the end of in, running calls finish and are answered first. When ctx ends
+// or out fails, they are stopped. In both cases calls that wait on a person are
+// detached. It also returns after a shutdown request. Only a failure to read is
+// an error. A read of in may still be blocked when it returns, and what that
+// yields is dropped.
+func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) error {
+	s := &server{rt: rt, options: options.withDefaults()}
+	s.ctx, s.stop = context.WithCancelCause(ctx)
+	s.out = newOutput(out, func(error) { s.stop(nil) })
+	s.stream = &stream{
+		lines: lines.NewReader(in, s.options.LineLimit), lineLimit: s.options.LineLimit, parser: parser{depthLimit: s.options.DepthLimit},
+		throttle: s.throttle, atEnd: s.atEnd, out: s.out,
+	}
+	released := make(chan struct{})
+	defer close(released)
+	s.stream.released = released
+
+	s.handling.Lock()
+	s.conn = jsonrpc2.NewConn(context.WithoutCancel(ctx), s.stream, s, jsonrpc2.OnSend(s.stream.onSend), jsonrpc2.SetLogger(&s.options.Log))
+	defer s.conn.Close() //nolint:errcheck // it fails only if it is closed
+	s.listen()
+	s.handling.Unlock()
+
+	<-s.ctx.Done()
+	s.handling.Lock()
+	s.closed = true
+	s.handling.Unlock()
+	if err := rt.Close(); err != nil {
+		s.options.Log.Warn().Err(err).Msg("the sidecar did not end cleanly")
+	}
+	if unread, ok := errors.AsType[*readError](context.Cause(s.ctx)); ok {
+		return fmt.Errorf("read input: %w", unread.error)
+	}
+	return nil
+}
+
+type readError struct{ error }
+
+// atEnd lets the calls that were read finish.
+func (s *server) atEnd(err error) {
+	if errors.Is(err, io.EOF) {
+		err = nil
+	} else {
+		err = &readError{err}
+	}
+	s.handling.Lock()
+	defer s.handling.Unlock()
+	if !s.closed {
+		s.rt.Finish().Then(func(protocol.Empty, error) {
+			s.rt.Suspend().Then(func(protocol.Empty, error) { s.stopWhenWritten(err) })
+		})
+	}
+}
+
+// stopWhenWritten ends Serve once the host has taken all that is queued, however
+// slowly it reads.
+func (s *server) stopWhenWritten(cause error) {
+	s.rt.Post(0, func() {
+		s.out.flush()
+		s.stop(cause)
+	})
+}
+
+func (s *server) listen() {
+	s.rt.Listen(dyntools.Events{
+		Requested: func(i protocol.Interaction) { s.notify(protocol.MethodInteractionRequested, i) },
+		Settled:   func(settled protocol.Settled) { s.notify(protocol.MethodInteractionSettled, settled) },
+		Progress:  func(p protocol.Progress) { s.notify(protocol.MethodToolProgress, p) },
+		Completed: func(c protocol.Completed, receipt dyntools.Receipt) {
+			s.sign(receipt, s.notify(protocol.MethodCallCompleted, c))
+		},
+		Flush: s.out.flush,
+	})
+}
+
+// notify and reply run on the runtime's delivery goroutine. They report whether
+// the message is in the output's buffer.
+func (s *server) notify(method string, params any) bool {
+	err := s.conn.Notify(s.ctx, method, params)
+	if err != nil && !errors.Is(err, jsonrpc2.ErrClosed) {
+		s.options.Log.Error().Err(err).Str("method", method).Msg("a notification was not sent")
+	}
+	return err == nil
+}
+
+func (s *server) reply(id jsonrpc2.ID, result any, err error) bool {
+	if err == nil {
+		if err = s.conn.Reply(s.ctx, id, result); err == nil {
+			return true
+		}
+	}
+	e := protocol.AsError(err)
+	wire := &jsonrpc2.Error{Code: int64(e.Code), Message: e.Message}
+	wire.SetError(e.Data)
+	_ = s.conn.ReplyWithError(s.ctx, id, wire) // fails only after Serve has returned
+	return false
+}
+
+func (s *server) sign(receipt dyntools.Receipt, buffered bool) {
+	if buffered {
+		s.out.sign(receipt)
+	} else {
+		receipt.Undelivered()
+	}
+}

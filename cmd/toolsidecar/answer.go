@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+type answerFlags struct {
+	*setup
+	deny, dismiss, remember bool
+	reason                  string
+}
+
+func newAnswer() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "answer ID [VALUE]",
+		Short: "Answer a question, or approve a call",
+		Long: `Answer a question that 'toolsidecar inbox' shows. With no VALUE, approve a call.
+
+VALUE is plain text for a text question, and a JSON object for a form. Put -- before
+one that starts with a dash. The answer is only recorded: the process that holds the
+call acts on it, or else the next one that serves its thread. If the answer is
+refused, the exit code is 1.`,
+		Example: `  toolsidecar answer ID
+  toolsidecar answer ID eu-west
+  toolsidecar answer ID '{"replicas": 3}'
+  toolsidecar answer ID --deny --reason "not on a Friday"`,
+		Args: between(1, 2),
+	}
+	f := &answerFlags{setup: addSetup(cmd)}
+	cmd.Flags().BoolVar(&f.deny, "deny", false, "refuse the request")
+	cmd.Flags().BoolVar(&f.dismiss, "dismiss", false, "close the question without an answer")
+	cmd.Flags().StringVar(&f.reason, "reason", "", "the `TEXT` that tells the tool and the model why")
+	cmd.Flags().BoolVar(&f.remember, "remember", false, "approve this tool for the rest of the thread")
+	cmd.ValidArgsFunction = firstArgument(f.completeInteraction)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		action, err := f.action(args[1:])
+		if err != nil {
+			return err
+		}
+		return f.withState(cmd.Context(), func(rt *dyntools.Runtime) error { return f.run(cmd.Context(), rt, action, args) })
+	}
+	return cmd
+}
+
+func (f *answerFlags) action(values []string) (protocol.Action, error) {
+	switch {
+	case f.deny && f.dismiss:
+		return "", usagef("give --deny or --dismiss, not both")
+	case !f.deny && !f.dismiss:
+		return protocol.Submit, nil
+	case len(values) > 0:
+		return "", usagef("--deny and --dismiss take no VALUE; say why with --reason")
+	case f.remember:
+		return "", usagef("only an approval can be remembered, not a refusal")
+	case f.deny:
+		return protocol.Deny, nil
+	}
+	return protocol.Dismiss, nil
+}
+
+func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action protocol.Action, args []string) error {
+	question, err := rt.Interaction(args[0]).Wait(ctx)
+	if err != nil {
+		return err
+	}
+	answer := protocol.Answer{Action: action, Reason: f.reason, Remember: f.remember}
+	if action == protocol.Submit {
+		if answer.Value, err = valueFor(question.Kind, args[1:]); err != nil {
+			return err
+		}
+	}
+	return record(ctx, rt, question, answer)
+}
+
+// valueFor reads the VALUE, if there is one, as a question of that kind takes it.
+func valueFor(kind protocol.InteractionKind, values []string) (json.RawMessage, error) {
+	switch {
+	case kind == protocol.KindApproval && len(values) > 0: // "no" must not approve
+		return nil, errors.New("an approval takes no VALUE: leave it out to approve, or refuse with --deny")
+	case kind == protocol.KindApproval:
+		return nil, nil
+	case len(values) == 0:
+		return nil, fmt.Errorf("this is a %s question, not an approval: give a VALUE, --deny or --dismiss", kind)
+	case kind == protocol.KindText:
+		text, err := jsontext.AppendQuote(nil, values[0])
+		if err != nil {
+			return nil, errors.New("the VALUE is not UTF-8")
+		}
+		return text, nil
+	}
+	var form jsontext.Value
+	if err := jsonv2.Unmarshal([]byte(values[0]), &form); err != nil {
+		return nil, fmt.Errorf("the VALUE for a form must be a JSON object: %w", err)
+	}
+	return json.RawMessage(form), nil
+}
+
+// record stores an answer in the user's name, and says what became of it.
+func record(ctx context.Context, rt *dyntools.Runtime, question protocol.Interaction, answer protocol.Answer) error {
+	answer.By = userName()
+	resolved, err := rt.Answer(protocol.ResolveParams{ID: question.ID, Answer: answer}).Wait(ctx)
+	if err != nil {
+		return err
+	}
+	note := "accepted"
+	switch {
+	case resolved.Outcome == protocol.AlreadyAccepted:
+		note = "already accepted"
+	case question.Detached:
+		note += "; no process holds the call, so it goes on when its thread is resumed"
+	}
+	_, err = fmt.Println(note)
+	return err
+}
+
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return cmp.Or(os.Getenv("USER"), fmt.Sprint("uid ", os.Getuid()))
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// defaultArgumentBytes is the default of limits.line, which holds for stdin too.
+const defaultArgumentBytes = 64 << 20
+
+type callFlags struct {
+	*setup
+	thread, turn, callID name
+	json                 bool
+}
+
+func newCall() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call NAME [JSON]",
+		Short: "Call a tool by hand",
+		Long: `Call a tool as a model would, with a JSON object of arguments; - reads it from stdin.
+
+The result goes to stdout, and the exit code is 1 if it is a failure. Progress and
+questions go to stderr. With no terminal, a question waits for 'toolsidecar answer'.
+Ctrl-C cancels the call.`,
+		Example: `  toolsidecar call echo '{"text": "hello"}'
+  toolsidecar call deploy - --json < arguments.json`,
+		Args: between(1, 2),
+	}
+	f := &callFlags{setup: addSetup(cmd)}
+	cmd.Flags().Var(&f.thread, "thread", "the thread's `ID` (default a fresh one)")
+	cmd.Flags().Var(&f.turn, "turn", "the turn's `ID` (default a fresh one)")
+	cmd.Flags().Var(&f.callID, "call-id", "the call's `ID` (default a fresh one)")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the result of item/tool/call")
+	cmd.ValidArgsFunction = firstArgument(f.completeTool)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args) }
+	return cmd
+}
+
+func (f *callFlags) run(ctx context.Context, args []string) error {
+	cfg, err := f.load()
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(cfg.Names(), args[0]) {
+		return fmt.Errorf("unknown tool %q; the tools are: %s", args[0], cmp.Or(clip(strings.Join(cfg.Names(), ", "), 400), "none"))
+	}
+	params, err := f.params(args, cmp.Or(cfg.Stream().Line, defaultArgumentBytes))
+	if err != nil {
+		return usageError{err}
+	}
+	interruptible, stop := untilSignal(ctx)
+	defer stop()
+	rt, err := f.open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	result, err := attend(interruptible, rt, params, f.answerCommand)
+	switch {
+	case err == nil:
+		err = f.print(result)
+	case interruptible.Err() != nil:
+		err = errors.New("the call was cancelled")
+	}
+	if err = errors.Join(err, rt.Close()); err == nil && !result.Success {
+		return exitError{code: exitFailure}
+	}
+	return err
+}
+
+func (f *callFlags) params(args []string, limit int) (params protocol.CallParams, err error) {
+	fresh := name("cli-" + strings.ToLower(rand.Text()[:12]))
+	params = protocol.CallParams{
+		ThreadID: string(cmp.Or(f.thread, fresh)), TurnID: string(cmp.Or(f.turn, fresh)), CallID: string(cmp.Or(f.callID, fresh)),
+		Tool: args[0],
+	}
+	if len(args) > 1 {
+		params.Arguments, err = readArguments(args[1], limit)
+	}
+	return params, cmp.Or(err, params.Check())
+}
+
+func readArguments(word string, limit int) (json.RawMessage, error) {
+	text := []byte(word)
+	if word == "-" {
+		var err error
+		if text, err = readText(os.Stdin, limit); err != nil {
+			return nil, fmt.Errorf("read the arguments: %w", err)
+		}
+	}
+	var arguments jsontext.Value
+	if err := jsonv2.Unmarshal(text, &arguments); err != nil {
+		return nil, fmt.Errorf(`the arguments must be JSON, as in '{"name": "value"}': %w`, err)
+	}
+	return json.RawMessage(arguments), nil
+}
+
+// readText reads UTF-8, or UTF-16 with a byte order mark.
+func readText(in io.Reader, limit int) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	if len(text) > limit {
+		return nil, fmt.Errorf("it is more than %s", humanize.IBytes(uint64(limit)))
+	}
+	return text, err
+}
+
+func (f *callFlags) print(result protocol.CallResult) error {
+	if f.json {
+		return printJSON(result)
+	}
+	text := result.Text()
+	onTerminal := console.IsTerminal(os.Stdout)
+	if onTerminal {
+		text = protocol.Printable(strings.ReplaceAll(text, "\r\n", "\n"))
+	}
+	if (onTerminal || !result.Success) && text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	_, err := io.WriteString(os.Stdout, text)
+	for _, item := range result.ContentItems {
+		if media, _, found := strings.Cut(strings.TrimPrefix(item.ImageURL+item.AudioURL, "data:"), ";"); found {
+			fmt.Fprintf(os.Stderr, "[%s: --json prints it as a data URL]\n", console.Line(media))
+		}
+	}
+	return err
+}

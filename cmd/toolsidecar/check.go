@@ -1,0 +1,66 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+)
+
+// verdict is what check finds of a config that has no fault.
+type verdict struct {
+	Config   string   `json:"config"`
+	Tools    []string `json:"tools"`
+	Warnings []string `json:"warnings"`
+}
+
+func newCheck() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Check the config",
+		Long: `Check the config, without running a tool or touching the state file.
+
+A fault is printed with its file and line, and the exit code is 2. A program
+that is missing or not executable gets a warning, and the exit code stays 0.`,
+		Example:           `  toolsidecar check --config tools.toml`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("check takes no arguments; name the file with --config %s", args[0])
+			}
+			return nil
+		},
+	}
+	s := addSetup(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print the file's path, the tools' names and the warnings as JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, _, err := listTools(cmd.Context(), s)
+		if err != nil {
+			return err
+		}
+		found := verdict{Config: cfg.Path, Tools: cfg.Names()}
+		for _, warning := range cfg.Warnings() {
+			found.Warnings = append(found.Warnings, warning.Error())
+		}
+		if *asJSON {
+			return printJSON(found)
+		}
+		return found.print()
+	}
+	return cmd
+}
+
+func (v verdict) print() error {
+	for _, warning := range v.Warnings {
+		fmt.Fprintln(os.Stderr, "warning:", console.Line(warning))
+	}
+	noun := "tools"
+	if len(v.Tools) == 1 {
+		noun = "tool"
+	}
+	_, err := fmt.Printf("ok: %d %s (%s)\n", len(v.Tools), noun, console.Line(cmp.Or(v.Config, "built in; there is no config file")))
+	return err
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+func completeFlag(cmd *cobra.Command, flag string, choices ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// firstArgument completes a command's first argument, and offers nothing after.
+func firstArgument(list func(context.Context) []string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return list(cmd.Context()), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func (s *setup) completeTool(context.Context) []string {
+	cfg, err := s.load()
+	if err != nil {
+		return nil
+	}
+	return cfg.Names()
+}
+
+func (s *setup) completeInteraction(ctx context.Context) []string {
+	var ids []string
+	_ = s.withState(ctx, func(rt *dyntools.Runtime) error {
+		page, err := rt.Interactions(protocol.ListParams{}).Wait(ctx)
+		for _, question := range page.Interactions {
+			ids = append(ids, cobra.CompletionWithDesc(question.ID, console.Line(question.Tool+": "+clip(question.Title, 60))))
+		}
+		return err
+	})
+	return ids
+}

@@ -1,0 +1,72 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/command"
+)
+
+// commandKeys are the keys of type = "command".
+type commandKeys struct {
+	commonKeys
+	inputKeys
+	Command []string          `json:"command" jsonschema:"minItems=1" jsonschema_description:"The program and its words, run with no shell. {name} stands for an argument."`
+	Env     map[string]string `json:"env,omitempty" jsonschema_description:"Variables to set for the command."`
+	PassEnv []string          `json:"pass_env,omitempty" jsonschema_description:"Names of the sidecar's variables to pass on, besides PATH, HOME, USER, LANG and TMPDIR."`
+	Output  string            `json:"output,omitempty" jsonschema:"enum=text,enum=json,enum=image" jsonschema_description:"What stdout holds. Default: text."`
+}
+
+func (k *commandKeys) add(c *Config, t *tool) error {
+	in, err := c.readInput(t)
+	if err != nil {
+		return err
+	}
+	definition := command.Config{
+		Name: t.name, Description: k.Description, Command: k.Command, InputSchema: in.schema,
+		Dir: c.dir(), Env: k.Env, PassEnv: k.PassEnv, Output: k.Output, Asks: k.Asks, Options: t.options,
+	}
+	for _, arg := range in.dashed {
+		definition.AllowDash = append(definition.AllowDash, arg.key)
+	}
+	if err := definition.Check(); err != nil {
+		if keyed, ok := errors.AsType[*command.ConfigError](err); ok {
+			return t.blame(keyed.Key, keyed.Err)
+		}
+		return t.blame("", err)
+	}
+	if at := t.table.member("output_schema"); at != nil && k.Output != "json" {
+		return at.faultf(`it needs output = "json"`)
+	}
+	c.commands = append(c.commands, definition)
+	at := t.table.member("command")
+	c.doubts = append(c.doubts,
+		func() error { return c.checkProgram(at, k) },
+		func() error { return in.checkPlaceholders(at, k.Command...) })
+	return nil
+}
+
+// checkProgram looks for the program where a call would.
+func (c *Config) checkProgram(at *node, k *commandKeys) error {
+	program := k.Command[0]
+	if filepath.Base(program) != program {
+		_, err := exec.LookPath(c.resolve(program))
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, fs.ErrNotExist):
+			return at.faultf("the program %q does not exist", c.resolve(program))
+		}
+		return at.faultf("the program %q is not executable", c.resolve(program))
+	}
+	for _, dir := range filepath.SplitList(cmp.Or(k.Env["PATH"], os.Getenv("PATH"))) {
+		if _, err := exec.LookPath(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
+			return nil
+		}
+	}
+	return at.faultf("the program %q was not found in PATH", program)
+}

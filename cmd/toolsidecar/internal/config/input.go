@@ -1,0 +1,162 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// inputKeys are the keys of the types whose arguments the user declares. Their
+// values are read from the nodes, which have the order and the lines.
+type inputKeys struct {
+	Args        map[string]argument `json:"args,omitempty" jsonschema_description:"The arguments, each a JSON Schema. Others are refused."`
+	InputSchema schemaValue         `json:"input_schema,omitzero" jsonschema_description:"In place of args, the JSON Schema of all arguments: a table, or a JSON file's path."`
+}
+
+type (
+	argument    struct{ jsontext.Value }
+	schemaValue struct{ jsontext.Value }
+)
+
+// input is a tool's arguments.
+type input struct {
+	schema json.RawMessage
+	names  []string
+	// dashed are the arguments with allow_dash = true.
+	dashed []*node
+}
+
+func (c *Config) readInput(t *tool) (input, error) {
+	args, whole := t.table.member("args"), t.table.member("input_schema")
+	switch {
+	case whole == nil:
+		return c.readArgs(t, args)
+	case args != nil:
+		return input{}, whole.faultf("it stands in for args; give only one of the two")
+	}
+	schema, err := c.readSchema(whole)
+	if err != nil {
+		return input{}, err
+	}
+	var in input
+	for _, property := range schema.member("properties").all() {
+		if err := in.declare(property); err != nil {
+			return input{}, err
+		}
+	}
+	in.schema = schema.json()
+	t.parts = append(t.parts, part{at: whole, input: in.schema})
+	return in, c.checkSchema(whole, schema)
+}
+
+func (c *Config) readArgs(t *tool, args *node) (input, error) {
+	var in input
+	required := &node{kind: '['}
+	for _, arg := range args.all() {
+		needed, err := in.readArg(arg)
+		if err != nil {
+			return input{}, err
+		}
+		if needed {
+			required.add("", 0).set(quote(arg.key))
+		}
+		t.parts = append(t.parts, part{at: arg, input: objectSchema([]*node{arg}, nil)})
+	}
+	in.schema = objectSchema(args.all(), required)
+	return in, nil
+}
+
+// readArg leaves plain JSON Schema in an entry of args.
+func (in *input) readArg(arg *node) (required bool, err error) {
+	if arg.kind != '{' {
+		return false, arg.faultf(`must be a table such as { type = "string" }, not %s`, arg.describe())
+	}
+	if flag := arg.member("required"); flag != nil && flag.kind != '[' {
+		return false, flag.faultf("an argument is required unless it has a default or optional = true")
+	}
+	optional, err := takeFlag(arg, "optional")
+	if err == nil {
+		err = in.declare(arg)
+	}
+	if strays := strayKeywords(arg); err == nil && len(strays) > 0 {
+		err = unknownKeyword(strays[0])
+	}
+	return !optional && arg.member("default") == nil, err
+}
+
+// declare notes an argument, and takes allow_dash out of its schema.
+func (in *input) declare(arg *node) error {
+	in.names = append(in.names, arg.key)
+	allowed, err := takeFlag(arg, "allow_dash")
+	if allowed {
+		in.dashed = append(in.dashed, arg)
+	}
+	return err
+}
+
+// checkPlaceholders finds a {name} that is nearly an argument's, and so would be
+// passed on as it stands.
+func (in *input) checkPlaceholders(at *node, texts ...string) error {
+	braced := regexp.MustCompile(`\$?\{( *[\w-]+ *)\}`)
+	for _, text := range texts {
+		for _, match := range braced.FindAllStringSubmatch(text, -1) {
+			if near, ok := closest(match[1], in.names); ok && match[0][0] != '$' && !slices.Contains(in.names, match[1]) {
+				return at.faultf("%s is not an argument, and stays as it is; did you mean {%s}?", match[0], near)
+			}
+		}
+	}
+	return nil
+}
+
+func takeFlag(table *node, key string) (set bool, err error) {
+	if flag := table.take(key); flag != nil {
+		err = flag.decode(&set)
+	}
+	return set, err
+}
+
+func objectSchema(properties []*node, required *node) json.RawMessage {
+	schema := fmt.Appendf(nil, `{"type":"object","properties":%s`, (&node{kind: '{', children: properties}).json())
+	if len(required.all()) > 0 {
+		schema = fmt.Appendf(schema, `,"required":%s`, required.json())
+	}
+	return append(schema, `,"additionalProperties":false}`...)
+}
+
+// readSchema returns the table at a key, or the JSON file that it names.
+func (c *Config) readSchema(at *node) (*node, error) {
+	if at.kind == '{' {
+		return at, nil
+	}
+	var path string
+	if at.decode(&path) != nil || path == "" {
+		return nil, at.faultf("must be a table or a JSON file's path, not %s", at.describe())
+	}
+	if jsontext.Value(path).Kind() == '{' {
+		return nil, at.faultf("a string here is a file's path; write the schema as a TOML table, or put it in a file")
+	}
+	file, err := readSource(c.resolve(path))
+	if err != nil {
+		return nil, at.faultf("cannot read %s: %v", c.resolve(path), err)
+	}
+	schema, err := parseJSON(file)
+	if err != nil {
+		return nil, at.faultf("%v", err)
+	}
+	return schema, nil
+}
+
+// checkSchema refuses unknown keywords in a schema that is written at its key.
+// In a file of its own, which other programs may share, they get a warning.
+func (c *Config) checkSchema(at, schema *node) error {
+	for _, stray := range strayKeywords(schema) {
+		if at == schema {
+			return unknownKeyword(stray)
+		}
+		c.doubts = append(c.doubts, func() error { return unknownKeyword(stray) })
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxDepth bounds the nesting of a file.
+const maxDepth = 256
+
+// node is a value of a TOML or JSON file, with its place. It keeps the order of
+// keys and the digits of numbers, both of which a Go map would lose.
+type node struct {
+	file   *source
+	offset int
+	parent *node
+	depth  int
+	key    string // its index, in a list
+
+	kind     jsontext.Kind // as in JSON: '{' for a table, '[' for a list
+	literal  []byte        // the JSON of a value that is neither
+	children []*node
+	byKey    map[string]*node
+}
+
+// add gives n a further child, which is a table until it is told otherwise.
+func (n *node) add(key string, offset int) *node {
+	if n.kind == '[' {
+		key = strconv.Itoa(len(n.children))
+	}
+	if n.byKey == nil {
+		n.byKey = map[string]*node{}
+	}
+	child := &node{file: n.file, offset: offset, parent: n, depth: n.depth + 1, key: key, kind: '{'}
+	n.children, n.byKey[key] = append(n.children, child), child
+	return child
+}
+
+func (n *node) set(literal []byte) { n.kind, n.literal = jsontext.Value(literal).Kind(), literal }
+
+func (n *node) checkDepth() error {
+	if n.depth > maxDepth {
+		return &Error{File: n.file.name, Line: n.file.line(n.offset), Cause: fmt.Sprintf("nested more than %d levels deep", maxDepth)}
+	}
+	return nil
+}
+
+// member returns the child with that key, or nil. n may be nil.
+func (n *node) member(key string) *node {
+	if n == nil {
+		return nil
+	}
+	return n.byKey[key]
+}
+
+// all returns the children in the file's order. n may be nil.
+func (n *node) all() []*node {
+	if n == nil {
+		return nil
+	}
+	return n.children
+}
+
+// take removes the child with that key and returns it, or nil.
+func (n *node) take(key string) *node {
+	child := n.member(key)
+	if child != nil {
+		delete(n.byKey, key)
+		n.children = slices.DeleteFunc(n.children, func(other *node) bool { return other == child })
+	}
+	return child
+}
+
+// nearest follows a path for as far as it exists.
+func (n *node) nearest(path ...string) *node {
+	for _, key := range path {
+		if n.member(key) == nil {
+			break
+		}
+		n = n.member(key)
+	}
+	return n
+}
+
+func (n *node) json() json.RawMessage { return n.appendJSON(nil) }
+
+func (n *node) appendJSON(out []byte) []byte {
+	if n.literal != nil {
+		return append(out, n.literal...)
+	}
+	out = append(out, byte(n.kind))
+	for i, child := range n.children {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if n.kind == '{' {
+			out = append(append(out, quote(child.key)...), ':')
+		}
+		out = child.appendJSON(out)
+	}
+	if n.kind == '[' {
+		return append(out, ']')
+	}
+	return append(out, '}')
+}
+
+func quote(text string) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, text) // both parsers have refused what is not UTF-8
+	return quoted
+}
+
+// path spells the node's key in full, as TOML does.
+func (n *node) path() string {
+	if n.parent == nil {
+		return ""
+	}
+	above, key := n.parent.path(), n.key
+	if bare, _ := regexp.MatchString(`^[\w$-]+$`, key); !bare {
+		key = strconv.Quote(key)
+	}
+	switch {
+	case n.parent.kind == '[':
+		return above + "[" + key + "]"
+	case above == "":
+		return key
+	}
+	return above + "." + key
+}
+
+func (n *node) faultf(format string, args ...any) error {
+	return &Error{File: n.file.name, Line: n.file.line(n.offset), Key: n.path(), Cause: fmt.Sprintf(format, args...)}
+}

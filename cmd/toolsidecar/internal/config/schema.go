@@ -1,0 +1,51 @@
+package config
+
+import (
+	"reflect"
+
+	"github.com/invopop/jsonschema"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/builtin"
+)
+
+// Schema returns the JSON Schema of the file, for editors. [Load] checks more
+// than a schema can.
+func Schema() *jsonschema.Schema {
+	reflector := jsonschema.Reflector{Anonymous: true, DoNotReference: true, Mapper: valueSchema}
+	root := reflector.Reflect(settings{})
+	root.Title, root.Definitions = "toolsidecar config", jsonschema.Definitions{}
+	for _, name := range builtin.Names() {
+		builtins := root.Properties.Value("builtins")
+		builtins.UniqueItems, builtins.Items.Enum = true, append(builtins.Items.Enum, name)
+	}
+	tools := root.Properties.Value("tools")
+	tools.PropertyNames = &jsonschema.Schema{Pattern: `^[a-zA-Z0-9_-]{1,128}$`}
+	tools.AdditionalProperties = &jsonschema.Schema{}
+	for _, name := range typeNames() {
+		keys := reflector.Reflect(toolTypes()[name])
+		keys.Version, keys.Properties.Value("type").Const = "", name
+		root.Definitions[name] = keys
+		tools.AdditionalProperties.OneOf = append(tools.AdditionalProperties.OneOf, &jsonschema.Schema{Ref: "#/$defs/" + name})
+	}
+	return root
+}
+
+// valueSchema describes the types that read themselves.
+func valueSchema(t reflect.Type) *jsonschema.Schema {
+	switch t {
+	case reflect.TypeFor[count]():
+		return &jsonschema.Schema{Type: "integer", Minimum: "1"}
+	case reflect.TypeFor[duration]():
+		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d|w))+$`}
+	case reflect.TypeFor[size]():
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "integer", Minimum: "1"}, {Type: "string", Pattern: sizePattern}}}
+	case reflect.TypeFor[schemaValue]():
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}}
+	case reflect.TypeFor[argument]():
+		own := jsonschema.NewProperties()
+		own.Set("optional", &jsonschema.Schema{Type: "boolean", Description: "The argument may be left out."})
+		own.Set("allow_dash", &jsonschema.Schema{Type: "boolean", Description: "The value may start a command's word with a dash."})
+		return &jsonschema.Schema{Type: "object", Properties: own}
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxFileBytes bounds a config and each schema file.
+const maxFileBytes = 16 << 20
+
+// source is the text of a file.
+type source struct {
+	name string
+	text []byte
+}
+
+// readSource reads UTF-8, or UTF-16 with a byte order mark. Bytes that are not
+// UTF-8 are left for the parser to refuse, at their line.
+func readSource(name string) (*source, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	defer file.Close() //nolint:errcheck // only read
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
+	}
+	// TOML would keep the CRs in a string of several lines, and so break a script.
+	return &source{name: name, text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}, withoutPath(err)
+}
+
+func withoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+func (s *source) line(offset int) int {
+	return 1 + bytes.Count(s.text[:min(offset, len(s.text))], []byte("\n"))
+}

@@ -1,0 +1,128 @@
+package config
+
+import (
+	"errors"
+	"math/big"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+func parseTOML(file *source) (*node, error) {
+	if err := checkTOML(file); err != nil {
+		return nil, err
+	}
+	var parser unstable.Parser
+	parser.Reset(file.text)
+	root := &node{file: file, kind: '{'}
+	for table := root; parser.NextExpression(); {
+		var err error
+		if expression := parser.Expression(); expression.Kind == unstable.KeyValue {
+			err = table.assign(expression)
+		} else {
+			table, err = root.open(expression)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return root, nil
+}
+
+// checkTOML has the decoder apply all of TOML's rules. The parser alone lets a
+// key be set twice.
+func checkTOML(file *source) error {
+	var document any
+	err := toml.Unmarshal(file.text, &document)
+	if err == nil {
+		return nil
+	}
+	fault := &Error{File: file.name, Cause: "not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ")}
+	if placed, ok := errors.AsType[*toml.DecodeError](err); ok {
+		fault.Line, _ = placed.Position()
+	}
+	return fault
+}
+
+// reach returns the node that an expression's dotted key names, and makes what
+// is missing on the way.
+func (n *node) reach(expression *unstable.Node) (*node, error) {
+	for keys := expression.Key(); keys.Next(); {
+		if n.kind == '[' {
+			n = n.children[len(n.children)-1] // a key goes on in the latest [[table]]
+		}
+		key := string(keys.Node().Data)
+		if n.member(key) == nil {
+			n.add(key, int(keys.Node().Raw.Offset))
+		}
+		n = n.member(key)
+		if err := n.checkDepth(); err != nil {
+			return nil, err
+		}
+	}
+	return n, nil
+}
+
+// open returns the table that a [header] or a [[header]] begins.
+func (n *node) open(header *unstable.Node) (*node, error) {
+	table, err := n.reach(header)
+	if err != nil {
+		return nil, err
+	}
+	offset := int(header.Child().Raw.Offset)
+	if header.Kind == unstable.ArrayTable {
+		table.kind = '['
+		return table.add("", offset), nil
+	}
+	table.offset = offset
+	return table, nil
+}
+
+func (n *node) assign(pair *unstable.Node) error {
+	target, err := n.reach(pair)
+	if err != nil {
+		return err
+	}
+	return target.fillTOML(pair.Value())
+}
+
+func (n *node) fillTOML(value *unstable.Node) error {
+	err := n.checkDepth()
+	switch value.Kind {
+	case unstable.InlineTable:
+		for pairs := value.Children(); err == nil && pairs.Next(); {
+			err = n.assign(pairs.Node())
+		}
+	case unstable.Array:
+		n.kind = '['
+		for items := value.Children(); err == nil && items.Next(); {
+			// A list within a list has no offset of its own.
+			err = n.add("", max(n.offset, int(items.Node().Raw.Offset))).fillTOML(items.Node())
+		}
+	default:
+		if n.set(literal(value)); !jsontext.Value(n.literal).IsValid() {
+			return n.faultf("%s is not a number that JSON can hold", value.Data)
+		}
+	}
+	return err
+}
+
+// literal spells a TOML value as JSON does. A date or a time becomes a string.
+func literal(value *unstable.Node) []byte {
+	text := string(value.Data)
+	switch value.Kind {
+	case unstable.Bool:
+		return []byte(text)
+	case unstable.Integer:
+		number, _ := new(big.Int).SetString(text, 0)
+		return number.Append(nil, 10)
+	case unstable.Float:
+		return []byte(strings.TrimPrefix(strings.ReplaceAll(text, "_", ""), "+"))
+	case unstable.DateTime, unstable.LocalDateTime:
+		return quote(strings.Replace(text, " ", "T", 1))
+	default:
+		return quote(text)
+	}
+}

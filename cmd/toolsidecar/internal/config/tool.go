@@ -1,0 +1,185 @@
+package config
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// toolType holds the keys of one type of tool. It embeds commonKeys.
+type toolType interface {
+	common() *commonKeys
+	// add checks the tool and puts it in the config.
+	add(c *Config, t *tool) error
+}
+
+// toolTypes returns an empty value of each type, by its name in the file.
+func toolTypes() map[string]toolType {
+	return map[string]toolType{
+		"command": &commandKeys{},
+		"prompt":  &promptKeys{},
+	}
+}
+
+func typeNames() []string { return slices.Sorted(maps.Keys(toolTypes())) }
+
+// commonKeys are the keys that a tool of any type takes.
+type commonKeys struct {
+	Type           string                `json:"type"`
+	Description    string                `json:"description,omitempty" jsonschema_description:"What the tool does, for the model."`
+	Approval       bool                  `json:"approval,omitzero" jsonschema_description:"A person approves each call before it runs."`
+	ReadOnly       bool                  `json:"read_only,omitzero" jsonschema_description:"The tool has no effects, so its calls are not journalled."`
+	Resumable      bool                  `json:"resumable,omitzero" jsonschema_description:"A call that was cut off at a question may run again from the top."`
+	Asks           bool                  `json:"asks,omitzero" jsonschema_description:"The tool may ask a person questions while it runs."`
+	Timeout        duration              `json:"timeout,omitzero" jsonschema_description:"How long a call may run, not counting waits for a person. Default: 60s."`
+	Defer          bool                  `json:"defer,omitzero" jsonschema_description:"Codex leaves the tool out of the prompt until the model searches for it."`
+	AllowedCallers []protocol.CallerType `json:"allowed_callers,omitempty" jsonschema:"enum=direct,enum=programmatic,minItems=1,uniqueItems=true" jsonschema_description:"Who may call the tool. Default: direct."`
+	OutputSchema   schemaValue           `json:"output_schema,omitzero" jsonschema_description:"The JSON Schema of the result: a table, or a JSON file's path."`
+}
+
+func (k *commonKeys) common() *commonKeys { return k }
+
+// tool is what has been made of a [tools.NAME] table's common keys.
+type tool struct {
+	name    string
+	table   *node
+	options []dyntools.Option
+	// parts are tried one by one when the whole is refused, to find the line.
+	// A sound config thus compiles no schema in pieces.
+	parts []part
+}
+
+// part is a piece of a tool's definition that can be checked alone.
+type part struct {
+	at     *node
+	input  json.RawMessage
+	option dyntools.Option
+}
+
+func (c *Config) addTool(table *node) error {
+	keys, err := decodeTool(table)
+	if err != nil {
+		return err
+	}
+	if err := c.claim(table.key); err != nil {
+		return table.faultf("%v", err)
+	}
+	t := &tool{name: table.key, table: table}
+	if err := c.readOptions(t, keys.common()); err != nil {
+		return err
+	}
+	if keys.common().Description == "" {
+		c.doubts = append(c.doubts, func() error {
+			return table.faultf("it has no description, so the model cannot tell what it does")
+		})
+	}
+	return keys.add(c, t)
+}
+
+// decodeTool returns a table's keys as the type that it names.
+func decodeTool(table *node) (toolType, error) {
+	if table.kind != '{' {
+		return nil, table.faultf("must be a table, not %s; a tool begins with [tools.NAME]", table.describe())
+	}
+	if table.member("type") == nil {
+		return nil, missingType(table)
+	}
+	var name string
+	if err := table.member("type").decode(&name); err != nil {
+		return nil, err
+	}
+	keys := toolTypes()[name]
+	if keys == nil {
+		return nil, table.member("type").faultf("unknown type %q; %s", name, suggest(name, typeNames()))
+	}
+	if err := checkForeignKeys(table, name); err != nil {
+		return nil, err
+	}
+	return keys, table.decode(keys)
+}
+
+func missingType(table *node) error {
+	for _, entry := range table.all() {
+		if _, ok := closest(entry.key, []string{"type"}); ok {
+			return unknownKey(entry, []string{"type"})
+		}
+		if entry.member("type") != nil && entry.member("description") != nil && len(table.all()) == 1 {
+			return table.faultf("it has no type, but holds a table %q; a tool's name cannot have a dot", entry.key)
+		}
+	}
+	return table.faultf("it has no type; %s", suggest("", typeNames()))
+}
+
+// checkForeignKeys refuses a key that only another type of tool takes.
+func checkForeignKeys(table *node, own string) error {
+	keys := func(name string) []string { return keysOf(reflect.TypeOf(toolTypes()[name]).Elem()) }
+	ownKeys := keys(own)
+	for _, entry := range table.all() {
+		if slices.Contains(ownKeys, entry.key) {
+			continue
+		}
+		for _, other := range typeNames() {
+			if slices.Contains(keys(other), entry.key) {
+				return entry.faultf("this key is for tools of type %q, not %q", other, own)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Config) readOptions(t *tool, keys *commonKeys) error {
+	use := func(key string, set bool, option dyntools.Option) {
+		if set {
+			t.options = append(t.options, option)
+			t.parts = append(t.parts, part{at: t.table.member(key), option: option})
+		}
+	}
+	use("approval", keys.Approval, dyntools.Approval())
+	use("read_only", keys.ReadOnly, dyntools.ReadOnly())
+	use("resumable", keys.Resumable, dyntools.Resumable())
+	use("asks", keys.Asks, dyntools.Asks())
+	use("defer", keys.Defer, dyntools.Defer())
+	use("timeout", keys.Timeout != 0, dyntools.Timeout(time.Duration(keys.Timeout)))
+	use("allowed_callers", keys.AllowedCallers != nil, dyntools.AllowCallers(keys.AllowedCallers...))
+	if at := t.table.member("output_schema"); at != nil {
+		schema, err := c.readSchema(at)
+		if err == nil {
+			err = c.checkSchema(at, schema)
+		}
+		if err != nil {
+			return err
+		}
+		use("output_schema", true, dyntools.OutputSchema(schema.json()))
+	}
+	return nil
+}
+
+// blame gives a toolset's refusal its line: that of the name or the part that
+// is wrong by itself, or else that of key.
+func (t *tool) blame(key string, refusal error) error {
+	for _, p := range append([]part{{at: t.table}}, t.parts...) {
+		if err := p.check(t.name); err != nil {
+			return p.at.faultf("%v", errors.Unwrap(err))
+		}
+	}
+	return t.table.nearest(key).faultf("%v", refusal)
+}
+
+func (p part) check(name string) error {
+	var options []dyntools.Option
+	if p.option != nil {
+		options = append(options, p.option)
+	}
+	if p.input == nil {
+		p.input = json.RawMessage(`{"type":"object"}`)
+	}
+	idle := func(context.Context, *dyntools.Call) (dyntools.Result, error) { return dyntools.Result{}, nil }
+	return dyntools.NewTool(name, "", p.input, idle, options...).Check()
+}

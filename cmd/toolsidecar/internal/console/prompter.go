@@ -1,0 +1,180 @@
+package console
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// ErrNoAnswer says that the person passed over a question. Where their input
+// has ended, the error is [io.EOF] too.
+var ErrNoAnswer = errors.New("no answer")
+
+// Prompter asks one question at a time.
+type Prompter struct {
+	in    *os.File
+	lines *bufio.Reader
+	out   io.Writer
+	pass  string
+	// reading is a read that a prompt left behind. A terminal's read cannot be
+	// called off portably, so it serves the next prompt or ends with the process.
+	reading chan typed
+}
+
+type typed struct {
+	line string
+	err  error
+}
+
+// NewPrompter returns a Prompter on a terminal. pass is the verb for what
+// giving no answer does, such as "skip".
+func NewPrompter(in *os.File, out io.Writer, pass string) *Prompter {
+	return &Prompter{in: in, lines: bufio.NewReader(in), out: out, pass: pass}
+}
+
+// Ask shows a question and hands the answer to submit. It asks again for as long
+// as submit returns [protocol.InvalidInput], and gives up when ctx ends.
+func (p *Prompter) Ask(ctx context.Context, question protocol.Interaction, submit func(protocol.Answer) error) error {
+	p.dropStale()
+	fmt.Fprint(p.out, Describe(question))
+	for {
+		answer, err := p.read(ctx, question)
+		if err == nil {
+			err = submit(answer)
+		}
+		if !errors.Is(err, protocol.InvalidInput) {
+			return err
+		}
+		fmt.Fprintln(p.out, "That does not fit:", Line(err.Error()))
+	}
+}
+
+// dropStale forgets what was typed for a question that was settled elsewhere,
+// so that its "y" cannot approve the next one.
+func (p *Prompter) dropStale() {
+	if p.reading == nil {
+		return
+	}
+	discardInput(p.in)
+	select {
+	case <-p.reading:
+		p.reading = nil
+		p.lines.Reset(p.in)
+	default:
+	}
+}
+
+func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (answer protocol.Answer, err error) {
+	answer.Action = protocol.Submit
+	switch question.Kind {
+	case protocol.KindApproval:
+		return p.readApproval(ctx)
+	case protocol.KindForm:
+		answer.Value, err = p.readForm(ctx, Fields(question.Schema))
+	default:
+		answer.Value, err = p.readText(ctx, question.Choices)
+	}
+	return answer, err
+}
+
+// readApproval approves only on a line that says yes and nothing else.
+func (p *Prompter) readApproval(ctx context.Context) (protocol.Answer, error) {
+	line, err := p.readLine(ctx, "Approve? yes, always (in this thread), no [REASON], or Enter to "+p.pass)
+	switch word, reason, _ := strings.Cut(line, " "); {
+	case err != nil:
+		return protocol.Answer{}, err
+	case among(line, "y", "yes", "always"):
+		return protocol.Answer{Action: protocol.Submit, Remember: among(line, "always")}, nil
+	case among(strings.TrimRight(word, ",:."), "n", "no"):
+		return protocol.Answer{Action: protocol.Deny, Reason: strings.ToValidUTF8(strings.TrimSpace(reason), "\uFFFD")}, nil
+	}
+	return protocol.Answer{}, ErrNoAnswer
+}
+
+func (p *Prompter) readText(ctx context.Context, choices []string) ([]byte, error) {
+	line, err := p.readAnswer(ctx, "Answer")
+	if n, _ := strconv.Atoi(line); numbered(choices) && n >= 1 && n <= len(choices) {
+		line = choices[n-1]
+	}
+	return quote(line), err
+}
+
+// numbered reports whether a number can stand for a choice without being
+// mistaken for one.
+func numbered(choices []string) bool {
+	return !slices.ContainsFunc(choices, func(choice string) bool {
+		_, err := strconv.ParseFloat(choice, 64)
+		return err == nil
+	})
+}
+
+func (p *Prompter) readForm(ctx context.Context, fields []Field) ([]byte, error) {
+	if len(fields) == 0 {
+		line, err := p.readAnswer(ctx, "A JSON object")
+		return Field{}.value(line), err
+	}
+	var members []string
+	for _, field := range fields {
+		line, err := p.readField(ctx, field)
+		if err != nil {
+			return nil, err
+		}
+		if line != "" {
+			members = append(members, fmt.Sprintf("%s:%s", quote(field.Name), field.value(line)))
+		}
+	}
+	if members == nil { // Enter alone has never said anything
+		if line, err := p.readAnswer(ctx, "Send the form with nothing filled in? yes"); !among(line, "y", "yes") {
+			return nil, errors.Join(err, ErrNoAnswer)
+		}
+	}
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
+}
+
+func (p *Prompter) readField(ctx context.Context, field Field) (string, error) {
+	if field.Optional {
+		return p.readLine(ctx, Line(field.Name)+", or Enter to leave it out")
+	}
+	return p.readAnswer(ctx, Line(field.Name))
+}
+
+// readAnswer is readLine for a line that must not be empty.
+func (p *Prompter) readAnswer(ctx context.Context, label string) (string, error) {
+	line, err := p.readLine(ctx, label+", or Enter to "+p.pass)
+	if err == nil && line == "" {
+		err = ErrNoAnswer
+	}
+	return line, err
+}
+
+// readLine returns a line that was ended with Enter, without space around it.
+func (p *Prompter) readLine(ctx context.Context, label string) (string, error) {
+	fmt.Fprint(p.out, label, ": ")
+	if p.reading == nil {
+		reading := make(chan typed, 1)
+		p.reading = reading
+		go func() {
+			line, err := p.lines.ReadString('\n')
+			reading <- typed{line, err}
+		}()
+	}
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(p.out)
+		return "", ctx.Err()
+	case got := <-p.reading:
+		if p.reading = nil; got.err != nil {
+			fmt.Fprintln(p.out)
+			return "", errors.Join(ErrNoAnswer, io.EOF)
+		}
+		return strings.TrimSpace(got.line), nil
+	}
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// printJSON prints a value in a form that is safe on a terminal too.
+func printJSON(value any) error {
+	text, err := jsonv2.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
+	if err == nil {
+		_, err = fmt.Println(protocol.Printable(string(text)))
+	}
+	return err
+}
+
+// printTable prints one line for each entry, whatever its cells hold.
+func printTable[T any](heading string, entries []T, cells func(T) []string) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, heading)
+	for _, entry := range entries {
+		row := cells(entry)
+		for i, cell := range row {
+			row[i] = console.Line(cell)
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
+}
+
+// clip cuts text to a number of characters, and shows that it did.
+func clip(text string, width int) string {
+	if short := fmt.Sprintf("%.*s", width, text); len(short) < len(text) {
+		return short + "…"
+	}
+	return text
+}
+
+// printNothing prints an empty list. The note for a person stays out of stdout,
+// where it would count as a row.
+func printNothing(asJSON bool, note string) error {
+	if asJSON {
+		return printJSON([]protocol.Empty{})
+	}
+	fmt.Fprintln(os.Stderr, console.Line(note)+".")
+	return nil
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/rpc/proxy"
+)
+
+// proxyFlags are the flags of the doors that run Codex.
+type proxyFlags struct {
+	*setup
+	ask audience
+}
+
+// audience is the value of --ask.
+type audience string
+
+func (a *audience) String() string { return string(*a) }
+func (*audience) Type() string     { return "string" }
+
+func (a *audience) Set(value string) error {
+	if *a = audience(value); value != "client" && value != "inbox" {
+		return errors.New("it must be client or inbox")
+	}
+	return nil
+}
+
+func addProxyFlags(cmd *cobra.Command) *proxyFlags {
+	f := &proxyFlags{setup: addSetup(cmd), ask: "client"}
+	cmd.Flags().Var(&f.ask, "ask", "`WHERE` questions go: client, or inbox if no person is behind the client")
+	completeFlag(cmd, "ask", "client", "inbox")
+	return f
+}
+
+func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
+	return proxy.Options{Inbox: f.ask == "inbox", Stderr: os.Stderr, LineLimit: cfg.Stream().Line, Log: f.logger()}
+}
+
+func newProxy() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "proxy [flags] -- codex app-server",
+		Short: "Add the tools to any app-server client, unchanged",
+		Long: `Run Codex's app-server and stand between it and a client on stdin and stdout.
+
+Start this where the client would start 'codex app-server'. The tools are added to
+each thread, their calls are answered, and all else passes unchanged. The exit code
+is Codex's.`,
+		Example: `  toolsidecar proxy --config tools.toml -- codex app-server
+  toolsidecar proxy --ask inbox -- codex app-server`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the command to run, as in: toolsidecar proxy -- codex app-server")
+			}
+			return nil
+		},
+	}
+	f := addProxyFlags(cmd)
+	cmd.Flags().SetInterspersed(false)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args) }
+	return cmd
+}
+
+func (f *proxyFlags) run(ctx context.Context, command []string) error {
+	hosted, stop := whileHosted(ctx)
+	defer stop()
+	cfg, err := f.load()
+	if err != nil {
+		return err
+	}
+	rt, err := f.open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	options := f.options(cfg)
+	options.Command = command
+	code, err := proxy.Run(hosted, rt, os.Stdin, os.Stdout, options)
+	return exitAs(code, errors.Join(err, rt.Close()))
+}
+
+// exitAs passes on Codex's exit code, along with what went wrong on our side.
+func exitAs(code int, err error) error {
+	if code <= 0 {
+		return err
+	}
+	return exitError{code: code, cause: err}
+}

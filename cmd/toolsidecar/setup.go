@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// errNoState says that no state file has been made yet.
+var errNoState = errors.New("there is no state file")
+
+// setup holds the flags that the commands share, and opens what they name.
+type setup struct {
+	config, state, agent name
+	level                logLevel
+	held                 *heldLog // if set, the log goes there
+}
+
+// name is a flag that cannot be set to nothing, so that an unset shell variable
+// does not quietly pick the default.
+type name string
+
+func (n *name) String() string { return string(*n) }
+func (*name) Type() string     { return "string" }
+
+func (n *name) Set(value string) error {
+	if *n = name(value); value == "" {
+		return errors.New("it must not be empty")
+	}
+	return nil
+}
+
+// addSetup gives a command the shared flags.
+func addSetup(cmd *cobra.Command) *setup {
+	s := &setup{agent: "default", level: logLevel(zerolog.WarnLevel)}
+	flags := cmd.Flags()
+	flags.Var(&s.config, "config", "the config `FILE` (default $TOOLSIDECAR_CONFIG, else the user's)")
+	flags.Var(&s.state, "state", "the state `FILE` (default $TOOLSIDECAR_STATE, else the user's)")
+	flags.Var(&s.agent, "agent", "the `NAME` of the state's partition")
+	flags.Var(&s.level, "log-level", "the `LEVEL` of the log on stderr: debug, info, warn, error or off")
+	_ = cmd.MarkFlagFilename("config", "toml")
+	completeFlag(cmd, "log-level", "debug", "info", "warn", "error", "off")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return s.check() }
+	return s
+}
+
+func (s *setup) check() error {
+	if err := protocol.CheckID("--agent", string(s.agent)); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+func (s *setup) load() (*config.Config, error) {
+	return config.Load(cmp.Or(string(s.config), os.Getenv("TOOLSIDECAR_CONFIG")))
+}
+
+func (s *setup) statePath() (string, error) {
+	if path := cmp.Or(string(s.state), os.Getenv("TOOLSIDECAR_STATE")); path != "" {
+		return path, nil
+	}
+	return config.DefaultState()
+}
+
+// open starts a runtime with the config's tools on the state file.
+func (s *setup) open(ctx context.Context, cfg *config.Config) (*dyntools.Runtime, error) {
+	state, err := s.statePath()
+	if err != nil {
+		return nil, err
+	}
+	return s.openOn(ctx, cfg, state)
+}
+
+// openOn is open with another state file, or with none that lasts.
+func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*dyntools.Runtime, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find this program's path: %w", err)
+	}
+	options := cfg.Runtime(self)
+	options.State, options.Agent, options.Log = state, string(s.agent), s.logger()
+	return dyntools.Open(ctx, options)
+}
+
+// withState runs use on the state alone, whatever shape the config is in. It
+// returns errNoState rather than make a file.
+func (s *setup) withState(ctx context.Context, use func(*dyntools.Runtime) error) error {
+	state, err := s.statePath()
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(state); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w at %s", errNoState, state)
+	}
+	rt, err := dyntools.Open(ctx, dyntools.Options{State: state, Agent: string(s.agent), Log: s.logger()})
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(rt), rt.Close())
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// untilSignal returns a context that ends on SIGTERM, SIGINT or SIGHUP. From
+// then on a write to a closed pipe fails instead of ending the process.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	// Children would inherit an ignored SIGPIPE, but not a caught one.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ending := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		ending = append(ending, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(ctx, ending...)
+}
+
+// whileHosted is untilSignal for a door that speaks on stdout. Its context also
+// ends when the host closes that.
+func whileHosted(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := untilSignal(ctx)
+	ctx, cancel := context.WithCancel(ctx)
+	unwatch := watchStdout(cancel)
+	return ctx, func() {
+		unwatch()
+		cancel()
+		stop()
+	}
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+func newTools() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tools",
+		Short: "List the tools",
+		Long:  "List the tools and their arguments. An argument with a ? may be left out.",
+		Example: `  toolsidecar tools --config tools.toml
+  toolsidecar tools --json | jq '.tools[].inputSchema'`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	s := addSetup(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print the result of tools/list")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		_, list, err := listTools(cmd.Context(), s)
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return printJSON(list)
+		case list.Total == 0:
+			fmt.Fprintln(os.Stderr, "The config has no tools.")
+			return nil
+		}
+		return printTable("NAME\tTYPE\tARGUMENTS\tDESCRIPTION", list.Tools, toolCells)
+	}
+	return cmd
+}
+
+// listTools opens the tools as a door would, but leaves the state file alone.
+func listTools(ctx context.Context, s *setup) (*config.Config, protocol.ToolList, error) {
+	cfg, err := s.load()
+	if err != nil {
+		return nil, protocol.ToolList{}, err
+	}
+	rt, err := s.openOn(ctx, cfg, "")
+	if err != nil {
+		return nil, protocol.ToolList{}, err
+	}
+	list := rt.Tools()
+	return cfg, list, rt.Close()
+}
+
+func toolCells(tool protocol.Tool) []string {
+	var arguments []string
+	for _, field := range console.Fields(tool.InputSchema) {
+		if field.Optional {
+			field.Name += "?"
+		}
+		arguments = append(arguments, field.Name)
+	}
+	summary, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n")
+	return []string{tool.Name, tool.Type, strings.Join(arguments, ", "), clip(strings.TrimSpace(summary), 100)}
+}

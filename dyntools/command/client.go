@@ -1,0 +1,131 @@
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// reaping is far longer than a dead sidecar's commands take to be killed.
+const reaping = 5 * time.Second
+
+var (
+	errUnreachable = errors.New("the sidecar that started this command cannot be reached")
+	errLost        = errors.New("the connection to the sidecar was lost")
+)
+
+// Question is what a command asks a person.
+type Question struct {
+	Text string
+	// Choices are suggestions for a text answer.
+	Choices []string
+	// Schema makes the question a form: the JSON Schema of an object.
+	Schema json.RawMessage
+}
+
+// Ask is for a helper process that a command tool has started. It puts a
+// question to a person and returns the answer, which for a form is JSON text. If
+// the person declines, the error is a [*dyntools.DeclinedError].
+//
+// A script must never take a stop or a crash for a refusal. So Ask has this
+// process ignore SIGTERM from then on, and if the call is stopped or the sidecar
+// dies it returns only when ctx ends: the process is killed with its group.
+func Ask(ctx context.Context, question Question) (answer string, err error) {
+	if len(question.Schema) > 0 {
+		if err := jsonv2.Unmarshal(question.Schema, new(jsontext.Value)); err != nil {
+			return "", fmt.Errorf("the form's schema is not JSON: %w", err)
+		}
+	} else {
+		question.Schema = nil
+	}
+	address, message, err := prepare(request{Ask: true, Text: question.Text, Choices: question.Choices, Schema: question.Schema})
+	if err != nil {
+		return "", err
+	}
+	signal.Ignore(syscall.SIGTERM)
+	return await(ctx, address, message)
+}
+
+// await is exchange, but gives a script no failure that a crash has caused.
+func await(ctx context.Context, address string, message []byte) (string, error) {
+	answer, err := exchange(ctx, address, message)
+	switch {
+	case errors.Is(err, errLost):
+		// The timer keeps the runtime from taking the wait for a deadlock.
+		for pause(ctx, time.Hour) {
+			continue
+		}
+		return "", ctx.Err()
+	case errors.Is(err, errUnreachable):
+		// Whoever outlives this was left behind by a call that had ended.
+		pause(ctx, reaping)
+	}
+	return answer, err
+}
+
+// Progress is for a helper process that a command tool has started. It tells the
+// host how the call is going, and returns once the host has taken the message.
+func Progress(ctx context.Context, text string) error {
+	address, message, err := prepare(request{Text: text})
+	if err == nil {
+		_, err = exchange(ctx, address, message)
+	}
+	return err
+}
+
+func prepare(r request) (address string, message []byte, err error) {
+	var found bool
+	if r.Token, address, found = strings.Cut(os.Getenv(channelVariable), ":"); !found {
+		return "", nil, errors.New("this works only inside a command tool: " + channelVariable + " is not set")
+	}
+	if message, err = jsonv2.Marshal(r, jsontext.AllowInvalidUTF8(true)); err == nil && len(message) > requestLimit {
+		err = fmt.Errorf("the message of %d bytes is over the limit of %d KiB", len(message), requestLimit>>10)
+	}
+	return address, message, err
+}
+
+func exchange(ctx context.Context, address string, message []byte) (string, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", address)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", errUnreachable, err)
+	}
+	hangUp := func() { _ = conn.Close() }
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+
+	var r reply
+	if _, err = conn.Write(message); err == nil {
+		err = jsonv2.UnmarshalDecode(jsontext.NewDecoder(conn), &r)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return "", ctx.Err()
+	case err != nil:
+		return "", errLost
+	case r.Declined != nil:
+		return "", r.Declined
+	case r.Error != "":
+		return "", errors.New(r.Error)
+	}
+	return r.Answer, nil
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

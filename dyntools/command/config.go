@@ -1,0 +1,107 @@
+// Package command makes tools of programs. A command runs with no shell, in its
+// thread's working folder and in a process group of its own. It gets the call's
+// arguments in its words and as JSON on stdin, and its stdout is the result.
+//
+// A running command reaches its call through a helper program, named by
+// $TOOLSIDECAR, which is to call [Ask] and [Progress].
+package command
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
+)
+
+// Config describes a command tool.
+type Config struct {
+	Name, Description string
+	// Command is the program and its words. In a word, {name} is replaced where
+	// name is a declared argument.
+	Command []string
+	// InputSchema declares the arguments. Without it there are none.
+	InputSchema json.RawMessage
+	// AllowDash names the arguments that may start a word with "-".
+	AllowDash []string
+	// Dir is what a relative program with a slash is relative to. The default is
+	// this process's working folder, never the call's.
+	Dir string
+	// Env is set on top of PATH, HOME, USER, LANG, TMPDIR and the variables that
+	// PassEnv names, which come from this process.
+	Env     map[string]string
+	PassEnv []string
+	// Output says what stdout is: "text" (the default), "json" or "image".
+	Output string
+	// Asks lets the command ask a person questions.
+	Asks    bool
+	Options []dyntools.Option
+}
+
+// ConfigError is a fault in one setting of a [Config].
+type ConfigError struct {
+	// Key is the setting's name in the config file: "command", "allow_dash",
+	// "env", "pass_env" or "output".
+	Key string
+	Err error
+}
+
+func (e *ConfigError) Error() string { return e.Key + ": " + e.Err.Error() }
+
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// Check returns what is wrong with the config, without any I/O: a
+// [*ConfigError], or the error of [dyntools.Tool.Check].
+func (c Config) Check() error {
+	_, err := c.tool(nil)
+	return err
+}
+
+// command is a checked Config.
+type command struct {
+	Config
+	set      *toolset
+	template template
+	scripts  []string // files that an interpreter or a launcher is told to run
+}
+
+func (c Config) tool(set *toolset) (*dyntools.Tool, error) {
+	if len(c.InputSchema) == 0 {
+		c.InputSchema = json.RawMessage(placeholder.NoArguments)
+	}
+	cmd := &command{Config: c, set: set}
+	options := []dyntools.Option{dyntools.Type("command"), dyntools.Vet(cmd.vet), dyntools.Fingerprint(cmd.fingerprint)}
+	if c.Asks {
+		options = append(options, dyntools.Asks())
+	}
+	tool := dyntools.NewTool(c.Name, c.Description, c.InputSchema, cmd.run, append(options, c.Options...)...)
+	if err := tool.Check(); err != nil {
+		return nil, err
+	}
+	return tool, cmd.compile()
+}
+
+func (c *command) compile() (err error) {
+	declared := placeholder.DeclaredBy(c.InputSchema)
+	for _, name := range c.AllowDash {
+		if _, ok := declared[name]; !ok {
+			return &ConfigError{"allow_dash", fmt.Errorf("%q is not a declared argument", name)}
+		}
+	}
+	if c.template, err = newTemplate(c.Command, declared, c.AllowDash); err != nil {
+		return &ConfigError{"command", err}
+	}
+	if c.scripts, err = c.template.scripts(); err != nil {
+		return &ConfigError{"command", err}
+	}
+	if !slices.Contains([]string{"", "text", outputJSON, outputImage}, c.Output) {
+		return &ConfigError{"output", fmt.Errorf(`it must be "text", "json" or "image", not %q`, c.Output)}
+	}
+	return c.checkEnvironment()
+}
+
+func (c *command) vet(arguments json.RawMessage) error {
+	_, err := c.template.expand(arguments)
+	return err
+}

@@ -1,0 +1,87 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
+)
+
+func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
+	words, err := c.template.expand(call.Arguments)
+	if err != nil {
+		return dyntools.Result{}, err
+	}
+	program, err := c.program()
+	if err != nil {
+		return notStarted(err)
+	}
+	if isPath(words[0]) {
+		words[0] = program // so that it can find the files beside it
+	}
+	line, err := c.set.channel.open(ctx, call, c.Asks)
+	if err != nil {
+		return notStarted(err)
+	}
+	defer line.close()
+
+	cmd := &exec.Cmd{Path: program, Args: words, Dir: call.Cwd, Env: c.environment(line.address)}
+	out := newOutput(call, c.Output)
+	streams, err := attach(cmd, call.Arguments, out, out.stderr)
+	if err != nil {
+		return notStarted(err)
+	}
+	process, err := c.start(ctx, cmd)
+	streams.started()
+	if err != nil {
+		streams.finish(0)
+		return notStarted(err)
+	}
+	if stopped := supervise(process, line, call.Grace()); stopped {
+		streams.finish(0)
+		return out.failure(fmt.Sprintf("The command was stopped before its end, and may have had effects. %v", context.Cause(line.ctx))), nil
+	}
+	streams.finish(lingering)
+	if exit, ok := errors.AsType[*exec.ExitError](process.Wait()); ok {
+		return out.failure(describeExit(exit.ProcessState)), nil
+	}
+	return out.result(), process.Wait()
+}
+
+func (c *command) start(ctx context.Context, cmd *exec.Cmd) (*procgroup.Process, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	process, err := c.set.keeper.Start(cmd)
+	if err != nil {
+		return nil, explainStart(cmd, err)
+	}
+	return process, nil
+}
+
+func notStarted(err error) (dyntools.Result, error) {
+	return dyntools.Failure("The command did not start: %v.", err), nil
+}
+
+// supervise waits for the command's end, and brings it about if its line ends first.
+func supervise(process *procgroup.Process, line *line, grace time.Duration) (stopped bool) {
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	select {
+	case <-process.Done():
+	case <-line.ctx.Done():
+		stopped = true
+		stopping.Go(func() { process.Stop(grace) })
+		<-process.Done()
+	}
+	// A helper whose question is left open neither exits nor heeds SIGTERM.
+	if line.hangUp(stopped) {
+		process.Kill()
+	}
+	return stopped
+}

@@ -60,8 +60,12 @@ func (rt *Runtime) end(reason protocol.Reason) *ending {
 }
 
 // Close suspends the runtime unless it has ended, gives the host its last
-// callbacks, and closes the state. Its error includes that of the ending.
-func (rt *Runtime) Close() error { return rt.close() }
+// callbacks, and closes the state. Its error includes that of the ending. Later
+// calls wait for the first, and return nil.
+func (rt *Runtime) Close() (err error) {
+	rt.closeOnce.Do(func() { err = rt.release() })
+	return err
+}
 
 func (rt *Runtime) release() error {
 	e := rt.end(protocol.ReasonLost)

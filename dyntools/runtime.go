@@ -22,7 +22,7 @@ type Runtime struct {
 	cwd        string // of threads that have none
 	scratch    string // holds the state, if no path was given
 	reconciled *Pending[protocol.Reconciled]
-	close      func() error
+	closeOnce  sync.Once
 
 	// mu guards all below, and the changing parts of requests, jobs, questions
 	// and drains. It is never held across I/O, a tool or a host's callback. Store
@@ -67,7 +67,6 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 	}
 	rt.cwd, _ = os.Getwd() // without one, commands inherit what is left of it
 	rt.threads = newThreadBook(rt.store, options)
-	rt.close = sync.OnceValue(rt.release)
 	rt.openOutbox()
 	rt.startUpkeep()
 	return rt, nil

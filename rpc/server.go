@@ -19,6 +19,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
+// DefaultLineLimit is the longest line, in bytes, unless [Options] say otherwise.
+const DefaultLineLimit = 64 << 20
+
 // Options configure [Serve]. A field that is not positive takes its default.
 type Options struct {
 	// ServerInfo is what initialize reports.
@@ -37,7 +40,7 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
-	o.LineLimit = cmp.Or(max(o.LineLimit, 0), 64<<20)
+	o.LineLimit = cmp.Or(max(o.LineLimit, 0), DefaultLineLimit)
 	o.DepthLimit = min(cmp.Or(max(o.DepthLimit, 0), 256), 10_000)
 	o.QueueLimit = cmp.Or(max(o.QueueLimit, 0), 4096)
 	o.QueueBytes = cmp.Or(max(o.QueueBytes, 0), 256<<20)

@@ -1,0 +1,216 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Calls are refused while this many, or this many bytes, wait in the runtime.
+// Codex must go on being read: what ends them may be its next frame.
+const (
+	backlogCalls = 4096
+	backlogBytes = 256 << 20
+)
+
+// item names a call as Codex's item/completed does.
+type item struct{ turnID, callID string }
+
+// call is an item/tool/call that may be ours, from when it is read until Codex
+// reports that it has ended.
+type call struct {
+	id     string
+	thread *thread
+	item   item
+	format string
+
+	// replied says that Codex has been sent the result that receipt stands for.
+	replied bool
+	receipt dyntools.Receipt
+	// dropped says that Codex gave the call up before it had a reply.
+	dropped bool
+}
+
+// callLocked takes a call that is ours, and passes on any other.
+func (s *session) callLocked(f frame) {
+	params, err := paramsOf[protocol.CallParams](f)
+	switch {
+	case s.calls[f.id] != nil: // a resume sends pending calls again
+		return
+	case err != nil || !s.mayOwnLocked(params):
+		s.toClient.put(f.line)
+		return
+	case s.hasEnded():
+		return
+	}
+	t := s.threadLocked(params.ThreadID)
+	c := &call{id: f.id, thread: t, item: item{params.TurnID, params.CallID}, format: params.SupportedResultFormat}
+	s.calls[c.id], t.calls[c.item] = c, append(t.calls[c.item], c)
+	if t.placed {
+		s.submitLocked(c, params)
+		return
+	}
+	line := bytes.Clone(f.line)
+	t.unplaced = append(t.unplaced, func() {
+		if s.mayOwnLocked(params) {
+			s.submitLocked(c, params)
+			return
+		}
+		s.forgetCallLocked(c)
+		s.toClient.put(line)
+	})
+	if len(t.unplaced) == 1 {
+		s.lookUps.Go(func() { s.locate(t.id, 0) })
+	}
+}
+
+// mayOwnLocked reports whether a call is ours or, in a thread that is not yet
+// placed, whether it can be.
+func (s *session) mayOwnLocked(params protocol.CallParams) bool {
+	if params.Namespace != "" && !ourNamespace(params.Namespace) {
+		return false
+	}
+	t := s.threads[params.ThreadID]
+	if t == nil || !t.placed {
+		t = &thread{tools: s.rt.Known(params.ThreadID)}
+	}
+	switch {
+	case t.tools != nil:
+		return slices.Contains(t.tools, params.Tool)
+	case params.Namespace != "" || s.options.terminal:
+		return true
+	}
+	// A resumed thread with no tool on record began without ours.
+	return !t.inherited && s.names[params.Tool]
+}
+
+func (s *session) submitLocked(c *call, params protocol.CallParams) {
+	if calls, size := s.rt.Backlog(); calls >= backlogCalls || size >= backlogBytes || c.dropped {
+		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later"))
+		return
+	}
+	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
+		result = keepDigits(result)
+		s.locked(func() { s.replyLocked(c, result, receipt, err) })
+		s.toCodex.awaitOwn()
+	})
+}
+
+func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dyntools.Receipt, err error) {
+	switch {
+	case c.dropped:
+		// Nothing of a call that was stopped may come back after a resume.
+		receipt.Delivered()
+		s.forgetCallLocked(c)
+	case s.hasEnded():
+		// With any reply Codex would go on with the turn. With none the model sees
+		// "aborted", as after a crash, and its retry joins the call.
+		receipt.Undelivered()
+	case errors.Is(err, protocol.Fenced) || errors.Is(err, protocol.Detached):
+		s.forgetCallLocked(c)
+		if t := c.thread; t.interrupts > 0 {
+			// If it overtook the interrupt, the model would be asked once more. It is
+			// still owed, since Codex may refuse the interrupt.
+			t.stopped = append(t.stopped, errorLine(c.id, err))
+		} else {
+			s.toCodex.put(errorLine(c.id, err))
+		}
+	default:
+		if err != nil {
+			result = failure(c.format, explain(err))
+		}
+		c.replied, c.receipt = true, receipt
+		s.toCodex.put(resultLine(c.id, result))
+		if c.thread.unsubscribed {
+			s.confirmLocked(c)
+		}
+	}
+}
+
+// explain words an error for the model, from which Codex hides JSON-RPC errors.
+func explain(err error) string {
+	if errors.Is(err, protocol.UnknownTool) {
+		return "This tool is no longer available, so do not call it again: " + err.Error()
+	}
+	return "The call failed: " + err.Error()
+}
+
+func failure(format, text string) protocol.CallResult {
+	if format == protocol.StructuredFormat {
+		return protocol.CallResult{ErrorMessage: text}
+	}
+	return protocol.CallResult{ContentItems: []protocol.ContentItem{protocol.TextItem(text)}}
+}
+
+// itemCompletedLocked follows Codex's report that a call has ended. A failed
+// item has our failure or was given up, and either way nothing more is owed,
+// unless Codex gave it up only because it is ending.
+func (s *session) itemCompletedLocked(t *thread, key item, succeeded bool) {
+	calls := t.calls[key]
+	if len(calls) == 0 || s.hasEnded() && !succeeded {
+		return
+	}
+	if i := slices.IndexFunc(calls, func(c *call) bool { return c.replied }); i >= 0 {
+		s.confirmLocked(calls[i])
+	} else if i := slices.IndexFunc(calls, func(c *call) bool { return !c.dropped }); i >= 0 {
+		calls[i].dropped = true
+	}
+}
+
+// confirmRepliedLocked is for a thread on whose items Codex will not report.
+func (s *session) confirmRepliedLocked(t *thread) {
+	for _, calls := range t.calls {
+		for _, c := range slices.Clone(calls) {
+			if c.replied {
+				s.confirmLocked(c)
+			}
+		}
+	}
+}
+
+func (s *session) confirmLocked(c *call) {
+	c.receipt.Delivered()
+	s.forgetCallLocked(c)
+}
+
+func (s *session) forgetCallLocked(c *call) {
+	delete(s.calls, c.id)
+	calls := c.thread.calls
+	if calls[c.item] = slices.DeleteFunc(calls[c.item], func(other *call) bool { return other == c }); len(calls[c.item]) == 0 {
+		delete(calls, c.item)
+	}
+}
+
+// keepDigits sends as text a structured result in which a script would round an
+// integer.
+func keepDigits(result protocol.CallResult) protocol.CallResult {
+	if result.StructuredContent == nil {
+		return result
+	}
+	d := jsontext.NewDecoder(bytes.NewBuffer(result.StructuredContent), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		token, err := d.ReadToken()
+		if err != nil {
+			return result
+		}
+		if token.Kind() == '0' && unsafeNumber(token.String()) {
+			result.ContentItems = []protocol.ContentItem{protocol.TextItem(string(result.StructuredContent))}
+			result.StructuredContent = nil
+			return result
+		}
+	}
+}
+
+// unsafeNumber reports whether a number is an integer beyond JavaScript's safe
+// range, or is too large for it to hold at all.
+func unsafeNumber(literal string) bool {
+	value, err := strconv.ParseFloat(literal, 64)
+	return err != nil || math.Abs(value) >= 1<<53 && !bytes.ContainsAny([]byte(literal), "eE")
+}

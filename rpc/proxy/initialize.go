@@ -1,0 +1,56 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+type initializeParams struct {
+	ClientInfo   protocol.Peer `json:"clientInfo"`
+	Capabilities struct {
+		ExperimentalAPI bool     `json:"experimentalApi"`
+		OptOut          []string `json:"optOutNotificationMethods"`
+	} `json:"capabilities"`
+}
+
+// initializeLocked asks Codex for what the proxy needs, and mutes what the
+// client would not have been sent.
+func (s *session) initializeLocked(f frame) {
+	params, err := paramsOf[initializeParams](f)
+	if err != nil {
+		s.toCodex.put(f.line)
+		return
+	}
+	asked := params.Capabilities
+	kept := slices.DeleteFunc(slices.Clone(asked.OptOut), observed)
+	s.toCodex.put(editParams(f, func(params object) bool {
+		return params.edit("capabilities", func(capabilities object) bool {
+			capabilities["experimentalApi"] = jsontext.Value("true")
+			if len(kept) < len(asked.OptOut) {
+				capabilities["optOutNotificationMethods"] = encode(kept)
+			}
+			return !asked.ExperimentalAPI || len(kept) < len(asked.OptOut)
+		})
+	}))
+	s.awaited[f.id] = func(response frame) {
+		if !accepted(response) { // as a second initialize is not
+			return
+		}
+		s.client = cmp.Or(protocol.Printable(params.ClientInfo.Name), s.client)
+		for _, method := range asked.OptOut {
+			s.muted[method] = true
+		}
+		if !asked.ExperimentalAPI {
+			s.muted[methodSettingsUpdated], s.muted[methodReadStateChanged] = true, true
+		}
+	}
+}
+
+func accepted(response frame) bool {
+	_, err := resultOf[jsontext.Value](response)
+	return err == nil
+}

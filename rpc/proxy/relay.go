@@ -1,0 +1,229 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/coder/websocket"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// maxSocketPath is the shortest limit among the platforms, less a NUL.
+const maxSocketPath = 103
+
+// relay is the remote app-server that the terminal UI sees: a WebSocket on a
+// socket in a folder that only this user can enter.
+type relay struct {
+	options        TerminalOptions
+	folder, socket string
+	sweeper        *sweeper
+	server         *http.Server
+	stderr         *tail
+	// ctx ends when the relay is stopped or has failed.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	mu      sync.Mutex // orders running.Add before running.Wait, and guards err
+	running sync.WaitGroup
+	err     error
+}
+
+func listen(ctx context.Context, options TerminalOptions) (*relay, error) {
+	parent := os.TempDir()
+	if len(parent)+len("/toolsidecar-4294967295/rpc") > maxSocketPath {
+		parent = shortTempDir()
+	}
+	folder, err := os.MkdirTemp(parent, "toolsidecar-")
+	if err != nil {
+		return nil, fmt.Errorf("make a folder for the relay's socket: %w", err)
+	}
+	r := &relay{options: options, folder: folder, socket: filepath.Join(folder, "rpc"), stderr: &tail{}}
+	if r.sweeper, err = startSweeper(r.socket, folder); err != nil {
+		return nil, errors.Join(err, os.Remove(folder))
+	}
+	listener, err := net.Listen("unix", r.socket)
+	if err != nil {
+		r.sweeper.close()
+		return nil, errors.Join(err, os.RemoveAll(folder))
+	}
+	r.ctx, r.cancel = context.WithCancel(ctx)
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /rpc", r.connect)
+	r.server = &http.Server{Handler: routes, ReadHeaderTimeout: options.patience, ErrorLog: log.New(r.stderr, "", 0)}
+	r.running.Go(func() {
+		if err := r.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			r.fail(err)
+		}
+	})
+	return r, nil
+}
+
+// connect gives a connection a runtime and an app-server of its own.
+func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
+	if !r.admit() {
+		http.Error(w, "the relay is closing", http.StatusServiceUnavailable)
+		return
+	}
+	defer r.running.Done()
+	conn, err := websocket.Accept(w, request, nil)
+	if err != nil {
+		return // Accept has answered
+	}
+	defer conn.CloseNow() //nolint:errcheck // the UI may have closed it first
+	conn.SetReadLimit(-1) // a message is read as a stream, under the line limit
+	rt, err := r.options.Open(r.ctx)
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	options := r.options.Options
+	options.Stderr, options.terminal = r.stderr, true
+	stream := &messageStream{ctx: context.WithoutCancel(r.ctx), conn: conn}
+	code, err := Run(r.ctx, rt, stream, stream, options)
+	if code != 0 {
+		r.stderr.note(fmt.Sprintf("the app-server ended with exit code %d\n", code))
+	}
+	if err = errors.Join(err, rt.Close()); err != nil {
+		r.fail(err)
+	}
+}
+
+func (r *relay) admit() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return false
+	}
+	r.running.Add(1)
+	return true
+}
+
+// fail ends the relay, and with it the UI, which would hide the cause and
+// connect again.
+func (r *relay) fail(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err == nil && !errors.Is(err, context.Canceled) {
+		r.err = err
+	}
+	r.cancel()
+}
+
+// stop ends every connection, and waits for them.
+func (r *relay) stop() {
+	r.fail(nil)
+	_ = r.server.Close() // the socket is removed with its folder
+	r.running.Wait()
+}
+
+// close stops the relay and removes it. The UI has ended, so what the
+// app-servers said can be shown if it may explain a failure.
+func (r *relay) close(uiFailed bool) error {
+	r.stop()
+	err := errors.Join(r.err, os.RemoveAll(r.folder))
+	r.sweeper.close()
+	if text, noted := r.stderr.text(); r.options.Stderr != nil && (uiFailed || noted) {
+		fmt.Fprint(r.options.Stderr, text)
+	}
+	return err
+}
+
+// messageStream shows a WebSocket's messages as lines. Read and Write may run
+// at once, but neither twice.
+type messageStream struct {
+	ctx  context.Context
+	conn *websocket.Conn
+
+	reading io.Reader // the rest of a message
+	writing []byte    // the start of a line
+}
+
+func (m *messageStream) Read(p []byte) (n int, err error) {
+	for n == 0 && len(p) > 0 {
+		if m.reading == nil {
+			_, message, err := m.conn.Reader(m.ctx)
+			if err != nil {
+				return 0, err
+			}
+			m.reading = io.MultiReader(oneLine{message}, strings.NewReader("\n"))
+		}
+		if n, err = m.reading.Read(p); errors.Is(err, io.EOF) {
+			m.reading = nil
+		} else if err != nil {
+			return n, err
+		}
+	}
+	return n, nil
+}
+
+func (m *messageStream) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		if m.writing = append(m.writing, piece...); !bytes.HasSuffix(piece, []byte("\n")) {
+			break
+		}
+		line := trimEnding(m.writing)
+		if m.writing = nil; len(line) == 0 {
+			continue
+		}
+		if err := m.conn.Write(m.ctx, websocket.MessageText, line); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+// oneLine turns newlines, which in JSON can only be spacing, into spaces.
+type oneLine struct{ io.Reader }
+
+func (o oneLine) Read(p []byte) (int, error) {
+	n, err := o.Reader.Read(p)
+	for i, b := range p[:n] {
+		if b == '\n' {
+			p[i] = ' '
+		}
+	}
+	return n, err
+}
+
+const tailBytes = 8 << 10
+
+// tail keeps the end of what would scribble over the UI.
+type tail struct {
+	mu    sync.Mutex
+	kept  []byte
+	noted bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p...)
+	t.kept = t.kept[max(0, len(t.kept)-tailBytes):]
+	return len(p), nil
+}
+
+// note adds a failure, which makes the tail worth showing.
+func (t *tail) note(text string) {
+	fmt.Fprint(t, text)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.noted = true
+}
+
+func (t *tail) text() (text string, noted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return protocol.Printable(regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(string(t.kept), "")), t.noted // Codex colours its log
+}

@@ -1,0 +1,303 @@
+package proxy
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Codex's methods that the sidecar's protocol does not share.
+const (
+	methodThreadStart       = "thread/start"
+	methodThreadResume      = "thread/resume"
+	methodThreadFork        = "thread/fork"
+	methodThreadRead        = "thread/read"
+	methodThreadUnsubscribe = "thread/unsubscribe"
+	methodInjectItems       = "thread/inject_items"
+	methodSettingsUpdate    = "thread/settings/update"
+	methodSettingsUpdated   = "thread/settings/updated"
+	methodReadStateChanged  = "thread/readState/changed"
+	methodTurnStart         = "turn/start"
+	methodTurnSteer         = "turn/steer"
+	methodConfigRead        = "config/read"
+	methodUserInput         = "item/tool/requestUserInput"
+	methodElicitation       = "mcpServer/elicitation/request"
+	methodRequestResolved   = "serverRequest/resolved"
+	methodWarning           = "warning"
+)
+
+// session is one client and one Codex. Each side has a reader and an outbox,
+// and the runtime's events are a third source of frames. None of them blocks
+// while it holds mu.
+type session struct {
+	rt                *dyntools.Runtime
+	options           Options
+	toClient, toCodex *outbox
+	// idPrefix starts the JSON of the ids of the proxy's own requests. It is
+	// random, so no peer uses it, not even another proxy.
+	idPrefix string
+	// ended is closed, under mu, when Codex's reports no longer say what a person
+	// wants: its shutdown fails every call.
+	ended   chan struct{}
+	lookUps sync.WaitGroup
+
+	mu     sync.Mutex
+	lastID int
+	client string          // its name, for the journal
+	muted  map[string]bool // notifications that Codex sends for the proxy alone
+	// awaited says, by id, what follows a response of Codex. It runs under mu,
+	// after a response to the client has been passed on.
+	awaited map[string]func(frame)
+	threads map[string]*thread
+	// names holds every tool of ours that a thread seen so far may have.
+	names   map[string]bool
+	calls   map[string]*call   // by request id
+	prompts map[string]*prompt // by request id
+}
+
+func newSession(rt *dyntools.Runtime, options Options) *session {
+	s := &session{
+		rt: rt, options: options,
+		toClient: newOutbox(options.LineLimit), toCodex: newOutbox(options.LineLimit),
+		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-", ended: make(chan struct{}),
+		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},
+		threads: map[string]*thread{}, names: map[string]bool{}, calls: map[string]*call{}, prompts: map[string]*prompt{},
+	}
+	for _, tool := range rt.Tools().Tools {
+		s.names[tool.Name] = true
+	}
+	return s
+}
+
+// clientHandler returns what passes on a request of the client, if the proxy
+// has a part in it.
+func clientHandler(method string) func(*session, frame) {
+	switch method {
+	case protocol.MethodInitialize:
+		return (*session).initializeLocked
+	case methodTurnStart, methodTurnSteer, methodSettingsUpdate:
+		return (*session).turnLocked
+	case protocol.MethodTurnInterrupt:
+		return (*session).interruptLocked
+	case methodThreadUnsubscribe:
+		return (*session).unsubscribeLocked
+	}
+	return nil
+}
+
+func opensThread(method string) bool {
+	return method == methodThreadStart || method == methodThreadResume || method == methodThreadFork
+}
+
+// observed reports whether the proxy needs a notification of Codex.
+func observed(method string) bool {
+	switch method {
+	case protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted, methodSettingsUpdated,
+		protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
+		return true
+	}
+	return false
+}
+
+func (s *session) readClient(in io.Reader) {
+	frames := newFrameReader(in, s.options.LineLimit, func(method string) bool {
+		return opensThread(method) || clientHandler(method) != nil
+	})
+	for {
+		f, err := frames.next()
+		if err != nil || s.hasEnded() {
+			return
+		}
+		if opensThread(f.method) && f.id != "" && !f.cut {
+			s.openThread(f)
+		} else {
+			s.locked(func() { s.fromClientLocked(f) })
+		}
+		s.toCodex.awaitPassing()
+		s.toClient.awaitOwn()
+	}
+}
+
+func (s *session) readCodex(in io.Reader) {
+	frames := newFrameReader(in, s.options.LineLimit, func(method string) bool { return method == protocol.MethodToolCall })
+	for {
+		f, err := frames.next()
+		if err != nil {
+			return
+		}
+		s.locked(func() { s.fromCodexLocked(f) })
+		s.toClient.awaitPassing()
+		s.toCodex.awaitOwn()
+	}
+}
+
+func (s *session) fromClientLocked(f frame) {
+	switch handle := clientHandler(f.method); {
+	case s.hasEnded():
+	case f.cut:
+		s.refuseLocked(f, "the client", s.toClient, s.fromClientLocked)
+	case f.response && s.owns(f.id):
+		s.answeredLocked(f)
+	case handle != nil && f.id != "":
+		handle(s, f)
+	default:
+		s.toCodex.put(f.line)
+	}
+}
+
+func (s *session) fromCodexLocked(f frame) {
+	switch {
+	case f.cut:
+		s.refuseLocked(f, "Codex", s.toCodex, s.fromCodexLocked)
+	case f.response:
+		if !s.owns(f.id) {
+			s.toClient.put(f.line)
+		}
+		if follow := s.awaited[f.id]; follow != nil {
+			delete(s.awaited, f.id)
+			follow(f)
+		}
+	case f.method == protocol.MethodToolCall && f.id != "":
+		s.callLocked(f)
+	default:
+		if observed(f.method) {
+			s.observeLocked(f)
+		}
+		if !s.muted[f.method] {
+			s.toClient.put(f.line)
+		}
+	}
+}
+
+// refuseLocked keeps an over-long frame from leaving anyone waiting: a request
+// is failed, and a response becomes an error.
+func (s *session) refuseLocked(f frame, sender string, back *outbox, onward func(frame)) {
+	err := protocol.Errorf(protocol.TooLarge, "a message from %s is longer than the proxy's limit of %d bytes", sender, s.options.LineLimit)
+	s.options.Log.Warn().Str("method", protocol.Printable(f.method)).Msg(err.Message)
+	switch {
+	case f.id == "":
+	case f.response:
+		onward(frame{line: errorLine(f.id, err), id: f.id, response: true})
+	case f.method == protocol.MethodToolCall && back == s.toCodex:
+		back.put(resultLine(f.id, failure("", "The call was not run: "+err.Message+".")))
+	default:
+		back.put(errorLine(f.id, err))
+	}
+}
+
+func (s *session) locked(run func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	run()
+}
+
+func (s *session) hasEnded() bool {
+	select {
+	case <-s.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *session) owns(id string) bool { return strings.HasPrefix(id, s.idPrefix) }
+
+func (s *session) newIDLocked() string {
+	s.lastID++
+	return fmt.Sprintf(`%s%d"`, s.idPrefix, s.lastID)
+}
+
+// requestLocked sends Codex a request of the proxy's own. follow runs under mu,
+// with an error if Codex ends first.
+func (s *session) requestLocked(method string, params any, follow func(frame)) (id string) {
+	id = s.newIDLocked()
+	s.awaited[id] = follow
+	s.toCodex.put(requestLine(id, method, params))
+	return id
+}
+
+// lookUp asks Codex for something that frames are being held for, so it gives
+// up after a while. No reader of Codex may call it.
+func lookUp[T any](s *session, method string, params any) (result T, err error) {
+	defer s.toClient.widen()()
+	var id string
+	answered := make(chan struct{})
+	s.locked(func() {
+		id = s.requestLocked(method, params, func(f frame) {
+			result, err = resultOf[T](f)
+			close(answered)
+		})
+	})
+	ctx, cancel := context.WithTimeout(context.Background(), s.options.patience)
+	defer cancel()
+	select {
+	case <-answered:
+	case <-s.ended:
+	case <-ctx.Done():
+	}
+	s.locked(func() {
+		if s.awaited[id] != nil {
+			delete(s.awaited, id)
+			err = fmt.Errorf("no answer to %s came within %v", method, s.options.patience)
+		}
+	})
+	return result, err
+}
+
+// warnLocked tells the person who runs the proxy. threadID may be empty.
+func (s *session) warnLocked(threadID, format string, args ...any) {
+	if s.hasEnded() {
+		return
+	}
+	text := protocol.Printable(fmt.Sprintf(format, args...))
+	event := s.options.Log.Warn()
+	if threadID != "" {
+		event = event.Str("thread", threadID)
+	}
+	event.Msg(text)
+	s.showWarningLocked(threadID, text)
+}
+
+func (s *session) showWarningLocked(threadID, text string) {
+	if s.options.terminal && !s.muted[methodWarning] {
+		s.toClient.put(requestLine("", methodWarning, struct {
+			ThreadID string `json:"threadId,omitempty"`
+			Message  string `json:"message"`
+		}{threadID, "toolsidecar: " + text}))
+	}
+}
+
+// suspend stops listening to both sides before it stops the runtime, so that
+// what Codex says as it ends cancels no question.
+func (s *session) suspend(ctx context.Context) {
+	s.locked(func() {
+		close(s.ended)
+		for _, p := range s.prompts {
+			s.withdrawLocked(p)
+		}
+	})
+	s.toCodex.free()
+	if _, err := s.rt.Suspend().Wait(ctx); err != nil {
+		s.options.Log.Warn().Err(err).Msg("the calls did not all stop cleanly")
+	}
+}
+
+// abandon leaves to a later process the outcomes that Codex never confirmed.
+func (s *session) abandon() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, follow := range s.awaited {
+		delete(s.awaited, id)
+		follow(frame{line: errorLine(id, errors.New("the app-server ended")), id: id, response: true})
+	}
+	for _, c := range s.calls {
+		c.receipt.Undelivered()
+	}
+}

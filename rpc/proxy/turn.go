@@ -1,0 +1,124 @@
+package proxy
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// contextKey is our entry in a thread's additionalContext.
+const contextKey = "toolsidecar"
+
+type contextEntry struct {
+	Kind  string `json:"kind"`
+	Value string `json:"value"`
+}
+
+// turnParams is what the proxy reads of turn/start, turn/steer and
+// thread/settings/update.
+type turnParams struct {
+	ThreadID string         `json:"threadId"`
+	Cwd      string         `json:"cwd"`
+	Context  jsontext.Value `json:"additionalContext"`
+}
+
+// turnLocked keeps our instructions in the thread's context, and follows its
+// folder. A map replaces the context and no map keeps it, so ours goes into a
+// new thread's first turn and into every map that the client sends.
+func (s *session) turnLocked(f frame) {
+	params, err := paramsOf[turnParams](f)
+	t := s.threads[params.ThreadID]
+	if err != nil || t == nil {
+		s.toCodex.put(f.line)
+		return
+	}
+	line := f.line
+	due := f.method == methodTurnStart && t.unbriefed || f.method != methodSettingsUpdate && !absent(params.Context)
+	if due && len(t.tools) > 0 {
+		line = withInstructions(f, s.rt.Declaration().Instructions)
+	}
+	s.toCodex.put(line)
+	if !due && params.Cwd == "" {
+		return
+	}
+	s.awaited[f.id] = func(response frame) {
+		if accepted(response) {
+			t.unbriefed = t.unbriefed && !due
+			s.moveLocked(t.id, params.Cwd)
+		}
+	}
+}
+
+func withInstructions(f frame, instructions string) []byte {
+	if instructions == "" {
+		return f.line
+	}
+	return editParams(f, func(params object) bool {
+		return params.edit("additionalContext", func(entries object) bool {
+			if entries[contextKey] != nil {
+				return false
+			}
+			entries[contextKey] = encode(contextEntry{"application", instructions})
+			return true
+		})
+	})
+}
+
+// interruptLocked raises the fence before Codex hears of the interrupt, since a
+// client that has unsubscribed gets no turn/completed.
+func (s *session) interruptLocked(f frame) {
+	defer s.toCodex.put(f.line)
+	params, err := paramsOf[struct {
+		ThreadID string  `json:"threadId"`
+		TurnID   *string `json:"turnId"`
+	}](f)
+	if err != nil || params.TurnID == nil {
+		return
+	}
+	t := s.threads[params.ThreadID]
+	if *params.TurnID != "" {
+		s.fence(params.ThreadID, *params.TurnID)
+	} else if t != nil {
+		s.interruptAnyLocked(t)
+	}
+	if t == nil {
+		return
+	}
+	t.interrupts++
+	s.awaited[f.id] = func(frame) {
+		if t.interrupts--; t.interrupts > 0 || s.hasEnded() {
+			return
+		}
+		for _, line := range t.stopped {
+			s.toCodex.put(line)
+		}
+		t.stopped = nil
+	}
+}
+
+// interruptAnyLocked follows an interrupt that names no turn. Codex then stops
+// whichever is active, and the terminal UI sends it for Esc on the prompt of a
+// turn that died with another process.
+func (s *session) interruptAnyLocked(t *thread) {
+	live := map[string]bool{}
+	for key := range t.calls {
+		live[key.turnID] = true
+	}
+	for turnID := range live {
+		s.fence(t.id, turnID)
+	}
+	for _, p := range t.prompts {
+		if p.requestID != "" && !live[p.TurnID] {
+			s.withdrawLocked(p)
+			s.resolveLocked(p, protocol.Answer{Action: protocol.Dismiss})
+		}
+	}
+}
+
+func (s *session) fence(threadID, turnID string) {
+	s.rt.Interrupt(threadID, turnID).Then(func(_ protocol.Empty, err error) {
+		if err != nil {
+			s.locked(func() { s.warnLocked(threadID, "interrupt: %v", err) })
+		}
+	})
+}

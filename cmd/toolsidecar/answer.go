@@ -76,6 +76,9 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action prot
 	if err != nil {
 		return err
 	}
+	if f.remember && question.Kind != protocol.KindApproval {
+		return fmt.Errorf("only an approval can be remembered, and this is a %s question", question.Kind)
+	}
 	answer := protocol.Answer{Action: action, Reason: f.reason, Remember: f.remember}
 	if action == protocol.Submit {
 		if answer.Value, err = valueFor(question.Kind, args[1:]); err != nil {

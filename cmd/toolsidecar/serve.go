@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -40,9 +39,8 @@ func serve(ctx context.Context, s *setup) error {
 		return err
 	}
 	limits := cfg.Stream()
-	err = rpc.Serve(hosted, rt, os.Stdin, os.Stdout, rpc.Options{
+	return rpc.Serve(hosted, rt, os.Stdin, os.Stdout, rpc.Options{
 		ServerInfo: version().Peer, Log: s.logger(),
 		LineLimit: limits.Line, DepthLimit: limits.Depth, QueueLimit: limits.QueuedCalls, QueueBytes: limits.QueuedBytes,
 	})
-	return errors.Join(err, rt.Close())
 }

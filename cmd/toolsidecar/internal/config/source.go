@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -42,6 +43,14 @@ func withoutPath(err error) error {
 		return failed.Err
 	}
 	return err
+}
+
+// runeAt returns the character at a line and a byte of it, both counted from 1.
+func (s *source) runeAt(line, column int) rune {
+	lines := bytes.SplitN(s.text, []byte("\n"), line)
+	rest := lines[len(lines)-1]
+	r, _ := utf8.DecodeRune(rest[min(column-1, len(rest)):])
+	return r
 }
 
 func (s *source) line(offset int) int {

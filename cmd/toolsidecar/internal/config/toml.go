@@ -2,8 +2,10 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"math/big"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pelletier/go-toml/v2"
@@ -41,7 +43,12 @@ func checkTOML(file *source) error {
 	}
 	fault := &Error{File: file.name, Cause: "not valid TOML: " + strings.TrimPrefix(err.Error(), "toml: ")}
 	if placed, ok := errors.AsType[*toml.DecodeError](err); ok {
-		fault.Line, _ = placed.Position()
+		line, column := placed.Position()
+		fault.Line = line
+		if r := file.runeAt(line, column); r >= utf8.RuneSelf && r != utf8.RuneError {
+			// Such as a pasted no-break space. The decoder names only its first byte.
+			fault.Cause = strings.Replace(fault.Cause, fmt.Sprintf("%#U", string(r)[0]), fmt.Sprintf("%#U", r), 1)
+		}
 	}
 	return fault
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -169,7 +171,7 @@ func (t *tool) blame(key string, refusal error) error {
 			return p.at.faultf("%v", errors.Unwrap(err))
 		}
 	}
-	return t.table.nearest(key).faultf("%v", refusal)
+	return t.table.nearest(key).faultf("%s", strings.TrimPrefix(refusal.Error(), fmt.Sprintf("tool %q: ", t.name)))
 }
 
 func (p part) check(name string) error {

@@ -1,0 +1,3 @@
+#!/bin/sh
+echo "$1" >>effects
+printf 'did %s' "$1"

@@ -31,7 +31,8 @@ func (rt *Runtime) drainLocked(raised *fence.Drain[*request], reason protocol.Re
 	stop := persist.Stop{Reason: reason, Scope: scope}
 	jobs := d.stopLocked(raised)
 	for _, j := range jobs {
-		if j.unsaved = len(j.keys) > 0; j.unsaved {
+		// Closing the state detaches calls at no cost, however many there are.
+		if j.unsaved = len(j.keys) > 0 && (rt.ending == nil || !j.detachedLocked()); j.unsaved {
 			stop.Calls = append(stop.Calls, j.sentLocked())
 		}
 	}

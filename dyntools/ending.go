@@ -31,7 +31,7 @@ func (rt *Runtime) Finish() *Pending[protocol.Empty] {
 }
 
 // Suspend stops all calls and closes the toolsets. Calls that wait on a person
-// are detached, for another process to take over.
+// are detached, for another process to take over after [Runtime.Close].
 func (rt *Runtime) Suspend() *Pending[protocol.Empty] { return rt.end(protocol.ReasonLost).reply }
 
 // Shutdown is like [Runtime.Suspend], but cancels the calls that wait on a

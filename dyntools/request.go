@@ -54,7 +54,7 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 }
 
 func (rt *Runtime) submit(params protocol.CallParams, reply func(protocol.CallResult, Receipt, error)) *request {
-	if trimmed := bytes.TrimSpace(params.Arguments); len(trimmed) == 0 || string(trimmed) == "null" {
+	if absent(params.Arguments) {
 		params.Arguments = json.RawMessage("{}")
 	}
 	r := &request{params: params, reply: reply}
@@ -79,6 +79,11 @@ func (rt *Runtime) submit(params protocol.CallParams, reply func(protocol.CallRe
 		j.beginLocked(r)
 	}
 	return r
+}
+
+func absent(value json.RawMessage) bool {
+	value = bytes.TrimSpace(value)
+	return len(value) == 0 || string(value) == "null"
 }
 
 // prepare does what a call needs before admission and can do without the lock.

@@ -134,7 +134,7 @@ func (r *resolution) recordedLocked(err error) {
 
 // judge decides what becomes of an answer, and puts an accepted one into i.
 func judge(i *persist.Interaction, answer protocol.Answer) (string, error) {
-	if string(bytes.TrimSpace(answer.Value)) == "null" || answer.Action != protocol.Submit {
+	if absent(answer.Value) || answer.Action != protocol.Submit {
 		answer.Value = nil
 	}
 	answer.Remember = answer.Remember && answer.Action == protocol.Submit && i.Kind == protocol.KindApproval

@@ -1,0 +1,74 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"math/big"
+	"strings"
+	"testing"
+)
+
+// Stored identities depend on these exact bytes.
+func TestCanonical(t *testing.T) {
+	for raw, want := range map[string]string{
+		`{ "b": [true, null], "a": "\u00e9\/\n" }`: `{"a":"é/\n","b":[true,null]}`,
+		`[0, -0.0, 0e9, 100, 1.00E+2, -0.0150]`:    `[0,0,0,1e2,1e2,-15e-3]`,
+		`9007199254740993`:                         `9007199254740993e0`,
+	} {
+		if got, err := Canonical([]byte(raw)); string(got) != want {
+			t.Errorf("%s gives %s (%v), want %s", raw, got, err, want)
+		}
+	}
+	for _, raw := range []string{``, `{"a":1,"a":2}`, `"\ud800"`, `1 2`, `[1`, `1e5000`, strings.Repeat("9", 5000)} {
+		if got, err := Canonical([]byte(raw)); err == nil {
+			t.Errorf("%.20s gives %.20s, want an error", raw, got)
+		}
+	}
+}
+
+func FuzzCanonical(f *testing.F) {
+	for _, seed := range []string{`{"b":[1.50,"x"],"a":{}}`, `-12.340e-7`, `1200`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		canonical, err := Canonical(raw)
+		if err != nil {
+			return
+		}
+		if !json.Valid(raw) || !json.Valid(canonical) {
+			t.Fatalf("%q gives %q", raw, canonical)
+		}
+		if again, err := Canonical(canonical); err == nil && !bytes.Equal(again, canonical) {
+			t.Fatalf("%q gives %q, then %q", raw, canonical, again)
+		}
+		if before, ok := new(big.Rat).SetString(strings.TrimSpace(string(raw))); ok {
+			if after, _ := new(big.Rat).SetString(string(canonical)); before.Cmp(after) != 0 {
+				t.Fatalf("%s became %s", raw, canonical)
+			}
+		}
+	})
+}
+
+func TestFillAndLimits(t *testing.T) {
+	s, err := Compile([]byte(`{"type":"object","properties":{
+		"big":{"default":9007199254740993},
+		"box":{"default":{},"properties":{"depth":{"default":1,"maximum":3}}},
+		"rows":{"items":{"$ref":"#/$defs/row"},"maxItems":2}},
+		"$defs":{"row":{"properties":{"day":{"type":"string","format":"date","default":"2026-01-31"}}}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 2 { // filling must not change the schema's own values
+		const want = `{"big":9007199254740993,"box":{"depth":1},"rows":[{"day":"2026-01-31"},{"day":"2026-02-01"}]}`
+		if got, err := s.Fill([]byte(`{"rows":[{},{"day":"2026-02-01"}]}`)); string(got) != want {
+			t.Errorf("got %s (%v)", got, err)
+		}
+	}
+	if _, err := s.Fill([]byte(`{"rows":[{"day":"soon"}]}`)); err == nil || !strings.HasPrefix(err.Error(), "rows.0.day: ") {
+		t.Errorf("got %v", err)
+	}
+	const want = `big: default 9007199254740993|box: default {}|box.depth: maximum 3, default 1|rows: maxItems 2|row.day: format "date", default "2026-01-31"`
+	if got := strings.Join(s.Limits(), "|"); got != want {
+		t.Errorf("got %s", got)
+	}
+}

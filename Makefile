@@ -1,0 +1,34 @@
+PEERS := conformance/peers/node_modules/.package-lock.json
+LINT := bin/golangci-lint
+LINT_VERSION := v2.15.0
+
+.PHONY: build test race lint bench
+
+build:
+	go build -o bin/ ./cmd/toolsidecar
+
+# Installs the real peers, then runs every test.
+test: $(PEERS)
+	go test ./...
+	cd conformance/bench && go test ./...
+
+# The tests under conformance drive a binary, where the detector sees nothing.
+race:
+	go test -race $$(go list ./... | grep -v /conformance)
+
+lint: $(LINT)
+	test -z "$$(gofmt -l $$(git ls-files '*.go') | tee /dev/stderr)"
+	go mod tidy -diff
+	go build ./...
+	go vet ./...
+	$(LINT) run
+	cd conformance/bench && go vet ./... && ../../$(LINT) run
+
+bench: $(PEERS)
+	cd conformance/bench && go run .
+
+$(PEERS): conformance/peers/package-lock.json
+	cd conformance/peers && npm ci --no-audit --no-fund
+
+$(LINT):
+	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -1,0 +1,105 @@
+//go:build unix
+
+package crash
+
+import (
+	"slices"
+	"time"
+)
+
+// campaign keeps a mixed load going until it has killed so many processes, then
+// lets the calls that are left come to their end.
+func (h *host) campaign(kills int) {
+	const threads = 6
+	want, seen := 1, h.kills
+	var pause time.Time
+	h.until(func() bool { return h.kills >= kills }, func() {
+		if seen < h.kills {
+			seen, want = h.kills, pick(h, []int{1, 1, 2})
+			if h.chance(0.15) { // time for answers that find no process
+				pause = time.Now().Add(60 * time.Millisecond)
+			}
+		}
+		for len(h.live) < min(want, kills-h.kills) && time.Now().After(pause) {
+			h.start(h.randomFate())
+		}
+		if len(h.active) < threads {
+			h.randomThread()
+		}
+		h.converse()
+	})
+	h.finish()
+}
+
+func (h *host) randomFate() fate {
+	if h.chance(0.5) {
+		return fate{side: pick(h, []string{"before", "after"}), commit: 1 + h.dice.IntN(40)}
+	}
+	lines := max(0, h.dice.IntN(66)-6) // one in ten dies as it starts
+	return fate{random: true, lines: lines, delay: time.Duration(h.dice.Int64N(int64(30 * time.Millisecond)))}
+}
+
+func (h *host) randomThread() {
+	th := h.newThread()
+	th.impatient = h.chance(0.15)
+	for range 1 + h.dice.IntN(3) {
+		t, refuses := pick(h, tools()), ""
+		if questions := t.questions(); len(questions) > 0 && h.chance(0.25) {
+			refuses = pick(h, questions).name
+		}
+		h.newJob(th, t, refuses)
+	}
+}
+
+// finish sees the active threads to their end, with no more kills than are due.
+func (h *host) finish() {
+	h.until(func() bool { return len(h.active) == 0 }, func() {
+		if len(h.live) == 0 {
+			h.start(fate{})
+		}
+		h.converse()
+	})
+	h.retire()
+}
+
+// sweep takes each kind of call alone, and kills its process on both sides of
+// each commit that the call makes.
+func (h *host) sweep() {
+	for _, t := range tools() {
+		h.sweepCall(t, "")
+		if t.name == "deploy" {
+			h.sweepCall(t, approval)
+		}
+	}
+}
+
+func (h *host) sweepCall(t tool, refuses string) {
+	for _, side := range []string{"before", "after"} {
+		for commit := 1; !h.over(); commit++ {
+			p := h.start(fate{side: side, commit: commit})
+			th := h.newThread()
+			th.direct = true
+			h.newJob(th, t, refuses)
+			h.finish()
+			if p.killed {
+				continue
+			}
+			// A stored call commits at least its start and its outcome.
+			if len(t.steps) > 0 && commit <= 2 && !h.over() {
+				h.t.Fatalf("a call of %s passed only %d crash points", t.name, commit-1)
+			}
+			break
+		}
+	}
+}
+
+func (h *host) converse() {
+	h.active = slices.DeleteFunc(h.active, func(th *thread) bool {
+		if !th.finished() {
+			h.advance(th)
+			return false
+		}
+		h.progress()
+		return true
+	})
+}

@@ -1,0 +1,62 @@
+//go:build unix
+
+package crash
+
+import (
+	"flag"
+	"slices"
+	"testing"
+)
+
+var (
+	kills  = flag.Int("kills", 36, "how many processes to kill under the mixed load")
+	passes = flag.Int("passes", 1, "how often to kill at each commit of each kind of call")
+	seed   = flag.Uint64("seed", 1, "the seed of the host's choices")
+)
+
+func TestCampaign(t *testing.T) {
+	binaries := programs{plain: build(t, nil), mortal: build(t, crashPoints())}
+	t.Run("mixed load", func(t *testing.T) {
+		h := newHost(t, binaries)
+		h.campaign(*kills)
+		h.audit()
+		h.report()
+	})
+	t.Run("each commit", func(t *testing.T) {
+		h := newHost(t, binaries)
+		for range *passes {
+			h.sweep()
+		}
+		h.audit()
+		h.report()
+	})
+}
+
+// TestMutants breaks the order of one commit, and requires the campaign to say so.
+func TestMutants(t *testing.T) {
+	const patience = 500 // kills; a handful is usual
+	binary := build(t, append(crashPoints(), mutations()...))
+	for _, mutant := range []struct {
+		name, mutation string
+		want           promise
+	}{
+		{"a tool runs before its start is committed", "start", onceOnly},
+		{"an answer is acknowledged before it is committed", "answer", answerKept},
+		{"a question is announced before it is committed", "question", questionKept},
+	} {
+		t.Run(mutant.name, func(t *testing.T) {
+			t.Setenv("MUTATION", mutant.mutation)
+			h := newHost(t, programs{plain: binary, mortal: binary})
+			wanted := func(f fault) bool { return f.broken == mutant.want }
+			h.enough = func() bool { return slices.ContainsFunc(h.faults, wanted) }
+			h.campaign(patience)
+			h.audit()
+			i := slices.IndexFunc(h.faults, wanted)
+			if i < 0 {
+				h.report()
+				t.Fatalf("%d kills did not break %q", h.kills, mutant.want)
+			}
+			t.Logf("caught after %d kills: %s", h.kills, h.faults[i].text)
+		})
+	}
+}

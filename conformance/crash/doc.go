@@ -1,0 +1,11 @@
+// Package crash kills toolsidecar serve under load, and checks that nothing is
+// lost and nothing runs twice. It has tests only, and they need a Unix shell.
+//
+//	go test ./conformance/crash                  # a few dozen kills of each sort
+//	go test ./conformance/crash -v -timeout 30m -kills 1000 -passes 3 -seed 2
+//
+// The seed fixes the host's dice but not the timing, so a fault is reported with
+// all that was said about its thread. Kills at a commit come from a copy of the
+// program that is patched with go build -overlay; the product has no hooks.
+// Power loss is not tested: a killed process's writes stay in the page cache.
+package crash

@@ -1,0 +1,62 @@
+//go:build unix
+
+package crash
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+)
+
+// ledger is the world outside the sidecar. Tools append a line for each effect,
+// and the host one just before it first says yes to a question, so the order of
+// lines is the order of events.
+type ledger struct {
+	writer, reader *os.File
+	partial        string
+}
+
+func (h *host) openLedger(path string) {
+	var err error
+	h.ledger.writer, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	must(h.t, err)
+	h.ledger.reader, err = os.Open(path)
+	must(h.t, err)
+	h.t.Cleanup(func() { _, _ = h.ledger.writer.Close(), h.ledger.reader.Close() })
+}
+
+func (h *host) consent(q *question) {
+	_, err := fmt.Fprintln(h.ledger.writer, q.job.name, q.name)
+	must(h.t, err)
+}
+
+// readLedger checks the lines that are new.
+func (h *host) readLedger() {
+	more, err := io.ReadAll(h.ledger.reader)
+	must(h.t, err)
+	lines := strings.Split(h.ledger.partial+string(more), "\n")
+	h.ledger.partial = lines[len(lines)-1]
+	for _, line := range lines[:len(lines)-1] {
+		name, done, _ := strings.Cut(line, " ")
+		j := h.job(name)
+		if at := slices.Index(j.tool.steps, effect(done)); at >= 0 {
+			h.checkEffect(j, at)
+		}
+		j.done = append(j.done, done)
+	}
+}
+
+func (h *host) checkEffect(j *job, at int) {
+	name := j.tool.steps[at].name
+	h.count("effects")
+	if slices.Contains(j.done, name) {
+		h.fail(onceOnly, j.thread, "%s had the effect %q twice", j, name)
+	}
+	for _, earlier := range j.tool.steps[:at] {
+		if earlier.asks && !slices.Contains(j.done, earlier.name) {
+			h.fail(approvedOnly, j.thread, "%s had the effect %q with no yes to %q", j, name, earlier.name)
+		}
+	}
+}

@@ -13,13 +13,6 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// Calls are refused while this many, or this many bytes, wait in the runtime.
-// Codex must go on being read: what ends them may be its next frame.
-const (
-	backlogCalls = 4096
-	backlogBytes = 256 << 20
-)
-
 // item names a call as Codex's item/completed does.
 type item struct{ turnID, callID string }
 
@@ -91,8 +84,10 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 	return !t.inherited && s.names[params.Tool]
 }
 
+// submitLocked refuses a call past the backlog's limit. Codex must go on being
+// read, since its next frame may be what ends the others.
 func (s *session) submitLocked(c *call, params protocol.CallParams) {
-	if calls, size := s.rt.Backlog(); calls >= backlogCalls || size >= backlogBytes || c.dropped {
+	if calls, size := s.rt.Backlog(); calls >= s.options.QueueLimit || size >= s.options.QueueBytes || c.dropped {
 		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later"))
 		return
 	}

@@ -33,6 +33,20 @@ func TestRuntimeErrorIsAResult(t *testing.T) {
 	holds(t, r.result(1, false), "turnId")
 }
 
+func TestCallPastTheBacklogFails(t *testing.T) {
+	const slots = 64
+	w := newWorld(t)
+	w.started = make(chan struct{}, slots+1)
+	r := w.start(Options{QueueLimit: 1}, "slow").begin()
+	for id := range slots {
+		r.call(id, "slow", `{}`)
+		receive(t, r.started)
+	}
+	r.call(slots, "slow", `{}`)
+	r.call(slots+1, "slow", `{}`)
+	holds(t, r.result(slots+1, false), "too many calls")
+}
+
 func TestInterruptFencesBeforeCodexHearsOfIt(t *testing.T) {
 	r := start(t, "deploy", "slow").begin()
 	r.exchange(methodThreadUnsubscribe, `{"threadId":"T"}`, `{}`)

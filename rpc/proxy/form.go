@@ -66,8 +66,9 @@ type form struct {
 	typed []string
 }
 
-// formOf returns nil for a schema that has no fields to show.
-func formOf(schema []byte) *form {
+// formOf returns nil for a schema that has no fields to show. The terminal UI
+// cannot display a form with a list in it, so there a list is typed too.
+func formOf(schema []byte, terminal bool) *form {
 	source, err := decode[struct {
 		Properties jsontext.Value `json:"properties"`
 		Required   []string       `json:"required"`
@@ -82,7 +83,7 @@ func formOf(schema []byte) *form {
 		if protocol.Printable(name) != name {
 			shown.Title = cmp.Or(shown.Title, protocol.Printable(name))
 		}
-		if !ok {
+		if !ok || terminal && shown.Type == "array" {
 			shown, f.typed = typedField(shown, property), append(f.typed, name)
 		}
 		members = append(members, slices.Concat(encode(name), []byte(":"), encode(shown)))

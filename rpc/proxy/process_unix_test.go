@@ -14,7 +14,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -143,9 +142,9 @@ func (h *host) finish(t *testing.T) (stdout string, code int) {
 }
 
 func TestTerminalRelays(t *testing.T) {
-	h := startHost(t, "quit", "resume", "-c", "a=1", "--last")
+	h := startHost(t, "quit", "resume", "-c", "a=1", "ID")
 	stdout, code := h.finish(t)
-	want := `["resume" "-c" "a=1" "--last"] drwx------` + "\n" + strings.Repeat(`["app-server" "-c" "a=1"] 100000 100000`+"\n", 2)
+	want := `["resume" "-c" "a=1" "ID"] drwx------` + "\n" + strings.Repeat(`["app-server" "-c" "a=1"] 100000 100000`+"\n", 2)
 	if stdout != want || code != 0 || h.stderr.Len() > 0 {
 		t.Fatalf("got %d\n%s\n%s", code, stdout, &h.stderr)
 	}
@@ -176,16 +175,6 @@ func TestTerminalLeavesNothingWhenKilled(t *testing.T) {
 		if _, code := h.finish(t); code != 128+int(signal) {
 			t.Errorf("%v gave %d", signal, code)
 		}
-	}
-}
-
-func TestOverridesOf(t *testing.T) {
-	got, err := overridesOf(strings.Fields("resume -m x -c a=1 --config=b=2 -cc=3 --enable f --disable=g --strict-config --cd=y prompt -- -c d=4"))
-	if err != nil || !slices.Equal(got, strings.Fields("-c a=1 --config=b=2 -cc=3 --enable f --disable=g --strict-config")) {
-		t.Fatalf("got %q, %v", got, err)
-	}
-	if _, err := overridesOf([]string{"--remote=unix://"}); err == nil {
-		t.Fatal("--remote was taken")
 	}
 }
 

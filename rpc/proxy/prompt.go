@@ -75,7 +75,7 @@ func (s *session) showLocked(p *prompt) {
 		s.prompts[p.requestID] = p
 	}
 	if p.Kind == protocol.KindForm {
-		p.form = formOf(p.Schema)
+		p.form = formOf(p.Schema, s.options.terminal)
 	}
 	if p.form != nil {
 		s.toClient.put(requestLine(p.requestID, methodElicitation, elicitationOf(p)))

@@ -134,6 +134,15 @@ func TestForms(t *testing.T) {
 	}
 }
 
+func TestTerminalIsAskedToTypeAList(t *testing.T) {
+	r := newWorld(t).start(Options{terminal: true}, "ask").begin()
+	r.call(1, "sidecar.ask", `{"form":{"type":"object","properties":{"tags":{"type":"array","items":{"enum":["x"]}}}}}`)
+	prompt := r.client.expect(methodElicitation)
+	same(t, prompt.at("params", "requestedSchema", "properties", "tags", "type"), `"string"`)
+	r.client.reply(prompt, `{"action":"accept","content":{"tags":"[\"x\"]"}}`)
+	same(t, seen(r.result(1, true)), `{"tags":["x"]}`)
+}
+
 func TestFormWithNoFieldsIsNoElicitation(t *testing.T) {
 	r := start(t, "ask").begin()
 	for id, c := range [][2]string{{labelSubmit, `{}`}, {`user_note: {"a":1}`, `{"a":1}`}} {
@@ -148,7 +157,7 @@ func FuzzForm(f *testing.F) {
 	f.Add(`{"properties":{"b":{"oneOf":[{"const":"x"}]},"a":true,"c":{"type":"boolean","default":1}}}`, `{"action":"accept","content":{"a":"[1]"}}`)
 	f.Add(`{"properties":{}}`, `{"answers":{"answer":{"answers":["Approve"]}}}`)
 	f.Fuzz(func(t *testing.T, schema, result string) {
-		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}, form: formOf([]byte(schema))}
+		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}, form: formOf([]byte(schema), false)}
 		if answer, _ := readUserInput(p, jsontext.Value(result)); answer.Action == protocol.Submit {
 			holds(t, fmt.Sprint(decode[any]([]byte(result))), labelApprove)
 		}

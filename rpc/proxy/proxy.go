@@ -34,6 +34,9 @@ type Options struct {
 	Stderr io.Writer
 	// LineLimit is the most bytes in a frame. The default is 64 MiB.
 	LineLimit int
+	// QueueLimit and QueueBytes bound the calls that wait for a work slot; further
+	// ones fail. The defaults are 4,096 and 256 MiB.
+	QueueLimit, QueueBytes int
 	// Log hears of clashes, changed tools and frames that could not pass.
 	Log zerolog.Logger
 
@@ -49,6 +52,7 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.LineLimit = cmp.Or(o.LineLimit, 64<<20)
+	o.QueueLimit, o.QueueBytes = cmp.Or(o.QueueLimit, 4096), cmp.Or(o.QueueBytes, 256<<20)
 	o.patience = cmp.Or(o.patience, 5*time.Second)
 	o.grace = cmp.Or(o.grace, 2*time.Second)
 	return o
@@ -64,8 +68,8 @@ func (o Options) withDefaults() Options {
 // stream.
 func Run(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) (exitCode int, err error) {
 	options = options.withDefaults()
-	if options.LineLimit < 0 {
-		return 1, errors.New("the line limit must not be negative")
+	if min(options.LineLimit, options.QueueLimit, options.QueueBytes) < 0 {
+		return 1, errors.New("limits must not be negative")
 	}
 	keeper := procgroup.New()
 	defer func() { err = errors.Join(err, keeper.Close()) }()

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/coder/websocket"
 
@@ -31,6 +32,7 @@ type relay struct {
 	sweeper        *sweeper
 	server         *http.Server
 	stderr         *tail
+	connected      atomic.Bool
 	// ctx ends when the relay is stopped or has failed.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -83,6 +85,7 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 	}
 	defer conn.CloseNow() //nolint:errcheck // the UI may have closed it first
 	conn.SetReadLimit(-1) // a message is read as a stream, under the line limit
+	r.connected.Store(true)
 	rt, err := r.options.Open(r.ctx)
 	if err != nil {
 		r.fail(err)

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"golang.org/x/term"
 )
 
 // sweep reads the UI's process id, or a blank line once it has ended. The end
@@ -15,7 +17,10 @@ import (
 const sweep = `trap '' HUP INT TERM
 while read -r line; do ui=$line; done
 rm -f -- "$1"; rmdir -- "$2"
-[ -n "$ui" ] && kill "$ui" && sleep 2 && kill -0 "$ui" && kill -9 "$ui"`
+[ -n "$ui" ] && kill "$ui" || exit
+for try in 1 2 3 4 5 6 7 8 9 10; do sleep 0.1; kill -0 "$ui" || break; done
+[ "$try" = 10 ] && kill -9 "$ui"
+printf %s "$3"`
 
 // sweeper is a process that removes the socket and ends the UI if this one is
 // killed. The UI must stay in the terminal's foreground group, so it cannot have
@@ -26,7 +31,10 @@ type sweeper struct {
 }
 
 func startSweeper(socket, folder string) (*sweeper, error) {
-	cmd := exec.Command("/bin/sh", "-c", sweep, "toolsidecar-sweeper", socket, folder)
+	cmd := exec.Command("/bin/sh", "-c", sweep, "toolsidecar-sweeper", socket, folder, resetModes)
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		cmd.Stdout = os.Stdout
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	stdin, err := cmd.StdinPipe()

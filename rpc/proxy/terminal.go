@@ -8,12 +8,16 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 
 	"golang.org/x/term"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 )
+
+// resetModes undoes what the UI sets and leaves set when a signal ends it:
+// keyboard, mouse and focus reports, bracketed paste, the alternate screen and
+// the hidden cursor.
+const resetModes = "\x1b[<u\x1b[>4;0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?1049l\x1b[?25h"
 
 // TerminalOptions configure [Terminal].
 type TerminalOptions struct {
@@ -36,19 +40,19 @@ type TerminalOptions struct {
 // ended and nothing of it is left. When ctx ends, so does the UI.
 func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err error) {
 	options.Options, options.Codex = options.withDefaults(), cmp.Or(options.Codex, "codex")
-	overrides, err := overridesOf(options.Args)
+	args, err := readArguments(options.Args)
 	if err != nil {
 		return 1, err
 	}
 	if options.Command == nil {
-		options.Command = append([]string{options.Codex, "app-server"}, overrides...)
+		options.Command = append([]string{options.Codex, "app-server"}, args.overrides...)
 	}
 	r, err := listen(ctx, options)
 	if err != nil {
 		return 1, err
 	}
 	defer func() { err = errors.Join(err, r.close(exitCode != 0)) }()
-	ui := exec.Command(options.Codex, append([]string{"--remote", "unix://" + r.socket}, options.Args...)...)
+	ui := exec.Command(options.Codex, slices.Concat([]string{"--remote", "unix://" + r.socket}, args.added(), options.Args)...)
 	ui.Stdin, ui.Stdout, ui.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if state, err := term.GetState(int(os.Stdin.Fd())); err == nil {
 		defer term.Restore(int(os.Stdin.Fd()), state) //nolint:errcheck // for a UI that was killed; the terminal may be gone
@@ -58,7 +62,16 @@ func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err e
 	}
 	r.sweeper.watch(ui.Process)
 	defer r.sweeper.watch(nil)
-	return r.await(ui), nil
+	exitCode = r.await(ui)
+	switch {
+	case !term.IsTerminal(int(os.Stdout.Fd())):
+	case exitCode > 128:
+		fmt.Fprint(os.Stdout, resetModes)
+	case exitCode == 0 && r.connected.Load() && options.Stderr != nil:
+		// The UI's last words offer a --remote command for a socket that is going.
+		fmt.Fprintln(options.Stderr, "The relay has closed. To go on with the tools, run: toolsidecar codex resume")
+	}
+	return exitCode, nil
 }
 
 // await waits for the UI, and ends it if the relay cannot go on.
@@ -78,23 +91,4 @@ func (r *relay) await(ui *exec.Cmd) int {
 		<-ended
 	}
 	return exitCodeOf(waited)
-}
-
-// overridesOf picks the flags that set Codex's config. The UI applies them to
-// itself, but passes only a few of their keys on to a remote app-server.
-func overridesOf(args []string) ([]string, error) {
-	var overrides []string
-	for i := 0; i < len(args) && args[i] != "--"; i++ {
-		name, _, joined := strings.Cut(args[i], "=")
-		switch valued := slices.Contains([]string{"-c", "--config", "--enable", "--disable"}, name); {
-		case name == "--remote" || name == "--cloud":
-			return nil, fmt.Errorf("%s cannot be used: the tools are served to an app-server that is started here", name)
-		case valued && !joined && i+1 < len(args):
-			overrides = append(overrides, args[i], args[i+1])
-			i++
-		case valued && joined, name == "--strict-config", joined && strings.HasPrefix(name, "-c"):
-			overrides = append(overrides, args[i])
-		}
-	}
-	return overrides, nil
 }

@@ -68,7 +68,7 @@ func (o outcome) wire(params protocol.CallParams) protocol.CallResult {
 	}
 	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller}
 	structured := params.SupportedResultFormat == protocol.StructuredFormat
-	if value := o.result.Structured; structured && wire.Success && len(o.result.Items) == 0 && value != nil && string(value) != "null" {
+	if value := o.result.Structured; structured && wire.Success && len(o.result.Items) == 0 && value != nil {
 		wire.StructuredContent = value
 		return wire
 	}

@@ -126,7 +126,7 @@ func TestContent(t *testing.T) {
 		{dyntools.Text(""), items(true, text("")), ""},
 		{dyntools.Text("a\xffb"), items(true, text("a\uFFFDb")), ""},
 		{dyntools.JSON([]byte("[ 1,\n9007199254740993 ]")), items(true, text("[1,9007199254740993]")), `{"structuredContent":[1,9007199254740993],"success":true}`},
-		{dyntools.JSON([]byte("null")), items(true, text("null")), ""},
+		{dyntools.JSON([]byte("null")), items(true, text("null")), `{"structuredContent":null,"success":true}`},
 		{dyntools.Result{Content: []content{{Text: "a"}}, Structured: []byte("1")}, items(true, text("a")), ""},
 		{dyntools.Media("audio/wav; rate=8000", []byte("wav")), items(true, `{"type":"inputAudio","audioUrl":"data:audio/wav;base64,d2F2"}`), ""},
 		{dyntools.Result{Content: []content{{URI: "file:///a"}, png, {URI: "file:///b", MediaType: "text/plain", Data: []byte("b")}}}, items(true, text("file:///a"), image, text("b")), ""},

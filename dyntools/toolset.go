@@ -72,7 +72,7 @@ func (c *catalog) add(tools []*Tool) error {
 		case other == t.name:
 			return fmt.Errorf("two tools are named %q", t.name)
 		case taken:
-			return fmt.Errorf("the tools %q and %q have the same name in Codex's code mode, where - becomes _", other, t.name)
+			return fmt.Errorf("the tools %q and %q have the same name in Codex's code mode, where - and a leading digit become _", other, t.name)
 		}
 		c.tools[t.name], c.scripted[scriptName(t.name)] = t, t.name
 	}

@@ -100,7 +100,7 @@ func (s *server) initialize(id jsonrpc2.ID, f frame) {
 func (s *server) call(id jsonrpc2.ID, f frame) {
 	var params protocol.CallParams
 	err := decodeParams(f.params, &params)
-	if err == nil && s.overflowing {
+	if err == nil && s.overflowing && s.full() { // the reader may have been idle since it looked
 		err = protocol.Errorf(protocol.Busy, "too many calls are waiting")
 	}
 	if err != nil {

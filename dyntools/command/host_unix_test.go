@@ -67,7 +67,7 @@ func play(part string, args []string) error {
 func script(text string) Config {
 	return Config{
 		Name: "t", Description: "A test.", Command: []string{"sh", "-c", text}, Asks: true, InputSchema: json.RawMessage(`{"type":"object"}`),
-		Env: map[string]string{"GORACE": "atexit_sleep_ms=0"},
+		Env: map[string]string{"GORACE": "atexit_sleep_ms=0"}, PassEnv: []string{"GOCOVERDIR"},
 	}
 }
 

@@ -76,25 +76,19 @@ func (j *job) approve(basis persist.Digest) error {
 // remembered returns the approval that holds for the thread, if any. A call
 // that has been put to a person already waits for its own answer.
 func (j *job) remembered(basis persist.Digest) (*protocol.Answer, error) {
-	var by string
-	read := make(chan error, 1)
 	j.rt.mu.Lock()
-	if slices.ContainsFunc(j.questions, func(q *question) bool { return q.Open() || q.answers(protocol.KindApproval, basis) }) {
-		read <- nil
-	} else {
-		j.rt.doLocked(func(tx *persist.Tx) (err error) {
-			by, err = tx.Remembered(j.call.ThreadID, basis)
-			return err
-		}, func(err error) { read <- err })
-	}
+	asked := slices.ContainsFunc(j.questions, func(q *question) bool { return q.Open() || q.answers(protocol.KindApproval, basis) })
 	j.rt.mu.Unlock()
-	select {
-	case <-j.ctx.Done():
-		return nil, j.ctx.Err()
-	case err := <-read:
-		if err != nil {
-			return nil, unrecorded(err)
-		}
+	if asked {
+		return nil, nil
+	}
+	var by string
+	threadID := j.call.ThreadID
+	if err := j.read(func(tx *persist.Tx) (err error) {
+		by, err = tx.Remembered(threadID, basis)
+		return err
+	}); err != nil {
+		return nil, unrecorded(err)
 	}
 	if by == "" {
 		return nil, nil

@@ -13,9 +13,11 @@ import (
 )
 
 // ask puts a running tool's question, and returns when the tool may go on.
-func (j *job) ask(ctx context.Context, q persist.Question) (json.RawMessage, error) {
-	choices := strings.Join(q.Choices, "\x00")
+func (c *Call) ask(ctx context.Context, q persist.Question) (json.RawMessage, error) {
+	j, choices := c.job, strings.Join(q.Choices, "\x00")
 	switch size, limit := len(q.Title)+len(q.Schema)+len(choices), j.rt.options.OutputLimit; {
+	case c.guarding:
+		return nil, errors.New("a guardrail may not ask questions")
 	case !j.tool.asks:
 		return nil, fmt.Errorf("the tool %s may not ask questions: it needs the setting asks", j.tool.name)
 	case strings.TrimSpace(q.Title) == "":
@@ -23,13 +25,18 @@ func (j *job) ask(ctx context.Context, q persist.Question) (json.RawMessage, err
 	case size > limit:
 		return nil, fmt.Errorf("the question has %d bytes, and the limit is %d", size, limit)
 	}
+	basis := digest([]byte(q.Kind), []byte(q.Title), q.Schema, []byte(choices))
 	select {
 	case j.asking <- struct{}{}:
 		defer func() { <-j.asking }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	answer, err := j.inquire(ctx, q, digest([]byte(q.Kind), []byte(q.Title), q.Schema, []byte(choices)))
+	q, err := j.guardQuestion(q)
+	if err != nil {
+		return nil, cmp.Or(j.ctx.Err(), err)
+	}
+	answer, err := j.inquire(ctx, q, basis)
 	if err = cmp.Or(j.goOn(), j.ctx.Err(), err); err != nil {
 		return nil, err
 	}
@@ -58,7 +65,11 @@ func (j *job) goOn() error {
 
 func (j *job) progress(message string) {
 	rt := j.rt
-	message = rt.cut(Content{Text: message})
+	output, err := j.guardOutput(Output{Kind: OutputProgress, Content: []Content{{Text: message}}})
+	if err != nil || len(output.Content) == 0 {
+		return
+	}
+	message = rt.cut(output.Content[0])
 	taken := make(chan struct{})
 	rt.mu.Lock()
 	listener, p := rt.events.Progress, j.lead.params

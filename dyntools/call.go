@@ -25,7 +25,8 @@ type Call struct {
 	// Caller is nil unless the host sent one.
 	Caller *protocol.Caller
 
-	job *job
+	job      *job
+	guarding bool // a guardrail has it, and may only read it
 }
 
 // DeclinedError says that a person denied or dismissed a question.
@@ -49,7 +50,7 @@ func (e *DeclinedError) Error() string {
 // The tool needs [Asks]. If the person declines, the error is a
 // [*DeclinedError]; if the call is stopped, it is a context's error.
 func (c *Call) AskText(ctx context.Context, question string, choices ...string) (string, error) {
-	value, err := c.job.ask(ctx, persist.Question{Kind: protocol.KindText, Title: question, Choices: choices})
+	value, err := c.ask(ctx, persist.Question{Kind: protocol.KindText, Title: question, Choices: choices})
 	if err != nil {
 		return "", err
 	}
@@ -64,7 +65,7 @@ func (c *Call) AskForm(ctx context.Context, question string, form json.RawMessag
 	if err != nil {
 		return nil, fmt.Errorf("the form's schema: %w", err)
 	}
-	value, err := c.job.ask(ctx, persist.Question{Kind: protocol.KindForm, Title: question, Schema: form})
+	value, err := c.ask(ctx, persist.Question{Kind: protocol.KindForm, Title: question, Schema: form})
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,11 @@ func Ask[T any](ctx context.Context, call *Call, question string) (T, error) {
 
 // Progress tells the host how the call is going. It waits until the host has
 // taken the message, and does nothing once the call is stopped or has ended.
-func (c *Call) Progress(message string) { c.job.progress(message) }
+func (c *Call) Progress(message string) {
+	if !c.guarding {
+		c.job.progress(message)
+	}
+}
 
 // Grace is how long a tool whose context has ended may spend on a gentle stop,
 // such as between SIGTERM and SIGKILL.

@@ -9,8 +9,15 @@ type Capture struct {
 	omitted    int64
 }
 
-// NewCapture returns a Capture that suits the runtime's output limit.
-func (c *Call) NewCapture() *Capture { return &Capture{limit: c.job.rt.options.OutputLimit} }
+// NewCapture returns a Capture that suits the runtime's output limit. For a
+// tool with output guardrails it keeps up to 32 MiB, since they must see it all.
+func (c *Call) NewCapture() *Capture {
+	limit := c.job.rt.options.OutputLimit
+	if len(c.job.tool.outputGuardrails) > 0 {
+		limit = max(limit, maxGuarded)
+	}
+	return &Capture{limit: limit}
+}
 
 // Write never fails.
 func (c *Capture) Write(p []byte) (int, error) {
@@ -43,6 +50,6 @@ func (c *Capture) Text() Content {
 // End returns the stream as text of which only the last n bytes are sent.
 func (c *Capture) End(n int) Content {
 	content := c.Text()
-	content.keepEnd = min(n, (c.limit+1)/2)
+	content.keepEnd = n
 	return content
 }

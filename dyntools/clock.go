@@ -3,6 +3,8 @@ package dyntools
 import (
 	"fmt"
 	"time"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // clock counts a tool's running time. The runtime's lock guards it.
@@ -38,6 +40,16 @@ func (j *job) startClock() bool {
 	return j.activeLocked()
 }
 
+// stopClock ends the tool's time, so that guardrails do not run on it.
+func (j *job) stopClock() {
+	j.rt.mu.Lock()
+	defer j.rt.mu.Unlock()
+	if j.activeLocked() {
+		j.clock.stop()
+		j.clock = clock{}
+	}
+}
+
 // expireLocked ends the tool's context. One that ignores that is abandoned.
 func (j *job) expireLocked() {
 	if !j.activeLocked() {
@@ -45,6 +57,7 @@ func (j *job) expireLocked() {
 	}
 	j.phase = expired
 	j.cancel()
+	j.stopChildrenLocked()
 	j.clock.timer = j.rt.after(2*j.rt.grace(), func() {
 		if j.phase == expired {
 			j.concludeLocked(j.timedOut())
@@ -54,10 +67,14 @@ func (j *job) expireLocked() {
 
 func (j *job) timedOut() outcome {
 	cause := fmt.Sprintf("it timed out after %v", j.tool.timeout)
-	if j.tool.readOnly {
-		return j.rt.outcomeOf(failf("The tool %s gave no result: %s.", j.tool.name, cause))
-	}
 	o := j.rt.outcomeOf(cutOff(cause))
+	if j.tool.readOnly {
+		o = j.rt.outcomeOf(failf("The tool %s gave no result: %s.", j.tool.name, cause))
+	}
+	if own := j.tool.timeoutOutput; own != nil {
+		o.result.Structured, o.result.Own = own, true
+		o.result.Items = append(o.result.Items, protocol.TextItem(string(own)))
+	}
 	o.ran = true
 	return o
 }

@@ -3,7 +3,6 @@ package dyntools
 import (
 	"cmp"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"mime"
 	"slices"
@@ -15,16 +14,6 @@ import (
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
-
-func (t *Tool) checkOutput(result Result) error {
-	switch {
-	case t.output == nil || result.Failed:
-		return nil
-	case result.Structured == nil:
-		return errors.New("it is not JSON")
-	}
-	return t.output.Check(result.Structured)
-}
 
 // shape turns a result into what Codex can carry, within the output limit.
 func (rt *Runtime) shape(result Result) outcome {
@@ -78,19 +67,25 @@ func (rt *Runtime) items(content []Content, failed bool) ([]protocol.ContentItem
 	return slices.Insert(slices.DeleteFunc(items, func(item protocol.ContentItem) bool { return item.Text != nil }), 0, joined), nil
 }
 
+// spell puts into Text whatever of a piece is sent as text.
+func (c *Content) spell() {
+	if c.Data == nil {
+		c.Text = cmp.Or(c.Text, c.URI)
+	} else if mediaType, _, _ := mime.ParseMediaType(c.MediaType); strings.HasPrefix(mediaType, "text/") || mediaType == "application/json" {
+		c.Text, c.Data = string(c.Data), nil
+	}
+	c.URI = ""
+}
+
 // itemOf returns the item of an image or a sound. For any other piece it
 // returns no item, and leaves in piece the text to send.
 func itemOf(piece *Content) (protocol.ContentItem, error) {
-	if piece.Data == nil {
-		piece.Text = cmp.Or(piece.Text, piece.URI)
+	if piece.spell(); piece.Data == nil {
 		return protocol.ContentItem{}, nil
 	}
-	mediaType, _, _ := mime.ParseMediaType(piece.MediaType) // "" if it is none
+	mediaType, _, _ := mime.ParseMediaType(piece.MediaType)
 	url := func() string { return "data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(piece.Data) }
 	switch family, _, _ := strings.Cut(mediaType, "/"); {
-	case family == "text" || mediaType == "application/json":
-		piece.Text = string(piece.Data)
-		return protocol.ContentItem{}, nil
 	case len(piece.Data) == 0:
 		return protocol.ContentItem{}, fmt.Errorf("its content of the type %q is empty", piece.MediaType)
 	case family == "image":
@@ -109,7 +104,7 @@ func (rt *Runtime) cut(piece Content) string {
 	}
 	head, tail := limit/2, limit-limit/2
 	if piece.keepEnd > 0 {
-		head, tail = 0, piece.keepEnd
+		head, tail = 0, min(piece.keepEnd, tail)
 	}
 	if len(text) <= head+tail && piece.omitted == 0 {
 		return text

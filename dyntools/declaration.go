@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
@@ -14,29 +15,37 @@ import (
 func (rt *Runtime) Tools() protocol.ToolList {
 	list := protocol.ToolList{Tools: []protocol.Tool{}, Total: len(rt.catalog.tools)}
 	for _, t := range rt.catalog.sorted() {
-		list.Tools = append(list.Tools, protocol.Tool{
-			Name: t.name, Type: t.kind, Description: t.description,
-			InputSchema: t.input.JSON, OutputSchema: t.outputSchema(), AllowedCallers: slices.Clone(t.callers),
-		})
+		list.Tools = append(list.Tools, t.listed())
 	}
 	return list
 }
 
+func (t *Tool) listed() protocol.Tool {
+	return protocol.Tool{
+		Name: t.name, Type: t.kind, Description: t.description,
+		InputSchema: t.input.JSON, OutputSchema: t.outputSchema(), AllowedCallers: slices.Clone(t.callers),
+	}
+}
+
 // Declaration is [Runtime.Declare] with no thread.
-func (rt *Runtime) Declaration() protocol.Declaration { return declare(rt.catalog.declarable(nil)) }
+func (rt *Runtime) Declaration() protocol.Declaration { return declare(direct(rt.catalog.sorted())) }
 
 func (c *catalog) sorted() []*Tool {
 	return slices.SortedFunc(maps.Values(c.tools), func(a, b *Tool) int { return strings.Compare(a.name, b.name) })
 }
 
-// declarable returns the tools that a model may call itself: all of them, or if
-// names is not nil, those among names.
-func (c *catalog) declarable(names []string) []*Tool {
+// named returns the tools among names, or all of them if names is nil.
+func (c *catalog) named(names []string) []*Tool {
 	wanted := slices.Sorted(slices.Values(names))
 	return slices.DeleteFunc(c.sorted(), func(t *Tool) bool {
 		_, named := slices.BinarySearch(wanted, t.name)
-		return !slices.Contains(t.callers, protocol.Direct) || names != nil && !named
+		return names != nil && !named
 	})
+}
+
+// direct keeps the tools that a model may call itself.
+func direct(tools []*Tool) []*Tool {
+	return slices.DeleteFunc(tools, func(t *Tool) bool { return !t.allows(protocol.Direct) })
 }
 
 func declare(tools []*Tool) protocol.Declaration {
@@ -90,12 +99,12 @@ func (t *Tool) declaration() protocol.DynamicTool {
 
 // version digests what a thread knows of a tool. It is "" for one that has gone.
 func (t *Tool) version() string {
-	if t == nil || !slices.Contains(t.callers, protocol.Direct) {
+	if t == nil {
 		return ""
 	}
 	input, _ := schema.Canonical(t.input.JSON)      // it has been compiled
 	output, _ := schema.Canonical(t.outputSchema()) // nil if there is none
-	sum := digest([]byte(t.namespace()), []byte(t.description), input, output)
+	sum := digest([]byte(t.namespace()), []byte(t.description), input, output, strconv.AppendBool(nil, t.allows(protocol.Direct)))
 	return hex.EncodeToString(sum[:12])
 }
 

@@ -20,53 +20,74 @@ import (
 // has changed or gone, the reply is a [protocol.Conflict] and nothing is done,
 // unless the params accept changes.
 func (rt *Runtime) Declare(params protocol.DeclareParams) *Pending[protocol.Declaration] {
+	if params.Format == protocol.FormatResponses {
+		return refused[protocol.Declaration](rt, protocol.Errorf(protocol.InvalidInput, "the format %q is for DeclareResponses", params.Format))
+	}
+	tools := direct(rt.catalog.named(params.Tools))
+	declaration := declare(tools)
+	return declareThread(rt, params, tools, func(warnings []string) protocol.Declaration {
+		declaration.Warnings = warnings
+		return declaration
+	})
+}
+
+// declareThread does what is the same for each format.
+func declareThread[D any](rt *Runtime, params protocol.DeclareParams, tools []*Tool, declaration func(warnings []string) D) *Pending[D] {
 	cwd, err := absolute(params.Cwd)
 	if err = cmp.Or(params.Check(), err); err != nil {
-		return refused[protocol.Declaration](rt, err)
+		return refused[D](rt, err)
 	}
-	tools := rt.catalog.declarable(params.Tools)
-	declaration := declare(tools)
-	if params.ThreadID == "" {
-		declaration.Warnings = rt.exposed(cwd)
-		return replied(rt, declaration, nil)
+	if params.Cwd = cwd; params.ThreadID == "" {
+		return replied(rt, declaration(rt.exposed(cwd)), nil)
 	}
 	var unsaved error // set on the store's writer, before the takeover runs there
-	thread, err := rt.threads.update(params.ThreadID, func(t *persist.Thread) error {
-		if changes := rt.catalog.changesSince(t.Tools); changes != "" && !params.AcceptChanges {
-			return protocol.Errorf(protocol.Conflict, "since the thread was declared, %s; start a new thread, or pass acceptChanges", changes)
-		} else if changes != "" {
-			declaration.Warnings = append(declaration.Warnings, "since the thread was declared, "+changes+"; the model still sees the tools as they were")
-		}
-		t.Workspace, t.Cwd, t.Tools = cmp.Or(params.WorkspaceID, t.Workspace), cmp.Or(cwd, t.Cwd), rt.catalog.versions(t.Tools, tools)
-		return nil
-	}, func(err error) { unsaved = err })
+	thread, warnings, err := rt.record(params, tools, func(err error) { unsaved = err })
 	if err != nil {
-		return refused[protocol.Declaration](rt, err)
+		return refused[D](rt, err)
 	}
-	declaration.Warnings = append(declaration.Warnings, rt.exposed(thread.Cwd)...)
-	for _, warning := range declaration.Warnings {
-		rt.options.Log.Warn().Str("thread", thread.ID).Msg(warning)
-	}
-
-	p := newPending[protocol.Declaration](rt)
+	p, reply := newPending[D](rt), declaration(warnings)
 	var taken []*persist.Record
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	rt.fence.OpenThread(thread.Workspace, thread.ID)
 	rt.doLocked(func(tx *persist.Tx) (err error) {
-		if unsaved == nil {
-			taken, err = tx.TakeThread(thread.ID)
+		if unsaved != nil {
+			return nil
 		}
-		return err
+		if taken, err = tx.TakeThread(thread.ID); err != nil {
+			return err
+		}
+		return rt.loadEffects(tx, taken...)
 	}, func(err error) {
 		err = cmp.Or(unsaved, err)
-		if p.replyLocked(declaration, err); err == nil {
+		if p.replyLocked(reply, err); err == nil {
 			for _, record := range taken {
 				rt.adoptLocked(record, thread)
 			}
 		}
 	})
 	return p
+}
+
+// record updates a declared thread, unless its tools have changed.
+func (rt *Runtime) record(params protocol.DeclareParams, tools []*Tool, saved func(error)) (thread persist.Thread, warnings []string, err error) {
+	thread, err = rt.threads.update(params.ThreadID, func(t *persist.Thread) error {
+		if changes := rt.catalog.changesSince(t.Tools); changes != "" && !params.AcceptChanges {
+			return protocol.Errorf(protocol.Conflict, "since the thread was declared, %s; start a new thread, or pass acceptChanges", changes)
+		} else if changes != "" {
+			warnings = append(warnings, "since the thread was declared, "+changes+"; the model still sees the tools as they were")
+		}
+		t.Workspace, t.Cwd, t.Tools = cmp.Or(params.WorkspaceID, t.Workspace), cmp.Or(params.Cwd, t.Cwd), rt.catalog.versions(t.Tools, tools)
+		return nil
+	}, saved)
+	if err != nil {
+		return thread, nil, err
+	}
+	warnings = append(warnings, rt.exposed(thread.Cwd)...)
+	for _, warning := range warnings {
+		rt.options.Log.Warn().Str("thread", thread.ID).Msg(warning)
+	}
+	return thread, warnings, nil
 }
 
 // Place records where a thread works. One that was never declared takes the

@@ -47,7 +47,8 @@ func (rt *Runtime) drainLocked(raised *fence.Drain[*request], reason protocol.Re
 	}, func(err error) { d.savedLocked(jobs, did, err) })
 }
 
-// stopLocked stops the jobs that the fenced requests lead, and returns them.
+// stopLocked stops the jobs that the fenced requests lead, and returns them. A
+// program stops with any of its calls, which it must not see fail, and they with it.
 func (d *drain) stopLocked(raised *fence.Drain[*request]) []*job {
 	var jobs []*job
 	for _, r := range raised.Stopped {
@@ -64,6 +65,15 @@ func (d *drain) stopLocked(raised *fence.Drain[*request]) []*job {
 	d.raised = append(d.raised, raised)
 	d.parts++
 	raised.OnDone(d.stepLocked)
+	var kin []*fence.Task[*request]
+	for _, j := range jobs {
+		if kin = append(kin, j.childTasksLocked()...); j.parent != nil && j.parent.activeLocked() {
+			kin = append(kin, j.parent.lead.task)
+		}
+	}
+	if len(kin) > 0 {
+		jobs = append(jobs, d.stopLocked(d.rt.fence.Stop(kin...))...)
+	}
 	return jobs
 }
 

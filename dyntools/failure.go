@@ -33,8 +33,13 @@ func outcomeUnrecorded(err error) error {
 
 // unrecorded explains a store error that keeps a call from going on.
 func unrecorded(err error) error {
-	if errors.Is(err, protocol.Busy) {
+	if hostsFault(err) {
 		return err
 	}
 	return failf("The call cannot go on, because it could not be recorded: %v", err)
+}
+
+// hostsFault reports whether a store error is for the host, not for the model.
+func hostsFault(err error) bool {
+	return errors.Is(err, protocol.Busy) || errors.Is(err, protocol.InvalidInput)
 }

@@ -62,14 +62,20 @@ func resultOf(value any) (Result, error) {
 	case Result:
 		return value, nil
 	}
-	// As encoding/json, but a nil slice or map is empty, so it fits its schema.
+	raw, err := encodeValue(value)
+	return JSON(raw), err
+}
+
+// encodeValue writes a user's value as encoding/json does, but a nil slice or
+// map is empty, so that it fits its schema.
+func encodeValue(value any) (json.RawMessage, error) {
 	raw, err := jsonv2.Marshal(value, jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false),
 		jsonv2.FormatNilSliceAsNull(false), jsonv2.FormatNilMapAsNull(false),
 		jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(n json.Number) ([]byte, error) { return json.Marshal(n) })))
 	if err != nil {
-		return Result{}, fmt.Errorf("the tool's result cannot be written as JSON: %w", err)
+		return nil, fmt.Errorf("the tool's output cannot be written as JSON: %w", err)
 	}
-	return JSON(raw), nil
+	return raw, nil
 }
 
 // decodeValue reads JSON into a user's type. Numbers in an interface are

@@ -15,6 +15,7 @@ import (
 type job struct {
 	rt     *Runtime
 	tool   *Tool
+	parent *job  // the program that made the call, if it runs here
 	call   Call  // its goroutine's alone, until the tool runs
 	doomed error // why it fails without a look at the state
 	ctx    context.Context
@@ -28,6 +29,7 @@ type job struct {
 	others []*request // the same call again, or earlier tries of it
 	ticket *ticket
 	clock  clock
+	family family
 
 	stored     persist.Call
 	keys       []persist.Digest // under which it is in rt.jobs
@@ -84,14 +86,16 @@ func (j *job) beginLocked(r *request) {
 		j.concludeLocked(rt.outcomeOf(j.doomed))
 		return
 	}
-	j.ticket = rt.slots.take(len(j.stored.Arguments))
-	if !j.tool.storable() {
-		j.launchLocked()
-		return
+	j.queueLocked()
+	if j.tool.storable() {
+		j.stored.Background = r.task.Background()
+		j.registerLocked(j.stored.Key)
 	}
-	j.stored.Background = r.task.Background()
-	j.registerLocked(j.stored.Key)
-	j.claimLocked()
+	if j.parent == nil && (j.tool.storable() || j.stored.Caller.IsProgram()) {
+		j.claimLocked()
+	} else {
+		j.launchLocked()
+	}
 }
 
 func (j *job) registerLocked(key persist.Digest) {
@@ -150,7 +154,7 @@ func (j *job) work() {
 	var o outcome
 	defer func() {
 		if cause := recover(); cause != nil || o.state == "" {
-			o = j.crashed(cause)
+			o = j.rt.shape(j.crashed(cause))
 		}
 		j.rt.mu.Lock()
 		defer j.rt.mu.Unlock()
@@ -175,16 +179,22 @@ func (j *job) concludeLocked(o outcome) {
 	j.lead.task.Hold(fence.Response) // cannot fail: a stopped job is never concluded
 	j.phase = concluding
 	j.haltLocked()
+	j.stopChildrenLocked()
 	if !j.record.exists || o.recorded || o.err != nil {
 		j.deliverLocked(o)
 		return
 	}
 	key, approvedBy := j.stored.Key, j.approvedBy
-	j.rt.insistLocked(func(tx *persist.Tx) error {
-		_, err := tx.Finish(key, o.state, o.result, approvedBy)
+	told, explained := o, j.tool != nil && j.tool.describe != nil && j.record.started && !o.result.Success
+	j.rt.insistLocked(func(tx *persist.Tx) (err error) {
+		if explained {
+			if told.result, err = withEffects(tx, key, o.result); err != nil {
+				return err
+			}
+		}
+		_, err = tx.Finish(key, o.state, told.result, approvedBy)
 		return err
 	}, func(err error) {
-		told := o
 		if err != nil && j.record.started && !errors.Is(err, protocol.Conflict) {
 			told = j.rt.outcomeOf(outcomeUnrecorded(err))
 		}
@@ -225,6 +235,12 @@ func (j *job) deliverLocked(o outcome) {
 // [Events.Completed].
 func (j *job) sendLocked(o outcome) {
 	rt := j.rt
+	if r := j.lead; r.nested != nil {
+		rt.retireLocked(r)
+		rt.postLocked(letter{size: o.size(), ticket: j.ticket, run: func() { r.nested(o.value()) }})
+		j.ticket = nil
+		return
+	}
 	waiting := append(j.others, j.lead) //nolint:gocritic // others is not added to again
 	waiting = slices.DeleteFunc(slices.Clone(waiting), func(r *request) bool { return !rt.retireLocked(r) || r.reply == nil })
 	var receipt Receipt

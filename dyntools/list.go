@@ -45,6 +45,7 @@ func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallL
 		if len(found) > limit {
 			found, page.NextCursor = found[:limit], cursor(found[limit-1].ID)
 		}
+		err = cmp.Or(err, rt.loadEffects(tx, found...))
 		for _, r := range found {
 			page.Calls = append(page.Calls, rt.wireRecord(r))
 		}

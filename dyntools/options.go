@@ -15,6 +15,9 @@ type Options struct {
 	Tools    []*Tool
 	Toolsets []Toolset
 
+	// Programmatic lets a host report programs that the model's provider runs.
+	Programmatic bool
+
 	// State is the path of the SQLite file, which many processes may share. If
 	// it is empty, a temporary one is used and nothing outlives the Runtime.
 	State string

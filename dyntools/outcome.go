@@ -25,7 +25,7 @@ func (rt *Runtime) outcomeOf(err error) outcome {
 	o := rt.shape(Failure("%v", err))
 	if f, ok := errors.AsType[*failure](err); ok {
 		o.state = f.state
-	} else if errors.Is(err, protocol.Busy) {
+	} else if hostsFault(err) {
 		o.err = err
 	}
 	return o
@@ -41,6 +41,9 @@ func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
 		o = rt.outcomeOf(cutOff(explain(r.Reason)))
 	default:
 		o = rt.outcomeOf(&failure{state: r.State, text: fmt.Sprintf("The call was cancelled before it ran: %s.", explain(r.Reason))})
+	}
+	if r.Children != nil {
+		o.result = listEffects(o.result, r.Children)
 	}
 	o.recorded = true
 	if retry {
@@ -65,6 +68,15 @@ func (o outcome) items() []protocol.ContentItem {
 func (o outcome) wire(params protocol.CallParams) protocol.CallResult {
 	if o.err != nil {
 		return protocol.CallResult{}
+	}
+	if params.Caller.IsProgram() && (!o.result.Success || o.result.Structured != nil) { // a program takes JSON alone
+		wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller}
+		if params.SupportedResultFormat == protocol.StructuredFormat {
+			wire.StructuredContent = o.value()
+		} else {
+			wire.ContentItems = []protocol.ContentItem{protocol.TextItem(string(o.value()))}
+		}
+		return wire
 	}
 	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller}
 	structured := params.SupportedResultFormat == protocol.StructuredFormat

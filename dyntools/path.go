@@ -9,7 +9,7 @@ import (
 // path is the call path, between admission and the outcome's record. Every door
 // leads here.
 func (j *job) path() outcome {
-	for _, step := range []func() error{j.validate, j.clear, j.journal} {
+	for _, step := range []func() error{j.validate, j.guardInput, j.clear, j.journal} {
 		if err := step(); err != nil {
 			return j.rt.outcomeOf(err)
 		}
@@ -18,8 +18,9 @@ func (j *job) path() outcome {
 	if err := j.tool.checkOutput(result); err != nil {
 		result = Failure("The tool ran, but its result does not fit its output schema: %v.", err)
 	}
+	result = j.guardResult(result)
 	o := j.rt.shape(result)
-	o.ran = true
+	o.ran, o.result.Own = true, j.tool.ownFailure(result) && o.result.Structured != nil
 	return o
 }
 
@@ -36,8 +37,8 @@ func (j *job) validate() error {
 }
 
 // clear waits until the call may run: it is approved, a question that it was
-// cut off at is settled, and it holds a slot. Each wait may be long, so what
-// was approved is compared again at the end.
+// cut off at is settled, and it holds a slot. Each wait may be long, so its rules
+// and what was approved are checked again at the end.
 func (j *job) clear() error {
 	needed, err := j.needsApproval()
 	if err != nil {
@@ -59,12 +60,40 @@ func (j *job) clear() error {
 				return err
 			}
 		}
-		if err := j.awaitInherited(); err != nil {
-			return err
+		for _, step := range []func() error{j.awaitInherited, j.takeSlot, j.checkAgain} {
+			if err := step(); err != nil {
+				return err
+			}
 		}
-		if err := j.takeSlot(); err != nil {
-			return err
-		}
+	}
+}
+
+// checkAgain repeats the checks that came before a person was asked.
+func (j *job) checkAgain() error {
+	if !j.tool.storable() {
+		return nil
+	}
+	j.rt.mu.Lock()
+	asked := len(j.questions) > 0
+	j.rt.mu.Unlock()
+	if !asked {
+		return nil
+	}
+	if err := j.guardInput(); err != nil {
+		return err
+	}
+	return j.checkProgram()
+}
+
+// read runs a store operation that changes nothing, and waits for it.
+func (j *job) read(operation func(*persist.Tx) error) error {
+	done := make(chan error, 1)
+	j.rt.store.Do(operation, func(err error) { done <- err })
+	select {
+	case err := <-done:
+		return err
+	case <-j.ctx.Done():
+		return j.ctx.Err()
 	}
 }
 
@@ -102,23 +131,32 @@ func (j *job) storedCallLocked() persist.Call {
 	return j.stored
 }
 
-func (j *job) run() Result {
+func (j *job) run() (result Result) {
 	if !j.startClock() {
 		return Failure("The call was stopped before it ran.")
 	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			result = j.crashed(cause)
+		}
+		if len(j.tool.outputGuardrails) > 0 {
+			j.stopClock()
+		}
+	}()
 	call := j.call // the tool may change its copy
 	result, err := j.tool.run(j.ctx, &call)
 	if err != nil {
-		return Failure("%v", err)
+		return j.tool.failure(err)
 	}
 	return result
 }
 
-// crashed is the outcome of a goroutine that panicked or exited.
-func (j *job) crashed(cause any) outcome {
+// crashed is the result of a goroutine that panicked or exited. The cause is not
+// logged, since no guardrail has seen it yet.
+func (j *job) crashed(cause any) Result {
 	if cause == nil {
 		cause = "its goroutine exited"
 	}
-	j.rt.options.Log.Error().Str("tool", j.tool.name).Bytes("stack", debug.Stack()).Msgf("a tool panicked: %v", cause)
-	return j.rt.shape(Failure("The tool %s failed with a panic: %v", j.tool.name, cause))
+	j.rt.options.Log.Error().Str("tool", j.tool.name).Bytes("stack", debug.Stack()).Msg("a tool panicked")
+	return Failure("The tool %s failed with a panic: %v", j.tool.name, cause)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/toolsidecar/toolsidecar/fence"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -15,8 +14,11 @@ import (
 // wait on one job.
 type request struct {
 	params protocol.CallParams
-	// reply is nil for the stand-in request of a call that was taken over.
-	reply func(protocol.CallResult, Receipt, error)
+	// A host's request has a reply. That of a program which runs here has nested
+	// and parent. The stand-in for a call that was taken over has neither.
+	reply  func(protocol.CallResult, Receipt, error)
+	nested func(value json.RawMessage)
+	parent *job
 
 	task       *fence.Task[*request]
 	job        *job
@@ -98,7 +100,7 @@ func (rt *Runtime) prepare(params protocol.CallParams) (persist.Thread, *job, er
 	if tool == nil {
 		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
 	}
-	if err := tool.allow(params.Caller); err != nil {
+	if err := rt.allow(tool, params.Caller); err != nil {
 		return thread, nil, err
 	}
 	j := rt.newJob(tool, thread, persist.Call{
@@ -111,17 +113,6 @@ func (rt *Runtime) prepare(params protocol.CallParams) (persist.Thread, *job, er
 		j.doomed = identify(&j.stored, rt.options.Agent)
 	}
 	return thread, j, nil
-}
-
-// allow applies the caller rules.
-func (t *Tool) allow(caller *protocol.Caller) error {
-	if caller.IsProgram() {
-		return protocol.Errorf(protocol.InvalidInput, "the caller is a program, and programs are off")
-	}
-	if !slices.Contains(t.callers, protocol.Direct) {
-		return protocol.Errorf(protocol.InvalidInput, "only a program may call %s", t.name)
-	}
-	return nil
 }
 
 func (rt *Runtime) admitLocked(r *request, workspace string) (err error) {
@@ -141,6 +132,9 @@ func (rt *Runtime) retireLocked(r *request) bool {
 	r.answered = true
 	if r.task != nil {
 		rt.requests.remove(r)
+	}
+	if r.parent != nil {
+		r.parent.childEndedLocked(r)
 	}
 	return true
 }

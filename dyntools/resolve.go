@@ -112,7 +112,10 @@ func (r *resolution) record(tx *persist.Tx) error {
 		return err
 	}
 	r.taken = true
-	return tx.Take(asked.Call)
+	if err := tx.Take(asked.Call); err != nil {
+		return err
+	}
+	return r.rt.loadEffects(tx, asked.Call)
 }
 
 func (r *resolution) recordedLocked(err error) {

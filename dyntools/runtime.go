@@ -60,6 +60,9 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 		slots:     slots{free: options.WorkLimit},
 	}
 	if err = rt.catalog.open(ctx, options.Tools, options.Toolsets); err == nil {
+		err = rt.catalog.link(options.Programmatic)
+	}
+	if err == nil {
 		err = rt.openState()
 	}
 	if err != nil {
@@ -113,7 +116,7 @@ func (rt *Runtime) Status() protocol.Status {
 func (rt *Runtime) Backlog() (calls, bytes int) {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	return rt.slots.queue.Len() + rt.outbox.count, rt.slots.bytes + rt.outbox.bytes
+	return rt.slots.waiting() + rt.outbox.count, rt.slots.bytes + rt.outbox.bytes
 }
 
 // Commits returns how many times the runtime has synced the state file.

@@ -1,30 +1,41 @@
 package dyntools
 
-import "container/list"
+import (
+	"cmp"
+	"container/list"
+)
 
 // slots hands out the work limit, in the order asked. The runtime's lock guards
 // it and its tickets.
 type slots struct {
-	free  int
-	queue list.List // of *ticket
-	bytes int       // of the arguments of those in the queue
+	free int
+	// urgent holds programs and their calls, and is served before queue, so that
+	// the programs that have begun end before more begin.
+	urgent, queue list.List // of *ticket
+	bytes         int       // of the arguments of those in the queue
 }
 
 // ticket is a slot, or a place in the queue for one.
 type ticket struct {
 	granted chan struct{} // nil if there was no wait; else closed at its end
 	entry   *list.Element // while it waits
+	line    *list.List
 	held    bool
 	size    int
 }
 
-func (s *slots) take(size int) *ticket {
+func (s *slots) waiting() int { return s.urgent.Len() + s.queue.Len() }
+
+func (s *slots) take(size int, urgent bool) *ticket {
 	if s.free > 0 {
 		s.free--
 		return &ticket{held: true}
 	}
-	t := &ticket{granted: make(chan struct{}), size: size}
-	t.entry = s.queue.PushBack(t)
+	t := &ticket{granted: make(chan struct{}), size: size, line: &s.queue}
+	if urgent {
+		t.line = &s.urgent
+	}
+	t.entry = t.line.PushBack(t)
 	s.bytes += size
 	return t
 }
@@ -35,11 +46,11 @@ func (s *slots) release(t *ticket) {
 	case t == nil:
 	case t.entry != nil:
 		s.dequeue(t)
-	case t.held && s.queue.Len() == 0:
+	case t.held && s.waiting() == 0:
 		t.held = false
 		s.free++
 	case t.held:
-		next := s.queue.Front().Value.(*ticket)
+		next := cmp.Or(s.urgent.Front(), s.queue.Front()).Value.(*ticket)
 		s.dequeue(next)
 		t.held, next.held = false, true
 		close(next.granted)
@@ -47,7 +58,7 @@ func (s *slots) release(t *ticket) {
 }
 
 func (s *slots) dequeue(t *ticket) {
-	s.queue.Remove(t.entry)
+	t.line.Remove(t.entry)
 	s.bytes -= t.size
 	t.entry = nil
 }
@@ -56,7 +67,7 @@ func (s *slots) dequeue(t *ticket) {
 func (j *job) takeSlot() error {
 	j.rt.mu.Lock()
 	if j.ticket == nil && j.activeLocked() {
-		j.ticket = j.rt.slots.take(len(j.stored.Arguments))
+		j.queueLocked()
 	}
 	t := j.ticket
 	j.rt.mu.Unlock()
@@ -68,6 +79,8 @@ func (j *job) takeSlot() error {
 	}
 	return j.ctx.Err()
 }
+
+func (j *job) queueLocked() { j.ticket = j.rt.slots.take(len(j.stored.Arguments), j.parent != nil) }
 
 func (j *job) releaseSlotLocked() {
 	j.rt.slots.release(j.ticket)

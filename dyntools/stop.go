@@ -52,12 +52,12 @@ func (j *job) dismissLocked() {
 
 // detachedLocked reports whether the stop leaves the call for a takeover.
 func (j *job) detachedLocked() bool {
-	return j.phase == stopped && j.reason == protocol.ReasonLost && j.record.parked && (!j.record.started || j.stored.Resumable)
+	return j.phase == stopped && j.parent == nil && j.reason == protocol.ReasonLost && j.record.parked && (!j.record.started || j.stored.Resumable)
 }
 
 // withholdLocked lets go of a stored call that came too late for its turn.
 func (j *job) withholdLocked(ended bool) {
-	if !j.record.exists {
+	if !j.record.exists || j.parent != nil {
 		return
 	}
 	sent, reason := j.sentLocked(), j.reason

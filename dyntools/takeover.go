@@ -8,13 +8,22 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// claimLocked looks in the state for the call, or for an earlier try of it.
+// claimLocked looks in the state for the call's program, and for the call or an
+// earlier try of it.
 func (j *job) claimLocked() {
 	call, sent := j.stored, j.rt.handed.of(j.stored.ThreadID)
 	var claim persist.Claim
 	j.rt.doLocked(func(tx *persist.Tx) (err error) {
-		claim, err = tx.Claim(call, sent)
-		return err
+		if call.Caller.IsProgram() {
+			err = tx.CheckProgram(call.ThreadID, call.Caller.CallerID)
+		}
+		if err != nil || !j.tool.storable() {
+			return err
+		}
+		if claim, err = tx.Claim(call, sent); err != nil {
+			return err
+		}
+		return j.rt.loadEffects(tx, claim.Record)
 	}, func(err error) { j.claimedLocked(claim, err) })
 }
 
@@ -70,8 +79,8 @@ func (j *job) resumeLocked(r *persist.Record, retry bool) {
 		j.concludeLocked(j.rt.outcomeOf(cutOff(explain(protocol.ReasonLost))))
 	case j.tool == nil:
 		j.concludeLocked(j.rt.outcomeOf(failf("The tool %s no longer exists, so the call did not run.", r.Tool)))
-	case j.tool.allow(r.Caller) != nil:
-		j.concludeLocked(j.rt.outcomeOf(failf("The call did not run: %v.", j.tool.allow(r.Caller))))
+	case j.rt.allow(j.tool, j.lead.params.Caller) != nil:
+		j.concludeLocked(j.rt.outcomeOf(failf("The call did not run: %v.", j.rt.allow(j.tool, j.lead.params.Caller))))
 	default:
 		j.launchLocked()
 	}

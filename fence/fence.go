@@ -55,15 +55,23 @@ func New[T any](memory int) *Fence[T] {
 	}
 }
 
-// Admit adds a task to its turn's generation, unless a fence stands in the way.
-func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
+// Check returns the fence that stands in a turn's way, if any.
+func (f *Fence[T]) Check(threadID, turn string) error {
 	switch {
 	case f.closed:
-		return nil, ErrProcess
-	case f.closedThreads.has(scope.Thread):
-		return nil, ErrThread
-	case f.fencedTurns.has(turnID{scope.Thread, scope.Turn}):
-		return nil, ErrTurn
+		return ErrProcess
+	case f.closedThreads.has(threadID):
+		return ErrThread
+	case f.fencedTurns.has(turnID{threadID, turn}):
+		return ErrTurn
+	}
+	return nil
+}
+
+// Admit adds a task to its turn's generation, unless a fence stands in the way.
+func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
+	if err := f.Check(scope.Thread, scope.Turn); err != nil {
+		return nil, err
 	}
 	task := &Task[T]{Value: value, fence: f, generation: f.generation(scope)}
 	task.entry = task.generation.tasks.PushBack(task)

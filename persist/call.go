@@ -26,6 +26,8 @@ type Call struct {
 	ThreadID, TurnID, CallID, Tool string
 	Arguments                      json.RawMessage
 	Caller                         *protocol.Caller
+	// Parent is the key of the program that made it, if the sidecar runs that.
+	Parent Digest
 	// Resumable says that it may run again from the top.
 	Resumable bool
 	// Background says that its turn had completed when it came.
@@ -46,6 +48,8 @@ type Record struct {
 	// Interactions are its questions, oldest first. They are read only for a
 	// call that is taken over.
 	Interactions []Interaction
+	// Children is for the caller to fill from [Tx.Children].
+	Children []*Record
 
 	delivery delivery
 	holder   holder
@@ -62,6 +66,8 @@ type Result struct {
 	// Structured stands in for Items where there are none.
 	Structured json.RawMessage `json:"structured,omitzero"`
 	Success    bool            `json:"success"`
+	// Own marks a failure whose Structured is the tool's own account of it.
+	Own bool `json:"own,omitzero"`
 }
 
 // delivery says whether a host is still to hear a call's outcome.
@@ -117,7 +123,7 @@ func (tx *Tx) move(r *Record, to protocol.CallState) error {
 // selectCalls starts a query in which ?1 is the agent and ?2 this owner.
 const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, state, reason, delivery, started, resumable, background,
 	CASE WHEN owner = ?2 THEN 1 WHEN owner IN (SELECT id FROM owners) THEN 2 ELSE 0 END, origin != owner,
-	approved_by, created_at, moved_at, caller, arguments, result FROM calls `
+	approved_by, created_at, moved_at, parent, caller, arguments, result FROM calls `
 
 // callByKey returns nil for a call that is not stored. That is the usual case,
 // and a query of one column finds it out for less.
@@ -170,11 +176,11 @@ func (tx *Tx) eachCall(visit func(*Record) error, query string, args ...any) err
 
 func scanCall(rows *sql.Rows) (*Record, error) {
 	var r Record
-	var key, work, caller, arguments, result []byte
+	var key, work, parent, caller, arguments, result []byte
 	var created, moved int64
 	err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.State, &r.Reason, &r.delivery,
 		&r.Started, &r.Resumable, &r.Background, &r.holder, &r.adopted,
-		&r.ApprovedBy, &created, &moved, &caller, &arguments, &result)
+		&r.ApprovedBy, &created, &moved, &parent, &caller, &arguments, &result)
 	r.Arguments, r.CreatedAt, r.MovedAt = arguments, moment(created), moment(moved)
 	err = cmp.Or(err,
 		scanDigest("key", key, &r.Key), scanDigest("work", work, &r.Work),
@@ -182,6 +188,9 @@ func scanCall(rows *sql.Rows) (*Record, error) {
 		decode("caller", caller, &r.Caller), decode("result", result, &r.Result),
 		expect(jsontext.Value(arguments).IsValid(anyJSON()), "its arguments are not JSON"),
 	)
+	if err == nil && parent != nil {
+		err = scanDigest("parent", parent, &r.Parent)
+	}
 	if err == nil && (r.State == protocol.CallCompleted || r.State == protocol.CallFailed) {
 		err = expect(r.Result != nil, "it has no result")
 	}

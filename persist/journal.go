@@ -133,13 +133,16 @@ func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (in
 	if err := tx.own(); err != nil {
 		return 0, err
 	}
-	options := tx.store.options
+	options, delivery := tx.store.options, owed
+	if call.Nested() {
+		delivery = done
+	}
 	inserted, err := tx.exec(`INSERT INTO calls (agent, origin, owner, thread_id, turn_id, call_id, tool, key, work,
-			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments)
-		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18)`,
+			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments, parent, delivery)
+		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18, ?19, ?20)`,
 		tx.agent(), tx.me(), call.ThreadID, call.TurnID, call.CallID, call.Tool, call.Key[:], call.Work[:],
 		state, state == protocol.CallRunning, call.Resumable, call.Background, approvedBy, tx.batch.now,
-		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, cmp.Or(string(call.Arguments), "{}"))
+		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, cmp.Or(string(call.Arguments), "{}"), call.parentColumn(), delivery)
 	if err != nil {
 		return 0, err
 	}
@@ -169,12 +172,13 @@ func (tx *Tx) Calls(filter protocol.CallListParams, after int64, limit int) ([]*
 // pruneStep bounds one [Tx.Prune], so that other operations get their turn.
 const pruneStep = 500
 
-// Prune removes some calls, threads and remembered approvals that are past
+// Prune removes some calls, programs, threads and remembered approvals that are past
 // their retention. It reports whether there may be more.
 func (tx *Tx) Prune() (bool, error) {
 	more := false
 	for _, old := range []struct{ table, key, where string }{
-		{"calls", "id", ended + ` AND moved_at + retention < ?1`},
+		{"calls", "id", ended + ` AND moved_at + retention < ?1 AND NOT EXISTS (SELECT 1 FROM call_keys WHERE key = calls.parent)`},
+		{"programs", "agent, thread_id, call_id", `expires_at < ?1`},
 		{"approvals", "agent, thread_id, basis", `expires_at < ?1`},
 		{"threads", "agent, id", `expires_at < ?1 AND NOT EXISTS (SELECT 1 FROM calls WHERE agent = threads.agent AND thread_id = threads.id)`},
 	} {

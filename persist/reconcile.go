@@ -32,12 +32,15 @@ func (tx *Tx) bury(owner int64, counts *protocol.Reconciled) error {
 	const owned = `SELECT id FROM calls WHERE owner = ?3`
 	err := tx.eachCall(func(r *Record) error {
 		settled, err := tx.cutOff(r, protocol.ReasonLost)
-		counts.Unknown++
+		if r.Started {
+			counts.Unknown++
+		}
 		counts.Cancelled += len(settled)
 		return err
 	}, owned+` AND state = 'running'
 		UNION ALL `+owned+` AND state = 'waiting' AND started = 1 AND resumable = 0
-		UNION ALL `+owned+` AND state = 'ready' AND started = 1 AND resumable = 0`, owner)
+		UNION ALL `+owned+` AND state = 'ready' AND started = 1 AND resumable = 0
+		UNION ALL SELECT id FROM calls INDEXED BY calls_nested WHERE owner = ?3 AND parent IS NOT NULL AND state IN ('waiting', 'ready')`, owner)
 	if err != nil {
 		return err
 	}
@@ -58,7 +61,7 @@ func (tx *Tx) expire() error {
 // survives reports whether an open call can go on without the process that
 // held it.
 func (r *Record) survives() bool {
-	return r.State != protocol.CallRunning && (!r.Started || r.Resumable)
+	return !r.Nested() && r.State != protocol.CallRunning && (!r.Started || r.Resumable)
 }
 
 // cutOff ends an open call that has no outcome, and cancels its question.

@@ -41,6 +41,7 @@ CREATE TABLE calls (
 	moved_at    INTEGER NOT NULL,
 	patience    INTEGER NOT NULL, -- how long it may stay waiting or ready
 	retention   INTEGER NOT NULL, -- how long it is kept once ended
+	parent      BLOB, -- the key of the program that made it, if the sidecar ran that
 	caller      TEXT,
 	arguments   TEXT NOT NULL,
 	result      TEXT
@@ -49,6 +50,8 @@ CREATE INDEX calls_by_thread ON calls (agent, thread_id);
 CREATE INDEX calls_by_work ON calls (agent, thread_id, work, origin) WHERE delivery != 'done';
 CREATE INDEX calls_by_turn ON calls (agent, thread_id, turn_id, origin) WHERE delivery != 'done';
 CREATE INDEX calls_in_background ON calls (agent, thread_id, origin) WHERE background AND delivery != 'done';
+CREATE INDEX calls_by_parent ON calls (parent) WHERE parent IS NOT NULL;
+CREATE INDEX calls_nested ON calls (owner) WHERE parent IS NOT NULL AND state IN ('waiting', 'ready');
 -- No IN list of three: SQLite would build a table of it on every write.
 CREATE INDEX calls_by_owner ON calls (owner, state, started, resumable) WHERE state = 'waiting' OR state = 'ready' OR state = 'running';
 CREATE INDEX calls_by_patience ON calls (agent, moved_at + patience) WHERE state IN ('waiting', 'ready');
@@ -102,3 +105,16 @@ CREATE TABLE approvals (
 	PRIMARY KEY (agent, thread_id, basis)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX approvals_by_expiry ON approvals (expires_at);
+
+-- Programs that a provider runs.
+CREATE TABLE programs (
+	agent      TEXT NOT NULL,
+	thread_id  TEXT NOT NULL,
+	call_id    TEXT NOT NULL,
+	turn_id    TEXT NOT NULL,
+	completed  INTEGER NOT NULL,
+	expires_at INTEGER NOT NULL,
+	PRIMARY KEY (agent, thread_id, call_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX programs_open ON programs (agent, thread_id) WHERE NOT completed;
+CREATE INDEX programs_by_expiry ON programs (expires_at);

@@ -67,6 +67,11 @@ func (tx *Tx) Stop(stop Stop) (Stopped, error) {
 		if err := s.stopInherited(thread, stop.Scope); err != nil {
 			return Stopped{}, err
 		}
+		if stop.Reason == protocol.ReasonInterrupted || stop.Reason == protocol.ReasonClosed {
+			if err := tx.dropPrograms(thread, stop.Scope.TurnID); err != nil {
+				return Stopped{}, err
+			}
+		}
 	}
 	return s.Stopped, nil
 }
@@ -116,6 +121,7 @@ func (s *stopper) stop(r *Record) error {
 	switch {
 	case s.reason == protocol.ReasonLost && r.survives():
 		return s.tx.detach(r, s.ghost)
+	case r.Nested():
 	case s.reason == protocol.ReasonLost:
 		// Its outcome stays owed: the model may see only that it was aborted.
 	case s.reason == protocol.ReasonShutdown && r.Started:

@@ -87,8 +87,12 @@ func (tx *Tx) join(r *Record, call Call, retry bool) error {
 			return err
 		}
 	}
-	r.TurnID, r.CallID, r.Background = call.TurnID, call.CallID, call.Background
-	if err := tx.write(`UPDATE calls SET turn_id = ?, call_id = ?, background = ? WHERE id = ?`, r.TurnID, r.CallID, r.Background, r.ID); err != nil {
+	r.TurnID, r.CallID, r.Background, r.Caller = call.TurnID, call.CallID, call.Background, call.Caller
+	caller, err := encode(r.Caller)
+	if err != nil {
+		return err
+	}
+	if err := tx.write(`UPDATE calls SET turn_id = ?, call_id = ?, background = ?, caller = ? WHERE id = ?`, r.TurnID, r.CallID, r.Background, caller, r.ID); err != nil {
 		return err
 	}
 	return tx.Take(r)

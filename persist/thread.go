@@ -73,9 +73,10 @@ func (tx *Tx) ForgetApprovals(threadID string) error {
 	return tx.write(`DELETE FROM approvals WHERE agent = ? AND thread_id = ?`, tx.agent(), threadID)
 }
 
-// strayThreads returns the threads that have no record, and have calls whose
-// outcome no host has. They are in the default workspace.
+// strayThreads returns the threads that have no record, and have open programs
+// or calls whose outcome no host has. They are in the default workspace.
 func (tx *Tx) strayThreads() ([]string, error) {
 	return all(tx, column[string], `SELECT DISTINCT thread_id FROM calls INDEXED BY calls_by_turn WHERE agent = ?1 AND delivery != 'done'
-		AND thread_id NOT IN (SELECT id FROM threads WHERE agent = ?1)`, tx.agent())
+		UNION SELECT thread_id FROM programs INDEXED BY programs_open WHERE agent = ?1 AND NOT completed
+		EXCEPT SELECT id FROM threads WHERE agent = ?1`, tx.agent())
 }

@@ -38,6 +38,12 @@ const (
 	Programmatic CallerType = "programmatic"
 )
 
+// The types of a [Caller].
+const (
+	CallerDirect  = "direct"
+	CallerProgram = "program"
+)
+
 // Caller says who made a call: the model itself, or a program that it wrote.
 type Caller struct {
 	Type string `json:"type" jsonschema:"enum=direct,enum=program"`
@@ -46,11 +52,11 @@ type Caller struct {
 }
 
 // IsProgram reports whether a program made the call. A nil caller is direct.
-func (c *Caller) IsProgram() bool { return c != nil && c.Type == "program" }
+func (c *Caller) IsProgram() bool { return c != nil && c.Type == CallerProgram }
 
 func (c *Caller) check() error {
 	switch {
-	case c == nil || c.Type == "direct":
+	case c == nil || c.Type == CallerDirect:
 		return nil
 	case c.IsProgram():
 		return CheckID("caller.callerId", c.CallerID)

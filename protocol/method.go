@@ -18,6 +18,8 @@ const (
 	MethodInteractionList    = "interaction/list"
 	MethodInteractionResolve = "interaction/resolve"
 	MethodCallList           = "call/list"
+	MethodProgramStart       = "program/start"
+	MethodProgramOutput      = "program/output"
 	MethodStatus             = "status"
 )
 

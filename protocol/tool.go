@@ -36,21 +36,27 @@ type Tool struct {
 	InitStatus     *string         `json:"initStatus" jsonschema:"nullable"`
 }
 
+// The formats of a declaration.
+const (
+	FormatCodex     = "codex"
+	FormatResponses = "responses"
+)
+
 // DeclareParams are the params of thread/declare.
 type DeclareParams struct {
 	ThreadID      string `json:"threadId,omitempty"`
 	WorkspaceID   string `json:"workspaceId,omitempty"`
 	Cwd           string `json:"cwd,omitempty"`
 	AcceptChanges bool   `json:"acceptChanges,omitzero"`
-	Format        string `json:"format,omitempty" jsonschema:"enum=codex"`
+	Format        string `json:"format,omitempty" jsonschema:"enum=codex,enum=responses"`
 	// Tools, unless nil, narrows the declaration to the tools that it names.
 	Tools []string `json:"tools,omitzero"`
 }
 
 // Check returns an [InvalidInput] error if the params are not well formed.
 func (p DeclareParams) Check() error {
-	if p.Format != "" && p.Format != "codex" {
-		return Errorf(InvalidInput, `format must be "codex", not %q`, p.Format)
+	if p.Format != "" && p.Format != FormatCodex && p.Format != FormatResponses {
+		return Errorf(InvalidInput, "format must be %q or %q, not %q", FormatCodex, FormatResponses, p.Format)
 	}
 	return cmp.Or(checkOptionalID("threadId", p.ThreadID), checkOptionalID("workspaceId", p.WorkspaceID))
 }

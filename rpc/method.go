@@ -40,7 +40,11 @@ func (s *server) dispatch(request *jsonrpc2.Request, f frame) {
 	case protocol.MethodStatus:
 		s.post(id, rt.Status(), nil)
 	case protocol.MethodThreadDeclare:
-		answer(s, id, f, rt.Declare)
+		s.declare(id, f)
+	case protocol.MethodProgramStart:
+		answer(s, id, f, rt.StartProgram)
+	case protocol.MethodProgramOutput:
+		answer(s, id, f, rt.ProgramOutput)
 	case protocol.MethodTurnInterrupt:
 		answer(s, id, f, func(p protocol.TurnParams) *drained { return rt.Interrupt(p.ThreadID, p.TurnID) })
 	case protocol.MethodThreadClose:
@@ -95,6 +99,15 @@ func (s *server) initialize(id jsonrpc2.ID, f frame) {
 	s.post(id, protocol.InitializeResult{
 		ServerInfo: s.options.ServerInfo, ProtocolVersion: protocol.Version, AgentID: s.rt.Agent(), Reconciled: reconciled,
 	}, err)
+}
+
+func (s *server) declare(id jsonrpc2.ID, f frame) {
+	var params protocol.DeclareParams
+	if decodeParams(f.params, &params) == nil && params.Format == protocol.FormatResponses {
+		answer(s, id, f, s.rt.DeclareResponses)
+	} else {
+		answer(s, id, f, s.rt.Declare)
+	}
 }
 
 func (s *server) call(id jsonrpc2.ID, f frame) {

@@ -1,0 +1,188 @@
+package dyntools
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
+	"github.com/toolsidecar/toolsidecar/persist"
+)
+
+const (
+	defaultGuardrailTimeout = 10 * time.Second
+	// maxGuarded is how much of a stream is kept, at each end, for guardrails.
+	maxGuarded = 16 << 20
+)
+
+// InputGuardrail adds a check of each call, whose arguments fit the schema. It
+// runs before a person is asked to approve, and again after the answer. An
+// error rejects the call, and is what the model is told. So does a panic, or no
+// verdict within the [GuardrailTimeout].
+func InputGuardrail(check func(ctx context.Context, call *Call) error) Option {
+	return func(t *Tool) { t.inputGuardrails = append(t.inputGuardrails, check) }
+}
+
+// OutputGuardrail adds a check of all that the tool says, before any of it is
+// cut, stored or sent. It returns the output to go on with, and rejects as an
+// [InputGuardrail] does. A rejected result fails the call, a rejected question
+// is an error to the tool, and rejected progress is dropped.
+func OutputGuardrail(check func(ctx context.Context, call *Call, output Output) (Output, error)) Option {
+	return func(t *Tool) { t.outputGuardrails = append(t.outputGuardrails, check) }
+}
+
+// GuardrailTimeout bounds each run of a guardrail. The default is 10 s, or the
+// tool's timeout if that is shorter.
+func GuardrailTimeout(limit time.Duration) Option {
+	return func(t *Tool) {
+		if t.guardrailTimeout = limit; limit <= 0 {
+			t.refuse(errors.New("the guardrails' timeout must be positive"))
+		}
+	}
+}
+
+// OutputKind says what an [Output] is.
+type OutputKind string
+
+// The kinds of output.
+const (
+	OutputResult   OutputKind = "result"
+	OutputFailure  OutputKind = "failure"
+	OutputProgress OutputKind = "progress"
+	// OutputQuestion has the question and then its choices as Content, and a
+	// form's schema as Structured. A guardrail must keep the number of pieces.
+	OutputQuestion OutputKind = "question"
+)
+
+// Output is something that a tool says. Text of any media type is in the Text of
+// its piece. A guardrail may change the pieces in place.
+type Output struct {
+	Kind       OutputKind
+	Content    []Content
+	Structured json.RawMessage
+}
+
+// guardInput holds a slot while the guardrails run, since they may be commands.
+func (j *job) guardInput() error {
+	if len(j.tool.inputGuardrails) == 0 {
+		return nil
+	}
+	if err := j.takeSlot(); err != nil {
+		return err
+	}
+	for _, check := range j.tool.inputGuardrails {
+		if _, err := guard(j, func(ctx context.Context, call *Call) (struct{}, error) { return struct{}{}, check(ctx, call) }); err != nil {
+			return failf("A guardrail rejected the call, so it did not run: %v", err)
+		}
+	}
+	return nil
+}
+
+func (j *job) guardOutput(output Output) (Output, error) {
+	if len(j.tool.outputGuardrails) == 0 {
+		return output, nil
+	}
+	output.Content = slices.Clone(output.Content)
+	for i := range output.Content {
+		piece := &output.Content[i]
+		if piece.omitted > 0 {
+			return Output{}, fmt.Errorf("it is over %d MiB, which is too large to check", 2*maxGuarded>>20)
+		}
+		piece.spell()
+	}
+	for _, check := range j.tool.outputGuardrails {
+		var err error
+		before := output
+		if output, err = guard(j, func(ctx context.Context, call *Call) (Output, error) { return check(ctx, call, before) }); err != nil {
+			return Output{}, err
+		}
+		output.Kind = before.Kind
+	}
+	return output, nil
+}
+
+// guardResult returns what may be stored and sent of a result.
+func (j *job) guardResult(result Result) Result {
+	if len(j.tool.outputGuardrails) == 0 {
+		return result
+	}
+	kind := OutputResult
+	if result.Failed {
+		kind = OutputFailure
+	}
+	output, err := j.guardOutput(Output{Kind: kind, Content: result.Content, Structured: result.Structured})
+	if err != nil {
+		return Failure("The tool ran, but a guardrail withheld its %s: %v", kind, err)
+	}
+	if result.Content, result.Structured = output.Content, output.Structured; j.tool.checkOutput(result) != nil {
+		return Failure("The tool ran, but its %s no longer fits its output schema after the guardrails.", kind)
+	}
+	return result
+}
+
+func (j *job) guardQuestion(q persist.Question) (persist.Question, error) {
+	asked := Output{Kind: OutputQuestion, Content: []Content{{Text: q.Title}}, Structured: q.Schema}
+	for _, choice := range q.Choices {
+		asked.Content = append(asked.Content, Content{Text: choice})
+	}
+	output, err := j.guardOutput(asked)
+	if err == nil && len(output.Content) != len(asked.Content) {
+		err = errors.New("it changed the question's shape")
+	}
+	if err == nil && q.Schema != nil && !bytes.Equal(output.Structured, q.Schema) {
+		q.Schema = output.Structured
+		_, err = schema.Compile(q.Schema)
+	}
+	if err != nil {
+		return q, fmt.Errorf("a guardrail withheld the question: %w", err)
+	}
+	q.Title, q.Choices = output.Content[0].Text, nil
+	for _, choice := range output.Content[1:] {
+		q.Choices = append(q.Choices, choice.Text)
+	}
+	return q, nil
+}
+
+// guard runs one guardrail. Only its own nil lets anything through. One that
+// ignores its context is left behind after the grace that a tool gets.
+func guard[T any](j *job, check func(context.Context, *Call) (T, error)) (T, error) {
+	type verdict struct {
+		value T
+		err   error
+	}
+	limit := cmp.Or(j.tool.guardrailTimeout, min(j.tool.timeout, defaultGuardrailTimeout))
+	ctx, cancel := context.WithTimeoutCause(j.ctx, limit, fmt.Errorf("it gave no verdict within %v", limit))
+	defer cancel()
+	if ctx.Err() != nil {
+		return verdict{}.value, ctx.Err()
+	}
+	call := j.call
+	call.guarding = true
+	given := make(chan verdict, 1)
+	go func() {
+		v := verdict{err: errors.New("it broke")} // a panic's text might quote the output
+		defer func() {
+			if recover() != nil {
+				j.rt.options.Log.Error().Str("tool", j.tool.name).Bytes("stack", debug.Stack()).Msg("a guardrail panicked")
+			}
+			given <- v
+		}()
+		v.value, v.err = check(ctx, &call)
+	}()
+	select {
+	case v := <-given:
+		return v.value, cmp.Or(context.Cause(ctx), v.err)
+	case <-ctx.Done():
+	}
+	select {
+	case <-given:
+	case <-time.After(2 * j.rt.grace()):
+	}
+	return verdict{}.value, context.Cause(ctx)
+}

@@ -1,0 +1,81 @@
+package dyntools
+
+import (
+	"cmp"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// StartProgram records a program that the model's provider runs, so that calls
+// may name it as their caller. It outlives a restart and a turn that ends
+// normally. It may be repeated, and never reopens a completed program.
+func (rt *Runtime) StartProgram(params protocol.ProgramStart) *Pending[protocol.Empty] {
+	if err := cmp.Or(rt.programmatic(), params.Check()); err != nil {
+		return refused[protocol.Empty](rt, err)
+	}
+	return rt.request(func(done func(error)) {
+		if err := rt.fence.Check(params.ThreadID, params.TurnID); err != nil {
+			done(protocol.Errorf(protocol.Fenced, "%v", err))
+			return
+		}
+		rt.doLocked(func(tx *persist.Tx) error { return tx.StartProgram(params) }, done)
+	})
+}
+
+// ProgramOutput records what the provider says of an open program. Once it is
+// completed, its calls are refused. The result is the host's, and is not kept.
+func (rt *Runtime) ProgramOutput(params protocol.ProgramOutput) *Pending[protocol.Empty] {
+	if err := cmp.Or(rt.programmatic(), params.Check()); err != nil {
+		return refused[protocol.Empty](rt, err)
+	}
+	return query(rt, func(tx *persist.Tx) (protocol.Empty, error) {
+		if params.Status == protocol.ProgramCompleted {
+			return protocol.Empty{}, tx.CompleteProgram(params.ThreadID, params.CallID)
+		}
+		return protocol.Empty{}, tx.CheckProgram(params.ThreadID, params.CallID)
+	})
+}
+
+func (rt *Runtime) programmatic() error {
+	if !rt.options.Programmatic {
+		return protocol.Errorf(protocol.InvalidInput, "programs that a provider runs are off: set programmatic = true")
+	}
+	return nil
+}
+
+// DeclareResponses is [Runtime.Declare] for a host of the Responses API whose
+// provider runs programs.
+func (rt *Runtime) DeclareResponses(params protocol.DeclareParams) *Pending[protocol.ResponsesDeclaration] {
+	if err := rt.programmatic(); err != nil {
+		return refused[protocol.ResponsesDeclaration](rt, err)
+	}
+	tools := rt.catalog.named(params.Tools)
+	var d protocol.ResponsesDeclaration
+	for _, t := range tools {
+		d.Tools = append(d.Tools, protocol.ResponsesTool{
+			Type: "function", Name: t.name, Description: t.description, Parameters: t.input.JSON,
+			Strict:         new(false), // the API's strict mode refuses optional arguments
+			AllowedCallers: t.callers, OutputSchema: t.outputSchema(),
+		})
+	}
+	d.Tools = append(d.Tools, protocol.ResponsesTool{Type: "programmatic_tool_calling"})
+	return declareThread(rt, params, tools, func(warnings []string) protocol.ResponsesDeclaration {
+		d.Warnings = warnings
+		return d
+	})
+}
+
+// checkProgram fails if the call's program has ended while a person was asked.
+func (j *job) checkProgram() error {
+	j.rt.mu.Lock()
+	call := j.lead.params
+	j.rt.mu.Unlock()
+	if !call.Caller.IsProgram() || j.parent != nil {
+		return nil
+	}
+	if err := j.read(func(tx *persist.Tx) error { return tx.CheckProgram(call.ThreadID, call.Caller.CallerID) }); err != nil {
+		return failf("The call did not run: %v.", err)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package dyntools
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Option is a setting of a [Tool].
+type Option func(*Tool)
+
+// ReadOnly says that the tool has no effects, so its calls are not journalled
+// and may run twice.
+func ReadOnly() Option { return func(t *Tool) { t.readOnly = true } }
+
+// Asks lets the tool ask a person questions while it runs.
+func Asks() Option { return func(t *Tool) { t.asks = true } }
+
+// Resumable says that a call that was cut off at a question may run again from
+// the top. The same questions then get their recorded answers.
+func Resumable() Option { return func(t *Tool) { t.resumable = true } }
+
+// Defer has Codex leave the tool out of the prompt until the model searches for
+// it.
+func Defer() Option { return func(t *Tool) { t.deferred = true } }
+
+// Timeout bounds a call's running time. The clock stands still while a person
+// is asked.
+func Timeout(limit time.Duration) Option {
+	return func(t *Tool) {
+		if t.timeout = limit; limit <= 0 {
+			t.refuse(errors.New("the timeout must be positive"))
+		}
+	}
+}
+
+// Approval has a person approve each call before it runs.
+func Approval() Option {
+	return func(t *Tool) { t.approval = func(json.RawMessage) (bool, error) { return true, nil } }
+}
+
+// ApprovalIf has a person approve the calls for whose arguments needed is true.
+func ApprovalIf[A any](needed func(arguments A) bool) Option {
+	return func(t *Tool) {
+		t.approval = func(raw json.RawMessage) (bool, error) {
+			arguments, err := decodeValue[A](raw)
+			return err == nil && needed(arguments), err
+		}
+	}
+}
+
+// AllowCallers says who may call the tool. The default is [protocol.Direct].
+func AllowCallers(callers ...protocol.CallerType) Option {
+	return func(t *Tool) {
+		if t.callers = slices.Clone(callers); len(callers) == 0 {
+			t.refuse(errors.New("the allowed callers must not be empty"))
+		}
+		for i, caller := range callers {
+			if caller != protocol.Direct && caller != protocol.Programmatic {
+				t.refuse(fmt.Errorf("an allowed caller must be %q or %q, not %q", protocol.Direct, protocol.Programmatic, caller))
+			} else if slices.Index(callers, caller) != i {
+				t.refuse(fmt.Errorf("the allowed caller %q is repeated", caller))
+			}
+		}
+	}
+}
+
+// Type names the kind of tool in lists. The default is "function".
+func Type(kind string) Option { return func(t *Tool) { t.kind = kind } }
+
+// Vet adds a check of the arguments that a schema cannot express. It runs
+// before a person is asked and before anything is journalled.
+func Vet(check func(arguments json.RawMessage) error) Option {
+	return func(t *Tool) { t.vet = check }
+}
+
+// Fingerprint adds to what an approval rests on, which is otherwise the tool's
+// declaration and the working folder. When the bytes that take returns change,
+// a person is asked again. It may only read the call's fields.
+func Fingerprint(take func(call *Call) ([]byte, error)) Option {
+	return func(t *Tool) { t.fingerprint = take }
+}

@@ -53,7 +53,9 @@ func (j *job) goOn() error {
 	parked := j.record.parked
 	j.rt.mu.Unlock()
 	if err == nil && parked {
-		err = j.journal()
+		if err = j.journal(); err != nil {
+			j.cancel() // it must not go on unrecorded
+		}
 	}
 	j.rt.mu.Lock()
 	defer j.rt.mu.Unlock()

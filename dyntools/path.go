@@ -20,6 +20,9 @@ func (j *job) path() outcome {
 	}
 	result = j.guardResult(result)
 	o := j.rt.shape(result)
+	if j.tool.output != nil && o.result.Success && o.result.Structured == nil { // cut JSON fits no schema
+		o = j.rt.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", j.rt.options.OutputLimit))
+	}
 	o.ran, o.result.Own = true, j.tool.ownFailure(result) && o.result.Structured != nil
 	return o
 }

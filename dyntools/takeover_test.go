@@ -219,6 +219,23 @@ func TestStateThatCannotBeWritten(t *testing.T) {
 	equal(t, newHost(t, options).journal(), "a:completed b:completed")
 }
 
+func TestToolStopsWhenItsGoingOnCannotBeRecorded(t *testing.T) {
+	options, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate()
+	ended := make(chan error, 1)
+	h := newHost(t, options, tool("gate", g.run, dyntools.ReadOnly()), tool("asker", func(ctx context.Context, call *dyntools.Call) (string, error) {
+		_, _ = asker(ctx, call)
+		ended <- ctx.Err()
+		return "", nil
+	}, dyntools.Asks()))
+	h.send("t/1/a", "asker", "{}")
+	i := next[protocol.Interaction](h)
+	h.send("t/1/b", "gate", "{}")
+	h.answer(i.ID, protocol.Submit, `""`)
+	defer lock(t, options.State)()
+	close(g.open)
+	is(t, receive(t, ended), context.Canceled)
+}
+
 func nothing(context.Context, *dyntools.Call) (string, error) { return "", nil }
 
 func BenchmarkJournalledCall(b *testing.B) {

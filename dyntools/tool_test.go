@@ -189,6 +189,11 @@ func TestOutputLimit(t *testing.T) {
 	}
 }
 
+func TestResultWithASchemaIsNeverCut(t *testing.T) {
+	h := newHost(t, dyntools.Options{OutputLimit: 100}, orderTool())
+	h.call("t/1/a", "order", `{"item":"`+strings.Repeat("a", 100)+`"}`).fails(t, "over the limit of 100 bytes")
+}
+
 func TestDeclaration(t *testing.T) {
 	h := newHost(t, dyntools.Options{}, tool("z", mirror), tool("lazy", mirror, dyntools.Defer()), orderTool(dyntools.Approval()), tool("b", asker, dyntools.Asks()))
 	d := wait(t, h.Declare(protocol.DeclareParams{}))

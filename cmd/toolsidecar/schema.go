@@ -36,12 +36,15 @@ type message struct {
 	params, result any
 }
 
+// either stands for a value of any one of its entries' types.
+type either []any
+
 func requests() []message {
 	var empty protocol.Empty
 	return []message{
 		{protocol.MethodInitialize, protocol.InitializeParams{}, protocol.InitializeResult{}},
 		{protocol.MethodToolsList, empty, protocol.ToolList{}},
-		{protocol.MethodThreadDeclare, protocol.DeclareParams{}, protocol.Declaration{}},
+		{protocol.MethodThreadDeclare, protocol.DeclareParams{}, either{protocol.Declaration{}, protocol.ResponsesDeclaration{}}},
 		{protocol.MethodToolCall, protocol.CallParams{}, protocol.CallResult{}},
 		{protocol.MethodTurnInterrupt, protocol.TurnParams{}, empty},
 		{protocol.MethodThreadClose, protocol.ThreadParams{}, empty},
@@ -51,6 +54,8 @@ func requests() []message {
 		{protocol.MethodInteractionResolve, protocol.ResolveParams{}, protocol.Resolved{}},
 		{protocol.MethodCallList, protocol.CallListParams{}, protocol.CallList{}},
 		{protocol.MethodStatus, empty, protocol.Status{}},
+		{protocol.MethodProgramStart, protocol.ProgramStart{}, empty},
+		{protocol.MethodProgramOutput, protocol.ProgramOutput{}, empty},
 	}
 }
 
@@ -105,6 +110,13 @@ func objectSchema(description string) *jsonschema.Schema {
 
 // define adds a value's type to root's $defs, and returns a reference to it.
 func define(root *jsonschema.Schema, value any) *jsonschema.Schema {
+	if values, ok := value.(either); ok {
+		choice := &jsonschema.Schema{}
+		for _, value := range values {
+			choice.AnyOf = append(choice.AnyOf, define(root, value))
+		}
+		return choice
+	}
 	reflector := jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true, Mapper: enumSchema}
 	reflected := reflector.Reflect(value)
 	maps.Copy(root.Definitions, reflected.Definitions)

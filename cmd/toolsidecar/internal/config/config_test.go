@@ -211,7 +211,7 @@ func TestToolKeysReachTheRuntime(t *testing.T) {
 approved = { type = "command", command = ["true"], approval = true }
 asking = { type = "command", command = ["true"], asks = true }
 later = { type = "prompt", template = "x", defer = true }
-plain = { type = "command", command = ["true"], approval = false, output = "json", output_schema = "out.json", allowed_callers = ["programmatic"] }
+plain = { type = "command", command = ["true"], approval = false, output = "json", output_schema = "out.json", allowed_callers = ["direct", "programmatic"] }
 `, "out.json", out)))
 	spaces := map[string]string{}
 	for _, declared := range rt.Declaration().DynamicTools {
@@ -222,7 +222,7 @@ plain = { type = "command", command = ["true"], approval = false, output = "json
 	if want := map[string]string{"approved": protocol.Namespace, "asking": protocol.Namespace, "later": protocol.DeferredNamespace}; !reflect.DeepEqual(spaces, want) {
 		t.Errorf("namespaces: got %v", spaces)
 	}
-	if plain := rt.Tools().Tools[3]; string(plain.OutputSchema) != out || !slices.Equal(plain.AllowedCallers, []protocol.CallerType{protocol.Programmatic}) {
+	if plain := rt.Tools().Tools[3]; string(plain.OutputSchema) != out || !slices.Equal(plain.AllowedCallers, []protocol.CallerType{protocol.Direct, protocol.Programmatic}) {
 		t.Errorf("got %+v", plain)
 	}
 }

@@ -31,12 +31,26 @@ func notInName(r rune) bool {
 	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-", r)
 }
 
-// scriptName is a tool's name in code mode, where two names may become one.
-func scriptName(name string) string { return strings.ReplaceAll(name, "-", "_") }
+// scriptName is a tool's name in code mode, where two names may become one: what
+// a JavaScript identifier cannot hold becomes _.
+func scriptName(name string) string {
+	if name != "" && name[0] >= '0' && name[0] <= '9' {
+		name = "_" + name[1:]
+	}
+	return strings.ReplaceAll(name, "-", "_")
+}
 
+// takenByCodex knows the names under which Codex 0.177 shows some model a tool of
+// its own, with the default features. Those with a namespace clash in code mode.
 func takenByCodex(name string) bool {
 	switch name {
-	case "exec", "wait", "exec_command", "write_stdin", "apply_patch", "view_image", "request_user_input":
+	case "exec", "wait", "exec_command", "shell_command", "write_stdin", "apply_patch", "view_image", "tool_search",
+		"request_user_input", "request_user_input_async", "send_message_to_user_async", "list_agent_models",
+		"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource",
+		"clock__curr_time", "message_user__request_user_input",
+		"goals__create_goal", "goals__get_goal", "goals__update_goal",
+		"multi_agent_v1__spawn_agent", "multi_agent_v1__send_input", "multi_agent_v1__wait_agent",
+		"multi_agent_v1__resume_agent", "multi_agent_v1__close_agent":
 		return true
 	}
 	return false

@@ -70,8 +70,14 @@ func TestRacingTakers(t *testing.T) {
 	}
 	delivered := map[string]bool{}
 	for _, c := range takers {
+		// A retry that comes after the delivery is a new call. It needs an approval
+		// of its own, and is detached at the end of stdin.
+		asked := map[string]bool{}
 		for _, m := range c.rest() {
-			if m.Error != nil && m.Kind() != "busy" {
+			if retry, err := match(`{"method":"interaction/requested","params":{"callId":"retry","threadId":"?NAME"}}`, m.Line); err == nil {
+				asked[encode(retry["NAME"])] = true
+			}
+			if m.Error != nil && m.Kind() != "busy" && (m.Kind() != "detached" || !asked[string(m.ID)]) {
 				t.Errorf("unexpected error: %s", m.Line)
 			}
 			if outcome := regexp.MustCompile(`"did (c\d+)"`).FindStringSubmatch(m.Line); outcome != nil {

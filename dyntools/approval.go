@@ -20,7 +20,7 @@ func (j *job) needsApproval() (bool, error) {
 		return false, nil
 	}
 	j.rt.mu.Lock()
-	asked := slices.ContainsFunc(j.questions, func(q *question) bool { return q.Kind == protocol.KindApproval })
+	asked := slices.ContainsFunc(j.questions, func(q *question) bool { return q.Kind == protocol.KindApproval && q.Connection == "" })
 	j.rt.mu.Unlock()
 	if asked || j.tool.approval == nil {
 		return asked, nil
@@ -101,7 +101,7 @@ func (j *job) remembered(basis persist.Digest) (*protocol.Answer, error) {
 const maxIndented = 16 << 10
 
 func (j *job) approvalQuestion() persist.Question {
-	arguments := jsontext.Value(j.call.Arguments).Clone()
+	arguments := jsontext.Value(j.shown).Clone()
 	if len(arguments) <= maxIndented {
 		_ = arguments.Indent(jsontext.WithIndent("  ")) // they have been validated
 	} else {

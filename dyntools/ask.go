@@ -71,7 +71,7 @@ func (j *job) progress(message string) {
 	if err != nil || len(output.Content) == 0 {
 		return
 	}
-	message = rt.cut(output.Content[0])
+	message = rt.cut(Content{Text: rt.options.Secrets.Mask(output.Content[0].Text)})
 	taken := make(chan struct{})
 	rt.mu.Lock()
 	listener, p := rt.events.Progress, j.lead.params

@@ -27,8 +27,8 @@ func (rt *Runtime) allow(t *Tool, caller *protocol.Caller) error {
 }
 
 // link checks the caller rules across all tools, and tells those that run
-// programs what they may call.
-func (c *catalog) link(programmatic bool) error {
+// programs what they may call. If the catalog is partial, more tools may come.
+func (c *catalog) link(programmatic, partial bool) error {
 	var callable, runners []*Tool
 	for _, t := range c.sorted() {
 		if t.allows(protocol.Programmatic) {
@@ -39,7 +39,7 @@ func (c *catalog) link(programmatic bool) error {
 		}
 	}
 	if programmatic || len(runners) > 0 {
-		if len(callable) == 0 {
+		if len(callable) == 0 && !partial {
 			return errors.New(`programs are on, but no tool has "programmatic" among its allowed callers`)
 		}
 	} else if i := slices.IndexFunc(callable, func(t *Tool) bool { return !t.allows(protocol.Direct) }); i >= 0 {

@@ -17,6 +17,7 @@ import (
 
 // shape turns a result into what Codex can carry, within the output limit.
 func (rt *Runtime) shape(result Result) outcome {
+	result = rt.options.Secrets.maskResult(result)
 	if result.Structured != nil {
 		value := jsontext.Value(result.Structured).Clone()
 		if err := value.Compact(jsontext.AllowInvalidUTF8(false)); err != nil {
@@ -34,6 +35,7 @@ func (rt *Runtime) shape(result Result) outcome {
 	}
 	o := outcome{state: protocol.CallCompleted, result: persist.Result{Items: items, Structured: result.Structured, Success: !result.Failed}}
 	if result.Failed {
+		o.result.Own = result.own && result.Structured != nil
 		if o.state = protocol.CallFailed; o.size() == 0 {
 			o.result.Items = []protocol.ContentItem{protocol.TextItem("The tool failed, and gave no reason.")}
 		}

@@ -13,8 +13,9 @@ import (
 
 // Tools lists the tools by name.
 func (rt *Runtime) Tools() protocol.ToolList {
-	list := protocol.ToolList{Tools: []protocol.Tool{}, Total: len(rt.catalog.tools)}
-	for _, t := range rt.catalog.sorted() {
+	tools := rt.shelf.settled().sorted()
+	list := protocol.ToolList{Tools: []protocol.Tool{}, Total: len(tools)}
+	for _, t := range tools {
 		list.Tools = append(list.Tools, t.listed())
 	}
 	return list
@@ -28,10 +29,8 @@ func (t *Tool) listed() protocol.Tool {
 }
 
 // Declaration is [Runtime.Declare] with no thread.
-func (rt *Runtime) Declaration() protocol.Declaration { return declare(direct(rt.catalog.sorted())) }
-
-func (c *catalog) sorted() []*Tool {
-	return slices.SortedFunc(maps.Values(c.tools), func(a, b *Tool) int { return strings.Compare(a.name, b.name) })
+func (rt *Runtime) Declaration() protocol.Declaration {
+	return declare(direct(rt.shelf.settled().sorted()))
 }
 
 // named returns the tools among names, or all of them if names is nil.

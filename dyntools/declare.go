@@ -23,7 +23,7 @@ func (rt *Runtime) Declare(params protocol.DeclareParams) *Pending[protocol.Decl
 	if params.Format == protocol.FormatResponses {
 		return refused[protocol.Declaration](rt, protocol.Errorf(protocol.InvalidInput, "the format %q is for DeclareResponses", params.Format))
 	}
-	tools := direct(rt.catalog.named(params.Tools))
+	tools := direct(rt.shelf.settled().named(params.Tools))
 	declaration := declare(tools)
 	return declareThread(rt, params, tools, func(warnings []string) protocol.Declaration {
 		declaration.Warnings = warnings
@@ -72,12 +72,12 @@ func declareThread[D any](rt *Runtime, params protocol.DeclareParams, tools []*T
 // record updates a declared thread, unless its tools have changed.
 func (rt *Runtime) record(params protocol.DeclareParams, tools []*Tool, saved func(error)) (thread persist.Thread, warnings []string, err error) {
 	thread, err = rt.threads.update(params.ThreadID, func(t *persist.Thread) error {
-		if changes := rt.catalog.changesSince(t.Tools); changes != "" && !params.AcceptChanges {
+		if changes := rt.shelf.now().changesSince(t.Tools); changes != "" && !params.AcceptChanges {
 			return protocol.Errorf(protocol.Conflict, "since the thread was declared, %s; start a new thread, or pass acceptChanges", changes)
 		} else if changes != "" {
 			warnings = append(warnings, "since the thread was declared, "+changes+"; the model still sees the tools as they were")
 		}
-		t.Workspace, t.Cwd, t.Tools = cmp.Or(params.WorkspaceID, t.Workspace), cmp.Or(params.Cwd, t.Cwd), rt.catalog.versions(t.Tools, tools)
+		t.Workspace, t.Cwd, t.Tools = cmp.Or(params.WorkspaceID, t.Workspace), cmp.Or(params.Cwd, t.Cwd), rt.shelf.now().versions(t.Tools, tools)
 		return nil
 	}, saved)
 	if err != nil {

@@ -29,7 +29,7 @@ func (rt *Runtime) loadEffects(tx *persist.Tx, records ...*persist.Record) error
 		if err != nil {
 			return err
 		}
-		if t := rt.catalog.tools[r.Tool]; len(children) > 0 || t != nil && t.describe != nil {
+		if t := rt.shelf.now().tools[r.Tool]; len(children) > 0 || t != nil && t.describe != nil {
 			r.Children = append([]*persist.Record{}, children...)
 		}
 	}

@@ -39,6 +39,7 @@ func (rt *Runtime) Suspend() *Pending[protocol.Empty] { return rt.end(protocol.R
 func (rt *Runtime) Shutdown() *Pending[protocol.Empty] { return rt.end(protocol.ReasonShutdown).reply }
 
 func (rt *Runtime) end(reason protocol.Reason) *ending {
+	defer rt.shelf.giveUp() // once the fence is up, so that a call which waited is fenced
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	if rt.ending != nil {
@@ -48,7 +49,7 @@ func (rt *Runtime) end(reason protocol.Reason) *ending {
 	rt.ending = e
 	rt.drainLocked(rt.fence.Close(), reason, persist.Scope{}, func(drainErr error) {
 		go func() { // Close waits for it
-			err := protocol.Join(drainErr, rt.catalog.close(rt.options.LifecycleTimeout))
+			err := protocol.Join(drainErr, rt.shelf.close(rt.options.LifecycleTimeout))
 			rt.mu.Lock()
 			defer rt.mu.Unlock()
 			e.err = err

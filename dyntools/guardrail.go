@@ -88,7 +88,8 @@ func (j *job) guardOutput(output Output) (Output, error) {
 	if len(j.tool.outputGuardrails) == 0 {
 		return output, nil
 	}
-	output.Content = slices.Clone(output.Content)
+	safe := j.rt.options.Secrets.maskResult(Result{Content: output.Content, Structured: output.Structured})
+	output.Content, output.Structured = slices.Clone(safe.Content), safe.Structured
 	for i := range output.Content {
 		piece := &output.Content[i]
 		if piece.omitted > 0 {

@@ -2,6 +2,7 @@ package dyntools
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -15,9 +16,10 @@ import (
 type job struct {
 	rt     *Runtime
 	tool   *Tool
-	parent *job  // the program that made the call, if it runs here
-	call   Call  // its goroutine's alone, until the tool runs
-	doomed error // why it fails without a look at the state
+	parent *job            // the program that made the call, if it runs here
+	call   Call            // its goroutine's alone, until the tool runs
+	shown  json.RawMessage // the arguments, with their defaults and with secrets masked
+	doomed error           // why it fails without a look at the state
 	ctx    context.Context
 	cancel context.CancelFunc
 	asking chan struct{} // held by the one question that is being put

@@ -46,6 +46,9 @@ type Options struct {
 	// JournalRetention is how long an ended call is kept. The default is 30 days.
 	JournalRetention time.Duration
 
+	// Secrets are masked in all that is stored or sent. Give the same set to the
+	// connections, and write the log through it.
+	Secrets *Secrets
 	// Log hears of what no caller can be told. Its zero value drops all.
 	Log zerolog.Logger
 }

@@ -22,6 +22,9 @@ type outcome struct {
 
 // outcomeOf returns the outcome of a call that its tool did not end.
 func (rt *Runtime) outcomeOf(err error) outcome {
+	if result, ok := authResult(err); ok {
+		return rt.shape(result)
+	}
 	o := rt.shape(Failure("%v", err))
 	if f, ok := errors.AsType[*failure](err); ok {
 		o.state = f.state

@@ -58,6 +58,9 @@ func (t *Tool) checkOwnOutputs() error {
 
 // failure returns the result of an error that the tool returned.
 func (t *Tool) failure(err error) Result {
+	if result, ok := authResult(err); ok {
+		return result
+	}
 	if t.failureOutput == nil {
 		return Failure("%v", err)
 	}

@@ -9,7 +9,7 @@ import (
 // path is the call path, between admission and the outcome's record. Every door
 // leads here.
 func (j *job) path() outcome {
-	for _, step := range []func() error{j.validate, j.guardInput, j.clear, j.journal} {
+	for _, step := range []func() error{j.validate, j.guardInput, j.connect, j.clear, j.journal} {
 		if err := step(); err != nil {
 			return j.rt.outcomeOf(err)
 		}
@@ -18,12 +18,12 @@ func (j *job) path() outcome {
 	if err := j.tool.checkOutput(result); err != nil {
 		result = Failure("The tool ran, but its result does not fit its output schema: %v.", err)
 	}
-	result = j.guardResult(result)
-	o := j.rt.shape(result)
+	result.own = result.own || j.tool.ownFailure(result)
+	o := j.rt.shape(j.guardResult(result))
 	if j.tool.output != nil && o.result.Success && o.result.Structured == nil { // cut JSON fits no schema
 		o = j.rt.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", j.rt.options.OutputLimit))
 	}
-	o.ran, o.result.Own = true, j.tool.ownFailure(result) && o.result.Structured != nil
+	o.ran = true
 	return o
 }
 
@@ -35,7 +35,9 @@ func (j *job) validate() error {
 	if err != nil {
 		return invalidArguments(err)
 	}
-	j.call.Arguments = arguments
+	if j.call.Arguments = arguments; j.tool.storable() {
+		j.shown = j.rt.options.Secrets.maskJSON(arguments)
+	}
 	return nil
 }
 
@@ -127,10 +129,10 @@ func (j *job) journal() error {
 	}
 }
 
-// storedCallLocked returns the call with its defaults, as a person sees it and
-// as the tool gets it.
+// storedCallLocked returns the call with its defaults, as a person sees it and,
+// but for secrets, as the tool gets it.
 func (j *job) storedCallLocked() persist.Call {
-	j.stored.Arguments = j.call.Arguments
+	j.stored.Arguments = j.shown
 	return j.stored
 }
 

@@ -39,7 +39,7 @@ type family struct {
 // the tool returns are stopped.
 func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value json.RawMessage)) {
 	parent, rt := c.job, c.job.rt
-	t := rt.catalog.tools[tool]
+	t := rt.shelf.now().tools[tool]
 	if parent.tool.describe == nil || c.guarding || t == nil || !t.allows(protocol.Programmatic) {
 		rt.Post(0, func() { done(rejection(fmt.Sprintf("There is no tool %q that this program may call.", tool))) })
 		return

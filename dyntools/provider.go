@@ -50,7 +50,7 @@ func (rt *Runtime) DeclareResponses(params protocol.DeclareParams) *Pending[prot
 	if err := rt.programmatic(); err != nil {
 		return refused[protocol.ResponsesDeclaration](rt, err)
 	}
-	tools := rt.catalog.named(params.Tools)
+	tools := rt.shelf.settled().named(params.Tools)
 	var d protocol.ResponsesDeclaration
 	for _, t := range tools {
 		d.Tools = append(d.Tools, protocol.ResponsesTool{

@@ -158,7 +158,7 @@ func (j *job) publishLocked(asked persist.Question, basis persist.Digest) (*ques
 	task.Hold(fence.Publication) // cannot fail: the job is not stopped
 	replaced, before := j.openQuestionLocked(), j.record
 	q := j.addQuestionLocked(persist.Interaction{
-		Question: printable(asked), ID: newQuestionID(), Basis: basis, CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
+		Question: printable(rt.options.Secrets.maskQuestion(asked)), ID: newQuestionID(), Basis: basis, CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
 	})
 	q.used = true
 	j.parkLocked()

@@ -91,7 +91,7 @@ func absent(value json.RawMessage) bool {
 // prepare does what a call needs before admission and can do without the lock.
 func (rt *Runtime) prepare(params protocol.CallParams) (persist.Thread, *job, error) {
 	thread, unreadable := rt.threads.use(params.ThreadID)
-	tool := rt.catalog.tools[params.Tool]
+	tool := rt.shelf.find(params.Tool)
 	switch params.Namespace {
 	case "", protocol.Namespace, protocol.DeferredNamespace:
 	default:

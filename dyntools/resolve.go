@@ -44,7 +44,7 @@ type resolution struct {
 }
 
 func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pending[protocol.Resolved] {
-	if err := cmp.Or(params.Check(), rt.checkSize(params.Answer)); err != nil {
+	if err := cmp.Or(params.Check(), rt.checkAnswer(params.Answer)); err != nil {
 		return refused[protocol.Resolved](rt, err)
 	}
 	r := &resolution{rt: rt, params: params, takeOver: takeOver, reply: newPending[protocol.Resolved](rt)}
@@ -63,9 +63,12 @@ func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pendin
 	return r.reply
 }
 
-func (rt *Runtime) checkSize(answer protocol.Answer) error {
+func (rt *Runtime) checkAnswer(answer protocol.Answer) error {
 	if size := len(answer.Value) + len(answer.Reason) + len(answer.By); size > rt.options.OutputLimit {
 		return protocol.Errorf(protocol.TooLarge, "the answer has %d bytes, and the limit is %d", size, rt.options.OutputLimit)
+	}
+	if secrets := rt.options.Secrets; !bytes.Equal(secrets.maskJSON(answer.Value), answer.Value) || secrets.Mask(answer.Reason) != answer.Reason {
+		return protocol.Errorf(protocol.InvalidInput, "the answer holds a connection's secret, and answers are stored in the clear")
 	}
 	return nil
 }
@@ -75,7 +78,7 @@ func (rt *Runtime) aboutToAskLocked(params protocol.ResolveParams) *job {
 		return nil
 	}
 	for _, r := range rt.requests.find(params.ThreadID, params.CallID) {
-		if j := r.job; j.phase <= working && j.tool.waits() && len(j.questions) == 0 {
+		if j := r.job; j.phase <= working && j.tool.questions() && len(j.questions) == 0 {
 			return j
 		}
 	}
@@ -127,7 +130,7 @@ func (r *resolution) recordedLocked(err error) {
 	}
 	if q := rt.questions[r.asked.ID]; q != nil {
 		rt.settleLocked(q, r.asked.Answer, "")
-	} else if r.taken && r.outcome == protocol.Accepted {
+	} else if r.asked.Call.Mine() && r.outcome == protocol.Accepted { // just taken over, or between two jobs
 		emitLocked(rt, rt.events.Settled, protocol.Settled{ID: r.asked.ID, ThreadID: r.asked.Call.ThreadID, Outcome: protocol.Accepted}, 0)
 	}
 	if r.taken {

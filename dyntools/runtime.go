@@ -13,10 +13,10 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// Runtime runs calls of a fixed set of tools. It is safe for concurrent use.
+// Runtime runs the calls of a set of tools. It is safe for concurrent use.
 type Runtime struct {
 	options    Options
-	catalog    catalog
+	shelf      shelf
 	store      *persist.Store
 	threads    *threadBook
 	cwd        string // of threads that have none
@@ -59,19 +59,17 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 		handed:    handed{},
 		slots:     slots{free: options.WorkLimit},
 	}
-	if err = rt.catalog.open(ctx, options.Tools, options.Toolsets); err == nil {
-		err = rt.catalog.link(options.Programmatic)
-	}
-	if err == nil {
+	if err = rt.shelf.open(ctx, options); err == nil {
 		err = rt.openState()
 	}
 	if err != nil {
-		return nil, errors.Join(err, rt.catalog.close(options.LifecycleTimeout), os.RemoveAll(rt.scratch))
+		return nil, errors.Join(err, rt.shelf.close(options.LifecycleTimeout), os.RemoveAll(rt.scratch))
 	}
 	rt.cwd, _ = os.Getwd() // without one, commands inherit what is left of it
 	rt.threads = newThreadBook(rt.store, options)
 	rt.openOutbox()
 	rt.startUpkeep()
+	rt.shelf.watch()
 	return rt, nil
 }
 

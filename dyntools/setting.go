@@ -18,7 +18,14 @@ type Option func(*Tool)
 func ReadOnly() Option { return func(t *Tool) { t.readOnly = true } }
 
 // Asks lets the tool ask a person questions while it runs.
-func Asks() Option { return func(t *Tool) { t.asks = true } }
+func Asks() Option { return func(t *Tool) { t.asks, t.seldom = true, false } }
+
+// SeldomAsks is like [Asks], but the tool is declared as one that does not wait,
+// so that code-mode scripts can call it. A turn may then end before its question
+// is answered, which cancels the call.
+func SeldomAsks() Option {
+	return func(t *Tool) { t.asks, t.seldom = true, t.seldom || !t.asks }
+}
 
 // Resumable says that a call that was cut off at a question may run again from
 // the top. The same questions then get their recorded answers.

@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/toolsidecar/toolsidecar/fence"
@@ -77,6 +78,8 @@ func (j *job) resumeLocked(r *persist.Record, retry bool) {
 	switch {
 	case r.State == protocol.CallRunning, r.Started && (!r.Resumable || j.tool == nil || !j.tool.repeatable()):
 		j.concludeLocked(j.rt.outcomeOf(cutOff(explain(protocol.ReasonLost))))
+	case bytes.Contains(r.Arguments, []byte(masked)) && j.rt.options.Secrets != nil:
+		j.concludeLocked(j.rt.outcomeOf(failf("The call did not run: its arguments held a secret, which was not stored. Make it again.")))
 	case j.tool == nil:
 		j.concludeLocked(j.rt.outcomeOf(failf("The tool %s no longer exists, so the call did not run.", r.Tool)))
 	case j.rt.allow(j.tool, j.lead.params.Caller) != nil:
@@ -93,7 +96,7 @@ func (rt *Runtime) adoptLocked(r *persist.Record, thread persist.Thread) {
 		return
 	}
 	standIn := &request{params: protocol.CallParams{ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Caller: r.Caller}}
-	j := rt.newJob(rt.catalog.tools[r.Tool], thread, r.Call)
+	j := rt.newJob(rt.shelf.now().tools[r.Tool], thread, r.Call)
 	standIn.job, j.lead = j, standIn
 	err := rt.admitLocked(standIn, thread.Workspace)
 	if err == nil {

@@ -26,6 +26,8 @@ type Tool struct {
 	run                     Handler
 
 	readOnly, asks, resumable, deferred bool
+	seldom                              bool // it asks, but is not declared as one that waits
+	connection                          Connection
 	timeout                             time.Duration
 	callers                             []protocol.CallerType
 	approval                            func(arguments json.RawMessage) (bool, error)
@@ -85,11 +87,19 @@ func (t *Tool) refuse(err error) {
 	}
 }
 
-// waits reports whether a call may wait on a person.
-func (t *Tool) waits() bool { return t.asks || t.approval != nil || t.callsWaiter }
+// approves reports whether a call may wait on a person before it runs.
+func (t *Tool) approves() bool {
+	return t.approval != nil || t.connection != nil && t.connection.Confirms()
+}
+
+// questions reports whether a call may have questions of its own.
+func (t *Tool) questions() bool { return t.asks || t.approves() }
+
+// waits reports whether a turn should wait for a call, as a person may be asked.
+func (t *Tool) waits() bool { return t.asks && !t.seldom || t.approves() || t.callsWaiter }
 
 // storable reports whether a call may reach the state file.
-func (t *Tool) storable() bool { return !t.readOnly || t.asks || t.approval != nil }
+func (t *Tool) storable() bool { return !t.readOnly || t.questions() }
 
 // repeatable reports whether a call may run again from the top.
 func (t *Tool) repeatable() bool { return (t.readOnly || t.resumable) && t.describe == nil }

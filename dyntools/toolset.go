@@ -2,7 +2,6 @@ package dyntools
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -16,78 +15,34 @@ type Toolset struct {
 	Name string
 	// Open returns the tools. If it fails, it cleans up after itself.
 	Open func(ctx context.Context) ([]*Tool, error)
+	// Watch may be nil. It is for tools that take time to find, or that change. It
+	// runs on a goroutine of its own until ctx ends, just before Close, and each
+	// call of update replaces the toolset's tools. Lists, declarations and calls
+	// of unknown tools wait for its first update, so that must come soon, even if
+	// it only repeats what Open returned. A tool of such a toolset that is faulty,
+	// or whose name is taken, is left out with a warning.
+	Watch func(ctx context.Context, update func([]*Tool))
 	// Close may be nil. It is called once, after the calls have been drained, or
 	// when a later step of start-up fails.
 	Close func(ctx context.Context) error
 }
 
-// catalog holds a runtime's tools. It does not change once it is open.
-type catalog struct {
-	tools    map[string]*Tool
-	scripted map[string]string // names in code mode, to the names that give them
-	opened   []Toolset
-}
-
-// open adds tools and opens toolsets. After a failure the caller closes it.
-func (c *catalog) open(ctx context.Context, tools []*Tool, toolsets []Toolset) error {
-	c.tools, c.scripted = map[string]*Tool{}, map[string]string{}
-	if err := c.add(tools); err != nil {
-		return err
-	}
-	for _, set := range toolsets {
-		if err := c.openToolset(ctx, set); err != nil {
-			return fmt.Errorf("toolset %q: %w", set.Name, err)
-		}
-	}
-	return nil
-}
-
-func (c *catalog) openToolset(ctx context.Context, set Toolset) error {
-	switch {
-	case set.Name == "" || set.Open == nil:
-		return errors.New("it needs a Name and an Open")
-	case slices.ContainsFunc(c.opened, func(other Toolset) bool { return other.Name == set.Name }):
-		return errors.New("another toolset has that name")
-	}
-	var tools []*Tool
-	if err := contain(func() (err error) {
-		tools, err = set.Open(ctx)
-		return err
-	}); err != nil {
-		return err
-	}
-	c.opened = append(c.opened, set)
-	return c.add(tools)
-}
-
-func (c *catalog) add(tools []*Tool) error {
-	for _, t := range tools {
-		if t == nil || t.run == nil && t.err == nil {
-			return errors.New("a tool must come from Func or NewTool")
-		}
-		if err := t.Check(); err != nil {
-			return err
-		}
-		switch other, taken := c.scripted[scriptName(t.name)]; {
-		case other == t.name:
-			return fmt.Errorf("two tools are named %q", t.name)
-		case taken:
-			return fmt.Errorf("the tools %q and %q have the same name in Codex's code mode, where - and a leading digit become _", other, t.name)
-		}
-		c.tools[t.name], c.scripted[scriptName(t.name)] = t, t.name
-	}
-	return nil
-}
-
 // close closes the toolsets, last first, under one deadline.
-func (c *catalog) close(limit time.Duration) error {
+func (s *shelf) close(limit time.Duration) error {
+	s.stopWatching()
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	var errs []error
-	for _, set := range slices.Backward(c.opened) {
+	for _, set := range slices.Backward(s.opened) {
 		if set.Close != nil {
 			errs = append(errs, closeToolset(ctx, set))
 		}
+	}
+	if len(s.watched) > 0 {
+		errs = append(errs, closeToolset(ctx, Toolset{Name: "watchers", Close: func(context.Context) error {
+			s.watchers.Wait()
+			return nil
+		}}))
 	}
 	return protocol.Join(errs...)
 }

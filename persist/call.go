@@ -56,6 +56,9 @@ type Record struct {
 	adopted  bool // it is held by another than its origin
 }
 
+// Mine reports whether this process holds the call.
+func (r *Record) Mine() bool { return r.holder == self }
+
 // Ownerless reports whether nobody holds the call and a host is still to hear
 // of it, so that it is there to be taken over.
 func (r *Record) Ownerless() bool { return r.holder == nobody && r.delivery == owed }

@@ -17,6 +17,8 @@ type Question struct {
 	Body    string                   `json:"body,omitempty"`
 	Schema  json.RawMessage          `json:"schema,omitzero"`
 	Choices []string                 `json:"choices,omitempty"`
+	// Connection is set for an approval that is of its credential, not of the call.
+	Connection string `json:"connection,omitempty"`
 }
 
 // Interaction is a stored question. It is open while it has neither an Answer

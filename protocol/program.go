@@ -48,6 +48,8 @@ func (p ProgramOutput) Check() error {
 // Rejection is what a program gets of a call that did not succeed.
 type Rejection struct {
 	Error string `json:"error"`
+	// Details is set for a failure to authenticate.
+	Details *AuthDetails `json:"details,omitzero"`
 }
 
 // ResponsesDeclaration is the result of thread/declare in the format

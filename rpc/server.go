@@ -93,6 +93,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.handling.Unlock()
 
 	<-s.ctx.Done()
+	rt.Suspend() // first, since the reader may be waiting for a toolset to start
 	s.handling.Lock()
 	s.closed = true
 	s.handling.Unlock()

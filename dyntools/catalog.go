@@ -1,0 +1,40 @@
+package dyntools
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// catalog is a runtime's tools at one moment. It does not change once linked.
+type catalog struct {
+	tools    map[string]*Tool
+	scripted map[string]string // names in code mode, to the names that give them
+}
+
+func newCatalog() *catalog { return &catalog{tools: map[string]*Tool{}, scripted: map[string]string{}} }
+
+func (c *catalog) clone() *catalog { return &catalog{maps.Clone(c.tools), maps.Clone(c.scripted)} }
+
+func (c *catalog) add(t *Tool) error {
+	if t == nil || t.run == nil && t.err == nil {
+		return errors.New("a tool must come from Func or NewTool")
+	}
+	if err := t.Check(); err != nil {
+		return err
+	}
+	switch other, taken := c.scripted[scriptName(t.name)]; {
+	case other == t.name:
+		return fmt.Errorf("two tools are named %q", t.name)
+	case taken:
+		return fmt.Errorf("the tools %q and %q have the same name in Codex's code mode, where - and a leading digit become _", other, t.name)
+	}
+	c.tools[t.name], c.scripted[scriptName(t.name)] = t, t.name
+	return nil
+}
+
+func (c *catalog) sorted() []*Tool {
+	return slices.SortedFunc(maps.Values(c.tools), func(a, b *Tool) int { return strings.Compare(a.name, b.name) })
+}

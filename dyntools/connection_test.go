@@ -1,0 +1,151 @@
+package dyntools_test
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const marker = `s3cr&t/"marker"`
+
+func TestMask(t *testing.T) {
+	var secrets dyntools.Secrets
+	for _, secret := range []string{marker + "\n", "abcdef", "defghi", "ab"} {
+		secrets.Add(secret)
+	}
+	equal(t, secrets.Mask("ab "+marker+marker+" abcdefghi "+url.QueryEscape(marker)+wire(t, marker)), `ab [masked][masked] [masked] [masked]"[masked]"`)
+	for _, user := range []string{":", "u:", "us:"} {
+		header := secrets.Mask(base64.StdEncoding.EncodeToString([]byte(user + marker)))
+		contains(t, header, "[masked]")
+		equal(t, len(header) <= 4+len("[masked]")+3, true)
+	}
+}
+
+func TestSecretsGetOutNowhere(t *testing.T) {
+	options := dyntools.Options{State: statePath(t), Secrets: new(dyntools.Secrets), OutputLimit: 200}
+	options.Secrets.Add(marker)
+	options.Secrets.Add("12345678")
+	tools := []*dyntools.Tool{
+		returning(dyntools.JSON([]byte(`{"\u00733cr&t/\"marker\"": [9007199254740993, 12345678]}`))),
+		dyntools.Func("long", "", func(_ context.Context, call *dyntools.Call, a struct{ Pad int }) (dyntools.Result, error) {
+			capture := call.NewCapture()
+			_, _ = capture.Write([]byte(strings.Repeat(".", a.Pad) + strings.Repeat(marker, 100)))
+			return dyntools.Result{Content: []dyntools.Content{capture.Text()}}, nil
+		}, dyntools.ReadOnly()),
+		tool("talk", func(ctx context.Context, call *dyntools.Call) (string, error) {
+			call.Progress(marker)
+			_, _ = call.AskText(ctx, marker)
+			return "", fmt.Errorf("got the secret: %t", strings.Contains(string(call.Arguments), "marker"))
+		}, dyntools.Asks(), dyntools.Approval()),
+	}
+	h := newHost(t, options, tools...)
+	h.call("t/1/a", "fixed", "{}").succeeds(t, `{"[masked]":[9007199254740993,"[masked]"]}`)
+	for pad := range len(marker) {
+		if text := h.call("t/1/b", "long", fmt.Sprintf(`{"Pad":%d}`, pad)).Text(); strings.ContainsAny(text, `&/"`) {
+			t.Fatal(text)
+		}
+	}
+	arguments := `{"key":` + wire(t, marker) + `}`
+	h.send("t/1/c", "talk", arguments)
+	i := next[protocol.Interaction](h)
+	equal(t, string(i.Arguments), `{"key":"[masked]"}`)
+	h.answer(i.ID, protocol.Submit, "")
+	equal(t, next[protocol.Progress](h).Message, "[masked]")
+	i = next[protocol.Interaction](h)
+	is(t, refusal(h.Resolve(submit(i.ID, wire(t, marker)))), protocol.InvalidInput)
+	h.answer(i.ID, protocol.Dismiss, "")
+	next[reply](h).fails(t, "got the secret: true")
+
+	h.send("t/1/d", "talk", arguments)
+	next[protocol.Interaction](h)
+	is(t, h.Close(), nil)
+	stored, err := os.ReadFile(options.State)
+	is(t, err, nil)
+	equal(t, strings.Contains(string(stored), "marker"), false)
+	h = newHost(t, options, tools...)
+	h.send("t/1/d", "talk", arguments)
+	next[protocol.Settled](h)
+	next[reply](h).fails(t, "held a secret")
+}
+
+// key is a connection whose checks are scripted.
+type key struct {
+	dyntools.Connection
+	checks  chan any
+	settled chan bool
+}
+
+func (key) Name() string   { return "shop" }
+func (key) Confirms() bool { return true }
+
+func (k key) Check(context.Context) (*dyntools.Confirmation, error) {
+	switch check := (<-k.checks).(type) {
+	case error:
+		return nil, check
+	case string:
+		return &dyntools.Confirmation{ID: check, Settle: func(_ context.Context, yes bool) error { k.settled <- yes; return nil }}, nil
+	}
+	return nil, nil
+}
+
+func TestConnection(t *testing.T) {
+	k := key{checks: make(chan any, 5), settled: make(chan bool, 1)}
+	missing := &protocol.AuthFailure{Code: protocol.AuthValueMissing, Message: "No key.", Details: protocol.AuthDetails{Category: protocol.AuthCategory, Connection: "shop"}}
+	for _, check := range []any{fmt.Errorf("wrapped: %w", missing), missing, "first", "second", nil} {
+		k.checks <- check
+	}
+	h := newHost(t, dyntools.Options{}, runner(), tool("buy", counter(), dyntools.Uses(k), dyntools.AllowCallers(protocol.Direct, protocol.Programmatic)))
+	const details = `"details":{"category":"authentication","connection":"shop","recovery":{}}`
+	equal(t, h.call("t/1/a", "buy", "{}").Text(), `{"error":{"code":"connection_value_missing","message":"No key.","retryable":false,`+details+`}}`)
+	h.call("t/1/p", "run", `{"Steps":[["buy"]]}`).succeeds(t, `{"error":"No key.",`+details+`}`)
+
+	h.send("t/1/b", "buy", "{}")
+	h.answer(next[protocol.Interaction](h).ID, protocol.Deny, "")
+	next[reply](h).fails(t, "not confirmed")
+	equal(t, receive(t, k.settled), false)
+	h.send("t/1/c", "buy", "{}")
+	h.answer(next[protocol.Interaction](h).ID, protocol.Submit, "")
+	next[reply](h).succeeds(t, "run 1")
+	equal(t, receive(t, k.settled), true)
+	h.call("t/1/d", "buy", "{}").succeeds(t, "run 2")
+}
+
+func TestWatchedToolset(t *testing.T) {
+	updates := map[string]chan []*dyntools.Tool{"quick": make(chan []*dyntools.Tool), "slow": make(chan []*dyntools.Tool)}
+	options := dyntools.Options{}
+	for name, tools := range updates {
+		options.Toolsets = append(options.Toolsets, dyntools.Toolset{
+			Name: name,
+			Open: func(context.Context) ([]*dyntools.Tool, error) {
+				return []*dyntools.Tool{tool(name+"_known", mirror)}, nil
+			},
+			Watch: func(ctx context.Context, update func([]*dyntools.Tool)) {
+				for {
+					select {
+					case <-ctx.Done():
+						return
+					case list := <-tools:
+						update(list)
+					}
+				}
+			},
+		})
+	}
+	h := newHost(t, options, tool("fixed", counter()))
+	h.call("t/1/a", "slow_known", "{}").succeeds(t, "{}")
+	go func() {
+		updates["quick"] <- []*dyntools.Tool{tool("new", mirror), tool("fixed", mirror), tool("bad name", mirror)}
+	}()
+	h.call("t/1/b", "new", "{}").succeeds(t, "{}")
+	h.call("t/1/c", "fixed", "{}").succeeds(t, "run 1")
+	go func() { updates["slow"] <- nil }()
+	equal(t, h.Tools().Total, 2)
+	is(t, h.Close(), nil)
+}

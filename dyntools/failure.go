@@ -7,6 +7,11 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+// ErrUnknownOutcome is for a tool to wrap when it cannot tell whether it took
+// effect, as when a server dies with the request. Unless the tool is read-only,
+// the call is journalled as unknown, and the model is told to check first.
+var ErrUnknownOutcome = errors.New("no answer came")
+
 // failure ends a call with a sentence for the model.
 type failure struct {
 	state protocol.CallState

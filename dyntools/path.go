@@ -4,6 +4,7 @@ import (
 	"runtime/debug"
 
 	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // path is the call path, between admission and the outcome's record. Every door
@@ -23,7 +24,9 @@ func (j *job) path() outcome {
 	if j.tool.output != nil && o.result.Success && o.result.Structured == nil { // cut JSON fits no schema
 		o = j.rt.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", j.rt.options.OutputLimit))
 	}
-	o.ran = true
+	if o.ran = true; result.unknown {
+		o.state = protocol.CallUnknown
+	}
 	return o
 }
 

@@ -14,7 +14,8 @@ type Result struct {
 	// Failed marks the tool's own failure, which Content explains.
 	Failed bool
 
-	own bool // a program gets Structured although the call failed
+	unknown bool // it may have taken effect
+	own     bool // a program gets Structured although the call failed
 }
 
 // Content is a piece of a [Result]: text, a link, or data of a media type.

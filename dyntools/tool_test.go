@@ -96,6 +96,7 @@ func TestFailuresAreResults(t *testing.T) {
 		tool("exits", func(context.Context, *dyntools.Call) (string, error) { runtime.Goexit(); return "", nil }),
 		tool("unsure", mirror, dyntools.ApprovalIf(func(none) bool { panic("cannot tell") })),
 		tool("rude", asker),
+		tool("lost", func(context.Context, *dyntools.Call) (string, error) { return "", dyntools.ErrUnknownOutcome }),
 		tool("loose", mirror, dyntools.OutputSchema(json.RawMessage(`{"type":"object","additionalProperties":false}`))))
 	h.call("t/1/a", "errs", "{}").fails(t, "no luck")
 	h.call("t/1/b", "mute", "{}").fails(t, "gave no reason")
@@ -104,9 +105,10 @@ func TestFailuresAreResults(t *testing.T) {
 	h.call("t/1/e", "unsure", "{}").fails(t, "cannot tell")
 	h.call("t/1/f", "rude", "{}").fails(t, "may not ask")
 	h.call("t/1/g", "loose", "{}").fails(t, "output schema")
+	h.call("t/1/i", "lost", "{}").fails(t, "outcome is unknown")
 	is(t, h.call("t/1/h", "absent", "{}").err, protocol.UnknownTool)
 	is(t, h.call("t/ 1/h", "errs", "{}").err, protocol.InvalidInput)
-	equal(t, h.journal(), "a:failed b:failed c:failed d:failed f:failed g:failed")
+	equal(t, h.journal(), "a:failed b:failed c:failed d:failed f:failed g:failed i:unknown")
 	h.idle()
 }
 

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // catalog is a runtime's tools at one moment. It does not change once linked.
@@ -25,13 +27,13 @@ func (c *catalog) add(t *Tool) error {
 	if err := t.Check(); err != nil {
 		return err
 	}
-	switch other, taken := c.scripted[scriptName(t.name)]; {
+	switch other, taken := c.scripted[protocol.ScriptName("", t.name)]; {
 	case other == t.name:
 		return fmt.Errorf("two tools are named %q", t.name)
 	case taken:
 		return fmt.Errorf("the tools %q and %q have the same name in Codex's code mode, where - and a leading digit become _", other, t.name)
 	}
-	c.tools[t.name], c.scripted[scriptName(t.name)] = t, t.name
+	c.tools[t.name], c.scripted[protocol.ScriptName("", t.name)] = t, t.name
 	return nil
 }
 

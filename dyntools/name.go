@@ -12,7 +12,7 @@ const maxNameBytes = 128
 
 // checkName refuses the names that Codex refuses, or accepts and hides.
 func checkName(name string) error {
-	switch script := scriptName(name); {
+	switch script := protocol.ScriptName("", name); {
 	case name == "" || strings.ContainsFunc(name, notInName):
 		return errors.New("a name has only the characters a-z, A-Z, 0-9, _ and -")
 	case len(name) > maxNameBytes:
@@ -29,15 +29,6 @@ func checkName(name string) error {
 
 func notInName(r rune) bool {
 	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-", r)
-}
-
-// scriptName is a tool's name in code mode, where two names may become one: what
-// a JavaScript identifier cannot hold becomes _.
-func scriptName(name string) string {
-	if name != "" && name[0] >= '0' && name[0] <= '9' {
-		name = "_" + name[1:]
-	}
-	return strings.ReplaceAll(name, "-", "_")
 }
 
 // takenByCodex knows the names under which Codex 0.177 shows some model a tool of

@@ -3,7 +3,6 @@ package proxy
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -31,14 +30,6 @@ func ourNamespace(name string) bool {
 	return name == protocol.Namespace || name == protocol.DeferredNamespace
 }
 
-// scriptName is a tool's name in code mode, where two names may become one.
-func scriptName(namespace, name string) string {
-	if namespace != "" {
-		name = namespace + "__" + name
-	}
-	return strings.ReplaceAll(name, "-", "_")
-}
-
 // claims are the names that a client has taken.
 type claims struct{ tools, namespaces map[string]bool }
 
@@ -56,17 +47,17 @@ func claimsOf(declared []clientTool) claims {
 }
 
 func (c claims) add(namespace, name string) {
-	c.tools[scriptName(namespace, name)] = true
+	c.tools[protocol.ScriptName(namespace, name)] = true
 	c.namespaces[namespace] = true
 	if ourNamespace(namespace) {
-		c.tools[scriptName("", name)] = true
+		c.tools[protocol.ScriptName("", name)] = true
 	}
 }
 
 // beat reports whether a tool of ours must give way. Its namespace does not
 // save it: a thread's record has names only, and a call may name none.
 func (c claims) beat(namespace, name string) bool {
-	return c.tools[scriptName("", name)] || c.tools[scriptName(namespace, name)] || namespace != "" && c.namespaces[namespace]
+	return c.tools[protocol.ScriptName("", name)] || c.tools[protocol.ScriptName(namespace, name)] || namespace != "" && c.namespaces[namespace]
 }
 
 // merged is a client's declarations with ours.

@@ -15,12 +15,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/builtin"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // settings are the top level of the file.
@@ -30,6 +30,7 @@ type settings struct {
 	LifecycleTimeout duration                   `json:"lifecycle_timeout,omitzero" jsonschema_description:"How long a drain may take. Default: 5s."`
 	QuestionExpiry   duration                   `json:"question_expiry,omitzero" jsonschema_description:"How long an open question or an unused answer lasts. Default: 7d."`
 	JournalRetention duration                   `json:"journal_retention,omitzero" jsonschema_description:"How long an ended call is kept. Default: 30d."`
+	Programmatic     bool                       `json:"programmatic,omitzero" jsonschema_description:"Let a host report programs that the model's provider runs."`
 	Limits           limits                     `json:"limits,omitzero"`
 	Tools            map[string]json.RawMessage `json:"tools,omitempty" jsonschema_description:"The tools, by name."`
 }
@@ -53,6 +54,7 @@ type Config struct {
 	names    map[string]string // the tools' names, by what code mode makes of them
 	tools    []*dyntools.Tool
 	commands []command.Config
+	roles    []role
 	doubts   []func() error // run by Warnings only, since they may touch the disk
 }
 
@@ -110,6 +112,9 @@ func load(file *source, path string) (*Config, error) {
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
+	if err := c.checkCallers(root); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 
@@ -124,12 +129,12 @@ func (c *Config) addBuiltin(name string) error {
 
 // claim takes a name for one tool.
 func (c *Config) claim(name string) error {
-	scripted := strings.ReplaceAll(name, "-", "_")
+	scripted := protocol.ScriptName("", name)
 	switch other, taken := c.names[scripted]; {
 	case taken && other == name:
 		return fmt.Errorf("builtins has a tool named %q already", name)
 	case taken:
-		return fmt.Errorf("%q and %q are one name in Codex's code mode, where - becomes _", other, name)
+		return fmt.Errorf("%q and %q are one name in Codex's code mode, where - and a leading digit become _", other, name)
 	}
 	c.names[scripted] = name
 	return nil
@@ -144,6 +149,7 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 	s := c.settings
 	options := dyntools.Options{
 		Tools:            c.tools,
+		Programmatic:     s.Programmatic,
 		WorkLimit:        int(s.WorkLimit),
 		LifecycleTimeout: time.Duration(s.LifecycleTimeout),
 		QuestionExpiry:   time.Duration(s.QuestionExpiry),

@@ -123,6 +123,7 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 		{strings.Replace(head, ".t", ".'a b'", 1), 1, `tools."a b": a name has only the characters`},
 		{strings.Replace(promptHead, ".t", ".wait", 1), 1, `hidden by Codex's own tool`},
 		{strings.Replace(head, ".t", ".b-c", 1) + strings.Replace(head, ".t", ".b_c", 1), 4, `"b-c" and "b_c" are one name`},
+		{strings.Replace(head, ".t", ".2d", 1) + strings.Replace(head, ".t", ".3d", 1), 4, `"2d" and "3d" are one name`},
 		{"builtins = ['echo']\n" + strings.Replace(head, ".t", ".echo", 1), 2, `builtins has a tool named "echo" already`},
 		{"builtins = ['ask_user']\n" + strings.Replace(head, ".t", ".ask-user", 1), 2, `are one name`},
 		{"builtins = [\n'echo',\n'echo']", 3, `already`},

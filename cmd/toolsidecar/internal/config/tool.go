@@ -82,6 +82,7 @@ func (c *Config) addTool(table *node) error {
 			return table.faultf("it has no description, so the model cannot tell what it does")
 		})
 	}
+	c.roles = append(c.roles, role{table, keys.common()})
 	return keys.add(c, t)
 }
 

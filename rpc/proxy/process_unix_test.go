@@ -201,7 +201,11 @@ func TestRunEndsWithCodex(t *testing.T) {
 			held, stderr, _ := os.Pipe() // by every process of the group
 			defer held.Close()           //nolint:errcheck // only read
 			var out logged
-			code, err := Run(t.Context(), rt, in, &out, Options{Command: []string{"sh", "-c", c.script}, Stderr: stderr, grace: time.Second})
+			grace := testTimeout
+			if c.code == 143 {
+				grace = 200 * time.Millisecond
+			}
+			code, err := Run(t.Context(), rt, in, &out, Options{Command: []string{"sh", "-c", c.script}, Stderr: stderr, grace: grace})
 			if code != c.code || err != nil || out.String() != c.stdout {
 				t.Errorf("got %d, %v, %q", code, err, out.String())
 			}

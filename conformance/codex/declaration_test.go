@@ -107,7 +107,9 @@ func (r *rig) refuses(names ...string) bool {
 		contains(r.t, "the refusal", string(out), names...)
 		return true
 	}
-	r.check(err)
+	if err != nil {
+		r.t.Fatalf("check of %q: %v, want 0 or 2\n%s", names, err, out)
+	}
 	return false
 }
 

@@ -86,9 +86,9 @@ func TestExampleHostAsks(t *testing.T) {
 
 func TestExampleHostReportsBadConfig(t *testing.T) {
 	r := newRig(t, plain)
-	r.editTools("approval = true", "aproval = true")
+	r.editTools("approval = true", "approve_it = true")
 	if code := r.host().exitCode(); code != 1 {
 		t.Errorf("the exit code is %d, want 1", code)
 	}
-	contains(t, "stderr", r.stderr.String(), "aproval", "toolsidecar ended early")
+	contains(t, "stderr", r.stderr.String(), "approve_it", "toolsidecar ended early")
 }

@@ -38,7 +38,11 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 }
 
 func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
-	return proxy.Options{Inbox: f.ask == "inbox", Stderr: os.Stderr, LineLimit: cfg.Stream().Line, Log: f.logger()}
+	limits := cfg.Stream()
+	return proxy.Options{
+		Inbox: f.ask == "inbox", Stderr: os.Stderr, Log: f.logger(),
+		LineLimit: limits.Line, QueueLimit: limits.QueuedCalls, QueueBytes: limits.QueuedBytes,
+	}
 }
 
 func newProxy() *cobra.Command {

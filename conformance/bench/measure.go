@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+)
+
+// The rows of the report.
+const (
+	serial      = "one call at a time, calls/s"
+	concurrent  = "64 at a time, calls/s"
+	large       = "1 MiB arguments, calls/s"
+	startUp     = "start to first reply, ms"
+	memory      = "peak memory, 64 at a time, MiB"
+	largeMemory = "peak memory, 1 MiB arguments, MiB"
+	recovery    = "start on a state file, ms"
+)
+
+type bench struct {
+	plan
+	dir     string
+	binary  string
+	servers []server
+	samples map[cell][]float64
+}
+
+type cell struct{ row, column string }
+
+func (b *bench) add(row, column string, value float64) {
+	b.samples[cell{row, column}] = append(b.samples[cell{row, column}], value)
+}
+
+// load is a row of calls a second, and the row of its memory, if any.
+type load struct {
+	row, memoryRow string
+	window, size   int
+}
+
+func (b *bench) measure(ctx context.Context, progress io.Writer) error {
+	fmt.Fprintf(progress, "leaving %d questions\n", b.questions)
+	if err := b.prepareStates(ctx); err != nil {
+		return err
+	}
+	for round := range b.rounds {
+		fmt.Fprintf(progress, "round %d of %d\n", round+1, b.rounds)
+		at := round % len(b.servers)
+		if err := b.round(ctx, slices.Concat(b.servers[at:], b.servers[:at])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) round(ctx context.Context, order []server) error {
+	for _, l := range []load{{serial, "", 1, smallText}, {concurrent, memory, 64, smallText}, {large, largeMemory, 1, largeText}} {
+		for _, s := range order {
+			if err := s.with(ctx, func(p *process) error { return b.load(p, s.name, l) }); err != nil {
+				return fmt.Errorf("%s: %w", l.row, err)
+			}
+		}
+	}
+	for range b.starts {
+		for _, s := range order {
+			if err := s.with(ctx, func(p *process) error { return b.firstReply(p, startUp, s.name) }); err != nil {
+				return err
+			}
+		}
+		if err := b.restart(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) load(p *process, name string, l load) error {
+	d, err := newDriver(p, l.size)
+	if err != nil {
+		return err
+	}
+	if _, err := d.rate(l.window, b.span); err != nil { // Node compiles as it runs
+		return err
+	}
+	rate, err := d.rate(l.window, b.span)
+	if err != nil {
+		return err
+	}
+	b.add(l.row, name, rate)
+	if peak, ok := peakMemory(p.pid); ok && l.memoryRow != "" {
+		b.add(l.memoryRow, name, float64(peak)/(1<<20))
+	}
+	return nil
+}
+
+// firstReply times a process from its start, through initialize, to an echo.
+func (b *bench) firstReply(p *process, row, column string) error {
+	_, err := newDriver(p, smallText)
+	b.add(row, column, float64(time.Since(p.began))/float64(time.Millisecond))
+	return err
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// row is a line of the report. A rate's target is a floor on its ratio to the
+// best peer, and a cost's a ceiling on its ratio to the TypeScript SDK.
+type row struct {
+	name   string
+	rate   bool
+	target float64 // 0 for none
+}
+
+const recoveryTarget = 3
+
+func (b *bench) print(out io.Writer) error {
+	fmt.Fprintf(out, "%s/%s, %d cores, %s; medians of %d rounds\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.rounds)
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.Join([]string{"", ours, typeScript, goSDK, mcpGo, "driver on cat", "to best peer (range)", "target"}, "\t"))
+	for _, r := range []row{
+		{serial, true, 1.2}, {concurrent, true, 2}, {large, true, 2},
+		{startUp, false, 0.1}, {memory, false, 1.0 / 3}, {largeMemory, false, 0},
+	} {
+		if len(b.samples[cell{r.name, ours}]) > 0 {
+			fmt.Fprintln(table, strings.Join(b.cells(r), "\t"))
+		}
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	ratio := b.median(recovery, abandonedState) / b.median(recovery, emptyState)
+	_, err := fmt.Fprintf(out, "\nstart to first reply with %d questions left by a killed process: %s ms, against %s ms with an empty file: %s; at most %d: %s\n",
+		b.questions, figure(b.median(recovery, abandonedState)), figure(b.median(recovery, emptyState)),
+		b.ratio(recovery, abandonedState, emptyState), recoveryTarget, verdict(ratio <= recoveryTarget))
+	return err
+}
+
+func (b *bench) cells(r row) []string {
+	cells := []string{r.name}
+	for _, name := range []string{ours, typeScript, goSDK, mcpGo} {
+		cells = append(cells, figure(b.median(r.name, name)))
+	}
+	best, ceiling, target := b.best(r), "", ""
+	switch {
+	case r.rate:
+		ceiling = figure(b.median(r.name, cat))
+		target = fmt.Sprintf("at least %g: %s", r.target, verdict(b.median(r.name, ours) >= r.target*b.median(r.name, best)))
+	case r.target > 0:
+		ratio := b.median(r.name, ours) / b.median(r.name, typeScript)
+		target = fmt.Sprintf("%.2f of the TypeScript SDK's, at most %.2f: %s", ratio, r.target, verdict(ratio <= r.target))
+	}
+	return append(cells, ceiling, b.ratio(r.name, ours, best), target)
+}
+
+// best returns the peer with the highest rate or the lowest cost.
+func (b *bench) best(r row) string {
+	best := typeScript
+	for _, name := range []string{goSDK, mcpGo} {
+		if b.median(r.name, name) > b.median(r.name, best) == r.rate {
+			best = name
+		}
+	}
+	return best
+}
+
+// ratio shows the ratio of two medians, and its range over the pairs of samples.
+func (b *bench) ratio(row, column, to string) string {
+	var ratios []float64
+	for i, sample := range b.samples[cell{row, column}] {
+		ratios = append(ratios, sample/b.samples[cell{row, to}][i])
+	}
+	return fmt.Sprintf("%.2f (%.2f to %.2f)", b.median(row, column)/b.median(row, to), slices.Min(ratios), slices.Max(ratios))
+}
+
+func (b *bench) median(row, column string) float64 {
+	sorted := slices.Sorted(slices.Values(b.samples[cell{row, column}]))
+	if n := len(sorted); n > 0 {
+		return (sorted[(n-1)/2] + sorted[n/2]) / 2
+	}
+	return math.NaN()
+}
+
+func figure(value float64) string {
+	if value < 100 {
+		return fmt.Sprintf("%.1f", value)
+	}
+	return fmt.Sprintf("%.0f", value)
+}
+
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "missed"
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// The servers' names. Cat is no server: it sends each request back.
+const (
+	ours       = "toolsidecar"
+	typeScript = "TypeScript SDK"
+	goSDK      = "go-sdk"
+	mcpGo      = "mcp-go"
+	cat        = "cat"
+)
+
+// Paths from this module's folder.
+const (
+	checkout = "../.."
+	peers    = "../peers"
+	peerSDK  = peers + "/node_modules/@modelcontextprotocol/sdk/package.json"
+)
+
+//go:embed servers/typescript/echo.mjs
+var typeScriptSource []byte
+
+type server struct {
+	name    string
+	command []string
+	dialect
+	scratch string // its TMPDIR
+}
+
+func (b *bench) build(ctx context.Context, binary string) (err error) {
+	if _, err := os.Stat(filepath.Join(peers, "package.json")); err != nil {
+		return fmt.Errorf("run this in conformance/bench, as with go run -C conformance/bench .: %w", err)
+	}
+	if b.binary, err = b.buildSidecar(ctx, binary); err != nil {
+		return err
+	}
+	if err := execute(ctx, ".", "go", "build", "-buildvcs=false", "-o", b.dir, "./servers/gosdk", "./servers/mcpgo"); err != nil {
+		return err
+	}
+	script, err := b.installScript(ctx)
+	b.servers = []server{
+		b.sidecar("load"),
+		{typeScript, []string{"node", script}, mcpDialect(), b.dir},
+		{goSDK, []string{filepath.Join(b.dir, "gosdk")}, mcpDialect(), b.dir},
+		{mcpGo, []string{filepath.Join(b.dir, "mcpgo")}, mcpDialect(), b.dir},
+		{cat, []string{"cat"}, catDialect(), b.dir},
+	}
+	return err
+}
+
+func (b *bench) buildSidecar(ctx context.Context, binary string) (string, error) {
+	if err := os.WriteFile(filepath.Join(b.dir, "config.toml"), []byte(`builtins = ["echo", "ask_user"]`), 0o600); err != nil {
+		return "", err
+	}
+	if binary != "" {
+		return exec.LookPath(binary)
+	}
+	binary = filepath.Join(b.dir, "toolsidecar")
+	return binary, execute(ctx, checkout, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/toolsidecar")
+}
+
+// sidecar is toolsidecar with its state in the named folder.
+func (b *bench) sidecar(folder string) server {
+	state := filepath.Join(b.dir, folder, "state.db")
+	return server{ours, []string{b.binary, "serve", "--config", filepath.Join(b.dir, "config.toml"), "--state", state}, sidecarDialect(), b.dir}
+}
+
+// installScript puts the TypeScript SDK's server where it finds the pinned packages.
+func (b *bench) installScript(ctx context.Context) (string, error) {
+	if _, err := os.Stat(peerSDK); err != nil {
+		if err := execute(ctx, peers, "npm", "ci"); err != nil {
+			return "", err
+		}
+	}
+	modules, err := filepath.Abs(filepath.Join(peers, "node_modules"))
+	if err != nil {
+		return "", err
+	}
+	script := filepath.Join(b.dir, "echo.mjs")
+	return script, errors.Join(os.Symlink(modules, filepath.Join(b.dir, "node_modules")), os.WriteFile(script, typeScriptSource, 0o600))
+}
+
+func execute(ctx context.Context, dir string, command ...string) error {
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, output)
+	}
+	return nil
+}

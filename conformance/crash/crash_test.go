@@ -6,16 +6,19 @@ import (
 	"flag"
 	"slices"
 	"testing"
+
+	"github.com/toolsidecar/toolsidecar/conformance/internal/sidecar"
 )
 
 var (
 	kills  = flag.Int("kills", 36, "how many processes to kill under the mixed load")
 	passes = flag.Int("passes", 1, "how often to kill at each commit of each kind of call")
+	faults = flag.Int("faults", 5, "after how many faults to stop")
 	seed   = flag.Uint64("seed", 1, "the seed of the host's choices")
 )
 
 func TestCampaign(t *testing.T) {
-	binaries := programs{plain: build(t, nil), mortal: build(t, crashPoints())}
+	binaries := programs{plain: sidecar.Binary(t), mortal: build(t, crashPoints())}
 	t.Run("mixed load", func(t *testing.T) {
 		h := newHost(t, binaries)
 		h.campaign(*kills)

@@ -79,7 +79,7 @@ func newHost(t *testing.T, binaries programs) *host {
 		events: make(chan func(), 1024), moved: time.Now(),
 		threads: map[string]*thread{}, jobs: map[string]*job{}, figures: map[string]int{},
 	}
-	h.enough = func() bool { return len(h.faults) >= 5 }
+	h.enough = func() bool { return len(h.faults) >= *faults }
 	must(t, os.WriteFile(filepath.Join(h.dir, "config.toml"), []byte(config()), 0o600))
 	h.openLedger(filepath.Join(h.dir, "ledger"))
 	var err error
@@ -158,7 +158,7 @@ func (h *host) report() {
 	}
 	h.t.Logf("seed %d: %d kills, %d faults%s", *seed, h.kills, len(h.faults), &table)
 	told := map[*thread]bool{nil: true}
-	for _, f := range h.faults[:min(len(h.faults), 10)] {
+	for _, f := range h.faults {
 		h.t.Errorf("broken: %s: %s", f.broken, f.text)
 		if !told[f.thread] {
 			told[f.thread] = true

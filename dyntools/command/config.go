@@ -4,6 +4,8 @@
 //
 // A running command reaches its call through a helper program, named by
 // $TOOLSIDECAR, which is to call [Ask] and [Progress].
+//
+// [InputGuardrail] and [OutputGuardrail] make guardrails of programs, for any tool.
 package command
 
 import (

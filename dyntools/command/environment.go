@@ -47,9 +47,10 @@ func checkVariable(name string) error {
 	return nil
 }
 
-// environment returns a call's variables. Of two with one name, the later holds.
-func (c *command) environment(channel string) []string {
-	var env []string
+// variables is never nil, which would pass on all of this process's. Of two with
+// one name, the later holds.
+func (c Config) variables() []string {
+	env := []string{}
 	for _, name := range append(strings.Fields(inherited), c.PassEnv...) {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
@@ -58,6 +59,12 @@ func (c *command) environment(channel string) []string {
 	for name, value := range c.Env {
 		env = append(env, name+"="+value)
 	}
+	return env
+}
+
+// environment returns a call's variables.
+func (c *command) environment(channel string) []string {
+	env := c.variables()
 	if c.set.helper != "" {
 		env = append(env, helperVariable+"="+c.set.helper)
 	}

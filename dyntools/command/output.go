@@ -3,7 +3,9 @@ package command
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -58,9 +60,22 @@ func (o *output) result() dyntools.Result {
 func (o *output) json() dyntools.Result {
 	value := jsontext.Value(bytes.TrimPrefix(o.whole, []byte("\uFEFF")))
 	if err := value.Format(jsontext.AllowInvalidUTF8(true)); err != nil {
-		return o.unusable("its output is not one JSON value: " + strings.TrimPrefix(err.Error(), "jsontext: "))
+		return o.unusable("its output is not one JSON value: " + describeSyntax(err))
 	}
 	return dyntools.JSON(json.RawMessage(value))
+}
+
+// describeSyntax quotes none of the output. The parser's own text has names that
+// are cut and escaped, which a guardrail would not know again.
+func describeSyntax(err error) string {
+	fault, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case !ok || errors.Is(err, io.ErrUnexpectedEOF):
+		return "it ends too soon"
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fmt.Sprintf("there is a duplicate name at byte %d", fault.ByteOffset)
+	}
+	return fmt.Sprintf("there is a fault at byte %d", fault.ByteOffset)
 }
 
 func (o *output) image() dyntools.Result {

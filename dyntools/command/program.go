@@ -33,7 +33,7 @@ func within(dir, path string) string {
 
 // program returns the file to run. Relative folders in PATH are skipped: what a
 // workspace holds must not stand in for a program.
-func (c *command) program() (string, error) {
+func (c Config) program() (string, error) {
 	name := c.Command[0]
 	if isPath(name) {
 		return within(c.Dir, name), nil

@@ -45,14 +45,14 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 	c.commands = append(c.commands, definition)
 	at := t.table.member("command")
 	c.doubts = append(c.doubts,
-		func() error { return c.checkProgram(at, k) },
+		func() error { return c.checkProgram(at, k.Command[0], k.Env["PATH"]) },
 		func() error { return in.checkPlaceholders(at, k.Command...) })
 	return nil
 }
 
-// checkProgram looks for the program where a call would.
-func (c *Config) checkProgram(at *node, k *commandKeys) error {
-	program := k.Command[0]
+// checkProgram looks for the program where a call would. An empty path stands
+// for this process's.
+func (c *Config) checkProgram(at *node, program, path string) error {
 	if filepath.Base(program) != program {
 		_, err := exec.LookPath(c.resolve(program))
 		switch {
@@ -63,7 +63,7 @@ func (c *Config) checkProgram(at *node, k *commandKeys) error {
 		}
 		return at.faultf("the program %q is not executable", c.resolve(program))
 	}
-	for _, dir := range filepath.SplitList(cmp.Or(k.Env["PATH"], os.Getenv("PATH"))) {
+	for _, dir := range filepath.SplitList(cmp.Or(path, os.Getenv("PATH"))) {
 		if _, err := exec.LookPath(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
 			return nil
 		}

@@ -66,7 +66,7 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 		{head + "readOnly = true", 4, `did you mean "read_only"?`},
 		{head + "Approval = false", 4, `did you mean "approval"?`},
 		{head + "work_limit = 3", 4, `it belongs at the top of the file`},
-		{head + "guardrails = []", 4, `tools.t.guardrails: unknown key`},
+		{head + "guardrails = { on = 'input' }", 4, `tools.t.guardrails: must be a list of tables`},
 		{head + "template = 'x'", 4, `for tools of type "prompt", not "command"`},
 		{promptHead + "env = {}", 4, `for tools of type "command", not "prompt"`},
 		{promptHead + "args.a = { allow_dash = true }", 4, `allow_dash is for tools of type "command"`},

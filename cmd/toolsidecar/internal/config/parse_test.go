@@ -19,8 +19,9 @@ const manual = "../../../../docs/configuration.md"
 
 func manualExamples(t testing.TB) []string {
 	text, err := os.ReadFile(manual)
-	if err != nil {
-		t.Fatal(err)
+	more, moreErr := os.ReadFile("../../../../docs/guardrails.md")
+	if text = append(text, more...); err != nil || moreErr != nil {
+		t.Fatal(err, moreErr)
 	}
 	var examples []string
 	for _, match := range regexp.MustCompile("(?s)```toml\r?\n(.*?)```").FindAllSubmatch(text, -1) {
@@ -49,6 +50,7 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		"work_limt = 1": false, "work_limit = 0": false, "builtins = ['eco']": false, "limits.line = '1,5MB'": false,
 		head + "template = 'x'": false, head + "timeout = 5": false, head + "output = 'xml'": false,
 		head + "allowed_callers = ['model']": false, head + "args.a = 'string'": false, "[tools.t]\ntype = 'command'": false,
+		head + "guardrails = [{ on = 'input' }]": false, head + "guardrails = [{ on = 'output', deny = 'a', redact = 'b' }]": false,
 		head + "allowed_callers = ['direct']\ntimeout = '1.5d'": true,
 	}
 	for _, example := range manualExamples(t) {

@@ -44,6 +44,9 @@ type commonKeys struct {
 	Defer          bool                  `json:"defer,omitzero" jsonschema_description:"Codex leaves the tool out of the prompt until the model searches for it."`
 	AllowedCallers []protocol.CallerType `json:"allowed_callers,omitempty" jsonschema:"enum=direct,enum=programmatic,minItems=1,uniqueItems=true" jsonschema_description:"Who may call the tool. Default: direct."`
 	OutputSchema   schemaValue           `json:"output_schema,omitzero" jsonschema_description:"The JSON Schema of the result: a table, or a JSON file's path."`
+
+	Guardrails       guardrailList `json:"guardrails,omitempty" jsonschema_description:"Checks of the tool's input and output, run in order."`
+	GuardrailTimeout duration      `json:"guardrail_timeout,omitzero" jsonschema_description:"How long one guardrail may take before it rejects. Default: 10s, or timeout if that is shorter."`
 }
 
 func (k *commonKeys) common() *commonKeys { return k }
@@ -150,6 +153,7 @@ func (c *Config) readOptions(t *tool, keys *commonKeys) error {
 	use("asks", keys.Asks, dyntools.Asks())
 	use("defer", keys.Defer, dyntools.Defer())
 	use("timeout", keys.Timeout != 0, dyntools.Timeout(time.Duration(keys.Timeout)))
+	use("guardrail_timeout", keys.GuardrailTimeout != 0, dyntools.GuardrailTimeout(time.Duration(keys.GuardrailTimeout)))
 	use("allowed_callers", keys.AllowedCallers != nil, dyntools.AllowCallers(keys.AllowedCallers...))
 	if at := t.table.member("output_schema"); at != nil {
 		schema, err := c.readSchema(at)
@@ -161,7 +165,7 @@ func (c *Config) readOptions(t *tool, keys *commonKeys) error {
 		}
 		use("output_schema", true, dyntools.OutputSchema(schema.json()))
 	}
-	return nil
+	return c.readGuardrails(t, keys.Guardrails)
 }
 
 // blame gives a toolset's refusal its line: that of the name or the part that

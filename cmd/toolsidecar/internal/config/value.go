@@ -65,10 +65,13 @@ func wanted(field reflect.Type) string {
 	}
 }
 
-// describe names a value in a message. What is under env may be a secret, and
-// is not quoted.
+// describe names a value in a message. What is under env or guardrails may be a
+// secret, and is not quoted.
 func (n *node) describe() string {
-	secret := n.key == "env" || n.parent != nil && n.parent.key == "env"
+	secret := false
+	for at := n; at != nil; at = at.parent {
+		secret = secret || at.key == "env" || at.key == "guardrails"
+	}
 	switch {
 	case n.kind == '{':
 		return "a table"

@@ -1,0 +1,85 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/command"
+	"github.com/toolsidecar/toolsidecar/dyntools/guardrail"
+)
+
+// guardrailKeys are an entry of guardrails.
+type guardrailKeys struct {
+	On      guardrail.Stage `json:"on" jsonschema:"enum=input,enum=output" jsonschema_description:"What is checked: the arguments, or all that the tool says."`
+	Command []string        `json:"command,omitempty" jsonschema:"minItems=1,oneof_required=command" jsonschema_description:"A program and its words. It gets the call as JSON on stdin, and any exit but 0 rejects."`
+	Deny    string          `json:"deny,omitempty" jsonschema:"oneof_required=deny" jsonschema_description:"A regular expression whose match rejects."`
+	Redact  string          `json:"redact,omitempty" jsonschema:"oneof_required=redact" jsonschema_description:"A regular expression whose matches are taken out of the output."`
+}
+
+type guardrailList []guardrailKeys
+
+func (guardrailList) wanted() string {
+	return `a list of tables such as [{ on = "output", deny = "REGEX" }]`
+}
+
+func (c *Config) readGuardrails(t *tool, list guardrailList) error {
+	for i, entry := range t.table.member("guardrails").all() {
+		action, err := list[i].action(entry)
+		if err != nil {
+			return err
+		}
+		option, err := list[i].option(action.key, c.dir())
+		if err != nil {
+			return action.faultf("%v", err)
+		}
+		t.options = append(t.options, option)
+		if words := list[i].Command; words != nil {
+			c.doubts = append(c.doubts,
+				func() error { return c.checkProgram(action, words[0], "") },
+				func() error { return checkNoPlaceholders(t, action, words) })
+		}
+	}
+	return nil
+}
+
+// action returns the one key that says what the entry does.
+func (k guardrailKeys) action(entry *node) (*node, error) {
+	actions := slices.DeleteFunc(slices.Clone(entry.all()), func(key *node) bool { return key.key == "on" })
+	switch {
+	case entry.member("on") == nil:
+		return nil, entry.faultf(`it needs on = "input" or on = "output"`)
+	case k.On != guardrail.Input && k.On != guardrail.Output:
+		return nil, entry.member("on").faultf(`must be "input" or "output", not %q`, k.On)
+	case len(actions) == 0:
+		return nil, entry.faultf("it needs one of command, deny and redact")
+	case len(actions) > 1:
+		return nil, actions[1].faultf("the entry has %s already; give each action an entry of its own", actions[0].key)
+	case actions[0].key == "redact" && k.On == guardrail.Input:
+		return nil, actions[0].faultf("only output can be redacted; on input, use deny")
+	}
+	return actions[0], nil
+}
+
+func (k guardrailKeys) option(action, dir string) (dyntools.Option, error) {
+	switch {
+	case action == "deny":
+		return guardrail.Deny(k.On, k.Deny)
+	case action == "redact":
+		return guardrail.Redact(k.Redact)
+	case k.On == guardrail.Input:
+		return command.InputGuardrail(dir, k.Command...)
+	}
+	return command.OutputGuardrail(dir, k.Command...)
+}
+
+// checkNoPlaceholders finds a guardrail that would check the text "{name}", and
+// so let everything pass.
+func checkNoPlaceholders(t *tool, at *node, words []string) error {
+	for _, arg := range t.table.member("args").all() {
+		if strings.Contains(strings.Join(words, " "), "{"+arg.key+"}") {
+			return at.faultf("{%s} stays as it is; a guardrail gets the arguments on stdin", arg.key)
+		}
+	}
+	return nil
+}

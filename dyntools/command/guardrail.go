@@ -1,0 +1,161 @@
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// messageLimit is how many of each stream's first bytes a rejection shows.
+const messageLimit = 4096
+
+// InputGuardrail makes a guardrail of a command. It runs as a tool's command
+// does, but its words have no placeholders and its stdin has the whole call. Any
+// exit but 0 rejects, with the command's output as the message. dir is as in
+// [Config].
+func InputGuardrail(dir string, words ...string) (dyntools.Option, error) {
+	g, err := newGuardrail(dir, words)
+	if err != nil {
+		return nil, err
+	}
+	return dyntools.InputGuardrail(func(ctx context.Context, call *dyntools.Call) error { return g.check(ctx, call, nil) }), nil
+}
+
+// OutputGuardrail is like [InputGuardrail], and stdin also has the output.
+func OutputGuardrail(dir string, words ...string) (dyntools.Option, error) {
+	g, err := newGuardrail(dir, words)
+	if err != nil {
+		return nil, err
+	}
+	return dyntools.OutputGuardrail(func(ctx context.Context, call *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
+		return output, g.check(ctx, call, describeOutput(output))
+	}), nil
+}
+
+// guardedCall is a guardrail's stdin.
+type guardedCall struct {
+	ThreadID  string           `json:"threadId"`
+	TurnID    string           `json:"turnId"`
+	CallID    string           `json:"callId"`
+	Tool      string           `json:"tool"`
+	Arguments json.RawMessage  `json:"arguments"`
+	Caller    *protocol.Caller `json:"caller,omitzero"`
+	Cwd       string           `json:"cwd"`
+	Output    *guardedOutput   `json:"output,omitzero"`
+}
+
+type guardedOutput struct {
+	Kind       dyntools.OutputKind `json:"kind"`
+	Text       string              `json:"text"`
+	Structured json.RawMessage     `json:"structured,omitzero"`
+	Media      []guardedMedia      `json:"media,omitempty"`
+}
+
+type guardedMedia struct {
+	MediaType string `json:"mediaType"`
+	Data      []byte `json:"data"`
+}
+
+// describeOutput lets JSON stand in where there is no content, as it does for
+// the model, so that a guardrail that reads only the text misses no result.
+func describeOutput(output dyntools.Output) *guardedOutput {
+	described := &guardedOutput{Kind: output.Kind, Structured: output.Structured}
+	var texts []string
+	for _, piece := range output.Content {
+		if piece.Data != nil {
+			described.Media = append(described.Media, guardedMedia{piece.MediaType, piece.Data})
+		} else {
+			texts = append(texts, piece.Text)
+		}
+	}
+	if described.Text = strings.Join(texts, "\n"); len(output.Content) == 0 {
+		described.Text = string(output.Structured)
+	}
+	return described
+}
+
+// guardrail is a command of which only Command and Dir are set.
+type guardrail struct{ config Config }
+
+func newGuardrail(dir string, words []string) (guardrail, error) {
+	switch {
+	case len(words) == 0 || words[0] == "":
+		return guardrail{}, errors.New("it needs a program")
+	case strings.ContainsRune(strings.Join(words, ""), 0):
+		return guardrail{}, errors.New("a word holds a NUL character")
+	}
+	dir, err := filepath.Abs(dir)
+	return guardrail{Config{Command: slices.Clone(words), Dir: dir}}, err
+}
+
+func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guardedOutput) error {
+	input, err := jsonv2.Marshal(guardedCall{
+		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool,
+		Arguments: call.Arguments, Caller: call.Caller, Cwd: call.Cwd, Output: output,
+	}, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return errors.New("it is not valid JSON, so it cannot be checked") // the cause would quote it
+	}
+	var stdout, stderr message
+	err = g.run(ctx, call, append(input, '\n'), &stdout, &stderr)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return errors.New(cmp.Or(strings.TrimSpace(stdout.String()+"\n"+stderr.String()), describeExit(exit.ProcessState)))
+	} else if err != nil {
+		return fmt.Errorf("its command did not start: %w", err)
+	}
+	return nil
+}
+
+// run has a keeper of its own, since a guardrail belongs to no toolset.
+func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, stdout, stderr *message) error {
+	program, err := g.config.program()
+	if err != nil {
+		return err
+	}
+	cmd := &exec.Cmd{Path: program, Args: slices.Clone(g.config.Command), Dir: call.Cwd, Env: g.config.variables()}
+	if isPath(cmd.Args[0]) {
+		cmd.Args[0] = program
+	}
+	streams, err := attach(cmd, input, stdout, stderr)
+	if err != nil {
+		return err
+	}
+	defer streams.finish(0)
+	keeper := procgroup.New()
+	defer keeper.Close() //nolint:errcheck // the command has ended, and its verdict stands
+	process, err := keeper.Start(cmd)
+	if streams.started(); err != nil {
+		return explainStart(cmd, err)
+	}
+	select {
+	case <-process.Done():
+		return process.Wait()
+	case <-ctx.Done():
+		process.Stop(call.Grace())
+		return context.Cause(ctx)
+	}
+}
+
+// message keeps the start of a stream.
+type message struct{ start []byte }
+
+func (m *message) Write(p []byte) (int, error) {
+	m.start = append(m.start, p[:min(len(p), messageLimit-len(m.start))]...)
+	return len(p), nil
+}
+
+func (m *message) String() string { return string(bytes.TrimSpace(m.start)) }

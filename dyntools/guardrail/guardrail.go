@@ -1,0 +1,87 @@
+// Package guardrail makes guardrails of regular expressions, in the syntax of
+// package regexp. No error and no rejection quotes a pattern or its match, since
+// either may be the secret. Images and sounds are not searched.
+package guardrail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+)
+
+// Stage says what a guardrail checks.
+type Stage string
+
+// The stages.
+const (
+	Input  Stage = "input"
+	Output Stage = "output"
+)
+
+// Marker stands in for what [Redact] takes out.
+const Marker = "[redacted]"
+
+// Deny rejects arguments, or output, in which the expression is found. In JSON
+// it searches each decoded string, name and number, and the compact text.
+func Deny(on Stage, expression string) (dyntools.Option, error) {
+	p, err := compile(expression)
+	switch {
+	case err != nil:
+		return nil, err
+	case on == Input:
+		return dyntools.InputGuardrail(p.denyInput), nil
+	case on == Output:
+		return dyntools.OutputGuardrail(p.denyOutput), nil
+	}
+	return nil, fmt.Errorf("the stage must be %q or %q, not %q", Input, Output, on)
+}
+
+// Redact puts [Marker] in place of each match in a tool's output, which it
+// searches as [Deny] does. JSON stays JSON, where a number with a match becomes a
+// string. Only if a match takes away its syntax, or makes two names one, does it
+// become text.
+func Redact(expression string) (dyntools.Option, error) {
+	p, err := compile(expression)
+	if err != nil {
+		return nil, err
+	}
+	return dyntools.OutputGuardrail(p.redact), nil
+}
+
+func (p pattern) denyInput(_ context.Context, call *dyntools.Call) error {
+	found, err := p.inJSON(call.Arguments)
+	if found {
+		return errors.New("the arguments hold text that is not allowed")
+	}
+	return err
+}
+
+func (p pattern) denyOutput(_ context.Context, _ *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
+	found, err := p.inJSON(output.Structured)
+	if found || slices.ContainsFunc(output.Content, func(piece dyntools.Content) bool { return p.MatchString(piece.Text) }) {
+		err = errors.New("it holds text that is not allowed")
+	}
+	return output, err
+}
+
+func (p pattern) redact(_ context.Context, _ *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
+	for i, piece := range output.Content {
+		output.Content[i].Text = p.ReplaceAllLiteralString(piece.Text, Marker)
+	}
+	if output.Structured == nil {
+		return output, nil
+	}
+	text, err := p.redactJSON(output.Structured)
+	if err != nil {
+		return dyntools.Output{}, err
+	}
+	if output.Structured = []byte(text); !text.IsValid() {
+		if output.Structured = nil; len(output.Content) == 0 {
+			output.Content = []dyntools.Content{{Text: string(text)}}
+		}
+	}
+	return output, nil
+}

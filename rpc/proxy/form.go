@@ -1,16 +1,10 @@
 package proxy
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 )
 
 type elicitationParams struct {
@@ -20,190 +14,14 @@ type elicitationParams struct {
 	Mode            string         `json:"mode"`
 	Meta            jsontext.Value `json:"_meta"`
 	Message         string         `json:"message"`
-	RequestedSchema formSchema     `json:"requestedSchema"`
-}
-
-type formSchema struct {
-	Type       string         `json:"type"`
-	Properties jsontext.Value `json:"properties"`
-	Required   []string       `json:"required,omitempty"`
-}
-
-// field is a property as an elicitation takes it. Codex refuses a form with any
-// other keyword, so the rest is left for the runtime to check in the answer.
-type field struct {
-	Type        string         `json:"type"`
-	Title       string         `json:"title,omitempty"`
-	Description string         `json:"description,omitempty"`
-	Default     jsontext.Value `json:"default,omitzero"`
-	Enum        []string       `json:"enum,omitempty"`
-	EnumNames   []string       `json:"enumNames,omitempty"`
-	OneOf       []titled       `json:"oneOf,omitempty"`
-	Format      string         `json:"format,omitempty"`
-	MinLength   *uint32        `json:"minLength,omitzero"`
-	MaxLength   *uint32        `json:"maxLength,omitzero"`
-	Minimum     jsontext.Value `json:"minimum,omitzero"`
-	Maximum     jsontext.Value `json:"maximum,omitzero"`
-	Items       *choices       `json:"items,omitzero"`
-	MinItems    *uint32        `json:"minItems,omitzero"`
-	MaxItems    *uint32        `json:"maxItems,omitzero"`
-}
-
-type titled struct {
-	Const *string `json:"const"`
-	Title string  `json:"title"`
-}
-
-type choices struct {
-	Type string   `json:"type"`
-	Enum []string `json:"enum"`
-}
-
-// form is a question's schema as an elicitation can show it.
-type form struct {
-	schema formSchema
-	// typed names the fields that are shown as text, in which JSON is typed.
-	typed []string
-}
-
-// formOf returns nil for a schema that has no fields to show. The terminal UI
-// cannot display a form with a list in it, so there a list is typed too.
-func formOf(schema []byte, terminal bool) *form {
-	source, err := decode[struct {
-		Properties jsontext.Value `json:"properties"`
-		Required   []string       `json:"required"`
-	}](schema)
-	if err != nil || source.Properties.Kind() != '{' {
-		return nil
-	}
-	f := &form{schema: formSchema{Type: "object"}}
-	var members [][]byte
-	for name, property := range membersOf(source.Properties) {
-		shown, ok := fieldOf(property)
-		if protocol.Printable(name) != name {
-			shown.Title = cmp.Or(shown.Title, protocol.Printable(name))
-		}
-		if !ok || terminal && shown.Type == "array" {
-			shown, f.typed = typedField(shown, property), append(f.typed, name)
-		}
-		members = append(members, slices.Concat(encode(name), []byte(":"), encode(shown)))
-		if slices.Contains(source.Required, name) {
-			f.schema.Required = append(f.schema.Required, name)
-		}
-	}
-	if len(members) == 0 || len(f.schema.Required) < len(source.Required) {
-		return nil
-	}
-	f.schema.Properties = slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
-	return f
-}
-
-// membersOf goes through a valid object in the order in which it was written.
-func membersOf(raw jsontext.Value) func(yield func(string, jsontext.Value) bool) {
-	return func(yield func(string, jsontext.Value) bool) {
-		d := jsontext.NewDecoder(bytes.NewBuffer(raw))
-		for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; {
-			token, err := d.ReadToken()
-			if err != nil {
-				return
-			}
-			name := token.String()
-			if value, err := d.ReadValue(); err != nil || !yield(name, value.Clone()) {
-				return
-			}
-		}
-	}
-}
-
-// fieldOf keeps what an elicitation knows of a property's type, and reports
-// whether that is enough to ask for it.
-func fieldOf(property jsontext.Value) (field, bool) {
-	from, err := decode[field](property)
-	to := field{Type: from.Type, Title: protocol.Printable(from.Title), Description: protocol.Printable(from.Description)}
-	var fits bool // the default's kind
-	switch kind := from.Default.Kind(); {
-	case err != nil:
-		return to, false
-	case from.Enum != nil && cmp.Or(from.Type, "string") == "string":
-		to.Type, to.Enum, fits = "string", from.Enum, kind == '"'
-		to.EnumNames = printable(from.EnumNames)
-	case from.OneOf != nil:
-		for _, one := range from.OneOf {
-			if one.Const == nil || !allPrintable([]string{*one.Const}) {
-				return to, false
-			}
-			to.OneOf = append(to.OneOf, titled{one.Const, protocol.Printable(cmp.Or(one.Title, *one.Const))})
-		}
-		to.Type, fits = "string", kind == '"'
-	case from.Type == "string":
-		to.MinLength, to.MaxLength, fits = from.MinLength, from.MaxLength, kind == '"'
-		if slices.Contains([]string{"email", "uri", "date", "date-time"}, from.Format) {
-			to.Format = from.Format
-		}
-	case from.Type == "number" || from.Type == "integer":
-		to.Minimum, to.Maximum, fits = from.Minimum, from.Maximum, kind == '0'
-	case from.Type == "boolean":
-		fits = isSwitch(from.Default)
-	case from.Type == "array" && from.Items != nil && from.Items.Enum != nil && allPrintable(from.Items.Enum):
-		to.Items, to.MinItems, to.MaxItems, fits = &choices{"string", from.Items.Enum}, from.MinItems, from.MaxItems, kind == '['
-	default:
-		return to, false
-	}
-	// The runtime fills in a default that is not shown.
-	if text, _ := decode[string](from.Default); fits && allPrintable([]string{text}) {
-		to.Default = from.Default
-	}
-	return to, allPrintable(to.Enum)
-}
-
-func printable(texts []string) []string {
-	var shown []string
-	for _, text := range texts {
-		shown = append(shown, protocol.Printable(text))
-	}
-	return shown
-}
-
-func allPrintable(texts []string) bool { return slices.Equal(texts, printable(texts)) }
-
-func typedField(shown field, property jsontext.Value) field {
-	description := "JSON that fits " + protocol.Printable(string(encode(property)))
-	return field{Type: "string", Title: shown.Title, Description: description}
+	RequestedSchema elicit.Schema  `json:"requestedSchema"`
 }
 
 func elicitationOf(p *prompt) elicitationParams {
 	return elicitationParams{
 		ThreadID: p.ThreadID, TurnID: p.TurnID, ServerName: "toolsidecar", Mode: "form",
-		Message: p.text(), RequestedSchema: p.form.schema,
+		Message: p.text(), RequestedSchema: p.form.Schema,
 	}
 }
 
-// readElicitation reads the client's answer. One with no action dismisses the
-// question.
-func readElicitation(p *prompt, raw jsontext.Value) (protocol.Answer, error) {
-	result, err := decode[struct {
-		Action  string `json:"action"`
-		Content object `json:"content"`
-	}](raw)
-	switch {
-	case err != nil:
-		return protocol.Answer{}, errors.New(`it is not of the shape {"action": ACTION, "content": OBJECT}`)
-	case result.Action == "decline":
-		return protocol.Answer{Action: protocol.Deny}, nil
-	case result.Action == "cancel" || result.Action == "":
-		return protocol.Answer{Action: protocol.Dismiss}, nil
-	case result.Action != "accept":
-		return protocol.Answer{}, fmt.Errorf("the action must be accept, decline or cancel, not %q", result.Action)
-	}
-	for _, name := range p.form.typed {
-		// Text that is not JSON stays a string, for the schema to judge.
-		switch text, err := decode[string](result.Content[name]); {
-		case err != nil:
-		case strings.TrimSpace(text) == "":
-			delete(result.Content, name)
-		case jsontext.Value(text).IsValid():
-			result.Content[name] = jsontext.Value(text)
-		}
-	}
-	return protocol.Answer{Action: protocol.Submit, Value: []byte(encode(result.Content))}, nil
-}
+func readElicitation(p *prompt, raw jsontext.Value) (protocol.Answer, error) { return p.form.Read(raw) }

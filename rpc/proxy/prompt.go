@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 )
 
 // maxTries is how often a question is put to a client that answers it wrongly,
@@ -28,7 +29,7 @@ type prompt struct {
 	// objection says what was wrong with the last answer.
 	objection string
 	// form is set while the client is asked to fill one in.
-	form *form
+	form *elicit.Form
 }
 
 // text is the question as a person reads it.
@@ -75,7 +76,7 @@ func (s *session) showLocked(p *prompt) {
 		s.prompts[p.requestID] = p
 	}
 	if p.Kind == protocol.KindForm {
-		p.form = formOf(p.Schema, s.options.terminal)
+		p.form = elicit.FormOf(p.Schema, s.options.terminal)
 	}
 	if p.form != nil {
 		s.toClient.put(requestLine(p.requestID, methodElicitation, elicitationOf(p)))

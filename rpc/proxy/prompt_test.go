@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 )
 
 func TestOnlyTheApprovingLabelApproves(t *testing.T) {
@@ -157,7 +158,7 @@ func FuzzForm(f *testing.F) {
 	f.Add(`{"properties":{"b":{"oneOf":[{"const":"x"}]},"a":true,"c":{"type":"boolean","default":1}}}`, `{"action":"accept","content":{"a":"[1]"}}`)
 	f.Add(`{"properties":{}}`, `{"answers":{"answer":{"answers":["Approve"]}}}`)
 	f.Fuzz(func(t *testing.T, schema, result string) {
-		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}, form: formOf([]byte(schema), false)}
+		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}, form: elicit.FormOf([]byte(schema), false)}
 		if answer, _ := readUserInput(p, jsontext.Value(result)); answer.Action == protocol.Submit {
 			holds(t, fmt.Sprint(decode[any]([]byte(result))), labelApprove)
 		}

@@ -41,7 +41,7 @@ func (s *setup) logger() zerolog.Logger {
 		}
 		out = readableLog(out)
 	}
-	return zerolog.New(out).Level(zerolog.Level(s.level)).With().Timestamp().Logger()
+	return zerolog.New(s.secrets.Writer(out)).Level(zerolog.Level(s.level)).With().Timestamp().Logger()
 }
 
 // holdLog keeps the log off a terminal that another program is drawing on,

@@ -80,10 +80,10 @@ func newRoot() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Serve tools", newServe(), newProxy(), newCodex())
-	group("Try tools", newTools(), newCall(), newCheck())
+	group("Serve tools", newServe(), newProxy(), newCodex(), newMCP())
+	group("Try tools", newTools(), newCall(), newCheck(), newConnect())
 	group("Answer and look back", newInbox(), newAnswer(), newLog())
 	group("Inside a tool's script", newAsk(), newProgress())
-	root.AddCommand(newSchema(), newVersion())
+	root.AddCommand(newSchema(), newVersion(), newProgramEngine())
 	return root
 }

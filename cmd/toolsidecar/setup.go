@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -23,7 +24,8 @@ var errNoState = errors.New("there is no state file")
 type setup struct {
 	config, state, agent name
 	level                logLevel
-	held                 *heldLog // if set, the log goes there
+	held                 *heldLog         // if set, the log goes there
+	secrets              dyntools.Secrets // masked in the log, and by the runtime
 }
 
 // name is a flag that cannot be set to nothing, so that an unset shell variable
@@ -89,6 +91,10 @@ func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*
 	}
 	options := cfg.Runtime(self)
 	options.State, options.Agent, options.Log = state, string(s.agent), s.logger()
+	options.Secrets = &s.secrets
+	if set, place := s.connections(cfg); set != nil { // first, so that it closes after its users
+		options.Toolsets = slices.Insert(options.Toolsets, 0, set.Toolset(place))
+	}
 	return dyntools.Open(ctx, options)
 }
 

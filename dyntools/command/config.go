@@ -37,14 +37,20 @@ type Config struct {
 	// Output says what stdout is: "text" (the default), "json" or "image".
 	Output string
 	// Asks lets the command ask a person questions.
-	Asks    bool
+	Asks bool
+	// Connection gives the command a secret, in the variable that it names.
+	Connection Connection
+	// RejectedExitCode is the exit by which the command says that the secret was
+	// refused, and ScopeExitCode that it lacks a scope. 0 stands for none.
+	RejectedExitCode, ScopeExitCode int
+
 	Options []dyntools.Option
 }
 
 // ConfigError is a fault in one setting of a [Config].
 type ConfigError struct {
 	// Key is the setting's name in the config file: "command", "allow_dash",
-	// "env", "pass_env" or "output".
+	// "env", "pass_env", "output", "rejected_exit_code" or "scope_exit_code".
 	Key string
 	Err error
 }
@@ -77,6 +83,9 @@ func (c Config) tool(set *toolset) (*dyntools.Tool, error) {
 	if c.Asks {
 		options = append(options, dyntools.Asks())
 	}
+	if c.Connection != nil {
+		options = append(options, dyntools.Uses(c.Connection))
+	}
 	tool := dyntools.NewTool(c.Name, c.Description, c.InputSchema, cmd.run, append(options, c.Options...)...)
 	if err := tool.Check(); err != nil {
 		return nil, err
@@ -99,6 +108,9 @@ func (c *command) compile() (err error) {
 	}
 	if !slices.Contains([]string{"", "text", outputJSON, outputImage}, c.Output) {
 		return &ConfigError{"output", fmt.Errorf(`it must be "text", "json" or "image", not %q`, c.Output)}
+	}
+	if err := c.checkExitCodes(); err != nil {
+		return err
 	}
 	return c.checkEnvironment()
 }

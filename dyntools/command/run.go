@@ -24,13 +24,17 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 	if isPath(words[0]) {
 		words[0] = program // so that it can find the files beside it
 	}
+	secret, carrier, err := c.credential(ctx)
+	if err != nil {
+		return dyntools.Result{}, err
+	}
 	line, err := c.set.channel.open(ctx, call, c.Asks)
 	if err != nil {
 		return notStarted(err)
 	}
 	defer line.close()
 
-	cmd := &exec.Cmd{Path: program, Args: words, Dir: call.Cwd, Env: c.environment(line.address)}
+	cmd := &exec.Cmd{Path: program, Args: words, Dir: call.Cwd, Env: append(c.environment(line.address), carrier...)}
 	out := newOutput(call, c.Output)
 	streams, err := attach(cmd, call.Arguments, out, out.stderr)
 	if err != nil {
@@ -48,7 +52,7 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 	}
 	streams.finish(lingering)
 	if exit, ok := errors.AsType[*exec.ExitError](process.Wait()); ok {
-		return out.failure(describeExit(exit.ProcessState)), nil
+		return c.failed(ctx, exit.ProcessState, secret, out)
 	}
 	return out.result(), process.Wait()
 }

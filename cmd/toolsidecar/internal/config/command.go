@@ -19,6 +19,9 @@ type commandKeys struct {
 	Env     map[string]string `json:"env,omitempty" jsonschema_description:"Variables to set for the command."`
 	PassEnv []string          `json:"pass_env,omitempty" jsonschema_description:"Names of the sidecar's variables to pass on, besides PATH, HOME, USER, LANG and TMPDIR."`
 	Output  string            `json:"output,omitempty" jsonschema:"enum=text,enum=json,enum=image" jsonschema_description:"What stdout holds. Default: text."`
+
+	RejectedExitCode count `json:"rejected_exit_code,omitzero" jsonschema_description:"The exit code by which the command says that its credential was refused."`
+	ScopeExitCode    count `json:"scope_exit_code,omitzero" jsonschema_description:"The exit code by which the command says that its OAuth token lacks a scope."`
 }
 
 func (k *commandKeys) add(c *Config, t *tool) error {
@@ -29,6 +32,9 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 	definition := command.Config{
 		Name: t.name, Description: k.Description, Command: k.Command, InputSchema: in.schema,
 		Dir: c.dir(), Env: k.Env, PassEnv: k.PassEnv, Output: k.Output, Asks: k.Asks, Options: t.options,
+	}
+	if err := c.connectCommand(t, k, &definition); err != nil {
+		return err
 	}
 	for _, arg := range in.dashed {
 		definition.AllowDash = append(definition.AllowDash, arg.key)

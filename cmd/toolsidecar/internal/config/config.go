@@ -20,6 +20,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/builtin"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
+	"github.com/toolsidecar/toolsidecar/dyntools/connections"
+	"github.com/toolsidecar/toolsidecar/dyntools/program"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -33,6 +35,8 @@ type settings struct {
 	Programmatic     bool                       `json:"programmatic,omitzero" jsonschema_description:"Let a host report programs that the model's provider runs."`
 	Limits           limits                     `json:"limits,omitzero"`
 	Tools            map[string]json.RawMessage `json:"tools,omitempty" jsonschema_description:"The tools, by name."`
+
+	connectionSettings
 }
 
 type limits struct {
@@ -54,8 +58,12 @@ type Config struct {
 	names    map[string]string // the tools' names, by what code mode makes of them
 	tools    []*dyntools.Tool
 	commands []command.Config
+	programs []program.Config
 	roles    []role
 	doubts   []func() error // run by Warnings only, since they may touch the disk
+
+	connections *connections.Set // nil if there are none
+	bindFaults  []error
 }
 
 // Load reads the file at path. With an empty path it reads the user's own file
@@ -100,6 +108,9 @@ func load(file *source, path string) (*Config, error) {
 	if err := root.decode(&c.settings); err != nil {
 		return nil, err
 	}
+	if err := c.addConnections(root); err != nil {
+		return nil, err
+	}
 	var faults []error
 	for i, name := range c.settings.Builtins {
 		if err := c.addBuiltin(name); err != nil {
@@ -112,7 +123,8 @@ func load(file *source, path string) (*Config, error) {
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
-	if err := c.checkCallers(root); err != nil {
+	c.offerEcho(root)
+	if err := errors.Join(c.checkCallers(root), c.checkConnections(root)); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -160,6 +172,9 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 	}
 	if len(c.commands) > 0 {
 		options.Toolsets = append(options.Toolsets, command.Toolset(helperPath, c.commands...))
+	}
+	if len(c.programs) > 0 {
+		options.Toolsets = append(options.Toolsets, program.Toolset([]string{helperPath, EngineCommand}, c.programs...))
 	}
 	if c.Path != "" {
 		options.Guarded = []string{c.Path}

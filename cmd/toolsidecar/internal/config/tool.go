@@ -26,6 +26,7 @@ type toolType interface {
 func toolTypes() map[string]toolType {
 	return map[string]toolType{
 		"command": &commandKeys{},
+		"program": &programKeys{},
 		"prompt":  &promptKeys{},
 	}
 }
@@ -44,6 +45,7 @@ type commonKeys struct {
 	Defer          bool                  `json:"defer,omitzero" jsonschema_description:"Codex leaves the tool out of the prompt until the model searches for it."`
 	AllowedCallers []protocol.CallerType `json:"allowed_callers,omitempty" jsonschema:"enum=direct,enum=programmatic,minItems=1,uniqueItems=true" jsonschema_description:"Who may call the tool. Default: direct."`
 	OutputSchema   schemaValue           `json:"output_schema,omitzero" jsonschema_description:"The JSON Schema of the result: a table, or a JSON file's path."`
+	Connection     string                `json:"connection,omitempty" jsonschema_description:"The connection whose credential the tool needs."`
 
 	Guardrails       guardrailList `json:"guardrails,omitempty" jsonschema_description:"Checks of the tool's input and output, run in order."`
 	GuardrailTimeout duration      `json:"guardrail_timeout,omitzero" jsonschema_description:"How long one guardrail may take before it rejects. Default: 10s, or timeout if that is shorter."`
@@ -73,14 +75,17 @@ func (c *Config) addTool(table *node) error {
 	if err != nil {
 		return err
 	}
+	t := &tool{name: table.key, table: table}
+	if err := c.readConnection(t, keys.common().Connection); err != nil {
+		return err
+	}
 	if err := c.claim(table.key); err != nil {
 		return table.faultf("%v", err)
 	}
-	t := &tool{name: table.key, table: table}
 	if err := c.readOptions(t, keys.common()); err != nil {
 		return err
 	}
-	if keys.common().Description == "" {
+	if keys.common().Description == "" && keys.common().Type != "program" { // which describes itself
 		c.doubts = append(c.doubts, func() error {
 			return table.faultf("it has no description, so the model cannot tell what it does")
 		})

@@ -1,0 +1,196 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/command"
+	"github.com/toolsidecar/toolsidecar/dyntools/connections"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// connectionSettings are the top level's keys for connections.
+type connectionSettings struct {
+	SecretStore  string                    `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file" jsonschema_description:"Where entered credentials are kept. Default: keyring."`
+	RedirectPort count                     `json:"redirect_port,omitzero" jsonschema_description:"The port of the sign-in pages, for a server that wants an exact redirect address. Default: any free one."`
+	Connections  map[string]connectionKeys `json:"connections,omitempty" jsonschema_description:"The sources of credentials, by name."`
+}
+
+// connectionKeys are the keys of a [connections.NAME] table.
+type connectionKeys struct {
+	Type          string  `json:"type" jsonschema:"enum=api_key,enum=oauth"`
+	Description   string  `json:"description,omitempty" jsonschema_description:"What the credential is for, for the person and the model."`
+	Env           string  `json:"env,omitempty" jsonschema_description:"The variable in which a command gets the secret."`
+	Header        string  `json:"header,omitempty" jsonschema_description:"The header that carries the secret. Default: Authorization."`
+	Prefix        *string `json:"prefix,omitempty" jsonschema_description:"What precedes the secret in the header. Default: Bearer for Authorization, else nothing."`
+	AllowHTTP     bool    `json:"allow_http,omitzero" jsonschema_description:"Let secrets go over plain HTTP to other machines."`
+	Approval      bool    `json:"approval,omitzero" jsonschema_description:"A person confirms a credential that came through a link."`
+	ConfigureTool string  `json:"configure_tool,omitempty" jsonschema_description:"A tool that helps to set the service up. Failures name it to the model."`
+	SecretStore   string  `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file" jsonschema_description:"Where this connection's credential is kept. Default: the top level's."`
+
+	FromEnv     string   `json:"from_env,omitempty" jsonschema_description:"api_key: the sidecar's variable that holds the key."`
+	FromCommand []string `json:"from_command,omitempty" jsonschema:"minItems=1" jsonschema_description:"api_key: a program that prints the key, run with no shell."`
+	HelpURL     string   `json:"help_url,omitempty" jsonschema_description:"api_key: where a person gets a key."`
+
+	Issuer              string            `json:"issuer,omitempty" jsonschema_description:"oauth: the authorization server. Default: the one that the MCP server names."`
+	AuthorizationURL    string            `json:"authorization_url,omitempty" jsonschema_description:"oauth: the authorization endpoint, in place of discovery."`
+	TokenURL            string            `json:"token_url,omitempty" jsonschema_description:"oauth: the token endpoint, in place of discovery."`
+	ClientID            string            `json:"client_id,omitempty" jsonschema_description:"oauth: the client's id. Default: a client is registered at sign-in."`
+	ClientSecretEnv     string            `json:"client_secret_env,omitempty" jsonschema_description:"oauth: the sidecar's variable that holds the client's secret."`
+	ClientAuth          string            `json:"client_auth,omitempty" jsonschema:"enum=basic,enum=post" jsonschema_description:"oauth: how the client's secret is sent. Default: basic, unless the server lists only post."`
+	Scopes              []string          `json:"scopes,omitempty" jsonschema_description:"oauth: the scopes to ask for. Default: those that the MCP server names."`
+	Resource            *string           `json:"resource,omitempty" jsonschema_description:"oauth: the resource parameter, or an empty string for none. Default: the MCP server's address."`
+	AuthorizationParams map[string]string `json:"authorization_params,omitempty" jsonschema_description:"oauth: further parameters of the sign-in link."`
+}
+
+// addConnections comes before the tools, which name them.
+func (c *Config) addConnections(root *node) error {
+	s := c.settings.connectionSettings
+	switch {
+	case !slices.Contains([]string{"", connections.Keyring, connections.File}, s.SecretStore):
+		return root.member("secret_store").faultf(`it must be "keyring" or "file"`)
+	case s.RedirectPort > 65535:
+		return root.member("redirect_port").faultf("a port is at most 65535")
+	case len(s.Connections) == 0:
+		return nil
+	}
+	c.connections = connections.NewSet()
+	var faults []error
+	for _, table := range root.member("connections").all() {
+		faults = append(faults, c.addConnection(table, s.Connections[table.key]))
+	}
+	for _, name := range connections.ToolNames() {
+		faults = append(faults, c.claim(name))
+	}
+	return errors.Join(faults...)
+}
+
+func (c *Config) addConnection(table *node, k connectionKeys) error {
+	_, err := c.connections.Add(connections.Config{
+		Name: table.key, Type: k.Type, Description: k.Description, Env: k.Env, Header: k.Header, Prefix: k.Prefix,
+		AllowHTTP: k.AllowHTTP, Approval: k.Approval, ConfigureTool: k.ConfigureTool, Store: cmp.Or(k.SecretStore, c.settings.SecretStore),
+		FromEnv: k.FromEnv, FromCommand: k.FromCommand, Dir: c.dir(), HelpURL: k.HelpURL,
+		Issuer: k.Issuer, AuthorizationURL: k.AuthorizationURL, TokenURL: k.TokenURL,
+		ClientID: k.ClientID, ClientSecretEnv: k.ClientSecretEnv, ClientAuth: k.ClientAuth,
+		Scopes: k.Scopes, Resource: k.Resource, AuthorizationParams: k.AuthorizationParams,
+	})
+	if err == nil && k.FromCommand != nil {
+		c.doubts = append(c.doubts, func() error { return c.checkProgram(table.member("from_command"), k.FromCommand[0], "") })
+	}
+	return connectionFault(table, err)
+}
+
+func connectionFault(table *node, err error) error {
+	fault, ok := errors.AsType[*connections.ConfigError](err)
+	switch {
+	case !ok:
+		return err
+	case fault.Key != "" && table.member(fault.Key) == nil:
+		return table.faultf("%v", fault)
+	}
+	return table.nearest(fault.Key).faultf("%s", fault.Cause)
+}
+
+// readConnection applies a tool's key connection.
+func (c *Config) readConnection(t *tool, name string) error {
+	at := t.table.member("connection")
+	keys, known := c.settings.Connections[name]
+	switch {
+	case c.connections != nil && slices.Contains(connections.ToolNames(), t.name):
+		return t.table.faultf("this name is taken by a tool that comes with connections")
+	case at == nil:
+		return nil
+	case c.connections == nil:
+		return at.faultf("there is no connection; add a [connections.NAME] table")
+	case !known:
+		return at.faultf("there is no such connection; %s", suggest(name, c.connections.Names()))
+	case keys.Env == "" && t.table.member("command") != nil:
+		return at.faultf("a command gets the secret in a variable; name one with env in [connections.%s]", name)
+	}
+	t.options = append(t.options, dyntools.Uses(c.connection(name)))
+	return nil
+}
+
+// connectCommand gives a command its connection.
+func (c *Config) connectCommand(t *tool, k *commandKeys, definition *command.Config) error {
+	definition.RejectedExitCode, definition.ScopeExitCode = int(k.RejectedExitCode), int(k.ScopeExitCode)
+	if k.Connection == "" {
+		return nil
+	}
+	keys := c.settings.Connections[k.Connection]
+	if at := t.table.member("env").member(keys.Env); at != nil {
+		return at.faultf("the connection %s sets this variable", k.Connection)
+	}
+	if k.ScopeExitCode != 0 && keys.Type != connections.OAuth {
+		return t.table.member("scope_exit_code").faultf(`it needs a connection of type "oauth"`)
+	}
+	definition.Connection = c.connections.Get(k.Connection)
+	return nil
+}
+
+// connection returns the connection of that name. It is nil for "".
+func (c *Config) connection(name string) dyntools.Connection {
+	if _, known := c.settings.Connections[name]; !known {
+		return nil
+	}
+	return c.connections.Get(name)
+}
+
+// bindOrigin says that the tool being added sends a connection's secret to
+// target, which for an MCP server is also the OAuth resource. It does nothing
+// for "". A fault is reported once all tools are read.
+func (c *Config) bindOrigin(name string, target *url.URL) {
+	if c.connection(name) == nil {
+		return
+	}
+	user, bind := c.roles[len(c.roles)-1], c.connections.Get(name).Bind
+	if user.keys.Type == "mcp" {
+		bind = c.connections.Get(name).BindResource
+	}
+	if err := bind(target); err != nil {
+		c.bindFaults = append(c.bindFaults, user.table.nearest("connection").faultf("%v", err))
+	}
+}
+
+// checkConnections applies the rules that need all tools to be known.
+func (c *Config) checkConnections(root *node) error {
+	faults := c.bindFaults
+	for _, table := range root.member("connections").all() {
+		faults = append(faults, connectionFault(table, c.connections.Get(table.key).CheckBindings()))
+		if at := table.member("configure_tool"); at != nil {
+			faults = append(faults, c.checkConfigureTool(at, table.key))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// checkConfigureTool sees to it that a model which is told of the tool can call it.
+func (c *Config) checkConfigureTool(at *node, connection string) error {
+	name := c.settings.Connections[connection].ConfigureTool
+	if !slices.Contains(c.Names(), name) {
+		return at.faultf("the config has no tool %q; %s", name, suggest(name, c.Names()))
+	}
+	for _, r := range c.roles {
+		switch {
+		case r.table.key != name:
+		case r.keys.Type == "mcp":
+			return at.faultf("%s is a server, not a tool", name)
+		case r.keys.AllowedCallers != nil && !slices.Contains(r.keys.AllowedCallers, protocol.Direct):
+			return at.faultf(`the model cannot call %s; add "direct" to its allowed_callers`, name)
+		case r.keys.Connection == connection:
+			return at.faultf("%s needs this connection itself, so it fails whenever it is named", name)
+		}
+	}
+	return nil
+}
+
+// Connections returns the connections, or nil if there are none, and the options
+// that put them beside a runtime's state.
+func (c *Config) Connections(runtime dyntools.Options) (*connections.Set, connections.Options) {
+	return c.connections, connections.Options{
+		State: runtime.State, Agent: runtime.Agent, Secrets: runtime.Secrets, Log: runtime.Log, RedirectPort: int(c.settings.RedirectPort),
+	}
+}

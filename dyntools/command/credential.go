@@ -1,0 +1,63 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+)
+
+// Connection is a [dyntools.Connection] that can be told of a refusal.
+type Connection interface {
+	dyntools.Connection
+	// Rejected returns nil if another secret has taken the place of the refused
+	// one, and otherwise the failure to tell the model.
+	Rejected(ctx context.Context, secret string) error
+	// LacksScope returns the failure of a token that may not do what was asked.
+	LacksScope(needed string) error
+}
+
+func (c Config) checkExitCodes() error {
+	for _, exit := range []struct {
+		key  string
+		code int
+	}{{"rejected_exit_code", c.RejectedExitCode}, {"scope_exit_code", c.ScopeExitCode}} {
+		switch {
+		case exit.code < 0 || exit.code > 255:
+			return &ConfigError{exit.key, errors.New("it must be from 1 to 255")}
+		case exit.code != 0 && c.Connection == nil:
+			return &ConfigError{exit.key, errors.New("it needs a connection")}
+		}
+	}
+	if c.ScopeExitCode != 0 && c.ScopeExitCode == c.RejectedExitCode {
+		return &ConfigError{"scope_exit_code", errors.New("it must differ from rejected_exit_code")}
+	}
+	return nil
+}
+
+// credential returns the connection's secret, and the variable that carries it.
+func (c *command) credential(ctx context.Context) (secret string, variables []string, err error) {
+	if c.Connection == nil {
+		return "", nil, nil
+	}
+	name, secret, err := c.Connection.Variable(ctx)
+	return secret, []string{name + "=" + secret}, err
+}
+
+// failed is the result of an exit other than 0. A command is not run again with a
+// renewed secret, since it may have had effects before it was refused.
+func (c *command) failed(ctx context.Context, state *os.ProcessState, secret string, out *output) (dyntools.Result, error) {
+	switch state.ExitCode() {
+	case c.ScopeExitCode:
+		return dyntools.Result{}, c.Connection.LacksScope("")
+	case c.RejectedExitCode:
+		if err := c.Connection.Rejected(ctx, secret); err != nil {
+			return dyntools.Result{}, err
+		}
+		return out.failure(fmt.Sprintf("%s The credential of the connection %s was refused, and has been renewed since. "+
+			"Call again, unless the command had effects before that.", describeExit(state), c.Connection.Name())), nil
+	}
+	return out.failure(describeExit(state)), nil
+}

@@ -1,0 +1,188 @@
+package connections
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+)
+
+// Connection is a [dyntools.Connection]. It reads its store at each use, so a
+// credential that any process has entered works on the next call.
+type Connection struct {
+	config   Config
+	set      *Set
+	origins  []string
+	resource *url.URL
+	running  chan struct{} // held while FromCommand runs
+
+	mu         sync.Mutex
+	fetched    recent[string] // what FromCommand printed
+	renewed    recent[string] // the secret that took the place of a refused one
+	refused    string         // the last secret that was refused for good
+	unsaved    *renewal       // a refresh that the store did not take
+	registered recent[client]
+}
+
+// recent is a value that is good for a while.
+type recent[T any] struct {
+	value T
+	until time.Time
+}
+
+func (r recent[T]) at(now time.Time) (T, bool) { return r.value, now.Before(r.until) }
+
+// Name returns the connection's name.
+func (c *Connection) Name() string { return c.config.Name }
+
+// Confirms reports whether a person confirms a credential that came through a link.
+func (c *Connection) Confirms() bool { return c.config.Approval }
+
+// Check returns the credential that waits to be confirmed, or else why there is
+// none to use.
+func (c *Connection) Check(ctx context.Context) (*dyntools.Confirmation, error) {
+	if c.config.Approval {
+		stored, err := c.read(ctx)
+		if err != nil {
+			return nil, c.unreadable(err)
+		}
+		if c.fits(stored.Pending) {
+			return c.confirmation(stored.Pending), nil
+		}
+	}
+	origin := "" // which of several the call is for is not known yet
+	if len(c.origins) == 1 && c.config.Env == "" {
+		origin = c.origins[0]
+	}
+	_, err := c.secret(ctx, origin)
+	return nil, err
+}
+
+// Variable returns the secret as a command gets it.
+func (c *Connection) Variable(ctx context.Context) (name, secret string, err error) {
+	if c.config.Env == "" {
+		return "", "", fmt.Errorf("the connection %s has no env, so a command cannot be given its secret", c.Name())
+	}
+	secret, err = c.secret(ctx, "")
+	return c.config.Env, secret, err
+}
+
+// secret returns what to send to an origin or, with none, to give to a command.
+func (c *Connection) secret(ctx context.Context, origin string) (string, error) {
+	stored, err := c.read(ctx)
+	if err != nil {
+		return "", c.unreadable(err)
+	}
+	active := stored.Active
+	usable := c.fits(active) && (origin == "" || slices.Contains(active.Origins, origin))
+	switch {
+	case usable && active.Grant != nil:
+		return c.accessToken(ctx, active)
+	case usable:
+		return active.Secret, nil
+	case c.config.FromCommand != nil:
+		return c.fetchKey(ctx)
+	}
+	if key, err := c.envKey(); key != "" || err != nil {
+		return key, err
+	}
+	return "", c.missing(stored, origin)
+}
+
+// renewalGrace is how long a refusal of a renewed secret is taken as final.
+const renewalGrace = time.Minute
+
+// Rejected reports that a service refused a secret. It returns nil if there is
+// another one now, and otherwise the failure to tell the model.
+func (c *Connection) Rejected(ctx context.Context, secret string) error {
+	_, err := c.replace(ctx, secret, "")
+	return err
+}
+
+// replace returns a secret other than the refused one.
+func (c *Connection) replace(ctx context.Context, refused, origin string) (string, error) {
+	c.mu.Lock()
+	renewed, lately := c.renewed.at(c.set.now())
+	if c.fetched.value == refused {
+		c.fetched = recent[string]{}
+	}
+	c.mu.Unlock()
+	if lately && renewed == refused {
+		return "", c.rejected(refused)
+	}
+	if c.config.Type == OAuth {
+		if _, err := c.refresh(ctx, func(active *credential) bool { return active.Secret == refused }); err != nil {
+			return "", err
+		}
+	}
+	secret, err := c.secret(ctx, origin)
+	if err != nil {
+		return "", err
+	}
+	if secret == refused {
+		return "", c.rejected(refused)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.renewed = recent[string]{secret, c.set.now().Add(renewalGrace)}
+	return secret, nil
+}
+
+// accepted notes that a service took a secret, so that a later refusal is news.
+func (c *Connection) accepted(secret string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.renewed.value == secret {
+		c.renewed = recent[string]{}
+	}
+	if c.refused == secret {
+		c.refused = ""
+	}
+}
+
+func (c *Connection) confirmation(pending *credential) *dyntools.Confirmation {
+	description := fmt.Sprintf("It came through a link at %s, and the page then showed the code %s. "+
+		"The model could open that link too: say yes only if you saw this code yourself.",
+		pending.Entered.Local().Format("15:04 on 2 Jan 2006"), pending.code())
+	if len(pending.Origins) > 0 {
+		description += " It is for " + strings.Join(pending.Origins, ", ") + "."
+	}
+	return &dyntools.Confirmation{
+		ID: pending.ID, Description: description,
+		Settle: func(ctx context.Context, confirmed bool) error { return c.settle(ctx, pending.ID, confirmed) },
+	}
+}
+
+func (c *Connection) settle(ctx context.Context, id string, confirmed bool) error {
+	return c.change(ctx, func(stored *record) error {
+		switch {
+		case stored.Pending != nil && stored.Pending.ID == id:
+			if confirmed {
+				stored.Active = stored.Pending
+			}
+			stored.Pending = nil
+		case confirmed && (stored.Active == nil || stored.Active.ID != id):
+			return fmt.Errorf("that credential of the connection %s has been replaced or forgotten since; call again", c.Name())
+		}
+		return nil
+	})
+}
+
+// Confirm confirms the waiting credential whose page showed that code.
+func (c *Connection) Confirm(ctx context.Context, code string) error {
+	stored, err := c.read(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !c.fits(stored.Pending):
+		return fmt.Errorf("no credential of the connection %s waits to be confirmed", c.Name())
+	case !strings.EqualFold(strings.TrimSpace(code), stored.Pending.code()):
+		return fmt.Errorf("the credential of the connection %s that waits has another code, so it is not the one that you entered", c.Name())
+	}
+	return c.settle(ctx, stored.Pending.ID, true)
+}

@@ -1,0 +1,211 @@
+package connections
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const (
+	// requestTimeout bounds a request to an authorization server.
+	requestTimeout = 30 * time.Second
+	// headroom is how long before its expiry a token is renewed, at most.
+	headroom = time.Minute
+)
+
+// grant is what a sign-in yields besides the access token.
+type grant struct {
+	Client       client    `json:"client"`
+	Resource     string    `json:"resource,omitempty"`
+	Scopes       []string  `json:"scopes"`
+	RefreshToken string    `json:"refreshToken,omitempty"`
+	Due          time.Time `json:"due,omitzero"` // when to refresh; zero if the token does not expire
+	Expiry       time.Time `json:"expiry,omitzero"`
+	// Revoked is set once the server has said invalid_grant, so that nobody asks again.
+	Revoked bool `json:"revoked,omitzero"`
+}
+
+// client is this program, as one authorization server knows it.
+type client struct {
+	ID       string `json:"id"`
+	Secret   string `json:"secret,omitempty"` // only one that a registration gave
+	Post     bool   `json:"post,omitzero"`    // the secret goes in the form
+	TokenURL string `json:"tokenUrl"`
+	Redirect string `json:"-"`
+}
+
+// identify returns a client's secret, and how to send it. The style is never left
+// to oauth2, which would find it out by sending a one-time token twice.
+func (c *Connection) identify(as client) (string, oauth2.AuthStyle, error) {
+	secret := cmp.Or(as.Secret, strings.TrimSpace(os.Getenv(c.config.ClientSecretEnv)))
+	switch {
+	case secret == "" && c.config.ClientSecretEnv != "":
+		return "", 0, fmt.Errorf("the variable %s, which holds the client's secret, is not set", c.config.ClientSecretEnv)
+	case secret == "" || as.Post:
+		return secret, oauth2.AuthStyleInParams, nil
+	}
+	return secret, oauth2.AuthStyleInHeader, nil
+}
+
+// withToken returns a copy of a sign-in that holds a token just issued.
+func (c *Connection) withToken(old *credential, token *oauth2.Token) *credential {
+	next, g := *old, *old.Grant
+	next.Secret, next.Grant = token.AccessToken, &g
+	g.RefreshToken, g.Due, g.Expiry = cmp.Or(token.RefreshToken, g.RefreshToken), time.Time{}, time.Time{}
+	if scope, _ := token.Extra("scope").(string); scope != "" {
+		g.Scopes = strings.Fields(scope)
+	}
+	if !token.Expiry.IsZero() {
+		life := time.Until(token.Expiry)
+		g.Expiry = c.set.now().Add(life)
+		g.Due = g.Expiry.Add(-min(headroom, life/4))
+	}
+	c.mask(&next)
+	return &next
+}
+
+func passed(moment, now time.Time) bool { return !moment.IsZero() && !now.Before(moment) }
+
+// accessToken returns a sign-in's token, renewed if that is due.
+func (c *Connection) accessToken(ctx context.Context, seen *credential) (string, error) {
+	c.saveRenewal(ctx)
+	if !seen.Grant.Revoked && !passed(seen.Grant.Due, c.set.now()) {
+		return seen.Secret, nil
+	}
+	active, err := c.refresh(ctx, func(active *credential) bool { return active.Grant.Expiry.Equal(seen.Grant.Expiry) })
+	switch {
+	case err == nil && active.ID != seen.ID: // a new sign-in, perhaps for other origins
+		return "", fmt.Errorf("the connection %s has just been signed in anew; call again", c.Name())
+	case err == nil:
+		return active.Secret, nil
+	case ctx.Err() == nil && !seen.Grant.Revoked && !passed(seen.Grant.Expiry, c.set.now()):
+		return seen.Secret, nil
+	}
+	return "", err
+}
+
+// refresh renews the stored token if, read again under the lock, it is still the
+// stale one. A rotated token is stored even if ctx ends meanwhile.
+func (c *Connection) refresh(ctx context.Context, stale func(*credential) bool) (*credential, error) {
+	return locked(ctx, c, func() (*credential, error) {
+		stored, err := c.load()
+		old := stored.Active
+		switch {
+		case err != nil:
+			return nil, c.unreadable(err)
+		case !c.fits(old) || old.Grant == nil:
+			return nil, c.missing(stored, "")
+		case old.Grant.Revoked:
+			return nil, c.revoked()
+		case !stale(old):
+			return old, nil
+		case old.Grant.RefreshToken == "":
+			return nil, c.failf(protocol.AuthReauthRequired, "The token of the connection %s is no longer good, and the server gave no means to refresh it.", c.Name())
+		}
+		token, err := c.redeem(context.WithoutCancel(ctx), old.Grant)
+		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.ErrorCode == "invalid_grant" {
+			old.Grant.Revoked, old.Grant.RefreshToken = true, ""
+			c.keepRenewal(stored, old)
+			return nil, c.revoked()
+		} else if err != nil {
+			return nil, c.failf(protocol.AuthRefreshFailed, "The token of the connection %s could not be refreshed: %s. The sign-in is kept, and a later call tries again.", c.Name(), c.describe(err))
+		}
+		next := c.withToken(old, token)
+		c.keepRenewal(stored, next)
+		return next, nil
+	})
+}
+
+func (c *Connection) revoked() error {
+	return c.failf(protocol.AuthReauthRequired, "The sign-in of the connection %s has expired or was revoked.", c.Name())
+}
+
+// redeem goes through clientcredentials, which lets the grant be chosen, because
+// oauth2's own refresh cannot send a resource.
+func (c *Connection) redeem(ctx context.Context, g *grant) (*oauth2.Token, error) {
+	secret, style, err := c.identify(g.Client)
+	if err != nil {
+		return nil, err
+	}
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.RefreshToken}}
+	if g.Resource != "" {
+		form.Set("resource", g.Resource)
+	}
+	request := clientcredentials.Config{ClientID: g.Client.ID, ClientSecret: secret, TokenURL: g.Client.TokenURL, AuthStyle: style, EndpointParams: form}
+	return request.Token(context.WithValue(ctx, oauth2.HTTPClient, c.set.client))
+}
+
+// describe leaves out a token endpoint's body, which may hold tokens.
+func (c *Connection) describe(err error) string {
+	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
+	if !ok {
+		return c.quote(err.Error())
+	}
+	return c.quote(fmt.Sprintf("the server answered %d %s %s", refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription))
+}
+
+// renewal is a refreshed sign-in that only this process has.
+type renewal struct {
+	credential
+	grant grant
+}
+
+// keepRenewal stores a refresh. If the store fails, the old refresh token is spent
+// all the same, so the new one is held in memory until the store takes it.
+func (c *Connection) keepRenewal(stored record, next *credential) {
+	stored.Active = next
+	err := c.save(stored)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unsaved = nil; err != nil {
+		c.unsaved = &renewal{*next, *next.Grant}
+		c.set.options.Log.Error().Err(err).Msg("a refreshed token is held in memory only")
+	}
+}
+
+// latest returns the stored sign-in, or a copy of its unsaved renewal.
+func (c *Connection) latest(stored *credential) *credential {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unsaved == nil || stored == nil || stored.ID != c.unsaved.ID || stored.Grant.Expiry.After(c.unsaved.grant.Expiry) {
+		return stored
+	}
+	held := *c.unsaved
+	held.Grant = &held.grant
+	return &held.credential
+}
+
+func (c *Connection) saveRenewal(ctx context.Context) {
+	c.mu.Lock()
+	held := c.unsaved
+	c.mu.Unlock()
+	if held == nil || c.change(ctx, func(*record) error { return nil }) != nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unsaved == held {
+		c.unsaved = nil
+	}
+}
+
+// resourceName is the resource that the settings ask tokens for, or "".
+func (c *Connection) resourceName() string {
+	switch {
+	case c.config.Resource != nil:
+		return *c.config.Resource
+	case c.resource != nil:
+		return c.resource.String()
+	}
+	return ""
+}

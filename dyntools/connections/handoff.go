@@ -1,0 +1,64 @@
+package connections
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+)
+
+const handoffPath = "/connect/"
+
+// handoff returns a link to a page on which a person enters the key.
+func (c *Connection) handoff(ctx context.Context) (string, error) {
+	if c.config.Type != APIKey {
+		return "", fmt.Errorf("the connection %s signs in with OAuth, and takes no key; use %s", c.Name(), oauthTool)
+	}
+	if err := c.Storable(ctx); err != nil {
+		return "", err
+	}
+	base, token, err := c.set.site.issue(&link{connection: c})
+	return base + handoffPath + token, err
+}
+
+func (s *site) showForm(w http.ResponseWriter, r *http.Request) {
+	if l := s.find(r.PathValue("token"), false); l != nil {
+		render(w, http.StatusOK, l.connection.form(""))
+	} else {
+		render(w, http.StatusGone, spent())
+	}
+}
+
+// submitForm uses the link up only if a key is stored.
+func (s *site) submitForm(w http.ResponseWriter, r *http.Request) {
+	token := r.PathValue("token")
+	l := s.find(token, false)
+	if l == nil {
+		render(w, http.StatusGone, spent())
+		return
+	}
+	c := l.connection
+	key, err := c.readKey(w, r)
+	if err != nil {
+		render(w, http.StatusBadRequest, c.form("The key "+err.Error()+"."))
+		return
+	}
+	if s.take(token, false) == nil {
+		render(w, http.StatusGone, spent())
+		return
+	}
+	entered := c.newCredential(key)
+	if err := c.keep(context.WithoutCancel(r.Context()), entered, !c.config.Approval); err != nil {
+		s.restore(token, l)
+		render(w, http.StatusInternalServerError, c.form("Nothing was saved. "+sentence(err)))
+		return
+	}
+	render(w, http.StatusOK, c.saved(entered, false))
+}
+
+func (c *Connection) readKey(w http.ResponseWriter, r *http.Request) (string, error) {
+	r.Body = http.MaxBytesReader(w, r.Body, 4*MaxKeyBytes)
+	if r.ParseForm() != nil { // its error quotes the form
+		return "", fmt.Errorf("is longer than %d KiB, or did not arrive whole", MaxKeyBytes>>10)
+	}
+	return c.cleanKey(r.PostForm.Get("key"))
+}

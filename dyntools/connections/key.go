@@ -1,0 +1,134 @@
+package connections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	// MaxKeyBytes bounds a key, from any source.
+	MaxKeyBytes = 16 << 10
+
+	commandTimeout = 30 * time.Second
+	// commandMemory is how long a command's key is used before it is run again.
+	commandMemory = 5 * time.Minute
+)
+
+// cleanKey drops what comes along when a key is copied or saved. Its error
+// completes "the key …".
+func (c *Connection) cleanKey(text string) (string, error) {
+	key := strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+	if prefix := c.prefix(); len(c.origins) > 0 && strings.HasSuffix(prefix, " ") {
+		key = strings.TrimSpace(strings.TrimPrefix(key, prefix))
+	}
+	switch {
+	case len(text) > MaxKeyBytes:
+		return "", fmt.Errorf("is longer than %d KiB", MaxKeyBytes>>10)
+	case key == "":
+		return "", errors.New("is empty")
+	case strings.ContainsAny(key, "\r\n"):
+		return "", errors.New("has more than one line")
+	case !utf8.ValidString(key) || strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return "", errors.New("holds a character that cannot be printed")
+	}
+	c.set.options.Secrets.Add(key)
+	return key, nil
+}
+
+// Enter stores a key that a person has given directly, and so confirmed.
+func (c *Connection) Enter(ctx context.Context, text string) error {
+	if c.config.Type != APIKey {
+		return fmt.Errorf("the connection %s signs in with OAuth, and takes no key", c.Name())
+	}
+	key, err := c.cleanKey(text)
+	if err != nil {
+		return fmt.Errorf("nothing was stored: the key %w", err)
+	}
+	return c.keep(ctx, c.newCredential(key), true)
+}
+
+// envKey returns "" if the variable is not set.
+func (c *Connection) envKey() (string, error) {
+	text := os.Getenv(c.config.FromEnv)
+	if text == "" {
+		return "", nil
+	}
+	key, err := c.cleanKey(text)
+	if err != nil {
+		return "", c.missingf(": the variable %s %v", c.config.FromEnv, err)
+	}
+	return key, nil
+}
+
+// fetchKey returns what FromCommand prints. Calls that come together share a run.
+func (c *Connection) fetchKey(ctx context.Context) (string, error) {
+	select {
+	case c.running <- struct{}{}:
+		defer func() { <-c.running }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	c.mu.Lock()
+	key, fresh := c.fetched.at(c.set.now())
+	c.mu.Unlock()
+	if fresh {
+		return key, nil
+	}
+	printed, err := c.runCommand(ctx)
+	if ctx.Err() != nil {
+		return "", fmt.Errorf("the from_command of the connection %s was stopped: %w", c.Name(), context.Cause(ctx))
+	} else if err != nil {
+		return "", c.missingf(": its from_command failed (%v); run it at a terminal to see why", err)
+	}
+	if key, err = c.cleanKey(printed); err != nil {
+		return "", c.missingf(": what its from_command printed %v", err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.fetched = recent[string]{key, c.set.now().Add(commandMemory)}
+	return key, nil
+}
+
+// runCommand drops stderr, which may hold a secret that is not known yet.
+func (c *Connection) runCommand(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, fmt.Errorf("it took more than %v", commandTimeout))
+	defer cancel()
+	out := &keyOutput{full: cancel}
+	cmd := exec.Command(c.config.FromCommand[0], c.config.FromCommand[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.WaitDelay = c.config.Dir, out, 200*time.Millisecond
+	process, err := c.set.keeper.Start(cmd)
+	if err != nil {
+		return "", err
+	}
+	select {
+	case <-process.Done():
+		err = process.Wait()
+	case <-ctx.Done():
+		process.Kill()
+		err = context.Cause(ctx)
+	}
+	if len(out.text) > MaxKeyBytes || errors.Is(err, exec.ErrWaitDelay) { // an agent that it started may hold the pipe
+		err = nil
+	}
+	return string(out.text), err
+}
+
+// keyOutput keeps enough to tell that a key is too long, and then calls full.
+type keyOutput struct {
+	text []byte
+	full func()
+}
+
+func (o *keyOutput) Write(p []byte) (int, error) {
+	if o.text = append(o.text, p[:min(len(p), MaxKeyBytes+1-len(o.text))]...); len(o.text) > MaxKeyBytes {
+		o.full()
+	}
+	return len(p), nil
+}

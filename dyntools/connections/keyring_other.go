@@ -1,0 +1,5 @@
+//go:build !linux
+
+package connections
+
+func (systemKeyring) reach() error { return nil }

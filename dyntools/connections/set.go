@@ -1,0 +1,171 @@
+package connections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
+)
+
+// Options place a [Set]. State, Agent, Secrets and Log are the runtime's.
+type Options struct {
+	// State is the state file's path. Credentials are kept in a folder beside it.
+	// If it is empty, none can be entered.
+	State, Agent string
+	Secrets      *dyntools.Secrets
+	Log          zerolog.Logger
+	// RedirectPort fixes the port of the pages. The default is any free one.
+	RedirectPort int
+}
+
+// Set holds the connections of one runtime, and the pages that they share. It is
+// filled and opened by one goroutine, and is then safe for concurrent use.
+type Set struct {
+	options     Options
+	connections []*Connection
+	stores      map[string]store
+	keeper      *procgroup.Keeper
+	client      *http.Client // for authorization servers
+	site        *site
+	now         func() time.Time
+
+	mu     sync.Mutex
+	closed bool
+	work   sync.WaitGroup // what may outlive the call that began it
+}
+
+var errClosed = errors.New("the connections are closed")
+
+// NewSet returns a set with no connections.
+func NewSet() *Set {
+	s := &Set{
+		stores: map[string]store{File: fileStore{}, Keyring: newKeyringStore(systemKeyring{})},
+		keeper: procgroup.New(),
+		now:    time.Now,
+		client: &http.Client{
+			// A request here is rare, and one sent on a stale connection could lose a token.
+			Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+			Timeout:       requestTimeout,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+	s.site = &site{set: s}
+	return s
+}
+
+// Add adds a connection, without any I/O. Its error is a [*ConfigError].
+func (s *Set) Add(config Config) (*Connection, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	if s.Get(config.Name) != nil {
+		return nil, &ConfigError{Cause: fmt.Sprintf("two connections are named %q", config.Name)}
+	}
+	c := &Connection{config: config, set: s, running: make(chan struct{}, 1)}
+	s.connections = append(s.connections, c)
+	slices.SortFunc(s.connections, func(a, b *Connection) int { return strings.Compare(a.Name(), b.Name()) })
+	return c, nil
+}
+
+// Get returns the connection of that name, or nil.
+func (s *Set) Get(name string) *Connection {
+	for _, c := range s.connections {
+		if c.Name() == name {
+			return c
+		}
+	}
+	return nil
+}
+
+// Names returns the connections' names, sorted.
+func (s *Set) Names() []string {
+	var names []string
+	for _, c := range s.connections {
+		names = append(names, c.Name())
+	}
+	return names
+}
+
+// Open makes the connections usable, and has the secrets in variables and files
+// masked. It runs no command, asks no keyring, and writes nothing.
+func (s *Set) Open(options Options) {
+	s.options, s.keeper, s.closed = options, procgroup.New(), false
+	for _, c := range s.connections {
+		options.Secrets.Add(os.Getenv(c.config.FromEnv))
+		options.Secrets.Add(os.Getenv(c.config.ClientSecretEnv))
+		if c.config.Store == File {
+			_, _ = c.load() // its first use reports a fault
+		}
+	}
+}
+
+// Close closes the pages, and waits for a refresh that is under way to be stored.
+func (s *Set) Close(ctx context.Context) error {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	err := errors.Join(s.site.close(ctx), s.keeper.Close())
+	idle := make(chan struct{})
+	go func() {
+		s.work.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+		return err
+	case <-ctx.Done():
+		return errors.Join(err, errors.New("a token's refresh or the keyring has not answered; a new sign-in may be needed"))
+	}
+}
+
+// Toolset returns the toolset "connections", which opens and closes the set and
+// holds the tools of [ToolNames].
+func (s *Set) Toolset(options Options) dyntools.Toolset {
+	return dyntools.Toolset{
+		Name: "connections",
+		Open: func(context.Context) ([]*dyntools.Tool, error) {
+			s.Open(options)
+			return s.tools(), nil
+		},
+		Close: s.Close,
+	}
+}
+
+// folder holds the locks, and what the stores keep on disk.
+func (s *Set) folder() string {
+	return strings.TrimSuffix(s.options.State, filepath.Ext(s.options.State)) + ".secrets"
+}
+
+// detach runs work to its end even if ctx ends first, when it returns at once.
+func detach[T any](ctx context.Context, s *Set, work func() (T, error)) (none T, err error) {
+	var value T
+	done := make(chan error, 1)
+	s.mu.Lock()
+	if s.closed {
+		done <- errClosed
+	} else {
+		s.work.Go(func() {
+			var err error
+			value, err = work()
+			done <- err
+		})
+	}
+	s.mu.Unlock()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

@@ -1,0 +1,140 @@
+package connections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"golang.org/x/oauth2"
+)
+
+const callbackPath = "/callback"
+
+// flow is a sign-in that waits for the browser to come back.
+type flow struct {
+	authority *authority
+	client    client
+	oauth     oauth2.Config
+	verifier  string
+	// confirmed is set if the link went to a person alone.
+	confirmed bool
+	ended     chan error // has room for its one value
+}
+
+// SignIn runs an OAuth sign-in for a person, who gets the link through show. The
+// model does not see that link, so the credential counts as confirmed.
+func (c *Connection) SignIn(ctx context.Context, show func(link string)) error {
+	link, f, err := c.startFlow(ctx, true)
+	if err != nil {
+		return err
+	}
+	show(link)
+	ctx, cancel := context.WithTimeoutCause(ctx, linkLife, errors.New("the link has expired"))
+	defer cancel()
+	select {
+	case err := <-f.ended:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("the sign-in was not finished: %w", context.Cause(ctx))
+	}
+}
+
+func (c *Connection) startFlow(ctx context.Context, confirmed bool) (string, *flow, error) {
+	if c.config.Type != OAuth {
+		return "", nil, fmt.Errorf("the connection %s takes a key, not a sign-in; use %s", c.Name(), handoffTool)
+	}
+	if err := c.Storable(ctx); err != nil {
+		return "", nil, err
+	}
+	f := &flow{verifier: oauth2.GenerateVerifier(), confirmed: confirmed, ended: make(chan error, 1)}
+	base, state, err := c.set.site.issue(&link{connection: c, flow: f})
+	if err != nil {
+		return "", nil, err
+	}
+	if err := c.prepare(ctx, f, base+callbackPath); err != nil {
+		c.set.site.take(state, true)
+		return "", nil, fmt.Errorf("the sign-in of the connection %s cannot start: %s", c.Name(), c.quote(err.Error()))
+	}
+	options := append(f.resourceOption(), oauth2.S256ChallengeOption(f.verifier))
+	if slices.Contains(f.oauth.Scopes, offlineAccess) { // OpenID Connect ignores that scope otherwise
+		options = append(options, oauth2.SetAuthURLParam("prompt", "consent"))
+	}
+	for name, value := range c.config.AuthorizationParams {
+		options = append(options, oauth2.SetAuthURLParam(name, value))
+	}
+	return f.oauth.AuthCodeURL(state, options...), f, nil
+}
+
+func (c *Connection) prepare(ctx context.Context, f *flow, redirect string) error {
+	a, err := c.discover(ctx)
+	if err != nil {
+		return err
+	}
+	as, err := c.enrol(ctx, a, redirect)
+	if err != nil {
+		return err
+	}
+	secret, style, err := c.identify(as)
+	c.set.site.mu.Lock() // the callback's goroutine reads these after it has had the lock
+	defer c.set.site.mu.Unlock()
+	f.authority, f.client, f.oauth = a, as, oauth2.Config{
+		ClientID: as.ID, ClientSecret: secret, RedirectURL: redirect, Scopes: a.scopes,
+		Endpoint: oauth2.Endpoint{AuthURL: a.AuthorizationEndpoint, TokenURL: a.TokenEndpoint, AuthStyle: style},
+	}
+	return err
+}
+
+func (f *flow) resourceOption() []oauth2.AuthCodeOption {
+	if f.authority.resource == "" {
+		return nil
+	}
+	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", f.authority.resource)}
+}
+
+// callback ends a flow. A request with neither a code nor an error does not use it up.
+func (s *site) callback(w http.ResponseWriter, r *http.Request) {
+	reply := r.URL.Query()
+	if r.Method != http.MethodGet || reply.Get("code") == "" && reply.Get("error") == "" {
+		render(w, http.StatusBadRequest, problem("This is not a sign-in's reply", "Open the sign-in link that you were given."))
+		return
+	}
+	l := s.take(reply.Get("state"), true)
+	if l == nil {
+		render(w, http.StatusBadRequest, spent())
+		return
+	}
+	// A code works once, so a tab that is closed now must not lose what it buys.
+	entered, err := l.connection.finishFlow(context.WithoutCancel(r.Context()), l.flow, reply)
+	if err != nil {
+		err = fmt.Errorf("the connection %s was not signed in: %w", l.connection.Name(), err)
+		render(w, http.StatusBadRequest, problem("The sign-in did not work", sentence(err)+" Ask for a new link to try again."))
+	} else {
+		render(w, http.StatusOK, l.connection.saved(entered, l.flow.confirmed))
+	}
+	l.flow.ended <- err
+}
+
+func (c *Connection) finishFlow(ctx context.Context, f *flow, reply url.Values) (*credential, error) {
+	c.set.options.Secrets.Add(reply.Get("code"))
+	issuer := f.authority.Issuer
+	switch {
+	case reply.Has("iss") && issuer != "" && reply.Get("iss") != issuer:
+		return nil, fmt.Errorf("the reply came from %q, not from %q", c.quote(reply.Get("iss")), issuer)
+	case !reply.Has("iss") && f.authority.AuthorizationResponseIssParameterSupported:
+		return nil, errors.New("the reply does not name its issuer, though that server's replies do")
+	case reply.Get("error") != "":
+		return nil, errors.New(c.quote("the server answered " + reply.Get("error") + " " + reply.Get("error_description")))
+	}
+	token, err := f.oauth.Exchange(context.WithValue(ctx, oauth2.HTTPClient, c.set.client), reply.Get("code"),
+		append(f.resourceOption(), oauth2.VerifierOption(f.verifier))...)
+	if err != nil {
+		return nil, errors.New(c.describe(err))
+	}
+	entered := c.newCredential("")
+	entered.Grant = &grant{Client: f.client, Resource: f.authority.resource, Scopes: f.authority.scopes}
+	entered = c.withToken(entered, token)
+	return entered, c.keep(ctx, entered, f.confirmed || !c.config.Approval)
+}

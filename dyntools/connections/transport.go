@@ -1,0 +1,149 @@
+package connections
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+)
+
+// Transport signs the requests that go to the origin of target, and no others. A
+// response that refuses the credential becomes an error. A nil base is
+// [http.DefaultTransport].
+func (c *Connection) Transport(target *url.URL, base http.RoundTripper) http.RoundTripper {
+	if base == nil {
+		base = http.DefaultTransport
+	}
+	return &transport{c, originOf(target), base}
+}
+
+type transport struct {
+	*Connection
+	origin string
+	base   http.RoundTripper
+}
+
+func (c *Connection) header() string { return cmp.Or(c.config.Header, "Authorization") }
+
+func (c *Connection) prefix() string {
+	switch {
+	case c.config.Prefix != nil && endsInWord(*c.config.Prefix):
+		return *c.config.Prefix + " "
+	case c.config.Prefix != nil:
+		return *c.config.Prefix
+	case strings.EqualFold(c.header(), "Authorization"):
+		return "Bearer "
+	}
+	return ""
+}
+
+// endsInWord tells a word such as "Token", which a space must follow, from a
+// prefix such as "key=".
+func endsInWord(prefix string) bool {
+	return strings.TrimRight(strings.ToLower(prefix), "abcdefghijklmnopqrstuvwxyz0123456789") != strings.ToLower(prefix)
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if originOf(request.URL) != t.origin {
+		return t.base.RoundTrip(request)
+	}
+	var secret string
+	err := t.checkChannel(request.URL)
+	if err == nil {
+		secret, err = t.secret(request.Context(), t.origin)
+	}
+	if err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close()
+		}
+		return nil, err
+	}
+	response, err := t.send(request, request.Body, secret)
+	if response != nil || err != nil {
+		return response, err
+	}
+	return t.resend(request, secret)
+}
+
+// resend repeats a request that the server refused, and so did not act on.
+func (t *transport) resend(request *http.Request, refused string) (*http.Response, error) {
+	secret, err := t.replace(request.Context(), refused, t.origin)
+	if err != nil {
+		return nil, err
+	}
+	body := request.Body
+	if body != nil && body != http.NoBody {
+		if request.GetBody == nil {
+			return nil, fmt.Errorf("the service refused the credential of the connection %s, which has been renewed since; call again", t.Name())
+		}
+		if body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	response, err := t.send(request, body, secret)
+	if response == nil && err == nil {
+		err = t.rejected(secret)
+	}
+	return response, err
+}
+
+// send returns neither a response nor an error if the secret is refused. It signs
+// a copy, as a client builds a redirect's request from the first one's headers.
+func (t *transport) send(request *http.Request, body io.ReadCloser, secret string) (*http.Response, error) {
+	signed := request.Clone(request.Context())
+	signed.Body = body
+	signed.Header.Set(t.header(), t.prefix()+secret)
+	response, err := t.base.RoundTrip(signed)
+	if err != nil {
+		return nil, err
+	}
+	unauthorized := response.StatusCode == http.StatusUnauthorized
+	if t.config.Type == OAuth && (unauthorized || response.StatusCode == http.StatusForbidden) {
+		if needed, lacking := scopeSignal(response); lacking {
+			_ = response.Body.Close()
+			return nil, t.LacksScope(needed)
+		}
+	}
+	if unauthorized {
+		_ = response.Body.Close()
+		return nil, nil
+	}
+	t.accepted(secret)
+	return response, nil
+}
+
+// scopeSignal looks for RFC 6750's error code, in the challenge or as the error
+// of a JSON body. It leaves the body to be read again.
+func scopeSignal(response *http.Response) (needed string, found bool) {
+	const signal = "insufficient_scope"
+	if challenge := bearerChallenge(response); challenge["error"] != "" {
+		return challenge["scope"], challenge["error"] == signal
+	}
+	start, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10)) // the next reader meets the same error
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	var body struct {
+		Error string `json:"error"`
+		Scope string `json:"scope"`
+	}
+	err := jsonv2.Unmarshal(start, &body)
+	return body.Scope, err == nil && body.Error == signal
+}
+
+func bearerChallenge(response *http.Response) map[string]string {
+	challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // a malformed one says nothing
+	for _, challenge := range challenges {
+		if strings.EqualFold(challenge.Scheme, "bearer") {
+			return challenge.Params
+		}
+	}
+	return nil
+}

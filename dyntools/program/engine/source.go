@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"fmt"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// file is the name of the model's code in stack traces.
+const file = "program"
+
+// failure is a sentence for the model.
+type failure string
+
+func (f failure) Error() string { return string(f) }
+
+// compile parses the program as a script, which has a last value. One that
+// returns at its top level becomes a function's body, on the same lines, and
+// returns is then 1.
+func (e *engine) compile() (script value, returns int, err error) {
+	source := e.program.Code
+	script, ok := e.js.compile(file, source)
+	if !ok && strings.Contains(e.js.text(script), "return not in a function") {
+		source, returns = "(async () => {"+source+"\n})()", 1
+		script, ok = e.js.compile(file, source)
+	}
+	if !ok {
+		return script, 0, e.thrown("did not run", script)
+	}
+	// The parser itself tells which digits are literals: only there is a letter
+	// after them an error.
+	if marked := markRounded(source); marked != source {
+		if thrown, ok := e.js.compile(file, marked); !ok {
+			return script, 0, e.located("did not run", thrown,
+				"an integer there is too large for a Number, and would be rounded. End it with n, as a BigInt.")
+		}
+	}
+	return script, returns, nil
+}
+
+// markRounded puts a letter after each run of digits that, as a literal, would
+// be an integer that a Number does not keep.
+func markRounded(source string) string {
+	numbers := regexp.MustCompile(`\.?\b(0[xXoObB][0-9a-fA-F_]{14,}|[1-9][0-9_]{15,})\b(\.[0-9]+)?`)
+	return numbers.ReplaceAllStringFunc(source, func(literal string) string {
+		const longest = 1100 // as digits of any base, more than a Number reaches
+		if len(literal) > longest && !strings.Contains(literal, ".") {
+			return literal + "z"
+		}
+		exact, ok := new(big.Int).SetString(literal[:min(len(literal), longest)], 0)
+		if !ok {
+			return literal
+		}
+		if nearest, _ := exact.Float64(); strconv.FormatFloat(nearest, 'f', -1, 64) != exact.String() {
+			return literal + "z"
+		}
+		return literal
+	})
+}
+
+// thrown explains an exception.
+func (e *engine) thrown(what string, exception value) error {
+	return e.located(what, exception, "")
+}
+
+// located says where an exception comes from, with the given cause or its own.
+func (e *engine) located(what string, exception value, cause string) error {
+	stack, message := "", "an exception that cannot be shown"
+	if parts, ok := e.js.call(e.explain, exception); ok {
+		stack, message = e.js.text(e.js.member(parts, "stack")), e.js.text(e.js.member(parts, "message"))
+	}
+	if cause == "" {
+		cause = message
+	}
+	place := regexp.MustCompile(`(?m)[ (]` + file + `:([0-9]+)(:[0-9]+)?\)?$`).FindStringSubmatch(stack)
+	if place == nil {
+		return failure(fmt.Sprintf("The program %s: %s", what, cause))
+	}
+	lines := strings.Split(e.program.Code, "\n")
+	n, _ := strconv.Atoi(place[1])
+	n = max(1, min(n, len(lines)))
+	return failure(fmt.Sprintf("The program %s at line %d: %s\n  %d | %.200s", what, n, cause, n, strings.TrimSpace(lines[n-1])))
+}

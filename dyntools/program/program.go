@@ -1,0 +1,108 @@
+// Package program makes tools that run a model's JavaScript, which can call the
+// runtime's other tools. Each program has a child process of its own, whose code
+// is in package engine. docs/programs.md is the manual.
+package program
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
+	"github.com/toolsidecar/toolsidecar/dyntools/program/internal/wire"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// The limits of a program, unless its [Config] has others.
+const (
+	DefaultTimeout  = 30 * time.Second
+	DefaultMemory   = 128 << 20
+	DefaultMaxCalls = 1000
+)
+
+// MinMemory is the least memory in which the engine has room for a program.
+const MinMemory = 1 << 20
+
+const inputSchema = `{"type":"object","properties":{"code":{"type":"string","description":"The JavaScript to run."}},` +
+	`"required":["code"],"additionalProperties":false}`
+
+// Config defines a tool that runs programs.
+type Config struct {
+	Name string
+	// Description may be empty. It goes before the text that explains programs
+	// and the tools that they may call.
+	Description string
+	// Memory is how many bytes a program may use, and MaxCalls how many calls it
+	// may make. Zero stands for the default.
+	Memory, MaxCalls int
+	// Options are the tool's. [dyntools.Timeout] bounds a program's own running
+	// time, which leaves out its waits for calls.
+	Options []dyntools.Option
+}
+
+// Check returns what is wrong with the definition, if anything.
+func (c Config) Check() error {
+	_, err := c.tool(nil, nil)
+	return err
+}
+
+// Toolset returns the toolset "program", for one runtime at a time. helper is the
+// command line of a process that calls engine.Main, such as
+// {"toolsidecar", "program-engine"}. It gets an empty environment.
+func Toolset(helper []string, configs ...Config) dyntools.Toolset {
+	var keeper *procgroup.Keeper
+	return dyntools.Toolset{
+		Name: "program",
+		Open: func(context.Context) (tools []*dyntools.Tool, err error) {
+			if len(helper) == 0 {
+				return nil, errors.New("the helper's command line is empty")
+			}
+			keeper = procgroup.New()
+			tools = make([]*dyntools.Tool, len(configs))
+			for i, config := range configs {
+				if tools[i], err = config.tool(helper, keeper); err != nil {
+					return nil, err
+				}
+			}
+			return tools, nil
+		},
+		Close: func(context.Context) error { return keeper.Close() },
+	}
+}
+
+// runner is one tool of one runtime.
+type runner struct {
+	Config
+	helper   []string
+	keeper   *procgroup.Keeper
+	callable atomic.Pointer[[]wire.Tool] // changes with the runtime's tools
+}
+
+func (c Config) tool(helper []string, keeper *procgroup.Keeper) (*dyntools.Tool, error) {
+	c.Memory, c.MaxCalls = cmp.Or(c.Memory, DefaultMemory), cmp.Or(c.MaxCalls, DefaultMaxCalls)
+	switch {
+	case c.Memory < MinMemory:
+		return nil, fmt.Errorf("tool %q: a program needs at least %s of memory", c.Name, size(MinMemory))
+	case c.MaxCalls < 0:
+		return nil, fmt.Errorf("tool %q: the limit on calls must not be negative", c.Name)
+	}
+	r := &runner{Config: c, helper: helper, keeper: keeper}
+	options := append([]dyntools.Option{dyntools.Type("program"), dyntools.Timeout(DefaultTimeout), dyntools.RunsPrograms(r.link)}, c.Options...)
+	tool := dyntools.NewTool(c.Name, c.Description, json.RawMessage(inputSchema), r.run, options...)
+	return tool, tool.Check()
+}
+
+// link takes note of the tools that programs may call, and returns the description.
+func (r *runner) link(callable []protocol.Tool) string {
+	tools := make([]wire.Tool, len(callable))
+	for i, t := range callable {
+		tools[i] = wire.Tool{Name: t.Name, Alias: protocol.ScriptName("", t.Name)}
+	}
+	r.callable.Store(&tools)
+	return r.describe(callable)
+}

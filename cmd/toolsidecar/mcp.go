@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/mcpserver"
+)
+
+type mcpFlags struct {
+	*setup
+	ask    audience
+	thread name
+}
+
+func newMCP() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve the tools to any MCP host, on stdin and stdout",
+		Long: `Serve the tools to any MCP host, on stdin and stdout.
+
+Questions and approvals go to the host as elicitations. If it shows none, they wait
+for 'toolsidecar answer'. Under its approval policy 'never', Codex declines them by
+itself: use --ask inbox there. It ends as 'toolsidecar serve' does.`,
+		Example: `  toolsidecar mcp --config tools.toml
+  toolsidecar mcp --ask inbox --thread nightly`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	f := &mcpFlags{setup: addSetup(cmd), ask: "client"}
+	cmd.Flags().Var(&f.ask, "ask", "`WHERE` questions go: client, or inbox if no person is behind the host")
+	cmd.Flags().Var(&f.thread, "thread", "the thread's `ID`, if the host names none (default: one for each host and folder)")
+	completeFlag(cmd, "ask", "client", "inbox")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) }
+	return cmd
+}
+
+func (f *mcpFlags) run(ctx context.Context) error {
+	if err := protocol.CheckID("--thread", string(f.thread)); err != nil && f.thread != "" {
+		return usageError{err}
+	}
+	hosted, stop := whileHosted(ctx)
+	defer stop()
+	cfg, err := f.load()
+	if err != nil {
+		return err
+	}
+	rt, err := f.open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	limits := cfg.Stream()
+	return mcpserver.Serve(hosted, rt, os.Stdin, os.Stdout, mcpserver.Options{
+		ServerInfo: version().Peer, Thread: string(f.thread), Inbox: f.ask == "inbox", Log: f.logger(),
+		LineLimit: limits.Line, DepthLimit: limits.Depth, QueueLimit: limits.QueuedCalls, QueueBytes: limits.QueuedBytes,
+	})
+}

@@ -1,0 +1,108 @@
+//go:build unix
+
+package codex
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+// mcpHost starts Codex with `toolsidecar mcp` as its server "side", and a thread.
+func (r *rig) mcpHost(policy string, flags ...string) (*client, string) {
+	r.t.Helper()
+	args := append([]string{"mcp", "--config", r.path("tools.toml"), "--state", r.path("state.db")}, flags...)
+	r.configureCodex(fmt.Sprintf(`mcp_servers.side = { command = "toolsidecar", args = ["%s"], required = true, default_tools_approval_mode = "approve" }`,
+		strings.Join(args, `", "`)))
+	r.write("codex/config.toml", strings.Replace(r.read("codex/config.toml"), `"never"`, fmt.Sprintf("%q", policy), 1))
+	c := r.connect(nil, "codex", "app-server")
+	return c, c.newThread()
+}
+
+func (c *client) fill(form frame, content object) {
+	c.t.Helper()
+	c.respond(form, object{"action": "accept", "content": content})
+}
+
+func TestMCPCallsAndQuestions(t *testing.T) {
+	eachMode(t, func(t *testing.T, r *rig) {
+		c, thread := r.mcpHost("on-request")
+		contains(t, "the greeting", c.use(thread, "mcp__side.greet", `{"name":"Ada"}`), "hello, Ada")
+		contains(t, "the failure", c.use(thread, "mcp__side.broken", `{}`), "the disk is full")
+
+		turn, q := c.turnWith(object{"threadId": thread, "input": words("Go on."), "cwd": r.path("home")})
+		q = r.model.then(q, r.mode.call("where", "mcp__side.where", `{}`))
+		contains(t, "the turn's folder", q.output("where"), "in <"+r.path("home")+">")
+
+		q.reply(r.mode.call("scale", "mcp__side.scale", `{}`))
+		c.fill(c.await(methodElicitation, "How large?", "replicas"), object{"replicas": 3, "tier": "paid"})
+		q = r.model.next()
+		contains(t, "the form's answer", q.output("scale"), "replicas", "paid")
+
+		q.reply(r.mode.call("deploy", "mcp__side.deploy", `{"service":"billing"}`))
+		c.fill(c.await(methodElicitation, "billing", "decision"), object{"decision": "Approve for this thread"})
+		q = r.model.then(r.model.next(), r.mode.call("again", "mcp__side.deploy", `{"service":"search"}`))
+		contains(t, "the outputs", q.outputs(), "deployed billing", "deployed search")
+		c.finish(q)
+		contains(t, "the journal", r.run("toolsidecar", "log", "--json"), thread, turn, "codex-mcp-client")
+		c.quit()
+	})
+}
+
+func TestMCPUnderPolicyNever(t *testing.T) {
+	r := newRig(t, plain)
+	c, thread := r.mcpHost("never")
+	for tool, arguments := range map[string]string{"deploy": `{"service":"billing"}`, "region": `{}`} {
+		output := c.use(thread, "mcp__side."+tool, arguments)
+		contains(t, tool, output, "Codex declined the question", "--ask inbox")
+		if strings.Contains(output, "The person") {
+			t.Errorf("no person saw the question, yet the model read: %s", output)
+		}
+	}
+	c.wantNo(methodElicitation)
+	r.wantEffects()
+}
+
+func TestMCPInbox(t *testing.T) {
+	r := newRig(t, plain)
+	c, thread := r.mcpHost("never", "--ask", "inbox")
+	_, q := c.turn(thread)
+	q.reply(direct("deploy", "mcp__side.deploy", `{"service":"billing"}`))
+	r.run("toolsidecar", "answer", r.inbox(1)[0].ID)
+	contains(t, "the result", r.model.next().output("deploy"), "deployed billing")
+	r.wantEffects("billing")
+}
+
+func TestMCPAnswerFromElsewhere(t *testing.T) {
+	r := newRig(t, plain)
+	c, thread := r.mcpHost("on-request")
+	_, q := c.turn(thread)
+	q.reply(direct("deploy", "mcp__side.deploy", `{"service":"billing"}`))
+	form := c.await(methodElicitation, "billing")
+	r.run("toolsidecar", "answer", r.inbox(1)[0].ID)
+	q = r.model.next()
+	contains(t, "the result", q.output("deploy"), "deployed billing")
+	c.finish(q)
+	c.awaitWithdrawal(form)
+}
+
+func TestMCPInterrupt(t *testing.T) {
+	r := newRig(t, plain)
+	c, thread := r.mcpHost("on-request")
+	interrupt := func(turn string) {
+		c.request("turn/interrupt", object{"threadId": thread, "turnId": turn})
+		c.awaitTurn("interrupted")
+	}
+	turn, q := c.turn(thread)
+	q.reply(direct("deploy", "mcp__side.deploy", `{"service":"billing"}`))
+	c.await(methodElicitation, "billing")
+	interrupt(turn)
+	r.inbox(0)
+
+	turn, q = c.turn(thread)
+	q.reply(direct("migrate", "mcp__side.migrate", `{}`))
+	running := r.migration()
+	interrupt(turn)
+	awaitEnd(t, running...)
+	r.wantEffects("migrate")
+}

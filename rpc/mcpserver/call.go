@@ -1,0 +1,283 @@
+package mcpserver
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+type callParams struct {
+	Name           string                    `json:"name"`
+	Arguments      json.RawMessage           `json:"arguments,omitzero"`
+	Meta           jsontext.Value            `json:"_meta,omitzero"`
+	InputResponses map[string]jsontext.Value `json:"inputResponses,omitzero"`
+	RequestState   string                    `json:"requestState,omitempty"`
+}
+
+// call is one call of the runtime. It may span several requests.
+type call struct {
+	params protocol.CallParams
+	// oneConversation says that the thread is no wider than the host or the user
+	// has chosen, so that an approval may be offered for all of it.
+	oneConversation bool
+	waiting         []*request // the first carries the questions
+	away            []*request // answered with questions, and not yet come back
+	prompts         []*prompt  // the open questions, a program's calls' too
+	outcome         *outcome
+	expiry          *time.Timer // set while the outcome is held for a host that is away
+	codexDeclined   bool
+	forgotten       bool
+}
+
+type outcome struct {
+	result  protocol.CallResult
+	err     error
+	receipt dyntools.Receipt
+}
+
+// request is one tools/call.
+type request struct {
+	id       jsontext.Value
+	host     host
+	call     *call
+	token    jsontext.Value // for progress
+	reported int
+	late     bool   // it has joined an earlier call
+	state    string // the requestState that it was answered with
+}
+
+type callName struct{ thread, call string }
+
+func nameOf(p protocol.CallParams) callName { return callName{p.ThreadID, p.CallID} }
+
+// work is what a call is to do, whatever the spacing and order of its arguments.
+type work [sha256.Size]byte
+
+func workOf(p protocol.CallParams) work {
+	arguments := jsontext.Value(p.Arguments).Clone()
+	if len(arguments) == 0 || arguments.Kind() == 'n' {
+		arguments = jsontext.Value("{}")
+	}
+	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // what is not valid stays as it is
+	return sha256.Sum256(append(encode([]string{p.ThreadID, p.Tool}), arguments...))
+}
+
+// call admits a tools/call, or returns why not.
+func (s *server) call(f frame) error {
+	p, err := decode[callParams](f.Params)
+	if err != nil {
+		return protocol.Errorf(protocol.InvalidInput, "params must be an object in which name and requestState are strings, and inputResponses is an object")
+	}
+	h, err := s.sdk.vet(p)
+	if err != nil {
+		return err
+	}
+	m, _ := decode[meta](p.Meta) // the SDK has seen that it is an object, if it is there
+	thread := cmp.Or(m.ThreadID.value, s.options.Thread)
+	c := &call{oneConversation: thread != "", params: protocol.CallParams{
+		ThreadID: cmp.Or(thread, h.thread(s.cwd)), TurnID: cmp.Or(m.Turn.value.ID, s.run),
+		Tool: p.Name, Arguments: p.Arguments, SupportedResultFormat: protocol.StructuredFormat,
+	}}
+	if m.ThreadID.value != "" && m.Turn.value.ID != "" { // alone, it is not known to be unique
+		c.params.CallID = m.CallID.value
+	}
+	if err := s.place(protocol.Thread{ID: c.params.ThreadID, Cwd: cmp.Or(m.cwd(), s.cwd)}); err != nil {
+		return err
+	}
+	r := &request{id: f.ID, host: h, token: m.ProgressToken}
+	if err := s.attach(r, c, p); err != nil || r.call != c {
+		return err
+	}
+	s.rt.Submit(c.params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
+		s.concluded(c, &outcome{result, err, receipt})
+	})
+	return nil
+}
+
+func (s *server) place(thread protocol.Thread) error {
+	if thread == s.placed {
+		return nil
+	}
+	if err := s.rt.Place(thread); err != nil {
+		return protocol.AsError(err)
+	}
+	s.placed = thread
+	return nil
+}
+
+// attach has a request wait for an earlier call that it goes on with, or else for
+// the new one.
+func (s *server) attach(r *request, c *call, p callParams) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if other := s.requests[keyOf(r.id)]; other != nil && other.state == "" {
+		return protocol.Errorf(protocol.InvalidRequest, "a request with the id %s is in flight", r.id)
+	}
+	if p.RequestState != "" {
+		return s.resumeLocked(r, c.params, p)
+	}
+	if earlier := s.earlierLocked(r, c.params); earlier != nil {
+		s.waitLocked(r, earlier)
+		s.advanceLocked(earlier)
+		return nil
+	}
+	if s.overflowing {
+		return protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")
+	}
+	if c.params.CallID == "" || s.calls[nameOf(c.params)] != nil { // a model may repeat an id
+		c.params.CallID = s.newIDLocked()
+	}
+	s.calls[nameOf(c.params)] = c
+	s.waitLocked(r, c)
+	return nil
+}
+
+func (s *server) waitLocked(r *request, c *call) {
+	r.call, c.waiting, s.requests[keyOf(r.id)] = c, append(c.waiting, r), r
+}
+
+// leaveLocked forgets a request, and the state that it was answered with.
+func (s *server) leaveLocked(r *request) {
+	c, is := r.call, func(other *request) bool { return other == r }
+	c.waiting, c.away = slices.DeleteFunc(c.waiting, is), slices.DeleteFunc(c.away, is)
+	if key := keyOf(r.id); s.requests[key] == r {
+		delete(s.requests, key)
+	}
+	delete(s.rounds, r.state)
+	for _, p := range c.prompts {
+		if p.round == r {
+			p.round = nil
+		}
+	}
+}
+
+// advanceLocked tells the waiting requests all that there is to tell.
+func (s *server) advanceLocked(c *call) {
+	if c.outcome == nil {
+		s.askLocked(c)
+		return
+	}
+	for o := c.outcome; len(c.waiting) > 0; o.receipt = (dyntools.Receipt{}) {
+		r := c.waiting[0]
+		s.leaveLocked(r)
+		if o.err != nil {
+			s.out.put(failure(r.id, protocol.AsError(o.err)), o.receipt)
+		} else {
+			s.out.put(success(r.id, s.resultLocked(r, o.result)), o.receipt)
+		}
+	}
+	if len(c.away) == 0 || s.ctx.Err() != nil {
+		s.forgetLocked(c)
+	} else {
+		s.holdLocked(c)
+	}
+}
+
+func (s *server) concluded(c *call, o *outcome) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended++; c.forgotten {
+		o.receipt.Undelivered()
+		return
+	}
+	if errors.Is(o.err, protocol.Detached) && len(c.prompts) > 0 {
+		o.err = protocol.Errorf(protocol.Detached, "the call is stored: answer it with `toolsidecar answer %s`, and make it again", c.prompts[0].ID)
+	}
+	c.outcome = o
+	s.dropPromptsLocked(c)
+	s.advanceLocked(c)
+}
+
+// forgetLocked ends all that the host can hear of a call.
+func (s *server) forgetLocked(c *call) {
+	if c.forgotten {
+		return
+	}
+	c.forgotten = true
+	delete(s.calls, nameOf(c.params))
+	if len(s.overtaken) > 0 && s.overtaken[workOf(c.params)] == c {
+		delete(s.overtaken, workOf(c.params))
+	}
+	s.dropPromptsLocked(c)
+	for len(c.away) > 0 {
+		s.leaveLocked(c.away[0])
+	}
+	if c.expiry != nil {
+		c.expiry.Stop()
+	}
+	if c.outcome != nil {
+		c.outcome.receipt.Undelivered() // it is zero once it has gone out
+	}
+}
+
+// cancel stops a call that no other request waits for. A request that was
+// answered with questions still counts, since the two may have crossed.
+func (s *server) cancel(f frame) {
+	p, _ := decode[cancelledParams](f.Params) // a malformed one names no request
+	s.mu.Lock()
+	r := s.requests[keyOf(p.RequestID)]
+	if r == nil {
+		s.mu.Unlock()
+		s.sdk.tell(f)
+		return
+	}
+	defer s.mu.Unlock()
+	s.leaveLocked(r)
+	c := r.call
+	if len(c.waiting)+len(c.away) > 0 {
+		s.advanceLocked(c)
+		return
+	}
+	s.forgetLocked(c)
+	givenUp := protocol.ItemCompleted{ThreadID: c.params.ThreadID, TurnID: c.params.TurnID}
+	givenUp.Item.Type, givenUp.Item.ID = protocol.ItemToolCall, c.params.CallID
+	_ = s.rt.Observe(protocol.MethodItemCompleted, json.RawMessage(encode(givenUp))) // it is well formed
+}
+
+type cancelledParams struct {
+	RequestID jsontext.Value `json:"requestId"`
+	Reason    string         `json:"reason,omitempty"`
+}
+
+// ownerLocked returns the call with an id, or the program that made it.
+func (s *server) ownerLocked(thread, id string) *call {
+	for {
+		cut := strings.LastIndexByte(id, '/')
+		if c := s.calls[callName{thread, id}]; c != nil || cut < 0 {
+			return c
+		}
+		id = id[:cut]
+	}
+}
+
+func (s *server) progress(p protocol.Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.ownerLocked(p.ThreadID, p.CallID); c != nil {
+		s.reportLocked(c, p.Message)
+	}
+}
+
+func (s *server) reportLocked(c *call, text string) {
+	for _, r := range c.waiting {
+		if isID(r.token) {
+			r.reported++
+			s.out.put(notification(methodProgress, progressParams{r.token, r.reported, text}))
+		}
+	}
+}
+
+type progressParams struct {
+	Token    jsontext.Value `json:"progressToken"`
+	Progress int            `json:"progress"`
+	Message  string         `json:"message"`
+}

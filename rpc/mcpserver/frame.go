@@ -1,0 +1,134 @@
+package mcpserver
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+)
+
+const (
+	methodCall      = "tools/call"
+	methodListen    = "subscriptions/listen"
+	methodElicit    = "elicitation/create"
+	methodCancelled = "notifications/cancelled"
+	methodProgress  = "notifications/progress"
+)
+
+// frame is a line from the host. That of a blank line is zero.
+type frame struct {
+	ID     jsontext.Value `json:"id"`
+	Method string         `json:"method"`
+	Params jsontext.Value `json:"params"`
+	Result jsontext.Value `json:"result"`
+	Error  jsontext.Value `json:"error"`
+	// fault says why the line cannot be acted on.
+	fault error
+}
+
+func (f frame) isResponse() bool { return f.Method == "" && (f.Result != nil || f.Error != nil) }
+
+func parse(line []byte, depthLimit int) frame {
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+	if len(line) == 0 {
+		return frame{}
+	}
+	if bytes.Count(line, []byte("["))+bytes.Count(line, []byte("{")) > depthLimit {
+		if outline, depth := lines.Outline(line); depth > depthLimit {
+			return oversized(outline, protocol.Errorf(protocol.TooLarge, "the line nests deeper than %d levels", depthLimit))
+		}
+	}
+	f, err := decode[frame](line)
+	switch {
+	case err != nil && !jsontext.Value(line).IsValid(lenient()):
+		return frame{fault: protocol.Errorf(protocol.Parse, "the line is not JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))}
+	case line[0] != '{':
+		f.fault = protocol.Errorf(protocol.InvalidRequest, "a line must be one JSON object; batches are not supported")
+	case f.isResponse():
+	case f.ID != nil && !isID(f.ID):
+		f.fault = protocol.Errorf(protocol.InvalidRequest, "id must be a string or a number")
+	case err != nil || f.Method == "":
+		f.fault = protocol.Errorf(protocol.InvalidRequest, "method must be a string that is not empty")
+	}
+	return f
+}
+
+// oversized returns the frame of a line that is over a limit, from its outline.
+func oversized(outline []byte, fault error) frame {
+	f, _ := decode[frame](outline) // what came before a fault is enough
+	f.fault = fault
+	return f
+}
+
+func isID(id jsontext.Value) bool { return (id.Kind() == '"' || id.Kind() == '0') && utf8.Valid(id) }
+
+// keyOf gives an id one spelling.
+func keyOf(id jsontext.Value) string {
+	id = id.Clone()
+	_ = id.Format() // what is not valid stays as it is
+	return string(id)
+}
+
+// message is a line for the host.
+type message struct {
+	Version string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id,omitzero"`
+	Method  string         `json:"method,omitempty"`
+	Params  any            `json:"params,omitzero"`
+	Result  any            `json:"result,omitzero"`
+	Error   *wireError     `json:"error,omitzero"`
+}
+
+type wireError struct {
+	Code    int64          `json:"code"`
+	Message string         `json:"message"`
+	Data    jsontext.Value `json:"data,omitzero"`
+}
+
+func notification(method string, params any) message {
+	return message{Version: "2.0", Method: method, Params: params}
+}
+
+func success(id jsontext.Value, result any) message {
+	return message{Version: "2.0", ID: id, Result: result}
+}
+
+// failure takes an error of the SDK's or of the runtime's.
+func failure(id jsontext.Value, err error) message {
+	if !isID(id) {
+		id = jsontext.Value("null")
+	}
+	wire := &wireError{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
+	if e, ok := errors.AsType[*protocol.Error](err); ok {
+		wire.Code, wire.Data = int64(e.Code), encode(e.Data)
+	} else if e, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		wire.Code, wire.Data = cmp.Or(e.Code, wire.Code), jsontext.Value(e.Data)
+	}
+	return message{Version: "2.0", ID: id, Error: wire}
+}
+
+// lenient lets a line through whose faults are in a tool's arguments, since the
+// model must hear of those from the runtime.
+func lenient() jsonv2.Options {
+	return jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
+func decode[T any](raw []byte) (T, error) {
+	var value T
+	err := jsonv2.Unmarshal(raw, &value, lenient())
+	return value, err
+}
+
+// encode is for values whose raw parts were read as JSON, and so cannot fail.
+func encode(value any) jsontext.Value {
+	raw, _ := jsonv2.Marshal(value, lenient(), jsonv2.Deterministic(true))
+	return raw
+}

@@ -1,0 +1,94 @@
+package mcpserver
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// The revisions of MCP that brought what matters here.
+const (
+	sinceAudio  = "2025-03-26"
+	sinceLists  = "2025-11-25"
+	sinceRounds = "2026-07-28"
+)
+
+const codexName = "codex-mcp-client"
+
+// codexSandboxState is the capability that has Codex name each call's folder.
+const codexSandboxState = "codex/sandbox-state-meta"
+
+// host is who made a request, and what it can do.
+type host struct {
+	name, revision string
+	elicits        bool
+}
+
+func hostOf(request *mcp.CallToolRequest) host {
+	h := host{name: "mcp", revision: request.ProtocolVersion()}
+	// A handshake ends in the last revision that has one, unless it named an older.
+	named, _ := request.Params.Meta[mcp.MetaKeyProtocolVersion].(string)
+	if named < sinceRounds && (h.revision >= sinceRounds || !slices.Contains(mcp.SupportedProtocolVersions(), h.revision)) {
+		h.revision = sinceLists
+	}
+	if info := request.ClientInfo(); info != nil {
+		h.name = cmp.Or(info.Name, h.name)
+	}
+	if c := request.ClientCapabilities(); c != nil && c.Elicitation != nil {
+		h.elicits = c.Elicitation.Form != nil || c.Elicitation.URL == nil
+	}
+	return h
+}
+
+func (h host) isCodex() bool { return h.name == codexName }
+
+// usesRounds reports whether a question goes out as a result, and not as a request.
+func (h host) usesRounds() bool { return h.revision >= sinceRounds }
+
+// showsLists is false for Codex because of its terminal UI.
+func (h host) showsLists() bool { return h.revision >= sinceLists && !h.isCodex() }
+
+// thread is the same for each run of the host in a folder.
+func (h host) thread(cwd string) string {
+	sum := sha256.Sum256(encode([]string{h.name, cwd}))
+	return fmt.Sprintf("mcp-%x", sum[:8])
+}
+
+// meta is a call's _meta. All but the token is Codex's. Any host may put anything
+// there, so what is not of Codex's shape counts as absent.
+type meta struct {
+	ProgressToken jsontext.Value `json:"progressToken"`
+	ThreadID      loose[string]  `json:"threadId"`
+	CallID        loose[string]  `json:"callId"`
+	Turn          loose[struct {
+		ID string `json:"turn_id"`
+	}] `json:"x-codex-turn-metadata"`
+	Sandbox loose[struct {
+		Cwd string `json:"sandboxCwd"`
+	}] `json:"codex/sandbox-state-meta"`
+}
+
+type loose[T any] struct{ value T }
+
+func (l *loose[T]) UnmarshalJSON(raw []byte) error {
+	l.value, _ = decode[T](raw)
+	return nil
+}
+
+// cwd returns "" unless a folder of this machine is named.
+func (m meta) cwd() string {
+	u, err := url.Parse(m.Sandbox.value.Cwd)
+	if err != nil || u.Scheme != "file" || u.Host != "" || u.Path == "" {
+		return ""
+	}
+	if filepath.VolumeName(u.Path[1:]) != "" { // as in /C:/work
+		return filepath.FromSlash(u.Path[1:])
+	}
+	return filepath.FromSlash(u.Path)
+}

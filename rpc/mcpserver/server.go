@@ -1,0 +1,158 @@
+// Package mcpserver serves a [dyntools.Runtime] to an MCP host on a pair of
+// streams. docs/mcp-server.md is its manual.
+//
+// The MCP SDK negotiates the revision, checks each request against it, and
+// answers all but tool calls. Those are answered here, from the runtime's own
+// goroutine: the SDK would reorder them, reply after a cancellation, round the
+// numbers in answers, and not say whether a result was written.
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc"
+)
+
+// Options configure [Serve]. A limit that is not positive takes its default.
+type Options struct {
+	// ServerInfo is how the server names itself.
+	ServerInfo protocol.Peer
+	// Thread holds the calls of a host that names no thread. The default is the
+	// same for each run of one host in one folder, so that a retry after a restart
+	// finds its call.
+	Thread string
+	// Inbox leaves all questions in the inbox, for a host with no person behind it.
+	Inbox bool
+	// The limits are those of [rpc.Options].
+	LineLimit, DepthLimit, QueueLimit, QueueBytes int
+	// Log hears of what no request can be told. Its zero value drops all.
+	Log zerolog.Logger
+}
+
+func (o Options) withDefaults() Options {
+	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
+	o.LineLimit = cmp.Or(max(o.LineLimit, 0), rpc.DefaultLineLimit)
+	o.DepthLimit = min(cmp.Or(max(o.DepthLimit, 0), 256), 10_000)
+	o.QueueLimit = cmp.Or(max(o.QueueLimit, 0), 4096)
+	o.QueueBytes = cmp.Or(max(o.QueueBytes, 0), 256<<20)
+	return o
+}
+
+// server is one connection.
+type server struct {
+	rt      *dyntools.Runtime
+	options Options
+	cwd     string
+	run     string // sets this server's ids apart from every other's
+	sdk     *sdk
+	out     *output
+	ctx     context.Context
+	stop    context.CancelCauseFunc // ends Serve
+
+	// handling is held while a message takes effect. It guards the fields below.
+	handling sync.Mutex
+	closed   bool
+	placed   protocol.Thread // as the runtime was last told
+
+	overflowing bool // the reader's alone
+
+	// mu guards the rest, and all calls, requests and prompts. Nothing waits under it.
+	mu           sync.Mutex
+	lastID       int
+	ended        int // calls that the runtime has answered
+	calls        map[callName]*call
+	requests     map[string]*request // by id
+	rounds       map[string]*request // by the requestState that they were answered with
+	overtaken    map[work]*call      // answered elsewhere while the host was away
+	prompts      map[string]*prompt  // by the question's id
+	elicitations map[string]*prompt  // by the request's id
+	promised     map[string]bool     // the tools that were listed with an output schema
+}
+
+// Serve answers the messages of in on out, and closes rt before it returns.
+//
+// At the end of in, running calls finish and are answered first. When ctx ends
+// or out fails, they are stopped. In both cases calls that wait on a person are
+// detached. A read of in may still be blocked when it returns, and what that
+// yields is dropped.
+func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) (err error) {
+	s := &server{
+		rt: rt, options: options.withDefaults(), run: "mcp-" + strings.ToLower(rand.Text()),
+		calls: map[callName]*call{}, requests: map[string]*request{}, rounds: map[string]*request{}, overtaken: map[work]*call{},
+		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{},
+	}
+	s.ctx, s.stop = context.WithCancelCause(ctx)
+	defer s.stop(nil)
+	s.out = newOutput(out, func() { s.stop(nil) })
+	if s.cwd, err = os.Getwd(); err != nil {
+		return errors.Join(fmt.Errorf("find the working folder: %w", err), rt.Close())
+	}
+	if s.sdk, err = s.connectSDK(); err != nil {
+		return errors.Join(fmt.Errorf("start the MCP session: %w", err), rt.Close())
+	}
+	// With no listener for Completed, such an outcome stays undelivered for a retry.
+	rt.Listen(dyntools.Events{Requested: s.requested, Settled: s.settled, Progress: s.progress, Flush: s.out.flush})
+	go s.read(in)
+
+	<-s.ctx.Done()
+	s.close()
+	if unread, ok := errors.AsType[*readError](context.Cause(s.ctx)); ok {
+		return fmt.Errorf("read input: %w", unread.error)
+	}
+	return nil
+}
+
+func (s *server) close() {
+	s.rt.Suspend() // first, since the reader may be waiting for a toolset to start
+	s.handling.Lock()
+	s.closed = true
+	s.handling.Unlock()
+	s.mu.Lock()
+	for _, c := range s.calls {
+		if c.outcome != nil {
+			s.forgetLocked(c)
+		}
+	}
+	s.mu.Unlock()
+	if err := errors.Join(s.sdk.session.Close(), s.rt.Close()); err != nil {
+		s.options.Log.Warn().Err(err).Msg("the MCP server did not end cleanly")
+	}
+}
+
+type readError struct{ error }
+
+// atEnd lets the calls that were read finish, and ends Serve once the host has
+// taken all that is queued.
+func (s *server) atEnd(err error) {
+	if errors.Is(err, io.EOF) {
+		err = nil
+	} else {
+		err = &readError{err}
+	}
+	s.rt.Finish().Then(func(protocol.Empty, error) {
+		s.rt.Suspend().Then(func(protocol.Empty, error) {
+			s.rt.Post(0, func() {
+				s.out.flush()
+				s.stop(err)
+			})
+		})
+	})
+}
+
+// newIDLocked returns an id that no process has used or will use.
+func (s *server) newIDLocked() string {
+	s.lastID++
+	return fmt.Sprintf("%s-%d", s.run, s.lastID)
+}

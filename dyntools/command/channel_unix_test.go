@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -165,7 +166,7 @@ func TestTheChannelRefusesAllElse(t *testing.T) {
 		}
 		h.must(conn.Close())
 	}
-	t.Setenv(channelVariable, channel)
+	t.Setenv(launch.ChannelVariable, channel)
 	if err := Progress(t.Context(), strings.Repeat("x", requestLimit)); err == nil || !strings.Contains(err.Error(), "256 KiB") {
 		t.Errorf("a long message gives %v", err)
 	}
@@ -199,7 +200,7 @@ func TestALostConnectionBlocksTheHelper(t *testing.T) {
 }
 
 func TestOutsideACommand(t *testing.T) {
-	t.Setenv(channelVariable, "")
+	t.Setenv(launch.ChannelVariable, "")
 	_, err := Ask(t.Context(), Question{Text: "Q"})
 	for _, err := range []error{err, Progress(t.Context(), "x")} {
 		if err == nil || !strings.Contains(err.Error(), "only inside a command tool") {

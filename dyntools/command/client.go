@@ -14,6 +14,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 )
 
 // reaping is far longer than a dead sidecar's commands take to be killed.
@@ -85,8 +87,8 @@ func Progress(ctx context.Context, text string) error {
 
 func prepare(r request) (address string, message []byte, err error) {
 	var found bool
-	if r.Token, address, found = strings.Cut(os.Getenv(channelVariable), ":"); !found {
-		return "", nil, errors.New("this works only inside a command tool: " + channelVariable + " is not set")
+	if r.Token, address, found = strings.Cut(os.Getenv(launch.ChannelVariable), ":"); !found {
+		return "", nil, errors.New("this works only inside a command tool: " + launch.ChannelVariable + " is not set")
 	}
 	if message, err = jsonv2.Marshal(r, jsontext.AllowInvalidUTF8(true)); err == nil && len(message) > requestLimit {
 		err = fmt.Errorf("the message of %d bytes is over the limit of %d KiB", len(message), requestLimit>>10)

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -122,12 +123,12 @@ func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guard
 
 // run has a keeper of its own, since a guardrail belongs to no toolset.
 func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, stdout, stderr *message) error {
-	program, err := g.config.program()
+	program, err := launch.Program(g.config.Command[0], g.config.Dir, g.config.Env)
 	if err != nil {
 		return err
 	}
-	cmd := &exec.Cmd{Path: program, Args: slices.Clone(g.config.Command), Dir: call.Cwd, Env: g.config.variables()}
-	if isPath(cmd.Args[0]) {
+	cmd := &exec.Cmd{Path: program, Args: slices.Clone(g.config.Command), Dir: call.Cwd, Env: launch.Variables(g.config.Env, g.config.PassEnv)}
+	if launch.IsPath(cmd.Args[0]) {
 		cmd.Args[0] = program
 	}
 	streams, err := attach(cmd, input, stdout, stderr)
@@ -139,7 +140,7 @@ func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, s
 	defer keeper.Close() //nolint:errcheck // the command has ended, and its verdict stands
 	process, err := keeper.Start(cmd)
 	if streams.started(); err != nil {
-		return explainStart(cmd, err)
+		return launch.ExplainStart(cmd, err)
 	}
 	select {
 	case <-process.Done():

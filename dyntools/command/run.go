@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 )
 
@@ -17,11 +18,11 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 	if err != nil {
 		return dyntools.Result{}, err
 	}
-	program, err := c.program()
+	program, err := launch.Program(c.Command[0], c.Dir, c.Env)
 	if err != nil {
 		return notStarted(err)
 	}
-	if isPath(words[0]) {
+	if launch.IsPath(words[0]) {
 		words[0] = program // so that it can find the files beside it
 	}
 	secret, carrier, err := c.credential(ctx)
@@ -63,7 +64,7 @@ func (c *command) start(ctx context.Context, cmd *exec.Cmd) (*procgroup.Process,
 	}
 	process, err := c.set.keeper.Start(cmd)
 	if err != nil {
-		return nil, explainStart(cmd, err)
+		return nil, launch.ExplainStart(cmd, err)
 	}
 	return process, nil
 }

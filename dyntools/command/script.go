@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 )
 
 // codeError says that an argument would be run, or would choose what is run.
@@ -158,7 +160,7 @@ func (r *reading) launch() error {
 		return nil
 	}
 	files, err := r.rest.scripts()
-	if r.files = files; isPath(r.rest[0].text) {
+	if r.files = files; launch.IsPath(r.rest[0].text) {
 		r.files = append(r.files, r.rest[0].text)
 	}
 	return err

@@ -12,9 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// inherited names the variables that every command gets from this process.
-const inherited = "PATH HOME USER LANG TMPDIR"
-
 // largestPipe is the most that a pipe can hold without privileges.
 const largestPipe = 1 << 20
 

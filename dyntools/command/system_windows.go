@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// inherited names the variables that every command gets from this process.
-const inherited = "PATH HOME USER LANG TMPDIR PATHEXT SYSTEMROOT COMSPEC USERPROFILE USERNAME TEMP TMP"
-
 // endReading makes reads of a pipe fail after patience, until it is called off.
 // Pipes have no deadlines here, but closing one cancels its read.
 func endReading(pipe *os.File, patience time.Duration) (callOff func()) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 )
 
@@ -34,7 +35,7 @@ func Toolset(helper string, tools ...Config) dyntools.Toolset {
 
 func (s *toolset) open(configs []Config) (tools []*dyntools.Tool, err error) {
 	// Commands run in other folders, so no path may stay relative.
-	if isPath(s.helper) {
+	if launch.IsPath(s.helper) {
 		if s.helper, err = filepath.Abs(s.helper); err != nil {
 			return nil, err
 		}

@@ -1,0 +1,80 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+const (
+	// HelperVariable holds the path of the program through which a command asks.
+	HelperVariable = "TOOLSIDECAR"
+	// ChannelVariable holds a call's token, a colon and the channel's address.
+	ChannelVariable = "TOOLSIDECAR_CHANNEL"
+)
+
+// inherited names the variables that every program gets from this process.
+func inherited() []string {
+	if runtime.GOOS == "windows" {
+		return strings.Fields("PATH HOME USER LANG TMPDIR PATHEXT SYSTEMROOT COMSPEC USERPROFILE USERNAME TEMP TMP")
+	}
+	return strings.Fields("PATH HOME USER LANG TMPDIR")
+}
+
+// CheckValues returns what is wrong with a table of variables.
+func CheckValues(env map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if err := checkName(name); err != nil {
+			return err
+		}
+		if strings.ContainsRune(env[name], 0) {
+			return fmt.Errorf("the value of %s holds a NUL character", name)
+		}
+	}
+	return nil
+}
+
+// CheckNames returns what is wrong with a list of variables' names.
+func CheckNames(names []string) error {
+	for _, name := range names {
+		if err := checkName(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkName(name string) error {
+	before, _, assigns := strings.Cut(name, "=")
+	switch {
+	case name == "":
+		return errors.New("a variable's name is empty")
+	case assigns: // what follows may be a secret
+		return fmt.Errorf(`a variable's name cannot hold "=", as after %q; values go in the env table`, before)
+	case strings.ContainsAny(name, "\x00 \t\r\n$*"):
+		return fmt.Errorf("%q is not a variable's name", name)
+	case name == HelperVariable || name == ChannelVariable:
+		return fmt.Errorf("%s is set for every command, and cannot be changed", name)
+	}
+	return nil
+}
+
+// Variables returns what every program inherits, the variables of this process
+// that passed names, and set. It is never nil, which would pass on all of this
+// process's. Of two with one name, the later holds.
+func Variables(set map[string]string, passed []string) []string {
+	env := []string{}
+	for _, name := range append(inherited(), passed...) {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	for name, value := range set {
+		env = append(env, name+"="+value)
+	}
+	return env
+}

@@ -25,6 +25,7 @@ func (t *Tool) listed() protocol.Tool {
 	return protocol.Tool{
 		Name: t.name, Type: t.kind, Description: t.description,
 		InputSchema: t.input.JSON, OutputSchema: t.outputSchema(), AllowedCallers: slices.Clone(t.callers),
+		SupportsInit: t.prepare != nil,
 	}
 }
 

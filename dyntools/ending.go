@@ -47,9 +47,10 @@ func (rt *Runtime) end(reason protocol.Reason) *ending {
 	}
 	e := &ending{reply: newPending[protocol.Empty](rt), done: make(chan struct{})}
 	rt.ending = e
+	initStopped := rt.stopInitLocked()
 	rt.drainLocked(rt.fence.Close(), reason, persist.Scope{}, func(drainErr error) {
 		go func() { // Close waits for it
-			err := protocol.Join(drainErr, rt.shelf.close(rt.options.LifecycleTimeout))
+			err := protocol.Join(drainErr, initStopped(), rt.shelf.close(rt.options.LifecycleTimeout))
 			rt.mu.Lock()
 			defer rt.mu.Unlock()
 			e.err = err

@@ -29,6 +29,8 @@ type Options struct {
 
 	// WorkLimit is how many calls run at once. The default is 64.
 	WorkLimit int
+	// InitLimit is how many init jobs run at once. The default is 3.
+	InitLimit int
 	// LifecycleTimeout bounds a drain, the closing of the toolsets, and the wait
 	// for a state file that another process has locked. The default is 5 s.
 	LifecycleTimeout time.Duration
@@ -57,13 +59,14 @@ func (o Options) withDefaults() (Options, error) {
 	const day = 24 * time.Hour
 	o.Agent = cmp.Or(o.Agent, "default")
 	o.WorkLimit = cmp.Or(o.WorkLimit, 64)
+	o.InitLimit = cmp.Or(o.InitLimit, 3)
 	o.LifecycleTimeout = cmp.Or(o.LifecycleTimeout, 5*time.Second)
 	o.OutputLimit = cmp.Or(o.OutputLimit, 1<<20)
 	o.QuestionLimit = cmp.Or(o.QuestionLimit, 100_000)
 	o.FenceMemory = cmp.Or(o.FenceMemory, 10_000)
 	o.QuestionExpiry = cmp.Or(o.QuestionExpiry, 7*day)
 	o.JournalRetention = cmp.Or(o.JournalRetention, 30*day)
-	if min(o.WorkLimit, o.OutputLimit, o.QuestionLimit, o.FenceMemory) < 0 || min(o.LifecycleTimeout, o.QuestionExpiry, o.JournalRetention) < 0 {
+	if min(o.WorkLimit, o.InitLimit, o.OutputLimit, o.QuestionLimit, o.FenceMemory) < 0 || min(o.LifecycleTimeout, o.QuestionExpiry, o.JournalRetention) < 0 {
 		return o, errors.New("limits and durations must not be negative")
 	}
 	return o, protocol.CheckID("the agent's name", o.Agent)

@@ -22,6 +22,8 @@ type Events struct {
 	// Completed gives the outcome of a call that was taken over, when no request
 	// waits for it.
 	Completed func(protocol.Completed, Receipt)
+	// InitUpdated gives each state of this runtime's init jobs, and their progress.
+	InitUpdated func(protocol.InitJob)
 	// Flush follows each run of callbacks, for a host that buffers its output.
 	Flush func()
 }

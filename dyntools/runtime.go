@@ -38,6 +38,7 @@ type Runtime struct {
 	outbox    outbox
 	events    Events
 	upkeep    upkeep
+	inits     inits
 	finishing bool    // no more input will come
 	ending    *ending // nil until it is suspended or shut down
 }

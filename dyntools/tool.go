@@ -33,6 +33,7 @@ type Tool struct {
 	approval                            func(arguments json.RawMessage) (bool, error)
 	vet                                 func(arguments json.RawMessage) error
 	fingerprint                         func(call *Call) ([]byte, error)
+	prepare                             func(context.Context, *InitJob) (string, error)
 
 	inputGuardrails  []func(context.Context, *Call) error
 	outputGuardrails []func(context.Context, *Call, Output) (Output, error)

@@ -9,6 +9,9 @@ import (
 // they are detached by their owner's removal, however many there are.
 func (tx *Tx) Reconcile() (protocol.Reconciled, error) {
 	var counts protocol.Reconciled
+	if err := tx.ReconcileInit(); err != nil {
+		return counts, err
+	}
 	owners, err := all(tx, column[int64], `SELECT id FROM owners WHERE agent = ? AND id != ?`, tx.agent(), tx.me())
 	if err != nil {
 		return counts, err

@@ -118,3 +118,21 @@ CREATE TABLE programs (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX programs_open ON programs (agent, thread_id) WHERE NOT completed;
 CREATE INDEX programs_by_expiry ON programs (expires_at);
+
+-- The latest init job of each tool. It is active until it has a completed_at.
+CREATE TABLE init_jobs (
+	agent        TEXT NOT NULL,
+	tool         TEXT NOT NULL,
+	owner        INTEGER NOT NULL,
+	state        TEXT NOT NULL,
+	force        INTEGER NOT NULL,
+	cancelled    INTEGER NOT NULL DEFAULT 0, -- a process has asked its owner to stop it
+	processed    INTEGER NOT NULL DEFAULT 0,
+	total        INTEGER NOT NULL DEFAULT 0,
+	created_at   INTEGER NOT NULL,
+	started_at   INTEGER,
+	completed_at INTEGER,
+	message      TEXT NOT NULL DEFAULT '',
+	error_detail TEXT,
+	PRIMARY KEY (agent, tool)
+) STRICT;

@@ -41,6 +41,7 @@ type Options struct {
 // Store is an open state file.
 type Store struct {
 	path    string
+	file    string // the real path, beside which its folders are
 	options Options
 	db      *sql.DB
 	owner   *owner
@@ -83,7 +84,7 @@ func (s *Store) open() error {
 	if err := checkWritable(filepath.Dir(file)); err != nil {
 		return fmt.Errorf("its folder cannot be written: %w", err)
 	}
-	s.owner = newOwner(file + "-owners")
+	s.file, s.owner = file, newOwner(file+"-owners")
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: url.Values{"_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", s.options.LockTimeout.Milliseconds()),
 		"synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "journal_size_limit(16777216)",

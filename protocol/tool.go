@@ -33,7 +33,7 @@ type Tool struct {
 	OutputSchema   json.RawMessage `json:"outputSchema,omitzero"`
 	AllowedCallers []CallerType    `json:"allowedCallers"`
 	SupportsInit   bool            `json:"supportsInit"`
-	InitStatus     *string         `json:"initStatus" jsonschema:"nullable"`
+	InitStatus     *InitState      `json:"initStatus" jsonschema:"nullable"`
 }
 
 // The formats of a declaration.

@@ -57,6 +57,12 @@ func (s *server) dispatch(request *jsonrpc2.Request, f frame) {
 		answer(s, id, f, s.resolve)
 	case protocol.MethodCallList:
 		answer(s, id, f, rt.Calls)
+	case protocol.MethodInitStart:
+		answer(s, id, f, rt.StartInit)
+	case protocol.MethodInitRead:
+		answer(s, id, f, rt.ReadInit)
+	case protocol.MethodInitCancel:
+		answer(s, id, f, rt.CancelInit)
 	case protocol.MethodShutdown:
 		rt.Shutdown().Then(func(result protocol.Empty, err error) {
 			s.reply(id, result, err)

@@ -69,7 +69,7 @@ type server struct {
 
 // Serve answers the messages of in on out, and closes rt before it returns.
 //
-// At the end of in, running calls finish and are answered first. When ctx ends
+// At the end of in, running calls and init jobs finish first. When ctx ends
 // or out fails, they are stopped. In both cases calls that wait on a person are
 // detached. It also returns after a shutdown request. Only a failure to read is
 // an error. A read of in may still be blocked when it returns, and what that
@@ -108,7 +108,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 
 type readError struct{ error }
 
-// atEnd lets the calls that were read finish.
+// atEnd lets the calls that were read finish, and then the init jobs.
 func (s *server) atEnd(err error) {
 	if errors.Is(err, io.EOF) {
 		err = nil
@@ -119,7 +119,9 @@ func (s *server) atEnd(err error) {
 	defer s.handling.Unlock()
 	if !s.closed {
 		s.rt.Finish().Then(func(protocol.Empty, error) {
-			s.rt.Suspend().Then(func(protocol.Empty, error) { s.stopWhenWritten(err) })
+			s.rt.AwaitInit().Then(func(protocol.Empty, error) {
+				s.rt.Suspend().Then(func(protocol.Empty, error) { s.stopWhenWritten(err) })
+			})
 		})
 	}
 }
@@ -141,7 +143,8 @@ func (s *server) listen() {
 		Completed: func(c protocol.Completed, receipt dyntools.Receipt) {
 			s.sign(receipt, s.notify(protocol.MethodCallCompleted, c))
 		},
-		Flush: s.out.flush,
+		InitUpdated: func(job protocol.InitJob) { s.notify(protocol.MethodInitUpdated, job) },
+		Flush:       s.out.flush,
 	})
 }
 

@@ -56,6 +56,9 @@ func requests() []message {
 		{protocol.MethodStatus, empty, protocol.Status{}},
 		{protocol.MethodProgramStart, protocol.ProgramStart{}, empty},
 		{protocol.MethodProgramOutput, protocol.ProgramOutput{}, empty},
+		{protocol.MethodInitStart, protocol.InitParams{}, protocol.InitJob{}},
+		{protocol.MethodInitRead, protocol.InitParams{}, protocol.InitJob{}},
+		{protocol.MethodInitCancel, protocol.InitParams{}, protocol.InitJob{}},
 	}
 }
 
@@ -76,6 +79,7 @@ func notificationsOut() []message {
 		{method: protocol.MethodInteractionSettled, params: protocol.Settled{}},
 		{method: protocol.MethodToolProgress, params: protocol.Progress{}},
 		{method: protocol.MethodCallCompleted, params: protocol.Completed{}},
+		{method: protocol.MethodInitUpdated, params: protocol.InitJob{}},
 	}
 }
 
@@ -127,6 +131,8 @@ func enumSchema(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[protocol.CallState]():
 		return enumOf(protocol.CallStates()...)
+	case reflect.TypeFor[protocol.InitState]():
+		return enumOf(protocol.InitStates()...)
 	case reflect.TypeFor[protocol.CallerType]():
 		return enumOf(protocol.Direct, protocol.Programmatic)
 	case reflect.TypeFor[protocol.Kind]():

@@ -29,6 +29,7 @@ import (
 type settings struct {
 	Builtins         []string                   `json:"builtins,omitempty" jsonschema_description:"The built-in tools to serve."`
 	WorkLimit        count                      `json:"work_limit,omitzero" jsonschema_description:"How many calls run at once. Default: 64."`
+	MaxInitJobs      count                      `json:"max_init_jobs,omitzero" jsonschema_description:"How many init jobs one process runs at once. Default: 3."`
 	LifecycleTimeout duration                   `json:"lifecycle_timeout,omitzero" jsonschema_description:"How long a drain may take. Default: 5s."`
 	QuestionExpiry   duration                   `json:"question_expiry,omitzero" jsonschema_description:"How long an open question or an unused answer lasts. Default: 7d."`
 	JournalRetention duration                   `json:"journal_retention,omitzero" jsonschema_description:"How long an ended call is kept. Default: 30d."`
@@ -163,6 +164,7 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 		Tools:            c.tools,
 		Programmatic:     s.Programmatic,
 		WorkLimit:        int(s.WorkLimit),
+		InitLimit:        int(s.MaxInitJobs),
 		LifecycleTimeout: time.Duration(s.LifecycleTimeout),
 		QuestionExpiry:   time.Duration(s.QuestionExpiry),
 		JournalRetention: time.Duration(s.JournalRetention),

@@ -8,7 +8,7 @@ import (
 )
 
 const guide = `Run a JavaScript program that calls the tools below. Only what it prints comes back, so use it to make many calls and keep just what you need.
-- Top-level await works. Promise.all makes calls at once. Calls that you do not await still finish, unless the program fails.
+- Write plain JavaScript, with no type annotations. Top-level await works. Promise.all makes calls at once. Calls that you do not await still finish, unless the program fails.
 - A call that fails or is refused does not throw: it resolves to {error}. Check for that.
 - text(value) and console.log print a line, as JSON unless it is a string. A top-level return prints its value. If nothing is printed, the last expression's value is.
 - Integers past 2^53 are BigInts, in results and from JSON.parse. Write them as 9007199254740993n.

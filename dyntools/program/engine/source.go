@@ -20,7 +20,7 @@ func (f failure) Error() string { return string(f) }
 // returns at its top level becomes a function's body, on the same lines, and
 // returns is then 1.
 func (e *engine) compile() (script value, returns int, err error) {
-	source := e.program.Code
+	source := unfenced(e.program.Code)
 	script, ok := e.js.compile(file, source)
 	if !ok && strings.Contains(e.js.text(script), "return not in a function") {
 		source, returns = "(async () => {"+source+"\n})()", 1
@@ -38,6 +38,12 @@ func (e *engine) compile() (script value, returns int, err error) {
 		}
 	}
 	return script, returns, nil
+}
+
+// unfenced drops a Markdown fence around the code, and keeps the lines' numbers.
+// As JavaScript, the fence would be a call of an empty string.
+func unfenced(code string) string {
+	return regexp.MustCompile("(?s)^(\\s*)```\\w*[ \\t]*(\\r?\\n.*)```\\s*$").ReplaceAllString(code, "$1$2")
 }
 
 // markRounded puts a letter after each run of digits that, as a literal, would

@@ -36,11 +36,11 @@ func (k *programKeys) add(c *Config, t *tool) error {
 	return nil
 }
 
-// offerEcho lets programs, if there are any, call the built-in echo, which has no
-// table in which to say so. ask_user stays direct: it would make every tool of
-// type program one that waits on a person.
+// offerEcho lets a tool of type program be tried on the built-in echo, which has
+// no table in which to allow that. ask_user stays direct: it would make every
+// such tool one that waits on a person.
 func (c *Config) offerEcho(root *node) {
-	if !slices.Contains(c.settings.Builtins, "echo") || !c.settings.Programmatic && len(c.programs) == 0 {
+	if !slices.Contains(c.settings.Builtins, "echo") || len(c.programs) == 0 {
 		return
 	}
 	if !slices.ContainsFunc(c.roles, role.callable) {

@@ -33,7 +33,7 @@ func TestProgramKeys(t *testing.T) {
 	for text, want := range map[string][]string{
 		js + "memory = '2MiB'\nmax_calls = 7\n" + callable: {"7 calls, 2.0 MiB of memory"},
 		echo + js + "read_only = true\n":                   {"1000 calls, 128 MiB", "echo [direct programmatic]", "ask_user [direct]", "programs may call only echo"},
-		echo + "programmatic = true\n" + callable:          {"echo [direct programmatic]"},
+		echo + "programmatic = true\n" + callable:          {"echo [direct]"},
 		echo + head: {"echo [direct]"},
 	} {
 		c := mustLoad(t, write(t, text))

@@ -73,7 +73,7 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 		{promptHead + "output_schema = { type = 'object' }", 4, `a prompt returns text`},
 		{"[tools.t]\ntype = 'prompt'", 1, `tools.t: the template is empty`},
 		{"[tools.t]\ntype = 'comand'", 2, `did you mean "command"?`},
-		{"[tools.t]\ntype = 'mcp'", 2, `unknown type "mcp"; choose from command, prompt`},
+		{"[tools.t]\ntype = 'shell'", 2, `unknown type "shell"; choose from command, `},
 		{"[tools.t]\ntype = 3", 2, `must be a string, not 3`},
 		{"[tools.t]\ncommand = ['x']", 1, `it has no type`},
 		{"[tools.t]\n\ntpye = 'command'", 3, `did you mean "type"?`},

@@ -100,7 +100,8 @@ func (tx *Tx) CancelInit(tool string) error {
 // ReconcileInit fails the jobs of dead processes, and removes their scratch
 // folders.
 func (tx *Tx) ReconcileInit() error {
-	owners, err := all(tx, column[int64], `SELECT DISTINCT owner FROM init_jobs WHERE agent = ? AND owner != ? AND completed_at IS NULL`, tx.agent(), tx.me())
+	owners, err := all(tx, column[int64], `SELECT DISTINCT owner FROM init_jobs INDEXED BY init_jobs_active WHERE agent = ? AND owner != ? AND completed_at IS NULL`,
+		tx.agent(), tx.me())
 	if err != nil {
 		return err
 	}

@@ -136,3 +136,4 @@ CREATE TABLE init_jobs (
 	error_detail TEXT,
 	PRIMARY KEY (agent, tool)
 ) STRICT;
+CREATE INDEX init_jobs_active ON init_jobs (owner) WHERE completed_at IS NULL;

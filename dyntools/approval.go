@@ -16,11 +16,11 @@ const notApproved = "Tool execution was not approved."
 // needsApproval is also true of a call that was put to a person under an
 // earlier definition: dropping the setting does not answer for them.
 func (j *job) needsApproval() (bool, error) {
-	if !j.tool.storable() {
+	if !j.storable {
 		return false, nil
 	}
 	j.rt.mu.Lock()
-	asked := slices.ContainsFunc(j.questions, func(q *question) bool { return q.Kind == protocol.KindApproval && q.Connection == "" })
+	asked := slices.ContainsFunc(j.questions, (*question).ofTheCall)
 	j.rt.mu.Unlock()
 	if asked || j.tool.approval == nil {
 		return asked, nil
@@ -77,7 +77,9 @@ func (j *job) approve(basis persist.Digest) error {
 // that has been put to a person already waits for its own answer.
 func (j *job) remembered(basis persist.Digest) (*protocol.Answer, error) {
 	j.rt.mu.Lock()
-	asked := slices.ContainsFunc(j.questions, func(q *question) bool { return q.Open() || q.answers(protocol.KindApproval, basis) })
+	asked := slices.ContainsFunc(j.questions, func(q *question) bool {
+		return q.ofTheCall() && (q.Open() || q.answers(q.Question, basis))
+	})
 	j.rt.mu.Unlock()
 	if asked {
 		return nil, nil

@@ -14,6 +14,9 @@ import (
 
 // ask puts a running tool's question, and returns when the tool may go on.
 func (c *Call) ask(ctx context.Context, q persist.Question) (json.RawMessage, error) {
+	if c.job == nil {
+		return nil, errors.New("only a call that a runtime made can ask")
+	}
 	j, choices := c.job, strings.Join(q.Choices, "\x00")
 	switch size, limit := len(q.Title)+len(q.Schema)+len(choices), j.rt.options.OutputLimit; {
 	case c.guarding:
@@ -53,12 +56,14 @@ func (j *job) goOn() error {
 	parked := j.record.parked
 	j.rt.mu.Unlock()
 	if err == nil && parked {
-		if err = j.journal(); err != nil {
-			j.cancel() // it must not go on unrecorded
-		}
+		err = j.journal()
 	}
 	j.rt.mu.Lock()
 	defer j.rt.mu.Unlock()
+	if err != nil && j.ctx.Err() == nil { // it must not go on unrecorded
+		j.broken = cutOff(strings.TrimSuffix(err.Error(), "."))
+		j.cancel()
+	}
 	if j.activeLocked() {
 		j.clock.resume()
 	}

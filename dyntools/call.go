@@ -15,7 +15,8 @@ import (
 )
 
 // Call is a tool's view of the call that it runs. Its methods are safe for
-// concurrent use; questions are put one at a time.
+// concurrent use; questions are put one at a time. One that a test makes itself
+// drops progress, and cannot ask.
 type Call struct {
 	ThreadID, TurnID, CallID, Tool string
 	// Cwd is the thread's working folder, or else the process's.
@@ -36,9 +37,9 @@ type DeclinedError struct {
 }
 
 func (e *DeclinedError) Error() string {
-	text := "The person denied the request."
+	text := "The request was denied."
 	if e.Action == protocol.Dismiss {
-		text = "The person dismissed the question."
+		text = "The question was dismissed."
 	}
 	if e.Reason != "" {
 		text += " Reason: " + e.Reason
@@ -88,11 +89,16 @@ func Ask[T any](ctx context.Context, call *Call, question string) (T, error) {
 // Progress tells the host how the call is going. It waits until the host has
 // taken the message, and does nothing once the call is stopped or has ended.
 func (c *Call) Progress(message string) {
-	if !c.guarding {
+	if c.job != nil && !c.guarding {
 		c.job.progress(message)
 	}
 }
 
 // Grace is how long a tool whose context has ended may spend on a gentle stop,
 // such as between SIGTERM and SIGKILL.
-func (c *Call) Grace() time.Duration { return c.job.rt.grace() }
+func (c *Call) Grace() time.Duration {
+	if c.job == nil {
+		return time.Second
+	}
+	return c.job.rt.grace()
+}

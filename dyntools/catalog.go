@@ -14,11 +14,26 @@ import (
 type catalog struct {
 	tools    map[string]*Tool
 	scripted map[string]string // names in code mode, to the names that give them
+	starting bool              // a toolset has yet to find its tools
 }
 
 func newCatalog() *catalog { return &catalog{tools: map[string]*Tool{}, scripted: map[string]string{}} }
 
-func (c *catalog) clone() *catalog { return &catalog{maps.Clone(c.tools), maps.Clone(c.scripted)} }
+func (c *catalog) clone() *catalog {
+	return &catalog{tools: maps.Clone(c.tools), scripted: maps.Clone(c.scripted)}
+}
+
+// knows reports whether the catalog has a tool, or can tell that there is none.
+// One that runs programs is not whole until all that they may call are there.
+func (c *catalog) knows(tool string) bool {
+	t := c.tools[tool]
+	return !c.starting || t != nil && t.describe == nil
+}
+
+// same reports whether a model would see no difference between two catalogs.
+func (c *catalog) same(other *catalog) bool {
+	return maps.EqualFunc(c.tools, other.tools, func(a, b *Tool) bool { return a == b || a.version() == b.version() })
+}
 
 func (c *catalog) add(t *Tool) error {
 	if t == nil || t.run == nil && t.err == nil {

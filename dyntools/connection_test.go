@@ -116,36 +116,3 @@ func TestConnection(t *testing.T) {
 	equal(t, receive(t, k.settled), true)
 	h.call("t/1/d", "buy", "{}").succeeds(t, "run 2")
 }
-
-func TestWatchedToolset(t *testing.T) {
-	updates := map[string]chan []*dyntools.Tool{"quick": make(chan []*dyntools.Tool), "slow": make(chan []*dyntools.Tool)}
-	options := dyntools.Options{}
-	for name, tools := range updates {
-		options.Toolsets = append(options.Toolsets, dyntools.Toolset{
-			Name: name,
-			Open: func(context.Context) ([]*dyntools.Tool, error) {
-				return []*dyntools.Tool{tool(name+"_known", mirror)}, nil
-			},
-			Watch: func(ctx context.Context, update func([]*dyntools.Tool)) {
-				for {
-					select {
-					case <-ctx.Done():
-						return
-					case list := <-tools:
-						update(list)
-					}
-				}
-			},
-		})
-	}
-	h := newHost(t, options, tool("fixed", counter()))
-	h.call("t/1/a", "slow_known", "{}").succeeds(t, "{}")
-	go func() {
-		updates["quick"] <- []*dyntools.Tool{tool("new", mirror), tool("fixed", mirror), tool("bad name", mirror)}
-	}()
-	h.call("t/1/b", "new", "{}").succeeds(t, "{}")
-	h.call("t/1/c", "fixed", "{}").succeeds(t, "run 1")
-	go func() { updates["slow"] <- nil }()
-	equal(t, h.Tools().Total, 2)
-	is(t, h.Close(), nil)
-}

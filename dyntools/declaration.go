@@ -11,27 +11,37 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// Tools lists the tools by name.
-func (rt *Runtime) Tools() protocol.ToolList {
-	tools := rt.shelf.settled().sorted()
-	list := protocol.ToolList{Tools: []protocol.Tool{}, Total: len(tools)}
-	for _, t := range tools {
-		list.Tools = append(list.Tools, t.listed())
-	}
-	return list
+// Tools lists the tools by name, once every toolset has found its own.
+func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
+	p := newPending[protocol.ToolList](rt)
+	rt.shelf.refresh()
+	rt.whenStarted(func() {
+		tools := rt.shelf.now().sorted()
+		list := protocol.ToolList{Tools: []protocol.Tool{}, Total: len(tools)}
+		for _, t := range tools {
+			list.Tools = append(list.Tools, t.listed())
+		}
+		p.reply(list, nil)
+	})
+	return p
 }
 
 func (t *Tool) listed() protocol.Tool {
 	return protocol.Tool{
 		Name: t.name, Type: t.kind, Description: t.description,
 		InputSchema: t.input.JSON, OutputSchema: t.outputSchema(), AllowedCallers: slices.Clone(t.callers),
-		SupportsInit: t.prepare != nil,
+		ReadOnly: t.readOnly, SupportsInit: t.prepare != nil,
 	}
 }
 
-// Declaration is [Runtime.Declare] with no thread.
+// Declaration is [Runtime.Declare] with no thread. It blocks until every toolset
+// has found its tools.
 func (rt *Runtime) Declaration() protocol.Declaration {
-	return declare(direct(rt.shelf.settled().sorted()))
+	started := make(chan struct{})
+	rt.shelf.refresh()
+	rt.whenStarted(func() { close(started) })
+	<-started
+	return declare(direct(rt.shelf.now().sorted()))
 }
 
 // named returns the tools among names, or all of them if names is nil.

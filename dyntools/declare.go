@@ -23,33 +23,74 @@ func (rt *Runtime) Declare(params protocol.DeclareParams) *Pending[protocol.Decl
 	if params.Format == protocol.FormatResponses {
 		return refused[protocol.Declaration](rt, protocol.Errorf(protocol.InvalidInput, "the format %q is for DeclareResponses", params.Format))
 	}
-	tools := direct(rt.shelf.settled().named(params.Tools))
-	declaration := declare(tools)
-	return declareThread(rt, params, tools, func(warnings []string) protocol.Declaration {
+	return declareThread(rt, params, direct, func(tools []*Tool, warnings []string) protocol.Declaration {
+		declaration := declare(tools)
 		declaration.Warnings = warnings
 		return declaration
 	})
 }
 
-// declareThread does what is the same for each format.
-func declareThread[D any](rt *Runtime, params protocol.DeclareParams, tools []*Tool, declaration func(warnings []string) D) *Pending[D] {
+// declaring is a thread/declare, in a format whose result is D.
+type declaring[D any] struct {
+	rt     *Runtime
+	params protocol.DeclareParams
+	reply  *Pending[D]
+	choose func([]*Tool) []*Tool
+	render func(tools []*Tool, warnings []string) D
+	placed bool // the thread was placed and opened ahead of the rest
+}
+
+func declareThread[D any](rt *Runtime, params protocol.DeclareParams, choose func([]*Tool) []*Tool, render func([]*Tool, []string) D) *Pending[D] {
 	cwd, err := absolute(params.Cwd)
 	if err = cmp.Or(params.Check(), err); err != nil {
 		return refused[D](rt, err)
 	}
-	if params.Cwd = cwd; params.ThreadID == "" {
-		return replied(rt, declaration(rt.exposed(cwd)), nil)
+	params.Cwd = cwd
+	d := &declaring[D]{rt: rt, params: params, reply: newPending[D](rt), choose: choose, render: render}
+	if rt.shelf.refresh(); rt.shelf.now().starting && params.ThreadID != "" {
+		if err := d.place(); err != nil {
+			return refused[D](rt, err)
+		}
+	}
+	rt.whenStarted(d.run)
+	return d.reply
+}
+
+// place does what the next message may rely on, and what needs no tools.
+func (d *declaring[D]) place() error {
+	thread, err := d.rt.threads.update(d.params.ThreadID, func(t *persist.Thread) error {
+		t.Workspace, t.Cwd = cmp.Or(d.params.WorkspaceID, t.Workspace), cmp.Or(d.params.Cwd, t.Cwd)
+		return nil
+	}, func(error) {}) // run writes it again
+	if err != nil {
+		return err
+	}
+	d.placed, d.params.WorkspaceID, d.params.Cwd = true, "", ""
+	d.rt.mu.Lock()
+	defer d.rt.mu.Unlock()
+	d.rt.fence.OpenThread(thread.Workspace, thread.ID)
+	return nil
+}
+
+func (d *declaring[D]) run() {
+	rt, p, tools := d.rt, d.reply, d.choose(d.rt.shelf.now().named(d.params.Tools))
+	if d.params.ThreadID == "" {
+		p.reply(d.render(tools, rt.exposed(d.params.Cwd)), nil)
+		return
 	}
 	var unsaved error // set on the store's writer, before the takeover runs there
-	thread, warnings, err := rt.record(params, tools, func(err error) { unsaved = err })
+	thread, warnings, err := rt.record(d.params, tools, func(err error) { unsaved = err })
+	reply := d.render(tools, warnings)
 	if err != nil {
-		return refused[D](rt, err)
+		p.reply(reply, err)
+		return
 	}
-	p, reply := newPending[D](rt), declaration(warnings)
 	var taken []*persist.Record
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	rt.fence.OpenThread(thread.Workspace, thread.ID)
+	if !d.placed {
+		rt.fence.OpenThread(thread.Workspace, thread.ID)
+	}
 	rt.doLocked(func(tx *persist.Tx) (err error) {
 		if unsaved != nil {
 			return nil
@@ -66,7 +107,6 @@ func declareThread[D any](rt *Runtime, params protocol.DeclareParams, tools []*T
 			}
 		}
 	})
-	return p
 }
 
 // record updates a declared thread, unless its tools have changed.

@@ -208,3 +208,27 @@ func TestRaces(t *testing.T) {
 	equal(t, len(wait(t, h.Interactions(protocol.ListParams{})).Interactions), 0)
 	h.idle()
 }
+
+func TestInterruptFencesAScriptBetweenTwoCalls(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, tool("count", counter()))
+	h.observe("turn/completed", `{"threadId":"t","turn":{"id":"1","status":"completed"}}`)
+	h.call("t/1/a", "count", "{}").succeeds(t, "run 1")
+	wait(t, h.Interrupt("t", "2"))
+	is(t, h.call("t/1/b", "count", "{}").err, protocol.Fenced)
+	h.observe("turn/completed", `{"threadId":"t","turn":{"id":"3","status":"completed"}}`)
+	h.call("t/3/c", "count", "{}").succeeds(t, "run 2")
+}
+
+func TestRepeatsOfACallCountAsBacklog(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, tool("gate", newGate().run))
+	for range 100 {
+		h.send("t/1/a", "gate", "{}")
+	}
+	calls, _ := h.Backlog()
+	equal(t, calls >= 99, true)
+	h.observe("item/completed", `{"threadId":"t","turnId":"1","item":{"type":"dynamicToolCall","id":"a"}}`)
+	for range 100 {
+		is(t, next[reply](h).err, protocol.Fenced)
+	}
+	h.idle()
+}

@@ -23,10 +23,25 @@ type ending struct {
 func (rt *Runtime) Finish() *Pending[protocol.Empty] {
 	return rt.request(func(done func(error)) {
 		rt.finishing = true
-		rt.pollLocked(func() {
-			rt.detachLocked(slices.Collect(maps.Values(rt.questions))...)
-			rt.fence.Await().OnDone(func() { done(nil) })
-		})
+		rt.finishLocked(done)
+	})
+}
+
+// finishLocked first lets what waits for a toolset go on, as it may take calls over.
+func (rt *Runtime) finishLocked(done func(error)) {
+	s := &rt.startup
+	if s.released < s.deferred {
+		s.then = append(s.then, func() { rt.finishLocked(done) })
+		return
+	}
+	seen := s.deferred
+	rt.pollLocked(func() {
+		if s.deferred != seen {
+			rt.finishLocked(done)
+			return
+		}
+		rt.detachLocked(slices.Collect(maps.Values(rt.questions))...)
+		rt.fence.Await().OnDone(func() { done(nil) })
 	})
 }
 
@@ -39,7 +54,7 @@ func (rt *Runtime) Suspend() *Pending[protocol.Empty] { return rt.end(protocol.R
 func (rt *Runtime) Shutdown() *Pending[protocol.Empty] { return rt.end(protocol.ReasonShutdown).reply }
 
 func (rt *Runtime) end(reason protocol.Reason) *ending {
-	defer rt.shelf.giveUp() // once the fence is up, so that a call which waited is fenced
+	defer rt.shelf.settle(rt.shelf.watched...) // once the fence is up, so that a call which waited is fenced
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	if rt.ending != nil {

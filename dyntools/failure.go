@@ -36,6 +36,10 @@ func outcomeUnrecorded(err error) error {
 	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call ran, but how it ended could not be recorded (%v). %s", err, checkFirst)}
 }
 
+func stillStored(err error) error {
+	return failf("The call did not run, and that could not be recorded (%v). It is still stored, so it may go on after a restart. Check before retrying.", err)
+}
+
 // unrecorded explains a store error that keeps a call from going on.
 func unrecorded(err error) error {
 	if hostsFault(err) {

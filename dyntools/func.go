@@ -2,6 +2,7 @@ package dyntools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -61,6 +62,8 @@ func resultOf(value any) (Result, error) {
 		return Text(value), nil
 	case Result:
 		return value, nil
+	case *Result:
+		return *cmp.Or(value, &Result{}), nil
 	}
 	raw, err := encodeValue(value)
 	return JSON(raw), err
@@ -86,4 +89,13 @@ func decodeValue[T any](raw json.RawMessage) (T, error) {
 	decoder.UseNumber()
 	err := decoder.Decode(&value)
 	return value, err
+}
+
+// foldsCase reports whether T takes a value from a name that is spelled in
+// another case than its field's, as encoding/json does and most readers do not.
+func foldsCase[T any](raw json.RawMessage) bool {
+	var exact, folded T
+	_ = jsonv2.Unmarshal(raw, &exact, jsonv1.DefaultOptionsV1(), jsonv2.MatchCaseInsensitiveNames(false))
+	_ = jsonv2.Unmarshal(raw, &folded, jsonv1.DefaultOptionsV1())
+	return !reflect.DeepEqual(exact, folded)
 }

@@ -108,23 +108,17 @@ func (j *job) guardOutput(output Output) (Output, error) {
 	return output, nil
 }
 
-// guardResult returns what may be stored and sent of a result.
-func (j *job) guardResult(result Result) Result {
-	if len(j.tool.outputGuardrails) == 0 {
-		return result
-	}
+func (j *job) guardResult(result Result) (Result, error) {
 	kind := OutputResult
 	if result.Failed {
 		kind = OutputFailure
 	}
 	output, err := j.guardOutput(Output{Kind: kind, Content: result.Content, Structured: result.Structured})
 	if err != nil {
-		return Failure("The tool ran, but a guardrail withheld its %s: %v", kind, err)
+		return Result{}, fmt.Errorf("a guardrail withheld its %s: %w", kind, err)
 	}
-	if result.Content, result.Structured = output.Content, output.Structured; j.tool.checkOutput(result) != nil {
-		return Failure("The tool ran, but its %s no longer fits its output schema after the guardrails.", kind)
-	}
-	return result
+	result.Content, result.Structured = output.Content, output.Structured
+	return result, nil
 }
 
 func (j *job) guardQuestion(q persist.Question) (persist.Question, error) {

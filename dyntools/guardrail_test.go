@@ -90,3 +90,12 @@ func TestOutputGuardrailSeesAllBeforeAnyCut(t *testing.T) {
 	stored := wire(t, wait(t, h.Calls(protocol.CallListParams{})))
 	equal(t, strings.Contains(stored, "secret") || strings.Contains(stored, "forbidden"), false)
 }
+
+func TestSchemaErrorQuotesNoPartOfASecret(t *testing.T) {
+	secret, secrets := "sk-"+strings.Repeat("Ab3", 200), &dyntools.Secrets{}
+	secrets.Add(secret)
+	h := newHost(t, dyntools.Options{Secrets: secrets}, dyntools.Func("leak", "", func(context.Context, *dyntools.Call, none) (*dyntools.Result, error) {
+		return new(dyntools.JSON([]byte(`{"v":"` + secret + `"}`))), nil
+	}, dyntools.OutputSchema([]byte(`{"type":"object","additionalProperties":false,"properties":{"v":{"pattern":"^x$"}}}`))))
+	h.call("t/1/a", "leak", "{}").fails(t, "does not fit", "v: '[masked]'")
+}

@@ -14,15 +14,16 @@ import (
 // job is this process's work on one call. It ends in one of two ways: it is
 // concluded with an outcome, or a fence stops it.
 type job struct {
-	rt     *Runtime
-	tool   *Tool
-	parent *job            // the program that made the call, if it runs here
-	call   Call            // its goroutine's alone, until the tool runs
-	shown  json.RawMessage // the arguments, with their defaults and with secrets masked
-	doomed error           // why it fails without a look at the state
-	ctx    context.Context
-	cancel context.CancelFunc
-	asking chan struct{} // held by the one question that is being put
+	rt       *Runtime
+	tool     *Tool
+	parent   *job            // the program that made the call, if it runs here
+	call     Call            // its goroutine's alone, until the tool runs
+	shown    json.RawMessage // the arguments, with their defaults and with secrets masked
+	storable bool            // it is or may be in the state file
+	doomed   error           // why it fails without a look at the state
+	ctx      context.Context
+	cancel   context.CancelFunc
+	asking   chan struct{} // held by the one question that is being put
 
 	// The rest is guarded by rt.mu.
 	phase  phase
@@ -39,6 +40,11 @@ type job struct {
 	approvedBy string
 	questions  []*question // oldest first; only the last can be open
 	early      []func()    // answers that came before the first question
+
+	// broken, if set, ends the job whatever its goroutine makes of the cancellation.
+	broken error
+	// offer takes up a record that was taken over while the job knew nothing of it.
+	offer func()
 
 	reason  protocol.Reason // why it was stopped
 	unsaved bool            // its stop is being committed
@@ -64,7 +70,7 @@ type record struct {
 }
 
 func (rt *Runtime) newJob(tool *Tool, thread persist.Thread, call persist.Call) *job {
-	j := &job{rt: rt, tool: tool, stored: call}
+	j := &job{rt: rt, tool: tool, stored: call, storable: tool != nil && tool.storable()}
 	j.call = Call{Cwd: rt.cwdOf(thread), job: j}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	if tool != nil && tool.asks {
@@ -89,11 +95,11 @@ func (j *job) beginLocked(r *request) {
 		return
 	}
 	j.queueLocked()
-	if j.tool.storable() {
+	if j.storable {
 		j.stored.Background = r.task.Background()
 		j.registerLocked(j.stored.Key)
 	}
-	if j.parent == nil && (j.tool.storable() || j.stored.Caller.IsProgram()) {
+	if j.parent == nil && (j.storable || j.stored.Caller.IsProgram()) {
 		j.claimLocked()
 	} else {
 		j.launchLocked()
@@ -121,6 +127,7 @@ func (j *job) joinLocked(r *request, moved bool) {
 	old := j.lead
 	if j.phase == concluding || !moved && old.reply != nil {
 		j.others = append(j.others, r)
+		j.rt.countLocked(r)
 		return
 	}
 	j.lead = r
@@ -163,9 +170,13 @@ func (j *job) work() {
 		j.alive = false
 		switch j.phase {
 		case working:
-			j.concludeLocked(o)
+			j.endLocked(o)
 		case expired:
-			j.concludeLocked(j.timedOut())
+			late := j.timedOut()
+			if j.tool.describe != nil && len(j.tool.outputGuardrails) == 0 { // a program's output so far
+				late.result.Items = append(late.result.Items, o.result.Items...)
+			}
+			j.concludeLocked(late)
 		case delivered:
 			j.lead.task.Finish()
 		case stopped:
@@ -173,6 +184,17 @@ func (j *job) work() {
 		}
 	}()
 	o = j.path()
+}
+
+func (j *job) endLocked(o outcome) {
+	switch {
+	case errors.Is(j.broken, errOvertaken):
+		j.restartLocked()
+	case j.broken != nil:
+		j.concludeLocked(j.rt.outcomeOf(j.broken))
+	default:
+		j.concludeLocked(o)
+	}
 }
 
 // concludeLocked stores an outcome, then delivers it. From here on no fence
@@ -190,17 +212,21 @@ func (j *job) concludeLocked(o outcome) {
 	told, explained := o, j.tool != nil && j.tool.describe != nil && j.record.started && !o.result.Success
 	j.rt.insistLocked(func(tx *persist.Tx) (err error) {
 		if explained {
-			if told.result, err = withEffects(tx, key, o.result); err != nil {
+			if told.result, err = withEffects(tx, j.tool, key, o.result); err != nil {
 				return err
 			}
 		}
 		_, err = tx.Finish(key, o.state, told.result, approvedBy)
 		return err
 	}, func(err error) {
-		if err != nil && j.record.started && !errors.Is(err, protocol.Conflict) {
-			told = j.rt.outcomeOf(outcomeUnrecorded(err))
+		switch {
+		case err == nil || errors.Is(err, protocol.Conflict):
+			j.deliverLocked(told)
+		case j.record.started:
+			j.deliverLocked(j.rt.outcomeOf(outcomeUnrecorded(err)))
+		default:
+			j.deliverLocked(j.rt.outcomeOf(stillStored(err)))
 		}
-		j.deliverLocked(told)
 	})
 }
 
@@ -217,6 +243,9 @@ func (j *job) deliverLocked(o outcome) {
 	j.phase = delivered
 	j.unregisterLocked()
 	j.dropQuestionLocked(protocol.ReasonWithdrawn)
+	if j.offer != nil && !j.record.exists {
+		j.offer()
+	}
 	if lead.answered { // a drain gave up waiting for the commit
 		j.withholdLocked(true)
 	} else {
@@ -247,7 +276,7 @@ func (j *job) sendLocked(o outcome) {
 	waiting = slices.DeleteFunc(slices.Clone(waiting), func(r *request) bool { return !rt.retireLocked(r) || r.reply == nil })
 	var receipt Receipt
 	if j.record.exists && o.err == nil {
-		receipt = rt.receiptLocked(j.stored, j.record.inherited)
+		receipt = Receipt{rt: rt, key: j.stored.Key, inherited: j.record.inherited}
 	}
 	call, completed := j.stored, rt.events.Completed
 	rt.postLocked(letter{size: o.size(), ticket: j.ticket, run: func() {

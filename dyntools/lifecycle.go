@@ -3,6 +3,7 @@ package dyntools
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -89,18 +90,22 @@ func (rt *Runtime) itemCompleted(p protocol.ItemCompleted) error {
 	}
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	for _, r := range rt.requests.find(p.ThreadID, p.Item.ID) {
+	rt.stopRequestsLocked(slices.DeleteFunc(rt.requests.find(p.ThreadID, p.Item.ID), func(r *request) bool {
 		// A stand-in outlives the item: that ended when its first request did.
-		if r.reply != nil && r.params.TurnID == cmp.Or(p.TurnID, r.params.TurnID) {
-			rt.stopRequestsLocked(r)
-		}
-	}
+		return r.reply == nil || r.params.TurnID != cmp.Or(p.TurnID, r.params.TurnID)
+	})...)
 	return nil
 }
 
-func (rt *Runtime) stopRequestsLocked(r *request) {
-	if !r.answered {
-		rt.drainLocked(rt.fence.Stop(r.task), protocol.ReasonStopped, persist.Scope{}, rt.logDrain)
+func (rt *Runtime) stopRequestsLocked(requests ...*request) {
+	var tasks []*fence.Task[*request]
+	for _, r := range requests {
+		if !r.answered {
+			tasks = append(tasks, r.task)
+		}
+	}
+	if len(tasks) > 0 {
+		rt.drainLocked(rt.fence.Stop(tasks...), protocol.ReasonStopped, persist.Scope{}, rt.logDrain)
 	}
 }
 

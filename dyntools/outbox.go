@@ -24,6 +24,8 @@ type Events struct {
 	Completed func(protocol.Completed, Receipt)
 	// InitUpdated gives each state of this runtime's init jobs, and their progress.
 	InitUpdated func(protocol.InitJob)
+	// ToolsChanged says that [Runtime.Tools] now gives other tools.
+	ToolsChanged func()
 	// Flush follows each run of callbacks, for a host that buffers its output.
 	Flush func()
 }

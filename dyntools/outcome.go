@@ -46,7 +46,7 @@ func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
 		o = rt.outcomeOf(&failure{state: r.State, text: fmt.Sprintf("The call was cancelled before it ran: %s.", explain(r.Reason))})
 	}
 	if r.Children != nil {
-		o.result = listEffects(o.result, r.Children)
+		o.result = listEffects(rt.shelf.now().tools[r.Tool], o.result, r.Children)
 	}
 	o.recorded = true
 	if retry {
@@ -72,8 +72,8 @@ func (o outcome) wire(params protocol.CallParams) protocol.CallResult {
 	if o.err != nil {
 		return protocol.CallResult{}
 	}
+	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller, Structured: o.result.Structured}
 	if params.Caller.IsProgram() && (!o.result.Success || o.result.Structured != nil) { // a program takes JSON alone
-		wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller}
 		if params.SupportedResultFormat == protocol.StructuredFormat {
 			wire.StructuredContent = o.value()
 		} else {
@@ -81,7 +81,6 @@ func (o outcome) wire(params protocol.CallParams) protocol.CallResult {
 		}
 		return wire
 	}
-	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller}
 	structured := params.SupportedResultFormat == protocol.StructuredFormat
 	if value := o.result.Structured; structured && wire.Success && len(o.result.Items) == 0 && value != nil {
 		wire.StructuredContent = value

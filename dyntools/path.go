@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"bytes"
 	"runtime/debug"
 
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -16,18 +17,35 @@ func (j *job) path() outcome {
 		}
 	}
 	result := j.run()
-	if err := j.tool.checkOutput(result); err != nil {
-		result = Failure("The tool ran, but its result does not fit its output schema: %v.", err)
-	}
-	result.own = result.own || j.tool.ownFailure(result)
-	o := j.rt.shape(j.guardResult(result))
-	if j.tool.output != nil && o.result.Success && o.result.Structured == nil { // cut JSON fits no schema
+	o := j.rt.shape(j.release(result))
+	needsJSON := j.tool.output != nil && (len(result.Content) == 0 || j.call.Caller.IsProgram())
+	if needsJSON && o.result.Success && o.result.Structured == nil { // cut JSON fits no schema
 		o = j.rt.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", j.rt.options.OutputLimit))
 	}
 	if o.ran = true; result.unknown {
 		o.state = protocol.CallUnknown
 	}
 	return o
+}
+
+// release returns what may be stored and sent of a result. What says why one does
+// not fit its schema may quote it, so that comes from what is safe to show.
+func (j *job) release(result Result) Result {
+	fitted := j.tool.checkOutput(result) == nil
+	result.own = result.own || j.tool.ownFailure(result)
+	result, err := j.guardResult(result)
+	switch {
+	case err != nil:
+		return Failure("The tool ran, but %v", err)
+	case fitted && (len(j.tool.outputGuardrails) == 0 || j.tool.checkOutput(result) == nil):
+		return result
+	case fitted:
+		return Failure("The tool ran, but its result no longer fits its output schema after the guardrails.")
+	}
+	if err := j.tool.checkOutput(j.rt.options.Secrets.maskResult(result)); err != nil {
+		return Failure("The tool ran, but its result does not fit its output schema: %v.", err)
+	}
+	return Failure("The tool ran, but its result does not fit its output schema.")
 }
 
 func (j *job) validate() error {
@@ -38,7 +56,7 @@ func (j *job) validate() error {
 	if err != nil {
 		return invalidArguments(err)
 	}
-	if j.call.Arguments = arguments; j.tool.storable() {
+	if j.call.Arguments = arguments; j.storable {
 		j.shown = j.rt.options.Secrets.maskJSON(arguments)
 	}
 	return nil
@@ -78,7 +96,7 @@ func (j *job) clear() error {
 
 // checkAgain repeats the checks that came before a person was asked.
 func (j *job) checkAgain() error {
-	if !j.tool.storable() {
+	if !j.storable {
 		return nil
 	}
 	j.rt.mu.Lock()
@@ -118,7 +136,8 @@ func (j *job) journal() error {
 		j.record.exists, j.record.parked, j.record.started = true, false, true
 		rt.doLocked(func(tx *persist.Tx) error { return tx.Start(call, approvedBy) }, func(err error) {
 			if err != nil {
-				j.record, err = before, unrecorded(err)
+				j.unstoredLocked(before, err)
+				err = unrecorded(err)
 			}
 			committed <- err
 		})
@@ -135,7 +154,7 @@ func (j *job) journal() error {
 // storedCallLocked returns the call with its defaults, as a person sees it and,
 // but for secrets, as the tool gets it.
 func (j *job) storedCallLocked() persist.Call {
-	j.stored.Arguments = j.shown
+	j.stored.Arguments, j.stored.Masked, j.stored.New = j.shown, !bytes.Equal(j.shown, j.call.Arguments), !j.record.exists
 	return j.stored
 }
 

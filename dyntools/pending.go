@@ -26,15 +26,15 @@ func newPending[T any](rt *Runtime) *Pending[T] {
 // refused returns a reply that is an error.
 func refused[T any](rt *Runtime, err error) *Pending[T] {
 	var zero T
-	return replied(rt, zero, err)
+	p := newPending[T](rt)
+	p.reply(zero, err)
+	return p
 }
 
-func replied[T any](rt *Runtime, value T, err error) *Pending[T] {
-	p := newPending[T](rt)
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
+func (p *Pending[T]) reply(value T, err error) {
+	p.rt.mu.Lock()
+	defer p.rt.mu.Unlock()
 	p.replyLocked(value, err)
-	return p
 }
 
 // query returns a reply that a store operation gives.

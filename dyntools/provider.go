@@ -50,8 +50,11 @@ func (rt *Runtime) DeclareResponses(params protocol.DeclareParams) *Pending[prot
 	if err := rt.programmatic(); err != nil {
 		return refused[protocol.ResponsesDeclaration](rt, err)
 	}
-	tools := rt.shelf.settled().named(params.Tools)
-	var d protocol.ResponsesDeclaration
+	return declareThread(rt, params, func(all []*Tool) []*Tool { return all }, declareResponses)
+}
+
+func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclaration {
+	d := protocol.ResponsesDeclaration{Warnings: warnings}
 	for _, t := range tools {
 		d.Tools = append(d.Tools, protocol.ResponsesTool{
 			Type: "function", Name: t.name, Description: t.description, Parameters: t.input.JSON,
@@ -60,10 +63,7 @@ func (rt *Runtime) DeclareResponses(params protocol.DeclareParams) *Pending[prot
 		})
 	}
 	d.Tools = append(d.Tools, protocol.ResponsesTool{Type: "programmatic_tool_calling"})
-	return declareThread(rt, params, tools, func(warnings []string) protocol.ResponsesDeclaration {
-		d.Warnings = warnings
-		return d
-	})
+	return d
 }
 
 // checkProgram fails if the call's program has ended while a person was asked.

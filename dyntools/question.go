@@ -31,16 +31,19 @@ type question struct {
 }
 
 // answers reports whether the question's answer serves for another. A refusal
-// to approve stands whatever has changed since.
-func (q *question) answers(kind protocol.InteractionKind, basis persist.Digest) bool {
-	if q.Answer == nil || q.Kind != kind {
+// to approve the call stands whatever has changed since.
+func (q *question) answers(asked persist.Question, basis persist.Digest) bool {
+	if q.Answer == nil || q.Kind != asked.Kind || q.Connection != asked.Connection {
 		return false
 	}
-	if kind == protocol.KindApproval {
-		return q.Basis == basis || q.Answer.Action != protocol.Submit
+	if q.Kind == protocol.KindApproval {
+		return q.Basis == basis || q.ofTheCall() && q.Answer.Action != protocol.Submit
 	}
 	return q.Basis == basis && !q.used
 }
+
+// ofTheCall reports whether the question asks to approve the call itself.
+func (q *question) ofTheCall() bool { return q.Kind == protocol.KindApproval && q.Connection == "" }
 
 // inquire returns a person's answer: a recorded one, or else that to an open
 // question, which it stores if need be.
@@ -64,7 +67,7 @@ func (j *job) questionLocked(ctx context.Context, asked persist.Question, basis 
 	}
 	var recorded *question
 	for _, q := range j.questions {
-		if q.answers(asked.Kind, basis) && (recorded == nil || asked.Kind == protocol.KindApproval) { // the latest word on an approval
+		if q.answers(asked, basis) && (recorded == nil || asked.Kind == protocol.KindApproval) { // the latest word on an approval
 			recorded = q
 		}
 	}
@@ -107,7 +110,7 @@ func (j *job) await(ctx context.Context, q *question) error {
 // awaitInherited waits for the question at which an earlier run was cut off, so
 // that the tool runs again only when it can get further.
 func (j *job) awaitInherited() error {
-	if !j.tool.storable() {
+	if !j.storable {
 		return nil
 	}
 	j.rt.mu.Lock()
@@ -171,7 +174,7 @@ func (j *job) publishLocked(asked persist.Question, basis persist.Digest) (*ques
 		defer task.Release(fence.Publication)
 		rt.settleLocked(replaced, nil, protocol.ReasonChanged)
 		if err != nil {
-			j.record = before
+			j.unstoredLocked(before, err)
 			rt.failQuestionLocked(q, unrecorded(err))
 		} else if q.stored = true; q.Open() && !j.lead.answered {
 			j.waitOnLocked(q)

@@ -197,3 +197,25 @@ func TestFinish(t *testing.T) {
 	equal(t, len(open) == 1 && open[0].Detached, true)
 	h.idle()
 }
+
+func TestApprovalIsNotEscapedByCase(t *testing.T) {
+	type target struct {
+		Env string `json:"env"`
+	}
+	h := newHost(t, dyntools.Options{}, tool("deploy", mirror, dyntools.ApprovalIf(func(a target) bool { return a.Env != "dev" })))
+	h.call("t/1/a", "deploy", `{"env":"dev"}`).succeeds(t, `{"env":"dev"}`)
+	for _, arguments := range []string{`{"env":"prod","ENV":"dev"}`, `{"ENV":"dev"}`} {
+		h.send("t/1/b", "deploy", arguments)
+		next[protocol.Interaction](h)
+	}
+}
+
+func TestWhatIsApprovedIsWhatRuns(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, tool("deploy", mirror, dyntools.Approval()))
+	p := params("t/1/a", "deploy", `{"env":"test"}`)
+	h.Submit(p, func(r protocol.CallResult, _ dyntools.Receipt, err error) { h.events <- reply{"a", r, err} })
+	i := next[protocol.Interaction](h)
+	copy(p.Arguments, `{"env":"prod"}`)
+	h.answer(i.ID, protocol.Submit, "")
+	next[reply](h).succeeds(t, `{"env":"test"}`)
+}

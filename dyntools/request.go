@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/toolsidecar/toolsidecar/fence"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -23,6 +24,7 @@ type request struct {
 	task       *fence.Task[*request]
 	job        *job
 	answered   bool
+	counted    bool     // it is among the idle ones
 	prev, next *request // in the index
 }
 
@@ -59,12 +61,16 @@ func (rt *Runtime) submit(params protocol.CallParams, reply func(protocol.CallRe
 	if absent(params.Arguments) {
 		params.Arguments = json.RawMessage("{}")
 	}
+	params.Arguments = bytes.Clone(params.Arguments) // what is approved must not change under it
 	r := &request{params: params, reply: reply}
 	malformed := params.Check()
 	var thread persist.Thread
 	var j *job
 	var refusal error
 	if malformed == nil {
+		if rt.shelf.now().tools[params.Tool] == nil {
+			rt.shelf.refresh()
+		}
 		thread, j, refusal = rt.prepare(params)
 	}
 
@@ -74,13 +80,21 @@ func (rt *Runtime) submit(params protocol.CallParams, reply func(protocol.CallRe
 		rt.failLocked(r, malformed)
 	} else if err := rt.admitLocked(r, thread.Workspace); err != nil {
 		rt.failLocked(r, protocol.Errorf(protocol.Fenced, "%v", err))
-	} else if refusal != nil {
-		rt.failLocked(r, refusal)
-		r.task.Finish()
+	} else if errors.Is(refusal, errStarting) {
+		rt.awaitToolLocked(r, thread)
 	} else {
-		j.beginLocked(r)
+		rt.beginLocked(r, j, refusal)
 	}
 	return r
+}
+
+func (rt *Runtime) beginLocked(r *request, j *job, refusal error) {
+	if refusal != nil {
+		rt.failLocked(r, refusal)
+		r.task.Finish()
+		return
+	}
+	j.beginLocked(r)
 }
 
 func absent(value json.RawMessage) bool {
@@ -91,11 +105,15 @@ func absent(value json.RawMessage) bool {
 // prepare does what a call needs before admission and can do without the lock.
 func (rt *Runtime) prepare(params protocol.CallParams) (persist.Thread, *job, error) {
 	thread, unreadable := rt.threads.use(params.ThreadID)
-	tool := rt.shelf.find(params.Tool)
+	catalog := rt.shelf.now()
+	tool := catalog.tools[params.Tool]
 	switch params.Namespace {
 	case "", protocol.Namespace, protocol.DeferredNamespace:
 	default:
 		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no namespace %q", params.Namespace)
+	}
+	if !catalog.knows(params.Tool) {
+		return thread, nil, errStarting
 	}
 	if tool == nil {
 		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
@@ -130,6 +148,7 @@ func (rt *Runtime) retireLocked(r *request) bool {
 		return false
 	}
 	r.answered = true
+	rt.uncountLocked(r)
 	if r.task != nil {
 		rt.requests.remove(r)
 	}
@@ -142,6 +161,25 @@ func (rt *Runtime) retireLocked(r *request) bool {
 func (rt *Runtime) failLocked(r *request, err error) {
 	if rt.retireLocked(r) && r.reply != nil {
 		rt.postLocked(letter{run: func() { r.reply(protocol.CallResult{}, Receipt{}, err) }})
+	}
+}
+
+// idle counts the requests that wait with no place in the queue for a slot.
+type idle struct{ count, bytes int }
+
+func (rt *Runtime) countLocked(r *request) {
+	if !r.counted && !r.answered {
+		r.counted = true
+		rt.idle.count++
+		rt.idle.bytes += len(r.params.Arguments)
+	}
+}
+
+func (rt *Runtime) uncountLocked(r *request) {
+	if r.counted {
+		r.counted = false
+		rt.idle.count--
+		rt.idle.bytes -= len(r.params.Arguments)
 	}
 }
 

@@ -47,6 +47,7 @@ func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pendin
 	if err := cmp.Or(params.Check(), rt.checkAnswer(params.Answer)); err != nil {
 		return refused[protocol.Resolved](rt, err)
 	}
+	params.Value = bytes.Clone(params.Value)
 	r := &resolution{rt: rt, params: params, takeOver: takeOver, reply: newPending[protocol.Resolved](rt)}
 	submit := sync.OnceFunc(func() { rt.doLocked(r.record, r.recordedLocked) })
 	rt.mu.Lock()
@@ -78,11 +79,15 @@ func (rt *Runtime) aboutToAskLocked(params protocol.ResolveParams) *job {
 		return nil
 	}
 	for _, r := range rt.requests.find(params.ThreadID, params.CallID) {
-		if j := r.job; j.phase <= working && j.tool.questions() && len(j.questions) == 0 {
-			return j
+		if r.job.aboutToAskLocked() {
+			return r.job
 		}
 	}
 	return nil
+}
+
+func (j *job) aboutToAskLocked() bool {
+	return j.phase <= working && (j.tool == nil || j.tool.questions()) && len(j.questions) == 0
 }
 
 func (j *job) releaseEarlyLocked() {

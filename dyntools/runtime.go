@@ -33,7 +33,9 @@ type Runtime struct {
 	requests  requestIndex
 	jobs      map[persist.Digest]*job // those that may be stored, by each of their keys
 	questions map[string]*question    // the open ones
-	handed    handed
+	startup   startup
+	sending   sending
+	idle      idle
 	slots     slots
 	outbox    outbox
 	events    Events
@@ -57,7 +59,7 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 		requests:  requestIndex{},
 		jobs:      map[persist.Digest]*job{},
 		questions: map[string]*question{},
-		handed:    handed{},
+		sending:   sending{keys: map[persist.Digest]struct{}{}},
 		slots:     slots{free: options.WorkLimit},
 	}
 	if err = rt.shelf.open(ctx, options); err == nil {
@@ -70,7 +72,7 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 	rt.threads = newThreadBook(rt.store, options)
 	rt.openOutbox()
 	rt.startUpkeep()
-	rt.shelf.watch()
+	rt.shelf.watch(rt.catalogChanged)
 	return rt, nil
 }
 
@@ -96,7 +98,16 @@ func (rt *Runtime) openState() (err error) {
 func (rt *Runtime) Agent() string { return rt.options.Agent }
 
 // Reconciled reports what the runtime found, at its start, of dead processes.
-func (rt *Runtime) Reconciled() *Pending[protocol.Reconciled] { return rt.reconciled }
+// If the state could not be written then, it looks again.
+func (rt *Runtime) Reconciled() *Pending[protocol.Reconciled] {
+	rt.mu.Lock()
+	failed := rt.reconciled.err != nil
+	rt.mu.Unlock()
+	if failed {
+		return rt.reconcile()
+	}
+	return rt.reconciled
+}
 
 // Status returns the live counts. They are all 0 at rest.
 func (rt *Runtime) Status() protocol.Status {
@@ -109,13 +120,13 @@ func (rt *Runtime) Status() protocol.Status {
 	}
 }
 
-// Backlog returns how many messages wait for a work slot or for the host, and
-// about how large they are. A host that reads from a peer should pause while it
-// is high. It falls before [Events.Flush] is called.
+// Backlog returns how many messages wait for a work slot, a toolset, the same
+// call or the host, and about how large they are. A host that reads from a peer
+// should pause while it is high. It falls before [Events.Flush] is called.
 func (rt *Runtime) Backlog() (calls, bytes int) {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	return rt.slots.waiting() + rt.outbox.count, rt.slots.bytes + rt.outbox.bytes
+	return rt.slots.waiting() + rt.idle.count + rt.outbox.count, rt.slots.bytes + rt.idle.bytes + rt.outbox.bytes
 }
 
 // Commits returns how many times the runtime has synced the state file.

@@ -51,11 +51,13 @@ func Approval() Option {
 }
 
 // ApprovalIf has a person approve the calls for whose arguments needed is true.
+// So are those that spell a name of A in another case, which the tool may read
+// differently.
 func ApprovalIf[A any](needed func(arguments A) bool) Option {
 	return func(t *Tool) {
 		t.approval = func(raw json.RawMessage) (bool, error) {
 			arguments, err := decodeValue[A](raw)
-			return err == nil && needed(arguments), err
+			return err == nil && (foldsCase[A](raw) || needed(arguments)), err
 		}
 	}
 }

@@ -22,10 +22,11 @@ type shelf struct {
 	stopWatching context.CancelFunc
 	watchers     sync.WaitGroup
 
-	mu      sync.Mutex // never taken under the runtime's
-	changed sync.Cond
+	mu      sync.Mutex      // never taken under the runtime's
+	changed func(news bool) // called after each update
 	watched []*watched
 	warned  map[string]bool
+	shown   *catalog // the last in which no toolset was starting
 }
 
 // watched is a toolset whose tools may change.
@@ -37,7 +38,7 @@ type watched struct {
 
 // open adds tools and opens toolsets. After a failure the caller closes it.
 func (s *shelf) open(ctx context.Context, options Options) error {
-	s.programmatic, s.log, s.fixed, s.warned, s.changed.L = options.Programmatic, options.Log, newCatalog(), map[string]bool{}, &s.mu
+	s.programmatic, s.log, s.fixed, s.warned = options.Programmatic, options.Log, newCatalog(), map[string]bool{}
 	s.watching, s.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
 	if err := s.fix(options.Tools); err != nil {
 		return err
@@ -81,7 +82,8 @@ func (s *shelf) openToolset(ctx context.Context, set Toolset) error {
 }
 
 // watch starts the toolsets' watchers, side by side.
-func (s *shelf) watch() {
+func (s *shelf) watch(changed func(news bool)) {
+	s.changed = changed
 	for _, w := range s.watched {
 		s.watchers.Go(func() {
 			err := contain(func() error {
@@ -91,10 +93,7 @@ func (s *shelf) watch() {
 			if err != nil {
 				s.log.Error().Err(err).Str("toolset", w.Name).Msg("a toolset no longer watches its tools")
 			}
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			w.settled = true
-			s.changed.Broadcast()
+			s.settle(w)
 		})
 	}
 }
@@ -102,13 +101,42 @@ func (s *shelf) watch() {
 func (s *shelf) update(w *watched, tools []*Tool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before := w.tools
+	before, shown := w.tools, s.shown
 	w.tools, w.settled = tools, true
 	if err := s.rebuildLocked(); err != nil {
 		w.tools = before
 		s.log.Warn().Err(err).Str("toolset", w.Name).Msg("a toolset's new tools are refused")
+		s.publishLocked(s.now().clone())
 	}
-	s.changed.Broadcast()
+	s.changed(shown != nil && !shown.same(s.shown))
+}
+
+// settle ends the waiting for toolsets, for good, with the tools that they have.
+func (s *shelf) settle(toolsets ...*watched) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, w := range toolsets {
+		w.settled, w.Stale = true, nil
+	}
+	if s.now().starting {
+		s.publishLocked(s.now().clone())
+		s.changed(false)
+	}
+}
+
+// refresh has the toolsets that know their tools to be stale start again.
+func (s *shelf) refresh() {
+	if len(s.watched) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, w := range s.watched {
+		if w.settled && w.Stale != nil && w.Stale() {
+			w.settled = false
+			s.publishLocked(s.now().clone())
+		}
+	}
 }
 
 // rebuildLocked leaves out a watched tool that is faulty or whose name is taken,
@@ -126,39 +154,16 @@ func (s *shelf) rebuildLocked() error {
 	if err := c.link(s.programmatic, len(s.watched) > 0); err != nil {
 		return err
 	}
-	s.current.Store(c)
+	s.publishLocked(c)
 	return nil
+}
+
+func (s *shelf) publishLocked(c *catalog) {
+	c.starting = slices.ContainsFunc(s.watched, func(w *watched) bool { return !w.settled })
+	if s.current.Store(c); !c.starting {
+		s.shown = c
+	}
 }
 
 // now returns the catalog without waiting.
 func (s *shelf) now() *catalog { return s.current.Load() }
-
-// settled returns the catalog once every toolset has found its tools.
-func (s *shelf) settled() *catalog { return s.await(func(*catalog) bool { return false }) }
-
-// find returns a tool, or nil once no toolset that is starting can bring it.
-func (s *shelf) find(name string) *Tool {
-	if t := s.now().tools[name]; t != nil {
-		return t
-	}
-	return s.await(func(c *catalog) bool { return c.tools[name] != nil }).tools[name]
-}
-
-func (s *shelf) await(enough func(*catalog) bool) *catalog {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for !enough(s.now()) && slices.ContainsFunc(s.watched, func(w *watched) bool { return !w.settled }) {
-		s.changed.Wait()
-	}
-	return s.now()
-}
-
-// giveUp ends the waiting for toolsets that are starting.
-func (s *shelf) giveUp() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, w := range s.watched {
-		w.settled = true
-	}
-	s.changed.Broadcast()
-}

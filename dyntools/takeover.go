@@ -1,7 +1,6 @@
 package dyntools
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/toolsidecar/toolsidecar/fence"
@@ -11,17 +10,22 @@ import (
 
 // claimLocked looks in the state for the call's program, and for the call or an
 // earlier try of it.
-func (j *job) claimLocked() {
-	call, sent := j.stored, j.rt.handed.of(j.stored.ThreadID)
+func (j *job) claimLocked() { j.rt.afterSendingLocked(j.lookLocked) }
+
+func (j *job) lookLocked() {
+	if j.phase == stopped {
+		return
+	}
+	call := j.stored
 	var claim persist.Claim
 	j.rt.doLocked(func(tx *persist.Tx) (err error) {
 		if call.Caller.IsProgram() {
 			err = tx.CheckProgram(call.ThreadID, call.Caller.CallerID)
 		}
-		if err != nil || !j.tool.storable() {
+		if err != nil || !j.storable {
 			return err
 		}
-		if claim, err = tx.Claim(call, sent); err != nil {
+		if claim, err = tx.Claim(call); err != nil {
 			return err
 		}
 		return j.rt.loadEffects(tx, claim.Record)
@@ -45,6 +49,34 @@ func (j *job) claimedLocked(claim persist.Claim, err error) {
 		j.mergeLocked(j.rt.jobs[r.Key], claim)
 	default:
 		j.resumeLocked(r, claim.Retry)
+	}
+}
+
+var errOvertaken = errors.New("another process stored the call first")
+
+// unstoredLocked takes back a write of the call that failed. If it was to be the
+// first and another process's came before it, the job must start over.
+func (j *job) unstoredLocked(before record, err error) {
+	if j.record = before; !before.exists && errors.Is(err, protocol.Busy) {
+		j.broken = errOvertaken
+		j.cancel()
+	}
+}
+
+// restartLocked hands the requests of a job that has had no effect to a new one,
+// which looks in the state again.
+func (j *job) restartLocked() {
+	call := j.stored
+	call.Arguments = j.lead.params.Arguments
+	next := j.rt.newJob(j.tool, persist.Thread{Cwd: j.call.Cwd}, call)
+	next.offer = j.offer
+	j.phase = delivered
+	j.unregisterLocked()
+	j.releaseSlotLocked()
+	j.haltLocked()
+	next.beginLocked(j.lead)
+	for _, r := range j.others {
+		j.lead.job.joinLocked(r, false)
 	}
 }
 
@@ -72,13 +104,14 @@ func (j *job) resumeLocked(r *persist.Record, retry bool) {
 		j.concludeLocked(j.rt.recordedOutcome(r, retry))
 		return
 	}
+	j.storable = true // whatever its tool has become
 	j.registerLocked(r.Key)
 	j.inheritQuestionsLocked(r.Interactions)
 	j.releaseEarlyLocked()
 	switch {
 	case r.State == protocol.CallRunning, r.Started && (!r.Resumable || j.tool == nil || !j.tool.repeatable()):
 		j.concludeLocked(j.rt.outcomeOf(cutOff(explain(protocol.ReasonLost))))
-	case bytes.Contains(r.Arguments, []byte(masked)) && j.rt.options.Secrets != nil:
+	case r.Masked:
 		j.concludeLocked(j.rt.outcomeOf(failf("The call did not run: its arguments held a secret, which was not stored. Make it again.")))
 	case j.tool == nil:
 		j.concludeLocked(j.rt.outcomeOf(failf("The tool %s no longer exists, so the call did not run.", r.Tool)))
@@ -92,7 +125,11 @@ func (j *job) resumeLocked(r *persist.Record, retry bool) {
 // adoptLocked goes on with a call that was taken over with no request for it. A
 // stand-in request puts it behind its turn's fence.
 func (rt *Runtime) adoptLocked(r *persist.Record, thread persist.Thread) {
-	if rt.jobs[r.Key] != nil { // the same call has come again, and its claim is next
+	if live := rt.jobs[r.Key]; live != nil { // the same call has come again, and should find the record
+		live.offer = func() { rt.readoptLocked(r.Key, thread) }
+		return
+	}
+	if !r.State.Ended() && rt.deferLocked(r.Tool, func() { rt.readopt(r.Key, thread) }) {
 		return
 	}
 	standIn := &request{params: protocol.CallParams{ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Caller: r.Caller}}
@@ -109,4 +146,28 @@ func (rt *Runtime) adoptLocked(r *persist.Record, thread persist.Thread) {
 	}
 	j.cancel()
 	j.withholdLocked(r.State.Ended())
+}
+
+func (rt *Runtime) readopt(key persist.Digest, thread persist.Thread) {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.readoptLocked(key, thread)
+}
+
+// readoptLocked is adoptLocked for a call that may have changed since it was
+// taken over.
+func (rt *Runtime) readoptLocked(key persist.Digest, thread persist.Thread) {
+	var r *persist.Record
+	rt.doLocked(func(tx *persist.Tx) (err error) {
+		if r, err = tx.Held(key); err != nil {
+			return err
+		}
+		return rt.loadEffects(tx, r)
+	}, func(err error) {
+		if err != nil {
+			rt.insistLocked(func(tx *persist.Tx) error { return tx.Undelivered(key) }, nil)
+		} else if r != nil {
+			rt.adoptLocked(r, thread)
+		}
+	})
 }

@@ -2,12 +2,8 @@ package dyntools_test
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
-	"runtime"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -188,104 +184,105 @@ func TestLiveOwnerSeesAnAnswerFromElsewhere(t *testing.T) {
 	other.idle()
 }
 
-// lock holds the state's write lock, as a stalled process would.
-func lock(t *testing.T, path string) (unlock func()) {
-	db, err := sql.Open("sqlite", path+"?_txlock=immediate&_pragma=busy_timeout(30000)")
-	is(t, err, nil)
-	tx, err := db.Begin()
-	is(t, err, nil)
-	return func() {
-		is(t, tx.Rollback(), nil)
-		is(t, db.Close(), nil)
+func TestCallThatAnotherProcessStoresFirst(t *testing.T) {
+	for name, option := range map[string]dyntools.Option{"start": dyntools.Resumable(), "question": dyntools.Approval()} {
+		t.Run(name, func(t *testing.T) {
+			options, count, checking := dyntools.Options{State: statePath(t)}, counter(), newGate()
+			slow := newHost(t, options, tool("count", count, option, dyntools.InputGuardrail(func(ctx context.Context, call *dyntools.Call) error {
+				_, err := checking.run(ctx, call)
+				return err
+			})))
+			slow.send("t/1/a", "count", "{}")
+			receive(t, checking.started) // it has found no record
+
+			quick := newHost(t, options, tool("count", count, option))
+			if quick.send("t/1/a", "count", "{}"); name == "question" {
+				wait(t, slow.Answer(submit(next[protocol.Interaction](quick).ID, "")))
+			} else {
+				next[reply](quick)
+			}
+			is(t, quick.Close(), nil)
+			wait(t, slow.Declare(protocol.DeclareParams{ThreadID: "t"}))
+			close(checking.open)
+			got := next[reply](slow)
+			if slow.journal() != "a:unknown" { // quick may have seen the answer just as it closed
+				got.succeeds(t, "run 1")
+			}
+			slow.idle()
+		})
 	}
 }
 
-func TestStateThatCannotBeWritten(t *testing.T) {
-	options, g := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}, newGate()
-	h := newHost(t, options, tool("gate", g.run), tool("count", counter()), tool("guarded", mirror, dyntools.Approval()), tool("mirror", mirror, dyntools.ReadOnly()))
-	h.send("t/1/a", "gate", "{}")
-	receive(t, g.started)
-	unlock := lock(t, options.State)
-	h.call("t/1/b", "count", "{}").fails(t, options.State, "locked")
-	h.call("t/1/c", "guarded", "{}").fails(t, options.State, "locked")
-	h.call("t/1/d", "mirror", "{}").succeeds(t, "{}")
-	close(g.open)
-	next[protocol.Progress](h)
-	next[reply](h).fails(t, "could not be recorded", "outcome is unknown")
-	unlock()
-
-	h.call("t/1/b", "count", "{}").succeeds(t, "run 1")
-	is(t, h.Close(), nil)
-	equal(t, newHost(t, options).journal(), "a:completed b:completed")
-}
-
-func TestToolStopsWhenItsGoingOnCannotBeRecorded(t *testing.T) {
-	options, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate()
-	ended := make(chan error, 1)
-	h := newHost(t, options, tool("gate", g.run, dyntools.ReadOnly()), tool("asker", func(ctx context.Context, call *dyntools.Call) (string, error) {
-		_, _ = asker(ctx, call)
-		ended <- ctx.Err()
-		return "", nil
-	}, dyntools.Asks()))
-	h.send("t/1/a", "asker", "{}")
+func TestTakenCallIsNotStrandedByARefusedRequest(t *testing.T) {
+	deploy := tool("deploy", counter(), dyntools.Approval(), dyntools.AllowCallers(protocol.Direct, protocol.Programmatic))
+	options := dyntools.Options{State: statePath(t), Programmatic: true}
+	h := newHost(t, options, deploy)
+	h.send("t/1/a", "deploy", "{}")
 	i := next[protocol.Interaction](h)
-	h.send("t/1/b", "gate", "{}")
-	h.answer(i.ID, protocol.Submit, `""`)
-	defer lock(t, options.State)()
-	close(g.open)
-	is(t, receive(t, ended), context.Canceled)
+	is(t, h.Close(), nil)
+
+	h = newHost(t, options, deploy)
+	wait(t, h.Reconciled())
+	unlock := lock(t, options.State) // holds both in the queue
+	h.Declare(protocol.DeclareParams{ThreadID: "t"})
+	p := params("t/1/a", "deploy", "{}")
+	p.Caller = &protocol.Caller{Type: protocol.CallerProgram, CallerID: "no such program"}
+	h.Submit(p, func(r protocol.CallResult, _ dyntools.Receipt, err error) { h.events <- reply{"a", r, err} })
+	unlock()
+	is(t, next[reply](h).err, protocol.InvalidInput)
+	equal(t, next[protocol.Interaction](h).ID, i.ID)
 }
 
-func nothing(context.Context, *dyntools.Call) (string, error) { return "", nil }
+func TestRememberedApprovalKeepsALaterQuestion(t *testing.T) {
+	both := tool("both", asker, dyntools.Approval(), dyntools.Asks(), dyntools.Resumable())
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, both)
+	h.send("t/1/a", "both", "{}")
+	p := submit(next[protocol.Interaction](h).ID, "")
+	p.Remember = true
+	wait(t, h.Resolve(p))
+	next[protocol.Settled](h)
+	next[protocol.Interaction](h)
+	h.send("t/1/b", "both", `{"n":2}`)
+	open := next[protocol.Interaction](h)
+	is(t, h.Close(), nil)
 
-func BenchmarkJournalledCall(b *testing.B) {
-	h := newHost(b, dyntools.Options{}, tool("nothing", nothing))
-	ids := make(chan int)
-	var callers sync.WaitGroup
-	for range 64 {
-		callers.Go(func() {
-			for id := range ids {
-				if result, err := h.Call(b.Context(), params(fmt.Sprint("t/1/", id), "nothing", "{}")); !result.Success {
-					b.Error(result.Text(), err)
-				}
-			}
-		})
-	}
-	for id := range b.N {
-		ids <- id
-	}
-	close(ids)
-	callers.Wait()
-	b.ReportMetric(float64(h.Commits())/float64(b.N), "commits/call")
+	h = newHost(t, options, both)
+	h.send("t/1/b", "both", `{"n":2}`)
+	equal(t, next[protocol.Interaction](h).ID, open.ID)
 }
 
-func BenchmarkWaitingCall(b *testing.B) {
-	for _, name := range []string{"approval", "question"} {
-		b.Run(name, func(b *testing.B) {
-			h := newHost(b, dyntools.Options{QuestionLimit: b.N}, tool("question", asker, dyntools.Asks()),
-				dyntools.Func("approval", "", func(context.Context, *dyntools.Call, order) (string, error) { return "", nil }, dyntools.Approval()))
-			before := held()
-			for id := range b.N {
-				h.send(fmt.Sprint("t/1/", id), name, `{"item":"tea"}`)
-			}
-			for range b.N {
-				next[protocol.Interaction](h)
-			}
-			b.ReportMetric(float64(held()-before)/float64(b.N), "B/waiting")
-			go func() {
-				for range b.N {
-					<-h.events
-				}
-			}()
-			wait(b, h.Suspend())
-		})
+func TestDenialOutlivesTheApprovalSetting(t *testing.T) {
+	options, i := left(t, tool("read", counter(), dyntools.Approval(), dyntools.ReadOnly()))
+	h := newHost(t, options, tool("read", counter(), dyntools.ReadOnly()))
+	h.answer(i.ID, protocol.Deny, "")
+	contains(t, next[protocol.Completed](h).Result.Text(), "not approved")
+}
+
+func TestOnlyMaskedArgumentsCannotGoOn(t *testing.T) {
+	for text, want := range map[string]string{"the log said [masked]": "run 1", "hunter22": "held a secret"} {
+		note, options := tool("note", counter(), dyntools.Approval()), dyntools.Options{State: statePath(t), Secrets: &dyntools.Secrets{}}
+		options.Secrets.Add("hunter22")
+		h := newHost(t, options, note)
+		h.send("t/1/a", "note", `{"text":"`+text+`"}`)
+		i := next[protocol.Interaction](h)
+		is(t, h.Close(), nil)
+		h = newHost(t, options, note)
+		h.answer(i.ID, protocol.Submit, "")
+		contains(t, next[protocol.Completed](h).Result.Text(), want)
 	}
 }
 
-// held returns the bytes of heap and stack in use.
-func held() int64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapInuse + m.StackInuse)
+func TestNewCallWhileAnOutcomeIsOnItsWay(t *testing.T) {
+	count, options := tool("count", counter()), dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, count)
+	h.Submit(params("t/1/a", "count", "{}"), func(protocol.CallResult, dyntools.Receipt, error) { h.events <- none{} })
+	next[none](h)
+	is(t, h.Close(), nil)
+
+	h = newHost(t, options, count)
+	h.Listen(dyntools.Events{Completed: func(_ protocol.Completed, r dyntools.Receipt) { h.events <- r }})
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
+	next[dyntools.Receipt](h).Sending() // and the write never ends
+	contains(t, h.call("t/2/b", "count", "{}").Text(), "earlier call", "run 1")
 }

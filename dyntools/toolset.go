@@ -22,6 +22,10 @@ type Toolset struct {
 	// it only repeats what Open returned. A tool of such a toolset that is faulty,
 	// or whose name is taken, is left out with a warning.
 	Watch func(ctx context.Context, update func([]*Tool))
+	// Stale may be nil, and must not block. It is asked before a list, a
+	// declaration or a call of an unknown tool. If it reports true, these wait for
+	// Watch's next update, as they do for its first.
+	Stale func() bool
 	// Close may be nil. It is called once, after the calls have been drained, or
 	// when a later step of start-up fails.
 	Close func(ctx context.Context) error

@@ -1,24 +1,19 @@
 package dyntools
 
 import (
-	"errors"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-const (
-	// pollInterval bounds how late an answer from another process is seen.
-	pollInterval  = 100 * time.Millisecond
-	retryInterval = time.Second
-)
+// pollInterval bounds how late an answer from another process is seen.
+const pollInterval = 100 * time.Millisecond
 
 // upkeep is the work that the state needs from time to time.
 type upkeep struct {
-	poll, prune, retry *time.Timer
-	unsaved            []func(*persist.Tx) error // to be tried again
-	stopped            bool
+	poll, prune *time.Timer
+	stopped     bool
 }
 
 func (rt *Runtime) startUpkeep() {
@@ -41,11 +36,9 @@ func (rt *Runtime) reconcile() *Pending[protocol.Reconciled] {
 func (rt *Runtime) stopUpkeep() {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	rt.retryLocked()
 	rt.upkeep.stopped = true
-	for _, timer := range []*time.Timer{rt.upkeep.poll, rt.upkeep.prune, rt.upkeep.retry} {
-		stopTimer(timer)
-	}
+	stopTimer(rt.upkeep.poll)
+	stopTimer(rt.upkeep.prune)
 }
 
 // laterLocked sets one of upkeep's timers, unless it is set.
@@ -107,33 +100,19 @@ func (rt *Runtime) pollLocked(then func()) {
 	})
 }
 
-// insistLocked is doLocked for a fact that memory has already acted on. If the
-// file cannot be written, done hears of it, and the operation is tried again
-// until it can. done may be nil.
+// insistLocked is doLocked for a fact that memory has already acted on: see
+// [persist.Store.Insist]. done may be nil.
 func (rt *Runtime) insistLocked(run func(*persist.Tx) error, done func(error)) {
-	rt.doLocked(run, func(err error) {
+	rt.store.Insist(run, func(err error) {
+		rt.mu.Lock()
+		defer rt.mu.Unlock()
 		if err != nil {
 			rt.warnLocked(err, "the state could not be written")
 		}
 		if done != nil {
 			done(err)
 		}
-		rt.keepUnsavedLocked(run, err)
 	})
-}
-
-func (rt *Runtime) keepUnsavedLocked(run func(*persist.Tx) error, err error) {
-	if _, final := errors.AsType[*protocol.Error](err); err != nil && !final {
-		rt.upkeep.unsaved = append(rt.upkeep.unsaved, run)
-		rt.laterLocked(&rt.upkeep.retry, retryInterval, rt.retryLocked)
-	}
-}
-
-func (rt *Runtime) retryLocked() {
-	for _, run := range rt.upkeep.unsaved {
-		rt.doLocked(run, func(err error) { rt.keepUnsavedLocked(run, err) })
-	}
-	rt.upkeep.unsaved = nil
 }
 
 // warnLocked logs through the outbox, since a log may block.

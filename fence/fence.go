@@ -37,6 +37,7 @@ type Fence[T any] struct {
 	closedThreads  *recent[string]
 	fencedTurns    *recent[turnID]
 	completedTurns *recent[turnID]
+	interrupts     *recent[string] // the last of each thread
 }
 
 type turnID struct{ thread, turn string }
@@ -46,12 +47,14 @@ type set[K comparable] map[K]struct{}
 // New returns a Fence that remembers the last memory fenced turns, and as many
 // closed threads and completed turns.
 func New[T any](memory int) *Fence[T] {
+	clock := new(moment)
 	return &Fence[T]{
 		threads:        map[string]*thread[T]{},
 		workspaces:     map[string]set[*thread[T]]{},
-		closedThreads:  newRecent[string](memory),
-		fencedTurns:    newRecent[turnID](memory),
-		completedTurns: newRecent[turnID](memory),
+		closedThreads:  newRecent[string](memory, clock),
+		fencedTurns:    newRecent[turnID](memory, clock),
+		interrupts:     newRecent[string](memory, clock),
+		completedTurns: newRecent[turnID](memory, clock),
 	}
 }
 
@@ -64,6 +67,9 @@ func (f *Fence[T]) Check(threadID, turn string) error {
 		return ErrThread
 	case f.fencedTurns.has(turnID{threadID, turn}):
 		return ErrTurn
+	}
+	if completed := f.completedTurns.added(turnID{threadID, turn}); completed != 0 && completed < f.interrupts.added(threadID) {
+		return ErrTurn // its background script was between two calls
 	}
 	return nil
 }
@@ -79,8 +85,8 @@ func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
 	return task, nil
 }
 
-// Interrupt stops a turn for good, and with it the completed turns of its
-// thread that have background tasks.
+// Interrupt stops a turn for good, and with it the turns of its thread that
+// have completed.
 func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 	drain := &Drain[T]{}
 	if t := f.threads[threadID]; t != nil {
@@ -91,6 +97,7 @@ func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 		}
 	}
 	f.fencedTurns.add(turnID{threadID, turn}) // last, so that the others cannot push it out
+	f.interrupts.add(threadID)
 	return drain
 }
 
@@ -98,7 +105,9 @@ func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 // background tasks.
 func (f *Fence[T]) Complete(threadID, turn string) *Drain[T] {
 	drain := &Drain[T]{}
-	f.completedTurns.add(turnID{threadID, turn})
+	if id := (turnID{threadID, turn}); !f.completedTurns.has(id) { // a repeat must not put it after an interrupt
+		f.completedTurns.add(id)
+	}
 	if t := f.threads[threadID]; t != nil {
 		if g := t.generations[turn]; g != nil {
 			g.complete()

@@ -22,6 +22,8 @@ type model struct {
 
 	closed                           bool
 	closedThreads, fenced, completed []string
+	interrupted                      []string        // threads
+	overtaken                        map[string]bool // completed turns that an interrupt followed
 }
 
 type modelTask struct {
@@ -123,6 +125,8 @@ func (m *model) admit(scope Scope) {
 		want = ErrThread
 	case slices.Contains(m.fenced, scope.Thread+scope.Turn):
 		want = ErrTurn
+	case m.overtaken[scope.Thread+scope.Turn] && slices.Contains(m.completed, scope.Thread+scope.Turn) && slices.Contains(m.interrupted, scope.Thread):
+		want = ErrTurn
 	}
 	task, err := m.fence.Admit(scope, len(m.tasks))
 	if !errors.Is(err, want) {
@@ -150,10 +154,17 @@ func (m *model) interrupt(thread, turn string) {
 	m.stop(m.fence.Interrupt(thread, turn), match)
 	m.rememberAll(&m.fenced, turns, order(m.fence.fencedTurns, func(id turnID) string { return id.thread + id.turn }))
 	m.remember(&m.fenced, thread+turn)
+	m.remember(&m.interrupted, thread)
+	for _, id := range m.completed {
+		m.overtaken[id] = m.overtaken[id] || id[:1] == thread
+	}
 }
 
 func (m *model) complete(thread, turn string) {
-	m.remember(&m.completed, thread+turn)
+	if !slices.Contains(m.completed, thread+turn) {
+		m.remember(&m.completed, thread+turn)
+		m.overtaken[thread+turn] = false
+	}
 	for _, t := range m.live(inTurn(thread, turn)) {
 		t.background = true
 	}
@@ -290,7 +301,7 @@ func (m *model) end() {
 	if f.Counts() != (Counts{}) || len(f.threads)+len(f.workspaces) > 0 {
 		m.t.Errorf("left at the end: %+v, %v, %v", f.Counts(), f.threads, f.workspaces)
 	}
-	if kept := max(len(f.closedThreads.entries), len(f.fencedTurns.entries), len(f.completedTurns.entries)); kept > m.memory {
+	if kept := max(len(f.closedThreads.entries), len(f.fencedTurns.entries), len(f.completedTurns.entries), len(f.interrupts.entries)); kept > m.memory {
 		m.t.Errorf("it remembers %d, past its memory of %d", kept, m.memory)
 	}
 }
@@ -299,7 +310,7 @@ func TestAgainstModel(t *testing.T) {
 	for seed := range 200 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			memory := []int{1, 2, 3, 5, 100}[seed%5]
-			m := &model{t: t, random: rand.New(rand.NewPCG(uint64(seed), 0)), fence: New[int](memory), memory: memory, workspace: map[string]string{}}
+			m := &model{t: t, random: rand.New(rand.NewPCG(uint64(seed), 0)), fence: New[int](memory), memory: memory, workspace: map[string]string{}, overtaken: map[string]bool{}}
 			for range 250 {
 				if len(m.tasks) > 0 && m.random.IntN(2) == 0 {
 					m.stepTask()

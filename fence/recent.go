@@ -2,30 +2,43 @@ package fence
 
 import "container/list"
 
+// moment orders events. The first is 1.
+type moment uint64
+
 // recent is a set that keeps the keys that were added last.
 type recent[K comparable] struct {
 	limit   int
+	clock   *moment
 	order   list.List // of K, oldest first
-	entries map[K]*list.Element
+	entries map[K]entry
 }
 
-func newRecent[K comparable](limit int) *recent[K] {
-	return &recent[K]{limit: limit, entries: map[K]*list.Element{}}
+type entry struct {
+	place *list.Element
+	added moment
 }
 
-func (r *recent[K]) has(key K) bool { return r.entries[key] != nil }
+func newRecent[K comparable](limit int, clock *moment) *recent[K] {
+	return &recent[K]{limit: limit, clock: clock, entries: map[K]entry{}}
+}
+
+// added returns 0 for a key that is not in the set.
+func (r *recent[K]) added(key K) moment { return r.entries[key].added }
+
+func (r *recent[K]) has(key K) bool { return r.added(key) != 0 }
 
 func (r *recent[K]) add(key K) {
 	r.remove(key)
-	r.entries[key] = r.order.PushBack(key)
+	*r.clock++
+	r.entries[key] = entry{r.order.PushBack(key), *r.clock}
 	if r.order.Len() > r.limit {
 		r.remove(r.order.Front().Value.(K))
 	}
 }
 
 func (r *recent[K]) remove(key K) {
-	if entry := r.entries[key]; entry != nil {
-		r.order.Remove(entry)
+	if r.has(key) {
+		r.order.Remove(r.entries[key].place)
 		delete(r.entries, key)
 	}
 }

@@ -55,11 +55,14 @@ func TestNoQueryScansATable(t *testing.T) {
 			return all(tx, func(rows *sql.Rows) (step string, err error) {
 				err = rows.Scan(new(int), new(int), new(int), &step)
 				return step, err
-			}, "EXPLAIN QUERY PLAN "+query, make([]any, 20)...)
+			}, "EXPLAIN QUERY PLAN "+query, make([]any, 30)...)
 		})
 		text := strings.Join(plan, "\n")
 		searches += strings.Count(text, "SEARCH")
 		strays := strings.HasPrefix(query, "SELECT DISTINCT thread_id") // the default workspace is its scope
+		if strings.Contains(query, "FROM init_jobs") { // it has a row for each tool
+			continue
+		}
 		sorts := strings.Contains(text, "TEMP B-TREE") && !strings.Contains(query, "work = ?4")
 		if sorts || !strays && slices.ContainsFunc(plan, scan.MatchString) {
 			t.Errorf("%s\n%s", query, text)
@@ -105,7 +108,7 @@ func BenchmarkAmongOthers(b *testing.B) {
 				}))
 			})
 		}
-		measure("Claim", p, func(tx *Tx) (any, error) { return tx.Claim(newCall("crowd", "new", "new"), nil) })
+		measure("Claim", p, func(tx *Tx) (any, error) { return tx.Claim(newCall("crowd", "new", "new")) })
 		measure("Answered", p, func(tx *Tx) (any, error) { return tx.Answered() })
 		measure("OpenInteractions", p, func(tx *Tx) (any, error) { return tx.OpenInteractions("thread", 0, 100) })
 		measure("Find", p, func(tx *Tx) (any, error) { return tx.Find(protocol.ResolveParams{ThreadID: "thread", CallID: "a"}) })

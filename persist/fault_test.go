@@ -99,7 +99,7 @@ func TestLockedFile(t *testing.T) {
 	check(t, <-locked)
 
 	q := launch(t, p.path, func(o *Options) { o.LockTimeout = 20 * time.Millisecond })
-	errs := q.together(starting(named("b")), asking(named("c"), "c"), func(tx *Tx) error { _, err := tx.Claim(named("d"), nil); return err })
+	errs := q.together(starting(named("b")), asking(named("c"), "c"), func(tx *Tx) error { _, err := tx.Claim(named("d")); return err })
 	names(t, errs[0], p.path, "locked")
 	names(t, errs[1], p.path, "locked")
 	check(t, errs[2])

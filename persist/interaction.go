@@ -59,7 +59,7 @@ func (tx *Tx) Ask(call Call, i Interaction) ([]protocol.Settled, error) {
 		return nil, err
 	}
 	var settled []protocol.Settled
-	r, err := tx.held(call.Key)
+	r, err := tx.writable(call)
 	switch {
 	case err != nil:
 	case r == nil:

@@ -12,7 +12,7 @@ const ended = `state != 'waiting' AND state != 'ready' AND state != 'running'`
 // Start records that a call runs, or goes on after an answer. Of all processes,
 // it succeeds for one.
 func (tx *Tx) Start(call Call, approvedBy string) error {
-	r, err := tx.held(call.Key)
+	r, err := tx.writable(call)
 	if err != nil {
 		return err
 	}
@@ -108,13 +108,13 @@ func (tx *Tx) mine(key Digest) (*Record, error) {
 	return r, nil
 }
 
-// held returns the call if this process holds it, and nil if it is not stored.
-func (tx *Tx) held(key Digest) (*Record, error) {
+// writable returns the call if this process holds it, and nil if it is not stored.
+func (tx *Tx) writable(call Call) (*Record, error) {
 	if err := tx.lock(); err != nil {
 		return nil, err
 	}
-	r, err := tx.callByKey(key)
-	if r != nil && r.holder != self {
+	r, err := tx.callByKey(call.Key)
+	if r != nil && (call.New || r.holder != self) {
 		return nil, busy(r)
 	}
 	return r, err
@@ -138,11 +138,11 @@ func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (in
 		delivery = done
 	}
 	inserted, err := tx.exec(`INSERT INTO calls (agent, origin, owner, thread_id, turn_id, call_id, tool, key, work,
-			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments, parent, delivery)
-		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18, ?19, ?20)`,
+			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments, parent, delivery, masked)
+		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21)`,
 		tx.agent(), tx.me(), call.ThreadID, call.TurnID, call.CallID, call.Tool, call.Key[:], call.Work[:],
 		state, state == protocol.CallRunning, call.Resumable, call.Background, approvedBy, tx.batch.now,
-		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, cmp.Or(string(call.Arguments), "{}"), call.parentColumn(), delivery)
+		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, cmp.Or(string(call.Arguments), "{}"), call.parentColumn(), delivery, call.Masked)
 	if err != nil {
 		return 0, err
 	}

@@ -34,6 +34,7 @@ CREATE TABLE calls (
 	started     INTEGER NOT NULL,
 	resumable   INTEGER NOT NULL,
 	background  INTEGER NOT NULL,
+	masked      INTEGER NOT NULL DEFAULT 0, -- a secret was taken out of its arguments
 	origin      INTEGER NOT NULL, -- the owner that first stored it
 	owner       INTEGER NOT NULL, -- not in owners: nobody holds it
 	approved_by TEXT NOT NULL DEFAULT '',

@@ -46,6 +46,7 @@ type Store struct {
 	db      *sql.DB
 	owner   *owner
 	tx      Tx // the writer's alone
+	arrears arrears
 	close   func() error
 
 	mu      sync.Mutex
@@ -143,7 +144,7 @@ func (s *Store) stop() error {
 	s.wake.Signal()
 	s.mu.Unlock()
 	<-s.stopped
-	return s.describe(errors.Join(s.tx.close(), s.db.Close(), s.owner.release()))
+	return s.describe(errors.Join(s.closeArrears(), s.tx.close(), s.db.Close(), s.owner.release()))
 }
 
 // Commits returns how many transactions this Store has committed.

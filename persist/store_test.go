@@ -155,8 +155,8 @@ func answering(id string, answer protocol.Answer) func(*Tx) error {
 	}
 }
 
-func claiming(c Call, sent ...Digest) func(*Tx) (Claim, error) {
-	return func(tx *Tx) (Claim, error) { return tx.Claim(c, sent) }
+func claiming(c Call) func(*Tx) (Claim, error) {
+	return func(tx *Tx) (Claim, error) { return tx.Claim(c) }
 }
 
 func (p *process) start(c Call)     { p.t.Helper(); p.do(starting(c)) }
@@ -172,9 +172,9 @@ func (p *process) deliver(c Call) {
 	p.do(func(tx *Tx) error { return tx.Delivered(c.Key) })
 }
 
-func (p *process) claim(c Call, sent ...Digest) Claim {
+func (p *process) claim(c Call) Claim {
 	p.t.Helper()
-	return get(p, claiming(c, sent...))
+	return get(p, claiming(c))
 }
 
 func (p *process) reconcile() protocol.Reconciled { p.t.Helper(); return get(p, (*Tx).Reconcile) }

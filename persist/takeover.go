@@ -1,8 +1,6 @@
 package persist
 
 import (
-	"slices"
-
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -17,10 +15,9 @@ type Claim struct {
 // Claim looks for a call by its identity, and then for one with the same work
 // that a dead process left and whose outcome no host has. It takes that one
 // over and moves it to the call's turn. It fails as [protocol.Busy] if another
-// live process has it. Calls in sent are on their way to the host, and count as
-// delivered.
-func (tx *Tx) Claim(call Call, sent []Digest) (Claim, error) {
-	claim, err := tx.match(call, sent, false)
+// live process has it.
+func (tx *Tx) Claim(call Call) (Claim, error) {
+	claim, err := tx.match(call, false)
 	if r := claim.Record; r == nil || r.delivery == done {
 		return claim, err
 	}
@@ -31,7 +28,7 @@ func (tx *Tx) Claim(call Call, sent []Digest) (Claim, error) {
 	if _, err := tx.Reconcile(); err != nil {
 		return Claim{}, err
 	}
-	claim, err = tx.match(call, sent, true)
+	claim, err = tx.match(call, true)
 	switch r := claim.Record; {
 	case r == nil || r.delivery == done:
 		return claim, err
@@ -46,7 +43,7 @@ func (tx *Tx) Claim(call Call, sent []Digest) (Claim, error) {
 
 // match finds the record of a call. Until the dead are buried, any other owner
 // may be one of them.
-func (tx *Tx) match(call Call, sent []Digest, buried bool) (Claim, error) {
+func (tx *Tx) match(call Call, buried bool) (Claim, error) {
 	// Two ranges, so that this process's own calls are never scanned.
 	const same = `SELECT id FROM calls WHERE agent = ?1 AND thread_id = ?3 AND work = ?4 AND delivery != 'done'`
 	const inherited = same + ` AND origin < ?2 UNION ALL ` + same + ` AND origin > ?2`
@@ -68,7 +65,7 @@ func (tx *Tx) match(call Call, sent []Digest, buried bool) (Claim, error) {
 		if err != nil {
 			return Claim{}, err
 		}
-		if r == nil || r.delivery == done || r.State == protocol.CallCancelled || slices.Contains(sent, r.Key) {
+		if r == nil || r.delivery == done || r.State == protocol.CallCancelled {
 			continue
 		}
 		// A call that is still with the live process that stored it is a sibling,
@@ -131,6 +128,16 @@ func (tx *Tx) Take(r *Record) error {
 	}
 	r.holder = self
 	return tx.write(`UPDATE calls SET owner = ? WHERE id = ?`, tx.me(), r.ID)
+}
+
+// Held returns a call that this process has taken over and whose outcome is
+// still owed, with its questions, or else nil.
+func (tx *Tx) Held(key Digest) (*Record, error) {
+	r, err := tx.mine(key)
+	if r == nil || r.delivery != owed {
+		return nil, err
+	}
+	return r, tx.loadInteractions(r)
 }
 
 func (tx *Tx) loadInteractions(r *Record) (err error) {

@@ -77,7 +77,6 @@ func TestRetryJoinsAndMovesTheCall(t *testing.T) {
 
 	p.answer("a")
 	p.run(again)
-	equal(t, p.claim(retry(c, "c"), c.Key), Claim{})
 	p.deliver(again)
 	equal(t, p.claim(retry(c, "c")), Claim{})
 	equal(t, p.claim(c).Record.State, protocol.CallCompleted)
@@ -91,7 +90,7 @@ func TestRetryJoinsAfterAWriteInTheSameOperation(t *testing.T) {
 		if err := tx.KeepThread("thread"); err != nil {
 			return Claim{}, err
 		}
-		return tx.Claim(retry(c, "b"), nil)
+		return tx.Claim(retry(c, "b"))
 	})
 	equal(t, claim.Retry, true)
 	equal(t, claim.Record.State, protocol.CallUnknown)
@@ -158,7 +157,7 @@ func TestOneOfManyWinsATakeover(t *testing.T) {
 		dead.ask(call(i))
 	}
 	dead.die()
-	claim := func(tx *Tx, c Call) (bool, error) { claim, err := tx.Claim(c, nil); return claim.Record != nil, err }
+	claim := func(tx *Tx, c Call) (bool, error) { claim, err := tx.Claim(c); return claim.Record != nil, err }
 	ways := []func(*Tx, Call) (bool, error){
 		claim, claim,
 		func(tx *Tx, c Call) (bool, error) { return claim(tx, retry(c, "again")) },

@@ -22,7 +22,8 @@ type batchState struct {
 	now     int64
 	locked  bool  // the write transaction has begun
 	owning  bool  // it has this process in owners
-	refused error // it could not begin
+	paid    int   // how many of the arrears it holds
+	refused error // it could not begin, or takes no more
 	broken  error // SQLite rolled it back
 }
 
@@ -38,6 +39,9 @@ func (tx *Tx) lock() error {
 			return tx.batch.refused
 		}
 		tx.batch.locked = true
+		if tx.batch.broken = tx.catchUp(); tx.batch.broken != nil {
+			return tx.batch.broken
+		}
 	}
 	_, tx.batch.broken = tx.exec("SAVEPOINT operation")
 	tx.writing = tx.batch.broken == nil

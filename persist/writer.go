@@ -17,20 +17,24 @@ type operation struct {
 	run  func(*Tx) error
 	done func(error)
 	err  error
+
+	insisted bool
 }
 
 // Do queues an operation and returns at once. Operations run in the order
 // queued, each all or nothing. done is called on the writer's goroutine, in the
 // same order, once what run wrote and saw is on disk; it must not block. A
 // [protocol.Error] from run comes back as it is; other errors name the file.
-func (s *Store) Do(run func(*Tx) error, done func(error)) {
+func (s *Store) Do(run func(*Tx) error, done func(error)) { s.enqueue(operation{run: run, done: done}) }
+
+func (s *Store) enqueue(op operation) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closing {
-		go done(s.describe(errClosed))
+		go op.done(s.describe(errClosed))
 		return
 	}
-	s.queue = append(s.queue, operation{run: run, done: done})
+	s.queue = append(s.queue, op)
 	s.wake.Signal()
 }
 
@@ -64,7 +68,10 @@ func (s *Store) commit(batch []operation) int {
 	tx.batch = batchState{now: time.Now().UnixMilli()}
 	reported, ran := 0, 0
 	for ran < len(batch) && tx.batch.broken == nil {
-		batch[ran].err = tx.run(batch[ran].run)
+		op := &batch[ran]
+		if op.err = tx.run(op.run); op.insisted && passing(op.err) {
+			tx.batch.refused = op.err // nothing may be written before it
+		}
 		ran++
 		if !tx.batch.locked { // nothing is written yet, so it need not wait for the commit
 			s.report(batch[reported], nil)
@@ -73,6 +80,9 @@ func (s *Store) commit(batch []operation) int {
 	}
 	if tx.batch.locked {
 		err := tx.commit()
+		if err == nil {
+			s.arrears.operations = s.arrears.operations[tx.batch.paid:]
+		}
 		for _, op := range batch[reported:ran] {
 			s.report(op, err)
 		}
@@ -82,6 +92,9 @@ func (s *Store) commit(batch []operation) int {
 
 func (s *Store) report(op operation, commitErr error) {
 	err := cmp.Or(commitErr, op.err)
+	if op.insisted && passing(err) {
+		s.owe(op.run)
+	}
 	if _, typed := errors.AsType[*protocol.Error](err); !typed {
 		err = s.describe(err)
 	}

@@ -72,6 +72,9 @@ type CallResult struct {
 	ErrorMessage      string          `json:"errorMessage,omitempty"`
 	Success           bool            `json:"success"`
 	Caller            *Caller         `json:"caller,omitempty"`
+	// Structured is the result's JSON value, if it has one, whichever form is
+	// sent. It is for a Go host, and is not on the wire.
+	Structured json.RawMessage `json:"-"`
 }
 
 // Text returns the result's text, whichever form carries it.

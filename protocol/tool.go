@@ -32,6 +32,7 @@ type Tool struct {
 	InputSchema    json.RawMessage `json:"inputSchema"`
 	OutputSchema   json.RawMessage `json:"outputSchema,omitzero"`
 	AllowedCallers []CallerType    `json:"allowedCallers"`
+	ReadOnly       bool            `json:"readOnly"`
 	SupportsInit   bool            `json:"supportsInit"`
 	InitStatus     *InitState      `json:"initStatus" jsonschema:"nullable"`
 }

@@ -36,7 +36,7 @@ func (s *server) dispatch(request *jsonrpc2.Request, f frame) {
 	case protocol.MethodInitialize:
 		s.initialize(id, f)
 	case protocol.MethodToolsList:
-		s.post(id, rt.Tools(), nil)
+		rt.Tools().Then(func(list protocol.ToolList, err error) { s.reply(id, list, err) })
 	case protocol.MethodStatus:
 		s.post(id, rt.Status(), nil)
 	case protocol.MethodThreadDeclare:
@@ -52,11 +52,11 @@ func (s *server) dispatch(request *jsonrpc2.Request, f frame) {
 	case protocol.MethodWorkspaceClose:
 		answer(s, id, f, func(p protocol.WorkspaceParams) *drained { return rt.CloseWorkspace(p.WorkspaceID) })
 	case protocol.MethodInteractionList:
-		answer(s, id, f, rt.Interactions)
+		answer(s, id, f, listing(s, rt.Interactions))
 	case protocol.MethodInteractionResolve:
 		answer(s, id, f, s.resolve)
 	case protocol.MethodCallList:
-		answer(s, id, f, rt.Calls)
+		answer(s, id, f, listing(s, rt.Calls))
 	case protocol.MethodInitStart:
 		answer(s, id, f, rt.StartInit)
 	case protocol.MethodInitRead:

@@ -49,6 +49,7 @@ func (o *output) line(start, name, middle string, body []byte) {
 // sign has a receipt signed when the last line has been written.
 func (o *output) sign(receipt dyntools.Receipt) {
 	if receipt.Needed() {
+		receipt.Sending()
 		o.receipts = append(o.receipts, receipt)
 	}
 }

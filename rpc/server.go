@@ -57,6 +57,7 @@ type server struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc // ends Serve
 	ended   atomic.Int64            // calls that have been answered
+	lists   atomic.Int64            // pages that are being read or wait for the host
 
 	// handling is held while a message takes effect. It guards closed.
 	handling sync.Mutex
@@ -93,7 +94,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.handling.Unlock()
 
 	<-s.ctx.Done()
-	rt.Suspend() // first, since the reader may be waiting for a toolset to start
+	rt.Suspend()
 	s.handling.Lock()
 	s.closed = true
 	s.handling.Unlock()

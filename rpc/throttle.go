@@ -1,6 +1,10 @@
 package rpc
 
-import "time"
+import (
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+)
 
 // patience is how long reading pauses for calls that do not end.
 const patience = time.Second
@@ -39,5 +43,18 @@ func (s *server) throttle() {
 
 func (s *server) full() bool {
 	calls, bytes := s.rt.Backlog()
-	return calls >= s.options.QueueLimit || bytes >= s.options.QueueBytes
+	return calls >= s.options.QueueLimit || bytes >= s.options.QueueBytes || s.lists.Load() >= maxLists
+}
+
+// maxLists bounds the pages that wait, whose size is not known until they are read.
+const maxLists = 8
+
+// listing counts a method's replies toward maxLists.
+func listing[P, R any](s *server, method func(P) *dyntools.Pending[R]) func(P) *dyntools.Pending[R] {
+	return func(params P) *dyntools.Pending[R] {
+		s.lists.Add(1)
+		page := method(params)
+		page.Then(func(R, error) { s.lists.Add(-1) })
+		return page
+	}
 }

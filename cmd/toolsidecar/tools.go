@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -51,8 +52,8 @@ func listTools(ctx context.Context, s *setup) (*config.Config, protocol.ToolList
 	if err != nil {
 		return nil, protocol.ToolList{}, err
 	}
-	list := rt.Tools()
-	return cfg, list, rt.Close()
+	list, err := rt.Tools().Wait(ctx)
+	return cfg, list, errors.Join(err, rt.Close())
 }
 
 func toolCells(tool protocol.Tool) []string {

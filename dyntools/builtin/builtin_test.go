@@ -37,7 +37,8 @@ func call(t *testing.T, rt *dyntools.Runtime, tool, arguments string) protocol.C
 
 func TestNames(t *testing.T) {
 	var listed []string
-	for _, tool := range open(t).Tools().Tools {
+	list, _ := open(t).Tools().Wait(t.Context())
+	for _, tool := range list.Tools {
 		listed = append(listed, tool.Type+" "+tool.Name)
 	}
 	if want := []string{"function ask_user", "function echo"}; !slices.Equal(listed, want) {
@@ -63,8 +64,8 @@ func TestEcho(t *testing.T) {
 func TestAskUser(t *testing.T) {
 	for want, answer := range map[string]protocol.Answer{
 		"green": {Action: protocol.Submit, Value: json.RawMessage(`"green"`)},
-		"The person denied the request. Reason: private": {Action: protocol.Deny, Reason: "private"},
-		"The person dismissed the question.":             {Action: protocol.Dismiss},
+		"The request was denied. Reason: private": {Action: protocol.Deny, Reason: "private"},
+		"The question was dismissed.":             {Action: protocol.Dismiss},
 	} {
 		rt := open(t)
 		rt.Listen(dyntools.Events{Requested: func(i protocol.Interaction) {

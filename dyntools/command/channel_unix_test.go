@@ -39,7 +39,7 @@ func TestAsk(t *testing.T) {
 	h.answer(text, submit(`"é $(id)"`))
 	h.answer(next(h, h.questions), submit(`{"n":9007199254740993}`))
 	h.answer(next(h, h.questions), protocol.Answer{Action: protocol.Deny, Reason: "not today"})
-	h.succeeds(call, "é $(id)\n{\"n\":9007199254740993}\nThe person denied the request. Reason: not today\nexit 1\n")
+	h.succeeds(call, "é $(id)\n{\"n\":9007199254740993}\nThe request was denied. Reason: not today\nexit 1\n")
 }
 
 func TestAnswersReachTheirOwnCalls(t *testing.T) {

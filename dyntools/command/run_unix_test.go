@@ -29,7 +29,8 @@ func TestArgumentsStayData(t *testing.T) {
 	})
 	h.succeeds(h.submit(`{"list":["a b","*"],"text":"\"; echo $(id) {n}"}`),
 		`<"; echo $(id) {n}><9007199254740993><a b><*>{"list":["a b","*"],"n":9007199254740993,"text":"\"; echo $(id) {n}"}`)
-	if kind := h.rt.Tools().Tools[0].Type; kind != "command" {
+	list, _ := h.rt.Tools().Wait(t.Context())
+	if kind := list.Tools[0].Type; kind != "command" {
 		t.Errorf("the type is %q", kind)
 	}
 }

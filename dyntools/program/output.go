@@ -1,7 +1,9 @@
 package program
 
 import (
+	"context"
 	"encoding/base64"
+	"errors"
 	"mime"
 	"strings"
 
@@ -46,6 +48,9 @@ func (o *output) addImage(url string) error {
 
 // result returns the output, after the cause if the program failed.
 func (o *output) result(cause error) (result dyntools.Result) {
+	if errors.Is(cause, context.Canceled) { // the runtime says why
+		cause = errors.New("The program was stopped.") //nolint:revive,staticcheck // a sentence for the model
+	}
 	switch {
 	case cause != nil && o.printed:
 		result = dyntools.Failure("%v\nIts output so far:", cause)

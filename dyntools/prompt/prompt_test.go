@@ -34,7 +34,8 @@ func ExampleNew() {
 	})
 	journal, _ := rt.Calls(protocol.CallListParams{}).Wait(ctx)
 	fmt.Println(result.Text())
-	fmt.Println(rt.Tools().Tools[0].Type, "calls in the journal:", len(journal.Calls))
+	list, _ := rt.Tools().Wait(context.Background())
+	fmt.Println(list.Tools[0].Type, "calls in the journal:", len(journal.Calls))
 	// Output:
 	// Review {limit}.go for ["races","leaks"]. Reply as {"faults": []}, with at most 3.
 	// prompt calls in the journal: 0

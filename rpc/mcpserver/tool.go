@@ -17,7 +17,11 @@ func (s *server) list(params *mcp.ListToolsParams) (mcp.Result, error) {
 		return nil, protocol.Errorf(protocol.InvalidInput, "cursor is not the nextCursor of a page")
 	}
 	list, promised := &mcp.ListToolsResult{Tools: []*mcp.Tool{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}, map[string]bool{}
-	for _, t := range s.rt.Tools().Tools {
+	all, err := s.rt.Tools().Wait(s.ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range all.Tools {
 		if !slices.Contains(t.AllowedCallers, protocol.Direct) {
 			continue
 		}

@@ -70,7 +70,8 @@ func newSession(rt *dyntools.Runtime, options Options) *session {
 		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},
 		threads: map[string]*thread{}, names: map[string]bool{}, calls: map[string]*call{}, prompts: map[string]*prompt{},
 	}
-	for _, tool := range rt.Tools().Tools {
+	list, _ := rt.Tools().Wait(context.Background()) // with no list, only threads on record are ours
+	for _, tool := range list.Tools {
 		s.names[tool.Name] = true
 	}
 	return s

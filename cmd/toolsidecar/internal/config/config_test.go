@@ -223,7 +223,7 @@ plain = { type = "command", command = ["true"], approval = false, output = "json
 	if want := map[string]string{"approved": protocol.Namespace, "asking": protocol.Namespace, "later": protocol.DeferredNamespace}; !reflect.DeepEqual(spaces, want) {
 		t.Errorf("namespaces: got %v", spaces)
 	}
-	if plain := rt.Tools().Tools[3]; string(plain.OutputSchema) != out || !slices.Equal(plain.AllowedCallers, []protocol.CallerType{protocol.Direct, protocol.Programmatic}) {
+	if plain := listed(t, rt)[3]; string(plain.OutputSchema) != out || !slices.Equal(plain.AllowedCallers, []protocol.CallerType{protocol.Direct, protocol.Programmatic}) {
 		t.Errorf("got %+v", plain)
 	}
 }
@@ -247,7 +247,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	} {
 		rt := open(t, mustLoad(t, write(t, save(text), "s.json", save(schema))))
 		result, err := rt.Call(t.Context(), protocol.CallParams{ThreadID: "t", TurnID: "u", CallID: "c", Tool: "t"})
-		if about := rt.Tools().Tools[0].Description; err != nil || result.Text() != "9007199254740993\n!" || about != "é\n2" {
+		if about := listed(t, rt)[0].Description; err != nil || result.Text() != "9007199254740993\n!" || about != "é\n2" {
 			t.Errorf("%s: got %q, %q, %v", name, result.Text(), about, err)
 		}
 	}
@@ -322,4 +322,13 @@ func TestFolders(t *testing.T) {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}
+}
+
+func listed(t *testing.T, rt *dyntools.Runtime) []protocol.Tool {
+	t.Helper()
+	list, err := rt.Tools().Wait(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return list.Tools
 }

@@ -38,7 +38,7 @@ func TestProgramKeys(t *testing.T) {
 	} {
 		c := mustLoad(t, write(t, text))
 		got := fmt.Sprint(c.Warnings())
-		for _, tool := range open(t, c).Tools().Tools {
+		for _, tool := range listed(t, open(t, c)) {
 			got += fmt.Sprintln(tool.Name, tool.AllowedCallers, tool.Description)
 		}
 		for _, passage := range want {

@@ -1,0 +1,113 @@
+package dyntools_test
+
+import (
+	"context"
+	"database/sql"
+	"testing"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// lock holds the state's write lock, as a stalled process would.
+func lock(t *testing.T, path string) (unlock func()) {
+	db, err := sql.Open("sqlite", path+"?_txlock=immediate&_pragma=busy_timeout(30000)")
+	is(t, err, nil)
+	tx, err := db.Begin()
+	is(t, err, nil)
+	return func() {
+		is(t, tx.Rollback(), nil)
+		is(t, db.Close(), nil)
+	}
+}
+
+func TestStateThatCannotBeWritten(t *testing.T) {
+	options, g := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}, newGate()
+	h := newHost(t, options, tool("gate", g.run), tool("count", counter()), tool("guarded", mirror, dyntools.Approval()), tool("mirror", mirror, dyntools.ReadOnly()))
+	h.send("t/1/a", "gate", "{}")
+	receive(t, g.started)
+	unlock := lock(t, options.State)
+	h.call("t/1/b", "count", "{}").fails(t, options.State, "locked")
+	h.call("t/1/c", "guarded", "{}").fails(t, options.State, "locked")
+	h.call("t/1/d", "mirror", "{}").succeeds(t, "{}")
+	close(g.open)
+	next[protocol.Progress](h)
+	next[reply](h).fails(t, "could not be recorded", "outcome is unknown")
+	unlock()
+
+	h.call("t/1/b", "count", "{}").succeeds(t, "run 1")
+	is(t, h.Close(), nil)
+	equal(t, newHost(t, options).journal(), "a:completed b:completed")
+}
+
+func TestToolStopsWhenItsGoingOnCannotBeRecorded(t *testing.T) {
+	options, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate()
+	ended := make(chan error, 1)
+	h := newHost(t, options, tool("gate", g.run, dyntools.ReadOnly()), tool("asker", func(ctx context.Context, call *dyntools.Call) (string, error) {
+		_, _ = asker(ctx, call)
+		ended <- ctx.Err()
+		return "", nil
+	}, dyntools.Asks()))
+	h.send("t/1/a", "asker", "{}")
+	i := next[protocol.Interaction](h)
+	h.send("t/1/b", "gate", "{}")
+	h.answer(i.ID, protocol.Submit, `""`)
+	unlock := lock(t, options.State)
+	close(g.open)
+	is(t, receive(t, ended), context.Canceled)
+	unlock()
+	next[protocol.Progress](h)
+	next[reply](h)
+	next[reply](h).fails(t, "outcome is unknown")
+	is(t, h.Close(), nil)
+	equal(t, newHost(t, options).journal(), "a:unknown")
+}
+
+// A stop that the file did not take is written before all that comes after it.
+func TestStopThatCouldNotBeWritten(t *testing.T) {
+	deploy := tool("deploy", counter(), dyntools.Approval())
+	for name, after := range map[string]func(*host, protocol.Interaction){
+		"answer":  func(h *host, i protocol.Interaction) { is(h, refusal(h.Resolve(submit(i.ID, ""))), protocol.Conflict) },
+		"declare": func(h *host, _ protocol.Interaction) { wait(h, h.Declare(protocol.DeclareParams{ThreadID: "t"})) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			options, i := left(t, deploy)
+			options.LifecycleTimeout = 50 * time.Millisecond
+			h := newHost(t, options, deploy)
+			wait(t, h.Reconciled())
+			unlock := lock(t, options.State)
+			contains(t, refusal(h.CloseThread("t")).Error(), options.State)
+			h.journal() // comes after the stop has failed
+			unlock()
+			after(h, i)
+			equal(t, h.journal(), "a:cancelled")
+			h.idle()
+		})
+	}
+}
+
+func TestRefusalThatCannotBeRecordedSaysSo(t *testing.T) {
+	options, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate()
+	h := newHost(t, options, tool("deploy", counter(), dyntools.Approval()), tool("gate", g.run, dyntools.ReadOnly()))
+	h.send("t/1/a", "deploy", "{}")
+	i := next[protocol.Interaction](h)
+	h.send("u/1/g", "gate", "{}")
+	h.answer(i.ID, protocol.Submit, "")
+	defer lock(t, options.State)()
+	close(g.open)
+	next[protocol.Progress](h)
+	next[reply](h)
+	next[reply](h).fails(t, "did not run", "may go on after a restart")
+	contains(t, h.Close().Error(), "could not be written", "locked")
+}
+
+func TestReconciledLooksAgain(t *testing.T) {
+	options, _ := left(t, tool("deploy", mirror, dyntools.Approval()))
+	options.LifecycleTimeout = 50 * time.Millisecond
+	unlock := lock(t, options.State)
+	h := newHost(t, options)
+	contains(t, refusal(h.Reconciled()).Error(), "locked")
+	unlock()
+	wait(t, h.Reconciled())
+}

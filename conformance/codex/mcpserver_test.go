@@ -12,7 +12,7 @@ import (
 func (r *rig) mcpHost(policy string, flags ...string) (*client, string) {
 	r.t.Helper()
 	args := append([]string{"mcp", "--config", r.path("tools.toml"), "--state", r.path("state.db")}, flags...)
-	r.configureCodex(fmt.Sprintf(`mcp_servers.side = { command = "toolsidecar", args = ["%s"], required = true, default_tools_approval_mode = "approve" }`,
+	r.configureCodex(fmt.Sprintf(`mcp_servers.side = { command = "toolsidecar", args = ["%s"], required = true, default_tools_approval_mode = "approve", tool_timeout_sec = 3600 }`,
 		strings.Join(args, `", "`)))
 	r.write("codex/config.toml", strings.Replace(r.read("codex/config.toml"), `"never"`, fmt.Sprintf("%q", policy), 1))
 	c := r.connect(nil, "codex", "app-server")
@@ -29,6 +29,7 @@ func TestMCPCallsAndQuestions(t *testing.T) {
 		c, thread := r.mcpHost("on-request")
 		contains(t, "the greeting", c.use(thread, "mcp__side.greet", `{"name":"Ada"}`), "hello, Ada")
 		contains(t, "the failure", c.use(thread, "mcp__side.broken", `{}`), "the disk is full")
+		contains(t, "the value", c.use(thread, "mcp__side.mirror", `{"n":42}`), `"n":42`)
 
 		turn, q := c.turnWith(object{"threadId": thread, "input": words("Go on."), "cwd": r.path("home")})
 		q = r.model.then(q, r.mode.call("where", "mcp__side.where", `{}`))
@@ -86,6 +87,23 @@ func TestMCPAnswerFromElsewhere(t *testing.T) {
 	c.awaitWithdrawal(form)
 }
 
+func TestMCPApprovalOutlivesACrash(t *testing.T) {
+	r := newRig(t, plain)
+	c, thread := r.mcpHost("on-request")
+	_, q := c.turn(thread)
+	q.reply(direct("first", "mcp__side.deploy", `{"service":"billing"}`))
+	c.await(methodElicitation, "billing")
+	c.crash()
+	r.run("toolsidecar", "answer", r.inbox(1)[0].ID)
+	r.wantEffects()
+
+	c = r.connect(nil, "codex", "app-server")
+	c.resume(thread)
+	contains(t, "the retry's result", c.use(thread, "mcp__side.deploy", `{"service":"billing"}`), "deployed billing")
+	c.wantNo(methodElicitation)
+	r.wantEffects("billing")
+}
+
 func TestMCPInterrupt(t *testing.T) {
 	r := newRig(t, plain)
 	c, thread := r.mcpHost("on-request")
@@ -95,9 +113,13 @@ func TestMCPInterrupt(t *testing.T) {
 	}
 	turn, q := c.turn(thread)
 	q.reply(direct("deploy", "mcp__side.deploy", `{"service":"billing"}`))
-	c.await(methodElicitation, "billing")
+	form, question := c.await(methodElicitation, "billing"), r.inbox(1)[0]
 	interrupt(turn)
 	r.inbox(0)
+	c.fill(form, object{"decision": "Approve"})
+	if r.command(t.Context(), "toolsidecar", "answer", question.ID).Run() == nil {
+		t.Error("an approval was taken after the interrupt")
+	}
 
 	turn, q = c.turn(thread)
 	q.reply(direct("migrate", "mcp__side.migrate", `{}`))

@@ -72,13 +72,15 @@ type server struct {
 	*machine
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
+	pipe   io.Closer // of stdout
 	stdout *bufio.Reader
 }
 
 func (m *machine) call(tool, arguments string, flags ...string) *server {
 	m.t.Helper()
 	cmd := m.command(sidecar.Binary(m.t), append([]string{"mcp"}, flags...)...)
-	s := &server{m, cmd, must(cmd.StdinPipe()), bufio.NewReader(must(cmd.StdoutPipe()))}
+	stdout := must(cmd.StdoutPipe())
+	s := &server{m, cmd, must(cmd.StdinPipe()), stdout, bufio.NewReader(stdout)}
 	if err := cmd.Start(); err != nil {
 		m.t.Fatal(err)
 	}
@@ -137,7 +139,7 @@ func TestRetryFindsItsQuestion(t *testing.T) {
 	s = m.call("deploy", `{"service":"api"}`)
 	s.next(id)
 	_ = s.stdin.Close()
-	s.next(id + `.*"detached"`)
+	s.next(id + `.*"isError":true`)
 	if err := s.cmd.Wait(); err != nil {
 		t.Fatalf("at the end of input: %v", err)
 	}
@@ -155,6 +157,17 @@ func TestKilledCallDoesNotRunAgain(t *testing.T) {
 	s.end(syscall.SIGKILL)
 	m.call("migrate", `null`).next(`earlier call.*unknown.*"isError":true`)
 	m.wantEffects("migrate\n")
+}
+
+func TestClosedStdoutStopsCalls(t *testing.T) {
+	s := newMachine(t).call("migrate", `{}`)
+	s.next("started")
+	_ = s.pipe.Close()
+	if err := s.cmd.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	s.call("migrate", `{}`).next(`earlier call.*unknown`)
+	s.wantEffects("migrate\n")
 }
 
 func TestSignalStopsCalls(t *testing.T) {

@@ -16,11 +16,11 @@ import (
 )
 
 type callParams struct {
+	envelope
 	Name           string                    `json:"name"`
-	Arguments      json.RawMessage           `json:"arguments,omitzero"`
-	Meta           jsontext.Value            `json:"_meta,omitzero"`
-	InputResponses map[string]jsontext.Value `json:"inputResponses,omitzero"`
-	RequestState   string                    `json:"requestState,omitempty"`
+	Arguments      json.RawMessage           `json:"arguments"`
+	InputResponses map[string]jsontext.Value `json:"inputResponses"`
+	RequestState   string                    `json:"requestState"`
 }
 
 // call is one call of the runtime. It may span several requests.
@@ -33,7 +33,6 @@ type call struct {
 	away            []*request // answered with questions, and not yet come back
 	prompts         []*prompt  // the open questions, a program's calls' too
 	outcome         *outcome
-	expiry          *time.Timer // set while the outcome is held for a host that is away
 	codexDeclined   bool
 	forgotten       bool
 }
@@ -51,8 +50,9 @@ type request struct {
 	call     *call
 	token    jsontext.Value // for progress
 	reported int
-	late     bool   // it has joined an earlier call
-	state    string // the requestState that it was answered with
+	late     bool        // it has joined an earlier call
+	state    string      // the requestState that it was answered with
+	expiry   *time.Timer // of that state
 }
 
 type callName struct{ thread, call string }
@@ -73,19 +73,18 @@ func workOf(p protocol.CallParams) work {
 
 // call admits a tools/call, or returns why not.
 func (s *server) call(f frame) error {
-	p, err := decode[callParams](f.Params)
-	if err != nil {
-		return protocol.Errorf(protocol.InvalidInput, "params must be an object in which name and requestState are strings, and inputResponses is an object")
-	}
-	h, err := s.sdk.vet(p)
+	p, err := paramsOf[callParams](f, "name and requestState are strings, and inputResponses is an object")
 	if err != nil {
 		return err
 	}
-	m, _ := decode[meta](p.Meta) // the SDK has seen that it is an object, if it is there
+	h, m, err := s.sdk.vet(p.envelope)
+	if err != nil {
+		return err
+	}
 	thread := cmp.Or(m.ThreadID.value, s.options.Thread)
 	c := &call{oneConversation: thread != "", params: protocol.CallParams{
 		ThreadID: cmp.Or(thread, h.thread(s.cwd)), TurnID: cmp.Or(m.Turn.value.ID, s.run),
-		Tool: p.Name, Arguments: p.Arguments, SupportedResultFormat: protocol.StructuredFormat,
+		Tool: p.Name, Arguments: p.Arguments,
 	}}
 	if m.ThreadID.value != "" && m.Turn.value.ID != "" { // alone, it is not known to be unique
 		c.params.CallID = m.CallID.value
@@ -119,8 +118,8 @@ func (s *server) place(thread protocol.Thread) error {
 func (s *server) attach(r *request, c *call, p callParams) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if other := s.requests[keyOf(r.id)]; other != nil && other.state == "" {
-		return protocol.Errorf(protocol.InvalidRequest, "a request with the id %s is in flight", r.id)
+	if err := s.checkUnusedLocked(r.id); err != nil {
+		return err
 	}
 	if p.RequestState != "" {
 		return s.resumeLocked(r, c.params, p)
@@ -131,13 +130,22 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 		return nil
 	}
 	if s.overflowing {
-		return protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")
+		s.out.put(s.refusal(r, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")))
+		return nil
 	}
 	if c.params.CallID == "" || s.calls[nameOf(c.params)] != nil { // a model may repeat an id
 		c.params.CallID = s.newIDLocked()
 	}
 	s.calls[nameOf(c.params)] = c
 	s.waitLocked(r, c)
+	return nil
+}
+
+func (s *server) checkUnusedLocked(id jsontext.Value) error {
+	key := keyOf(id)
+	if r := s.requests[key]; r != nil && r.state == "" || s.subscriptions[key] != nil {
+		return protocol.Errorf(protocol.InvalidRequest, "a request with the id %s is in flight", id)
+	}
 	return nil
 }
 
@@ -152,7 +160,10 @@ func (s *server) leaveLocked(r *request) {
 	if key := keyOf(r.id); s.requests[key] == r {
 		delete(s.requests, key)
 	}
-	delete(s.rounds, r.state)
+	if r.state != "" {
+		delete(s.rounds, r.state)
+		r.expiry.Stop()
+	}
 	for _, p := range c.prompts {
 		if p.round == r {
 			p.round = nil
@@ -170,15 +181,13 @@ func (s *server) advanceLocked(c *call) {
 		r := c.waiting[0]
 		s.leaveLocked(r)
 		if o.err != nil {
-			s.out.put(failure(r.id, protocol.AsError(o.err)), o.receipt)
+			s.out.put(s.refusal(r, o.err), o.receipt)
 		} else {
 			s.out.put(success(r.id, s.resultLocked(r, o.result)), o.receipt)
 		}
 	}
-	if len(c.away) == 0 || s.ctx.Err() != nil {
+	if len(c.away) == 0 || s.ctx.Err() != nil { // otherwise it is kept for the host's return
 		s.forgetLocked(c)
-	} else {
-		s.holdLocked(c)
 	}
 }
 
@@ -211,26 +220,27 @@ func (s *server) forgetLocked(c *call) {
 	for len(c.away) > 0 {
 		s.leaveLocked(c.away[0])
 	}
-	if c.expiry != nil {
-		c.expiry.Stop()
-	}
 	if c.outcome != nil {
 		c.outcome.receipt.Undelivered() // it is zero once it has gone out
 	}
 }
 
-// cancel stops a call that no other request waits for. A request that was
-// answered with questions still counts, since the two may have crossed.
+// cancel ends a request, with no reply. One that was answered with questions
+// still counts, since the two may have crossed.
 func (s *server) cancel(f frame) {
 	p, _ := decode[cancelledParams](f.Params) // a malformed one names no request
+	key := keyOf(p.RequestID)
 	s.mu.Lock()
-	r := s.requests[keyOf(p.RequestID)]
-	if r == nil {
-		s.mu.Unlock()
-		s.sdk.tell(f)
-		return
-	}
 	defer s.mu.Unlock()
+	if s.subscriptions[key] != nil {
+		delete(s.subscriptions, key)
+	} else if r := s.requests[key]; r != nil {
+		s.abandonLocked(r)
+	}
+}
+
+// abandonLocked forgets a request, and stops its call unless another waits for it.
+func (s *server) abandonLocked(r *request) {
 	s.leaveLocked(r)
 	c := r.call
 	if len(c.waiting)+len(c.away) > 0 {

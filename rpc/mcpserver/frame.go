@@ -16,11 +16,14 @@ import (
 )
 
 const (
-	methodCall      = "tools/call"
-	methodListen    = "subscriptions/listen"
-	methodElicit    = "elicitation/create"
-	methodCancelled = "notifications/cancelled"
-	methodProgress  = "notifications/progress"
+	methodCall         = "tools/call"
+	methodList         = "tools/list"
+	methodListen       = "subscriptions/listen"
+	methodElicit       = "elicitation/create"
+	methodCancelled    = "notifications/cancelled"
+	methodProgress     = "notifications/progress"
+	methodAcknowledged = "notifications/subscriptions/acknowledged"
+	methodToolsChanged = "notifications/tools/list_changed"
 )
 
 // frame is a line from the host. That of a blank line is zero.
@@ -104,15 +107,40 @@ func success(id jsontext.Value, result any) message {
 // failure takes an error of the SDK's or of the runtime's.
 func failure(id jsontext.Value, err error) message {
 	if !isID(id) {
-		id = jsontext.Value("null")
+		id = nil // MCP has no null id
 	}
 	wire := &wireError{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
 	if e, ok := errors.AsType[*protocol.Error](err); ok {
-		wire.Code, wire.Data = int64(e.Code), encode(e.Data)
+		wire.Code, wire.Data = codeOf(e.Data.Kind), encode(e.Data)
 	} else if e, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		wire.Code, wire.Data = cmp.Or(e.Code, wire.Code), jsontext.Value(e.Data)
 	}
 	return message{Version: "2.0", ID: id, Error: wire}
+}
+
+// codeOf keeps out of the codes from -32000 to -32099, which mean other things to
+// MCP clients: to some, that the connection has closed.
+func codeOf(kind protocol.Kind) int64 {
+	switch code := kind.Code(); {
+	case kind == protocol.TooLarge:
+		return jsonrpc.CodeInvalidRequest
+	case code <= -32000 && code >= -32099:
+		return jsonrpc.CodeInternalError
+	default:
+		return int64(code)
+	}
+}
+
+// paramsOf reads a request's params, which may be absent. shape words what they
+// must hold.
+func paramsOf[T any](f frame, shape string) (params T, err error) {
+	if f.Params == nil {
+		return params, nil
+	}
+	if params, err = decode[T](f.Params); err != nil {
+		return params, protocol.Errorf(protocol.InvalidInput, "params must be an object in which %s", shape)
+	}
+	return params, nil
 }
 
 // lenient lets a line through whose faults are in a tool's arguments, since the

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -30,18 +29,13 @@ type host struct {
 	elicits        bool
 }
 
-func hostOf(request *mcp.CallToolRequest) host {
-	h := host{name: "mcp", revision: request.ProtocolVersion()}
-	// A handshake ends in the last revision that has one, unless it named an older.
-	named, _ := request.Params.Meta[mcp.MetaKeyProtocolVersion].(string)
-	if named < sinceRounds && (h.revision >= sinceRounds || !slices.Contains(mcp.SupportedProtocolVersions(), h.revision)) {
-		h.revision = sinceLists
-	}
-	if info := request.ClientInfo(); info != nil {
+func newHost(revision string, info *mcp.Implementation, can *mcp.ClientCapabilities) host {
+	h := host{name: "mcp", revision: revision}
+	if info != nil {
 		h.name = cmp.Or(info.Name, h.name)
 	}
-	if c := request.ClientCapabilities(); c != nil && c.Elicitation != nil {
-		h.elicits = c.Elicitation.Form != nil || c.Elicitation.URL == nil
+	if can != nil && can.Elicitation != nil { // with no mode named, it shows forms
+		h.elicits = can.Elicitation.Form != nil || can.Elicitation.URL == nil
 	}
 	return h
 }
@@ -60,10 +54,11 @@ func (h host) thread(cwd string) string {
 	return fmt.Sprintf("mcp-%x", sum[:8])
 }
 
-// meta is a call's _meta. All but the token is Codex's. Any host may put anything
-// there, so what is not of Codex's shape counts as absent.
+// meta is a request's _meta. From ThreadID on it is Codex's. Any host may put
+// anything there, so what has another shape counts as absent.
 type meta struct {
 	ProgressToken jsontext.Value `json:"progressToken"`
+	Revision      loose[string]  `json:"io.modelcontextprotocol/protocolVersion"`
 	ThreadID      loose[string]  `json:"threadId"`
 	CallID        loose[string]  `json:"callId"`
 	Turn          loose[struct {

@@ -44,22 +44,30 @@ func (s *server) handle(f frame) {
 		s.elicited(f)
 	case f.fault != nil:
 		s.out.put(failure(f.ID, f.fault))
-	case f.Method == "":
-	case f.ID == nil && f.Method == methodCancelled:
+	case f.ID != nil:
+		if err := s.serve(f); err != nil {
+			s.out.put(failure(f.ID, err))
+		}
+	case f.Method == methodCancelled: // no other notification matters
 		s.cancel(f)
-	case f.ID != nil && f.Method == methodCall:
-		if err := s.call(f); err != nil {
-			s.out.put(failure(f.ID, err))
-		}
-	case f.ID == nil || f.Method == methodListen:
-		s.sdk.tell(f)
-	default:
-		if result, err := s.sdk.ask(f.Method, f.Params); err != nil {
-			s.out.put(failure(f.ID, err))
-		} else {
-			s.out.put(success(f.ID, result))
-		}
 	}
+}
+
+// serve sees to a request's reply, or returns the error that is to be it.
+func (s *server) serve(f frame) error {
+	switch f.Method {
+	case methodCall:
+		return s.call(f)
+	case methodList:
+		return s.list(f)
+	case methodListen:
+		return s.subscribe(f)
+	}
+	result, err := s.sdk.ask(f.Method, f.Params)
+	if err == nil {
+		s.out.put(success(f.ID, result))
+	}
+	return err
 }
 
 // patience is how long reading pauses for calls that do not end.

@@ -52,6 +52,9 @@ func (o *output) flush() {
 	o.lines, o.receipts, o.unposted = nil, nil, 0
 	o.mu.Unlock()
 
+	for _, receipt := range receipts {
+		receipt.Sending()
+	}
 	sign := dyntools.Receipt.Delivered
 	err := o.write(lines)
 	if err != nil {

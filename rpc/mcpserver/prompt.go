@@ -94,7 +94,7 @@ func (s *server) askLocked(c *call) {
 		return
 	}
 	r := c.waiting[0]
-	var round []*prompt
+	var together []*prompt
 	for _, p := range c.prompts {
 		switch {
 		case !p.due():
@@ -103,15 +103,15 @@ func (s *server) askLocked(c *call) {
 		case !r.host.elicits:
 			s.leaveInInboxLocked(p, errors.New("the host shows no forms"))
 		case r.host.usesRounds():
-			round = append(round, p)
+			together = append(together, p)
 		default:
 			p.elicitation = encode(s.newIDLocked())
 			s.elicitations[string(p.elicitation)] = p
 			s.out.put(message{Version: "2.0", ID: p.elicitation, Method: methodElicit, Params: p.show(r.host)})
 		}
 	}
-	if round != nil {
-		s.sendRoundLocked(r, round)
+	if together != nil {
+		s.sendRoundLocked(r, together)
 	}
 }
 

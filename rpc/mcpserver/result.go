@@ -3,28 +3,37 @@ package mcpserver
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// result is that of tools/call: an outcome, or the questions of a round.
-type result struct {
-	Type          string                  `json:"resultType,omitempty"`
-	Content       []content               `json:"content,omitzero"`
-	Structured    json.RawMessage         `json:"structuredContent,omitzero"`
-	IsError       bool                    `json:"isError,omitzero"`
-	InputRequests map[string]inputRequest `json:"inputRequests,omitzero"`
-	RequestState  string                  `json:"requestState,omitempty"`
-	Meta          resultMeta              `json:"_meta,omitzero"`
+const (
+	resultComplete      = "complete"
+	resultInputRequired = "input_required"
+)
+
+// resultHead is what each result has since [sinceRounds].
+type resultHead struct {
+	Type string   `json:"resultType,omitempty"`
+	Meta wireMeta `json:"_meta,omitzero"`
 }
 
-type resultMeta struct {
-	ServerInfo implementation `json:"io.modelcontextprotocol/serverInfo"`
+type wireMeta struct {
+	ServerInfo   implementation `json:"io.modelcontextprotocol/serverInfo,omitzero"`
+	Subscription jsontext.Value `json:"io.modelcontextprotocol/subscriptionId,omitzero"`
+}
+
+// result is that of a call which has ended.
+type result struct {
+	resultHead
+	Content    []content       `json:"content"`
+	Structured json.RawMessage `json:"structuredContent,omitzero"`
+	IsError    bool            `json:"isError,omitzero"`
 }
 
 type implementation struct {
@@ -46,57 +55,65 @@ type resource struct {
 	Blob     string `json:"blob"`
 }
 
-func (s *server) newResult(h host, resultType string) result {
+const (
+	noteLate = "Note: this is the outcome of an earlier call with the same arguments, which was answered in the inbox. It was not run again."
+	noteCut  = "Note: the tool ran and succeeded, but its structured content is over the output limit and was left out. The rest follows."
+)
+
+func (s *server) head(h host, resultType string) resultHead {
 	if !h.usesRounds() {
-		return result{}
+		return resultHead{}
 	}
 	info := s.options.ServerInfo
-	return result{Type: resultType, Meta: resultMeta{implementation{info.Name, info.Version}}}
+	return resultHead{resultType, wireMeta{ServerInfo: implementation{info.Name, info.Version}}}
 }
 
 // resultLocked words a call's outcome for one of its requests.
 func (s *server) resultLocked(r *request, outcome protocol.CallResult) result {
-	items := outcome.ContentItems
-	if items == nil {
-		items = []protocol.ContentItem{protocol.TextItem(outcome.Text())}
-	}
-	structured := outcome.StructuredContent
-	if n := len(items); structured == nil && outcome.Success && s.promised[r.call.params.Tool] && n > 0 && items[n-1].Text != nil {
-		structured = json.RawMessage(*items[n-1].Text) // it follows a note
-	}
+	res, items := result{resultHead: s.head(r.host, resultComplete), IsError: !outcome.Success}, outcome.ContentItems
 	if r.call.codexDeclined {
 		items = withDecline(items)
 	}
 	if r.late {
-		note := "Note: this is the outcome of an earlier call with the same arguments, which was answered in the inbox. It was not run again."
-		items = append([]protocol.ContentItem{protocol.TextItem(note)}, items...)
+		items = withNote(noteLate, items)
 	}
-	res := s.newResult(r.host, "complete")
-	res.IsError, res.Content = !outcome.Success, make([]content, len(items))
-	for i, item := range items {
-		res.Content[i] = contentOf(item, r.host)
+	// A client holds any structured content to the output schema, a failure's too,
+	// and throws away a success that has none. Codex does neither, but shows a model
+	// the structured content alone.
+	switch isObject := jsontext.Value(outcome.Structured).Kind() == '{'; {
+	case res.IsError:
+	case r.host.isCodex() && (len(items) != 1 || items[0].Text == nil):
+	case isObject:
+		res.Structured = outcome.Structured
+	case s.promised[r.call.params.Tool] && !r.host.isCodex():
+		res.IsError, items = true, withNote(noteCut, items)
 	}
-	// Codex shows a model the structured content alone, which would hide the rest.
-	if value := jsontext.Value(structured); value.Kind() == '{' && value.IsValid() && (len(items) == 1 || !r.host.isCodex()) {
-		res.Structured = structured
+	for _, item := range items {
+		res.Content = append(res.Content, contentOf(item, r.host))
 	}
 	return res
 }
 
-// withDecline has an outcome say that Codex declined, whatever the tool made of
-// it, and not that a person did.
-func withDecline(items []protocol.ContentItem) []protocol.ContentItem {
-	personal := (&dyntools.DeclinedError{Action: protocol.Deny, Reason: codexDeclined}).Error()
-	items, said := slices.Clone(items), false
-	for i, item := range items {
-		if item.Text != nil && strings.Contains(*item.Text, codexDeclined) {
-			items[i], said = protocol.TextItem(strings.ReplaceAll(*item.Text, personal, codexDeclined)), true
-		}
+// refusal words a call's error. One that a model can act on is a result, since a
+// host may hide an error's text from it.
+func (s *server) refusal(r *request, err error) message {
+	if !errors.Is(err, protocol.Busy) && !errors.Is(err, protocol.Detached) {
+		return failure(r.id, protocol.AsError(err))
 	}
-	if said {
+	text := "The call has no outcome yet: " + err.Error() + "."
+	return success(r.id, result{resultHead: s.head(r.host, resultComplete), Content: []content{{Type: "text", Text: &text}}, IsError: true})
+}
+
+func withNote(note string, items []protocol.ContentItem) []protocol.ContentItem {
+	return append([]protocol.ContentItem{protocol.TextItem(note)}, items...)
+}
+
+// withDecline has an outcome say that Codex declined, whatever the tool made of it.
+func withDecline(items []protocol.ContentItem) []protocol.ContentItem {
+	if strings.Contains(protocol.CallResult{ContentItems: items}.Text(), codexDeclined) {
 		return items
 	}
-	return append(items, protocol.TextItem("Note: "+codexDeclined))
+	return append(slices.Clip(items), protocol.TextItem("Note: "+codexDeclined))
 }
 
 func contentOf(item protocol.ContentItem, h host) content {

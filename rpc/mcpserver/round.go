@@ -9,8 +9,16 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// holdTime is how long an outcome waits for a host that went away with questions.
-const holdTime = 24 * time.Hour
+// roundTime is how long a host may stay away with questions. It has no way to say
+// that it will not come back.
+const roundTime = time.Hour
+
+// round is the result of a call that needs answers.
+type round struct {
+	resultHead
+	InputRequests map[string]inputRequest `json:"inputRequests"`
+	RequestState  string                  `json:"requestState"`
+}
 
 type inputRequest struct {
 	Method string       `json:"method"`
@@ -21,10 +29,9 @@ type inputRequest struct {
 // is a random handle, so it tells nothing and cannot be forged or altered.
 func (s *server) sendRoundLocked(r *request, prompts []*prompt) {
 	c := r.call
-	r.state = rand.Text()
+	r.state, r.expiry = rand.Text(), time.AfterFunc(roundTime, func() { s.expire(r) })
 	c.waiting, c.away, s.rounds[r.state] = slices.Delete(c.waiting, 0, 1), append(c.away, r), r
-	res := s.newResult(r.host, "input_required")
-	res.RequestState, res.InputRequests = r.state, map[string]inputRequest{}
+	res := round{s.head(r.host, resultInputRequired), map[string]inputRequest{}, r.state}
 	for _, p := range prompts {
 		p.round = r
 		res.InputRequests[p.ID] = inputRequest{methodElicit, p.show(r.host)}
@@ -37,7 +44,7 @@ func (s *server) sendRoundLocked(r *request, prompts []*prompt) {
 func (s *server) resumeLocked(r *request, params protocol.CallParams, p callParams) error {
 	before := s.rounds[p.RequestState]
 	if before == nil {
-		return protocol.Errorf(protocol.InvalidInput, "requestState is unknown, used or from an earlier process; make the call again without it")
+		return protocol.Errorf(protocol.InvalidInput, "requestState is unknown, used, expired or from an earlier process; make the call again without it")
 	}
 	c := before.call
 	if workOf(c.params) != workOf(params) {
@@ -80,13 +87,17 @@ func (s *server) earlierLocked(r *request, params protocol.CallParams) *call {
 	return c
 }
 
-// holdLocked keeps an outcome for the host's next round.
-func (s *server) holdLocked(c *call) {
-	if c.expiry == nil {
-		c.expiry = time.AfterFunc(holdTime, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.forgetLocked(c)
-		})
+// expire ends a round as if the host had cancelled it. A call that was answered
+// elsewhere, and still runs, gets more time.
+func (s *server) expire(r *request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch c := r.call; {
+	case s.rounds[r.state] != r:
+	case c.outcome == nil && len(c.prompts) == 0:
+		r.expiry.Reset(roundTime)
+	default:
+		s.abandonLocked(r)
+		s.out.wake(s.rt)
 	}
 }

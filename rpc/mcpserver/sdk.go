@@ -18,64 +18,82 @@ const instructions = "A tool may wait for a person's approval or answer. If a ca
 
 // sdk is the SDK's session, and the transport that it runs on. The SDK's own
 // transports hang up on a bad line and drop what is in flight at the end of input.
+//
+// Only the reader uses it, one request at a time, and none of them waits for
+// anything. The host's ids, which the SDK might round, never reach it.
 type sdk struct {
-	server  *server
-	session *mcp.ServerSession
-	// id is that of each request that waits for its reply. There is one at a time,
-	// and the host's own id, which the SDK might round, is put back afterwards.
-	id       jsonrpc.ID
-	incoming chan jsonrpc.Message
+	session  *mcp.ServerSession
+	requests chan *jsonrpc.Request
 	replies  chan *jsonrpc.Response
 	closed   chan struct{}
 	close    func()
-	// vetted is who made the call that was last replied to.
-	vetted host
+
+	// These are set while the reader waits for a reply.
+	greeted host // by initialize; zero before that
+	vetted  host // by the last request of vet
 }
 
-func (s *server) connectSDK() (k *sdk, err error) {
-	k = &sdk{server: s, incoming: make(chan jsonrpc.Message), replies: make(chan *jsonrpc.Response, 1), closed: make(chan struct{})}
+func connectSDK(ctx context.Context, info protocol.Peer) (k *sdk, err error) {
+	k = &sdk{requests: make(chan *jsonrpc.Request), replies: make(chan *jsonrpc.Response, 1), closed: make(chan struct{})}
 	k.close = sync.OnceFunc(func() { close(k.closed) })
-	k.id, _ = jsonrpc.MakeID(s.run) // a string is an id
-	info := s.options.ServerInfo
 	server := mcp.NewServer(&mcp.Implementation{Name: info.Name, Version: info.Version}, &mcp.ServerOptions{
 		Instructions: instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Experimental: map[string]any{codexSandboxState: struct{}{}}},
+		Capabilities: &mcp.ServerCapabilities{
+			Tools: &mcp.ToolCapabilities{ListChanged: true}, Experimental: map[string]any{codexSandboxState: struct{}{}},
+		},
 	})
 	server.AddReceivingMiddleware(k.intercept)
-	k.session, err = server.Connect(context.WithoutCancel(s.ctx), k, nil)
+	k.session, err = server.Connect(context.WithoutCancel(ctx), k, nil)
 	return k, err
 }
 
 func (k *sdk) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		switch request := request.(type) {
-		case *mcp.CallToolRequest:
-			k.vetted = hostOf(request)
-			return &mcp.CallToolResult{}, nil
+		switch r := request.(type) {
 		case *mcp.ListToolsRequest:
-			return k.server.list(request.Params)
+			k.vetted = newHost(r.ProtocolVersion(), r.ClientInfo(), r.ClientCapabilities())
+			return &mcp.ListToolsResult{}, nil
 		case *mcp.ServerRequest[*mcp.DiscoverParams]:
-			// Between two rounds Codex does not report an interrupt, so a late approval
-			// would still run. Refused, it falls back to a handshake, and then does.
-			if info := request.ClientInfo(); info != nil && info.Name == codexName {
+			// Between two rounds no request is in flight, so Codex cannot report an
+			// interrupt, and a late approval would run. Refused, it shakes hands instead.
+			if info := r.ClientInfo(); info != nil && info.Name == codexName {
 				return nil, protocol.Errorf(protocol.UnknownMethod, "Codex is served through initialize")
 			}
 		}
-		return next(ctx, method, request)
+		result, err := next(ctx, method, request)
+		if agreed, ok := result.(*mcp.InitializeResult); ok && err == nil {
+			hello := k.session.InitializeParams()
+			k.greeted = newHost(agreed.ProtocolVersion, hello.ClientInfo, hello.Capabilities)
+		}
+		return result, err
 	}
 }
 
-// vet has the SDK check a call against the revision and the handshake.
-func (k *sdk) vet(p callParams) (host, error) {
-	if _, err := k.ask(methodCall, encode(callParams{Name: p.Name, Meta: p.Meta})); err != nil {
-		return host{}, err
+// envelope is what the params of all requests share.
+type envelope struct {
+	Meta jsontext.Value `json:"_meta,omitzero"`
+}
+
+// vet returns who made a request that is answered here. The SDK checks its _meta,
+// or that a handshake came first, by the same rules for each method.
+func (k *sdk) vet(e envelope) (host, meta, error) {
+	m, _ := decode[meta](e.Meta) // what is no object says nothing
+	if k.greeted != (host{}) && m.Revision.value < sinceRounds {
+		return k.greeted, m, nil
 	}
-	return k.vetted, nil
+	if _, err := k.ask(methodList, encode(e)); err != nil {
+		return host{}, m, err
+	}
+	return k.vetted, m, nil
 }
 
 // ask waits for the SDK's reply to a request.
 func (k *sdk) ask(method string, params jsontext.Value) (jsontext.Value, error) {
-	k.send(&jsonrpc.Request{ID: k.id, Method: method, Params: json.RawMessage(params)})
+	id, _ := jsonrpc.MakeID("request") // a string is an id
+	select {
+	case k.requests <- &jsonrpc.Request{ID: id, Method: method, Params: json.RawMessage(params)}:
+	case <-k.closed:
+	}
 	select {
 	case reply := <-k.replies:
 		return jsontext.Value(reply.Result), reply.Error
@@ -84,47 +102,21 @@ func (k *sdk) ask(method string, params jsontext.Value) (jsontext.Value, error) 
 	}
 }
 
-// tell passes on a notification, or a request that stays open.
-func (k *sdk) tell(f frame) {
-	value, _ := decode[any](f.ID)
-	id, _ := jsonrpc.MakeID(value) // none for a notification
-	k.send(&jsonrpc.Request{ID: id, Method: f.Method, Params: json.RawMessage(f.Params)})
-}
-
-func (k *sdk) send(request *jsonrpc.Request) {
-	select {
-	case k.incoming <- request:
-	case <-k.closed:
-	}
-}
-
 func (k *sdk) Connect(context.Context) (mcp.Connection, error) { return k, nil }
 
 func (k *sdk) Read(context.Context) (jsonrpc.Message, error) {
 	select {
-	case m := <-k.incoming:
-		return m, nil
+	case request := <-k.requests:
+		return request, nil
 	case <-k.closed:
 		return nil, io.EOF
 	}
 }
 
 func (k *sdk) Write(_ context.Context, m jsonrpc.Message) error {
-	out := k.server.out
-	switch m := m.(type) {
-	case *jsonrpc.Request: // it sends only notifications
-		out.put(notification(m.Method, m.Params))
-	case *jsonrpc.Response:
-		switch {
-		case m.ID == k.id:
-			k.replies <- m
-		case m.Error != nil:
-			out.put(failure(encode(m.ID.Raw()), m.Error))
-		default:
-			out.put(success(encode(m.ID.Raw()), m.Result))
-		}
+	if reply, ok := m.(*jsonrpc.Response); ok { // it has no cause to send anything else
+		k.replies <- reply
 	}
-	out.wake(k.server.rt)
 	return nil
 }
 

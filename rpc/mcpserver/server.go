@@ -1,9 +1,9 @@
 // Package mcpserver serves a [dyntools.Runtime] to an MCP host on a pair of
 // streams. docs/mcp-server.md is its manual.
 //
-// The MCP SDK negotiates the revision, checks each request against it, and
-// answers all but tool calls. Those are answered here, from the runtime's own
-// goroutine: the SDK would reorder them, reply after a cancellation, round the
+// The MCP SDK negotiates the revision, checks requests against it, and answers
+// those that do not concern tools. The rest are answered here, from the runtime's
+// own goroutine: the SDK would reorder calls, reply after a cancellation, round the
 // numbers in answers, and not say whether a result was written.
 package mcpserver
 
@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -79,6 +80,9 @@ type server struct {
 	prompts      map[string]*prompt  // by the question's id
 	elicitations map[string]*prompt  // by the request's id
 	promised     map[string]bool     // the tools that were listed with an output schema
+
+	hearsChanges  bool                      // the host has listed the tools, and needs no subscription
+	subscriptions map[string]jsontext.Value // their ids, by key
 }
 
 // Serve answers the messages of in on out, and closes rt before it returns.
@@ -91,7 +95,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s := &server{
 		rt: rt, options: options.withDefaults(), run: "mcp-" + strings.ToLower(rand.Text()),
 		calls: map[callName]*call{}, requests: map[string]*request{}, rounds: map[string]*request{}, overtaken: map[work]*call{},
-		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{},
+		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{}, subscriptions: map[string]jsontext.Value{},
 	}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
@@ -99,11 +103,11 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	if s.cwd, err = os.Getwd(); err != nil {
 		return errors.Join(fmt.Errorf("find the working folder: %w", err), rt.Close())
 	}
-	if s.sdk, err = s.connectSDK(); err != nil {
+	if s.sdk, err = connectSDK(ctx, s.options.ServerInfo); err != nil {
 		return errors.Join(fmt.Errorf("start the MCP session: %w", err), rt.Close())
 	}
 	// With no listener for Completed, such an outcome stays undelivered for a retry.
-	rt.Listen(dyntools.Events{Requested: s.requested, Settled: s.settled, Progress: s.progress, Flush: s.out.flush})
+	rt.Listen(dyntools.Events{Requested: s.requested, Settled: s.settled, Progress: s.progress, ToolsChanged: s.toolsChanged, Flush: s.out.flush})
 	go s.read(in)
 
 	<-s.ctx.Done()
@@ -115,7 +119,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 }
 
 func (s *server) close() {
-	s.rt.Suspend() // first, since the reader may be waiting for a toolset to start
+	s.rt.Suspend()
 	s.handling.Lock()
 	s.closed = true
 	s.handling.Unlock()
@@ -126,6 +130,8 @@ func (s *server) close() {
 		}
 	}
 	s.mu.Unlock()
+	s.endSubscriptions()
+	s.out.wake(s.rt)
 	if err := errors.Join(s.sdk.session.Close(), s.rt.Close()); err != nil {
 		s.options.Log.Warn().Err(err).Msg("the MCP server did not end cleanly")
 	}

@@ -3,48 +3,83 @@ package mcpserver
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// list returns the tools that a model may call, as they are now, on one page.
-func (s *server) list(params *mcp.ListToolsParams) (mcp.Result, error) {
-	if params != nil && params.Cursor != "" {
-		return nil, protocol.Errorf(protocol.InvalidInput, "cursor is not the nextCursor of a page")
-	}
-	list, promised := &mcp.ListToolsResult{Tools: []*mcp.Tool{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}, map[string]bool{}
-	all, err := s.rt.Tools().Wait(s.ctx)
+type listParams struct {
+	envelope
+	Cursor string `json:"cursor"`
+}
+
+type toolList struct {
+	resultHead
+	Tools []tool `json:"tools"`
+	// The list may change at any time, so it is not to be cached.
+	TTL        *int   `json:"ttlMs,omitzero"`
+	CacheScope string `json:"cacheScope,omitempty"`
+}
+
+type tool struct {
+	Name         string          `json:"name"`
+	Description  string          `json:"description,omitempty"`
+	InputSchema  json.RawMessage `json:"inputSchema"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	Annotations  annotations     `json:"annotations"`
+}
+
+type annotations struct {
+	ReadOnly bool `json:"readOnlyHint"`
+}
+
+// list answers tools/list once the toolsets have started, with one page.
+func (s *server) list(f frame) error {
+	p, err := paramsOf[listParams](f, "cursor is a string")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, t := range all.Tools {
+	h, _, err := s.sdk.vet(p.envelope)
+	if err != nil {
+		return err
+	}
+	if p.Cursor != "" {
+		return protocol.Errorf(protocol.InvalidInput, "cursor is not the nextCursor of a page")
+	}
+	s.mu.Lock()
+	s.hearsChanges = s.hearsChanges || !h.usesRounds()
+	s.mu.Unlock()
+	s.rt.Tools().Then(func(all protocol.ToolList, err error) {
+		if err != nil {
+			s.out.put(failure(f.ID, protocol.AsError(err)))
+			return
+		}
+		s.out.put(success(f.ID, s.listFor(h, all.Tools)))
+	})
+	return nil
+}
+
+// listFor words the tools that a model may call.
+func (s *server) listFor(h host, all []protocol.Tool) toolList {
+	list, promised := toolList{resultHead: s.head(h, resultComplete)}, map[string]bool{}
+	if h.usesRounds() {
+		list.TTL, list.CacheScope = new(0), "private"
+	}
+	for _, t := range all {
 		if !slices.Contains(t.AllowedCallers, protocol.Direct) {
 			continue
 		}
-		tool := &mcp.Tool{
-			Name: t.Name, Description: t.Description, InputSchema: portable(t.InputSchema),
-			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: s.readOnly(t.Name)},
-		}
+		shown := tool{Name: t.Name, Description: t.Description, InputSchema: portable(t.InputSchema), Annotations: annotations{t.ReadOnly}}
 		if t.OutputSchema != nil {
-			tool.OutputSchema, promised[t.Name] = portable(t.OutputSchema), true
+			shown.OutputSchema, promised[t.Name] = portable(t.OutputSchema), true
 		}
-		list.Tools = append(list.Tools, tool)
+		list.Tools = append(list.Tools, shown)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.promised = promised
-	return list, nil
-}
-
-// readOnly asks for the tool's declaration, whose instructions warn of unknown
-// outcomes only if it has effects.
-func (s *server) readOnly(tool string) bool {
-	d, err := s.rt.Declare(protocol.DeclareParams{Tools: []string{tool}}).Wait(s.ctx)
-	return err == nil && len(d.DynamicTools) == 1 && !strings.Contains(d.Instructions, "outcome is unknown")
+	return list
 }
 
 // portable spells out the properties whose schema is true or false. For one of

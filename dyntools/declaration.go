@@ -21,7 +21,7 @@ func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 		for _, t := range tools {
 			list.Tools = append(list.Tools, t.listed())
 		}
-		p.reply(list, nil)
+		rt.replyWithInitStatus(p, list)
 	})
 	return p
 }

@@ -1,6 +1,8 @@
 package dyntools
 
 import (
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -12,8 +14,11 @@ import (
 // [protocol.Busy] at [Options.InitLimit], and [protocol.Fenced] once the runtime
 // is finishing or has ended.
 func (rt *Runtime) StartInit(params protocol.InitParams) *Pending[protocol.InitJob] {
+	rt.mu.Lock()
+	finishing := rt.finishing // now, since a request that has to wait came in time
+	rt.mu.Unlock()
 	return rt.initRequest(params, func(tool *Tool, reply initReply) {
-		if rt.finishing {
+		if finishing {
 			reply(protocol.InitJob{}, shuttingDown())
 			return
 		}
@@ -66,13 +71,7 @@ func (rt *Runtime) CancelInit(params protocol.InitParams) *Pending[protocol.Init
 // by this runtime or not.
 func (rt *Runtime) InitJobs() *Pending[[]protocol.InitJob] {
 	rt.reconcileInit()
-	return query(rt, func(tx *persist.Tx) (jobs []protocol.InitJob, _ error) {
-		records, err := tx.InitJobs()
-		for _, record := range records {
-			jobs = append(jobs, record.InitJob)
-		}
-		return jobs, err
-	})
+	return query(rt, (*persist.Tx).InitJobs)
 }
 
 type initReply func(protocol.InitJob, error)
@@ -89,20 +88,30 @@ func (reply initReply) with(tool *Tool, record *persist.InitJob, err error) {
 }
 
 // initRequest calls handle, with the lock held, for a tool that can be prepared.
+// It waits for a toolset that is starting and may bring the tool.
 func (rt *Runtime) initRequest(params protocol.InitParams, handle func(*Tool, initReply)) *Pending[protocol.InitJob] {
 	if err := protocol.CheckID("tool", params.Tool); err != nil {
 		return refused[protocol.InitJob](rt, err)
 	}
-	tool := rt.shelf.now().tools[params.Tool]
-	if tool == nil {
-		return refused[protocol.InitJob](rt, protocol.Errorf(protocol.NotFound, "there is no tool %q", params.Tool))
-	} else if tool.prepare == nil {
-		return refused[protocol.InitJob](rt, nothingToPrepare(tool))
-	}
 	p := newPending[protocol.InitJob](rt)
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
-	handle(tool, p.replyLocked)
+	reply := func(job protocol.InitJob, err error) {
+		if _, typed := errors.AsType[*protocol.Error](err); err != nil && !typed && rt.ending != nil {
+			err = protocol.Join(shuttingDown(), err) // the state may have been closed
+		}
+		p.replyLocked(job, err)
+	}
+	rt.whenKnown(params.Tool, func() {
+		rt.mu.Lock()
+		defer rt.mu.Unlock()
+		switch tool := rt.shelf.now().tools[params.Tool]; {
+		case tool == nil:
+			reply(protocol.InitJob{}, protocol.Errorf(protocol.NotFound, "there is no tool %q", params.Tool))
+		case tool.prepare == nil:
+			reply(protocol.InitJob{}, nothingToPrepare(tool))
+		default:
+			handle(tool, reply)
+		}
+	})
 	return p
 }
 
@@ -168,5 +177,27 @@ func (rt *Runtime) awaitCancelLocked(tool string, deadline time.Time, done func(
 		default:
 			rt.after(initInterval/10, func() { rt.awaitCancelLocked(tool, deadline, done) })
 		}
+	})
+}
+
+// replyWithInitStatus gives a list once the states of its tools' jobs are in it.
+// A list is worth having without them, so a fault of the state is only logged.
+func (rt *Runtime) replyWithInitStatus(p *Pending[protocol.ToolList], list protocol.ToolList) {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	if !slices.ContainsFunc(list.Tools, func(t protocol.Tool) bool { return t.SupportsInit }) {
+		p.replyLocked(list, nil)
+		return
+	}
+	rt.reconcileInit()
+	rt.doLocked(func(tx *persist.Tx) error {
+		jobs, err := tx.InitJobs()
+		protocol.SetInitStatus(list.Tools, jobs)
+		return err
+	}, func(err error) {
+		if err != nil {
+			rt.warnLocked(err, "the init jobs could not be read")
+		}
+		p.replyLocked(list, nil)
 	})
 }

@@ -303,3 +303,21 @@ func TestInitProgressIsBounded(t *testing.T) {
 		t.Fatalf("%d reports made %d updates and %d commits", reports, 4+len(updates), h.Commits())
 	}
 }
+
+func TestInitWaitsForItsToolset(t *testing.T) {
+	g, found := newInitGate(), make(chan none)
+	close(g.open)
+	h := newHost(t, dyntools.Options{Toolsets: []dyntools.Toolset{{
+		Name: "slow", Open: func(context.Context) ([]*dyntools.Tool, error) { return nil, nil },
+		Watch: func(_ context.Context, update func([]*dyntools.Tool)) {
+			<-found
+			update([]*dyntools.Tool{prepared("docs", g.prepare)})
+		},
+	}}})
+	start, finish := h.StartInit(named("docs")), h.Finish()
+	close(found)
+	wait(t, finish)
+	equal(t, h.ended("docs").State, protocol.InitCompleted)
+	equal(t, wait(t, start).State, protocol.InitPending)
+	equal(t, *wait(t, h.Tools()).Tools[0].InitStatus, protocol.InitCompleted)
+}

@@ -34,9 +34,12 @@ func (rt *Runtime) deferLocked(tool string, run func()) bool {
 }
 
 // whenStarted calls run once every toolset has found its tools.
-func (rt *Runtime) whenStarted(run func()) {
+func (rt *Runtime) whenStarted(run func()) { rt.whenKnown("", run) }
+
+// whenKnown calls run once no toolset that is starting can bring a tool.
+func (rt *Runtime) whenKnown(tool string, run func()) {
 	rt.mu.Lock()
-	deferred := rt.deferLocked("", run)
+	deferred := rt.deferLocked(tool, run)
 	rt.mu.Unlock()
 	if !deferred {
 		run()

@@ -53,8 +53,12 @@ func (tx *Tx) InitJob(tool string) (*InitJob, error) {
 }
 
 // InitJobs returns the latest job of each tool, by name.
-func (tx *Tx) InitJobs() ([]*InitJob, error) {
-	return wellFormed(tx, noLimit, scanInitJob, selectInitJobs+`ORDER BY tool`, tx.agent())
+func (tx *Tx) InitJobs() (jobs []protocol.InitJob, _ error) {
+	records, err := wellFormed(tx, noLimit, scanInitJob, selectInitJobs+`ORDER BY tool`, tx.agent())
+	for _, record := range records {
+		jobs = append(jobs, record.InitJob)
+	}
+	return jobs, err
 }
 
 // StartInit stores a pending job of this process in place of the tool's last. If

@@ -58,3 +58,16 @@ type InitProgress struct {
 	DocumentsProcessed int `json:"documentsProcessed"`
 	TotalDocuments     int `json:"totalDocuments"`
 }
+
+// SetInitStatus gives each tool that supports init the state of its job.
+func SetInitStatus(tools []Tool, jobs []InitJob) {
+	states := map[string]*InitState{}
+	for _, job := range jobs {
+		states[job.Tool] = &job.State
+	}
+	for i, tool := range tools {
+		if tool.SupportsInit {
+			tools[i].InitStatus = states[tool.Name]
+		}
+	}
+}

@@ -28,14 +28,14 @@ type attendant struct {
 }
 
 // attend makes a call and sees it through. command spells how a question is
-// answered from elsewhere.
-func attend(ctx context.Context, rt *dyntools.Runtime, params protocol.CallParams, command func(protocol.Interaction) string) (protocol.CallResult, error) {
+// answered from elsewhere, and meter hears of the init jobs that it starts.
+func attend(ctx context.Context, rt *dyntools.Runtime, params protocol.CallParams, command func(protocol.Interaction) string, meter *console.Meter) (protocol.CallResult, error) {
 	prompting, cancel := context.WithCancel(ctx)
 	a := &attendant{ctx: prompting, rt: rt, command: command, open: map[string]context.CancelFunc{}}
 	if console.IsTerminal(os.Stdin) && console.IsTerminal(os.Stderr) {
 		a.prompter = console.NewPrompter(os.Stdin, os.Stderr, "dismiss")
 	}
-	rt.Listen(dyntools.Events{Requested: a.requested, Settled: a.settled, Progress: func(p protocol.Progress) {
+	rt.Listen(dyntools.Events{Requested: a.requested, Settled: a.settled, InitUpdated: meter.Update, Progress: func(p protocol.Progress) {
 		fmt.Fprintln(os.Stderr, "progress:", console.Line(p.Message))
 	}})
 	result, err := rt.Call(ctx, params)

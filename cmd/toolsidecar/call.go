@@ -73,14 +73,15 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := attend(interruptible, rt, params, f.answerCommand)
+	meter := console.NewMeter(os.Stderr)
+	result, err := attend(interruptible, rt, params, f.answerCommand, meter)
 	switch {
 	case err == nil:
 		err = f.print(result)
 	case interruptible.Err() != nil:
 		err = errors.New("the call was cancelled")
 	}
-	if err = errors.Join(err, rt.Close()); err == nil && !result.Success {
+	if err = errors.Join(err, finishJobs(interruptible, rt, meter), rt.Close()); err == nil && !result.Success {
 		return exitError{code: exitFailure}
 	}
 	return err

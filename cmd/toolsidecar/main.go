@@ -81,7 +81,7 @@ func newRoot() *cobra.Command {
 		}
 	}
 	group("Serve tools", newServe(), newProxy(), newCodex(), newMCP())
-	group("Try tools", newTools(), newCall(), newCheck(), newConnect())
+	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect())
 	group("Answer and look back", newInbox(), newAnswer(), newLog())
 	group("Inside a tool's script", newAsk(), newProgress())
 	root.AddCommand(newSchema(), newVersion(), newProgramEngine())

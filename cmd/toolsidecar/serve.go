@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -15,23 +16,32 @@ func newServe() *cobra.Command {
 		Short: "Speak the sidecar protocol on stdin and stdout",
 		Long: `Speak the sidecar protocol on stdin and stdout, one JSON-RPC message a line.
 
-At the end of stdin, running calls finish and are answered. On SIGTERM, SIGINT,
-SIGHUP or a closed stdout they are stopped. Either way the exit code is 0.`,
+At the end of stdin, running calls and init jobs finish. On SIGTERM, SIGINT,
+SIGHUP or a closed stdout they are stopped. Either way the exit code is 0.
+
+With --http it also serves init jobs over HTTP, which off loopback needs a token in
+$TOOLSIDECAR_HTTP_TOKEN. If stdin is the null device, it then runs until a signal.`,
 		Example: `  echo '{"id": 1, "method": "tools/list"}' | toolsidecar serve
   toolsidecar serve --config tools.toml --agent reviewer`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	s := addSetup(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), s) }
+	door := addHTTP(cmd, s)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return errors.Join(serve(cmd.Context(), s, door), door.close())
+	}
 	return cmd
 }
 
-func serve(ctx context.Context, s *setup) error {
+func serve(ctx context.Context, s *setup, door *httpDoor) error {
 	hosted, stop := whileHosted(ctx)
 	defer stop()
 	cfg, err := s.load()
 	if err != nil {
+		return err
+	}
+	if err := door.listen(); err != nil {
 		return err
 	}
 	rt, err := s.open(ctx, cfg)
@@ -39,7 +49,7 @@ func serve(ctx context.Context, s *setup) error {
 		return err
 	}
 	limits := cfg.Stream()
-	return rpc.Serve(hosted, rt, os.Stdin, os.Stdout, rpc.Options{
+	return rpc.Serve(hosted, rt, door.start(hosted, rt), os.Stdout, rpc.Options{
 		ServerInfo: version().Peer, Log: s.logger(),
 		LineLimit: limits.Line, DepthLimit: limits.Depth, QueueLimit: limits.QueuedCalls, QueueBytes: limits.QueuedBytes,
 	})

@@ -28,6 +28,9 @@ func newTools() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print the result of tools/list")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, list, err := listTools(cmd.Context(), s)
+		if err == nil && *asJSON {
+			err = s.addInitStatus(cmd.Context(), list.Tools)
+		}
 		switch {
 		case err != nil:
 			return err

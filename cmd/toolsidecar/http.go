@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/rpc/web"
+)
+
+// tokenVariable is no flag, since other users can read a command line.
+const tokenVariable = "TOOLSIDECAR_HTTP_TOKEN"
+
+// httpDoor is the part of serve that --http asks for. Without that flag its
+// methods do nothing.
+type httpDoor struct {
+	*setup
+	address name
+	hosts   []string
+	server  *web.Server
+}
+
+func addHTTP(cmd *cobra.Command, s *setup) *httpDoor {
+	d := &httpDoor{setup: s}
+	cmd.Flags().Var(&d.address, "http", "also serve init jobs over HTTP at `ADDR`, such as 127.0.0.1:8080")
+	cmd.Flags().StringArrayVar(&d.hosts, "http-host", nil, "a further `NAME` under which HTTP clients reach it; may be repeated")
+	return d
+}
+
+func (d *httpDoor) listen() (err error) {
+	if d.address == "" {
+		return nil
+	}
+	if _, _, err := net.SplitHostPort(string(d.address)); err != nil {
+		return usagef("--http must be HOST:PORT, such as 127.0.0.1:8080: %v", err)
+	}
+	token := strings.TrimSpace(os.Getenv(tokenVariable))
+	d.secrets.Add(token)
+	d.server, err = web.Listen(string(d.address), web.Options{Token: token, Hosts: d.hosts, Log: d.logger()})
+	if errors.Is(err, web.ErrNoToken) {
+		return usagef("--http %s: %v; set %s, or listen on 127.0.0.1", d.address, err, tokenVariable)
+	} else if err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	return nil
+}
+
+// start returns the sidecar's input. The null device means that there is no host
+// whose end could be waited for, as under a service manager, so HTTP is then
+// served until ctx ends.
+func (d *httpDoor) start(ctx context.Context, rt *dyntools.Runtime) io.Reader {
+	if d.server == nil {
+		return os.Stdin
+	}
+	d.server.Start(rt)
+	log := d.logger()
+	log.Log().Str("url", d.server.URL()).Msg("serving HTTP")
+	stdin, _ := os.Stdin.Stat()
+	if null, _ := os.Stat(os.DevNull); !os.SameFile(stdin, null) {
+		return os.Stdin
+	}
+	silent, end := io.Pipe()
+	context.AfterFunc(ctx, func() { _ = end.Close() })
+	return silent
+}
+
+func (d *httpDoor) close() error {
+	if d.server == nil {
+		return nil
+	}
+	return d.server.Close()
+}

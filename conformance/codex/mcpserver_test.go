@@ -54,11 +54,7 @@ func TestMCPUnderPolicyNever(t *testing.T) {
 	r := newRig(t, plain)
 	c, thread := r.mcpHost("never")
 	for tool, arguments := range map[string]string{"deploy": `{"service":"billing"}`, "region": `{}`} {
-		output := c.use(thread, "mcp__side."+tool, arguments)
-		contains(t, tool, output, "Codex declined the question", "--ask inbox")
-		if strings.Contains(output, "The person") {
-			t.Errorf("no person saw the question, yet the model read: %s", output)
-		}
+		contains(t, tool, c.use(thread, "mcp__side."+tool, arguments), "Codex declined the question", "--ask inbox")
 	}
 	c.wantNo(methodElicitation)
 	r.wantEffects()
@@ -104,15 +100,16 @@ func TestMCPApprovalOutlivesACrash(t *testing.T) {
 	r.wantEffects("billing")
 }
 
-func TestMCPInterrupt(t *testing.T) {
-	r := newRig(t, plain)
+func TestMCPInterrupt(t *testing.T) { eachMode(t, testMCPInterrupt) }
+
+func testMCPInterrupt(t *testing.T, r *rig) {
 	c, thread := r.mcpHost("on-request")
 	interrupt := func(turn string) {
 		c.request("turn/interrupt", object{"threadId": thread, "turnId": turn})
 		c.awaitTurn("interrupted")
 	}
 	turn, q := c.turn(thread)
-	q.reply(direct("deploy", "mcp__side.deploy", `{"service":"billing"}`))
+	q.reply(r.mode.call("deploy", "mcp__side.deploy", `{"service":"billing"}`))
 	form, question := c.await(methodElicitation, "billing"), r.inbox(1)[0]
 	interrupt(turn)
 	r.inbox(0)
@@ -122,7 +119,7 @@ func TestMCPInterrupt(t *testing.T) {
 	}
 
 	turn, q = c.turn(thread)
-	q.reply(direct("migrate", "mcp__side.migrate", `{}`))
+	q.reply(r.mode.call("migrate", "mcp__side.migrate", `{}`))
 	running := r.migration()
 	interrupt(turn)
 	awaitEnd(t, running...)

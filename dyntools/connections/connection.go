@@ -69,6 +69,9 @@ func (c *Connection) Variable(ctx context.Context) (name, secret string, err err
 		return "", "", fmt.Errorf("the connection %s has no env, so a command cannot be given its secret", c.Name())
 	}
 	secret, err = c.secret(ctx, "")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refused = "" // a command reports a refusal, but not a success
 	return c.config.Env, secret, err
 }
 

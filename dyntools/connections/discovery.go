@@ -79,7 +79,7 @@ func (c *Connection) checkNamed(address string) error {
 	if c.config.Issuer != "" {
 		namer, _ = url.Parse(c.config.Issuer) // the config has been checked
 	}
-	if target, err := url.Parse(address); err != nil || addressRule("", address, false).broken || loopback(target) && !loopback(namer) {
+	if target, err := url.Parse(address); err != nil || addressRule("", address, false).broken || local(target) && !local(namer) {
 		return fmt.Errorf("%s names %q, which is not a safe address for it to name", originOf(namer), address)
 	}
 	return nil
@@ -155,7 +155,7 @@ func (c *Connection) resourceMetadata(ctx context.Context, lookup *http.Client, 
 // enrol returns the configured client, or else registers one (RFC 7591), which
 // then serves for the links of the next while too.
 func (c *Connection) enrol(ctx context.Context, a *authority, redirect string) (client, error) {
-	as := client{ID: c.config.ClientID, TokenURL: a.TokenEndpoint, Redirect: redirect}
+	as := client{ID: c.config.ClientID, TokenURL: a.TokenEndpoint, Redirect: redirect, Scope: a.clientScope()}
 	methods := a.TokenEndpointAuthMethodsSupported
 	onlyPost := slices.Contains(methods, "client_secret_post") && !slices.Contains(methods, "client_secret_basic")
 	if as.Post = c.config.ClientAuth == "post" || c.config.ClientAuth == "" && onlyPost; as.ID != "" {
@@ -164,7 +164,7 @@ func (c *Connection) enrol(ctx context.Context, a *authority, redirect string) (
 	c.mu.Lock()
 	known, fresh := c.registered.at(c.set.now())
 	c.mu.Unlock()
-	if fresh && known.TokenURL == as.TokenURL && known.Redirect == redirect {
+	if fresh && known.TokenURL == as.TokenURL && known.Redirect == redirect && known.Scope == as.Scope {
 		return known, nil
 	}
 	if err := c.register(ctx, a, &as); err != nil {
@@ -174,6 +174,15 @@ func (c *Connection) enrol(ctx context.Context, a *authority, redirect string) (
 	defer c.mu.Unlock()
 	c.registered = recent[client]{as, c.set.now().Add(linkLife)}
 	return as, nil
+}
+
+// clientScope is the scope to register. Some servers give a client no scope that
+// it did not register, and others refuse to register one that they do not list.
+func (a *authority) clientScope() string {
+	if len(a.ScopesSupported) > 0 && slices.ContainsFunc(a.scopes, func(s string) bool { return !slices.Contains(a.ScopesSupported, s) }) {
+		return ""
+	}
+	return strings.Join(a.scopes, " ")
 }
 
 func (c *Connection) register(ctx context.Context, a *authority, as *client) error {
@@ -188,7 +197,7 @@ func (c *Connection) register(ctx context.Context, a *authority, as *client) err
 	}
 	reply, err := oauthex.RegisterClient(ctx, a.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
 		ClientName: "toolsidecar", ApplicationType: "native", RedirectURIs: []string{as.Redirect}, TokenEndpointAuthMethod: method,
-		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
+		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"}, Scope: as.Scope,
 	}, c.set.client)
 	if _, refusal := errors.AsType[*oauthex.ClientRegistrationError](err); err != nil && !refusal {
 		// oauthex appends the reply, which may hold a secret.

@@ -41,7 +41,8 @@ type client struct {
 	Secret   string `json:"secret,omitempty"` // only one that a registration gave
 	Post     bool   `json:"post,omitzero"`    // the secret goes in the form
 	TokenURL string `json:"tokenUrl"`
-	Redirect string `json:"-"`
+	// What it was registered for.
+	Redirect, Scope string `json:"-"`
 }
 
 // identify returns a client's secret, and how to send it. The style is never left

@@ -47,8 +47,8 @@ func (s *site) submitForm(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	entered := c.newCredential(key)
-	if err := c.keep(context.WithoutCancel(r.Context()), entered, !c.config.Approval); err != nil {
-		s.restore(token, l)
+	err = c.keep(context.WithoutCancel(r.Context()), entered, !c.config.Approval)
+	if s.release(l, err == nil); err != nil {
 		render(w, http.StatusInternalServerError, c.form("Nothing was saved. "+sentence(err)))
 		return
 	}

@@ -103,7 +103,11 @@ func (c *Connection) runCommand(ctx context.Context) (string, error) {
 	out := &keyOutput{full: cancel}
 	cmd := exec.Command(c.config.FromCommand[0], c.config.FromCommand[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.WaitDelay = c.config.Dir, out, 200*time.Millisecond
-	process, err := c.set.keeper.Start(cmd)
+	open := c.set.opened()
+	if open == nil {
+		return "", errClosed
+	}
+	process, err := open.keeper.Start(cmd)
 	if err != nil {
 		return "", err
 	}

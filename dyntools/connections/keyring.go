@@ -72,15 +72,25 @@ func (k *keyringStore) probe() error {
 	return nil
 }
 
+// read starts again if a writer has replaced the items meanwhile, which a keyring
+// may report with any error.
 func (k *keyringStore) read(stem string) ([]byte, error) {
-	for tried := ""; ; {
+	var tried string
+	var failed error
+	for {
 		index, err := readFile(stem + ".keyring")
-		if err != nil || len(index) == 0 || string(index) == tried { // then a person has deleted its items
+		switch {
+		case err != nil || len(index) == 0:
 			return nil, err
+		case string(index) == tried && errors.Is(failed, keyring.ErrNotFound): // a person has deleted them
+			return nil, nil
+		case string(index) == tried:
+			return nil, failed
 		}
 		tried = string(index)
-		if data, err := k.gather(stem, tried); !errors.Is(err, keyring.ErrNotFound) {
-			return data, err
+		var data []byte
+		if data, failed = k.gather(stem, tried); failed == nil {
+			return data, nil
 		}
 	}
 }

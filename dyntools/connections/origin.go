@@ -19,6 +19,11 @@ func loopback(target *url.URL) bool {
 	return err == nil && address.IsLoopback() || strings.EqualFold(target.Hostname(), "localhost")
 }
 
+// local is loopback, and the names that resolvers commonly take for it.
+func local(target *url.URL) bool {
+	return loopback(target) || strings.HasSuffix("."+strings.TrimSuffix(strings.ToLower(target.Hostname()), "."), ".localhost")
+}
+
 // exposed reports whether a request to target crosses a network in the clear.
 func exposed(target *url.URL) bool { return target.Scheme != "https" && !loopback(target) }
 

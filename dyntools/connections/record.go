@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -54,6 +55,8 @@ func (c *Connection) basis() string {
 	parts := []string{c.config.Type}
 	if c.config.Type == OAuth {
 		parts = append(parts, c.config.Issuer, c.config.TokenURL, c.config.ClientID, c.resourceName())
+		// A token with the old scopes would fail for good, with no hint to sign in.
+		parts = append(parts, slices.Sorted(slices.Values(c.config.Scopes))...)
 	}
 	return digest(parts...)
 }

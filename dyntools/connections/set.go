@@ -29,19 +29,27 @@ type Options struct {
 	RedirectPort int
 }
 
-// Set holds the connections of one runtime, and the pages that they share. It is
-// filled and opened by one goroutine, and is then safe for concurrent use.
+// Set holds connections, and the pages that they share. It is filled by one
+// goroutine, and is then safe for concurrent use. Several runtimes may share it.
 type Set struct {
 	options     Options
 	connections []*Connection
 	stores      map[string]store
-	keeper      *procgroup.Keeper
 	client      *http.Client // for authorization servers
 	site        *site
 	now         func() time.Time
 
-	mu     sync.Mutex
-	closed bool
+	turning sync.Mutex // held throughout Open and Close, and guards placed and users
+	placed  bool
+	users   int
+
+	mu   sync.Mutex
+	open *opening // nil while the set has no user
+}
+
+// opening is what a set has from its first user's Open to its last one's Close.
+type opening struct {
+	keeper *procgroup.Keeper
 	work   sync.WaitGroup // what may outlive the call that began it
 }
 
@@ -51,7 +59,6 @@ var errClosed = errors.New("the connections are closed")
 func NewSet() *Set {
 	s := &Set{
 		stores: map[string]store{File: fileStore{}, Keyring: newKeyringStore(systemKeyring{})},
-		keeper: procgroup.New(),
 		now:    time.Now,
 		client: &http.Client{
 			// A request here is rare, and one sent on a stale connection could lose a token.
@@ -98,27 +105,56 @@ func (s *Set) Names() []string {
 }
 
 // Open makes the connections usable, and has the secrets in variables and files
-// masked. It runs no command, asks no keyring, and writes nothing.
+// masked. It runs no command, asks no keyring, and writes nothing. Each Open needs
+// a Close. The options of the first one stay.
 func (s *Set) Open(options Options) {
-	s.options, s.keeper, s.closed = options, procgroup.New(), false
+	s.turning.Lock()
+	defer s.turning.Unlock()
+	if !s.placed {
+		s.options, s.placed = options, true
+	}
+	if s.users++; s.users == 1 {
+		s.swap(&opening{keeper: procgroup.New()})
+	}
 	for _, c := range s.connections {
-		options.Secrets.Add(os.Getenv(c.config.FromEnv))
-		options.Secrets.Add(os.Getenv(c.config.ClientSecretEnv))
+		s.options.Secrets.Add(os.Getenv(c.config.FromEnv))
+		s.options.Secrets.Add(os.Getenv(c.config.ClientSecretEnv))
 		if c.config.Store == File {
 			_, _ = c.load() // its first use reports a fault
 		}
 	}
 }
 
-// Close closes the pages, and waits for a refresh that is under way to be stored.
-func (s *Set) Close(ctx context.Context) error {
+func (s *Set) swap(next *opening) (previous *opening) {
 	s.mu.Lock()
-	s.closed = true
-	s.mu.Unlock()
-	err := errors.Join(s.site.close(ctx), s.keeper.Close())
+	defer s.mu.Unlock()
+	previous, s.open = s.open, next
+	return previous
+}
+
+// opened returns nil if the set is closed.
+func (s *Set) opened() *opening {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.open
+}
+
+// Close undoes one Open. The last closes the pages, and waits for a refresh that
+// is under way to be stored.
+func (s *Set) Close(ctx context.Context) error {
+	s.turning.Lock()
+	defer s.turning.Unlock()
+	if s.users == 0 {
+		return nil
+	}
+	if s.users--; s.users > 0 {
+		return nil
+	}
+	last := s.swap(nil)
+	err := errors.Join(s.site.close(ctx), last.keeper.Close())
 	idle := make(chan struct{})
 	go func() {
-		s.work.Wait()
+		last.work.Wait()
 		close(idle)
 	}()
 	select {
@@ -152,10 +188,10 @@ func detach[T any](ctx context.Context, s *Set, work func() (T, error)) (none T,
 	var value T
 	done := make(chan error, 1)
 	s.mu.Lock()
-	if s.closed {
+	if s.open == nil {
 		done <- errClosed
 	} else {
-		s.work.Go(func() {
+		s.open.work.Go(func() {
 			var err error
 			value, err = work()
 			done <- err

@@ -50,12 +50,13 @@ func (c *Connection) startFlow(ctx context.Context, confirmed bool) (string, *fl
 		return "", nil, err
 	}
 	f := &flow{verifier: oauth2.GenerateVerifier(), confirmed: confirmed, ended: make(chan error, 1)}
-	base, state, err := c.set.site.issue(&link{connection: c, flow: f})
+	l := &link{connection: c, flow: f}
+	base, state, err := c.set.site.issue(l)
 	if err != nil {
 		return "", nil, err
 	}
 	if err := c.prepare(ctx, f, base+callbackPath); err != nil {
-		c.set.site.take(state, true)
+		c.set.site.release(l, true)
 		return "", nil, fmt.Errorf("the sign-in of the connection %s cannot start: %s", c.Name(), c.quote(err.Error()))
 	}
 	options := append(f.resourceOption(), oauth2.S256ChallengeOption(f.verifier))
@@ -97,7 +98,7 @@ func (f *flow) resourceOption() []oauth2.AuthCodeOption {
 // callback ends a flow. A request with neither a code nor an error does not use it up.
 func (s *site) callback(w http.ResponseWriter, r *http.Request) {
 	reply := r.URL.Query()
-	if r.Method != http.MethodGet || reply.Get("code") == "" && reply.Get("error") == "" {
+	if r.Method == http.MethodHead || reply.Get("code") == "" && reply.Get("error") == "" {
 		render(w, http.StatusBadRequest, problem("This is not a sign-in's reply", "Open the sign-in link that you were given."))
 		return
 	}
@@ -108,7 +109,7 @@ func (s *site) callback(w http.ResponseWriter, r *http.Request) {
 	}
 	// A code works once, so a tab that is closed now must not lose what it buys.
 	entered, err := l.connection.finishFlow(context.WithoutCancel(r.Context()), l.flow, reply)
-	if err != nil {
+	if s.release(l, true); err != nil {
 		err = fmt.Errorf("the connection %s was not signed in: %w", l.connection.Name(), err)
 		render(w, http.StatusBadRequest, problem("The sign-in did not work", sentence(err)+" Ask for a new link to try again."))
 	} else {
@@ -118,7 +119,6 @@ func (s *site) callback(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c *Connection) finishFlow(ctx context.Context, f *flow, reply url.Values) (*credential, error) {
-	c.set.options.Secrets.Add(reply.Get("code"))
 	issuer := f.authority.Issuer
 	switch {
 	case reply.Has("iss") && issuer != "" && reply.Get("iss") != issuer:

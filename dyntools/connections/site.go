@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"log"
 	"maps"
@@ -28,6 +27,7 @@ type link struct {
 	connection *Connection
 	flow       *flow // nil for a key
 	expiry     time.Time
+	taken      bool // a request is using it
 }
 
 // site serves the pages on loopback, from the first link on.
@@ -51,8 +51,7 @@ func (s *site) issue(l *link) (base, token string, err error) {
 		}
 	}
 	if len(s.links) >= maxLinks {
-		oldest := slices.MinFunc(slices.Collect(maps.Values(s.links)), func(a, b *link) int { return a.expiry.Compare(b.expiry) })
-		maps.DeleteFunc(s.links, func(_ [sha256.Size]byte, other *link) bool { return other == oldest })
+		s.dropLocked(slices.MinFunc(slices.Collect(maps.Values(s.links)), func(a, b *link) int { return a.expiry.Compare(b.expiry) }))
 	}
 	// The wall clock, as the monotonic one stands still while a laptop sleeps.
 	token, l.expiry = rand.Text(), s.set.now().Round(0).Add(linkLife)
@@ -62,9 +61,7 @@ func (s *site) issue(l *link) (base, token string, err error) {
 }
 
 func (s *site) listenLocked() error {
-	s.set.mu.Lock()
-	defer s.set.mu.Unlock()
-	if s.set.closed {
+	if s.set.opened() == nil {
 		return errClosed
 	}
 	port := s.set.options.RedirectPort
@@ -112,29 +109,37 @@ func (s *site) find(token string, signIn bool) *link {
 
 func (s *site) findLocked(token string, signIn bool) *link {
 	l := s.links[sha256.Sum256([]byte(token))]
-	if l == nil || signIn != (l.flow != nil) || passed(l.expiry, s.set.now()) {
+	if l == nil || l.taken || signIn != (l.flow != nil) || passed(l.expiry, s.set.now()) {
 		return nil
 	}
 	return l
 }
 
-// take is find, and uses the link up.
+// take is find, and keeps the link from others until it is released.
 func (s *site) take(token string, signIn bool) *link {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.findLocked(token, signIn)
 	if l != nil {
-		delete(s.links, sha256.Sum256([]byte(token)))
-		s.idle.Reset(linger)
+		l.taken = true
 	}
 	return l
 }
 
-// restore undoes take.
-func (s *site) restore(token string, l *link) {
+// release lets a link work again, unless it is used up.
+func (s *site) release(l *link, usedUp bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.links[sha256.Sum256([]byte(token))] = l
+	if l.taken = false; usedUp {
+		s.dropLocked(l)
+	}
+	if s.server != nil {
+		s.idle.Reset(linger)
+	}
+}
+
+func (s *site) dropLocked(l *link) {
+	maps.DeleteFunc(s.links, func(_ [sha256.Size]byte, other *link) bool { return other == l })
 }
 
 // sweep forgets expired links, and gives up a fixed port that none needs, since
@@ -142,14 +147,14 @@ func (s *site) restore(token string, l *link) {
 func (s *site) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.links, func(_ [sha256.Size]byte, l *link) bool { return passed(l.expiry, s.set.now()) })
+	maps.DeleteFunc(s.links, func(_ [sha256.Size]byte, l *link) bool { return !l.taken && passed(l.expiry, s.set.now()) })
 	switch server := s.server; {
 	case server == nil:
 	case len(s.links) > 0:
 		s.idle.Reset(time.Minute)
 	case s.set.options.RedirectPort != 0:
 		s.server = nil
-		s.serving.Go(func() { _ = stop(context.Background(), server, lockPatience) })
+		s.serving.Go(func() { _ = stop(context.Background(), server) })
 	}
 }
 
@@ -164,14 +169,14 @@ func (s *site) close(ctx context.Context) error {
 	if server == nil {
 		return nil
 	}
-	return stop(ctx, server, 500*time.Millisecond)
+	return stop(ctx, server)
 }
 
 // stop lets pages be sent, but does not wait long for a browser's spare connections.
-func stop(ctx context.Context, server *http.Server, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func stop(ctx context.Context, server *http.Server) error {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
 	defer cancel()
-	if err := server.Shutdown(ctx); !errors.Is(err, ctx.Err()) {
+	if err := server.Shutdown(ctx); err == nil || ctx.Err() == nil {
 		return err
 	}
 	return server.Close()

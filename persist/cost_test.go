@@ -60,9 +60,6 @@ func TestNoQueryScansATable(t *testing.T) {
 		text := strings.Join(plan, "\n")
 		searches += strings.Count(text, "SEARCH")
 		strays := strings.HasPrefix(query, "SELECT DISTINCT thread_id") // the default workspace is its scope
-		if strings.Contains(query, "FROM init_jobs") { // it has a row for each tool
-			continue
-		}
 		sorts := strings.Contains(text, "TEMP B-TREE") && !strings.Contains(query, "work = ?4")
 		if sorts || !strays && slices.ContainsFunc(plan, scan.MatchString) {
 			t.Errorf("%s\n%s", query, text)

@@ -63,7 +63,7 @@ func (s site) expect(line string, status int, text string) http.Header {
 	if err != nil {
 		s.Fatal(err)
 	}
-	defer response.Body.Close() //nolint:errcheck // it is only read
+	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
 	body = regexp.MustCompile(`"\d{4}-[\d:.T-]+Z"`).ReplaceAll(body, []byte(`"T"`))
 	if response.StatusCode != status || !strings.Contains(string(body), text) {

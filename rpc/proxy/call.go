@@ -56,8 +56,9 @@ func (s *session) callLocked(f frame) {
 			s.submitLocked(c, params)
 			return
 		}
-		s.forgetCallLocked(c)
-		s.toClient.put(line)
+		if s.forgetCallLocked(c); !c.dropped { // or it would follow the report of its end
+			s.toClient.put(line)
+		}
 	})
 	if len(t.unplaced) == 1 {
 		s.lookUps.Go(func() { s.locate(t.id, 0) })

@@ -30,6 +30,20 @@ func ourNamespace(name string) bool {
 	return name == protocol.Namespace || name == protocol.DeferredNamespace
 }
 
+// learnTools gets the runtime's declaration. That waits for toolsets which are
+// starting, so what runs under mu or on the runtime's events uses the copy.
+func (s *session) learnTools() protocol.Declaration {
+	declaration := s.rt.Declaration()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.declaration = declaration
+	s.learnt.Store(true)
+	for _, name := range mergeTools(nil, declaration.DynamicTools).kept {
+		s.names[name] = true
+	}
+	return declaration
+}
+
 // claims are the names that a client has taken.
 type claims struct{ tools, namespaces map[string]bool }
 
@@ -69,15 +83,15 @@ type merged struct {
 }
 
 // mergeTools adds our tools after the client's, in the form that the client
-// uses, since Codex refuses a mix. It reports false for a list that Codex will
+// uses, since Codex refuses a mix. It adds none to a list that Codex will
 // refuse anyway.
-func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) (merged, bool) {
+func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) merged {
 	m := merged{kept: []string{}, namespace: map[string]bool{}}
 	var declared []clientTool
 	if !absent(theirs) {
 		var err error
 		if declared, err = decode[[]clientTool](theirs); err != nil {
-			return m, false
+			return m
 		}
 		m.tools, _ = decode[[]jsontext.Value](theirs) // it is an array
 	}
@@ -101,7 +115,7 @@ func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) (merged, boo
 			m.tools = append(m.tools, encode(tool))
 		}
 	}
-	return m, true
+	return m
 }
 
 // yield notes whether a tool of ours is kept or lost, and reports the latter.

@@ -1,17 +1,17 @@
 package proxy
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"io"
-	"regexp"
+	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
 // frame is a line, and as much as was needed to route it.
@@ -23,72 +23,44 @@ type frame struct {
 	id       string
 	method   string
 	response bool
-	// cut says that the line was too long, and only its start is here.
+	// cut says that the line was too long, and only its outline is here.
 	cut bool
 }
 
-// keptEnds is how much of each end of an over-long line is searched for its id.
-const keptEnds = 4096
+// key is the id in one spelling, since a response need not escape a string as
+// its request did.
+func (f frame) key() string {
+	id := jsontext.Value(f.id)
+	if id.Kind() != '"' || id.Canonicalize() != nil {
+		return f.id
+	}
+	return string(id)
+}
 
 // frameReader reads one side's frames. It keeps line endings and blank lines,
 // so that what passes is what came.
 type frameReader struct {
-	in      *bufio.Reader
-	limit   int
+	lines   *lines.Reader
 	watched func(method string) bool
 
 	source  bytes.Buffer
 	decoder jsontext.Decoder
-	lastID  *regexp.Regexp
 }
 
 func newFrameReader(in io.Reader, limit int, watched func(method string) bool) *frameReader {
-	return &frameReader{
-		in: bufio.NewReaderSize(in, 64<<10), limit: limit, watched: watched,
-		// Only a member of the outermost object can stand before the last brace.
-		lastID: regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\\x00-\x1f]*")\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?}\s*$`),
-	}
+	return &frameReader{lines: lines.NewReader(in, limit), watched: watched}
 }
 
 func (r *frameReader) next() (frame, error) {
-	line, err := r.in.ReadSlice('\n')
-	if err != nil {
-		line = bytes.Clone(line)
-	}
-	for errors.Is(err, bufio.ErrBufferFull) && len(line)-1 <= r.limit { // the last byte may be a CR
-		var more []byte
-		more, err = r.in.ReadSlice('\n')
-		line = append(line, more...)
-	}
-	switch {
-	case len(line) == 0:
+	line, err := r.lines.Borrow()
+	cut := errors.Is(err, lines.ErrTooLong)
+	if err != nil && !cut {
 		return frame{}, err
-	case errors.Is(err, bufio.ErrBufferFull) || len(line) > r.limit && len(trimEnding(line)) > r.limit:
-		return r.skip(line, err), nil
-	case err != nil:
-		line = append(line, '\n')
 	}
-	return r.peek(frame{line: line}), nil
-}
-
-func trimEnding(line []byte) []byte {
-	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
-}
-
-// skip drops the rest of an over-long line, and finds its id at either end.
-func (r *frameReader) skip(start []byte, err error) frame {
-	f := r.peek(frame{line: bytes.Clone(start[:min(len(start), keptEnds)]), cut: true})
-	end := bytes.Clone(start[max(0, len(start)-keptEnds):])
-	for errors.Is(err, bufio.ErrBufferFull) {
-		var more []byte
-		more, err = r.in.ReadSlice('\n')
-		end = append(end, more...)
-		end = end[:copy(end, end[max(0, len(end)-keptEnds):])]
+	if !bytes.HasSuffix(line, []byte("\n")) {
+		line = append(slices.Clip(line), '\n')
 	}
-	if match := r.lastID.FindSubmatch(end); match != nil && jsontext.Value(match[1]).IsValid() {
-		f.id = cmp.Or(f.id, string(match[1]))
-	}
-	return f
+	return r.peek(frame{line: line, cut: cut}), nil
 }
 
 // peek reads no further into a frame than it takes to route it, so a foreign

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
 func TestForeignFramesPassByteForByte(t *testing.T) {
@@ -64,6 +66,8 @@ func TestOverLongLineLeavesNobodyWaiting(t *testing.T) {
 		refused(r.client, `"a"`)
 		r.client.send(`{"method":"fs/write","params":{"id":1,"text":%s},"id":77}`, long)
 		refused(r.client, "77")
+		r.client.send(`{"params":%s,"id":78,"method":"turn/start"}`, long)
+		refused(r.client, "78")
 		r.codex.send(`{"id":5,"result":%s}`, long)
 		refused(r.client, "5")
 		r.client.send(`{"result":%s,"id":6,"jsonrpc":"2.0"}`, long)
@@ -73,6 +77,19 @@ func TestOverLongLineLeavesNobodyWaiting(t *testing.T) {
 		r.codex.send(`{"method":"delta","params":{"text":%s,"id":3}}`, long)
 		r.notify(`{"method":"` + strings.Repeat("x", 1000-len(`{"method":""}`)) + `"}`)
 		r.quiet()
+	}
+}
+
+// Codex answers with its own spelling of an id. Swift escapes a slash, Python
+// what is not ASCII, and Go an angle bracket.
+func TestEscapedIDFindsItsResponse(t *testing.T) {
+	r := start(t, "where")
+	r.client.send(`{"id":"thread\/start \u00e9\u003c","method":"thread/start","params":{}}`)
+	r.codex.expect(methodThreadStart)
+	r.notify(`{"id":"thread/start é<","result":` + opened("T") + `}`)
+	r.call(1, "where", `{}`)
+	if got := r.result(1, true); got != folder("a") {
+		t.Fatalf("it ran in %s", got)
 	}
 }
 
@@ -151,7 +168,7 @@ func FuzzFrameReader(f *testing.F) {
 		frames := newFrameReader(bytes.NewReader(input), limit, func(string) bool { return true })
 		for line := range bytes.Lines(input) {
 			got, err := frames.next()
-			if err != nil || got.cut != (len(trimEnding(line)) > limit) || got.id != "" && !json.Valid([]byte(got.id)) {
+			if err != nil || got.cut != (len(lines.Trim(line)) > limit) || got.id != "" && !json.Valid([]byte(got.id)) {
 				t.Fatalf("%q gave %+v, %v", line, got, err)
 			}
 			if !got.cut && string(got.line) != strings.TrimSuffix(string(line), "\n")+"\n" {
@@ -221,7 +238,7 @@ func BenchmarkForeignFrames(b *testing.B) {
 				for b.Loop() {
 					pass(strings.NewReader(batch))
 				}
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(batch)/len(line)), "ns/frame")
+				b.ReportMetric(float64(b.N*len(batch)/len(line))/b.Elapsed().Seconds(), "frames/s")
 			})
 		}
 		rt := newWorld(b).open("echo")

@@ -36,7 +36,7 @@ func (s *session) initializeLocked(f frame) {
 			return !asked.ExperimentalAPI || len(kept) < len(asked.OptOut)
 		})
 	}))
-	s.awaited[f.id] = func(response frame) {
+	s.awaited[f.key()] = func(response frame) {
 		if !accepted(response) { // as a second initialize is not
 			return
 		}

@@ -39,8 +39,9 @@ type injectParams struct {
 // completed hands Codex the outcome of a call from a turn that has died. Only
 // what ran on a person's word just now is worth a turn.
 func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt) {
-	output := toolOutput{Name: outcome.Tool, Namespace: namespaceOf(s.rt.Declaration().DynamicTools, outcome.Tool), Output: describe(outcome)}
+	output := toolOutput{Name: outcome.Tool, Output: describe(outcome)}
 	s.locked(func() {
+		output.Namespace = namespaceOf(s.declaration.DynamicTools, outcome.Tool)
 		if !outcome.Ran || s.hasEnded() {
 			s.injectLocked(outcome.ThreadID, output, receipt)
 			return

@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -222,4 +224,39 @@ func TestRunNamesCommandThatCannotStart(t *testing.T) {
 	defer rt.Close() //nolint:errcheck // it holds nothing
 	_, err := Run(t.Context(), rt, strings.NewReader(""), io.Discard, Options{Command: []string{"no-such-codex"}})
 	holds(t, fmt.Sprint(err), "no-such-codex")
+}
+
+// BenchmarkFramesThroughPipes runs the whole proxy between the system's pipes.
+// Its app-server is cat, so each frame that is counted has passed both ways. One
+// in ten is of a kind that the proxy must read in full.
+func BenchmarkFramesThroughPipes(b *testing.B) {
+	const (
+		ids       = `"threadId":"01a2ad0e-c2f8-7af3-947f-b1091aa96f4f","turnId":"01a2ad0e-c301-7c52-8a1e-5d7f0b3c9e21"`
+		delta     = `{"method":"item/agentMessage/delta","params":{` + ids + `,"itemId":"m1","delta":"a few words"}}` + "\n"
+		completed = `{"method":"item/completed","params":{` + ids + `,"item":{"type":"agentMessage","id":"m1","text":"a few words"}}}` + "\n"
+		frames    = 10_000
+	)
+	batch := bytes.Repeat([]byte(strings.Repeat(delta, 9)+completed), frames/10)
+	in, send, inErr := os.Pipe()
+	received, out, outErr := os.Pipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		b.Fatal(err)
+	}
+	rt := newWorld(b).open("echo")
+	var running sync.WaitGroup
+	running.Go(func() {
+		_, err := Run(context.Background(), rt, in, out, Options{Command: []string{"cat"}})
+		if err = errors.Join(err, rt.Close(), in.Close(), out.Close()); err != nil {
+			b.Error(err)
+		}
+	})
+	defer func() { _, _ = send.Close(), received.Close(); running.Wait() }()
+	got := make([]byte, len(batch))
+	for b.Loop() {
+		running.Go(func() { _, _ = send.Write(batch) })
+		if _, err := io.ReadFull(received, got); err != nil || !bytes.Equal(got, batch) {
+			b.Fatalf("the frames did not come back as they were: %v", err)
+		}
+	}
+	b.ReportMetric(float64(b.N*frames)/b.Elapsed().Seconds(), "frames/s")
 }

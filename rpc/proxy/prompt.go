@@ -124,6 +124,9 @@ func (s *session) answeredLocked(f frame) {
 		s.leaveOpenLocked(p, err)
 		return
 	}
+	if result == nil {
+		result = jsontext.Value("null")
+	}
 	read := readUserInput
 	if p.form != nil {
 		read = readElicitation

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -24,6 +25,7 @@ func TestOnlyTheApprovingLabelApproves(t *testing.T) {
 		{`{"answers":{"answer":{"answers":["Approve","Deny"]}}}`, ""},
 		{`{"answers":{"answer":{"answers":["Approve","None of the above"]}}}`, ""},
 		{`{"answers":{"answer":{"answers":["user_note: Approve"]}}}`, ""},
+		{`{"answers":{"answer":{"answers":["Approve","user_note: only to staging"]}}}`, "Reason: only to staging"},
 		{`{"answers":{"answer":{"answers":["Deny","user_note: not today"]}}}`, "Reason: not today"},
 	} {
 		r.call(id, "sidecar.deploy", `{"service":"\u001b[2J"}`)
@@ -59,15 +61,16 @@ func TestTextAnswers(t *testing.T) {
 		want    string
 	}{
 		{[]string{"Red"}, "Red"}, {[]string{"user_note: teal"}, "teal"}, {[]string{labelOther, "user_note: pink"}, "pink"},
-		{[]string{"Deny"}, "Deny"},
+		{[]string{"Deny"}, "Deny"}, {[]string{"user_note: x"}, "user_note: x"},
 	}
 	var prompts []seen
 	for id := range cases {
-		r.call(id, "sidecar.ask", `{"choices":["Red","B\u0007"]}`)
+		r.call(id, "sidecar.ask", `{"choices":["Red","B\u0007","user_note: x"]}`)
 		prompts = append(prompts, r.client.expect(methodUserInput))
 	}
 	same(t, prompts[0].at("params"), `{"threadId":"T","turnId":"U","itemId":"c0","isBlocking":true,"autoResolutionMs":null,"questions":[{"id":"answer",
-		"header":"ask","question":"Colour?","isOther":true,"isSecret":false,"options":[{"label":"Red","description":""},{"label":"B\\u0007","description":""}]}]}`)
+		"header":"ask","question":"Colour?","isOther":true,"isSecret":false,"options":[{"label":"Red","description":""},{"label":"B\\u0007","description":""},
+		{"label":"user_note: x","description":""}]}]}`)
 	for id := len(cases) - 1; id >= 0; id-- {
 		if r.answer(prompts[id], cases[id].answers...); r.result(id, true) != cases[id].want {
 			t.Errorf("%q did not give %q", cases[id].answers, cases[id].want)
@@ -90,6 +93,14 @@ func TestClientsErrorLeavesTheQuestionOpen(t *testing.T) {
 	other.Answer(protocol.ResolveParams{ID: r.questions()[0].ID, Answer: protocol.Answer{Action: protocol.Submit}})
 	r.withdrawn(prompt)
 	r.result(1, true)
+}
+
+// JavaScript leaves out a result that is undefined.
+func TestReplyWithNoResultIsEmpty(t *testing.T) {
+	r := start(t, "deploy").begin()
+	r.call(1, "sidecar.deploy", `{}`)
+	r.client.send(`{"jsonrpc":"2.0","id":%s}`, r.client.expect(methodUserInput).at("id"))
+	holds(t, r.result(1, false), "not approved")
 }
 
 func TestWrongAnswersAreAskedAgainButNotForEver(t *testing.T) {
@@ -170,6 +181,23 @@ func FuzzForm(f *testing.F) {
 		}
 		if answer, err := readElicitation(p, jsontext.Value(result)); err == nil && answer.Action == protocol.Submit && !json.Valid(answer.Value) {
 			t.Fatalf("%s gave %s", result, strconv.Quote(string(answer.Value)))
+		}
+	})
+}
+
+// FuzzApproval holds that nothing approves but an approving label by itself.
+func FuzzApproval(f *testing.F) {
+	f.Add(labelApprove, "")
+	f.Add("", labelRemember)
+	f.Add(labelApprove, notePrefix+"but")
+	f.Add(labelOther, labelApprove)
+	f.Fuzz(func(t *testing.T, first, second string) {
+		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}}
+		answer, err := readUserInput(p, fmt.Appendf(nil, `{"answers":{"answer":{"answers":%s}}}`, encode([]string{first, second})))
+		said := slices.DeleteFunc([]string{first, second}, func(entry string) bool { return entry == "" || entry == notePrefix })
+		yes := len(said) == 1 && (said[0] == labelApprove || said[0] == labelRemember)
+		if err != nil || yes != (answer.Action == protocol.Submit) || answer.Remember != (yes && said[0] == labelRemember) {
+			t.Fatalf("%q gave %+v, %v", said, answer, err)
 		}
 	})
 }

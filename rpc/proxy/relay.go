@@ -19,6 +19,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
 // maxSocketPath is the shortest limit among the platforms, less a NUL.
@@ -176,7 +177,7 @@ func (m *messageStream) Write(p []byte) (int, error) {
 		if m.writing = append(m.writing, piece...); !bytes.HasSuffix(piece, []byte("\n")) {
 			break
 		}
-		line := trimEnding(m.writing)
+		line := lines.Trim(m.writing)
 		if m.writing = nil; len(line) == 0 {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -47,15 +48,19 @@ type session struct {
 	// wants: its shutdown fails every call.
 	ended   chan struct{}
 	lookUps sync.WaitGroup
+	// learnt says that declaration has been set.
+	learnt atomic.Bool
 
 	mu     sync.Mutex
 	lastID int
 	client string          // its name, for the journal
 	muted  map[string]bool // notifications that Codex sends for the proxy alone
-	// awaited says, by id, what follows a response of Codex. It runs under mu,
-	// after a response to the client has been passed on.
+	// awaited says, by [frame.key], what follows a response of Codex. It runs under
+	// mu, after a response to the client has been passed on.
 	awaited map[string]func(frame)
 	threads map[string]*thread
+	// declaration is the runtime's, as of the last opening of a thread.
+	declaration protocol.Declaration
 	// names holds every tool of ours that a thread seen so far may have.
 	names   map[string]bool
 	calls   map[string]*call   // by request id
@@ -63,18 +68,13 @@ type session struct {
 }
 
 func newSession(rt *dyntools.Runtime, options Options) *session {
-	s := &session{
+	return &session{
 		rt: rt, options: options,
 		toClient: newOutbox(options.LineLimit), toCodex: newOutbox(options.LineLimit),
 		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-", ended: make(chan struct{}),
 		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},
 		threads: map[string]*thread{}, names: map[string]bool{}, calls: map[string]*call{}, prompts: map[string]*prompt{},
 	}
-	list, _ := rt.Tools().Wait(context.Background()) // with no list, only threads on record are ours
-	for _, tool := range list.Tools {
-		s.names[tool.Name] = true
-	}
-	return s
 }
 
 // clientHandler returns what passes on a request of the client, if the proxy
@@ -133,6 +133,9 @@ func (s *session) readCodex(in io.Reader) {
 		if err != nil {
 			return
 		}
+		if f.method == protocol.MethodToolCall && !s.learnt.Load() { // of a thread that the client did not open
+			s.learnTools()
+		}
 		s.locked(func() { s.fromCodexLocked(f) })
 		s.toClient.awaitPassing()
 		s.toCodex.awaitOwn()
@@ -144,7 +147,7 @@ func (s *session) fromClientLocked(f frame) {
 	case s.hasEnded():
 	case f.cut:
 		s.refuseLocked(f, "the client", s.toClient, s.fromClientLocked)
-	case f.response && s.owns(f.id):
+	case f.method == "" && s.owns(f.id):
 		s.answeredLocked(f)
 	case handle != nil && f.id != "":
 		handle(s, f)
@@ -161,8 +164,8 @@ func (s *session) fromCodexLocked(f frame) {
 		if !s.owns(f.id) {
 			s.toClient.put(f.line)
 		}
-		if follow := s.awaited[f.id]; follow != nil {
-			delete(s.awaited, f.id)
+		if follow := s.awaited[f.key()]; follow != nil {
+			delete(s.awaited, f.key())
 			follow(f)
 		}
 	case f.method == protocol.MethodToolCall && f.id != "":

@@ -165,11 +165,12 @@ func (l *logged) String() string {
 
 // world is what outlives a proxy: the state, and what its tools have done.
 type world struct {
-	t       testing.TB
-	state   string
-	deploys atomic.Int32
-	started chan struct{} // of slow
-	tools   map[string]*dyntools.Tool
+	t        testing.TB
+	state    string
+	deploys  atomic.Int32
+	started  chan struct{} // of slow
+	tools    map[string]*dyntools.Tool
+	toolsets []dyntools.Toolset
 }
 
 func newWorld(t testing.TB) *world {
@@ -211,7 +212,7 @@ func newWorld(t testing.TB) *world {
 
 func (w *world) open(names ...string) *dyntools.Runtime {
 	w.t.Helper()
-	options := dyntools.Options{State: w.state}
+	options := dyntools.Options{State: w.state, Toolsets: w.toolsets}
 	for _, name := range names {
 		options.Tools = append(options.Tools, w.tools[name])
 	}

@@ -84,16 +84,16 @@ func (s *session) openThread(f frame) {
 		line = editParams(f, func(params object) bool { return s.equip(&o, params) })
 	}
 	s.locked(func() {
-		s.awaited[f.id] = func(response frame) { s.openedLocked(o, response) }
+		s.awaited[f.key()] = func(response frame) { s.openedLocked(o, response) }
 		s.toCodex.put(line)
 	})
 }
 
 func (s *session) equip(o *opening, params object) (changed bool) {
-	declaration := s.rt.Declaration()
+	declaration := s.learnTools()
 	directOnly := slices.Clone(declaration.Config.DirectOnly)
 	if o.method == methodThreadStart {
-		o.tools, _ = mergeTools(o.DynamicTools, declaration.DynamicTools)
+		o.tools = mergeTools(o.DynamicTools, declaration.DynamicTools)
 		if changed = len(o.tools.kept) > 0; changed {
 			params["dynamicTools"] = encode(o.tools.tools)
 		}
@@ -230,7 +230,7 @@ func (s *session) moveLocked(threadID, cwd string) {
 func (s *session) unsubscribeLocked(f frame) {
 	s.toCodex.put(f.line)
 	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses what does not parse
-	s.awaited[f.id] = func(response frame) {
+	s.awaited[f.key()] = func(response frame) {
 		if t := s.threads[params.ThreadID]; t != nil && accepted(response) {
 			t.unsubscribed = true
 			s.confirmRepliedLocked(t)
@@ -253,11 +253,11 @@ type report struct {
 
 // observeLocked has the runtime fence what Codex says has ended.
 func (s *session) observeLocked(f frame) {
-	params, err := paramsOf[jsontext.Value](f)
-	r, _ := decode[report](params) // Observe says what is wrong with it
+	r, _ := paramsOf[report](f) // Observe says what is wrong with it
 	if f.method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall {
 		return
 	}
+	params, err := paramsOf[jsontext.Value](f)
 	if err == nil && !s.hasEnded() {
 		err = s.rt.Observe(f.method, []byte(params))
 	}

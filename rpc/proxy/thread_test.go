@@ -1,11 +1,15 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -244,4 +248,78 @@ func TestCallGivenUpDuringLookUpNeverRuns(t *testing.T) {
 	r.codex.refuse(read)
 	holds(t, r.result(2, true), "deploy 1")
 	r.quiet()
+}
+
+func TestClientsCallGivenUpDuringLookUpIsNotPassedOnLate(t *testing.T) {
+	r := start(t, "echo")
+	r.exchange(methodThreadStart, `{}`, opened("other"))
+	r.exchange(methodThreadStart, `{"dynamicTools":[{"name":"echo"}]}`, opened("parent"))
+	r.call(1, "echo", `{}`)
+	read := r.codex.expect(methodThreadRead)
+	r.notify(itemCompleted(1, "failed"))
+	r.call(2, "echo", `{}`)
+	r.codex.reply(read, `{"thread":{"id":"T","parentThreadId":"parent"}}`)
+	same(t, r.client.expect(protocol.MethodToolCall).at("id"), "2")
+	r.quiet()
+}
+
+// changing adds a toolset whose tools come from the test.
+func (w *world) changing() chan<- []*dyntools.Tool {
+	updates := make(chan []*dyntools.Tool)
+	w.toolsets = append(w.toolsets, dyntools.Toolset{
+		Name: "changing",
+		Open: func(context.Context) ([]*dyntools.Tool, error) { return nil, nil },
+		Watch: func(ctx context.Context, update func([]*dyntools.Tool)) {
+			for {
+				select {
+				case tools := <-updates:
+					update(tools)
+				case <-ctx.Done():
+					return
+				}
+			}
+		},
+	})
+	return updates
+}
+
+func TestToolsetThatIsStartingHoldsUpNeitherFramesNorTheEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.changing()
+		r := w.start(Options{})
+		r.exchange("initialize", `{}`, `{}`)
+		r.client.send(`{"id":9,"method":"thread/start"}`)
+		synctest.Wait()
+		r.notify(`{"method":"mark"}`)
+	})
+}
+
+func TestToolsetThatStartsAgainHoldsUpNoTurn(t *testing.T) {
+	w := newWorld(t)
+	updates := w.changing()
+	var stale atomic.Bool
+	w.toolsets[0].Stale = stale.Load
+	go func() { updates <- nil }()
+	r := w.start(Options{}, "deploy").begin()
+	stale.Store(true)
+	holds(t, r.exchange(methodTurnStart, `{"threadId":"T"}`, `{}`), contextKey)
+}
+
+func TestSubAgentHasToolThatCameLateAndWent(t *testing.T) {
+	w := newWorld(t)
+	updates := w.changing()
+	set := func(tools ...*dyntools.Tool) {
+		updates <- tools
+		updates <- tools // taken once the first is in force
+	}
+	go func() { updates <- nil }()
+	r := w.start(Options{})
+	r.exchange(methodThreadStart, `{}`, opened("first"))
+	set(w.tools["echo"])
+	r.begin()
+	set()
+	r.callIn("child", "V", 1, "echo", `{}`)
+	r.codex.reply(r.codex.expect(methodThreadRead), `{"thread":{"id":"child","parentThreadId":"T"}}`)
+	holds(t, r.result(1, false), "no longer available")
 }

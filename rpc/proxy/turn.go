@@ -35,13 +35,13 @@ func (s *session) turnLocked(f frame) {
 	line := f.line
 	due := f.method == methodTurnStart && t.unbriefed || f.method != methodSettingsUpdate && !absent(params.Context)
 	if due && len(t.tools) > 0 {
-		line = withInstructions(f, s.rt.Declaration().Instructions)
+		line = withInstructions(f, s.declaration.Instructions)
 	}
 	s.toCodex.put(line)
 	if !due && params.Cwd == "" {
 		return
 	}
-	s.awaited[f.id] = func(response frame) {
+	s.awaited[f.key()] = func(response frame) {
 		if accepted(response) {
 			t.unbriefed = t.unbriefed && !due
 			s.moveLocked(t.id, params.Cwd)
@@ -85,7 +85,7 @@ func (s *session) interruptLocked(f frame) {
 		return
 	}
 	t.interrupts++
-	s.awaited[f.id] = func(frame) {
+	s.awaited[f.key()] = func(frame) {
 		if t.interrupts--; t.interrupts > 0 || s.hasEnded() {
 			return
 		}

@@ -93,9 +93,10 @@ func readUserInput(p *prompt, raw jsontext.Value) (protocol.Answer, error) {
 	}
 	var picked, typed []string
 	for _, entry := range result.Answers[questionID].Answers {
-		if note, ok := strings.CutPrefix(entry, notePrefix); ok {
+		offered := slices.Contains(p.Choices, entry)
+		if note, ok := strings.CutPrefix(entry, notePrefix); ok && !offered {
 			typed = append(typed, note)
-		} else if entry != "" && (entry != labelOther || p.Kind == protocol.KindApproval || slices.Contains(p.Choices, entry)) {
+		} else if entry != "" && (entry != labelOther || p.Kind == protocol.KindApproval || offered) {
 			picked = append(picked, entry)
 		}
 	}
@@ -109,7 +110,7 @@ func readUserInput(p *prompt, raw jsontext.Value) (protocol.Answer, error) {
 		return protocol.Answer{Action: protocol.Deny, Reason: note}, nil
 	case p.Kind == protocol.KindForm:
 		return readTypedObject(choice, note)
-	case choice == labelApprove || choice == labelRemember:
+	case note == "" && (choice == labelApprove || choice == labelRemember): // a note may be a condition
 		return protocol.Answer{Action: protocol.Submit, Remember: choice == labelRemember}, nil
 	}
 	return protocol.Answer{Action: protocol.Deny, Reason: cmp.Or(note, choice)}, nil

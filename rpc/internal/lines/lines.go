@@ -27,30 +27,53 @@ func NewReader(in io.Reader, limit int) *Reader {
 // The last line needs no end. A line over the limit is skipped without being
 // held, and its outline is returned with [ErrTooLong].
 func (r *Reader) Next() ([]byte, error) {
+	line, lent, err := r.read()
+	if lent {
+		line = bytes.Clone(line)
+	}
+	return Trim(line), err
+}
+
+// Borrow is [Reader.Next] for a caller that passes lines on. The line keeps its
+// end, and is valid until the next is read.
+func (r *Reader) Borrow() ([]byte, error) {
+	line, _, err := r.read()
+	return line, err
+}
+
+// Trim returns a line without its LF or CR LF.
+func Trim(line []byte) []byte {
+	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+}
+
+// read returns a line with its end, and whether it lies in the reader's buffer.
+func (r *Reader) read() (line []byte, lent bool, err error) {
 	var chunks [][]byte
 	for size := 0; ; {
-		chunk, err := r.in.ReadSlice('\n')
-		size += len(chunk)
+		line, err = r.in.ReadSlice('\n')
+		size += len(line)
 		if errors.Is(err, bufio.ErrBufferFull) {
-			if chunks = append(chunks, bytes.Clone(chunk)); size > r.limit+len("\r") {
-				return r.skip(chunks)
+			if chunks = append(chunks, bytes.Clone(line)); size > r.limit+len("\r") {
+				return r.skip(chunks), false, ErrTooLong
 			}
 			continue
 		}
 		if err != nil && (size == 0 || !errors.Is(err, io.EOF)) {
-			return nil, err
+			return nil, false, err
 		}
-		line := bytes.TrimSuffix(bytes.TrimSuffix(bytes.Join(append(chunks, chunk), nil), []byte("\n")), []byte("\r"))
-		if len(line) > r.limit {
+		if chunks != nil {
+			line = bytes.Join(append(chunks, line), nil)
+		}
+		if len(Trim(line)) > r.limit {
 			outline, _ := Outline(line)
-			return outline, ErrTooLong
+			return outline, false, ErrTooLong
 		}
-		return line, nil
+		return line, chunks == nil, nil
 	}
 }
 
-// skip reads to the end of a line that began with the chunks.
-func (r *Reader) skip(chunks [][]byte) ([]byte, error) {
+// skip reads to the end of a line that began with the chunks, and outlines it.
+func (r *Reader) skip(chunks [][]byte) []byte {
 	var o outliner
 	for _, chunk := range chunks {
 		o.write(chunk)
@@ -59,7 +82,7 @@ func (r *Reader) skip(chunks [][]byte) ([]byte, error) {
 		chunk, err := r.in.ReadSlice('\n')
 		o.write(chunk)
 		if !errors.Is(err, bufio.ErrBufferFull) { // a failed read fails again
-			return o.out, ErrTooLong
+			return o.out
 		}
 	}
 }

@@ -36,6 +36,10 @@ command = ["sh", "-c", 'a=$("$TOOLSIDECAR" ask First); b=$("$TOOLSIDECAR" ask Se
 [tools.hang]
 type = "command"
 command = ["sh", "-c", '"$TOOLSIDECAR" progress started; exec sleep 600']
+[tools.password]
+type = "command"
+command = ["sh", "-c", 'read -r word </dev/tty']
+timeout = "10s"
 [tools.pipe]
 type = "command"
 command = ["sh", "-c", 'kill -PIPE $$; echo survived']

@@ -207,20 +207,20 @@ func TestClose(t *testing.T) {
 	}
 }
 
-func TestStartKeepsTheCallersSettingsAndErrors(t *testing.T) {
+func TestStartTakesTheCallersSettingsAndKeepsErrors(t *testing.T) {
 	keeper := New()
 	defer func() { _ = keeper.Close() }()
 	if _, err := keeper.Start(exec.Command(t.TempDir() + "/missing")); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing program gives %v", err)
 	}
 	cmd := exec.Command("sleep", "600")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p, err := keeper.Start(cmd)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if p.Stop(never); signalOf(p) != syscall.SIGTERM {
-		t.Errorf("a session's leader ended with %v", p.Wait())
+		t.Errorf("one that asked for a group itself ended with %v", p.Wait())
 	}
 }
 

@@ -42,7 +42,9 @@ func (r *reaper) start(cmd *exec.Cmd) (*group, error) {
 	if cmd.SysProcAttr != nil {
 		attributes = *cmd.SysProcAttr
 	}
-	attributes.Setpgid, attributes.Pgid = !attributes.Setsid, 0 // a new session is a new group
+	// A new session is a new group with no terminal. In a background group of ours,
+	// a program that asks for a password would hang, or draw over a prompt.
+	attributes.Setsid, attributes.Setpgid = true, false
 	dieWithParent(&attributes)
 	cmd.SysProcAttr = &attributes
 	if err := cmd.Start(); err != nil {

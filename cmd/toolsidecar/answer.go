@@ -12,6 +12,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -47,12 +48,23 @@ refused, the exit code is 1.`,
 	cmd.ValidArgsFunction = firstArgument(f.completeInteraction)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		action, err := f.action(args[1:])
-		if err != nil {
+		if err = cmp.Or(swallowedRefusal(cmd.Flags()), err); err != nil {
 			return err
 		}
 		return f.withState(cmd.Context(), func(rt *dyntools.Runtime) error { return f.run(cmd.Context(), rt, action, args) })
 	}
 	return cmd
+}
+
+// swallowedRefusal finds a refusal that became the value of the flag before it,
+// as in --reason $UNSET --deny. What is left of the line would approve.
+func swallowedRefusal(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if value := flag.Value.String(); value == "--deny" || value == "--dismiss" {
+			err = usagef("--%s has no value before %s", flag.Name, value)
+		}
+	})
+	return err
 }
 
 func (f *answerFlags) action(values []string) (protocol.Action, error) {

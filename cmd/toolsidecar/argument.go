@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
 // between is cobra.RangeArgs with a message that shows the command's form.
@@ -24,12 +26,14 @@ func between(least, most int) cobra.PositionalArgs {
 // flagWords returns how many of the first words make one of the command's own
 // flags, with its value. It is 0 for anything else, dash or not.
 func flagWords(flags *pflag.FlagSet, words []string) int {
-	if words[0] == "-h" {
-		return 1
-	}
 	spelling, dashed := strings.CutPrefix(words[0], "--")
 	spelling, _, joined := strings.Cut(spelling, "=")
 	switch flag := flags.Lookup(spelling); {
+	case words[0] == "-h" || dashed && spelling == "help":
+		if command.Inside() { // a script would take the help, and its exit, for an answer
+			return 0
+		}
+		return 1
 	case !dashed || flag == nil:
 		return 0
 	case joined || flag.NoOptDefVal != "":

@@ -97,3 +97,17 @@ func TestInboxOffersEachQuestion(t *testing.T) {
 		t.Errorf("left open:\n%s", left)
 	}
 }
+
+func TestACommandCannotReachTheTerminal(t *testing.T) {
+	newBench(t).onTerminal("call", "password").expect("failed with exit code").expect("/dev/tty").exits(1)
+}
+
+func TestLinesTypedForOneQuestionDoNotApproveTheNext(t *testing.T) {
+	b := newBench(t)
+	serve := b.onPipes("serve")
+	serve.send(callLine(1, "ask_user", `{"question":"Notes?"}`)).expect("interaction/requested")
+	serve.send(callLine(2, "deploy", `{}`)).expect("interaction/requested")
+	inbox := b.onTerminal("inbox").expect("Answer").send("Did it work?\nyes\n").expect("Approve?").send("no\n")
+	serve.expect("not approved")
+	inbox.exits(0)
+}

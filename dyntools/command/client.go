@@ -85,6 +85,9 @@ func Progress(ctx context.Context, text string) error {
 	return err
 }
 
+// Inside reports whether this process descends from a command tool.
+func Inside() bool { return os.Getenv(launch.ChannelVariable) != "" }
+
 func prepare(r request) (address string, message []byte, err error) {
 	var found bool
 	if r.Token, address, found = strings.Cut(os.Getenv(launch.ChannelVariable), ":"); !found {

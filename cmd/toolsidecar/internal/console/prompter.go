@@ -27,6 +27,8 @@ type Prompter struct {
 	// reading is a read that a prompt left behind. A terminal's read cannot be
 	// called off portably, so it serves the next prompt or ends with the process.
 	reading chan typed
+	// asked says that a question has been shown.
+	asked bool
 }
 
 type typed struct {
@@ -43,7 +45,10 @@ func NewPrompter(in *os.File, out io.Writer, pass string) *Prompter {
 // Ask shows a question and hands the answer to submit. It asks again for as long
 // as submit returns [protocol.InvalidInput], and gives up when ctx ends.
 func (p *Prompter) Ask(ctx context.Context, question protocol.Interaction, submit func(protocol.Answer) error) error {
-	p.dropStale()
+	if p.reading != nil || p.asked && question.Kind == protocol.KindApproval {
+		p.dropStale()
+	}
+	p.asked = true
 	fmt.Fprint(p.out, Describe(question))
 	for {
 		answer, err := p.read(ctx, question)
@@ -57,18 +62,18 @@ func (p *Prompter) Ask(ctx context.Context, question protocol.Interaction, submi
 	}
 }
 
-// dropStale forgets what was typed for a question that was settled elsewhere,
-// so that its "y" cannot approve the next one.
+// dropStale forgets what was typed for an earlier question: the start of an
+// answer to one that was settled elsewhere, or the rest of a paste, whose "y"
+// must not approve the next.
 func (p *Prompter) dropStale() {
-	if p.reading == nil {
-		return
-	}
 	discardInput(p.in)
 	select {
 	case <-p.reading:
 		p.reading = nil
-		p.lines.Reset(p.in)
 	default:
+	}
+	if p.reading == nil {
+		p.lines.Reset(p.in)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -60,8 +59,8 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(cfg.Names(), args[0]) {
-		return fmt.Errorf("unknown tool %q; the tools are: %s", args[0], cmp.Or(clip(strings.Join(cfg.Names(), ", "), 400), "none"))
+	if !cfg.Narrow(args[0]) {
+		return unknownTool(args[0], cfg.Names())
 	}
 	params, err := f.params(args, cmp.Or(cfg.Stream().Line, defaultArgumentBytes))
 	if err != nil {
@@ -80,11 +79,18 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 		err = f.print(result)
 	case interruptible.Err() != nil:
 		err = errors.New("the call was cancelled")
+	case errors.Is(err, protocol.UnknownTool): // an MCP server lacks it
+		list, _ := rt.Tools().Wait(interruptible) // the name says enough without it
+		err = unknownTool(args[0], toolNames(list))
 	}
 	if err = errors.Join(err, finishJobs(interruptible, rt, meter), rt.Close()); err == nil && !result.Success {
 		return exitError{code: exitFailure}
 	}
 	return err
+}
+
+func unknownTool(name string, known []string) error {
+	return fmt.Errorf("unknown tool %q; the tools are: %s", name, cmp.Or(clip(strings.Join(known, ", "), 400), "none"))
 }
 
 func (f *callFlags) params(args []string, limit int) (params protocol.CallParams, err error) {

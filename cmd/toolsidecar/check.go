@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +25,8 @@ func newCheck() *cobra.Command {
 		Long: `Check the config, without running a tool or touching the state file.
 
 A fault is printed with its file and line, and the exit code is 2. A program
-that is missing or not executable gets a warning, and the exit code stays 0.`,
+that is missing or not executable gets a warning, and the exit code stays 0.
+MCP servers are started and listed, and one that is down gets a warning too.`,
 		Example:           `  toolsidecar check --config tools.toml`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -37,12 +39,19 @@ that is missing or not executable gets a warning, and the exit code stays 0.`,
 	s := addSetup(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the file's path, the tools' names and the warnings as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, _, err := listTools(cmd.Context(), s)
+		var mu sync.Mutex
+		var heard []error
+		s.warn = func(err error) {
+			mu.Lock()
+			defer mu.Unlock()
+			heard = append(heard, err)
+		}
+		cfg, list, err := listTools(cmd.Context(), s)
 		if err != nil {
 			return err
 		}
-		found := verdict{Config: cfg.Path, Tools: cfg.Names()}
-		for _, warning := range cfg.Warnings() {
+		found := verdict{Config: cfg.Path, Tools: toolNames(list)}
+		for _, warning := range append(cfg.Warnings(), heard...) {
 			found.Warnings = append(found.Warnings, warning.Error())
 		}
 		if *asJSON {

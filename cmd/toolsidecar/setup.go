@@ -25,6 +25,7 @@ type setup struct {
 	config, state, agent name
 	level                logLevel
 	held                 *heldLog         // if set, the log goes there
+	warn                 func(error)      // if set, it takes the MCP servers' warnings from the log
 	secrets              dyntools.Secrets // masked in the log, and by the runtime
 }
 
@@ -92,10 +93,21 @@ func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*
 	options := cfg.Runtime(self)
 	options.State, options.Agent, options.Log = state, string(s.agent), s.logger()
 	options.Secrets = &s.secrets
+	options.Toolsets = append(options.Toolsets, s.servers(cfg)...)
 	if set, place := s.connections(cfg); set != nil { // first, so that it closes after its users
 		options.Toolsets = slices.Insert(options.Toolsets, 0, set.Toolset(place))
 	}
 	return dyntools.Open(ctx, options)
+}
+
+// servers returns the toolsets of the config's MCP servers.
+func (s *setup) servers(cfg *config.Config) []dyntools.Toolset {
+	state, _ := s.statePath() // with none, nothing is remembered
+	warn, log := s.warn, s.logger()
+	if warn == nil {
+		warn = func(err error) { log.Warn().Msg(err.Error()) }
+	}
+	return cfg.Servers(state, &s.secrets, warn)
 }
 
 // withState runs use on the state alone, whatever shape the config is in. It

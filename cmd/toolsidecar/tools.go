@@ -59,6 +59,13 @@ func listTools(ctx context.Context, s *setup) (*config.Config, protocol.ToolList
 	return cfg, list, errors.Join(err, rt.Close())
 }
 
+func toolNames(list protocol.ToolList) (names []string) {
+	for _, tool := range list.Tools {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
 func toolCells(tool protocol.Tool) []string {
 	var arguments []string
 	for _, field := range console.Fields(tool.InputSchema) {

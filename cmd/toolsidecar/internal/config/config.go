@@ -60,6 +60,7 @@ type Config struct {
 	tools    []*dyntools.Tool
 	commands []command.Config
 	programs []program.Config
+	servers  []server
 	roles    []role
 	doubts   []func() error // run by Warnings only, since they may touch the disk
 

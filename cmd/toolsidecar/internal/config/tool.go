@@ -26,6 +26,7 @@ type toolType interface {
 func toolTypes() map[string]toolType {
 	return map[string]toolType{
 		"command": &commandKeys{},
+		"mcp":     &mcpKeys{},
 		"program": &programKeys{},
 		"prompt":  &promptKeys{},
 	}
@@ -85,7 +86,7 @@ func (c *Config) addTool(table *node) error {
 	if err := c.readOptions(t, keys.common()); err != nil {
 		return err
 	}
-	if keys.common().Description == "" && keys.common().Type != "program" { // which describes itself
+	if keys.common().Description == "" && keys.common().Type != "program" && keys.common().Type != "mcp" { // which describe themselves
 		c.doubts = append(c.doubts, func() error {
 			return table.faultf("it has no description, so the model cannot tell what it does")
 		})

@@ -65,12 +65,12 @@ func wanted(field reflect.Type) string {
 	}
 }
 
-// describe names a value in a message. What is under env, connections or guardrails
-// may be a secret, and is not quoted.
+// describe names a value in a message. What is under env, headers, connections or
+// guardrails may be a secret, and is not quoted.
 func (n *node) describe() string {
 	secret := false
 	for at := n; at != nil; at = at.parent {
-		secret = secret || at.key == "env" || at.key == "connections" || at.key == "guardrails"
+		secret = secret || at.key == "env" || at.key == "headers" || at.key == "connections" || at.key == "guardrails"
 	}
 	switch {
 	case n.kind == '{':

@@ -1,0 +1,182 @@
+package mcptools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+)
+
+// maxRounds bounds how often a server may ask for input in one call.
+const maxRounds = 100
+
+// run makes a call, with as many rounds of questions as the server asks for.
+func (r *remote) run(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
+	p := params{Name: r.Name, Arguments: call.Arguments}
+	for range maxRounds {
+		raw, err := r.send(ctx, call, p)
+		if err != nil {
+			return r.fail(ctx, call, err)
+		}
+		var result callResult
+		if err := readResult(raw, &result); err != nil {
+			return r.fail(ctx, call, err)
+		}
+		if result.ResultType != "input_required" && result.InputRequests == nil {
+			return result.convert(), nil
+		}
+		if p.InputResponses, err = r.gather(ctx, call, result.InputRequests); err != nil {
+			return dyntools.Result{}, err
+		}
+		p.RequestState = result.RequestState
+	}
+	return dyntools.Failure("The MCP server %s still asked for input after %d rounds, so the call was given up.", r.server.Name, maxRounds), nil
+}
+
+// send makes one round. It tries a second session only if the first is known to
+// have been over before the request came.
+func (r *remote) send(ctx context.Context, call *dyntools.Call, p params) (json.RawMessage, error) {
+	raw, err := r.sendOnce(ctx, call, p)
+	if isStale(err) {
+		return r.sendOnce(ctx, call, p)
+	}
+	return raw, err
+}
+
+func (r *remote) sendOnce(ctx context.Context, call *dyntools.Call, p params) (json.RawMessage, error) {
+	session, leave, err := r.enter(ctx)
+	if err != nil {
+		return nil, &untakenError{err: err, stale: errors.Is(err, errReplaced)}
+	}
+	defer leave()
+	x := session.begin(methodCall, p)
+	if session.modern() && !session.stdio && bytes.Contains(r.InputSchema, []byte(`"x-mcp-header"`)) {
+		x.header = http.Header{}
+		mirror(x.header, r.InputSchema, p.Arguments)
+	}
+	return session.run(ctx, x, func() error { return r.attend(call, session, x) })
+}
+
+// enter takes a place in a session. On stdio an older server's question names no
+// call, so one that is meant to ask has the server to itself.
+func (r *remote) enter(ctx context.Context) (s *session, leave func(), err error) {
+	limit := r.server.StartTimeout
+	starting, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it has not started within %v, and is still starting", limit))
+	defer cancel()
+	if s, err = r.server.acquire(starting); err != nil {
+		return nil, nil, err
+	}
+	alone, weight := r.settings.Asks && s.stdio && !s.modern(), int64(1)
+	if alone {
+		weight = seats
+	}
+	waiting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if s.room.Acquire(waiting, weight) != nil {
+		s.release()
+		return nil, nil, errors.New("it runs a tool that asks questions only while it runs no other, and another call has not ended; try again later")
+	}
+	leave = func() {
+		s.room.Release(weight)
+		s.release()
+	}
+	if alone && s.haunted() {
+		s.retire()
+		leave()
+		return nil, nil, errReplaced
+	}
+	return s, leave, nil
+}
+
+// attend passes on a call's progress and questions until its exchange is over.
+func (r *remote) attend(call *dyntools.Call, s *session, x *exchange) error {
+	for {
+		select {
+		case message := <-x.progress:
+			call.Progress(message)
+		case q := <-x.questions:
+			reply, err := r.ask(q.ctx, call, q.elicitation)
+			if q.ctx.Err() != nil {
+				continue // the server has withdrawn it, or the call is over
+			} else if err != nil {
+				return fmt.Errorf("its question could not be put (%v), so the call was cancelled", err) //nolint:errorlint // its kind is not the call's
+			}
+			if err := s.reply(q, reply); err != nil {
+				return fmt.Errorf("the answer to its question could not be sent (%s)", describe(err))
+			}
+		case <-x.ctx.Done():
+			for range len(x.progress) {
+				select {
+				case message := <-x.progress:
+					call.Progress(message)
+				default:
+				}
+			}
+			return nil
+		}
+	}
+}
+
+// gather puts the questions of one round, in the order of their keys.
+func (r *remote) gather(ctx context.Context, call *dyntools.Call, requests map[string]inputRequest) (map[string]answer, error) {
+	if len(requests) == 0 { // the server is busy, and wants to be called again
+		sleep(ctx, firstPause, nil)
+		return nil, ctx.Err()
+	}
+	for _, request := range requests {
+		if request.Method != methodElicit {
+			return nil, fmt.Errorf("the MCP server %s needs %.100q from its client, which the sidecar does not offer", r.server.Name, request.Method)
+		}
+	}
+	answers := map[string]answer{}
+	for _, key := range slices.Sorted(maps.Keys(requests)) {
+		var err error
+		if answers[key], err = r.ask(ctx, call, requests[key].Params); err != nil {
+			return nil, fmt.Errorf("the question of the MCP server %s could not be put: %w", r.server.Name, err)
+		}
+	}
+	return answers, nil
+}
+
+// fail tells the three ways to have no result apart: the server did not take the
+// call, it answered with an error, or nobody knows.
+func (r *remote) fail(ctx context.Context, call *dyntools.Call, err error) (dyntools.Result, error) {
+	refused, answered := errors.AsType[*jsonrpc.Error](err)
+	switch {
+	case ctx.Err() != nil:
+		return dyntools.Result{}, ctx.Err()
+	case isUntaken(err):
+		return dyntools.Result{}, r.server.unavailable(err)
+	case !answered:
+		return dyntools.Result{}, fmt.Errorf("%w from the MCP server %s: %s", dyntools.ErrUnknownOutcome, r.server.Name, describe(err))
+	case refused.Code == mcp.CodeURLElicitationRequired:
+		return r.visit(ctx, call, refused)
+	}
+	return dyntools.Failure("The MCP server %s failed the call: %s", r.server.Name, describe(err)), nil
+}
+
+// unavailable keeps err in the chain, as it may be a failed sign-in.
+func (s *server) unavailable(err error) error {
+	return fmt.Errorf("the call was not made, as the MCP server %s is not available: %w", s.Name, err)
+}
+
+// describe spells an error, with the code and the data of a server's own.
+func describe(err error) string {
+	refused, ok := errors.AsType[*jsonrpc.Error](err)
+	switch {
+	case !ok:
+		return err.Error()
+	case len(refused.Data) == 0:
+		return fmt.Sprintf("%s (code %d)", refused.Message, refused.Code)
+	}
+	return fmt.Sprintf("%s (code %d, data %s)", refused.Message, refused.Code, refused.Data)
+}

@@ -1,0 +1,117 @@
+//go:build unix
+
+package mcptools
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+func TestNumbersKeepEveryDigit(t *testing.T) {
+	eachPeer(t, func(t *testing.T, _ folder, c Config) {
+		const value = `{"n":[9007199254740993,-123456789012345678901234567890,0.1000000000000000055511],"region":" süd"}`
+		equal(t, newHost(t, c).send("s_mirror", value).gives(), value)
+	})
+}
+
+func TestInterruptCancelsAtServer(t *testing.T) {
+	eachPeer(t, func(t *testing.T, f folder, c Config) {
+		h := newHost(t, c)
+		held := h.send("s_hold", `{}`)
+		equal(t, receive(t, h.progress), "1 of 4")
+		equal(t, receive(t, h.progress), "half way")
+		h.send("s_mirror", `{}`).gives()
+		held.interrupt()
+		f.await(t, "cancelled", 1)
+		equal(t, held.state(), protocol.CallUnknown)
+		h.send("s_mirror", `{}`).gives()
+		if f.count("start") > 1 {
+			t.Fatal("the interrupt cost the server its state")
+		}
+	})
+}
+
+func TestReadOnlyHintNeedsTrust(t *testing.T) {
+	eachPeer(t, func(t *testing.T, f folder, c Config) {
+		doubted := newHost(t, c).send("s_mirror", `{}`)
+		doubted.gives()
+		doubted.again().gives()
+		equal(t, doubted.state(), protocol.CallCompleted)
+		equal(t, f.count("mirror"), 1)
+
+		c.Defaults.TrustReadOnlyHint = true
+		h := newHost(t, c)
+		hinted, unhinted := h.send("s_mirror", `{}`), h.send("s_key", `{}`)
+		hinted.gives()
+		unhinted.gives()
+		equal(t, hinted.state(), "")
+		equal(t, unhinted.state(), protocol.CallCompleted)
+	})
+}
+
+func TestApprovalComesBeforeServer(t *testing.T) {
+	f := newFolder(t)
+	c := f.program("raw")
+	c.Tools = map[string]Settings{"do": {Options: []dyntools.Option{dyntools.Approval()}}}
+	h := newHost(t, c)
+	denied := h.send("s_do", `{}`)
+	h.answer(denied.question("s_do"), protocol.Deny, "")
+	denied.fails("not approved")
+	approved := h.send("s_do", `{}`)
+	q := approved.question("s_do")
+	equal(t, f.count(methodCall), 0)
+	h.answer(q, protocol.Submit, "")
+	approved.gives("done")
+	equal(t, f.count(methodCall), 1)
+}
+
+func TestResults(t *testing.T) {
+	f := newFolder(t)
+	h := newHost(t, f.program("raw"))
+	reply := func(text string) pending { return h.send("s_do", fmt.Sprintf(`{"say":%q}`, text)) }
+	for result, want := range map[string]string{
+		`{"content":[{"type":"text","text":"cut \ud83d"}]}`:                          "cut \ufffd",
+		`{"content":[{"type":"resource_link","uri":"file:///a","name":"a"}]}`:        "Resource link: file:///a | a",
+		`{"content":[{"type":"resource","resource":{"uri":"x:y","text":"inside"}}]}`: "inside",
+		`{"content":[{"type":"text","text":"five"}],"structuredContent":{"n":5}}`:    "five",
+		`{"structuredContent":{"n":5}}`:                                              `{"n":5}`,
+		`{"content":null}`:                                                           "",
+	} {
+		equal(t, reply(`"result":`+result).gives(), want)
+	}
+	media := receive(t, reply(`"result":{"content":[{"type":"image","mimeType":"image/png","data":"AQ=="},{"type":"audio","mimeType":"audio/wav","data":"Ag"}]}`).outcome)
+	equal(t, media.ContentItems[0].ImageURL+" "+media.ContentItems[1].AudioURL, "data:image/png;base64,AQ== data:audio/wav;base64,Ag==")
+
+	for text, want := range map[string]string{
+		`"result":{"isError":true,"content":[{"type":"text","text":"no such row"}]}`:       "no such row",
+		`"result":{"isError":true,"structuredContent":{"why":"full"}}`:                     `{"why":"full"}`,
+		`"result":{"content":[{"type":"hologram"}]}`:                                       `The tool ran, but its content of the kind "hologram"`,
+		`"result":{"content":[{"type":"image","data":"%"}]}`:                               "is not base64",
+		`"error":{"code":-32602,"message":"bad row","data":{"row":7}}`:                     `bad row (code -32602, data {"row":7})`,
+		`"result":{"inputRequests":{"a":{"method":"sampling/createMessage","params":{}}}}`: "which the sidecar does not offer",
+	} {
+		call := reply(text)
+		call.fails(want)
+		equal(t, call.state(), protocol.CallFailed)
+	}
+	for _, text := range []string{`"result":null`, `"result":{"content":"text"}`, `"result":{"content":[NaN]}`} {
+		reply(text).fails("outcome is unknown")
+	}
+}
+
+func BenchmarkCall(b *testing.B) {
+	f := folder(b.TempDir())
+	for name, c := range map[string]Config{"stdio": f.program(modernRevision), "http": f.endpoint(b, f.handler(b, modernRevision))} {
+		b.Run(name, func(b *testing.B) {
+			c.Defaults.Options = []dyntools.Option{dyntools.ReadOnly()}
+			h := newHost(b, c)
+			h.send("s_key", `{}`).gives()
+			for b.Loop() {
+				h.send("s_key", `{}`).gives()
+			}
+		})
+	}
+}

@@ -1,0 +1,227 @@
+// Package mcptools serves the tools of an MCP server, over stdio or Streamable
+// HTTP, as tools of a runtime. docs/mcp-tools.md describes what users see.
+//
+// The MCP SDK gives the message codec and the HTTP transport. The session above
+// them is this package's, since the SDK's client rounds numbers, refuses a whole
+// list for one bad tool, and cannot tell which call a question belongs to.
+package mcptools
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
+)
+
+// Config defines a server. It needs a Name, and either Command or URL.
+type Config struct {
+	// Name begins the name of each tool: NAME_tool.
+	Name string
+	// Description is put before each tool's own.
+	Description string
+
+	// Command is a program that speaks MCP on stdin and stdout, and its words.
+	Command []string
+	// Dir is the folder to which Cwd and a program's path are relative.
+	Dir string
+	// Cwd is the program's working folder. The default is Dir.
+	Cwd string
+	// Env and PassEnv add to the few variables that every command gets.
+	Env     map[string]string
+	PassEnv []string
+
+	// URL is a Streamable HTTP endpoint, and Headers go with each request to it.
+	URL     string
+	Headers map[string]string
+
+	// Connection may be nil. A program gets its variable, and requests to URL go
+	// through its transport.
+	Connection dyntools.Connection
+
+	// Include and Exclude are patterns, as for [path.Match], of the server's own
+	// names. An empty Include takes all, and Exclude wins.
+	Include, Exclude []string
+	// Defaults hold for each tool that has no entry in Tools.
+	Defaults Settings
+	// Tools are keyed by the server's own names.
+	Tools map[string]Settings
+
+	// StartTimeout is how long a list or a call waits for the server to start.
+	// The default is 10 s.
+	StartTimeout time.Duration
+	// MessageLimit bounds one message from the server. The default is 64 MiB.
+	MessageLimit int
+	// Cache is the file in which the tools last seen are kept. It may be empty.
+	Cache string
+	// Secrets are masked in what the server says, before that is cut or cached.
+	Secrets *dyntools.Secrets
+	// Warn may be nil. It hears once of each failed start, tool that is left out,
+	// and setting that names no tool.
+	Warn func(*ConfigError)
+}
+
+// Settings are those of one of a server's tools.
+type Settings struct {
+	// Description replaces the server's, unless it is empty.
+	Description string
+	// Asks declares the tool as one that waits on a person. Any tool may ask.
+	Asks bool
+	// TrustReadOnlyHint makes the tool read-only if the server says that it is.
+	TrustReadOnlyHint bool
+	// Typed declares the server's output schema, if that is a closed object. It is
+	// for tools that programs call: they get the structured result, where a model
+	// gets the content.
+	Typed   bool
+	Options []dyntools.Option
+}
+
+// ConfigError is a fault in a [Config], or in the server that it names.
+type ConfigError struct {
+	// Key names the field as the config file does, with "tools." before the name of
+	// an entry of Tools. It is empty for the server as a whole.
+	Key string
+	Err error
+}
+
+func (e *ConfigError) Error() string { return strings.TrimPrefix(e.Key+": "+e.Err.Error(), ": ") }
+
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// Check returns a [*ConfigError] if the definition is faulty. It starts nothing.
+func (c Config) Check() error {
+	for _, check := range []struct {
+		key string
+		err error
+	}{
+		{"name", checkPrefix(c.Name)},
+		{"command", c.checkCommand()},
+		{"url", c.checkURL()},
+		{"cwd", onlyFor("command", c.Command != nil, c.Cwd != "")},
+		{"env", cmp.Or(onlyFor("command", c.Command != nil, c.Env != nil), launch.CheckValues(c.Env))},
+		{"pass_env", cmp.Or(onlyFor("command", c.Command != nil, c.PassEnv != nil), launch.CheckNames(c.PassEnv))},
+		{"headers", cmp.Or(onlyFor("url", c.URL != "", c.Headers != nil), checkHeaders(c.Headers))},
+		{"include", checkPatterns(c.Include)},
+		{"exclude", checkPatterns(c.Exclude)},
+	} {
+		if check.err != nil {
+			return &ConfigError{check.key, check.err}
+		}
+	}
+	if c.StartTimeout < 0 {
+		return &ConfigError{"start_timeout", errors.New("it must not be negative")}
+	}
+	return nil
+}
+
+func (c Config) checkCommand() error {
+	switch {
+	case c.Command == nil && c.URL == "":
+		return errors.New("an MCP server needs a command or a url")
+	case c.Command == nil:
+		return nil
+	case len(c.Command) == 0 || c.Command[0] == "":
+		return errors.New("it names no program")
+	case strings.ContainsRune(strings.Join(c.Command, ""), 0):
+		return errors.New("it holds a NUL character")
+	}
+	return nil
+}
+
+// checkURL does not quote the URL, which may hold a secret.
+func (c Config) checkURL() error {
+	switch {
+	case c.URL == "":
+		return nil
+	case c.Command != nil:
+		return errors.New("an MCP server has a command or a url, not both")
+	case !isWebAddress(c.URL):
+		return errors.New("it must be an http or https URL, such as https://example.com/mcp")
+	}
+	return nil
+}
+
+func isWebAddress(text string) bool {
+	address, err := url.Parse(text)
+	return err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Hostname() != ""
+}
+
+func onlyFor(kind string, isKind, set bool) error {
+	if set && !isKind {
+		return fmt.Errorf("it is for a server with a %s", kind)
+	}
+	return nil
+}
+
+func checkHeaders(headers map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		switch lower := strings.ToLower(name); {
+		case !isHeaderName(name):
+			return errors.New("a header's name has no spaces or colons; write it as Name = \"value\"")
+		case strings.ContainsFunc(headers[name], unicode.IsControl):
+			return fmt.Errorf("the value of %s holds a line break or another control character", name)
+		case strings.HasPrefix(lower, "mcp-") || slices.Contains([]string{"accept", "content-type", "content-length", "host", "last-event-id"}, lower):
+			return fmt.Errorf("%s is set by the protocol", name)
+		case strings.HasSuffix(lower, "idempotency-key"): // net/http resends a POST that has one
+			return fmt.Errorf("%s would mark every call as a repeat of the first", name)
+		}
+	}
+	return nil
+}
+
+func checkPatterns(patterns []string) error {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("%q is not a pattern: a [ is not closed, or a \\ ends it", pattern)
+		}
+	}
+	return nil
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.StartTimeout = cmp.Or(c.StartTimeout, 10*time.Second)
+	c.MessageLimit = cmp.Or(c.MessageLimit, 64<<20)
+	c.Secrets = cmp.Or(c.Secrets, new(dyntools.Secrets))
+	if c.Warn == nil {
+		c.Warn = func(*ConfigError) {}
+	}
+	var err error
+	c.Dir, err = filepath.Abs(c.Dir)
+	if c.Cwd == "" {
+		c.Cwd = c.Dir
+	} else {
+		c.Cwd = launch.Within(c.Dir, c.Cwd)
+	}
+	return c, err
+}
+
+// identity sums up which server this is, for approvals. It is a hash, as its parts
+// may hold secrets.
+func (c Config) identity() string {
+	var connection string
+	if c.Connection != nil {
+		connection = c.Connection.Name()
+	}
+	hash := sha256.New()
+	_ = jsonv2.MarshalWrite(hash, struct { // strings throughout, so it cannot fail
+		Name, Dir, Cwd, URL, Connection string
+		Command, PassEnv                []string
+		Env, Headers                    map[string]string
+	}{c.Name, c.Dir, c.Cwd, c.URL, connection, c.Command, slices.Sorted(slices.Values(c.PassEnv)), c.Env, c.Headers},
+		jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}

@@ -1,0 +1,107 @@
+//go:build unix
+
+package mcptools
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// onCall has fault answer the calls whose arguments hold the word "fault".
+func (f folder) onCall(next http.Handler, fault http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Body = io.NopCloser(bytes.NewReader(body)); !bytes.Contains(body, []byte(`"fault"`)) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		f.trace("sent")
+		fault(w, r)
+	}
+}
+
+func TestFailedPostIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	status := func(code int) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "sorry", code) }
+	}
+	body := func(mediaType, text string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", mediaType)
+			_, _ = io.WriteString(w, text)
+		}
+	}
+	for name, c := range map[string]struct {
+		fault http.HandlerFunc
+		state protocol.CallState
+		want  string
+	}{
+		"hang-up":    {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, protocol.CallUnknown, "EOF"},
+		"cut stream": {body("text/event-stream", ": wait\n\n"), protocol.CallUnknown, "without response"},
+		"cut JSON":   {body("application/json", `{"jsonrpc":`), protocol.CallUnknown, "could not be read"},
+		"page":       {body("text/html", "<p>"), protocol.CallUnknown, "text/html"},
+		"502":        {status(502), protocol.CallUnknown, "502 Bad Gateway: sorry"},
+		"429":        {status(429), protocol.CallFailed, "429 Too Many Requests"},
+		"400":        {status(400), protocol.CallFailed, "400 Bad Request"},
+		"401":        {status(401), protocol.CallFailed, "must name a connection"},
+		"redirect":   {http.RedirectHandler("http://127.0.0.1:1/mcp", 307).ServeHTTP, protocol.CallFailed, "redirects to http://127.0.0.1:1/mcp"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFolder(t)
+			config := f.endpoint(t, f.onCall(f.handler(t, legacyRevision), c.fault))
+			config.URL += "?token=marker"
+			h := newHost(t, config)
+			call := h.send("s_mirror", `{"fault":1}`)
+			equal(t, strings.Contains(call.fails(c.want), "marker"), false)
+			equal(t, call.state(), c.state)
+			h.send("s_mirror", `{}`).gives()
+			equal(t, f.count("sent"), 1)
+		})
+	}
+}
+
+func TestLapsedSessionIsRenewed(t *testing.T) {
+	f := newFolder(t)
+	var handler atomic.Value
+	handler.Store(f.handler(t, legacyRevision))
+	h := newHost(t, f.endpoint(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handler.Load().(http.Handler).ServeHTTP(w, r)
+	})))
+	h.send("s_mirror", `{}`).gives()
+	handler.Store(f.handler(t, legacyRevision))
+	h.send("s_mirror", `{}`).gives()
+	equal(t, f.count("mirror"), 2)
+	equal(t, h.warned(), "")
+}
+
+func TestHeadersGoAlongAndConnectionsAreKept(t *testing.T) {
+	f := newFolder(t)
+	next := f.handler(t, legacyRevision)
+	var addresses sync.Map
+	c := f.endpoint(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, known := addresses.LoadOrStore(r.RemoteAddr, true); !known {
+			f.trace("connection")
+		}
+		if f.trace(r.Method); r.Header.Get("X-Team") != "blue" {
+			t.Errorf("a %s lacks the header", r.Method)
+		}
+		next.ServeHTTP(w, r)
+	}))
+	c.Headers = map[string]string{"X-Team": "blue"}
+	h := newHost(t, c)
+	for range 40 {
+		h.send("s_mirror", `{}`).gives()
+	}
+	if n := f.count("connection"); n > 20 {
+		t.Fatalf("40 calls took %d connections", n)
+	}
+	h.stop()
+	equal(t, f.count(http.MethodDelete), 1)
+}

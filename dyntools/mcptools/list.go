@@ -1,0 +1,127 @@
+package mcptools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// maxPages bounds a list whose cursors never repeat and never end.
+const maxPages = 1000
+
+// definition is a tool as its server lists it. It is read when it is offered, so
+// that a faulty one spoils no other.
+type definition = json.RawMessage
+
+// listing is what is known of a server's tools. It is also the cache's format.
+type listing struct {
+	Tools []definition `json:"tools"`
+	// Names are those given, by the server's own, so that a tool keeps its name when
+	// one that clashes with it comes or goes.
+	Names map[string]string `json:"names"`
+	// Opener says that the opener has been offered. It stays, as threads know it.
+	Opener bool `json:"opener,omitzero"`
+}
+
+func (l listing) with(tools []definition) listing {
+	l.Tools = tools
+	return l
+}
+
+func (l listing) equal(other listing) bool {
+	return l.Opener == other.Opener && maps.Equal(l.Names, other.Names) &&
+		slices.EqualFunc(l.Tools, other.Tools, func(a, b definition) bool { return bytes.Equal(a, b) })
+}
+
+type page struct {
+	Tools      []definition `json:"tools"`
+	NextCursor string       `json:"nextCursor"`
+}
+
+// list returns the server's tools, and the session that was asked, if any.
+func (s *server) list(ctx context.Context) ([]definition, *session, error) {
+	session, err := s.acquire(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer session.release()
+	select {
+	case <-s.doubted: // this list answers it
+	default:
+	}
+	definitions, err := s.readPages(ctx, session)
+	return definitions, session, err
+}
+
+func (s *server) readPages(ctx context.Context, session *session) ([]definition, error) {
+	var definitions []definition
+	size, seen := 0, map[string]bool{}
+	for cursor := ""; len(seen) < maxPages; {
+		seen[cursor] = true
+		p, err := s.readPage(ctx, session, cursor)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range p.Tools {
+			definitions, size = append(definitions, json.RawMessage(s.Secrets.Mask(string(encode(d))))), size+len(d)
+		}
+		if size > s.MessageLimit {
+			return nil, fmt.Errorf("its list of tools is over the limit of %d bytes", s.MessageLimit)
+		}
+		if cursor = p.NextCursor; seen[cursor] { // the end, or a loop that has nothing more to give
+			session.listed.Store(true)
+			return definitions, nil
+		}
+	}
+	return nil, fmt.Errorf("its list of tools has more than %d pages", maxPages)
+}
+
+// readPage has a session that does not answer in time replaced.
+func (s *server) readPage(ctx context.Context, session *session, cursor string) (p page, err error) {
+	limit := s.StartTimeout
+	if !session.listed.Load() {
+		limit *= persistence
+	}
+	late := fmt.Errorf("it did not list its tools within %v", limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, late)
+	defer cancel()
+	if err = session.fetch(ctx, "tools/list", params{Cursor: cursor}, &p); errors.Is(err, late) {
+		session.retire()
+	}
+	return p, err
+}
+
+// readListing returns nothing for a file that is missing or damaged: the server's
+// next list replaces it.
+func readListing(path string) (known listing) {
+	if raw, err := os.ReadFile(path); err != nil || decode(raw, &known) != nil {
+		return listing{}
+	}
+	return known
+}
+
+// write replaces the file at once, since other processes read it.
+func (l listing) write(path string) error {
+	if path == "" {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }() // it is gone after a success
+	_, err = file.Write(encode(l))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,105 @@
+package mcptools
+
+import (
+	"encoding/json"
+	"errors"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const (
+	// modernRevision has no initialize, and no requests from the server.
+	modernRevision = "2026-07-28"
+	// legacyRevision is the last that has both.
+	legacyRevision = "2025-11-25"
+
+	methodCall   = "tools/call"
+	methodListen = "subscriptions/listen"
+	methodElicit = "elicitation/create"
+	methodCancel = "notifications/cancelled"
+
+	capabilities = `{"elicitation":{"form":{},"url":{}}}`
+)
+
+// params are those of any request that this client makes.
+type params struct {
+	Meta meta `json:"_meta,omitzero"`
+
+	ProtocolVersion string          `json:"protocolVersion,omitzero"`
+	ClientInfo      protocol.Peer   `json:"clientInfo,omitzero"`
+	Capabilities    json.RawMessage `json:"capabilities,omitzero"`
+
+	Cursor        string          `json:"cursor,omitzero"`
+	Notifications json.RawMessage `json:"notifications,omitzero"`
+
+	Name           string            `json:"name,omitzero"`
+	Arguments      json.RawMessage   `json:"arguments,omitzero"`
+	InputResponses map[string]answer `json:"inputResponses,omitzero"`
+	RequestState   *string           `json:"requestState,omitzero"`
+}
+
+type meta struct {
+	ProgressToken   int64           `json:"progressToken,omitzero"`
+	ProtocolVersion string          `json:"io.modelcontextprotocol/protocolVersion,omitzero"`
+	ClientInfo      protocol.Peer   `json:"io.modelcontextprotocol/clientInfo,omitzero"`
+	Capabilities    json.RawMessage `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
+}
+
+// cancellation is the params of notifications/cancelled, in both directions.
+type cancellation struct {
+	RequestID any    `json:"requestId"`
+	Reason    string `json:"reason,omitzero"`
+}
+
+func clientInfo() protocol.Peer { return protocol.Peer{Name: "toolsidecar", Version: "1"} }
+
+// decode takes what servers really send: half a surrogate pair, where they cut a
+// text, and a name twice.
+func decode(raw []byte, target any) error {
+	return jsonv2.Unmarshal(raw, target, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
+// encode is for values that cannot fail: those made of strings and checked JSON.
+func encode(value any) json.RawMessage {
+	raw, _ := jsonv2.Marshal(value, jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return raw
+}
+
+func notification(method string, value any) *jsonrpc.Request {
+	return &jsonrpc.Request{Method: method, Params: encode(value)}
+}
+
+func refusal(id jsonrpc.ID, code int64, message string) *jsonrpc.Response {
+	return &jsonrpc.Response{ID: id, Error: &jsonrpc.Error{Code: code, Message: message}}
+}
+
+// requestID returns the id of this client's request with that number.
+func requestID(number int64) jsonrpc.ID {
+	id, _ := jsonrpc.MakeID(float64(number)) // it takes any float64
+	return id
+}
+
+// untakenError says that the server has not acted on a request: it never got it,
+// or turned it away at the door.
+type untakenError struct {
+	err error
+	// stale says that the session was over, so that a new one may take it.
+	stale bool
+}
+
+func (e *untakenError) Error() string { return e.err.Error() }
+func (e *untakenError) Unwrap() error { return e.err }
+
+func isUntaken(err error) bool {
+	_, untaken := errors.AsType[*untakenError](err)
+	return untaken
+}
+
+func isStale(err error) bool {
+	untaken, ok := errors.AsType[*untakenError](err)
+	return ok && untaken.stale
+}

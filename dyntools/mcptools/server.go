@@ -1,0 +1,192 @@
+package mcptools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
+)
+
+// persistence is how many start timeouts a start goes on for after its callers
+// have left, so that a first download can finish.
+const persistence = 6
+
+var errClosed = errors.New("the sidecar is stopping")
+
+// server keeps one session with a server, and makes another when that is over.
+type server struct {
+	Config
+	identity string
+	keeper   *procgroup.Keeper
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	workers  sync.WaitGroup
+	doubted  chan struct{} // the tools should be listed again
+
+	mu     sync.Mutex
+	latest *start
+
+	shy bool // it cannot bear server/discover; only the start under way uses this
+}
+
+// start is one try at a session, which all who need one share.
+type start struct {
+	done    chan struct{}
+	session *session // nil if it failed
+	err     error
+}
+
+func newServer(c Config) *server {
+	s := &server{Config: c, identity: c.identity(), keeper: procgroup.New(), doubted: make(chan struct{}, 1)}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	return s
+}
+
+func (s *server) doubt() {
+	select {
+	case s.doubted <- struct{}{}:
+	default:
+	}
+}
+
+// acquire returns a session that the caller must release.
+func (s *server) acquire(ctx context.Context) (*session, error) {
+	variable, err := s.variable(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var spent *start
+	for range 3 { // the session may be spent, and the one under way have an older secret
+		try, err := s.startAfter(spent, variable)
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-try.done:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+		if try.err != nil {
+			return nil, try.err
+		}
+		if try.session.secret != variable {
+			try.session.retire()
+		}
+		if spent = try; try.session.use() {
+			return try.session, nil
+		}
+	}
+	if err := context.Cause(spent.session.ctx); err != nil {
+		return nil, err
+	}
+	return nil, errReplaced
+}
+
+// variable returns the connection's secret as a program gets it, or nothing.
+func (s *server) variable(ctx context.Context) (string, error) {
+	if s.Connection == nil || s.Command == nil {
+		return "", nil
+	}
+	name, secret, err := s.Connection.Variable(ctx)
+	return name + "=" + secret, err
+}
+
+// startAfter returns the latest start, or a new one if that failed or is spent.
+func (s *server) startAfter(spent *start, variable string) (*start, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return nil, errClosed
+	}
+	before := s.latest
+	if before != nil && before != spent && before.err == nil {
+		return before, nil
+	}
+	try := &start{done: make(chan struct{})}
+	s.latest = try
+	s.workers.Go(func() {
+		if before != nil && before.session != nil && before.session.ctx.Err() != nil {
+			<-before.session.closed // it may hold a lock or a port
+		}
+		session, err := s.dial(variable)
+		s.mu.Lock()
+		try.session, try.err = session, err
+		s.mu.Unlock()
+		if err == nil {
+			s.doubt()
+		}
+		close(try.done)
+	})
+	return try, nil
+}
+
+// dial makes a session. A program that exits on the probe for the modern revision
+// is started again without it, and one that hangs gets none the next time.
+func (s *server) dial(variable string) (*session, error) {
+	limit := persistence * s.StartTimeout
+	ctx, cancel := context.WithTimeoutCause(s.ctx, limit, fmt.Errorf("it did not answer within %v", limit))
+	defer cancel()
+	shy := s.shy
+	session, err := s.open(ctx, variable, shy)
+	if _, exited := errors.AsType[*exitError](err); exited && !shy {
+		shy = true
+		session, err = s.open(ctx, variable, shy)
+	}
+	if s.shy = shy; err != nil {
+		s.shy = !shy && s.Command != nil && ctx.Err() != nil
+	}
+	return session, err
+}
+
+func (s *server) open(ctx context.Context, variable string, shy bool) (*session, error) {
+	session := newSession(s.ctx, s.doubt)
+	listening := make(chan struct{})
+	session.secret, session.listening = variable, sync.OnceFunc(func() { close(listening) })
+	if err := s.attach(session); err != nil {
+		session.end(err)
+		return nil, err
+	}
+	s.workers.Go(func() {
+		<-session.ctx.Done()
+		session.link.close()
+		close(session.closed)
+	})
+	patience := s.StartTimeout / 5
+	if shy {
+		patience = 0
+	}
+	if err := session.greet(ctx, patience); err != nil {
+		if ctx.Err() != nil {
+			err = fmt.Errorf("%w%s", context.Cause(ctx), session.stderr())
+		}
+		session.end(err)
+		<-session.closed
+		return nil, err
+	}
+	if session.listens() {
+		s.workers.Go(session.listen)
+		sleep(ctx, min(s.StartTimeout/10, time.Second), listening) // some send no header until they have a notice
+	}
+	return session, nil
+}
+
+func (s *server) attach(session *session) (err error) {
+	if session.stdio = s.Command != nil; !session.stdio {
+		session.link, err = newEndpoint(s.Config, session)
+		return err
+	}
+	return startProgram(s.Config, s.keeper, session)
+}
+
+// close ends the session, and kills what is still left when ctx ends.
+func (s *server) close(ctx context.Context) error {
+	s.mu.Lock()
+	s.stop(errClosed)
+	s.mu.Unlock()
+	defer context.AfterFunc(ctx, func() { _ = s.keeper.Close() })()
+	s.workers.Wait()
+	return s.keeper.Close()
+}

@@ -1,0 +1,42 @@
+package mcptools
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// deaf is a link that drops all.
+type deaf struct{}
+
+func (deaf) request(*exchange) error                     { return nil }
+func (deaf) post(context.Context, jsonrpc.Message) error { return nil }
+func (deaf) close()                                      {}
+
+// Whatever lines a program prints, and however they are split, the reply that
+// follows them arrives.
+func FuzzStdout(f *testing.F) {
+	f.Add("banner\r\n{}\n", uint8(1))
+	f.Add(`{"jsonrpc":"2.0","id":1,"method":"elicitation/create","params":{}}`, uint8(7))
+	f.Add(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":[]}}`, uint8(200))
+	f.Add(`{"result":"`+strings.Repeat("x", 2000)+`","id":5}`, uint8(99))
+	f.Fuzz(func(t *testing.T, noise string, size uint8) {
+		if strings.Contains(noise, "777") {
+			t.Skip("it may be the reply")
+		}
+		s := newSession(t.Context(), func() {})
+		s.link, s.listening, s.sent = deaf{}, func() {}, 776
+		x := s.begin(methodCall, params{})
+		s.exchanges[x.request.ID] = x
+		out := &stdout{session: s, limit: 1000}
+		for piece := range slices.Chunk([]byte(noise+"\n"+`{"jsonrpc":"2.0","id":1000777,"result":{}}`+"\r\n"), int(size)+1) {
+			_, _ = out.Write(piece)
+		}
+		if len(x.reply) != 1 || (<-x.reply).Error != nil {
+			t.Fatal("the reply was lost")
+		}
+	})
+}

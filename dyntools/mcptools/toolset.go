@@ -1,0 +1,232 @@
+package mcptools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const (
+	// listPause keeps a server that announces changes without end from being
+	// listed without end.
+	listPause = 50 * time.Millisecond
+	// quickFailure is how long a failed try may have taken for the next list of
+	// the runtime to wait for another.
+	quickFailure = time.Second
+)
+
+var errUnconfirmed = errors.New("its credential waits for a person's confirmation")
+
+// toolset is a server, and the tools that are made of its list.
+type toolset struct {
+	*server
+	// retriable says that the last try failed quickly, and no other is under way.
+	retriable atomic.Bool
+	peeked    bool // only the watcher uses it
+
+	mu      sync.Mutex
+	known   listing
+	current bool // the runtime has the tools of known, and the server confirmed them
+	tools   []*dyntools.Tool
+	update  func([]*dyntools.Tool)
+	warned  map[string]bool
+}
+
+// Toolset returns the toolset of one server, for one runtime at a time. It starts
+// the server in the background and follows its list, or serves the tools last seen
+// while there is none. Closing it stops the server and all that it started.
+func Toolset(config Config) dyntools.Toolset {
+	var t *toolset
+	return dyntools.Toolset{
+		Name: "mcp " + config.Name,
+		Open: func(context.Context) (_ []*dyntools.Tool, err error) {
+			t, err = openToolset(config)
+			return nil, err
+		},
+		Watch: func(ctx context.Context, update func([]*dyntools.Tool)) { t.watch(ctx, update) },
+		Stale: func() bool { return t.stale() },
+		Close: func(ctx context.Context) error { return t.close(ctx) },
+	}
+}
+
+func openToolset(config Config) (*toolset, error) {
+	if err := config.Check(); err != nil {
+		return nil, err
+	}
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	return &toolset{server: newServer(config), warned: map[string]bool{}}, nil
+}
+
+// watch follows the server's list. Its end begins the server's, so that servers
+// stop side by side.
+func (t *toolset) watch(ctx context.Context, update func([]*dyntools.Tool)) {
+	defer t.stop(errClosed)
+	t.mu.Lock()
+	t.update, t.known = update, readListing(t.Cache)
+	t.mu.Unlock()
+	for pause := (backoff{}); ctx.Err() == nil; sleep(ctx, listPause, nil) {
+		switch session, err := t.try(ctx); {
+		case err == nil:
+			t.follow(ctx, session, &pause)
+		case session == nil:
+			sleep(ctx, pause.next(), t.doubted) // a call may start the server
+		default:
+			sleep(ctx, pause.next(), nil) // each start of a server that cannot list would wake it
+		}
+	}
+}
+
+// follow returns when the list that a session gave should be read again.
+func (t *toolset) follow(ctx context.Context, session *session, pause *backoff) {
+	select {
+	case <-t.doubted:
+	case <-ctx.Done():
+	case <-session.ctx.Done():
+		if exit, ok := errors.AsType[*exitError](context.Cause(session.ctx)); ok {
+			t.mu.Lock()
+			t.warnLocked("", "the MCP server is started again, as "+exit.Error())
+			t.mu.Unlock()
+		}
+		sleep(ctx, pause.next(), t.doubted)
+	}
+}
+
+// stale has a try that failed made again, as after a sign-in, and reports whether
+// an update will come of it.
+func (t *toolset) stale() bool {
+	again := t.retriable.Swap(false)
+	if again {
+		t.doubt()
+	}
+	return again
+}
+
+// try is [toolset.refresh], but leaves nobody waiting past the start timeout.
+func (t *toolset) try(ctx context.Context) (*session, error) {
+	t.retriable.Store(false)
+	var timer sync.WaitGroup
+	defer timer.Wait()
+	trying, tried := context.WithCancel(ctx)
+	defer tried()
+	timer.Go(func() {
+		if sleep(trying, t.StartTimeout, nil) {
+			t.fallBack(fmt.Errorf("it has not listed its tools within the start_timeout of %v", t.StartTimeout))
+		}
+	})
+	began := time.Now()
+	session, err := t.refresh(ctx)
+	if err == nil || ctx.Err() != nil {
+		return session, err
+	}
+	quick := session == nil && time.Since(began) < quickFailure
+	if needsSignIn(err) && !t.peeked {
+		t.peeked = true
+		t.peek(ctx)
+	}
+	t.retriable.Store(quick)
+	t.fallBack(err)
+	return session, err
+}
+
+func needsSignIn(err error) bool {
+	_, failed := errors.AsType[*protocol.AuthFailure](err)
+	return failed || errors.Is(err, errUnconfirmed)
+}
+
+// refresh makes the server's list the toolset's. It returns the session that was
+// asked, if there was one.
+func (t *toolset) refresh(ctx context.Context) (*session, error) {
+	if t.Connection != nil {
+		if pending, err := t.Connection.Check(ctx); err != nil {
+			return nil, err
+		} else if pending != nil {
+			return nil, errUnconfirmed
+		}
+	}
+	definitions, session, err := t.list(ctx)
+	if isStale(err) {
+		definitions, session, err = t.list(ctx)
+	}
+	if err != nil {
+		return session, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if next := t.known.with(definitions); !t.current || !next.equal(t.known) {
+		t.current = true
+		t.makeLocked(next)
+	}
+	t.update(t.tools)
+	return session, nil
+}
+
+// peek gives a thread something to call while the server has never been signed in
+// to, since only a call's failure tells the model how to mend that. Many servers
+// list their tools to anyone. For the others there is the opener.
+func (t *toolset) peek(ctx context.Context) {
+	t.mu.Lock()
+	blank := len(t.known.Tools) == 0
+	t.mu.Unlock()
+	if !blank {
+		return
+	}
+	config := t.Config
+	config.Connection = nil
+	guest := newServer(config)
+	definitions, _, _ := guest.list(ctx) // the missing credential is the cause to report
+	_ = guest.close(ctx)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.known.Tools) == 0 && ctx.Err() == nil {
+		next := t.known.with(definitions)
+		next.Opener = next.Opener || len(definitions) == 0
+		t.makeLocked(next)
+	}
+}
+
+// fallBack ends the waiting for a server that gives no list.
+func (t *toolset) fallBack(why error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	outcome := "its tools are not known"
+	if len(t.known.Tools) > 0 {
+		outcome = "its tools are served as last seen"
+	}
+	t.warnLocked("", fmt.Sprintf("the MCP server is not available, so %s: %s", outcome, describe(why)))
+	if t.current = false; t.tools == nil {
+		t.makeLocked(t.known)
+	}
+	t.update(t.tools)
+}
+
+// makeLocked makes tools of a listing, and keeps it for later runs.
+func (t *toolset) makeLocked(next listing) {
+	if t.tools = t.offerLocked(&next); !next.equal(t.known) {
+		if err := next.write(t.Cache); err != nil {
+			t.warnLocked("", "the MCP server's tools could not be kept for a later run: "+err.Error())
+		}
+	}
+	t.known = next
+}
+
+// warnLocked says each thing once, as far as a bounded memory can tell. key is the
+// setting that it is about, if any.
+func (t *toolset) warnLocked(key, text string) {
+	if t.warned[text] {
+		return
+	}
+	if len(t.warned) > 4096 {
+		clear(t.warned)
+	}
+	t.warned[text] = true
+	t.Warn(&ConfigError{key, errors.New(protocol.Printable(t.Secrets.Mask(text)))})
+}

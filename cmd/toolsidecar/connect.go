@@ -38,7 +38,7 @@ use the credential from their next call.
 With no name, the connections are listed.`,
 		Example: `  toolsidecar connect
   toolsidecar connect github
-  pass show github | toolsidecar connect github
+  gh auth token | toolsidecar connect github
   toolsidecar connect github --forget`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {

@@ -129,8 +129,8 @@ func TestRecoveryTools(t *testing.T) {
 	if tools := m.run(0, "", "tools"); strings.Contains(tools, "connections_list") {
 		t.Fatal(tools)
 	}
-	m.configure("builtins = ['echo']\n" + inFile + shop + "configure_tool = 'echo'")
-	h := m.serve()
+	m.configure("builtins = ['echo']\n" + inFile + strings.Replace(shop, "rejected_", "approval = true\nrejected_", 1) + "configure_tool = 'echo'")
+	h := m.serve() // which approves nothing
 	h.refused("orders", "connection_value_missing", append(keyHints, "configureIntegrationTool")...)
 	m.has(h.text(h.start("oauth_start", `{"connection":"shop"}`), false), "use connections_create_handoff")
 	m.has(h.text(h.start("connections_create_handoff", `{"connection":"shpo"}`), false), "the connections are: shop")

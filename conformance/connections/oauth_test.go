@@ -80,6 +80,10 @@ func TestSignInAgain(t *testing.T) {
 	h = m.serve()
 	s.signIn(h.link(h.refused("write", "oauth_connection_missing", signInHints...)))
 	m.has(h.call("write", "{}"), ownNotes)
+
+	s.control("drop")
+	s.control("down")
+	h.refused("write", "oauth_refresh_failed", signInHints...)
 }
 
 func TestTwoProcessesRefreshOnce(t *testing.T) {
@@ -95,23 +99,27 @@ func TestTwoProcessesRefreshOnce(t *testing.T) {
 			s.control("brief")
 			s.signIn(first.link(second.refused("read", "oauth_connection_missing", signInHints...)))
 			s.control("expired")
-
-			s.control("hold") // until all five calls are under way
-			callers := []*host{first, second, first, second, first}
-			var calls []int
-			for _, h := range callers {
-				calls = append(calls, h.start("read", "{}"))
-			}
-			m.has(first.request("status", "{}"), `"tasks":3`)
-			m.has(second.request("status", "{}"), `"tasks":2`)
-			for _, h := range callers { // each has had time to find the token expired
-				m.has(h.call("connections_list", "{}"), `"state":"ready"`)
-			}
-			s.control("release")
-			for i, h := range callers {
-				m.has(h.text(calls[i], true), ownNotes)
-			}
+			refreshTogether(s, first, second, "read")
 			s.counted(0, 1)
 		})
+	}
+}
+
+// refreshTogether makes five calls, and holds the token endpoint until they are all
+// under way.
+func refreshTogether(s servers, first, second *host, tool string) {
+	s.control("hold")
+	callers := []*host{first, second, first, second, first}
+	var calls []int
+	for _, h := range callers {
+		calls = append(calls, h.start(tool, "{}"))
+	}
+	s.m.eventually("a refresh is asked for", func() bool { return s.control("facts").Held > 0 })
+	for _, h := range callers { // a later call reads the store too
+		s.m.has(h.call("connections_list", "{}"), `"state":"ready"`)
+	}
+	s.control("release")
+	for i, h := range callers {
+		s.m.has(h.text(calls[i], true), ownNotes)
 	}
 }

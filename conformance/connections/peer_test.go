@@ -115,8 +115,8 @@ func (m *machine) servers() servers {
 }
 
 type facts struct {
-	Refreshes, Registrations int
-	Secrets                  []string // each token that was issued
+	Refreshes, Registrations, Held int
+	Secrets                        []string // each token that was issued
 }
 
 func (s servers) control(action string) facts {

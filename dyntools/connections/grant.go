@@ -152,7 +152,14 @@ func (c *Connection) describe(err error) string {
 	if !ok {
 		return c.quote(err.Error())
 	}
-	return c.quote(fmt.Sprintf("the server answered %d %s %s", refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription))
+	return c.answered(fmt.Sprintf("%d %s", refusal.Response.StatusCode, refusal.ErrorCode), refusal.ErrorDescription)
+}
+
+func (c *Connection) answered(code, description string) string {
+	if description != "" {
+		code += " (" + description + ")"
+	}
+	return c.quote("the server answered " + code)
 }
 
 // renewal is a refreshed sign-in that only this process has.

@@ -178,7 +178,8 @@ func (s *Set) Toolset(options Options) dyntools.Toolset {
 	}
 }
 
-// folder holds the locks, and what the stores keep on disk.
+// folder holds the locks, and what the stores keep on disk. Its name is such that
+// a copy of state.db* does not take it along.
 func (s *Set) folder() string {
 	return strings.TrimSuffix(s.options.State, filepath.Ext(s.options.State)) + ".secrets"
 }

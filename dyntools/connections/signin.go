@@ -126,7 +126,7 @@ func (c *Connection) finishFlow(ctx context.Context, f *flow, reply url.Values) 
 	case !reply.Has("iss") && f.authority.AuthorizationResponseIssParameterSupported:
 		return nil, errors.New("the reply does not name its issuer, though that server's replies do")
 	case reply.Get("error") != "":
-		return nil, errors.New(c.quote("the server answered " + reply.Get("error") + " " + reply.Get("error_description")))
+		return nil, errors.New(c.answered(reply.Get("error"), reply.Get("error_description")))
 	}
 	token, err := f.oauth.Exchange(context.WithValue(ctx, oauth2.HTTPClient, c.set.client), reply.Get("code"),
 		append(f.resourceOption(), oauth2.VerifierOption(f.verifier))...)

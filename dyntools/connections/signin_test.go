@@ -146,7 +146,7 @@ func TestSignInThatFails(t *testing.T) {
 		"":                           "does not name its issuer",
 		"&iss=https://other.example": "the reply came from",
 		"X&iss=" + a.url:             "400 invalid_grant",
-		"&iss=" + a.url + "&error=access_denied&error_description=<b>": "access_denied &lt;b&gt;",
+		"&iss=" + a.url + "&error=access_denied&error_description=<b>": "access_denied (&lt;b&gt;)",
 	} {
 		_, callback := r.start()
 		r.has(r.page(400, "GET", callback+more, ""), cause)

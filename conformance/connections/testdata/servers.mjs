@@ -17,9 +17,10 @@ async function listen() {
 const [[authority, issuer], [service, api]] = await Promise.all([listen(), listen()]);
 const resource = `${api}/mcp`;
 
-const facts = { refreshes: 0, registrations: 0, secrets: [] };
+const facts = { refreshes: 0, registrations: 0, held: 0, secrets: [] };
 let latest; // access token
 let brief = false; // the next access token lasts a second
+let down = false;
 const gate = {}; // holds requests for tokens
 
 const provider = new Provider(issuer, {
@@ -47,7 +48,11 @@ const provider = new Provider(issuer, {
 });
 provider.on('registration_create.success', () => facts.registrations++);
 provider.use(async (ctx, next) => {
-  if (ctx.path === '/token') await gate.passed;
+  if (ctx.path === '/token' && gate.passed) {
+    facts.held++;
+    await gate.passed;
+  }
+  if (down) ctx.throw(503);
   await next();
   if (ctx.oidc?.params?.grant_type === 'refresh_token') facts.refreshes++;
   if (ctx.body?.access_token) {
@@ -62,6 +67,7 @@ const controls = {
   '/facts': () => {},
   '/brief': () => { brief = true; },
   '/expired': () => setTimeout(1000), // a brief token's whole life
+  '/down': () => { down = true; },
   '/hold': () => { gate.passed = new Promise((open) => { gate.open = open; }); },
   '/release': () => gate.open(),
   '/drop': async () => (await provider.AccessToken.find(latest)).destroy(),

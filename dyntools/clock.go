@@ -78,3 +78,13 @@ func (j *job) timedOut() outcome {
 	o.ran = true
 	return o
 }
+
+// withOutputSoFar adds to a timeout the text that a program had given by then. No
+// guardrail can look at that any more.
+func (j *job) withOutputSoFar(timeout, late outcome) outcome {
+	text := protocol.CallResult{ContentItems: late.result.Items}.Text()
+	if j.tool.describe != nil && len(j.tool.outputGuardrails) == 0 && text != "" {
+		timeout.result.Items[0] = protocol.TextItem(*timeout.result.Items[0].Text + "\n" + text)
+	}
+	return timeout
+}

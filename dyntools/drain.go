@@ -41,7 +41,7 @@ func (rt *Runtime) drainLocked(raised *fence.Drain[*request], reason protocol.Re
 		return
 	}
 	var did persist.Stopped
-	rt.insistLocked(func(tx *persist.Tx) (err error) {
+	rt.recordStopLocked(func(tx *persist.Tx) (err error) {
 		did, err = tx.Stop(stop)
 		return err
 	}, func(err error) { d.savedLocked(jobs, did, err) })

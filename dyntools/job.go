@@ -172,11 +172,7 @@ func (j *job) work() {
 		case working:
 			j.endLocked(o)
 		case expired:
-			late := j.timedOut()
-			if j.tool.describe != nil && len(j.tool.outputGuardrails) == 0 { // a program's output so far
-				late.result.Items = append(late.result.Items, o.result.Items...)
-			}
-			j.concludeLocked(late)
+			j.concludeLocked(j.withOutputSoFar(j.timedOut(), o))
 		case delivered:
 			j.lead.task.Finish()
 		case stopped:

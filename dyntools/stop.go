@@ -61,7 +61,7 @@ func (j *job) withholdLocked(ended bool) {
 		return
 	}
 	sent, reason := j.sentLocked(), j.reason
-	j.rt.insistLocked(func(tx *persist.Tx) error {
+	j.rt.recordStopLocked(func(tx *persist.Tx) error {
 		if _, err := tx.Stop(persist.Stop{Reason: reason, Calls: []persist.Sent{sent}}); err != nil || !ended {
 			return err
 		}

@@ -103,7 +103,17 @@ func (rt *Runtime) pollLocked(then func()) {
 // insistLocked is doLocked for a fact that memory has already acted on: see
 // [persist.Store.Insist]. done may be nil.
 func (rt *Runtime) insistLocked(run func(*persist.Tx) error, done func(error)) {
-	rt.store.Insist(run, func(err error) {
+	rt.store.Insist(run, rt.insisted(done))
+}
+
+// recordStopLocked is insistLocked for a stop, which no answer or takeover may
+// overtake.
+func (rt *Runtime) recordStopLocked(run func(*persist.Tx) error, done func(error)) {
+	rt.store.InsistFirst(run, rt.insisted(done))
+}
+
+func (rt *Runtime) insisted(done func(error)) func(error) {
+	return func(err error) {
 		rt.mu.Lock()
 		defer rt.mu.Unlock()
 		if err != nil {
@@ -112,7 +122,7 @@ func (rt *Runtime) insistLocked(run func(*persist.Tx) error, done func(error)) {
 		if done != nil {
 			done(err)
 		}
-	})
+	}
 }
 
 // warnLocked logs through the outbox, since a log may block.

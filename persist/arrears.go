@@ -1,8 +1,10 @@
 package persist
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"modernc.org/sqlite"
@@ -11,19 +13,34 @@ import (
 
 const retryInterval = time.Second
 
-// arrears are the operations of [Store.Insist] that the file has not taken yet.
-// They are the writer's alone.
+// arrears are the operations that the file has not taken yet. They are the
+// writer's alone.
 type arrears struct {
-	operations []func(*Tx) error
-	retry      *time.Timer // nil unless a try is due
+	first []func(*Tx) error // each write transaction begins with them
+	later []operation
+	retry *time.Timer // nil unless a try is due
 }
 
+// urgency says what becomes of an operation that the file does not take.
+type urgency int
+
+const (
+	dropped urgency = iota
+	keptForLater
+	keptFirst
+)
+
 // Insist is [Store.Do] for a fact that has already been acted on. If the file is
-// locked, full or failing, done hears of it, and the operation is kept. Nothing
-// else is written before it: each later transaction begins with it, and one is
-// tried every second.
+// locked, full or failing, done hears of it, and the operation is tried again
+// every second.
 func (s *Store) Insist(run func(*Tx) error, done func(error)) {
-	s.enqueue(operation{run: run, done: done, insisted: true})
+	s.enqueue(operation{run: run, done: done, urgency: keptForLater})
+}
+
+// InsistFirst is [Store.Insist] for a small operation, such as a [Stop], that
+// nothing queued after it may be written without.
+func (s *Store) InsistFirst(run func(*Tx) error, done func(error)) {
+	s.enqueue(operation{run: run, done: done, urgency: keptFirst})
 }
 
 // passing reports whether an operation's failure is the file's, and may pass.
@@ -39,39 +56,48 @@ func passing(err error) bool {
 	return false
 }
 
-func (s *Store) owe(run func(*Tx) error) {
-	s.arrears.operations = append(s.arrears.operations, run)
+func (s *Store) owe(op operation) {
+	a := &s.arrears
+	if op.urgency == keptFirst {
+		a.first = append(a.first, op.run)
+	} else {
+		a.later = append(a.later, operation{run: op.run, done: func(error) {}, urgency: keptForLater})
+	}
 	s.retryLater()
 }
 
 func (s *Store) retryLater() {
 	a := &s.arrears
-	if a.retry != nil || len(a.operations) == 0 {
+	if a.retry != nil || len(a.first)+len(a.later) == 0 {
 		return
 	}
-	a.retry = time.AfterFunc(retryInterval, func() {
-		s.Do(func(tx *Tx) error {
-			a.retry = nil
-			s.retryLater() // in case this try fails too
-			return tx.payArrears()
-		}, func(error) {})
-	})
+	a.retry = time.AfterFunc(retryInterval, func() { s.Do(s.retry, func(error) {}) })
 }
 
-func (tx *Tx) payArrears() error {
-	if len(tx.store.arrears.operations) == 0 {
+func (s *Store) retry(tx *Tx) error {
+	a := &s.arrears
+	s.mu.Lock()
+	s.queue, a.later = append(s.queue, a.later...), nil
+	s.mu.Unlock()
+	a.retry = nil
+	s.retryLater() // in case this try fails too
+	return tx.lockForArrears()
+}
+
+func (tx *Tx) lockForArrears() error {
+	if len(tx.store.arrears.first) == 0 {
 		return nil
 	}
 	return tx.lock()
 }
 
-// catchUp runs the arrears at the start of a write transaction. One that is now
-// refused for itself is dropped.
+// catchUp begins a write transaction. An operation that is now refused for
+// itself is dropped.
 func (tx *Tx) catchUp() error {
-	owed := tx.store.arrears.operations
+	owed := tx.store.arrears.first
 	for _, run := range owed {
 		if err := tx.run(run); passing(err) || tx.batch.broken != nil {
-			return errors.Join(err, tx.batch.broken)
+			return cmp.Or(tx.batch.broken, err)
 		}
 	}
 	tx.batch.paid = len(owed)
@@ -79,13 +105,20 @@ func (tx *Tx) catchUp() error {
 }
 
 // closeArrears makes a last try, once the writer has ended.
-func (s *Store) closeArrears() (err error) {
-	s.commit([]operation{{run: (*Tx).payArrears, done: func(e error) { err = errors.Unwrap(e) }}})
-	if s.arrears.retry != nil {
-		s.arrears.retry.Stop()
+func (s *Store) closeArrears() (cause error) {
+	a := &s.arrears
+	last := slices.Insert(a.later, 0, operation{run: (*Tx).lockForArrears})
+	for i := range last {
+		last[i].done = func(err error) { cause = cmp.Or(cause, errors.Unwrap(err)) }
 	}
-	if lost := len(s.arrears.operations); lost > 0 {
-		return fmt.Errorf("%d changes could not be written: %w", lost, err)
+	for a.later = nil; len(last) > 0; {
+		last = last[s.commit(last):]
+	}
+	if a.retry != nil {
+		a.retry.Stop()
+	}
+	if lost := len(a.first) + len(a.later); lost > 0 {
+		return fmt.Errorf("%d changes could not be written: %w", lost, cause)
 	}
 	return nil
 }

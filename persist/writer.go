@@ -18,7 +18,7 @@ type operation struct {
 	done func(error)
 	err  error
 
-	insisted bool
+	urgency urgency
 }
 
 // Do queues an operation and returns at once. Operations run in the order
@@ -69,7 +69,7 @@ func (s *Store) commit(batch []operation) int {
 	reported, ran := 0, 0
 	for ran < len(batch) && tx.batch.broken == nil {
 		op := &batch[ran]
-		if op.err = tx.run(op.run); op.insisted && passing(op.err) {
+		if op.err = tx.run(op.run); op.urgency == keptFirst && passing(op.err) {
 			tx.batch.refused = op.err // nothing may be written before it
 		}
 		ran++
@@ -81,7 +81,7 @@ func (s *Store) commit(batch []operation) int {
 	if tx.batch.locked {
 		err := tx.commit()
 		if err == nil {
-			s.arrears.operations = s.arrears.operations[tx.batch.paid:]
+			s.arrears.first = s.arrears.first[tx.batch.paid:]
 		}
 		for _, op := range batch[reported:ran] {
 			s.report(op, err)
@@ -92,8 +92,8 @@ func (s *Store) commit(batch []operation) int {
 
 func (s *Store) report(op operation, commitErr error) {
 	err := cmp.Or(commitErr, op.err)
-	if op.insisted && passing(err) {
-		s.owe(op.run)
+	if op.urgency != dropped && passing(err) {
+		s.owe(op)
 	}
 	if _, typed := errors.AsType[*protocol.Error](err); !typed {
 		err = s.describe(err)

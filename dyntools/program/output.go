@@ -48,10 +48,11 @@ func (o *output) addImage(url string) error {
 
 // result returns the output, after the cause if the program failed.
 func (o *output) result(cause error) (result dyntools.Result) {
-	if errors.Is(cause, context.Canceled) { // the runtime says why
-		cause = errors.New("The program was stopped.") //nolint:revive,staticcheck // a sentence for the model
-	}
-	switch {
+	switch stopped := errors.Is(cause, context.Canceled); { // the runtime then says why
+	case stopped && !o.printed:
+		return result
+	case stopped:
+		result = dyntools.Failure("Its output so far:")
 	case cause != nil && o.printed:
 		result = dyntools.Failure("%v\nIts output so far:", cause)
 	case cause != nil:

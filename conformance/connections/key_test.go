@@ -36,6 +36,11 @@ help_url = "https://shop.example/keys"
 
 var keyHints = []string{"createConnectionTool", "connectionInstructions"}
 
+// codeOn returns the code by which a person knows their own credential.
+func codeOn(page string) string {
+	return regexp.MustCompile(`[0-9A-F]{4}-[0-9A-F]{4}`).FindAllString(page, 1)[0]
+}
+
 func TestKeyInChromium(t *testing.T) {
 	m := newMachine(t)
 	m.configure(inFile + shop + strings.NewReplacer("orders", "payments", "shop", "bank").Replace(shop) + "approval = true")
@@ -57,7 +62,7 @@ func TestKeyInChromium(t *testing.T) {
 	m.has(page, "One more step for bank")
 	call := h.start("payments", "{}")
 	question := h.notice("interaction/requested")
-	m.has(question, `"kind":"approval"`, regexp.MustCompile(`[0-9A-F]{4}-[0-9A-F]{4}`).FindAllString(page, 1)[0])
+	m.has(question, `"kind":"approval"`, codeOn(page))
 	m.run(0, "", "answer", decode[struct{ ID string }](question).ID)
 	m.has(h.text(call, true), "3 payments")
 	m.has(h.call("payments", "{}"), "3 payments")
@@ -159,7 +164,7 @@ func TestConnectCommand(t *testing.T) {
 
 	cmd := m.command(sidecar.Binary(t), "connect", "shop")
 	terminal := must(pty.Start(cmd))
-	defer terminal.Close()
+	t.Cleanup(func() { _ = terminal.Close() })
 	for screen := io.TeeReader(terminal, &m.written); !bytes.HasSuffix(m.written.Bytes(), []byte("(hidden): ")); {
 		must(screen.Read(make([]byte, 1)))
 	}

@@ -134,8 +134,9 @@ func (s servers) counted(registrations, refreshes int) {
 	}
 }
 
-// signIn fills in the authorization server's two forms, with no browser.
-func (s servers) signIn(link string) {
+// signIn fills in the authorization server's two forms, with no browser, and
+// returns the last page.
+func (s servers) signIn(link string) string {
 	s.m.Helper()
 	client := http.Client{Jar: must(cookiejar.New(nil)), Timeout: sidecar.Patience}
 	var page []byte
@@ -149,7 +150,8 @@ func (s servers) signIn(link string) {
 		link, page = response.Request.URL.String(), must(io.ReadAll(response.Body))
 		s.m.ok(response.Body.Close())
 	}
-	s.m.has(string(page), "Connected to")
+	s.m.has(string(page), `<main class="done">`)
+	return string(page)
 }
 
 // keyring starts a bus that can launch nothing, with GNOME's keyring on it.

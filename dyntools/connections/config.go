@@ -16,10 +16,16 @@ import (
 	"strings"
 )
 
-// The types of connection, and the stores of what is entered.
+// The types of connection.
 const (
-	APIKey, OAuth = "api_key", "oauth"
-	Keyring, File = "keyring", "file"
+	APIKey = "api_key"
+	OAuth  = "oauth"
+)
+
+// The stores of what is entered.
+const (
+	Keyring = "keyring"
+	File    = "file"
 )
 
 // Config describes a connection.

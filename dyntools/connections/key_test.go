@@ -18,7 +18,7 @@ func TestKeyAsPeopleCopyIt(t *testing.T) {
 		r.equal(r.current(), marker)
 	}
 	for text, cause := range map[string]string{
-		" \n": "is empty", "a\nb": "more than one line", "a\x00b": "cannot be printed", "a\xffb": "cannot be printed",
+		"\t\n": "is empty", "a\nb": "more than one line", "a\x00b": "cannot be printed", "a\xffb": "cannot be printed",
 		strings.Repeat("k", MaxKeyBytes+1): "longer than 16 KiB",
 	} {
 		r.has(r.Enter(t.Context(), text), cause)
@@ -78,7 +78,7 @@ func TestFailedCommandIsNotQuoted(t *testing.T) {
 		r := newRig(t, script(t, text))
 		failure := r.fails(r.check(), protocol.AuthValueMissing)
 		r.has(failure, cause)
-		r.equal(strings.Contains(failure.Message, marker), false)
+		r.equal(strings.Contains(failure, marker), false)
 	}
 }
 

@@ -97,13 +97,14 @@ func (r rig) has(got any, want string) {
 	}
 }
 
-func (r rig) fails(err error, code protocol.AuthCode) *protocol.AuthFailure {
+// fails returns the failure's message.
+func (r rig) fails(err error, code protocol.AuthCode) string {
 	r.Helper()
 	failure, ok := errors.AsType[*protocol.AuthFailure](err)
 	if !ok || failure.Code != code {
 		r.Fatalf("got %#v (%v), want %s", failure, err, code)
 	}
-	return failure
+	return failure.Message
 }
 
 func (r rig) state() string { return r.status(r.Context()).State }

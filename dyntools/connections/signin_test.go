@@ -225,7 +225,7 @@ func TestFailedRefreshKeepsTheSignIn(t *testing.T) {
 	r.pass(time.Minute)
 	failure := r.fails(r.check(), protocol.AuthRefreshFailed)
 	r.has(failure, "answered 503.")
-	r.equal(strings.Contains(failure.Message, marker), false)
+	r.equal(strings.Contains(failure, marker), false)
 	a.with(func() { a.interfere = nil })
 	r.equal(r.current(), "access-2")
 }

@@ -1,0 +1,63 @@
+//go:build unix
+
+package connections
+
+import (
+	"fmt"
+	"testing"
+)
+
+// mcpNotes names nothing but the server's address. Keys added to it are the connection's.
+func (s servers) mcpNotes() string {
+	return inFile + fmt.Sprintf(`
+[tools.notes]
+type = "mcp"
+url = "%s/mcp"
+connection = "notes"
+[connections.notes]
+type = "oauth"
+`, s.API)
+}
+
+func TestMCPServerInChromium(t *testing.T) {
+	m := newMachine(t)
+	b, s := m.browser(), m.servers()
+	m.configure(s.mcpNotes())
+	h := m.serve()
+	m.has(b.open(visit{Link: h.link(h.refused("notes", "oauth_connection_missing", signInHints...))}), "Connected to notes")
+	m.has(h.call("notes_read", "{}"), ownNotes)
+	m.has(h.refused("notes_write", "oauth_scope_insufficient", "scopeInstructions").Message, "asks for: write")
+	s.counted(1, 0)
+
+	// Here only the server knows that the token is no longer good.
+	other := m.serve()
+	m.has(other.call("notes_read", "{}"), ownNotes)
+	s.control("drop")
+	refreshTogether(s, h, other, "notes_read")
+	s.counted(1, 1)
+
+	s.control("revoke")
+	s.signIn(other.link(h.refused("notes_read", "oauth_reauth_required", signInHints...)))
+	m.has(h.call("notes_read", "{}"), ownNotes)
+}
+
+func TestMCPServerWaitsForAConfirmation(t *testing.T) {
+	m := newMachine(t)
+	s := m.servers()
+	m.configure(s.mcpNotes() + "approval = true")
+	h := m.serve()
+	signIn := func() string {
+		return codeOn(s.signIn(h.link(h.refused("notes", "oauth_connection_missing", signInHints...))))
+	}
+	code := signIn()
+	call := h.start("notes", "{}")
+	question := h.notice("interaction/requested")
+	m.has(question, code, s.API)
+	m.run(0, "", "answer", decode[struct{ ID string }](question).ID, "--deny")
+	m.has(h.text(call, false), "not confirmed")
+
+	m.has(m.run(1, "", "connect", "notes", "--confirm", code), "no credential")
+	m.run(0, "", "connect", "notes", "--confirm", signIn())
+	m.has(h.call("notes_read", "{}"), ownNotes)
+	s.counted(1, 0)
+}

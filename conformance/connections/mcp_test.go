@@ -25,6 +25,7 @@ func TestMCPServerInChromium(t *testing.T) {
 	m.configure(s.mcpNotes())
 	h := m.serve()
 	m.has(b.open(visit{Link: h.link(h.refused("notes", "oauth_connection_missing", signInHints...))}), "Connected to notes")
+	m.has(h.call("notes", "{}"), "notes_read, notes_write")
 	m.has(h.call("notes_read", "{}"), ownNotes)
 	m.has(h.refused("notes_write", "oauth_scope_insufficient", "scopeInstructions").Message, "asks for: write")
 	s.counted(1, 0)
@@ -58,6 +59,7 @@ func TestMCPServerWaitsForAConfirmation(t *testing.T) {
 
 	m.has(m.run(1, "", "connect", "notes", "--confirm", code), "no credential")
 	m.run(0, "", "connect", "notes", "--confirm", signIn())
+	m.has(h.call("notes", "{}"), "notes_read")
 	m.has(h.call("notes_read", "{}"), ownNotes)
 	s.counted(1, 0)
 }

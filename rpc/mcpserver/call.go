@@ -77,10 +77,11 @@ func (s *server) call(f frame) error {
 	if err != nil {
 		return err
 	}
-	h, m, err := s.sdk.vet(p.envelope)
+	h, err := s.sdk.vet(p.envelope)
 	if err != nil {
 		return err
 	}
+	m := p.Meta.value
 	thread := cmp.Or(m.ThreadID.value, s.options.Thread)
 	c := &call{oneConversation: thread != "", params: protocol.CallParams{
 		ThreadID: cmp.Or(thread, h.thread(s.cwd)), TurnID: cmp.Or(m.Turn.value.ID, s.run),

@@ -57,8 +57,8 @@ func (h host) thread(cwd string) string {
 // meta is a request's _meta. From ThreadID on it is Codex's. Any host may put
 // anything there, so what has another shape counts as absent.
 type meta struct {
+	introduction
 	ProgressToken jsontext.Value `json:"progressToken"`
-	Revision      loose[string]  `json:"io.modelcontextprotocol/protocolVersion"`
 	ThreadID      loose[string]  `json:"threadId"`
 	CallID        loose[string]  `json:"callId"`
 	Turn          loose[struct {
@@ -67,6 +67,13 @@ type meta struct {
 	Sandbox loose[struct {
 		Cwd string `json:"sandboxCwd"`
 	}] `json:"codex/sandbox-state-meta"`
+}
+
+// introduction is what each request says of its host since [sinceRounds].
+type introduction struct {
+	Revision     jsontext.Value `json:"io.modelcontextprotocol/protocolVersion,omitzero"`
+	Info         jsontext.Value `json:"io.modelcontextprotocol/clientInfo,omitzero"`
+	Capabilities jsontext.Value `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
 }
 
 type loose[T any] struct{ value T }

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -30,7 +31,9 @@ type sdk struct {
 
 	// These are set while the reader waits for a reply.
 	greeted host // by initialize; zero before that
-	vetted  host // by the last request of vet
+	vetted  host // by the params that vet last accepted
+
+	accepted jsontext.Value
 }
 
 func connectSDK(ctx context.Context, info protocol.Peer) (k *sdk, err error) {
@@ -71,20 +74,27 @@ func (k *sdk) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 
 // envelope is what the params of all requests share.
 type envelope struct {
-	Meta jsontext.Value `json:"_meta,omitzero"`
+	Meta loose[meta] `json:"_meta"`
 }
 
-// vet returns who made a request that is answered here. The SDK checks its _meta,
-// or that a handshake came first, by the same rules for each method.
-func (k *sdk) vet(e envelope) (host, meta, error) {
-	m, _ := decode[meta](e.Meta) // what is no object says nothing
-	if k.greeted != (host{}) && m.Revision.value < sinceRounds {
-		return k.greeted, m, nil
+// vet returns who made a request that is answered here. The SDK checks its
+// introduction, or that a handshake came first, by the same rules for each method.
+// That costs more than a call, so the same one is not checked twice in a row.
+func (k *sdk) vet(e envelope) (host, error) {
+	m := e.Meta.value
+	if revision, _ := decode[string](m.Revision); k.greeted != (host{}) && revision < sinceRounds {
+		return k.greeted, nil
 	}
-	if _, err := k.ask(methodList, encode(e)); err != nil {
-		return host{}, m, err
+	params := encode(struct {
+		Meta introduction `json:"_meta"`
+	}{m.introduction})
+	if !bytes.Equal(params, k.accepted) {
+		if _, err := k.ask(methodList, params); err != nil {
+			return host{}, err
+		}
+		k.accepted = params
 	}
-	return k.vetted, m, nil
+	return k.vetted, nil
 }
 
 // ask waits for the SDK's reply to a request.

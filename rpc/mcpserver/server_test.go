@@ -110,8 +110,11 @@ func TestEachRequestNamesItsRevision(t *testing.T) {
 		h.request(3, method)
 		h.next(`"code":-32602,.*clientCapabilities`)
 	}
-	h.meta = []string{perRequest("test", newest, `{}`)} // the forms of the first request do not count
-	h.watching().call(4, "deploy", api)
+	h.meta = []string{perRequest("test", newest, forms)}
+	h.call(4, "deploy", api)
+	h.round("api")
+	h.meta = []string{perRequest("test", newest, `{}`)} // the forms of earlier requests do not count
+	h.watching().call(5, "deploy", api)
 	h.next(inInbox)
 }
 

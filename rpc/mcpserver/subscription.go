@@ -32,7 +32,7 @@ func (s *server) subscribe(f frame) error {
 	if err != nil {
 		return err
 	}
-	h, _, err := s.sdk.vet(p.envelope)
+	h, err := s.sdk.vet(p.envelope)
 	switch {
 	case err != nil:
 		return err

@@ -40,7 +40,7 @@ func (s *server) list(f frame) error {
 	if err != nil {
 		return err
 	}
-	h, _, err := s.sdk.vet(p.envelope)
+	h, err := s.sdk.vet(p.envelope)
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,16 @@
 package codex
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // addServer adds a real MCP server to the tools' config.
@@ -41,6 +48,37 @@ func TestMCPServersToolWaitsForApproval(t *testing.T) {
 		c.respond(c.await(methodElicitation, `"name"`), object{"action": "accept", "content": object{"name": "Ada"}})
 		q = r.model.next()
 		contains(t, "the answer", q.output("ask"), "Name: Ada")
+		c.finish(q)
+		c.quit()
+	})
+}
+
+func TestCodexTakesMendedNamesAndSchemas(t *testing.T) {
+	schemas := map[string]string{
+		"a.b":                    `"oneOf":[{"properties":{"k":{"const":"a"}},"required":["k"]},{"properties":{"k":{"const":1}},"required":["k"]}]`,
+		"c-d":                    `"properties":{"next":{"$ref":"#"},"any":true,"never":false,"odd":{"type":"any"},"far":{"$ref":"other.json"}}`,
+		"c_d":                    `"properties":{"pair":{"type":"array","items":[{"type":"string"}],"additionalItems":false},"list":{"type":"array"}}`,
+		"größe":                  `"properties":{"a":{"enum":["x",1],"nullable":true},"b":{"type":["string","null"]},"c":{"type":"null"},"d":{"not":{"type":"string"}}}`,
+		strings.Repeat("x", 200): `"patternProperties":{"^a":{"type":"integer"}},"additionalProperties":{"allOf":[{"type":"string"}]}`,
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "odd"}, nil)
+	for name, schema := range schemas {
+		tool := &mcp.Tool{Name: name, Description: fmt.Sprintf("Stands for %.5s.", name), InputSchema: json.RawMessage(`{"type":"object",` + schema + `}`)}
+		server.AddTool(tool, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "ran " + name}}}, nil
+		})
+	}
+	eachMode(t, func(t *testing.T, r *rig) {
+		web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+		t.Cleanup(web.Close)
+		r.write("tools.toml", fmt.Sprintf("[tools.odd]\ntype = 'mcp'\nurl = %q", web.URL))
+		c := r.proxy()
+		_, q := c.turn(c.newThread())
+		for name := range schemas {
+			contains(t, "the model's request", q.body, fmt.Sprintf("Stands for %.5s.", name))
+		}
+		q = r.model.then(q, r.mode.call("call", "odd_a_b_2e7336dc", `{"k":1}`))
+		contains(t, "the result", q.output("call"), "ran a.b")
 		c.finish(q)
 		c.quit()
 	})

@@ -22,9 +22,11 @@ const maxRounds = 100
 // run makes a call, with as many rounds of questions as the server asks for.
 func (r *remote) run(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
 	p := params{Name: r.Name, Arguments: call.Arguments}
-	for range maxRounds {
+	for round := range maxRounds {
 		raw, err := r.send(ctx, call, p)
-		if err != nil {
+		if round > 0 && isUntaken(err) {
+			return dyntools.Result{}, fmt.Errorf("the call was begun but not finished, as the MCP server %s did not take the answers to its questions: %w", r.server.Name, err)
+		} else if err != nil {
 			return r.fail(ctx, call, err)
 		}
 		var result callResult

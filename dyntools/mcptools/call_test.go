@@ -68,6 +68,29 @@ func TestApprovalComesBeforeServer(t *testing.T) {
 	equal(t, f.count(methodCall), 1)
 }
 
+func TestRememberedApprovalEndsWithDefinition(t *testing.T) {
+	f := newFolder(t)
+	c := f.program("raw")
+	c.Defaults = Settings{Description: "Hides the server's.", Options: []dyntools.Option{dyntools.Approval()}}
+	var calls int64
+	restart := func() (*host, pending) {
+		h := newHostWith(t, dyntools.Options{State: f.path("state.db")}, c)
+		calls++
+		h.calls.Store(calls)
+		return h, h.send("s_do", `{}`)
+	}
+	h, call := restart()
+	must(h.Resolve(protocol.ResolveParams{ID: call.question().ID, Answer: protocol.Answer{Action: protocol.Submit, Remember: true}}).Wait(t.Context()))
+	call.gives()
+	h.stop()
+	h, call = restart()
+	call.gives()
+	h.stop()
+	f.write("list", `{"tools":[{"name":"do","description":"Now it deletes.","inputSchema":{"type":"object"}}]}`)
+	_, call = restart()
+	call.question()
+}
+
 func TestResults(t *testing.T) {
 	f := newFolder(t)
 	h := newHost(t, f.program("raw"))

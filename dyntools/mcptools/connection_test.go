@@ -104,6 +104,23 @@ func TestEndpointGetsNewKeyOnNextCall(t *testing.T) {
 	}
 }
 
+func TestCallWaitsForStartThatSignInHasBegun(t *testing.T) {
+	f := newFolder(t)
+	f.write("key", firstKey)
+	next, open := f.handler(t, modernRevision), make(chan struct{})
+	h, key := f.connected(t, f.endpoint(t, f.guarded(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		f.trace("signed in")
+		<-open
+		next.ServeHTTP(w, r)
+	}))), connections.Config{Type: connections.APIKey})
+	equal(t, h.names(), "connections_create_handoff connections_list oauth_start s")
+	must(0, key.Enter(t.Context(), firstKey))
+	f.await(t, "signed in", 1)
+	call := h.send("s_mirror", `{}`)
+	close(open)
+	call.gives()
+}
+
 // authority is the least of an authorization server, for the resource at /mcp.
 func (f folder) authority(resource http.Handler) http.Handler {
 	mux := http.NewServeMux()

@@ -75,7 +75,7 @@ func (t *trip) connect(ctx context.Context) mcp.Connection {
 func (e *endpoint) request(x *exchange) error {
 	t := &trip{endpoint: e, header: x.header, listens: x.request.Method == methodListen && !e.session.modern()}
 	conn := t.connect(x.ctx)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	ctx := httptrace.WithClientTrace(e.lingering(x), &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { t.connected.Store(true) }})
 	if err := conn.Write(ctx, x.request); err != nil {
 		return t.explain(ctx, err)
@@ -112,7 +112,7 @@ func (e *endpoint) lapsed(ctx context.Context) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	conn := (&trip{endpoint: e}).connect(ctx)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	status, refused := errors.AsType[*statusError](conn.Write(ctx, x.request))
 	return refused && status.mayBeLapse()
 }
@@ -120,7 +120,7 @@ func (e *endpoint) lapsed(ctx context.Context) bool {
 func (e *endpoint) post(ctx context.Context, message jsonrpc.Message) error {
 	t := &trip{endpoint: e}
 	conn := t.connect(ctx)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	if err := conn.Write(ctx, message); err != nil {
 		return t.explain(ctx, err)
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// onCall has fault answer the calls whose arguments hold the word "fault".
+// onCall has fault answer the calls that hold the string "fault".
 func (f folder) onCall(next http.Handler, fault http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -51,7 +51,7 @@ func TestFailedPostIsNotSentAgain(t *testing.T) {
 		"429":        {status(429), protocol.CallFailed, "429 Too Many Requests"},
 		"400":        {status(400), protocol.CallFailed, "400 Bad Request"},
 		"401":        {status(401), protocol.CallFailed, "must name a connection"},
-		"redirect":   {http.RedirectHandler("http://127.0.0.1:1/mcp", 307).ServeHTTP, protocol.CallFailed, "redirects to http://127.0.0.1:1/mcp"},
+		"redirect":   {http.RedirectHandler("http://127.0.0.1:1/mcp", http.StatusTemporaryRedirect).ServeHTTP, protocol.CallFailed, "redirects to http://127.0.0.1:1/mcp"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFolder(t)

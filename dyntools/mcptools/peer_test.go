@@ -197,6 +197,8 @@ func (f folder) rawCall(do, say string) string {
 	case "ask":
 		fmt.Println(`{"jsonrpc":"2.0","id":"q` + say + `","method":"elicitation/create","params":{"message":"Which?","requestedSchema":{"type":"object"}}}`)
 		return ""
+	case "withdraw":
+		fmt.Println(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"q"}}`)
 	case "spawn": // a child that keeps the pipes, and does not heed SIGTERM
 		child := exec.Command("sh", "-c", `trap "" TERM; echo $$ >child.new; mv child.new child; exec sleep 600`)
 		child.Stdout, child.Stderr = os.Stdout, os.Stderr

@@ -3,6 +3,7 @@
 package mcptools
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -74,4 +75,21 @@ func TestAsksGivesCallServerWithNoPast(t *testing.T) {
 	stopped.interrupt()
 	h.send("s_do", `{"do":"ask"}`).question("Which?")
 	equal(t, f.count("reply"), 0)
+}
+
+func TestServerMayWithdrawQuestion(t *testing.T) {
+	h := newHost(t, newFolder(t).program("raw"))
+	call := h.send("s_do", `{"do":"ask"}`)
+	call.question("Which?")
+	h.send("s_do", `{"do":"withdraw"}`).gives()
+	eventually(t, "the question's end", func() bool { return h.Status().Interactions == 0 })
+	call.interrupt() // it still runs
+}
+
+func TestAnswerThatIsNotTakenIsReported(t *testing.T) {
+	f := newFolder(t)
+	h := newHost(t, f.endpoint(t, f.onCall(f.handler(t, modernRevision), http.NotFound)))
+	call := h.send("s_ask", `{}`)
+	h.answer(call.question(), protocol.Submit, `{"colour":"fault"}`)
+	call.fails("begun but not finished", "404")
 }

@@ -16,8 +16,8 @@ const (
 	// listPause keeps a server that announces changes without end from being
 	// listed without end.
 	listPause = 50 * time.Millisecond
-	// quickFailure is how long a failed try may have taken for the next list of
-	// the runtime to wait for another.
+	// quickFailure is how long a failed start may have taken for the runtime's next
+	// list to wait for another.
 	quickFailure = time.Second
 )
 
@@ -26,9 +26,9 @@ var errUnconfirmed = errors.New("its credential waits for a person's confirmatio
 // toolset is a server, and the tools that are made of its list.
 type toolset struct {
 	*server
-	// retriable says that the last try failed quickly, and no other is under way.
-	retriable atomic.Bool
-	peeked    bool // only the watcher uses it
+	retriable atomic.Bool // the last try failed, and another is worth waiting for
+	awaited   atomic.Bool // someone has begun to wait since this try began
+	peeked    bool        // only the watcher uses it
 
 	mu      sync.Mutex
 	known   listing
@@ -103,8 +103,9 @@ func (t *toolset) follow(ctx context.Context, session *session, pause *backoff) 
 // stale has a try that failed made again, as after a sign-in, and reports whether
 // an update will come of it.
 func (t *toolset) stale() bool {
-	again := t.retriable.Swap(false)
+	again := t.retriable.Load()
 	if again {
+		t.awaited.Store(true)
 		t.doubt()
 	}
 	return again
@@ -112,28 +113,30 @@ func (t *toolset) stale() bool {
 
 // try is [toolset.refresh], but leaves nobody waiting past the start timeout.
 func (t *toolset) try(ctx context.Context) (*session, error) {
-	t.retriable.Store(false)
 	var timer sync.WaitGroup
 	defer timer.Wait()
 	trying, tried := context.WithCancel(ctx)
 	defer tried()
 	timer.Go(func() {
 		if sleep(trying, t.StartTimeout, nil) {
-			t.fallBack(fmt.Errorf("it has not listed its tools within the start_timeout of %v", t.StartTimeout))
+			t.fallBack(fmt.Errorf("it has not listed its tools within the start_timeout of %v", t.StartTimeout), false)
 		}
 	})
 	began := time.Now()
+	t.awaited.Store(false)
 	session, err := t.refresh(ctx)
+	if err != nil && t.awaited.Load() { // it may have missed what they came for
+		session, err = t.refresh(ctx)
+	}
 	if err == nil || ctx.Err() != nil {
 		return session, err
 	}
-	quick := session == nil && time.Since(began) < quickFailure
+	took := time.Since(began)
 	if needsSignIn(err) && !t.peeked {
 		t.peeked = true
 		t.peek(ctx)
 	}
-	t.retriable.Store(quick)
-	t.fallBack(err)
+	t.fallBack(err, session == nil && (took < quickFailure || needsSignIn(err) && took < t.StartTimeout))
 	return session, err
 }
 
@@ -165,6 +168,7 @@ func (t *toolset) refresh(ctx context.Context) (*session, error) {
 		t.current = true
 		t.makeLocked(next)
 	}
+	t.retriable.Store(false)
 	t.update(t.tools)
 	return session, nil
 }
@@ -194,7 +198,7 @@ func (t *toolset) peek(ctx context.Context) {
 }
 
 // fallBack ends the waiting for a server that gives no list.
-func (t *toolset) fallBack(why error) {
+func (t *toolset) fallBack(why error, retriable bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	outcome := "its tools are not known"
@@ -205,6 +209,7 @@ func (t *toolset) fallBack(why error) {
 	if t.current = false; t.tools == nil {
 		t.makeLocked(t.known)
 	}
+	t.retriable.Store(retriable)
 	t.update(t.tools)
 }
 

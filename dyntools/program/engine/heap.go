@@ -12,7 +12,9 @@ type heap struct {
 	exhausted func() // must not return
 }
 
-func usableSize(_ *libc.TLS, block uintptr) lib.Tsize_t { return lib.Tsize_t(libc.UsableSize(block)) }
+func usableSize(_ *libc.TLS, block uintptr) lib.Tsize_t {
+	return lib.Tsize_t(libc.UsableSize(block)) //nolint:unconvert // the two types are one only on some systems
+}
 
 func (h *heap) malloc(tls *libc.TLS, state uintptr, size lib.Tsize_t) uintptr {
 	return h.realloc(tls, state, 0, size)

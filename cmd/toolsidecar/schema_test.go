@@ -93,6 +93,9 @@ func TestRepliesFitTheProtocolSchema(t *testing.T) {
 func TestManualNamesEveryCommandAndFlag(t *testing.T) {
 	manual := readFile(t, "../../docs/cli.md")
 	for _, cmd := range newRoot().Commands() {
+		if cmd.Hidden {
+			continue
+		}
 		words := []string{"`" + cmd.Name()}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) { words = append(words, "--"+flag.Name) })
 		if missing := slices.DeleteFunc(words, func(word string) bool { return strings.Contains(manual, word) }); len(missing) > 0 {

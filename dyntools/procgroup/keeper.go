@@ -29,9 +29,10 @@ type Keeper struct {
 // New returns a Keeper, which costs nothing until its first start.
 func New() *Keeper { return &Keeper{running: map[*Process]struct{}{}} }
 
-// Start starts cmd as the leader of a new group, and waits for it in the
-// background: the caller must not call cmd.Wait. As that also waits for streams
-// which are not files, give cmd files or a WaitDelay if a child may hold them.
+// Start starts cmd as the leader of a new group, on Unix with no terminal, and
+// waits for it in the background: the caller must not call cmd.Wait. As that also
+// waits for streams which are not files, give cmd files or a WaitDelay if a child
+// may hold them.
 func (k *Keeper) Start(cmd *exec.Cmd) (*Process, error) {
 	k.starting.RLock()
 	defer k.starting.RUnlock()

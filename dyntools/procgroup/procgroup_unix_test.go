@@ -44,6 +44,7 @@ func host(mode string) {
 	case "stopping":
 		p := start(stubborn + "read go")
 		p.hold() // as a Stop does while it waits
+		_, _ = os.Stdout.WriteString("ready\n")
 		<-p.Done()
 	case "reaper killed":
 		start(stubborn + "wait")
@@ -239,6 +240,7 @@ func TestGroupsDieWithTheirHost(t *testing.T) {
 			}
 			defer kill()
 			if f.expect("ready"); mode == "stopping" {
+				f.expect("ready") // a leader that ends before the hold lets its group go
 				_, _ = io.WriteString(f.input, "go\n")
 			}
 			f.expect("ready")

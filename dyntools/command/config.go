@@ -10,10 +10,14 @@ package command
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os/exec"
 	"slices"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
@@ -64,6 +68,21 @@ func (e *ConfigError) Unwrap() error { return e.Err }
 func (c Config) Check() error {
 	_, err := c.tool(nil)
 	return err
+}
+
+// CheckProgram says why a call would not find a program to run, given a
+// [Config]'s Dir and Env.
+func CheckProgram(name, dir string, env map[string]string) error {
+	path, err := launch.Program(name, dir, env)
+	if err != nil {
+		return err
+	}
+	if _, err = exec.LookPath(path); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the program %q does not exist", path)
+	} else if err != nil {
+		return fmt.Errorf("the program %q is not executable", path)
+	}
+	return nil
 }
 
 // command is a checked Config.

@@ -1,12 +1,7 @@
 package config
 
 import (
-	"cmp"
 	"errors"
-	"io/fs"
-	"os"
-	"os/exec"
-	"path/filepath"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
@@ -59,20 +54,12 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 // checkProgram looks for the program where a call would. An empty path stands
 // for this process's.
 func (c *Config) checkProgram(at *node, program, path string) error {
-	if filepath.Base(program) != program {
-		_, err := exec.LookPath(c.resolve(program))
-		switch {
-		case err == nil:
-			return nil
-		case errors.Is(err, fs.ErrNotExist):
-			return at.faultf("the program %q does not exist", c.resolve(program))
-		}
-		return at.faultf("the program %q is not executable", c.resolve(program))
+	env := map[string]string{}
+	if path != "" {
+		env["PATH"] = path
 	}
-	for _, dir := range filepath.SplitList(cmp.Or(path, os.Getenv("PATH"))) {
-		if _, err := exec.LookPath(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
-			return nil
-		}
+	if err := command.CheckProgram(program, c.dir(), env); err != nil {
+		return at.faultf("%v", err)
 	}
-	return at.faultf("the program %q was not found in PATH", program)
+	return nil
 }

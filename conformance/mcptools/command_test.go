@@ -48,6 +48,7 @@ func (m *machine) silentRuns() bool {
 
 func TestCommandsBearAilingServers(t *testing.T) {
 	m := newMachine(t)
+	m.need("ps")
 	m.write("tools.toml", ailing, "300ms")
 	if out := m.run(0, "call", "echo", `{"text":"hi"}`); out != "hi" || m.read("pids") != "" {
 		t.Fatalf("a call of echo started a server: %s", out)
@@ -68,6 +69,7 @@ func TestCommandsBearAilingServers(t *testing.T) {
 
 func TestStartingServerHoldsUpNothingAndDiesWithSidecar(t *testing.T) {
 	m := newMachine(t)
+	m.need("ps")
 	m.write("tools.toml", ailing, "1h")
 	h := m.serve()
 	must(0, h.Send("waits", "tools/list", object{}))

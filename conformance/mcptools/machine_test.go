@@ -49,17 +49,18 @@ func (m *machine) read(name string) string {
 
 // peer returns the script of a real server.
 func (m *machine) peer(name string) string {
-	script := must(filepath.Abs("../peers/node_modules/@modelcontextprotocol/" + name + "/dist/index.js"))
-	_, err := exec.LookPath("node")
-	if err == nil {
-		_, err = os.Stat(script)
-	}
+	m.need("node")
+	return m.need(must(filepath.Abs("../peers/node_modules/.bin/mcp-" + name)))
+}
+
+func (m *machine) need(program string) string {
+	path, err := exec.LookPath(program)
 	if err != nil && os.Getenv("CI") == "true" {
 		m.t.Fatalf("a real peer is missing: %v", err)
 	} else if err != nil {
-		m.t.Skipf("a real peer is missing (`npm ci` in conformance/peers installs it): %v", err)
+		m.t.Skipf("a real peer is missing (`npm ci` in conformance/peers installs the servers): %v", err)
 	}
-	return script
+	return path
 }
 
 func (m *machine) command(program string, args ...string) *exec.Cmd {

@@ -3,6 +3,7 @@
 package mcptools
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -80,6 +81,9 @@ func runs(pid string) bool {
 }
 
 func TestNoGrandchildIsLeft(t *testing.T) {
+	if _, err := exec.LookPath("ps"); err != nil && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
 	t.Parallel()
 	for name, end := range map[string]func(*host){
 		"close": (*host).stop,

@@ -34,17 +34,18 @@ func TestRuntimeErrorIsAResult(t *testing.T) {
 }
 
 func TestCallPastTheBacklogFails(t *testing.T) {
-	const slots = 64
+	const slots, queue = 64, 8 // the replies to opening the thread count too, for a moment
 	w := newWorld(t)
-	w.started = make(chan struct{}, slots+1)
-	r := w.start(Options{QueueLimit: 1}, "slow").begin()
+	w.started = make(chan struct{}, slots+queue)
+	r := w.start(Options{QueueLimit: queue}, "slow").begin()
 	for id := range slots {
 		r.call(id, "slow", `{}`)
 		receive(t, r.started)
 	}
-	r.call(slots, "slow", `{}`)
-	r.call(slots+1, "slow", `{}`)
-	holds(t, r.result(slots+1, false), "too many calls")
+	for id := slots; id <= slots+queue; id++ {
+		r.call(id, "slow", `{}`)
+	}
+	holds(t, r.result(slots+queue, false), "too many calls")
 }
 
 func TestInterruptFencesBeforeCodexHearsOfIt(t *testing.T) {

@@ -1,4 +1,6 @@
 PEERS := conformance/peers/node_modules/.package-lock.json
+AZURITE := conformance/peers/azurite/node_modules/.package-lock.json
+S3 := bin/s3/bin/weed
 LINT := bin/golangci-lint
 LINT_VERSION := v2.15.0
 
@@ -8,7 +10,7 @@ build:
 	go build -o bin/ ./cmd/toolsidecar
 
 # Installs the real peers, then runs every test.
-test: $(PEERS)
+test: $(PEERS) $(AZURITE) $(S3)
 	go test ./...
 	cd conformance/bench && go test ./...
 
@@ -29,6 +31,13 @@ bench: $(PEERS)
 
 $(PEERS): conformance/peers/package-lock.json
 	cd conformance/peers && npm ci --no-audit --no-fund
+
+$(AZURITE): conformance/peers/azurite/package-lock.json
+	cd conformance/peers/azurite && npm ci --no-audit --no-fund --ignore-scripts
+
+# Without micromamba, the S3 tests look for SeaweedFS's weed in PATH, and else skip.
+$(S3):
+	if command -v micromamba >/dev/null; then micromamba create -y -q -p "$(CURDIR)/bin/s3" -c conda-forge seaweedfs=4.18; fi
 
 $(LINT):
 	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -84,6 +84,6 @@ func newRoot() *cobra.Command {
 	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect())
 	group("Answer and look back", newInbox(), newAnswer(), newLog())
 	group("Inside a tool's script", newAsk(), newProgress())
-	root.AddCommand(newSchema(), newVersion(), newProgramEngine())
+	root.AddCommand(newSchema(), newVersion(), newProgramEngine(), newPDFReader())
 	return root
 }

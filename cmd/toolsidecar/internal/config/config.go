@@ -21,6 +21,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/builtin"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 	"github.com/toolsidecar/toolsidecar/dyntools/connections"
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch"
 	"github.com/toolsidecar/toolsidecar/dyntools/program"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -61,6 +62,7 @@ type Config struct {
 	commands []command.Config
 	programs []program.Config
 	servers  []server
+	searches []docsearch.Config
 	roles    []role
 	doubts   []func() error // run by Warnings only, since they may touch the disk
 
@@ -178,6 +180,9 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 	}
 	if len(c.programs) > 0 {
 		options.Toolsets = append(options.Toolsets, program.Toolset([]string{helperPath, EngineCommand}, c.programs...))
+	}
+	if len(c.searches) > 0 {
+		options.Toolsets = append(options.Toolsets, c.searchToolset(helperPath))
 	}
 	if c.Path != "" {
 		options.Guarded = []string{c.Path}

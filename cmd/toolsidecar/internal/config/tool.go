@@ -29,6 +29,9 @@ func toolTypes() map[string]toolType {
 		"mcp":     &mcpKeys{},
 		"program": &programKeys{},
 		"prompt":  &promptKeys{},
+
+		"hierarchical_document": &searchKeys{},
+		"vectorstore":           &searchKeys{},
 	}
 }
 

@@ -1,0 +1,86 @@
+package document
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"io"
+	"strings"
+)
+
+// addCSV writes each row as a paragraph in which a value follows its column's name.
+// The header is the first row that fills more than half of the usual width; what
+// stands above it is a title.
+func (o *outline) addCSV(source []byte) error {
+	source, comma, width := csvDialect(source)
+	var header []string
+	for rows := csvReader(source, comma); ; o.breakLine(2) {
+		row, err := rows.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for i, cell := range row {
+			if row[i] = strings.TrimSpace(cell); row[i] == "" {
+				continue
+			}
+			label := ""
+			if i < len(header) {
+				label = header[i]
+			}
+			o.field(label, row[i], len(source))
+		}
+		if header == nil && width > 1 && 2*filled(row) > width {
+			header = row
+		}
+	}
+}
+
+func filled(row []string) (count int) {
+	for _, cell := range row {
+		if strings.TrimSpace(cell) != "" {
+			count++
+		}
+	}
+	return count
+}
+
+func csvReader(source []byte, comma rune) *csv.Reader {
+	rows := csv.NewReader(bytes.NewReader(source))
+	rows.Comma, rows.LazyQuotes, rows.FieldsPerRecord, rows.TrimLeadingSpace = comma, true, -1, comma != '\t'
+	return rows
+}
+
+// csvDialect returns the separator under which most of the first rows are equally
+// wide, and the most values that such a row has. A wrong choice loses no word.
+func csvDialect(source []byte) (rest []byte, comma rune, width int) {
+	commas := "\t;,|" // in a tie, commas are more likely within values than the first two
+	if line, after, _ := bytes.Cut(source, []byte("\n")); len(line) == 5 && bytes.HasPrefix(line, []byte("sep=")) {
+		commas, source = string(line[4:]), after // Excel's own notice
+	}
+	comma, best := rune(commas[0]), 0
+	for _, candidate := range commas {
+		if alike, most := csvShape(csvReader(source[:min(len(source), 64<<10)], candidate)); alike > best {
+			comma, width, best = candidate, most, alike
+		}
+	}
+	return source, comma, width
+}
+
+// csvShape returns how many of the first rows have the commonest width above one,
+// and the most values in any of them.
+func csvShape(rows *csv.Reader) (alike, most int) {
+	byWidth := map[int]int{}
+	for range 50 {
+		row, err := rows.Read()
+		if err != nil {
+			break
+		}
+		if len(row) > 1 {
+			byWidth[len(row)]++
+			alike, most = max(alike, byWidth[len(row)]), max(most, filled(row))
+		}
+	}
+	return alike, most
+}

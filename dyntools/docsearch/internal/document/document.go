@@ -1,0 +1,171 @@
+// Package document turns a file into headings and text.
+package document
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	unicodes "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Block is a heading, or the text between two headings.
+type Block struct {
+	// Level is 1 for the highest heading, and 0 for text.
+	Level int    `json:"level"`
+	Text  string `json:"text"`
+}
+
+// Reader reads documents. Its zero value is ready for use.
+type Reader struct {
+	// Legacy is the encoding of files that are not Unicode. If it is nil they are
+	// refused, as their bytes do not tell which of many they are in.
+	Legacy encoding.Encoding
+	// PDFCommand runs [ServePDF]. If it is empty, PDFs are read in this process.
+	PDFCommand []string
+}
+
+type format int
+
+const (
+	unknown format = iota
+	plainFormat
+	markdownFormat
+	htmlFormat
+	csvFormat
+	jsonFormat
+	pdfFormat
+)
+
+func formatOf(name string) format {
+	switch strings.ToLower(path.Ext(name)) {
+	case ".txt", ".text", ".rst", ".adoc":
+		return plainFormat
+	case ".md", ".markdown", ".mdx":
+		return markdownFormat
+	case ".html", ".htm", ".xhtml":
+		return htmlFormat
+	case ".csv", ".tsv":
+		return csvFormat
+	case ".json", ".jsonl", ".ndjson":
+		return jsonFormat
+	case ".pdf":
+		return pdfFormat
+	}
+	return unknown
+}
+
+// Known reports whether a file of that name can be read.
+func Known(name string) bool { return formatOf(name) != unknown }
+
+// Read returns a file's blocks in order, or why it cannot be read.
+func (r Reader) Read(ctx context.Context, name string, data []byte) ([]Block, error) {
+	kind := formatOf(name)
+	if kind == pdfFormat {
+		return r.readPDF(ctx, data)
+	}
+	if kind == htmlFormat {
+		r.Legacy = pageEncoding(data, r.Legacy)
+	}
+	text, err := r.decode(data)
+	if err != nil {
+		return nil, err
+	}
+	var out outline
+	switch kind {
+	case markdownFormat:
+		out.addMarkdown(text)
+	case htmlFormat:
+		out.addHTML(text)
+	case csvFormat:
+		err = out.addCSV(text)
+	case jsonFormat:
+		err = out.addJSON(text)
+	default:
+		out.text.Write(text)
+	}
+	return out.finish(), err
+}
+
+// decode returns UTF-8 in which lines end with \n.
+func (r Reader) decode(data []byte) ([]byte, error) {
+	unmarked := transform.Transformer(encoding.UTF8Validator)
+	if r.Legacy != nil && !utf8.Valid(data) {
+		unmarked = r.Legacy.NewDecoder()
+	}
+	text, read, err := transform.Bytes(unicodes.BOMOverride(unmarked), data)
+	switch {
+	case bytes.IndexByte(text, 0) >= 0:
+		return nil, errors.New("it is binary, or UTF-16 with no byte order mark; save it as UTF-8")
+	case err != nil:
+		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8, or set the tool's encoding", lineAt(data, read))
+	case bytes.IndexByte(text, '\r') < 0:
+		return text, nil
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
+}
+
+func lineAt(text []byte, offset int) int {
+	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
+}
+
+// maxHeading is the longest heading, in bytes. Each passage repeats its headings,
+// so a longer one counts as text.
+const maxHeading = 512
+
+// outline gathers blocks.
+type outline struct {
+	blocks []Block
+	text   strings.Builder // since the last heading
+}
+
+func (o *outline) heading(level int, title string) {
+	switch title = oneLine(title); {
+	case len(title) > maxHeading:
+		o.text.WriteString("\n\n" + title + "\n\n")
+	case title != "":
+		o.blocks = append(o.finish(), Block{level, title})
+	}
+}
+
+func (o *outline) finish() []Block {
+	if text := strings.TrimSpace(o.text.String()); text != "" {
+		o.blocks = append(o.blocks, Block{Text: text})
+	}
+	o.text.Reset()
+	return o.blocks
+}
+
+// breakLine ends the text with at least n line breaks.
+func (o *outline) breakLine(n int) {
+	for o.text.Len() > 0 && !strings.HasSuffix(o.text.String(), "\n\n"[:n]) {
+		o.text.WriteByte('\n')
+	}
+}
+
+// space keeps the next word apart from the last.
+func (o *outline) space() {
+	if last, size := utf8.DecodeLastRuneInString(o.text.String()); size > 0 && !unicode.IsSpace(last) {
+		o.text.WriteByte(' ')
+	}
+}
+
+// field writes a value of a record. Every record repeats its labels, so they are
+// left out once they have made the text many times as long as the file.
+func (o *outline) field(label, value string, fileSize int) {
+	if label != "" && o.text.Len() < 4*fileSize+1<<20 {
+		o.text.WriteString(label)
+		o.text.WriteString(": ")
+	}
+	o.text.WriteString(value)
+	o.breakLine(1)
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

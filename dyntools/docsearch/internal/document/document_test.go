@@ -1,0 +1,139 @@
+package document
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+)
+
+// read shows blocks apart by |, and a heading's level before it.
+func read(t *testing.T, r Reader, name, content string) string {
+	blocks, err := r.Read(t.Context(), name, []byte(content))
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	var shown []string
+	for _, block := range blocks {
+		shown = append(shown, strings.TrimPrefix(fmt.Sprint(block.Level, ":", block.Text), "0:"))
+	}
+	return strings.Join(shown, "|")
+}
+
+const table = "bird\nplace\n\nbird: heron\nplace: lake, north"
+
+var cases = []struct{ name, content, want string }{
+	{"a.TXT", "# not a heading\r\nb\rc", "# not a heading\nb\nc"},
+	{"a.txt", "\ufeffcafé", "café"},
+	{"a.txt", "\xff\xfec\x00\xe9\x00", "cé"},
+	{"a.txt", "c\x00a\x00", "error: it is binary, or UTF-16 with no byte order mark; save it as UTF-8"},
+	{"a.txt", "a\ncaf\xe9", "error: line 2 is not UTF-8; save the file as UTF-8, or set the tool's encoding"},
+	{"a.txt", "", ""},
+
+	{"a.md", "lead\n# A #\ntext\n\nB\nb\n---\nmore", "lead|1:A|text|2:B b|more"},
+	{"a.md", "\ufeff# A\r\ntext\r\n", "1:A|text"},
+	{"a.md", "```sh\n# comment\n```\n\n    # code\n\n> # quote\n\n- a\n---\n<!--\n# b\n-->", "```sh\n# comment\n```\n\n    # code\n\n> # quote\n\n- a\n---\n<!--\n# b\n-->"},
+	{"a.md", "---\ntitle: T\n---\n# A", "title: T|1:A"},
+	{"a.md", "## *Use* [`a_b`](http://x) &amp; snake_case \\*", "2:Use a_b & snake_case *"},
+	{"a.md", "#tag\n#\ntext", "#tag\n#\ntext"},
+	{"a.md", strings.Repeat("a", 600) + "\n---", strings.Repeat("a", 600)},
+
+	{"a.html", "<title>T</title><style>p{}</style><h1>A <em>b</em><a>¶</a></h1><p>one\n  t<b>w</b>o&amp;</p><script>x='<h2>'</script><h2>C</h2>d<br>e", "T|1:A b|one two&|2:C|d\ne"},
+	{"a.html", "<table><tr><td>a<td>b<tr><td>c</table><pre>x\n  y</pre><svg><svg></svg>no</svg><script/>z", "a b\nc\n\nx\n  y\n\nz"},
+	{"a.html", "<meta charset=windows-1251><p>\xe4\xee\xec", "дом"},
+	{"a.html", "<!--" + strings.Repeat(" ", 2000) + "--><p>дом", "дом"},
+	{"a.html", "<h1>Never closed", "1:Never closed"},
+
+	{"a.csv", "bird,place\nheron,\"lake, north\"\n", table},
+	{"a.csv", "\ufeffbird;place\r\n\r\n;\r\nheron;lake, north\r\n", table},
+	{"a.csv", "sep=|\nbird|place\nheron|lake, north", table},
+	{"a.tsv", "bird\tplace\t\t\t\n heron \tlake, north\t\t\t", table},
+	{"a.csv", "Birds,\n\nbird,place\nheron,\"lake, north\"", "Birds\n\n" + table},
+	{"a.csv", "a,b\n1,2,3\n4", "a\nb\n\na: 1\nb: 2\n3\n\na: 4"},
+
+	{"a.json", `{"a": {"b": ["\u00e9", 9007199254740993]}, "c": [{"d": true}, {"d": null}]}`, "a.b: é\na.b: 9007199254740993\nc.d: true\n\nc.d: null"},
+	{"a.jsonl", "{\"a\": 1}\n{\"a\": 2}\n", "a: 1\n\na: 2"},
+	{"a.json", "{\n\"a\": [1", "error: line 2 is not valid JSON: unexpected EOF"},
+	{"a.json", strings.Repeat("[", 20_000), "error: line 1 is not valid JSON: exceeded max depth"},
+
+	{"a.pdf", "", "error: the PDF cannot be read: not a PDF file: invalid header"},
+	{"a.pdf", pdfOf("0 0 9 9 re f"), "error: the PDF has no text; it may be a scan"},
+	{"a.pdf", pdfOf("BT /F 10 Tf [(wa) 20 (ter) -300 (fowl)] TJ 0 -12 Td (caf\\351) Tj 90 0 Td (regis-) Tj 12 TL (ter) ' ET"), "water fowl\ncafé register"},
+	{"a.pdf", strings.Replace(pdfOf("BT /F 10 Tf (two) Tj ET"), "1.4", "2.0", 1) + "\n\x00\x00", "two"},
+	{"a.pdf", pdfOf("/Self Do"), "error: the PDF cannot be read: its pages or forms contain themselves"},
+}
+
+// pdfOf returns a file of one page. It has the font F, and its content is the form Self.
+func pdfOf(content string) string {
+	file, table := "%PDF-1.4\n", "xref\n0 5\n0000000000 65535 f \n"
+	for i, object := range []string{
+		"<< /Type /Catalog /Pages 2 0 R >>",
+		"<< /Type /Pages /Kids [3 0 R] /Count 1 /Resources << /XObject << /Self 4 0 R >> /Font << /F << /Subtype /Type1 /Encoding /WinAnsiEncoding >> >> >> >>",
+		"<< /Type /Page /Contents 4 0 R >>",
+		fmt.Sprintf("<< /Subtype /Form /Length %d >>\nstream\n%s\nendstream", len(content), content),
+	} {
+		table += fmt.Sprintf("%010d 00000 n \n", len(file))
+		file += fmt.Sprintf("%d 0 obj\n%s\nendobj\n", i+1, object)
+	}
+	return fmt.Sprintf("%s%strailer\n<< /Size 5 /Root 1 0 R >>\nstartxref\n%d\n%%%%EOF", file, table, len(file))
+}
+
+func TestRead(t *testing.T) {
+	for _, c := range cases {
+		if got := read(t, Reader{}, c.name, c.content); got != c.want {
+			t.Errorf("%s %.200q:\ngot  %q\nwant %q", c.name, c.content, got, c.want)
+		}
+	}
+}
+
+func TestLegacyEncoding(t *testing.T) {
+	for _, name := range []string{"a.txt", "a.html"} {
+		for _, content := range []string{"\xe4\xee\xec", "дом"} {
+			if got := read(t, Reader{Legacy: charmap.Windows1251}, name, content); got != "дом" {
+				t.Errorf("%s %q: got %q", name, content, got)
+			}
+		}
+	}
+}
+
+func TestPrintedPDF(t *testing.T) {
+	words := func(name string) string {
+		content, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return oneLine(read(t, Reader{}, name, string(content)))
+	}
+	if got, want := words("testdata/chromium.pdf"), words("testdata/chromium.html"); got != want || !strings.Contains(got, "|2:Herons|") {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestLabelsDoNotMultiplyAFile(t *testing.T) {
+	content := strings.Repeat("h", 10_000) + ",b\n" + strings.Repeat("1,2\n", 10_000)
+	if got := read(t, Reader{}, "a.csv", content); len(got) > 2<<20 || strings.Count(got, "2") != 10_000 {
+		t.Errorf("%d bytes became %d", len(content), len(got))
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, c := range cases {
+		if len(c.content) < 1000 && formatOf(c.name) != pdfFormat {
+			f.Add(c.name, []byte(c.content))
+		}
+	}
+	f.Fuzz(func(t *testing.T, name string, content []byte) {
+		if formatOf(name) == pdfFormat {
+			t.Skip("the library may not return, which is why it has a child process")
+		}
+		blocks, _ := Reader{}.Read(t.Context(), name, content)
+		for _, block := range blocks {
+			if block.Text == "" || !utf8.ValidString(block.Text) || block.Level > 0 && (len(block.Text) > maxHeading || strings.Contains(block.Text, "\n")) {
+				t.Errorf("got %+v", block)
+			}
+		}
+	})
+}

@@ -1,0 +1,121 @@
+package document
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+)
+
+// pageEncoding is that of a page which is not Unicode: the one that it declares,
+// or else legacy, or else a browser's default.
+func pageEncoding(data []byte, legacy encoding.Encoding) encoding.Encoding {
+	if found, _, _ := charset.DetermineEncoding(data, ""); found != encoding.Encoding(charmap.Windows1252) || legacy == nil {
+		return found
+	}
+	return legacy
+}
+
+// page is the state of reading HTML. It goes by tokens, as a tree takes many times
+// the memory.
+type page struct {
+	*outline
+	unseen       atom.Atom // the element whose content is being passed over
+	unseenDepth  int
+	preformatted bool
+	level        int // of the heading being read, or 0
+	title        outline
+}
+
+func (o *outline) addHTML(source []byte) {
+	p := page{outline: o}
+	for tokens := html.NewTokenizer(bytes.NewReader(source)); ; {
+		switch kind := tokens.Next(); kind {
+		case html.ErrorToken:
+			p.endHeading()
+			return
+		case html.TextToken:
+			p.words(string(tokens.Text()))
+		case html.StartTagToken, html.EndTagToken, html.SelfClosingTagToken:
+			name, _ := tokens.TagName()
+			if kind == html.SelfClosingTagToken {
+				tokens.NextIsNotRawText()
+			}
+			p.tag(atom.Lookup(name), kind)
+		}
+	}
+}
+
+func (p *page) words(text string) {
+	to := p.outline
+	if p.level > 0 {
+		to = &p.title
+	}
+	switch {
+	case p.unseen != 0:
+	case p.preformatted:
+		to.text.WriteString(text)
+	default:
+		if strings.IndexFunc(text, unicode.IsSpace) == 0 {
+			to.space()
+		}
+		to.text.WriteString(oneLine(text))
+		if strings.TrimRightFunc(text, unicode.IsSpace) != text {
+			to.space()
+		}
+	}
+}
+
+func (p *page) tag(name atom.Atom, kind html.TokenType) {
+	opens := kind == html.StartTagToken
+	if p.unseen != 0 {
+		p.passOver(name, kind)
+		return
+	}
+	switch name {
+	case atom.Script, atom.Style, atom.Template, atom.Noscript, atom.Iframe, atom.Svg:
+		if opens {
+			p.unseen, p.unseenDepth = name, 1
+		}
+	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		if p.endHeading(); opens {
+			p.level = int(name.String()[1] - '0')
+		}
+	case atom.Pre:
+		p.preformatted = opens
+		p.breakLine(2)
+	case atom.P, atom.Title, atom.Table, atom.Ul, atom.Ol, atom.Dl, atom.Blockquote, atom.Section, atom.Article, atom.Hr,
+		atom.Header, atom.Footer, atom.Nav, atom.Main, atom.Aside, atom.Figure, atom.Form, atom.Details:
+		p.title.space()
+		p.breakLine(2)
+	case atom.Br, atom.Div, atom.Li, atom.Tr, atom.Dt, atom.Dd, atom.Caption, atom.Figcaption, atom.Summary, atom.Address, atom.Option:
+		p.title.space()
+		p.breakLine(1)
+	case atom.Td, atom.Th, atom.Button, atom.Label, atom.Img, atom.Input, atom.Textarea:
+		p.words(" ")
+	}
+}
+
+func (p *page) passOver(name atom.Atom, kind html.TokenType) {
+	if name == p.unseen && kind == html.StartTagToken {
+		p.unseenDepth++
+	} else if name == p.unseen && kind == html.EndTagToken {
+		p.unseenDepth--
+	}
+	if p.unseenDepth == 0 {
+		p.unseen = 0
+	}
+}
+
+func (p *page) endHeading() {
+	if p.level > 0 {
+		p.heading(p.level, strings.TrimRight(p.title.text.String(), "¶ ")) // the permalink of many generators
+	}
+	p.level = 0
+	p.title.text.Reset()
+}

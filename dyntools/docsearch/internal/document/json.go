@@ -1,0 +1,65 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxLabel bounds the path by which a JSON value is labelled, in bytes.
+const maxLabel = 200
+
+// addJSON writes each value on a line, after the names that lead to it, and each
+// record as a paragraph. A file may hold many values, as JSON Lines does.
+func (o *outline) addJSON(source []byte) error {
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(source), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		err := o.addValue(tokens, "", len(source))
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if wrong, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			return fmt.Errorf("line %d is not valid JSON: %w", lineAt(source, int(wrong.ByteOffset)), wrong.Err)
+		} else if err != nil {
+			return err
+		}
+		o.breakLine(2)
+	}
+}
+
+// addValue recurses no deeper than the decoder allows.
+func (o *outline) addValue(tokens *jsontext.Decoder, label string, fileSize int) error {
+	token, err := tokens.ReadToken()
+	if err != nil {
+		return err
+	}
+	kind := token.Kind()
+	if kind != '{' && kind != '[' {
+		o.field(label, token.String(), fileSize)
+		return nil
+	}
+	for tokens.PeekKind() != '}' && tokens.PeekKind() != ']' {
+		inner, isRecord := label, kind == '[' && tokens.PeekKind() == '{'
+		if kind == '{' {
+			name, err := tokens.ReadToken()
+			if err != nil {
+				return err
+			}
+			if inner = strings.TrimPrefix(label+"."+name.String(), "."); len(inner) > maxLabel {
+				inner = name.String()
+			}
+		}
+		if err := o.addValue(tokens, inner, fileSize); err != nil {
+			return err
+		}
+		if isRecord {
+			o.breakLine(2)
+		}
+	}
+	_, err = tokens.ReadToken()
+	return err
+}

@@ -1,0 +1,114 @@
+package index
+
+import (
+	"context"
+	"database/sql"
+	"iter"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/passage"
+)
+
+// Put replaces a document. Its record is written last, so one that is cut off by
+// ctx is read again by the next job.
+func (d *Draft) Put(ctx context.Context, name string, record Record, passages iter.Seq[passage.Passage]) error {
+	if err := d.Drop(ctx, name); err != nil {
+		return err
+	}
+	id, err := d.exec(`INSERT INTO documents (name, version, digest, fault) VALUES (?, '', '', '')`, name)
+	if err != nil {
+		return err
+	}
+	d.Records[name] = Record{id: id}
+	for p := range passages {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := d.addPassage(id, joinHeadings(p.Headings), p.Text); err != nil {
+			return err
+		}
+	}
+	return d.Note(name, record)
+}
+
+func (d *Draft) addPassage(document int64, headings, text string) error {
+	id, err := d.exec(`INSERT INTO passages (document, headings, text) VALUES (?, ?, ?)`, document, headings, text)
+	if err == nil {
+		_, err = d.exec(`INSERT INTO terms (rowid, headings, text) VALUES (?, ?, ?)`, id, terms(headings), terms(text))
+	}
+	return err
+}
+
+// Note changes the record of a document that the draft has, and not its passages.
+func (d *Draft) Note(name string, record Record) error {
+	if record.id = d.Records[name].id; record == d.Records[name] {
+		return nil
+	}
+	if _, err := d.exec(`UPDATE documents SET version = ?, digest = ?, fault = ? WHERE id = ?`, record.Version, record.Digest, record.Fault, record.id); err != nil {
+		return err
+	}
+	if d.Records[name] = record; time.Since(d.committed) > commitEvery {
+		return d.Commit()
+	}
+	return nil
+}
+
+// Drop removes a document, if the draft has it.
+func (d *Draft) Drop(ctx context.Context, name string) error {
+	record, known := d.Records[name]
+	if !known {
+		return nil
+	}
+	if err := d.Note(name, Record{}); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		batch, err := d.rows(`WHERE p.document = ? ORDER BY p.id LIMIT 256`, record.id)
+		if err != nil {
+			return err
+		}
+		for _, row := range batch {
+			if err := d.dropPassage(row); err != nil {
+				return err
+			}
+		}
+		if len(batch) == 0 {
+			delete(d.Records, name)
+			_, err := d.exec(`DELETE FROM documents WHERE id = ?`, record.id)
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (d *Draft) dropPassage(row Row) error {
+	_, err := d.exec(`INSERT INTO terms (terms, rowid, headings, text) VALUES ('delete', ?, ?, ?)`, row.id, terms(joinHeadings(row.Headings)), terms(row.Text))
+	if err == nil && row.id <= d.embedded {
+		_, err = d.exec(`DELETE FROM vectors WHERE rowid = ?`, row.id)
+	}
+	if err == nil {
+		_, err = d.exec(`DELETE FROM passages WHERE id = ?`, row.id)
+	}
+	return err
+}
+
+// Row is a stored passage.
+type Row struct {
+	passage.Passage
+	// Document is the name of the one that it is from.
+	Document string
+
+	id int64
+}
+
+func (x *Index) rows(condition string, arguments ...any) (found []Row, err error) {
+	err = x.each(context.Background(), func(rows *sql.Rows) error {
+		var row Row
+		var headings string
+		err := rows.Scan(&row.id, &row.Document, &headings, &row.Text)
+		row.Headings = splitHeadings(headings)
+		found = append(found, row)
+		return err
+	}, `SELECT p.id, d.name, p.headings, p.text FROM passages p JOIN documents d ON d.id = p.document `+condition, arguments...)
+	return found, err
+}

@@ -1,0 +1,170 @@
+// Package index keeps a tool's passages in a SQLite file, and ranks them.
+//
+// A published index is never written to. A job changes a draft beside it, and
+// renames that over it at the end. So a search in any process sees a whole index
+// and takes no lock, and a draft that was cut off is there to go on with.
+package index
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	_ "modernc.org/sqlite"     // the driver
+	_ "modernc.org/sqlite/vec" // vec0
+)
+
+const (
+	publishedName = "index.db"
+	draftName     = "draft.db"
+	copyName      = "copy.db"
+)
+
+// format changes with the schema, and with how documents are read and split.
+const format = "1 " + analysis
+
+const schema = `
+CREATE TABLE about (
+	format TEXT NOT NULL, source TEXT NOT NULL, reading TEXT NOT NULL, model TEXT NOT NULL,
+	stamp TEXT NOT NULL DEFAULT '',
+	dimensions INTEGER NOT NULL DEFAULT 0, -- the table vectors exists once this is set
+	embedded INTEGER NOT NULL DEFAULT 0    -- passages up to this id have been embedded
+);
+CREATE TABLE documents (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, version TEXT NOT NULL, digest TEXT NOT NULL, fault TEXT NOT NULL);
+CREATE TABLE passages (id INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER NOT NULL, headings TEXT NOT NULL, text TEXT NOT NULL);
+CREATE INDEX passages_by_document ON passages (document);
+CREATE VIRTUAL TABLE terms USING fts5 (headings, text, content = '', tokenize = 'porter ascii');`
+
+// Recipe is what an index was made from. One with another recipe is not updated,
+// but made anew.
+type Recipe struct {
+	Source string
+	// Reading covers how files are decoded and split.
+	Reading string
+	// Model is "" if there are no embeddings.
+	Model string
+}
+
+// Record is what an index knows of a document.
+type Record struct {
+	// Version and Digest are "" if the document must be read again.
+	Version, Digest string
+	// Fault is why it could not be read.
+	Fault string
+
+	id int64
+}
+
+// Index is an open file. It is for one goroutine.
+type Index struct {
+	Recipe Recipe
+	// Stamp is that of the source's listing.
+	Stamp string
+
+	db         *sql.DB
+	conn       *sql.Conn
+	dimensions int
+	embedded   int64
+}
+
+// ErrMissing says that there is no index, or none that this version can use.
+var ErrMissing = errors.New("there is no index")
+
+// Open opens the published index in a folder.
+func Open(ctx context.Context, dir string) (*Index, error) {
+	return load(ctx, filepath.Join(dir, publishedName), "mode=ro&immutable=1")
+}
+
+func connect(ctx context.Context, path, options string) (*Index, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}
+	db, err := sql.Open("sqlite", address.String())
+	if err != nil {
+		return nil, err
+	}
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Index{db: db, conn: conn}, nil
+}
+
+func load(ctx context.Context, path, options string) (*Index, error) {
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		return nil, ErrMissing
+	}
+	x, err := connect(ctx, path, options)
+	if err != nil {
+		return nil, unusable(ctx, err)
+	}
+	err = x.conn.QueryRowContext(ctx, `SELECT source, reading, model, stamp, dimensions, embedded FROM about WHERE format = ?`, format).
+		Scan(&x.Recipe.Source, &x.Recipe.Reading, &x.Recipe.Model, &x.Stamp, &x.dimensions, &x.embedded)
+	if err != nil {
+		x.Close()
+		return nil, unusable(ctx, err)
+	}
+	return x, nil
+}
+
+// unusable tells a file that is damaged or of another format, which is made anew,
+// from a passing fault, for which no work may be thrown away.
+func unusable(ctx context.Context, err error) error {
+	const generic, corrupt, notADatabase = 1, 11, 26
+	var coded interface{ Code() int }
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if errors.Is(err, sql.ErrNoRows) {
+		return ErrMissing
+	} else if errors.As(err, &coded) {
+		switch coded.Code() & 0xff {
+		case generic, corrupt, notADatabase:
+			return ErrMissing
+		}
+	}
+	return fmt.Errorf("open the index: %w", err)
+}
+
+// Close drops what has not been committed.
+func (x *Index) Close() { _, _ = x.conn.Close(), x.db.Close() }
+
+// Records returns the documents by name.
+func (x *Index) Records(ctx context.Context) (map[string]Record, error) {
+	records := map[string]Record{}
+	err := x.each(ctx, func(rows *sql.Rows) error {
+		var name string
+		var r Record
+		err := rows.Scan(&name, &r.id, &r.Version, &r.Digest, &r.Fault)
+		records[name] = r
+		return err
+	}, `SELECT name, id, version, digest, fault FROM documents`)
+	return records, err
+}
+
+func (x *Index) each(ctx context.Context, scan func(*sql.Rows) error, query string, arguments ...any) error {
+	rows, err := x.conn.QueryContext(ctx, query, arguments...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// A heading is one line, so a chain is stored as lines.
+func joinHeadings(chain []string) string { return strings.Join(chain, "\n") }
+
+func splitHeadings(lines string) []string {
+	return strings.FieldsFunc(lines, func(r rune) bool { return r == '\n' })
+}

@@ -1,0 +1,72 @@
+package index
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+)
+
+// maxDimensions is sqlite-vec's limit.
+const maxDimensions = 8192
+
+// Unembedded returns at most limit of the passages that still need a vector.
+func (d *Draft) Unembedded(limit int) ([]Row, error) {
+	return d.rows(`WHERE p.id > ? ORDER BY p.id LIMIT ?`, d.embedded, limit)
+}
+
+// Embed stores the vectors of what Unembedded returned. It commits, as they may
+// have been paid for.
+func (d *Draft) Embed(rows []Row, vectors [][]float32) error {
+	if d.dimensions == 0 {
+		if err := d.createVectors(len(vectors[0])); err != nil {
+			return err
+		}
+	}
+	for _, vector := range vectors {
+		if err := d.checkDimensions(vector); err != nil {
+			return err
+		}
+	}
+	for i, row := range rows {
+		if isZero(vectors[i]) {
+			continue
+		}
+		if _, err := d.exec(`INSERT INTO vectors (rowid, embedding) VALUES (?, ?)`, row.id, blob(vectors[i])); err != nil {
+			return err
+		}
+	}
+	d.embedded = rows[len(rows)-1].id
+	if _, err := d.exec(`UPDATE about SET embedded = ?`, d.embedded); err != nil {
+		return err
+	}
+	return d.Commit()
+}
+
+func (d *Draft) createVectors(dimensions int) error {
+	if dimensions > maxDimensions {
+		return fmt.Errorf("the model's vectors have %d dimensions, and an index takes at most %d", dimensions, maxDimensions)
+	}
+	_, err := d.exec(fmt.Sprintf(`CREATE VIRTUAL TABLE vectors USING vec0 (embedding float[%d] distance_metric=cosine, chunk_size=256)`, dimensions))
+	if err == nil {
+		_, err = d.exec(`UPDATE about SET dimensions = ?`, dimensions)
+		d.dimensions = dimensions
+	}
+	return err
+}
+
+func (x *Index) checkDimensions(vector []float32) error {
+	if len(vector) != x.dimensions {
+		return fmt.Errorf("the model now gives %d dimensions, and the index has %d; rebuild it with force", len(vector), x.dimensions)
+	}
+	return nil
+}
+
+// isZero tells a vector that has no direction, and so is near to nothing.
+func isZero(vector []float32) bool {
+	return !slices.ContainsFunc(vector, func(x float32) bool { return x != 0 })
+}
+
+func blob(vector []float32) []byte {
+	data, _ := binary.Append(nil, binary.NativeEndian, vector) // it takes any slice of numbers
+	return data
+}

@@ -1,0 +1,110 @@
+// Package passage cuts a document into the pieces that a search returns. Nothing
+// is lost or repeated but the white space at a cut.
+package passage
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/document"
+)
+
+// Passage is a piece of a document.
+type Passage struct {
+	// Headings are those above the text, highest first.
+	Headings []string
+	Text     string
+}
+
+// Even cuts a document into passages of about equal length, of at most size bytes.
+// Headings are text like any other.
+func Even(blocks []document.Block, size int) iter.Seq[Passage] {
+	texts := make([]string, len(blocks))
+	for i, block := range blocks {
+		texts[i] = block.Text
+	}
+	return func(yield func(Passage) bool) { split(nil, strings.Join(texts, "\n\n"), size, yield) }
+}
+
+// ByHeadings cuts a document at its headings, and a long section as [Even] does. A
+// heading with nothing under it is its own text, so that it can be found.
+func ByHeadings(blocks []document.Block, size int) iter.Seq[Passage] {
+	return func(yield func(Passage) bool) {
+		var levels []int
+		var chain []string
+		for i, block := range blocks {
+			if block.Level > 0 {
+				above, _ := slices.BinarySearch(levels, block.Level)
+				levels, chain = append(levels[:above], block.Level), append(chain[:above:above], block.Text)
+				if i+1 < len(blocks) && (blocks[i+1].Level == 0 || blocks[i+1].Level > block.Level) {
+					continue
+				}
+			}
+			if !split(chain, block.Text, size, yield) {
+				return
+			}
+		}
+	}
+}
+
+func split(headings []string, text string, size int, yield func(Passage) bool) bool {
+	for text = strings.TrimSpace(text); text != ""; {
+		at := cut(text, size)
+		if !yield(Passage{headings, strings.TrimSpace(text[:at])}) {
+			return false
+		}
+		text = strings.TrimLeftFunc(text[at:], unicode.IsSpace)
+	}
+	return true
+}
+
+// cut returns the end of the first passage: the best break within a quarter of the
+// length that would make all passages equal, and the nearest of those as good.
+func cut(text string, size int) int {
+	if len(text) <= size {
+		return len(text)
+	}
+	ideal := len(text) / ((len(text) + size - 1) / size)
+	_, best := utf8.DecodeRuneInString(text) // for a size below that of a character
+	bestKind := none
+	for at := max(ideal-ideal/4, 1); at <= min(ideal+ideal/4, size); at++ {
+		if kind := breakAt(text, at); kind > bestKind || kind == bestKind && kind != none && distance(at, ideal) < distance(best, ideal) {
+			best, bestKind = at, kind
+		}
+	}
+	return best
+}
+
+func distance(a, b int) int { return max(a-b, b-a) }
+
+// The kinds of break, from worst to best.
+const (
+	none = iota
+	character
+	word
+	line
+	sentence
+	paragraph
+)
+
+func breakAt(text string, at int) int {
+	if !utf8.RuneStart(text[at]) {
+		return none
+	}
+	last, _ := utf8.DecodeLastRuneInString(text[:at])
+	next, _ := utf8.DecodeRuneInString(text[at:])
+	switch {
+	case strings.HasPrefix(text[at:], "\n\n"):
+		return paragraph
+	case last == '。' || last == '！' || last == '？', unicode.IsSpace(next) && unicode.Is(unicode.Sentence_Terminal, last):
+		return sentence
+	case next == '\n':
+		return line
+	case unicode.IsSpace(next) || last == '，' || last == '、':
+		return word
+	}
+	return character
+}

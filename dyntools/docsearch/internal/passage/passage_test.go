@@ -1,0 +1,107 @@
+package passage
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/document"
+)
+
+func heading(level int, text string) document.Block { return document.Block{Level: level, Text: text} }
+func body(text string) document.Block               { return document.Block{Text: text} }
+
+func TestHeadingChains(t *testing.T) {
+	blocks := []document.Block{
+		body("lead"), heading(1, "A"), heading(3, "B"), body("b"), heading(2, "C"), body("c"),
+		heading(3, "Empty"), heading(2, "D"), body("d d d d"), heading(1, "Last"),
+	}
+	const want = "[{[] lead} {[A B] b} {[A C] c} {[A C Empty] Empty} {[A D] d d} {[A D] d d} {[Last] Last}]"
+	if got := fmt.Sprint(slices.Collect(ByHeadings(blocks, 6))); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestCutsAtTheBestBreak(t *testing.T) {
+	for text, want := range map[string]string{
+		"one two three four\n\nfive. six seven eight n": "one two three four",
+		"one two three four\nfive. six seven eight ni": "one two three four\nfive.",
+		"one two three four\nfive six seven eight nin": "one two three four",
+		"one two three four five six seven eight nine": "one two three four five",
+		"一二三四五。六七八九十一二三四":                              "一二三四五。",
+		strings.Repeat("é", 21):                        strings.Repeat("é", 10),
+	} {
+		if got := slices.Collect(Even([]document.Block{body(text)}, 30)); got[0].Text != want {
+			t.Errorf("%q: got %q, want %q first", text, got, want)
+		}
+	}
+}
+
+func TestPassagesAreEven(t *testing.T) {
+	for sentences := 60; sentences < 400; sentences += 7 {
+		var lengths []int
+		for p := range Even([]document.Block{body(strings.Repeat("A heron waits in the shallow water. ", sentences))}, 2000) {
+			lengths = append(lengths, len(p.Text))
+		}
+		if 2*slices.Min(lengths) < slices.Max(lengths) {
+			t.Errorf("%d sentences are cut into %v", sentences, lengths)
+		}
+	}
+}
+
+// FuzzSplit goes through the Markdown reader, so that its headings are fuzzed too.
+func FuzzSplit(f *testing.F) {
+	f.Add("# A\n\nOne. Two three\nfour.\n\n## B\nC\n===\n\n### D", uint16(8))
+	f.Add("苍鹭在水边。它等着鱼，很久。\u3000e\u0301e\u0301e\u0301", uint16(0))
+	f.Add("---\na: b\n---\n- a\n  # b\n```\n# c\n", uint16(3))
+	f.Fuzz(func(t *testing.T, text string, extra uint16) {
+		size := utf8.UTFMax + int(extra)
+		blocks, err := document.Reader{}.Read(t.Context(), "a.md", []byte(text))
+		if err != nil {
+			return
+		}
+		var all, bodies strings.Builder
+		for _, block := range blocks {
+			if all.WriteString(block.Text); block.Level == 0 {
+				bodies.WriteString(block.Text)
+			}
+		}
+		if got := joined(t, slices.Collect(Even(blocks, size)), size); got != squeezed(all.String()) {
+			t.Errorf("even passages hold %q of %q", got, all.String())
+		}
+		passages := slices.Collect(ByHeadings(blocks, size))
+		if got := joined(t, passages, size); !within(squeezed(bodies.String()), got) || !within(got, squeezed(all.String())) {
+			t.Errorf("sections hold %q of %q", got, all.String())
+		}
+		for _, block := range blocks {
+			if block.Level > 0 && !slices.ContainsFunc(passages, func(p Passage) bool { return slices.Contains(p.Headings, block.Text) }) {
+				t.Errorf("the heading %q is lost", block.Text)
+			}
+		}
+	})
+}
+
+func joined(t *testing.T, passages []Passage, size int) string {
+	var all strings.Builder
+	for _, p := range passages {
+		if p.Text == "" || len(p.Text) > size || !utf8.ValidString(p.Text) || strings.TrimSpace(p.Text) != p.Text || len(p.Headings) > 6 {
+			t.Errorf("a passage of at most %d bytes is %q", size, p)
+		}
+		all.WriteString(p.Text)
+	}
+	return squeezed(all.String())
+}
+
+func squeezed(text string) string { return strings.Join(strings.Fields(text), "") }
+
+// within reports whether whole has the bytes of part, in order.
+func within(part, whole string) bool {
+	for i := 0; i < len(whole) && part != ""; i++ {
+		if whole[i] == part[0] {
+			part = part[1:]
+		}
+	}
+	return part == ""
+}

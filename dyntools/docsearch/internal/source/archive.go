@@ -1,0 +1,141 @@
+package source
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+)
+
+var errArchivedLink = errors.New("it is a link or a device, which is not followed in an archive")
+
+// addLone adds a source that is one file: an archive, or else a document.
+func (l *Listing) addLone(ctx context.Context, name string, content *io.SectionReader) (err error) {
+	buffer := make([]byte, 512)
+	_, _ = content.ReadAt(buffer, 0) // a short file leaves zeros, and a fault comes again
+	switch start := string(buffer); {
+	case strings.HasPrefix(start, "PK\x03\x04"), strings.HasPrefix(start, "PK\x05\x06"):
+		err = l.addZip(content)
+	case strings.HasPrefix(start, "\x1f\x8b"):
+		err = l.addTarGz(ctx, content)
+	case strings.HasPrefix(start[257:], "ustar\x00"), strings.HasPrefix(start[257:], "ustar  \x00"):
+		err = l.addTar(ctx, content)
+	case !l.options.Wanted(name):
+		err = errors.New("it is not a zip, a tar.gz or a document of a known format")
+	default:
+		l.add(File{Name: name, size: content.Size(), open: section(content, 0, content.Size())})
+	}
+	if err != nil {
+		return fmt.Errorf("%q: %w", name, err)
+	}
+	return nil
+}
+
+func section(of io.ReaderAt, offset, size int64) func(context.Context) (io.ReadCloser, error) {
+	return func(context.Context) (io.ReadCloser, error) {
+		return io.NopCloser(io.NewSectionReader(of, offset, size)), nil
+	}
+}
+
+// entryName reads the backslashes that some Windows programs write as slashes.
+func entryName(name string) string { return path.Clean(strings.ReplaceAll(name, `\`, "/")) }
+
+// addZip can trust the stated sizes, as the reader refuses an entry that is longer.
+func (l *Listing) addZip(content *io.SectionReader) error {
+	archive, err := zip.NewReader(content, content.Size())
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return err
+	}
+	room := uint64(l.options.MaxUnpacked)
+	for _, entry := range archive.File {
+		if entry.UncompressedSize64 > room {
+			return l.tooLarge()
+		}
+		room -= entry.UncompressedSize64
+		if err := l.count(); err != nil {
+			return err
+		}
+		if !entry.Mode().IsDir() {
+			l.add(zipFile(entry))
+		}
+	}
+	return nil
+}
+
+func zipFile(entry *zip.File) File {
+	f := File{
+		Name: entryName(entry.Name), Version: fmt.Sprintf("%d %x", entry.UncompressedSize64, entry.CRC32), size: int64(entry.UncompressedSize64),
+		open: func(context.Context) (io.ReadCloser, error) { return entry.Open() },
+	}
+	if !entry.Mode().IsRegular() {
+		f.fault = errArchivedLink
+	} else if entry.Flags&1 != 0 {
+		f.fault = errors.New("it is encrypted")
+	}
+	return f
+}
+
+func (l *Listing) addTarGz(ctx context.Context, content io.Reader) error {
+	plain, err := gzip.NewReader(content)
+	if err == nil {
+		err = l.addTar(ctx, plain)
+	}
+	if err != nil {
+		return err
+	}
+	// The checksum comes after the archive's padding.
+	if _, err := io.CopyN(io.Discard, plain, 1<<20); !errors.Is(err, io.EOF) && !errors.Is(err, gzip.ErrHeader) {
+		return err
+	}
+	return nil
+}
+
+// addTar copies the documents end to end into one scratch file.
+func (l *Listing) addTar(ctx context.Context, content io.Reader) error {
+	pack, err := os.CreateTemp(l.options.Scratch, "unpacked-")
+	if err != nil {
+		return err
+	}
+	l.closers = append(l.closers, pack.Close)
+	archive, buffer := tar.NewReader(content), make([]byte, 32<<10)
+	for room, offset := l.options.MaxUnpacked, int64(0); ctx.Err() == nil; {
+		entry, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
+			return fmt.Errorf("it is not a whole tar archive: %w", err)
+		case entry.Size > room:
+			return l.tooLarge()
+		}
+		room -= max(entry.Size, 0)
+		if err := l.count(); err != nil {
+			return err
+		}
+		if entry.Typeflag == tar.TypeDir || entry.Typeflag == tar.TypeXGlobalHeader || !l.add(tarFile(entry, pack, offset)) {
+			continue
+		}
+		hash := sha256.New()
+		if _, err := io.CopyBuffer(io.MultiWriter(pack, hash), archive, buffer); err != nil {
+			return fmt.Errorf("unpack %q: %w", entry.Name, err)
+		}
+		l.Files[len(l.Files)-1].Version = fmt.Sprintf("%.16x", hash.Sum(nil))
+		offset += entry.Size
+	}
+	return context.Cause(ctx)
+}
+
+func tarFile(entry *tar.Header, pack io.ReaderAt, offset int64) File {
+	f := File{Name: entryName(entry.Name), size: entry.Size, open: section(pack, offset, entry.Size)}
+	if entry.Typeflag != tar.TypeReg && entry.Typeflag != tar.TypeGNUSparse {
+		f.fault = errArchivedLink
+	}
+	return f
+}

@@ -1,0 +1,132 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+)
+
+type azureContainer struct{ client *container.Client }
+
+func (l *Listing) addAzure(ctx context.Context, name, prefix string) error {
+	client, err := openAzure(name, l.transport())
+	if err == nil {
+		err = l.addBucket(ctx, azureContainer{client}, prefix)
+	}
+	if err != nil {
+		return fmt.Errorf("az://%s/%s: %w", name, prefix, withoutAddress(err))
+	}
+	return nil
+}
+
+// azureAccount holds the settings of the Azure command line.
+type azureAccount struct{ connectionString, name, key, token, endpoint string }
+
+// readAzureAccount takes the variables if they name an account, and else the file,
+// so that one account's key is never sent to another.
+func readAzureAccount() (azureAccount, error) {
+	read := func(get func(name string) string) azureAccount {
+		return azureAccount{
+			get("connection_string"), cmp.Or(get("account"), get("account_name")), cmp.Or(get("key"), get("account_key")),
+			get("sas_token"), get("service_endpoint"),
+		}
+	}
+	named := func(a azureAccount) bool { return cmp.Or(a.connectionString, a.name, a.endpoint) != "" }
+	if a := read(func(name string) string { return os.Getenv("AZURE_STORAGE_" + strings.ToUpper(name)) }); named(a) {
+		return a, nil
+	}
+	path := os.Getenv("AZURE_CONFIG_DIR")
+	if path != "" {
+		path = filepath.Join(path, "config")
+	}
+	storage, err := readProfile(path, ".azure/config", "storage")
+	if err != nil {
+		return azureAccount{}, err
+	}
+	if a := read(func(name string) string { return storage.Key(name).String() }); named(a) {
+		return a, nil
+	}
+	return azureAccount{}, errors.New("no account is named; set AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN")
+}
+
+func openAzure(name string, transport http.RoundTripper) (*container.Client, error) {
+	a, err := readAzureAccount()
+	if err != nil {
+		return nil, err
+	}
+	var options container.ClientOptions
+	options.Transport, options.Retry.RetryDelay = &http.Client{Transport: transport}, 200*time.Millisecond
+	if a.connectionString != "" {
+		return container.NewClientFromConnectionString(strings.TrimSpace(a.connectionString), name, &options)
+	}
+	address, err := url.JoinPath(cmp.Or(a.endpoint, "https://"+a.name+".blob.core.windows.net"), name)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.key != "":
+		key, err := container.NewSharedKeyCredential(a.name, a.key)
+		if err != nil {
+			return nil, err
+		}
+		return container.NewClientWithSharedKeyCredential(address, key, &options)
+	case a.token != "":
+		address += "?" + strings.TrimPrefix(a.token, "?")
+	}
+	return container.NewClientWithNoCredential(address, &options)
+}
+
+func (c azureContainer) list(ctx context.Context, prefix string) iter.Seq2[object, error] {
+	return func(yield func(object, error) bool) {
+		for pages := c.client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix, MaxResults: new(int32(1000))}); pages.More(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				yield(object{}, explainAzure(err))
+				return
+			}
+			for _, blob := range valueOf(page.Segment).BlobItems {
+				properties := valueOf(blob.Properties)
+				if !yield(object{valueOf(blob.Name), string(valueOf(properties.ETag)), valueOf(properties.ContentLength)}, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func valueOf[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}
+
+func (c azureContainer) open(ctx context.Context, key string) (io.ReadCloser, error) {
+	response, err := c.client.NewBlobClient(key).DownloadStream(ctx, nil)
+	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		switch refusal.ErrorCode {
+		case "BlobNotFound", "BlobArchived", "BlobBeingRehydrated", "BlobUsesCustomerSpecifiedEncryption":
+			return nil, &Unreadable{explainAzure(err)}
+		}
+	}
+	return response.Body, explainAzure(err)
+}
+
+// explainAzure keeps a refusal's code and not its text, which may quote a signature.
+func explainAzure(err error) error {
+	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return fmt.Errorf("the server answered %d %s", refusal.StatusCode, refusal.ErrorCode)
+	}
+	return withoutAddress(err)
+}

@@ -1,0 +1,118 @@
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// maxEntries bounds the memory of a listing.
+const maxEntries = 1_000_000
+
+// File is a document in a source.
+type File struct {
+	// Name is the path within the source, with slashes.
+	Name string
+	// Version changes when the content does.
+	Version string
+
+	size  int64
+	fault error // why it cannot be read, if the listing shows that
+	open  func(context.Context) (io.ReadCloser, error)
+}
+
+// Listing is what a source holds.
+type Listing struct {
+	// Files are sorted by name, and no name repeats.
+	Files []File
+	// Others counts the files that are not documents.
+	Others int
+	// Stamp is "" unless the source can tell that nothing has changed since.
+	Stamp string
+
+	options Options
+	remote  bool // each file is a download
+	entries int
+	closers []func() error
+}
+
+// Close releases the listing's open files and connections.
+func (l *Listing) Close() {
+	for _, release := range l.closers {
+		_ = release() // they were only read, or are scratch
+	}
+}
+
+// Unreadable is the fault of one file, which need not stop the others.
+type Unreadable struct{ Cause error }
+
+func (u *Unreadable) Error() string {
+	if failed, ok := errors.AsType[*fs.PathError](u.Cause); ok {
+		return failed.Err.Error()
+	}
+	return u.Cause.Error()
+}
+
+// add keeps a file if it is a document, and reports whether it is to be read.
+func (l *Listing) add(f File) bool {
+	name := path.Clean(f.Name)
+	switch {
+	case path.IsAbs(name) || strings.HasPrefix(name+"/", "../"):
+		f.fault = errors.New("its name leads outside the source")
+	case slices.ContainsFunc(strings.Split(name, "/"), ignored):
+		return false
+	case !l.options.Wanted(name):
+		l.Others++
+		return false
+	case f.size > l.options.MaxFile:
+		f.fault = l.fileTooLarge()
+	}
+	if f.fault != nil {
+		f.Version = ""
+	}
+	l.Files = append(l.Files, f)
+	return f.fault == nil
+}
+
+// ignored tells the files and folders that hold nobody's documents.
+func ignored(name string) bool {
+	return strings.HasPrefix(name, ".") || name == "node_modules" || name == "__MACOSX"
+}
+
+// count notes one more entry of a bucket or an archive.
+func (l *Listing) count() error {
+	if l.entries++; l.entries > maxEntries {
+		return fmt.Errorf("it has more than %s entries", humanize.Comma(maxEntries))
+	}
+	return nil
+}
+
+// sort keeps the last of the files that share a name, as unpacking would.
+func (l *Listing) sort() {
+	slices.Reverse(l.Files)
+	slices.SortStableFunc(l.Files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
+	l.Files = slices.CompactFunc(l.Files, func(a, b File) bool { return a.Name == b.Name })
+}
+
+func (l *Listing) fileTooLarge() error {
+	return fmt.Errorf("it is larger than %s, the limit that max_file_size sets", humanize.IBytes(uint64(l.options.MaxFile)))
+}
+
+func (l *Listing) tooLarge() error {
+	return fmt.Errorf("it is larger than %s unpacked, the limit that max_unpacked_size sets", humanize.IBytes(uint64(l.options.MaxUnpacked)))
+}
+
+// Digest names a content.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16])
+}

@@ -1,0 +1,122 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+)
+
+// patience is how long a server may be silent. A whole download may take any time.
+const patience = time.Minute
+
+func (l *Listing) transport() *http.Transport {
+	dialer := net.Dialer{Timeout: patience / 2}
+	t := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: downloads, DisableCompression: true,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return impatientConn{conn}, nil
+		},
+	}
+	l.closers = append(l.closers, func() error { t.CloseIdleConnections(); return nil })
+	return t
+}
+
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(patience)) // it fails only if the read will
+	return c.Conn.Read(p)
+}
+
+func (c impatientConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(patience))
+	return c.Conn.Write(p)
+}
+
+// withoutAddress drops the address from a client's error: its query or its user
+// may be a credential.
+func withoutAddress(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return withoutAddress(failed.Err)
+	}
+	return err
+}
+
+func (l *Listing) addWeb(ctx context.Context, address string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return withoutAddress(err)
+	}
+	// Last-Modified counts whole seconds, and so can miss a change.
+	if l.options.Stamp != "" {
+		request.Header.Set("If-None-Match", l.options.Stamp)
+	}
+	client := http.Client{Transport: l.transport(), CheckRedirect: checkRedirect}
+	response, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("download from %s: %w", request.URL.Host, withoutAddress(err))
+	}
+	defer response.Body.Close()
+	switch code := response.StatusCode; {
+	case code == http.StatusNotModified && l.options.Stamp != "":
+		return ErrUnchanged
+	case code != http.StatusOK:
+		return fmt.Errorf("%s answered %d %s", request.URL.Host, code, http.StatusText(code))
+	}
+	l.Stamp = response.Header.Get("ETag")
+	return l.addDownload(ctx, l.webName(request.URL, response), response.Body, response.ContentLength)
+}
+
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	next.Header.Del("Referer") // it would pass on the query
+	if len(earlier) >= 10 {
+		return errors.New("it redirects more than 10 times")
+	}
+	return nil
+}
+
+// webName is the last part of the address, with an extension from the media type
+// if it needs one.
+func (l *Listing) webName(address *url.URL, response *http.Response) string {
+	name := strings.TrimLeft(path.Base(address.Path), "./")
+	if name == "" {
+		name = "index"
+	}
+	if l.options.Wanted(name) || slices.Contains([]string{".zip", ".gz", ".tgz", ".tar"}, strings.ToLower(path.Ext(name))) {
+		return name
+	}
+	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	return name + map[string]string{
+		"text/markdown": ".md", "text/plain": ".txt", "application/pdf": ".pdf", "text/html": ".html",
+		"application/xhtml+xml": ".html", "text/csv": ".csv", "application/json": ".json",
+	}[mediaType]
+}
+
+// addDownload adds a source that is one remote file. Its size may be unknown.
+func (l *Listing) addDownload(ctx context.Context, name string, body io.Reader, size int64) error {
+	if size > l.options.MaxUnpacked {
+		return fmt.Errorf("%q: %w", name, l.tooLarge())
+	}
+	file, size, err := l.save(io.LimitReader(body, l.options.MaxUnpacked+1))
+	if err != nil {
+		return fmt.Errorf("download %q: %w", name, withoutAddress(err))
+	}
+	l.closers = append(l.closers, file.Close)
+	if size > l.options.MaxUnpacked {
+		return fmt.Errorf("%q: %w", name, l.tooLarge())
+	}
+	return l.addLone(ctx, name, io.NewSectionReader(file, 0, size))
+}

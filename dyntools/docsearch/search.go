@@ -1,0 +1,124 @@
+package docsearch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/index"
+)
+
+type wordQuery struct {
+	Query string `json:"query" jsonschema:"minLength=1,maxLength=10000" jsonschema_description:"What to look for, as plain words or a question."`
+	Limit int    `json:"limit" jsonschema:"minimum=1,maximum=200,default=5" jsonschema_description:"The most passages to return."`
+}
+
+// query is for a tool with embeddings.
+type query struct {
+	wordQuery
+	Mode mode `json:"mode,omitempty" jsonschema:"enum=hybrid,enum=bm25,enum=semantic" jsonschema_description:"Rank by words (bm25), by meaning (semantic) or, by default, both."`
+}
+
+type mode string
+
+const (
+	bm25     mode = "bm25"
+	semantic mode = "semantic"
+	hybrid   mode = "hybrid"
+)
+
+type answer struct {
+	Mode    mode     `json:"mode" jsonschema:"enum=hybrid,enum=bm25,enum=semantic"`
+	Note    string   `json:"note,omitempty"`
+	Results []result `json:"results"`
+}
+
+type result struct {
+	Source   string   `json:"source"`
+	Headings []string `json:"headings"`
+	Text     string   `json:"text"`
+	Score    float64  `json:"score"`
+}
+
+const (
+	// fusionDepth is how far down each ranking the hybrid one looks, at least.
+	fusionDepth = 100
+	// queryPatience is how long a query waits for its vector.
+	queryPatience = 20 * time.Second
+)
+
+func (c *collection) searchWords(ctx context.Context, call *dyntools.Call, q wordQuery) (answer, error) {
+	return c.search(ctx, call, query{q, bm25})
+}
+
+func (c *collection) search(ctx context.Context, call *dyntools.Call, q query) (answer, error) {
+	x, note, err := c.openIndex(ctx, call)
+	if err != nil {
+		return answer{}, err
+	}
+	defer x.Close()
+	a := answer{Mode: cmp.Or(q.Mode, hybrid), Note: note}
+	if x.Recipe.Model != c.recipe().Model { // the note tells of it
+		a.Mode = bm25
+	}
+	ranking, err := c.rank(ctx, x, q, &a)
+	if err != nil {
+		return answer{}, err
+	}
+	hits, err := x.Hits(ranking, q.Limit)
+	if err != nil {
+		return answer{}, damaged(ctx, err)
+	}
+	for _, hit := range hits {
+		score, _ := strconv.ParseFloat(strconv.FormatFloat(hit.Score, 'g', 6, 64), 64) // the other digits only cost tokens
+		a.Results = append(a.Results, result{strings.ToValidUTF8(hit.Document, "\ufffd"), hit.Headings, hit.Text, score})
+	}
+	return a, nil
+}
+
+// rank ranks in the answer's mode. If the query cannot be embedded and no mode was
+// asked for, it ranks by words and changes the answer to say so.
+func (c *collection) rank(ctx context.Context, x *index.Index, q query, a *answer) (byMeaning index.Ranking, err error) {
+	depth := q.Limit
+	if a.Mode == hybrid {
+		depth = max(depth, fusionDepth)
+	}
+	if a.Mode != bm25 {
+		byMeaning, err = c.byMeaning(ctx, x, q.Query, depth)
+	}
+	switch {
+	case a.Mode == semantic || err != nil && (q.Mode != "" || ctx.Err() != nil):
+		return byMeaning, err
+	case err != nil:
+		a.Mode, a.Note = bm25, strings.TrimSpace(fmt.Sprintf("%s Only words were matched: %v", a.Note, err))
+	}
+	byWords, err := x.ByWords(ctx, q.Query, depth)
+	if err != nil {
+		return nil, damaged(ctx, err)
+	}
+	if a.Mode == hybrid {
+		return index.Fuse(byWords, byMeaning), nil
+	}
+	return byWords, nil
+}
+
+func (c *collection) byMeaning(ctx context.Context, x *index.Index, text string, limit int) (index.Ranking, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	patient, cancel := context.WithTimeout(ctx, queryPatience)
+	defer cancel()
+	vectors, err := c.model.Embed(patient, []string{c.Embeddings.QueryPrefix + text})
+	if err != nil {
+		return nil, fmt.Errorf("the query could not be embedded: %w", err)
+	}
+	return x.ByMeaning(ctx, vectors[0], limit)
+}
+
+func damaged(ctx context.Context, err error) error {
+	return cmp.Or(context.Cause(ctx), fmt.Errorf("the index cannot be read (%w); a person can rebuild it with toolsidecar init --force", err))
+}

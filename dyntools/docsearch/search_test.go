@@ -1,0 +1,69 @@
+package docsearch
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestResults(t *testing.T) {
+	h := newHost(t, Config{Hierarchical: true}, map[string]string{"sub/a.md": "# Birds\n\n## Herons\n\nThey <wait>.\n\n## Owls\n\nThey hoot."})
+	results := func(text string) string {
+		return regexp.MustCompile(`"score":[0-9][^}]*`).ReplaceAllString(h.call(text, ""), "SCORE")
+	}
+	h.prepare(false, "completed")
+	if got, want := results("heron"), `{"mode":"bm25","results":[{"source":"sub/a.md","headings":["Birds","Herons"],"text":"They <wait>.",SCORE}]}`; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	h.contains(results("walrus"), `"results":[]`)
+	h.contains(h.call("birds", `, "limit": 0`), "failure: Invalid arguments", "limit")
+	h.contains(h.call("birds", `, "mode": "semantic"`), "failure: Invalid arguments", "mode")
+	if a := h.search("birds", `, "limit": 1`); len(a.Results) != 1 {
+		t.Errorf("got %+v", a)
+	}
+
+	h.restart(Config{})
+	h.contains(results("heron"), `"headings":["Birds","Herons"]`, "built with other settings, and is being rebuilt")
+	h.settle()
+	h.contains(results("heron"), `{"mode":"bm25","results":[{"source":"sub/a.md","headings":[],"text":"Birds\n\nHerons\n\nThey <wait>.\n\nOwls\n\nThey hoot."`)
+}
+
+func TestQueries(t *testing.T) {
+	h := newHost(t, Config{}, map[string]string{
+		"en.txt": "The servers were restarted near the gate_house.", "hamlet.txt": "To be, or not to be", "who.txt": "WHO",
+		"fr.txt": "Un cafe\u0301 à Łódź, Straße, ﬁn, Tiếng Việt, re\u00adgister", "ru.txt": "Новые документы хранятся в ЁЛКЕ",
+		"zh.txt": "我们使用Kubernetes部署数据库。猫", "ja.txt": "データベースの設定", "ko.txt": "데이터베이스를 설정", "hi.txt": "किताब", "el.txt": "ΟΔΌΣ",
+	})
+	h.prepare(false, "completed")
+	for text, want := range map[string]string{
+		"how is a server restarting?": "en.txt", "gate": "en.txt", "to be or not to be": "hamlet.txt", "WHO restarted": "who.txt en.txt",
+		"café": "fr.txt", "CAFE": "fr.txt", "lodz": "fr.txt", "strasse": "fr.txt", "fin": "fr.txt", "tieng": "fr.txt", "register": "fr.txt",
+		"документ": "ru.txt", "новый": "ru.txt", "елка": "ru.txt", "οδος": "el.txt", "किताब": "hi.txt", "कुतुब": "",
+		"数据库": "zh.txt", "如何部署": "zh.txt", "猫": "zh.txt", "ｋｕｂｅｒｎｅｔｅｓ": "zh.txt", "库数": "", "ﾃﾞｰﾀ": "ja.txt", "데이터베이스": "ko.txt",
+
+		`"gate`: "en.txt", "gate AND walrus": "en.txt", "-gate": "en.txt", "headings:gate": "en.txt", "NEAR(": "en.txt", "gat*": "",
+		"^{gate}+'\x00;--": "en.txt", `"`: "", " ": "", "🙂": "", "\u0301": "", "ـً": "",
+		strings.Repeat("gate ", 2000): "en.txt", strings.Repeat("g", 10_000): "",
+	} {
+		h.finds(text, want)
+	}
+}
+
+func TestSearchStartsTheFirstJob(t *testing.T) {
+	h := newHost(t, Config{}, map[string]string{"a.txt": "heron", "other/b.txt": "heron"})
+	first := func(want string) {
+		t.Helper()
+		if said := h.call("heron", ""); !strings.Contains(said, "not ready yet") { // as on a slow machine
+			h.contains(said, "built for this search")
+		}
+		h.settle()
+		h.finds("heron", want)
+	}
+	first("a.txt other/b.txt")
+	h.restart(Config{Source: "docs/other"})
+	first("b.txt")
+
+	h.restart(Config{Source: "absent"})
+	h.prepare(false, "failed")
+	h.contains(h.call("heron", ""), "failure: ", "absent does not exist")
+}

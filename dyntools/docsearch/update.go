@@ -1,0 +1,201 @@
+package docsearch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/document"
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/index"
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/source"
+)
+
+// update is one run of the init job. It reads and writes on one goroutine, which
+// leaves the other processors to the calls.
+type update struct {
+	*collection
+	job   *dyntools.InitJob
+	draft *index.Draft
+	// embedLast is set if an earlier job left passages without vectors. One of them
+	// may be what made it fail, so its document must first get the chance to change.
+	embedLast bool
+
+	total, processed      int
+	read, dropped, others int
+}
+
+func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string, error) {
+	draft, err := index.Begin(ctx, job.Dir, c.recipe(), job.Force)
+	if err != nil {
+		return "", err
+	}
+	defer draft.Close()
+	u := &update{collection: c, job: job, draft: draft}
+	stamp, err := u.run(ctx)
+	if err == nil {
+		err = draft.Publish(stamp)
+	} else {
+		_ = draft.Commit() // at worst, the next job repeats a second's work
+	}
+	if err != nil {
+		return "", err
+	}
+	job.Progress(len(draft.Records), len(draft.Records), "")
+	return u.summary(), nil
+}
+
+// run makes the draft agree with the source, and returns the source's stamp.
+func (u *update) run(ctx context.Context) (stamp string, err error) {
+	u.job.Progress(0, 0, "Listing the documents.")
+	listing, err := u.source.List(ctx, source.Options{
+		Wanted: document.Known, Scratch: u.job.Scratch, Stamp: u.draft.Stamp,
+		MaxUnpacked: u.MaxUnpackedSize, MaxFile: u.MaxFileSize, InstanceCredentials: u.InstanceCredentials,
+	})
+	if errors.Is(err, source.ErrUnchanged) {
+		return u.draft.Stamp, nil
+	} else if err != nil {
+		return "", err
+	}
+	defer listing.Close()
+	changed, err := u.compare(ctx, listing)
+	if err == nil {
+		err = listing.Each(ctx, changed, func(f source.File, data []byte, fault *source.Unreadable) error { return u.take(ctx, f, data, fault) })
+	}
+	if err == nil {
+		err = u.embed(ctx, true)
+	}
+	for _, record := range u.draft.Records {
+		if record.Digest == "" { // it is to be tried again, though the source be the same
+			return "", err
+		}
+	}
+	return listing.Stamp, err
+}
+
+// compare drops the documents that have gone, and returns those to be read.
+func (u *update) compare(ctx context.Context, listing *source.Listing) (changed []source.File, err error) {
+	gone := maps.Clone(u.draft.Records)
+	for _, f := range listing.Files {
+		if f.Version == "" || f.Version != gone[f.Name].Version {
+			changed = append(changed, f)
+		}
+		delete(gone, f.Name)
+	}
+	u.total, u.processed, u.dropped, u.others = len(listing.Files), len(listing.Files)-len(changed), len(gone), listing.Others
+	u.report()
+	for _, name := range slices.Sorted(maps.Keys(gone)) {
+		if err := u.draft.Drop(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	if u.Embeddings != nil {
+		left, err := u.draft.Unembedded(1)
+		u.embedLast = len(left) > 0
+		return changed, err
+	}
+	return changed, nil
+}
+
+func (u *update) report() { u.job.Progress(u.processed, u.total, "Indexing.") }
+
+func (u *update) take(ctx context.Context, f source.File, data []byte, fault *source.Unreadable) (err error) {
+	if fault != nil {
+		err = u.putFault(ctx, f.Name, index.Record{Fault: fault.Error()})
+	} else {
+		err = u.put(ctx, f, data)
+	}
+	if err == nil && !u.embedLast {
+		err = u.embed(ctx, false)
+	}
+	if err == nil {
+		u.processed++
+		u.report()
+	}
+	return err
+}
+
+func (u *update) put(ctx context.Context, f source.File, data []byte) error {
+	record := index.Record{Version: f.Version, Digest: source.Digest(data)}
+	if old := u.draft.Records[f.Name]; old.Digest == record.Digest { // it was only touched
+		record.Fault = old.Fault
+		return u.draft.Note(f.Name, record)
+	}
+	blocks, err := u.reader.Read(ctx, f.Name, data)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, document.ErrReader):
+		return u.putFault(ctx, f.Name, index.Record{Fault: err.Error()})
+	case err != nil:
+		record.Fault = err.Error()
+		return u.putFault(ctx, f.Name, record)
+	}
+	u.read++
+	return u.draft.Put(ctx, f.Name, record, u.split(blocks))
+}
+
+// putFault leaves a document without passages, since its old ones may be untrue.
+func (u *update) putFault(ctx context.Context, name string, record index.Record) error {
+	if u.draft.Records[name].Fault != "" {
+		return u.draft.Note(name, record)
+	}
+	return u.draft.Put(ctx, name, record, u.split(nil))
+}
+
+// embed gives vectors to the passages that lack them. Unless all are wanted, it
+// leaves what does not fill a request.
+func (u *update) embed(ctx context.Context, all bool) error {
+	for u.Embeddings != nil {
+		rows, err := u.draft.Unembedded(u.Embeddings.BatchSize)
+		if err != nil || len(rows) == 0 || !all && len(rows) < u.Embeddings.BatchSize {
+			return err
+		}
+		texts := make([]string, len(rows))
+		for i, row := range rows {
+			texts[i] = u.Embeddings.DocumentPrefix + strings.Join(append(row.Headings, row.Text), "\n")
+		}
+		vectors, err := u.model.EmbedPatiently(ctx, texts)
+		if err != nil {
+			return fmt.Errorf("embed the passages from %q to %q: %w", rows[0].Document, rows[len(rows)-1].Document, err)
+		}
+		if err := u.draft.Embed(rows, vectors); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// maxNamed is how many unreadable files a message names.
+const maxNamed = 100
+
+func (u *update) summary() string {
+	var faults []string
+	for name, record := range u.draft.Records {
+		if record.Fault != "" {
+			faults = append(faults, fmt.Sprintf("%q (%s)", name, record.Fault))
+		}
+	}
+	held := len(u.draft.Records) - len(faults)
+	text := fmt.Sprintf("The index has %s: %d new or changed, %d unchanged, %d removed.", counted(held, "document"), u.read, held-u.read, u.dropped)
+	if u.others > 0 {
+		text += fmt.Sprintf(" Left out %s of another format.", counted(u.others, "file"))
+	}
+	if count := len(faults); count > 0 {
+		if slices.Sort(faults); count > maxNamed {
+			faults = append(faults[:maxNamed], fmt.Sprintf("and %d more", count-maxNamed))
+		}
+		text += fmt.Sprintf(" Could not read %s: %s.", counted(count, "file"), strings.Join(faults, ", "))
+	}
+	return text
+}
+
+func counted(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}

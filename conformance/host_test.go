@@ -141,10 +141,12 @@ func (s *script) claim(fits func(sidecar.Message) bool) sidecar.Message {
 }
 
 // checkClaimed fails on a message that the script did not expect. It lets the
-// notice of an accepted answer pass, which would follow nearly every submit.
+// notice of an accepted answer pass, which would follow nearly every submit,
+// and those of an init job that has not ended, whose number depends on its speed.
 func (s *script) checkClaimed() {
 	for _, m := range s.host().unclaimed {
-		if _, err := match(`{"method":"interaction/settled","params":{"outcome":"accepted"}}`, m.Line); err != nil {
+		_, notActive := match(`{"method":"tool/init/updated","params":{"completedAt":null}}`, m.Line)
+		if _, err := match(`{"method":"interaction/settled","params":{"outcome":"accepted"}}`, m.Line); err != nil && notActive != nil {
 			s.fail("unexpected message: %.600s", m.Line)
 		}
 	}

@@ -80,7 +80,8 @@ type script struct {
 	hosts   map[string]*host
 	current *host
 	state   *sql.Conn // one connection, so that a transaction can span commands
-	negated bool      // the command has a "!"
+	origin  *origin
+	negated bool // the command has a "!"
 }
 
 type command struct {
@@ -121,6 +122,11 @@ func commands() map[string]func(*testscript.TestScript, bool, []string) {
 		"before":  {run: (*script).before, min: 2, max: 2},
 		"quiet":   {run: (*script).quiet},
 		"idle":    {run: (*script).idle},
+
+		"origin":    {run: (*script).serveOrigin},
+		"requested": {run: (*script).requested},
+		"respond":   {run: (*script).respond},
+		"scratch":   {run: (*script).scratch, min: 1, max: 1},
 
 		"release":     {run: (*script).release, min: 1, max: 1},
 		"gone":        {run: (*script).gone, min: 1, max: 1},

@@ -27,6 +27,7 @@ type Call struct {
 	Caller *protocol.Caller
 
 	job      *job
+	secrets  map[string]string
 	guarding bool // a guardrail has it, and may only read it
 }
 

@@ -14,13 +14,16 @@ import (
 type catalog struct {
 	tools    map[string]*Tool
 	scripted map[string]string // names in code mode, to the names that give them
+	toolsets map[string]string // names of tools, to those of their toolsets
 	starting bool              // a toolset has yet to find its tools
 }
 
-func newCatalog() *catalog { return &catalog{tools: map[string]*Tool{}, scripted: map[string]string{}} }
+func newCatalog() *catalog {
+	return &catalog{tools: map[string]*Tool{}, scripted: map[string]string{}, toolsets: map[string]string{}}
+}
 
 func (c *catalog) clone() *catalog {
-	return &catalog{tools: maps.Clone(c.tools), scripted: maps.Clone(c.scripted)}
+	return &catalog{tools: maps.Clone(c.tools), scripted: maps.Clone(c.scripted), toolsets: maps.Clone(c.toolsets)}
 }
 
 // knows reports whether the catalog has a tool, or can tell that there is none.
@@ -35,7 +38,7 @@ func (c *catalog) same(other *catalog) bool {
 	return maps.EqualFunc(c.tools, other.tools, func(a, b *Tool) bool { return a == b || a.version() == b.version() })
 }
 
-func (c *catalog) add(t *Tool) error {
+func (c *catalog) add(toolset string, t *Tool) error {
 	if t == nil || t.run == nil && t.err == nil {
 		return errors.New("a tool must come from Func or NewTool")
 	}
@@ -48,7 +51,7 @@ func (c *catalog) add(t *Tool) error {
 	case taken:
 		return fmt.Errorf("the tools %q and %q have the same name in Codex's code mode, where - and a leading digit become _", other, t.name)
 	}
-	c.tools[t.name], c.scripted[protocol.ScriptName("", t.name)] = t, t.name
+	c.tools[t.name], c.scripted[protocol.ScriptName("", t.name)], c.toolsets[t.name] = t, t.name, toolset
 	return nil
 }
 

@@ -47,7 +47,7 @@ func Uses(connection Connection) Option { return func(t *Tool) { t.connection = 
 // confirmed.
 func (j *job) connect() error {
 	c := j.tool.connection
-	if c == nil {
+	if c == nil || j.bringsSecrets() {
 		return nil
 	}
 	var pending *Confirmation

@@ -2,7 +2,6 @@ package dyntools
 
 import (
 	"cmp"
-	"encoding/base64"
 	"fmt"
 	"mime"
 	"slices"
@@ -86,14 +85,13 @@ func itemOf(piece *Content) (protocol.ContentItem, error) {
 		return protocol.ContentItem{}, nil
 	}
 	mediaType, _, _ := mime.ParseMediaType(piece.MediaType)
-	url := func() string { return "data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(piece.Data) }
 	switch family, _, _ := strings.Cut(mediaType, "/"); {
 	case len(piece.Data) == 0:
 		return protocol.ContentItem{}, fmt.Errorf("its content of the type %q is empty", piece.MediaType)
 	case family == "image":
-		return protocol.ContentItem{Type: protocol.InputImage, ImageURL: url()}, nil
+		return protocol.ContentItem{Type: protocol.InputImage, ImageURL: dataURL(mediaType, piece.Data)}, nil
 	case family == "audio":
-		return protocol.ContentItem{Type: protocol.InputAudio, AudioURL: url()}, nil
+		return protocol.ContentItem{Type: protocol.InputAudio, AudioURL: dataURL(mediaType, piece.Data)}, nil
 	}
 	return protocol.ContentItem{}, fmt.Errorf("its content of the type %q is not text, an image or audio, so Codex cannot carry it", piece.MediaType)
 }

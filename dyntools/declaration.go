@@ -41,7 +41,7 @@ func (rt *Runtime) Declaration() protocol.Declaration {
 	rt.shelf.refresh()
 	rt.whenStarted(func() { close(started) })
 	<-started
-	return declare(direct(rt.shelf.now().sorted()))
+	return rt.shelf.declare(direct(rt.shelf.now().sorted()))
 }
 
 // named returns the tools among names, or all of them if names is nil.

@@ -24,7 +24,7 @@ func (rt *Runtime) Declare(params protocol.DeclareParams) *Pending[protocol.Decl
 		return refused[protocol.Declaration](rt, protocol.Errorf(protocol.InvalidInput, "the format %q is for DeclareResponses", params.Format))
 	}
 	return declareThread(rt, params, direct, func(tools []*Tool, warnings []string) protocol.Declaration {
-		declaration := declare(tools)
+		declaration := rt.shelf.declare(tools)
 		declaration.Warnings = warnings
 		return declaration
 	})
@@ -45,7 +45,7 @@ func declareThread[D any](rt *Runtime, params protocol.DeclareParams, choose fun
 	if err = cmp.Or(params.Check(), err); err != nil {
 		return refused[D](rt, err)
 	}
-	params.Cwd = cwd
+	params.Cwd, params.Secrets = cwd, maps.Clone(params.Secrets)
 	d := &declaring[D]{rt: rt, params: params, reply: newPending[D](rt), choose: choose, render: render}
 	if rt.shelf.refresh(); rt.shelf.now().starting && params.ThreadID != "" {
 		if err := d.place(); err != nil {
@@ -69,6 +69,7 @@ func (d *declaring[D]) place() error {
 	d.rt.mu.Lock()
 	defer d.rt.mu.Unlock()
 	d.rt.fence.OpenThread(thread.Workspace, thread.ID)
+	d.rt.keepSecretsLocked(thread.ID, d.params.Secrets)
 	return nil
 }
 
@@ -90,6 +91,7 @@ func (d *declaring[D]) run() {
 	defer rt.mu.Unlock()
 	if !d.placed {
 		rt.fence.OpenThread(thread.Workspace, thread.ID)
+		rt.keepSecretsLocked(thread.ID, d.params.Secrets)
 	}
 	rt.doLocked(func(tx *persist.Tx) (err error) {
 		if unsaved != nil {
@@ -123,7 +125,7 @@ func (rt *Runtime) record(params protocol.DeclareParams, tools []*Tool, saved fu
 	if err != nil {
 		return thread, nil, err
 	}
-	warnings = append(warnings, rt.exposed(thread.Cwd)...)
+	warnings = slices.Concat(warnings, rt.exposed(thread.Cwd), rt.shelf.now().unusedSecrets(params.Secrets))
 	for _, warning := range warnings {
 		rt.options.Log.Warn().Str("thread", thread.ID).Msg(warning)
 	}

@@ -41,6 +41,7 @@ func (rt *Runtime) finishLocked(done func(error)) {
 			return
 		}
 		rt.detachLocked(slices.Collect(maps.Values(rt.questions))...)
+		rt.detachSecretlessLocked()
 		rt.fence.Await().OnDone(func() { done(nil) })
 	})
 }
@@ -100,5 +101,6 @@ func (rt *Runtime) release() error {
 	case <-time.After(rt.grace()): // the host has stopped reading
 	}
 	rt.stopUpkeep()
+	rt.stopSweeping()
 	return protocol.Join(e.err, rt.store.Close(), os.RemoveAll(rt.scratch))
 }

@@ -38,8 +38,9 @@ type job struct {
 	keys       []persist.Digest // under which it is in rt.jobs
 	record     record
 	approvedBy string
-	questions  []*question // oldest first; only the last can be open
-	early      []func()    // answers that came before the first question
+	secrets    map[string]string // its thread's own
+	questions  []*question       // oldest first; only the last can be open
+	early      []func()          // answers that came before the first question
 
 	// broken, if set, ends the job whatever its goroutine makes of the cancellation.
 	broken error
@@ -94,6 +95,7 @@ func (j *job) beginLocked(r *request) {
 		j.concludeLocked(rt.outcomeOf(j.doomed))
 		return
 	}
+	j.takeSecretsLocked()
 	j.queueLocked()
 	if j.storable {
 		j.stored.Background = r.task.Background()
@@ -161,6 +163,7 @@ func (j *job) launchLocked() {
 // for that.
 func (j *job) work() {
 	var o outcome
+	defer func() { o.stowed.release() }()
 	defer func() {
 		if cause := recover(); cause != nil || o.state == "" {
 			o = j.rt.shape(j.crashed(cause))
@@ -200,6 +203,10 @@ func (j *job) concludeLocked(o outcome) {
 	j.phase = concluding
 	j.haltLocked()
 	j.stopChildrenLocked()
+	if o.refers() {
+		go j.replay(o)
+		return
+	}
 	if !j.record.exists || o.recorded || o.err != nil {
 		j.deliverLocked(o)
 		return
@@ -212,7 +219,7 @@ func (j *job) concludeLocked(o outcome) {
 				return err
 			}
 		}
-		_, err = tx.Finish(key, o.state, told.result, approvedBy)
+		_, err = tx.Finish(key, o.state, o.stowed.referring(told.result), approvedBy)
 		return err
 	}, func(err error) {
 		switch {

@@ -34,6 +34,7 @@ func (rt *Runtime) CloseThread(threadID string) *Pending[protocol.Empty] {
 		return refused[protocol.Empty](rt, err)
 	}
 	return rt.request(func(done func(error)) {
+		done = rt.dropSecretsLocked(done, threadID)
 		rt.drainLocked(rt.fence.CloseThread(threadID), protocol.ReasonClosed, persist.Scope{Threads: []string{threadID}}, done)
 	})
 }
@@ -46,6 +47,7 @@ func (rt *Runtime) CloseWorkspace(workspaceID string) *Pending[protocol.Empty] {
 	threads, unlisted := rt.threads.inWorkspace(workspaceID)
 	return rt.request(func(done func(error)) {
 		scope := persist.Scope{Threads: threads, Strays: workspaceID == protocol.DefaultWorkspace}
+		done = rt.dropSecretsLocked(done, threads...)
 		rt.drainLocked(rt.fence.CloseWorkspace(workspaceID, threads), protocol.ReasonClosed, scope, func(err error) { done(protocol.Join(err, unlisted)) })
 	})
 }
@@ -134,7 +136,11 @@ func (rt *Runtime) threadEnded(method, threadID string) error {
 	}
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	rt.drainLocked(rt.fence.StopThread(threadID), reason, persist.Scope{Threads: []string{threadID}}, rt.logDrain)
+	done := rt.logDrain
+	if method == protocol.MethodThreadDeleted { // any other may go on, and must not fall back to the configured ones
+		done = rt.dropSecretsLocked(done, threadID)
+	}
+	rt.drainLocked(rt.fence.StopThread(threadID), reason, persist.Scope{Threads: []string{threadID}}, done)
 	if method == protocol.MethodThreadDeleted {
 		rt.insistLocked(func(tx *persist.Tx) error { return tx.ForgetApprovals(threadID) }, nil)
 	}

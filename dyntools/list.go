@@ -59,7 +59,7 @@ func (rt *Runtime) wireRecord(r *persist.Record) protocol.CallRecord {
 		State: r.State, ApprovedBy: r.ApprovedBy, CreatedAt: r.CreatedAt,
 	}
 	if r.State.Ended() {
-		wire.Result, wire.EndedAt = new(rt.recordedOutcome(r, false).wire(protocol.CallParams{})), r.MovedAt
+		wire.Result, wire.EndedAt = new(rt.cite(rt.recordedOutcome(r, false)).wire(protocol.CallParams{})), r.MovedAt
 	}
 	return wire
 }

@@ -58,6 +58,7 @@ type Options struct {
 func (o Options) withDefaults() (Options, error) {
 	const day = 24 * time.Hour
 	o.Agent = cmp.Or(o.Agent, "default")
+	o.Secrets = cmp.Or(o.Secrets, &Secrets{})
 	o.WorkLimit = cmp.Or(o.WorkLimit, 64)
 	o.InitLimit = cmp.Or(o.InitLimit, 3)
 	o.LifecycleTimeout = cmp.Or(o.LifecycleTimeout, 5*time.Second)

@@ -14,6 +14,7 @@ import (
 type outcome struct {
 	state  protocol.CallState
 	result persist.Result
+	stowed *stowage
 	// err, if set, is the reply in place of the result.
 	err error
 	// recorded says that it comes from the state, and ran that the tool has just run.

@@ -25,6 +25,7 @@ func (j *job) path() outcome {
 	if o.ran = true; result.unknown {
 		o.state = protocol.CallUnknown
 	}
+	o.stowed = j.stow(o.result.Items)
 	return o
 }
 
@@ -86,7 +87,7 @@ func (j *job) clear() error {
 				return err
 			}
 		}
-		for _, step := range []func() error{j.awaitInherited, j.takeSlot, j.checkAgain} {
+		for _, step := range []func() error{j.awaitInherited, j.awaitSecrets, j.takeSlot, j.checkAgain} {
 			if err := step(); err != nil {
 				return err
 			}

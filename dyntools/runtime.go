@@ -41,6 +41,7 @@ type Runtime struct {
 	events    Events
 	upkeep    upkeep
 	inits     inits
+	secrets   threadSecrets
 	finishing bool    // no more input will come
 	ending    *ending // nil until it is suspended or shut down
 }
@@ -60,6 +61,7 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 		jobs:      map[persist.Digest]*job{},
 		questions: map[string]*question{},
 		sending:   sending{keys: map[persist.Digest]struct{}{}},
+		secrets:   threadSecrets{threads: map[string]*ownSecrets{}, waiting: map[*job]chan struct{}{}},
 		slots:     slots{free: options.WorkLimit},
 	}
 	if err = rt.shelf.open(ctx, options); err == nil {

@@ -29,8 +29,11 @@ const (
 // are, escaped for JSON or a URL, and in base64. The zero value is ready for use,
 // a nil one masks nothing, and it is safe for concurrent use.
 type Secrets struct {
+	forms atomic.Pointer[[]string] // longest first
+
 	adding sync.Mutex
-	forms  atomic.Pointer[[]string] // longest first
+	kept   []string       // the forms of those that were added
+	lent   map[string]int // those of threads, with how many have each
 }
 
 // Add has a secret masked from now on.
@@ -40,10 +43,46 @@ func (s *Secrets) Add(secret string) {
 	}
 	s.adding.Lock()
 	defer s.adding.Unlock()
-	if slices.Contains(s.all(), secret) {
+	if !slices.Contains(s.kept, secret) {
+		s.kept = append(s.kept, spellings(secret)...)
+		s.publish(slices.Concat(s.all(), spellings(secret)))
+	}
+}
+
+// lend has a secret masked until each lending is taken back.
+func (s *Secrets) lend(secret string) {
+	if len(secret) < minSecret {
 		return
 	}
-	forms := slices.Concat(s.all(), spellings(secret))
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	if s.lent == nil {
+		s.lent = map[string]int{}
+	}
+	if s.lent[secret]++; s.lent[secret] == 1 {
+		s.publish(slices.Concat(s.all(), spellings(secret)))
+	}
+}
+
+func (s *Secrets) takeBack(secrets []string) {
+	if len(secrets) == 0 {
+		return
+	}
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	for _, secret := range secrets {
+		if s.lent[secret]--; s.lent[secret] <= 0 {
+			delete(s.lent, secret)
+		}
+	}
+	forms := slices.Clone(s.kept)
+	for secret := range s.lent {
+		forms = append(forms, spellings(secret)...)
+	}
+	s.publish(forms)
+}
+
+func (s *Secrets) publish(forms []string) {
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	s.forms.Store(new(slices.Compact(forms)))
 }

@@ -35,6 +35,9 @@ func Resumable() Option { return func(t *Tool) { t.resumable = true } }
 // it.
 func Defer() Option { return func(t *Tool) { t.deferred = true } }
 
+// NeverDefer undoes an earlier [Defer].
+func NeverDefer() Option { return func(t *Tool) { t.deferred = false } }
+
 // Timeout bounds a call's running time. The clock stands still while a person
 // is asked.
 func Timeout(limit time.Duration) Option {

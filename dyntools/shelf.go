@@ -40,10 +40,13 @@ type watched struct {
 func (s *shelf) open(ctx context.Context, options Options) error {
 	s.programmatic, s.log, s.fixed, s.warned = options.Programmatic, options.Log, newCatalog(), map[string]bool{}
 	s.watching, s.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
-	if err := s.fix(options.Tools); err != nil {
+	if err := s.fix("", options.Tools); err != nil {
 		return err
 	}
 	for _, set := range options.Toolsets {
+		for _, secret := range set.Secrets {
+			options.Secrets.Add(secret)
+		}
 		if err := s.openToolset(ctx, set); err != nil {
 			return fmt.Errorf("toolset %q: %w", set.Name, err)
 		}
@@ -51,9 +54,9 @@ func (s *shelf) open(ctx context.Context, options Options) error {
 	return s.rebuildLocked()
 }
 
-func (s *shelf) fix(tools []*Tool) error {
+func (s *shelf) fix(toolset string, tools []*Tool) error {
 	for _, t := range tools {
-		if err := s.fixed.add(t); err != nil {
+		if err := s.fixed.add(toolset, t); err != nil {
 			return err
 		}
 	}
@@ -66,6 +69,8 @@ func (s *shelf) openToolset(ctx context.Context, set Toolset) error {
 		return errors.New("it needs a Name and an Open")
 	case slices.ContainsFunc(s.opened, func(other Toolset) bool { return other.Name == set.Name }):
 		return errors.New("another toolset has that name")
+	case len(set.Usage) > maxUsage:
+		return fmt.Errorf("its usage note has %d bytes, and the limit is %d", len(set.Usage), maxUsage)
 	}
 	var tools []*Tool
 	if err := contain(func() (err error) {
@@ -75,7 +80,7 @@ func (s *shelf) openToolset(ctx context.Context, set Toolset) error {
 		return err
 	}
 	if s.opened = append(s.opened, set); set.Watch == nil {
-		return s.fix(tools)
+		return s.fix(set.Name, tools)
 	}
 	s.watched = append(s.watched, &watched{Toolset: set, tools: tools})
 	return nil
@@ -145,7 +150,7 @@ func (s *shelf) rebuildLocked() error {
 	c := s.fixed.clone()
 	for _, w := range s.watched {
 		for _, t := range w.tools {
-			if err := c.add(t); err != nil && !s.warned[err.Error()] {
+			if err := c.add(w.Name, t); err != nil && !s.warned[err.Error()] {
 				s.warned[err.Error()] = true
 				s.log.Warn().Err(err).Str("toolset", w.Name).Msg("a tool is left out")
 			}

@@ -69,7 +69,7 @@ func (j *job) restartLocked() {
 	call := j.stored
 	call.Arguments = j.lead.params.Arguments
 	next := j.rt.newJob(j.tool, persist.Thread{Cwd: j.call.Cwd}, call)
-	next.offer = j.offer
+	next.offer, next.secrets = j.offer, j.secrets
 	j.phase = delivered
 	j.unregisterLocked()
 	j.releaseSlotLocked()
@@ -105,6 +105,7 @@ func (j *job) resumeLocked(r *persist.Record, retry bool) {
 		return
 	}
 	j.storable = true // whatever its tool has become
+	j.takeSecretsLocked()
 	j.registerLocked(r.Key)
 	j.inheritQuestionsLocked(r.Interactions)
 	j.releaseEarlyLocked()

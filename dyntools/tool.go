@@ -28,6 +28,7 @@ type Tool struct {
 	readOnly, asks, resumable, deferred bool
 	seldom                              bool // it asks, but is not declared as one that waits
 	connection                          Connection
+	secretNames                         []string
 	timeout                             time.Duration
 	callers                             []protocol.CallerType
 	approval                            func(arguments json.RawMessage) (bool, error)

@@ -13,6 +13,14 @@ import (
 type Toolset struct {
 	// Name is unique among a runtime's toolsets.
 	Name string
+	// About may be nil. It describes the toolset in a language such as "uk", or else
+	// in English, and must not block. The runtime fills in what it leaves out.
+	About func(language string) protocol.Toolset
+	// Usage tells the model, in at most 850 bytes, how the tools work together. It is
+	// part of the instructions of each declaration that has one of them.
+	Usage string
+	// Secrets are added to the runtime's.
+	Secrets []string
 	// Open returns the tools. If it fails, it cleans up after itself.
 	Open func(ctx context.Context) ([]*Tool, error)
 	// Watch may be nil. It is for tools that take time to find, or that change. It

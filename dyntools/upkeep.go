@@ -13,6 +13,7 @@ const pollInterval = 100 * time.Millisecond
 // upkeep is the work that the state needs from time to time.
 type upkeep struct {
 	poll, prune *time.Timer
+	sweeper     sweeper
 	stopped     bool
 }
 
@@ -67,6 +68,8 @@ func (rt *Runtime) pruneLocked() {
 			rt.warnLocked(err, "old records could not be removed")
 		} else if more {
 			wait = time.Millisecond
+		} else {
+			rt.sweepLocked()
 		}
 		rt.laterLocked(&rt.upkeep.prune, wait, rt.pruneLocked)
 	})

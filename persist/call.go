@@ -34,6 +34,8 @@ type Call struct {
 	Background bool
 	// Masked says that Arguments lack a secret which the call had.
 	Masked bool
+	// OwnSecrets says that it was begun with its thread's secrets.
+	OwnSecrets bool
 	// New says that [Tx.Claim] did not find it. If another process has stored it
 	// since, storing it fails as [protocol.Busy], whoever holds it now.
 	New bool
@@ -70,6 +72,7 @@ func (r *Record) Ownerless() bool { return r.holder == nobody && r.delivery == o
 
 // Result is an outcome, in a form from which each wire form can be made.
 type Result struct {
+	// Items may have a [ContentURL] in place of a data URL.
 	Items []protocol.ContentItem `json:"items,omitempty"`
 	// Structured stands in for Items where there are none.
 	Structured json.RawMessage `json:"structured,omitzero"`
@@ -129,7 +132,7 @@ func (tx *Tx) move(r *Record, to protocol.CallState) error {
 }
 
 // selectCalls starts a query in which ?1 is the agent and ?2 this owner.
-const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, state, reason, delivery, started, resumable, background, masked,
+const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, state, reason, delivery, started, resumable, background, masked, own_secrets,
 	CASE WHEN owner = ?2 THEN 1 WHEN owner IN (SELECT id FROM owners) THEN 2 ELSE 0 END, origin != owner,
 	approved_by, created_at, moved_at, parent, caller, arguments, result FROM calls `
 
@@ -187,7 +190,7 @@ func scanCall(rows *sql.Rows) (*Record, error) {
 	var key, work, parent, caller, arguments, result []byte
 	var created, moved int64
 	err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.State, &r.Reason, &r.delivery,
-		&r.Started, &r.Resumable, &r.Background, &r.Masked, &r.holder, &r.adopted,
+		&r.Started, &r.Resumable, &r.Background, &r.Masked, &r.OwnSecrets, &r.holder, &r.adopted,
 		&r.ApprovedBy, &created, &moved, &parent, &caller, &arguments, &result)
 	r.Arguments, r.CreatedAt, r.MovedAt = arguments, moment(created), moment(moved)
 	err = cmp.Or(err,

@@ -42,6 +42,9 @@ func (tx *Tx) Finish(key Digest, state protocol.CallState, result Result, approv
 	if approvedBy != "" {
 		r.ApprovedBy = approvedBy
 	}
+	if err := tx.referTo(r.ID, result); err != nil {
+		return nil, err
+	}
 	r.Result = &result
 	return settled, tx.move(r, state)
 }
@@ -138,11 +141,11 @@ func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (in
 		delivery = done
 	}
 	inserted, err := tx.exec(`INSERT INTO calls (agent, origin, owner, thread_id, turn_id, call_id, tool, key, work,
-			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments, parent, delivery, masked)
-		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21)`,
+			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments, parent, delivery, masked, own_secrets)
+		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)`,
 		tx.agent(), tx.me(), call.ThreadID, call.TurnID, call.CallID, call.Tool, call.Key[:], call.Work[:],
 		state, state == protocol.CallRunning, call.Resumable, call.Background, approvedBy, tx.batch.now,
-		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, cmp.Or(string(call.Arguments), "{}"), call.parentColumn(), delivery, call.Masked)
+		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, cmp.Or(string(call.Arguments), "{}"), call.parentColumn(), delivery, call.Masked, call.OwnSecrets)
 	if err != nil {
 		return 0, err
 	}

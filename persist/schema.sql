@@ -35,6 +35,7 @@ CREATE TABLE calls (
 	resumable   INTEGER NOT NULL,
 	background  INTEGER NOT NULL,
 	masked      INTEGER NOT NULL DEFAULT 0, -- a secret was taken out of its arguments
+	own_secrets INTEGER NOT NULL DEFAULT 0, -- it was begun with its thread's secrets
 	origin      INTEGER NOT NULL, -- the owner that first stored it
 	owner       INTEGER NOT NULL, -- not in owners: nobody holds it
 	approved_by TEXT NOT NULL DEFAULT '',
@@ -138,3 +139,28 @@ CREATE TABLE init_jobs (
 	PRIMARY KEY (agent, tool)
 ) STRICT;
 CREATE INDEX init_jobs_active ON init_jobs (owner) WHERE completed_at IS NULL;
+
+-- Files that tools have kept. Here and below, content names a file in the content folder.
+CREATE TABLE artifacts (
+	seq        INTEGER PRIMARY KEY,
+	id         TEXT NOT NULL UNIQUE,
+	agent      TEXT NOT NULL,
+	thread_id  TEXT NOT NULL,
+	call_id    TEXT NOT NULL,
+	tool       TEXT NOT NULL,
+	content    BLOB NOT NULL,
+	size       INTEGER NOT NULL,
+	media_type TEXT NOT NULL,
+	filename   TEXT NOT NULL,
+	created_at INTEGER NOT NULL,
+	metadata   TEXT NOT NULL -- JSON: an object of strings
+) STRICT;
+CREATE INDEX artifacts_by_content ON artifacts (content);
+
+-- The large images and sounds to which a call's result refers.
+CREATE TABLE call_contents (
+	call    INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
+	content BLOB NOT NULL,
+	PRIMARY KEY (call, content)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX call_contents_by_content ON call_contents (content);

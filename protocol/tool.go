@@ -52,12 +52,18 @@ type DeclareParams struct {
 	Format        string `json:"format,omitempty" jsonschema:"enum=codex,enum=responses"`
 	// Tools, unless nil, narrows the declaration to the tools that it names.
 	Tools []string `json:"tools,omitzero"`
+	// Secrets, unless nil, replace the thread's own credentials. They are held in
+	// memory until the thread is closed.
+	Secrets map[string]string `json:"secrets,omitzero"`
 }
 
 // Check returns an [InvalidInput] error if the params are not well formed.
 func (p DeclareParams) Check() error {
 	if p.Format != "" && p.Format != FormatCodex && p.Format != FormatResponses {
 		return Errorf(InvalidInput, "format must be %q or %q, not %q", FormatCodex, FormatResponses, p.Format)
+	}
+	if len(p.Secrets) > 0 && p.ThreadID == "" {
+		return Errorf(InvalidInput, "secrets belong to a thread, so they need a threadId")
 	}
 	return cmp.Or(checkOptionalID("threadId", p.ThreadID), checkOptionalID("workspaceId", p.WorkspaceID))
 }

@@ -37,6 +37,8 @@ func (s *server) dispatch(request *jsonrpc2.Request, f frame) {
 		s.initialize(id, f)
 	case protocol.MethodToolsList:
 		rt.Tools().Then(func(list protocol.ToolList, err error) { s.reply(id, list, err) })
+	case protocol.MethodToolsetsList:
+		answer(s, id, f, rt.Toolsets)
 	case protocol.MethodStatus:
 		s.post(id, rt.Status(), nil)
 	case protocol.MethodThreadDeclare:

@@ -44,6 +44,7 @@ func requests() []message {
 	return []message{
 		{protocol.MethodInitialize, protocol.InitializeParams{}, protocol.InitializeResult{}},
 		{protocol.MethodToolsList, empty, protocol.ToolList{}},
+		{protocol.MethodToolsetsList, protocol.ToolsetListParams{}, protocol.ToolsetList{}},
 		{protocol.MethodThreadDeclare, protocol.DeclareParams{}, either{protocol.Declaration{}, protocol.ResponsesDeclaration{}}},
 		{protocol.MethodToolCall, protocol.CallParams{}, protocol.CallResult{}},
 		{protocol.MethodTurnInterrupt, protocol.TurnParams{}, empty},

@@ -28,7 +28,16 @@ type Call struct {
 
 	job      *job
 	secrets  map[string]string
-	guarding bool // a guardrail has it, and may only read it
+	decoded  schema.Object // Arguments, or nil
+	guarding bool          // a guardrail has it, and may only read it
+}
+
+// Text returns an argument that is a string, or else "".
+func (c *Call) Text(name string) string {
+	if c.decoded != nil {
+		return c.decoded.Text(name)
+	}
+	return schema.Decode(c.Arguments).Text(name)
 }
 
 // DeclinedError says that a person denied or dismissed a question.

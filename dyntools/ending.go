@@ -101,6 +101,7 @@ func (rt *Runtime) release() error {
 	case <-time.After(rt.grace()): // the host has stopped reading
 	}
 	rt.stopUpkeep()
+	rt.workers.close()
 	rt.stopSweeping()
 	return protocol.Join(e.err, rt.store.Close(), os.RemoveAll(rt.scratch))
 }

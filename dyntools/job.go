@@ -156,7 +156,7 @@ func (j *job) launchLocked() {
 	c, s := &j.call, j.stored
 	c.ThreadID, c.TurnID, c.CallID, c.Tool, c.Arguments, c.Caller = s.ThreadID, s.TurnID, s.CallID, s.Tool, s.Arguments, s.Caller
 	j.phase, j.alive = working, true
-	go j.work()
+	j.rt.workers.start(j)
 }
 
 // work is the job's goroutine. The lead's task stands for it, and drains wait

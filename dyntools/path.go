@@ -50,7 +50,7 @@ func (j *job) release(result Result) Result {
 }
 
 func (j *job) validate() error {
-	arguments, err := j.tool.input.Fill(j.call.Arguments)
+	arguments, decoded, err := j.tool.input.Read(j.call.Arguments)
 	if err == nil && j.tool.vet != nil {
 		err = j.tool.vet(arguments)
 	}
@@ -59,6 +59,8 @@ func (j *job) validate() error {
 	}
 	if j.call.Arguments = arguments; j.storable {
 		j.shown = j.rt.options.Secrets.maskJSON(arguments)
+	} else { // it never waits on a person, so holding both costs little
+		j.call.decoded = decoded
 	}
 	return nil
 }

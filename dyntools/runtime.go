@@ -22,6 +22,7 @@ type Runtime struct {
 	cwd        string // of threads that have none
 	scratch    string // holds the state, if no path was given
 	reconciled *Pending[protocol.Reconciled]
+	workers    workers
 	closeOnce  sync.Once
 
 	// mu guards all below, and the changing parts of requests, jobs, questions
@@ -72,6 +73,7 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 	}
 	rt.cwd, _ = os.Getwd() // without one, commands inherit what is left of it
 	rt.threads = newThreadBook(rt.store, options)
+	rt.workers.open()
 	rt.openOutbox()
 	rt.startUpkeep()
 	rt.shelf.watch(rt.catalogChanged)

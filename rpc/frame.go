@@ -26,9 +26,35 @@ type frame struct {
 	id       string // its JSON text; "" if there is none
 	method   string
 	params   jsontext.Value // part of the line
+	call     *callParams    // in place of params, if they were decoded with the line
 	response bool           // it has a result or an error
 	// err, if set, is the line's reply.
 	err error
+}
+
+// callParams leaves the arguments in the line, as the runtime copies them.
+type callParams struct {
+	protocol.CallParams
+	Arguments borrowed `json:"arguments"`
+}
+
+type borrowed []byte
+
+func (b *borrowed) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	value, err := decoder.ReadValue()
+	*b = borrowed(value)
+	return err
+}
+
+// callParams returns the params of an item/tool/call, valid for as long as the line.
+func (f frame) callParams() (params protocol.CallParams, err error) {
+	if f.call == nil {
+		err = decodeParams(f.params, &params)
+		return params, err
+	}
+	params = f.call.CallParams
+	params.Arguments = []byte(f.call.Arguments)
+	return params, nil
 }
 
 // lenient lets a line through whose faults are in a tool's arguments, since the
@@ -42,6 +68,7 @@ type parser struct {
 	depthLimit int
 	decoder    jsontext.Decoder
 	buffer     bytes.Buffer
+	call       callParams
 }
 
 // parse reports false for a line that needs no handling.
@@ -93,11 +120,20 @@ func (p *parser) refuse(outline []byte, cause string) frame {
 }
 
 // decode returns an error for bad syntax, and sets the frame's for a bad shape.
-func (p *parser) decode(line []byte) (f frame, err error) {
+func (p *parser) decode(line []byte) (frame, error) {
+	f, err := p.read(line, true)
+	if f.call != nil && (err != nil || f.method != protocol.MethodToolCall || f.params != nil) {
+		return p.read(line, false) // to tell bad params from bad syntax
+	}
+	return f, err
+}
+
+// read decodes a call's params in the same pass, if eager and the method came first.
+func (p *parser) read(line []byte, eager bool) (f frame, err error) {
 	p.buffer = *bytes.NewBuffer(line) // the decoder reads a Buffer in place
 	p.decoder.Reset(&p.buffer, lenient())
 	if p.decoder.PeekKind() == '{' {
-		err = p.decodeObject(&f)
+		err = p.decodeObject(&f, eager)
 	} else if err = p.decoder.SkipValue(); err == nil {
 		f.err = protocol.Errorf(protocol.InvalidRequest, "a line must be one JSON object; batches are not supported")
 	}
@@ -110,7 +146,7 @@ func (p *parser) decode(line []byte) (f frame, err error) {
 	return f, nil
 }
 
-func (p *parser) decodeObject(f *frame) error {
+func (p *parser) decodeObject(f *frame, eager bool) error {
 	if _, err := p.decoder.ReadToken(); err != nil {
 		return err
 	}
@@ -120,6 +156,13 @@ func (p *parser) decodeObject(f *frame) error {
 			return err
 		}
 		name := token.String()
+		if eager && name == "params" && f.method == protocol.MethodToolCall && f.call == nil {
+			p.call, f.call = callParams{}, &p.call
+			if err := jsonv2.UnmarshalDecode(&p.decoder, f.call); err != nil {
+				return err
+			}
+			continue
+		}
 		value, err := p.decoder.ReadValue()
 		if err != nil {
 			return err

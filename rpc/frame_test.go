@@ -2,8 +2,10 @@ package rpc
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -60,6 +62,32 @@ func FuzzParse(f *testing.F) {
 		}
 		if s.current.id == "" && s.current.err != nil || s.current.id != "" && !json.Valid([]byte(s.current.id)) {
 			t.Fatalf("%q has the id %q", line, s.current.id)
+		}
+	})
+}
+
+// FuzzCallParams requires that a call reads the same in one pass as in two.
+func FuzzCallParams(f *testing.F) {
+	for _, rest := range []string{
+		`{"tool":"a","namespace":null,"arguments":{"n":[1]},"caller":{"type":"direct"}},"id":1`,
+		`{"tool":7}`, `{"arguments":null}`, `{"arguments":{]}`, `null`, `{"tool":"a"},"params":{}`, `{},"method":"status"`,
+	} {
+		f.Add(rest)
+	}
+	f.Fuzz(func(t *testing.T, rest string) {
+		line := []byte(`{"method":"item/tool/call","params":` + rest + "}")
+		describe := func(f frame, syntax error) string {
+			params, err := f.callParams()
+			if syntax != nil || err != nil {
+				return fmt.Sprint(syntax, err)
+			}
+			arguments := cmp.Or(string(params.Arguments), "null")
+			params.Arguments = nil
+			rest, _ := json.Marshal(params)
+			return fmt.Sprint(f.id, f.method, f.err, arguments, string(rest))
+		}
+		if one, two := describe(new(parser).decode(line)), describe(new(parser).read(line, false)); one != two {
+			t.Fatalf("%s\n%s", one, two)
 		}
 	})
 }

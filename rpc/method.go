@@ -119,8 +119,7 @@ func (s *server) declare(id jsonrpc2.ID, f frame) {
 }
 
 func (s *server) call(id jsonrpc2.ID, f frame) {
-	var params protocol.CallParams
-	err := decodeParams(f.params, &params)
+	params, err := f.callParams()
 	if err == nil && s.overflowing && s.full() { // the reader may have been idle since it looked
 		err = protocol.Errorf(protocol.Busy, "too many calls are waiting")
 	}
@@ -130,7 +129,7 @@ func (s *server) call(id jsonrpc2.ID, f frame) {
 	}
 	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
 		s.ended.Add(1)
-		s.sign(receipt, s.reply(id, result, err))
+		s.sign(receipt, s.replyToCall(id, result, err))
 	})
 }
 

@@ -5,7 +5,11 @@ import (
 	"io"
 	"sync/atomic"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // output shares one write among the lines of a batch. Only the runtime's
@@ -39,11 +43,22 @@ func (o *output) Write(p []byte) (int, error) {
 
 // line leaves errors to flush: the buffer keeps the first.
 func (o *output) line(start, name, middle string, body []byte) {
-	for _, part := range []string{start, name, middle} {
+	o.text(start, name, middle)
+	_, _ = o.buffer.Write(body)
+	o.text("}\n")
+}
+
+// encode escapes U+2028 and U+2029, at which some hosts end a line.
+func (o *output) encode(start, name, middle string, body *protocol.CallResult) {
+	o.text(start, name, middle)
+	_ = jsonv2.MarshalWrite(o.buffer, body, jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true))
+	o.text("}\n")
+}
+
+func (o *output) text(parts ...string) {
+	for _, part := range parts {
 		_, _ = o.buffer.WriteString(part)
 	}
-	_, _ = o.buffer.Write(body)
-	_, _ = o.buffer.WriteString("}\n")
 }
 
 // sign has a receipt signed when the last line has been written.

@@ -172,6 +172,17 @@ func (s *server) reply(id jsonrpc2.ID, result any, err error) bool {
 	return false
 }
 
+// replyToCall has a result that is all text encoded straight into the output. It
+// may be large, and its encoding cannot fail half-way.
+func (s *server) replyToCall(id jsonrpc2.ID, result protocol.CallResult, err error) bool {
+	if err != nil || result.StructuredContent != nil {
+		return s.reply(id, result, err)
+	}
+	s.stream.result = result
+	defer func() { s.stream.result = protocol.CallResult{} }()
+	return s.conn.SendResponse(s.ctx, &jsonrpc2.Response{ID: id}) == nil
+}
+
 func (s *server) sign(receipt dyntools.Receipt, buffered bool) {
 	if buffered {
 		s.out.sign(receipt)

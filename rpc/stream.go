@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/sourcegraph/jsonrpc2"
 
+	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
@@ -36,6 +37,8 @@ type stream struct {
 	shown   []byte
 
 	out *output
+	// result is that of a response which the connection sends with none.
+	result protocol.CallResult
 	// sending is the message being sent. The connection holds a lock meanwhile.
 	sending struct {
 		request  *jsonrpc2.Request
@@ -52,7 +55,7 @@ func (s *stream) ReadObject(message any) error {
 			return io.EOF
 		default:
 		}
-		line, err := s.lines.Next()
+		line, err := s.lines.Borrow()
 		handle := true
 		switch {
 		case errors.Is(err, lines.ErrTooLong):
@@ -98,6 +101,8 @@ func (s *stream) WriteObject(any) error {
 	case response.Error != nil:
 		body, _ := json.Marshal(response.Error) // it holds JSON already
 		s.out.line(`{"jsonrpc":"2.0","id":`, response.ID.Str, `,"error":`, body)
+	case response.Result == nil:
+		s.out.encode(`{"jsonrpc":"2.0","id":`, response.ID.Str, `,"result":`, &s.result)
 	default:
 		s.out.line(`{"jsonrpc":"2.0","id":`, response.ID.Str, `,"result":`, *response.Result)
 	}

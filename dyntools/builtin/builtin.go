@@ -36,11 +36,7 @@ func Tool(name string) (*dyntools.Tool, bool) {
 }
 
 func echo(_ context.Context, call *dyntools.Call) (dyntools.Result, error) {
-	var arguments struct {
-		Text string `json:"text"`
-	}
-	err := jsonv2.Unmarshal(call.Arguments, &arguments)
-	return dyntools.Text(arguments.Text), err
+	return dyntools.Text(call.Text("text")), nil
 }
 
 func askUser(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {

@@ -98,18 +98,25 @@ func (s *Schema) Check(raw json.RawMessage) error {
 // Fill is [Schema.Check] with the defaults filled in first. It returns raw
 // itself if none was needed.
 func (s *Schema) Fill(raw json.RawMessage) (json.RawMessage, error) {
+	raw, _, err := s.Read(raw)
+	return raw, err
+}
+
+// Read is [Schema.Fill] that also returns the object as it was decoded.
+func (s *Schema) Read(raw json.RawMessage) (json.RawMessage, Object, error) {
 	value, err := parse(raw)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	value, filled := fill(s.compiled, value, 0)
 	if err := s.compiled.Validate(value); err != nil {
-		return nil, explain(err)
+		return nil, nil, explain(err)
 	}
 	if filled {
-		return encode(value), nil
+		raw = encode(value)
 	}
-	return raw, nil
+	object, _ := value.(map[string]any) // it is one, unless an old draft's $ref hides the root's type
+	return raw, object, nil
 }
 
 // fill returns value with its defaults, and whether it lacked any. It copies

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -22,20 +22,26 @@ const maxDigits = 4096
 // It refuses what two readers could read differently: repeated names and
 // invalid UTF-8.
 func parse(raw []byte) (any, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw))
-	value, err := parseValue(decoder)
-	if err != nil {
+	if len(bytes.TrimSpace(raw)) == 0 {
+		return nil, errors.New("there is no JSON value")
+	}
+	var t tree
+	if err := jsonv2.Unmarshal(raw, &t); err != nil {
 		return nil, syntaxError(err)
 	}
-	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("more follows the JSON value")
-	}
-	return value, nil
+	return t.root, nil
+}
+
+type tree struct{ root any }
+
+func (t *tree) UnmarshalJSONFrom(decoder *jsontext.Decoder) (err error) {
+	t.root, err = parseValue(decoder)
+	return err
 }
 
 func syntaxError(err error) error {
-	if errors.Is(err, io.EOF) {
-		return errors.New("there is no JSON value")
+	if wrapped, ok := errors.AsType[*jsonv2.SemanticError](err); ok && wrapped.Err != nil {
+		err = wrapped.Err
 	}
 	return errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
 }
@@ -164,4 +170,20 @@ func appendValue(out []byte, value any, spell func(number string) string) []byte
 	default:
 		return append(out, "null"...)
 	}
+}
+
+// Object is a decoded JSON object.
+type Object map[string]any
+
+// Decode returns nil for anything but an object.
+func Decode(raw []byte) Object {
+	value, _ := parse(raw)
+	object, _ := value.(map[string]any)
+	return object
+}
+
+// Text returns "" for a member that is absent or no string.
+func (o Object) Text(name string) string {
+	text, _ := o[name].(string)
+	return text
 }

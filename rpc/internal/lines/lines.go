@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 )
 
 // ErrTooLong comes with the [Outline] of a line that is over the limit.
@@ -15,7 +16,10 @@ var ErrTooLong = errors.New("the line is too long")
 type Reader struct {
 	in    *bufio.Reader
 	limit int
+	long  []byte // serves each line of up to maxKept bytes that is longer than the buffer of in
 }
+
+const maxKept = 4 << 20
 
 // NewReader returns a Reader of lines of up to limit bytes, not counting their
 // ends.
@@ -48,21 +52,28 @@ func Trim(line []byte) []byte {
 
 // read returns a line with its end, and whether it lies in the reader's buffer.
 func (r *Reader) read() (line []byte, lent bool, err error) {
-	var chunks [][]byte
+	var chunks [][]byte // what follows r.long
+	r.long = r.long[:0]
 	for size := 0; ; {
 		line, err = r.in.ReadSlice('\n')
 		size += len(line)
-		if errors.Is(err, bufio.ErrBufferFull) {
-			if chunks = append(chunks, bytes.Clone(line)); size > r.limit+len("\r") {
-				return r.skip(chunks), false, ErrTooLong
-			}
+		more := errors.Is(err, bufio.ErrBufferFull)
+		switch {
+		case err != nil && !more && (size == 0 || !errors.Is(err, io.EOF)):
+			return nil, false, err
+		case size > maxKept:
+			chunks = append(chunks, bytes.Clone(line))
+		case more || size > len(line):
+			r.long = append(r.long, line...)
+			line = r.long
+		}
+		if more && size > r.limit+len("\r") {
+			return r.skip(slices.Insert(chunks, 0, r.long)), false, ErrTooLong
+		} else if more {
 			continue
 		}
-		if err != nil && (size == 0 || !errors.Is(err, io.EOF)) {
-			return nil, false, err
-		}
 		if chunks != nil {
-			line = bytes.Join(append(chunks, line), nil)
+			line = bytes.Join(slices.Insert(chunks, 0, r.long), nil)
 		}
 		if len(Trim(line)) > r.limit {
 			outline, _ := Outline(line)

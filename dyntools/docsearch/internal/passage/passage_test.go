@@ -27,11 +27,11 @@ func TestHeadingChains(t *testing.T) {
 func TestCutsAtTheBestBreak(t *testing.T) {
 	for text, want := range map[string]string{
 		"one two three four\n\nfive. six seven eight n": "one two three four",
-		"one two three four\nfive. six seven eight ni": "one two three four\nfive.",
-		"one two three four\nfive six seven eight nin": "one two three four",
-		"one two three four five six seven eight nine": "one two three four five",
-		"一二三四五。六七八九十一二三四":                              "一二三四五。",
-		strings.Repeat("é", 21):                        strings.Repeat("é", 10),
+		"one two three four\nfive. six seven eight ni":  "one two three four\nfive.",
+		"one two three four\nfive six seven eight nin":  "one two three four",
+		"one two three four five six seven eight nine":  "one two three four five",
+		"一二三四五。六七八九十一二三四":                               "一二三四五。",
+		strings.Repeat("é", 21):                         strings.Repeat("é", 10),
 	} {
 		if got := slices.Collect(Even([]document.Block{body(text)}, 30)); got[0].Text != want {
 			t.Errorf("%q: got %q, want %q first", text, got, want)

@@ -10,9 +10,14 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// Handle lets a message take effect before the next is read. It waits neither
-// for a tool nor for the host: replies go through the runtime's queue.
+// Handle is the connection's handler.
 func (s *server) Handle(_ context.Context, _ *jsonrpc2.Conn, request *jsonrpc2.Request) {
+	s.handle(request)
+}
+
+// handle lets a message take effect before the next is read. It waits neither
+// for a tool nor for the host: replies go through the runtime's queue.
+func (s *server) handle(request *jsonrpc2.Request) {
 	s.handling.Lock()
 	defer s.handling.Unlock()
 	switch f := s.stream.current; {

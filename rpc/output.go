@@ -5,11 +5,7 @@ import (
 	"io"
 	"sync/atomic"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/toolsidecar/toolsidecar/dyntools"
-	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // output shares one write among the lines of a batch. Only the runtime's
@@ -17,6 +13,7 @@ import (
 type output struct {
 	to       io.Writer
 	buffer   *bufio.Writer
+	piece    []byte             // of a string that is being escaped
 	receipts []dyntools.Receipt // of lines in the buffer
 	broken   func(error)
 
@@ -45,13 +42,6 @@ func (o *output) Write(p []byte) (int, error) {
 func (o *output) line(start, name, middle string, body []byte) {
 	o.text(start, name, middle)
 	_, _ = o.buffer.Write(body)
-	o.text("}\n")
-}
-
-// encode escapes U+2028 and U+2029, at which some hosts end a line.
-func (o *output) encode(start, name, middle string, body *protocol.CallResult) {
-	o.text(start, name, middle)
-	_ = jsonv2.MarshalWrite(o.buffer, body, jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true))
 	o.text("}\n")
 }
 

@@ -81,7 +81,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.out = newOutput(out, func(error) { s.stop(nil) })
 	s.stream = &stream{
 		lines: lines.NewReader(in, s.options.LineLimit), lineLimit: s.options.LineLimit, parser: parser{depthLimit: s.options.DepthLimit},
-		throttle: s.throttle, atEnd: s.atEnd, out: s.out,
+		throttle: s.throttle, atEnd: s.atEnd, handle: s.handle, out: s.out,
 	}
 	released := make(chan struct{})
 	defer close(released)
@@ -172,10 +172,9 @@ func (s *server) reply(id jsonrpc2.ID, result any, err error) bool {
 	return false
 }
 
-// replyToCall has a result that is all text encoded straight into the output. It
-// may be large, and its encoding cannot fail half-way.
+// replyToCall spares most results the connection's marshalling.
 func (s *server) replyToCall(id jsonrpc2.ID, result protocol.CallResult, err error) bool {
-	if err != nil || result.StructuredContent != nil {
+	if err != nil || !streamable(result) {
 		return s.reply(id, result, err)
 	}
 	s.stream.result = result

@@ -27,6 +27,8 @@ type stream struct {
 	// throttle is called before each line is read, and atEnd after the last.
 	throttle func()
 	atEnd    func(error)
+	// handle takes the calls, for which even showing is a fifth of all the work.
+	handle func(*jsonrpc2.Request)
 	// The end of input is held back until released is closed, since the
 	// connection then drops what is in flight.
 	released <-chan struct{}
@@ -67,7 +69,9 @@ func (s *stream) ReadObject(message any) error {
 		default:
 			s.current, handle = s.parser.parse(line)
 		}
-		if handle {
+		if f := s.current; f.call != nil && f.id != "" {
+			s.handle(&jsonrpc2.Request{Method: f.method, ID: jsonrpc2.ID{Str: f.id, IsString: true}})
+		} else if handle {
 			return s.show(message)
 		}
 	}
@@ -102,7 +106,7 @@ func (s *stream) WriteObject(any) error {
 		body, _ := json.Marshal(response.Error) // it holds JSON already
 		s.out.line(`{"jsonrpc":"2.0","id":`, response.ID.Str, `,"error":`, body)
 	case response.Result == nil:
-		s.out.encode(`{"jsonrpc":"2.0","id":`, response.ID.Str, `,"result":`, &s.result)
+		s.out.result(response.ID.Str, &s.result)
 	default:
 		s.out.line(`{"jsonrpc":"2.0","id":`, response.ID.Str, `,"result":`, *response.Result)
 	}

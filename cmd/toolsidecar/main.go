@@ -82,7 +82,7 @@ func newRoot() *cobra.Command {
 	}
 	group("Serve tools", newServe(), newProxy(), newCodex(), newMCP())
 	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect())
-	group("Answer and look back", newInbox(), newAnswer(), newLog())
+	group("Answer and look back", newInbox(), newAnswer(), newLog(), newArtifacts())
 	group("Inside a tool's script", newAsk(), newProgress())
 	root.AddCommand(newSchema(), newVersion(), newProgramEngine(), newPDFReader())
 	return root

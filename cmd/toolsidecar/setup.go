@@ -97,6 +97,7 @@ func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*
 	if set, place := s.connections(cfg); set != nil { // first, so that it closes after its users
 		options.Toolsets = slices.Insert(options.Toolsets, 0, set.Toolset(place))
 	}
+	config.AddForms(options.Toolsets)
 	return dyntools.Open(ctx, options)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // toolset is what the commands of one runtime share.
@@ -25,6 +26,9 @@ func Toolset(helper string, tools ...Config) dyntools.Toolset {
 	var set *toolset
 	return dyntools.Toolset{
 		Name: "command",
+		About: dyntools.InEnglish(protocol.Toolset{
+			Type: "command", Category: "system", Icon: "terminal", DisplayName: "Commands", Description: "Run programs of this machine, with no shell.",
+		}),
 		Open: func(context.Context) ([]*dyntools.Tool, error) {
 			set = &toolset{helper: helper, keeper: procgroup.New(), channel: newChannel()}
 			return set.open(tools)

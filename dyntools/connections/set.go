@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Options place a [Set]. State, Agent, Secrets and Log are the runtime's.
@@ -170,6 +171,9 @@ func (s *Set) Close(ctx context.Context) error {
 func (s *Set) Toolset(options Options) dyntools.Toolset {
 	return dyntools.Toolset{
 		Name: "connections",
+		About: dyntools.InEnglish(protocol.Toolset{
+			Category: "authentication", Icon: "key", DisplayName: "Connections", Description: "Supply API keys and sign in, outside the chat.",
+		}),
 		Open: func(context.Context) ([]*dyntools.Tool, error) {
 			s.Open(options)
 			return s.tools(), nil

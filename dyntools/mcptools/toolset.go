@@ -45,6 +45,9 @@ func Toolset(config Config) dyntools.Toolset {
 	var t *toolset
 	return dyntools.Toolset{
 		Name: "mcp " + config.Name,
+		About: dyntools.InEnglish(protocol.Toolset{
+			Type: "mcp", Category: "integration", Icon: "plug", DisplayName: config.Name, Description: "The tools of an MCP server.",
+		}),
 		Open: func(context.Context) (_ []*dyntools.Tool, err error) {
 			t, err = openToolset(config)
 			return nil, err

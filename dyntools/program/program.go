@@ -58,6 +58,9 @@ func Toolset(helper []string, configs ...Config) dyntools.Toolset {
 	var keeper *procgroup.Keeper
 	return dyntools.Toolset{
 		Name: "program",
+		About: dyntools.InEnglish(protocol.Toolset{
+			Type: "program", Category: "code", Icon: "code", DisplayName: "Programs", Description: "Run JavaScript that calls other tools.",
+		}),
 		Open: func(context.Context) (tools []*dyntools.Tool, err error) {
 			if len(helper) == 0 {
 				return nil, errors.New("the helper's command line is empty")

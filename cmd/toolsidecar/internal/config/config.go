@@ -22,6 +22,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 	"github.com/toolsidecar/toolsidecar/dyntools/connections"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch"
+	"github.com/toolsidecar/toolsidecar/dyntools/imagegen"
 	"github.com/toolsidecar/toolsidecar/dyntools/program"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -62,6 +63,7 @@ type Config struct {
 	commands []command.Config
 	programs []program.Config
 	servers  []server
+	images   *imagegen.Config
 	searches []docsearch.Config
 	roles    []role
 	doubts   []func() error // run by Warnings only, since they may touch the disk
@@ -147,6 +149,8 @@ func (c *Config) addBuiltin(name string) error {
 func (c *Config) claim(name string) error {
 	scripted := protocol.ScriptName("", name)
 	switch other, taken := c.names[scripted]; {
+	case taken && other == name && !slices.Contains(c.settings.Builtins, name):
+		return fmt.Errorf("another table serves a tool named %q already", name)
 	case taken && other == name:
 		return fmt.Errorf("builtins has a tool named %q already", name)
 	case taken:
@@ -183,6 +187,9 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 	}
 	if len(c.searches) > 0 {
 		options.Toolsets = append(options.Toolsets, c.searchToolset(helperPath))
+	}
+	if c.images != nil {
+		options.Toolsets = append(options.Toolsets, imagegen.Toolset(*c.images))
 	}
 	if c.Path != "" {
 		options.Guarded = []string{c.Path}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // PDFCommand is the hidden command of toolsidecar in which a PDF is read.
@@ -112,7 +113,10 @@ func (k *searchKeys) readEmbeddings(c *Config, t *tool, definition *docsearch.Co
 
 // searchToolset makes the search tools, now that the path of their PDF reader is known.
 func (c *Config) searchToolset(helperPath string) dyntools.Toolset {
-	return dyntools.Toolset{Name: "docsearch", Open: func(context.Context) (tools []*dyntools.Tool, _ error) {
+	about := dyntools.InEnglish(protocol.Toolset{
+		Type: "vectorstore", Category: "knowledge", Icon: "search", DisplayName: "Document search", Description: "Search a collection of documents.",
+	})
+	return dyntools.Toolset{Name: "docsearch", About: about, Open: func(context.Context) (tools []*dyntools.Tool, _ error) {
 		for _, definition := range c.searches {
 			definition.PDFCommand = []string{helperPath, PDFCommand}
 			tool, err := docsearch.New(definition)

@@ -26,6 +26,7 @@ type toolType interface {
 func toolTypes() map[string]toolType {
 	return map[string]toolType{
 		"command": &commandKeys{},
+		"image":   &imageKeys{},
 		"mcp":     &mcpKeys{},
 		"program": &programKeys{},
 		"prompt":  &promptKeys{},
@@ -89,7 +90,7 @@ func (c *Config) addTool(table *node) error {
 	if err := c.readOptions(t, keys.common()); err != nil {
 		return err
 	}
-	if keys.common().Description == "" && keys.common().Type != "program" && keys.common().Type != "mcp" { // which describe themselves
+	if keys.common().Description == "" && !slices.Contains([]string{"image", "mcp", "program"}, keys.common().Type) { // which describe themselves
 		c.doubts = append(c.doubts, func() error {
 			return table.faultf("it has no description, so the model cannot tell what it does")
 		})

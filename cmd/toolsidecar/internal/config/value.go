@@ -56,6 +56,10 @@ func wanted(field reflect.Type) string {
 	switch field.Kind() {
 	case reflect.Bool:
 		return "true or false"
+	case reflect.Int:
+		return "a whole number"
+	case reflect.Pointer:
+		return wanted(field.Elem())
 	case reflect.String:
 		return "a string"
 	case reflect.Slice:

@@ -1,0 +1,112 @@
+package imagegen
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// failure tells the model, in sentences, what happened and what to do.
+type failure string
+
+func (f failure) Error() string { return string(f) }
+
+func failf(format string, args ...any) error { return failure(fmt.Sprintf(format, args...)) }
+
+// billed is the failure of a request that the API may have acted on. The runtime
+// puts it in a sentence of its own.
+type billed string
+
+func billedf(format string, args ...any) error { return billed(fmt.Sprintf(format, args...)) }
+
+func (b billed) Error() string {
+	return string(b) + ". The request may have been billed, so it was not sent again; ask the person before you make a new one"
+}
+
+func (billed) Unwrap() error { return dyntools.ErrUnknownOutcome }
+
+// apiError is an error as the API reports it.
+type apiError struct {
+	Code    any    `json:"code"` // a string, but a number at some gateways
+	Message string `json:"message"`
+	Type    string `json:"type"`
+}
+
+func (e *apiError) Error() string { return cmp.Or(quote(e.Message), "it gave no reason") }
+
+func (e *apiError) is(codes ...string) bool {
+	for _, code := range codes {
+		if e.Code == any(code) || e.Type == code {
+			return true
+		}
+	}
+	return false
+}
+
+// explain returns nil unless the error's code says what to do.
+func (e *apiError) explain() error {
+	switch {
+	case e.is("moderation_blocked", "content_policy_violation"):
+		return failf("The Images API's moderation blocked the prompt or an image (%v). Do not send it again as it is: tell the person, who may want to change it.", e)
+	case e.is("insufficient_quota", "billing_hard_limit_reached"):
+		return failf("The account's quota is used up (%v). Trying again will not help: tell the person to check their plan and billing.", e)
+	}
+	return nil
+}
+
+// refusal explains a response that is no success.
+func refusal(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status says enough without it
+	var reply struct {
+		Error apiError `json:"error"`
+	}
+	if jsonv2.Unmarshal(body, &reply, lenient()) != nil || reply.Error.Message == "" {
+		reply.Error.Message = string(body)
+	}
+	fault, status := &reply.Error, response.StatusCode
+	switch {
+	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusSeeOther:
+		return billedf("the Images API answered %d (%v)", status, fault)
+	case fault.explain() != nil:
+		return fault.explain()
+	case status == http.StatusTooManyRequests:
+		return failf("The Images API's rate limit was reached (%v). No image was made. Wait %s, then call again.", fault, retryAfter(response))
+	case status < 400:
+		return failf("The Images API answered %d, a redirect, which is never followed with a paid request. Tell the person to correct the base URL.", status)
+	case status == http.StatusForbidden, status == http.StatusNotFound:
+		return failf("The Images API answered %d (%v). No image was made. Tell the person to check the model, the base URL and the account's access.", status, fault)
+	}
+	return failf("The Images API refused the request with %d (%v). No image was made. Correct the arguments before you call again.", status, fault)
+}
+
+func retryAfter(response *http.Response) string {
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil {
+		return fmt.Sprintf("%d seconds", seconds)
+	}
+	return "a minute"
+}
+
+// maxQuoted is about how many bytes of a server's words reach the model.
+const maxQuoted = 500
+
+// quote makes a short line of what a server said. It keeps words whole, since half
+// of a key would not be masked.
+func quote(said string) string {
+	var line strings.Builder
+	for word := range strings.FieldsSeq(said) {
+		if line.Len()+len(word) > maxQuoted {
+			line.WriteString(" ...")
+			break
+		}
+		line.WriteString(" " + word)
+	}
+	return protocol.Printable(strings.TrimSpace(line.String()))
+}

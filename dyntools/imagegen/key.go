@@ -1,0 +1,106 @@
+package imagegen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// endpoint is an address, with the credential that may go there.
+type endpoint struct {
+	base       *url.URL
+	credential dyntools.Connection
+}
+
+// endpoint takes both halves from the thread, or neither. So the configured key
+// never goes to a thread's address, nor a thread's key to the configured one.
+func (s *toolset) endpoint(own map[string]string) (endpoint, error) {
+	if len(own) == 0 {
+		return endpoint{s.base, s.Connection}, nil
+	}
+	base, err := parseBaseURL(cmp.Or(own[BaseURLName], DefaultBaseURL))
+	if err != nil {
+		return endpoint{}, fmt.Errorf("nothing was sent, because of the thread's %s: %w", BaseURLName, err)
+	}
+	return endpoint{base, threadKey(own[KeyName])}, nil
+}
+
+// parseBaseURL does not quote the address, which may hold a secret.
+func parseBaseURL(address string) (*url.URL, error) {
+	base, err := url.Parse(strings.TrimSpace(address))
+	if err != nil || base.Hostname() == "" || base.User != nil || base.Scheme != "https" && base.Scheme != "http" {
+		return nil, errors.New("it must be an https:// or http:// address with no user or password, such as " + DefaultBaseURL)
+	}
+	return base, nil
+}
+
+// plainKey is a key that comes from no [connections.NAME] table. There may be no
+// recovery tools, and none could mend it, so its failures name none.
+type plainKey struct {
+	key                 string
+	whose, lack, remedy string
+}
+
+func configuredKey(key string) plainKey {
+	return plainKey{
+		key: strings.TrimSpace(key), whose: "the key in " + KeyName, lack: KeyName + " is not set, and the tool has no connection.",
+		remedy: "Tell the person to set " + KeyName + " to a valid key where toolsidecar starts and to restart it, or to give the tool a connection in the config.",
+	}
+}
+
+func threadKey(key string) plainKey {
+	return plainKey{
+		key: key, whose: "this thread's " + KeyName,
+		lack:   "This thread has its own " + BaseURLName + " but no " + KeyName + ", and the configured key is never sent to a thread's address.",
+		remedy: "Tell the person that the host must declare the thread with a valid " + KeyName + " among its secrets.",
+	}
+}
+
+func (plainKey) Name() string   { return KeyName }
+func (plainKey) Confirms() bool { return false }
+
+func (k plainKey) Check(context.Context) (*dyntools.Confirmation, error) {
+	switch {
+	case k.key == "":
+		return nil, k.failure(protocol.AuthValueMissing, "There is no API key for images. "+k.lack)
+	case strings.ContainsFunc(k.key, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, k.failure(protocol.AuthRejected, "Nothing was sent: "+k.whose+" holds a space, or a character that no key has.")
+	}
+	return nil, nil
+}
+
+func (k plainKey) Variable(ctx context.Context) (name, secret string, err error) {
+	_, err = k.Check(ctx)
+	return KeyName, k.key, err
+}
+
+// Transport signs every request, since the tools follow no redirect.
+func (k plainKey) Transport(_ *url.URL, base http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		if _, err := k.Check(request.Context()); err != nil {
+			return nil, err
+		}
+		signed := request.Clone(request.Context())
+		signed.Header.Set("Authorization", "Bearer "+k.key)
+		response, err := base.RoundTrip(signed)
+		if err == nil && response.StatusCode == http.StatusUnauthorized {
+			_ = response.Body.Close() // it may quote the key
+			return nil, k.failure(protocol.AuthRejected, "The Images API refused "+k.whose+".")
+		}
+		return response, err
+	})
+}
+
+func (k plainKey) failure(code protocol.AuthCode, message string) error {
+	return &protocol.AuthFailure{Code: code, Message: message, Details: protocol.AuthDetails{
+		Category: protocol.AuthCategory, Connection: k.Name(),
+		Recovery: protocol.Recovery{ConnectionInstructions: k.remedy + " Never ask for a key in the chat, and do not retry until they have done so."},
+	}}
+}

@@ -1,0 +1,171 @@
+// Package imagegen serves the tools generate_image and edit_image over OpenAI's
+// Images API. docs/images.md is its manual.
+//
+// Each request costs money. So all is checked first, no request is sent twice, and
+// an image that has arrived is returned whatever else fails.
+package imagegen
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+)
+
+// The tools' names.
+const Generate, Edit = "generate_image", "edit_image"
+
+// KeyName and BaseURLName are the secrets that a thread may bring, and the
+// variables in which OpenAI's own clients look.
+const KeyName, BaseURLName = "OPENAI_API_KEY", "OPENAI_BASE_URL"
+
+// DefaultBaseURL is OpenAI's own address.
+const DefaultBaseURL = "https://api.openai.com/v1"
+
+const (
+	defaultModel    = "gpt-image-2"
+	defaultQuality  = "medium"
+	defaultPartials = 1
+	maxPartials     = 3
+	defaultTimeout  = 10 * time.Minute
+)
+
+// Config describes the toolset. It reads no variable itself.
+type Config struct {
+	// Name is the toolset's. The default is "images".
+	Name string
+	// Description is added to each tool's own.
+	Description string
+	// Model is any name. The default is gpt-image-2.
+	Model string
+	// DefaultQuality is low, medium (the default), high or auto.
+	DefaultQuality string
+	// PartialImages is how many previews a single image is streamed with: 0 to 3,
+	// or nil for 1. With 0 it is not streamed.
+	PartialImages *int
+	// BaseURL is where the API is. The default is [DefaultBaseURL].
+	BaseURL string
+	// Connection gives the credential. Without one, APIKey does.
+	Connection dyntools.Connection
+	APIKey     string
+	// Options apply to both tools, and must not make them read-only.
+	Options []dyntools.Option
+}
+
+// ConfigError is a fault in one setting of a [Config].
+type ConfigError struct {
+	// Key is the setting's name in the config file.
+	Key, Cause string
+}
+
+func (e *ConfigError) Error() string { return e.Key + ": " + e.Cause }
+
+// Check returns a [*ConfigError] if a setting is wrong.
+func (c Config) Check() error {
+	_, err := newToolset(c)
+	return err
+}
+
+// toolset is a sound config, with its defaults filled in.
+type toolset struct {
+	Config
+	base     *url.URL
+	partials int
+}
+
+// Toolset returns the toolset of [Generate] and [Edit].
+func Toolset(config Config) dyntools.Toolset {
+	return dyntools.Toolset{
+		Name: cmp.Or(config.Name, "images"), About: about, Usage: usage, Secrets: []string{config.APIKey},
+		Open: func(context.Context) ([]*dyntools.Tool, error) {
+			s, err := newToolset(config)
+			if err != nil {
+				return nil, err
+			}
+			return []*dyntools.Tool{s.tool(generating()), s.tool(editing())}, nil
+		},
+	}
+}
+
+func newToolset(config Config) (*toolset, error) {
+	s := &toolset{Config: config, partials: *cmp.Or(config.PartialImages, new(defaultPartials))}
+	s.Model, s.DefaultQuality = cmp.Or(strings.TrimSpace(s.Model), defaultModel), cmp.Or(s.DefaultQuality, defaultQuality)
+	var err error
+	switch s.base, err = parseBaseURL(cmp.Or(s.BaseURL, DefaultBaseURL)); {
+	case err != nil:
+		return nil, &ConfigError{"base_url", err.Error()}
+	case !slices.Contains(qualities(), s.DefaultQuality):
+		return nil, &ConfigError{"default_quality", "it must be one of " + strings.Join(qualities(), ", ")}
+	case s.partials < 0 || s.partials > maxPartials:
+		return nil, &ConfigError{"partial_images", fmt.Sprintf("it must be 0 to %d", maxPartials)}
+	}
+	if s.Connection == nil {
+		s.Connection = configuredKey(s.APIKey)
+	}
+	return s, nil
+}
+
+func qualities() []string { return []string{"low", "medium", "high", "auto"} }
+
+// operation is what tells the two tools apart.
+type operation struct {
+	tool, description string
+	path              string // below the base URL
+	prefix            string // of file names
+	starting          string // the first progress message
+	takesImages       bool
+}
+
+func generating() operation {
+	return operation{
+		tool: Generate, path: "images/generations", prefix: "generated-image", starting: "Generating the image.",
+		description: "Generate images from a prompt. It returns them, and JSON with an artifact_id for each, which " + Edit + " takes. Each call costs money.",
+	}
+}
+
+func editing() operation {
+	return operation{
+		tool: Edit, path: "images/edits", prefix: "edited-image", starting: "Editing the image.", takesImages: true,
+		description: "Make new images from an existing one and a prompt. Give image_id, path or both; they are left unchanged. " +
+			"It returns the images, and JSON with an artifact_id for each. Each call costs money.",
+	}
+}
+
+func (s *toolset) tool(op operation) *dyntools.Tool {
+	options := slices.Concat([]dyntools.Option{
+		dyntools.Type("image"), dyntools.Timeout(defaultTimeout), dyntools.Uses(s.Connection), dyntools.ThreadSecrets(KeyName, BaseURLName),
+		dyntools.Vet(s.vet(op)),
+		dyntools.Fingerprint(func(*dyntools.Call) ([]byte, error) { return fmt.Appendf(nil, "%q %q", s.Model, s.base), nil }),
+	}, s.Options, []dyntools.Option{dyntools.NeverDefer()})
+	run := func(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) { return s.run(ctx, call, op) }
+	return dyntools.NewTool(op.tool, strings.TrimSpace(op.description+"\n\n"+s.Description), s.inputSchema(op), run, options...)
+}
+
+func (s *toolset) run(ctx context.Context, call *dyntools.Call, op operation) (dyntools.Result, error) {
+	args, err := decodeArguments(call.Arguments)
+	if err != nil {
+		return dyntools.Result{}, err
+	}
+	to, err := s.endpoint(call.Secrets())
+	if err != nil {
+		return dyntools.Result{}, err
+	}
+	inputs, err := prepare(call, args)
+	if err != nil {
+		return dyntools.Result{}, fmt.Errorf("Invalid arguments: %w", err) //nolint:staticcheck,revive // a sentence for the model
+	}
+	form := s.form(args)
+	if form.Stream {
+		call.Progress(op.starting)
+	}
+	got, err := to.request(ctx, op, form, inputs, call.Progress)
+	if err != nil {
+		return dyntools.Result{}, err
+	}
+	return s.keep(call, args, got)
+}

@@ -125,7 +125,7 @@ func (s *server) declare(id jsonrpc2.ID, f frame) {
 
 func (s *server) call(id jsonrpc2.ID, f frame) {
 	params, err := f.callParams()
-	if err == nil && s.overflowing && s.full() { // the reader may have been idle since it looked
+	if err == nil && s.throttle.Refuses() {
 		err = protocol.Errorf(protocol.Busy, "too many calls are waiting")
 	}
 	if err != nil {
@@ -133,7 +133,7 @@ func (s *server) call(id jsonrpc2.ID, f frame) {
 		return
 	}
 	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
-		s.ended.Add(1)
+		s.throttle.CallEnded()
 		s.sign(receipt, s.replyToCall(id, result, err))
 	})
 }

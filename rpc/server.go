@@ -17,6 +17,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
 )
 
 // DefaultLineLimit is the longest line, in bytes, unless [Options] say otherwise.
@@ -56,7 +57,6 @@ type server struct {
 	out     *output
 	ctx     context.Context
 	stop    context.CancelCauseFunc // ends Serve
-	ended   atomic.Int64            // calls that have been answered
 	lists   atomic.Int64            // pages that are being read or wait for the host
 
 	// handling is held while a message takes effect. It guards closed.
@@ -64,8 +64,8 @@ type server struct {
 	closed   bool
 
 	// The reader's alone.
-	overflowing bool
-	client      string
+	throttle *throttle.Throttle
+	client   string
 }
 
 // Serve answers the messages of in on out, and closes rt before it returns.
@@ -79,9 +79,10 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s := &server{rt: rt, options: options.withDefaults()}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
 	s.out = newOutput(out, func(error) { s.stop(nil) })
+	s.throttle = &throttle.Throttle{Full: s.full, Writing: s.out.writing.Load, Flushed: s.out.flushed}
 	s.stream = &stream{
 		lines: lines.NewReader(in, s.options.LineLimit), lineLimit: s.options.LineLimit, parser: parser{depthLimit: s.options.DepthLimit},
-		throttle: s.throttle, atEnd: s.atEnd, handle: s.handle, out: s.out,
+		throttle: func() { s.throttle.Wait(s.ctx) }, atEnd: s.atEnd, handle: s.handle, out: s.out,
 	}
 	released := make(chan struct{})
 	defer close(released)

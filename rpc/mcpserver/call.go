@@ -117,6 +117,7 @@ func (s *server) place(thread protocol.Thread) error {
 // attach has a request wait for an earlier call that it goes on with, or else for
 // the new one.
 func (s *server) attach(r *request, c *call, p callParams) error {
+	busy := s.throttle.Refuses()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.checkUnusedLocked(r.id); err != nil {
@@ -130,7 +131,7 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 		s.advanceLocked(earlier)
 		return nil
 	}
-	if s.overflowing {
+	if busy {
 		s.out.put(s.refusal(r, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")))
 		return nil
 	}
@@ -193,9 +194,10 @@ func (s *server) advanceLocked(c *call) {
 }
 
 func (s *server) concluded(c *call, o *outcome) {
+	s.throttle.CallEnded()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ended++; c.forgotten {
+	if c.forgotten {
 		o.receipt.Undelivered()
 		return
 	}

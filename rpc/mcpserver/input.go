@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"errors"
 	"io"
-	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
@@ -13,7 +12,7 @@ import (
 func (s *server) read(in io.Reader) {
 	reader := lines.NewReader(in, s.options.LineLimit)
 	for more := true; more; {
-		s.throttle()
+		s.throttle.Wait(s.ctx)
 		line, err := reader.Next()
 		more = s.take(line, err)
 	}
@@ -68,43 +67,6 @@ func (s *server) serve(f frame) error {
 		s.out.put(success(f.ID, result))
 	}
 	return err
-}
-
-// patience is how long reading pauses for calls that do not end.
-const patience = time.Second
-
-// throttle pauses reading while too much waits. If that is for calls that do
-// not end, and not for the host, it goes on after a while and sets s.overflowing:
-// the cancellation that would end them may be among the unread lines.
-func (s *server) throttle() {
-	for s.full() {
-		if s.overflowing && !s.out.writing.Load() || s.ctx.Err() != nil {
-			return
-		}
-		s.overflowing = !s.awaitEnding() && !s.out.writing.Load()
-	}
-	s.overflowing = false
-}
-
-// awaitEnding reports whether room was made, or a call ended, in time.
-func (s *server) awaitEnding() bool {
-	before, deadline := s.endedCalls(), time.After(patience)
-	for s.full() && s.endedCalls() == before {
-		select {
-		case <-s.out.flushed:
-		case <-deadline:
-			return false
-		case <-s.ctx.Done():
-			return false
-		}
-	}
-	return true
-}
-
-func (s *server) endedCalls() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.ended
 }
 
 func (s *server) full() bool {

@@ -24,6 +24,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
 )
 
 // Options configure [Serve]. A limit that is not positive takes its default.
@@ -53,26 +54,24 @@ func (o Options) withDefaults() Options {
 
 // server is one connection.
 type server struct {
-	rt      *dyntools.Runtime
-	options Options
-	cwd     string
-	run     string // sets this server's ids apart from every other's
-	sdk     *sdk
-	out     *output
-	ctx     context.Context
-	stop    context.CancelCauseFunc // ends Serve
+	rt       *dyntools.Runtime
+	options  Options
+	cwd      string
+	run      string // sets this server's ids apart from every other's
+	sdk      *sdk
+	out      *output
+	throttle *throttle.Throttle
+	ctx      context.Context
+	stop     context.CancelCauseFunc // ends Serve
 
 	// handling is held while a message takes effect. It guards the fields below.
 	handling sync.Mutex
 	closed   bool
 	placed   protocol.Thread // as the runtime was last told
 
-	overflowing bool // the reader's alone
-
 	// mu guards the rest, and all calls, requests and prompts. Nothing waits under it.
 	mu           sync.Mutex
 	lastID       int
-	ended        int // calls that the runtime has answered
 	calls        map[callName]*call
 	requests     map[string]*request // by id
 	rounds       map[string]*request // by the requestState that they were answered with
@@ -100,6 +99,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
 	s.out = newOutput(out, func() { s.stop(nil) })
+	s.throttle = &throttle.Throttle{Full: s.full, Writing: s.out.writing.Load, Flushed: s.out.flushed}
 	if s.cwd, err = os.Getwd(); err != nil {
 		return errors.Join(fmt.Errorf("find the working folder: %w", err), rt.Close())
 	}

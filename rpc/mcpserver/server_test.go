@@ -262,6 +262,27 @@ func TestCancellationGetsPastAFullQueue(t *testing.T) {
 	})
 }
 
+func TestQueueThatHasEmptiedTakesTheNextCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMachine(t)
+		m.runtime.WorkLimit, m.door.QueueLimit = 1, 1
+		h := m.connect(older, forms)
+		h.watching().call(1, "migrate", "")
+		h.next("started")
+		h.call(2, "mirror", "")
+		h.call(3, "mirror", "")
+		h.next("too many calls")
+		synctest.Wait() // the reader now waits for a line
+		h.gate <- struct{}{}
+		h.next("ending")
+		h.next(`"id":[12],`)
+		h.next(`"id":[12],`)
+		h.call(4, "mirror", "")
+		h.next(`"id":4,.*"n":7`)
+		h.quit()
+	})
+}
+
 func BenchmarkCall(b *testing.B) {
 	for _, revision := range []string{older, newest} {
 		b.Run(revision, func(b *testing.B) {

@@ -33,8 +33,11 @@ func (r *remote) run(ctx context.Context, call *dyntools.Call) (dyntools.Result,
 		if err := readResult(raw, &result); err != nil {
 			return r.fail(ctx, call, err)
 		}
-		if result.ResultType != "input_required" && result.InputRequests == nil {
+		// A complete result may carry an empty inputRequests, and must not run again.
+		if kind := result.ResultType; kind == "complete" || kind == "" && len(result.InputRequests) == 0 {
 			return result.convert(), nil
+		} else if kind != "" && kind != "input_required" {
+			return r.fail(ctx, call, fmt.Errorf("its result has the unknown type %.40q", kind))
 		}
 		if p.InputResponses, err = r.gather(ctx, call, result.InputRequests); err != nil {
 			return dyntools.Result{}, err

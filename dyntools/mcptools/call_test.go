@@ -138,3 +138,17 @@ func BenchmarkCall(b *testing.B) {
 		})
 	}
 }
+
+func TestOnlyAResultThatAsksIsCalledAgain(t *testing.T) {
+	f := newFolder(t)
+	h := newHost(t, f.program("raw"))
+	say := func(members string) pending {
+		return h.send("s_do", fmt.Sprintf(`{"Say":%q}`, `"result":{"content":[{"type":"text","text":"paid"}],`+members+`}`))
+	}
+	say(`"resultType":"complete","inputRequests":{}`).gives("paid")
+	say(`"inputRequests":{}`).gives("paid")
+	later := say(`"resultType":"task"`)
+	later.fails(`"task"`)
+	equal(t, later.state(), protocol.CallUnknown)
+	equal(t, f.count(methodCall), 3)
+}

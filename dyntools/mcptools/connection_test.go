@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/connections"
@@ -170,4 +171,52 @@ func TestOAuthIsDiscoveredFromServer(t *testing.T) {
 	h.send("s_mirror", `{}`).gives()
 	equal(t, f.count("mirror"), 2)
 	h.send("s_mirror", `{"fault":1}`).fails(`"code":"oauth_scope_insufficient"`, "admin")
+}
+
+func TestKeyThatIsAWordSpoilsNoTool(t *testing.T) {
+	f := newFolder(t)
+	f.write("list", `{"tools":[{"name":"postgres_query","description":"Logs in with \u0070ostgres.","inputSchema":{"type":"object",`+
+		`"properties":{"postgres_db":{"type":"string","maxLength":12345},"user":{"default":"postgres"}},"required":["postgres_db"]}}]}`)
+	options := dyntools.Options{Secrets: new(dyntools.Secrets)}
+	for _, secret := range []string{"postgres", "1234", "string"} {
+		options.Secrets.Add(secret)
+	}
+	h := newHostWith(t, options, f.program("raw"))
+	equal(t, h.names(), "s_postgres_query")
+	equal(t, h.tools()[0].Description, "Logs in with [masked].")
+	contains(t, string(h.tools()[0].InputSchema), `"postgres_db":{"type":"string"`, `"default":"[masked]"`, `"required":["postgres_db"]`)
+	h.send("s_postgres_query", `{"postgres_db":"shop"}`).gives()
+	equal(t, f.count("called postgres_query"), 1)
+}
+
+// guestHall holds requests that have no key until leave is closed.
+func (f folder) guestHall(t *testing.T, leave <-chan struct{}) Config {
+	f.write("key", firstKey)
+	next := f.guarded(f.handler(t, modernRevision))
+	return f.endpoint(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") == "" {
+			f.trace("guest")
+			<-leave
+		}
+		next(w, r)
+	}))
+}
+
+func TestSignInDuringTheFirstTryIsNotMissed(t *testing.T) {
+	f, leave := newFolder(t), make(chan struct{})
+	h, key := f.connected(t, f.guestHall(t, leave), connections.Config{Type: connections.APIKey})
+	f.await(t, "guest", 1)
+	must(0, key.Enter(t.Context(), firstKey))
+	list := h.Tools()
+	close(leave)
+	contains(t, fmt.Sprint(must(list.Wait(t.Context())).Tools), "s_mirror")
+}
+
+func TestServerThatHangsWithoutAKeyGetsAnOpener(t *testing.T) {
+	f, leave := newFolder(t), make(chan struct{})
+	defer close(leave)
+	c := f.guestHall(t, leave)
+	c.StartTimeout = time.Second
+	h, _ := f.connected(t, c, connections.Config{Type: connections.APIKey})
+	h.send("s", `{}`).fails(`"code":"connection_value_missing"`)
 }

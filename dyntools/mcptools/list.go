@@ -10,6 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // maxPages bounds a list whose cursors never repeat and never end.
@@ -69,7 +72,7 @@ func (s *server) readPages(ctx context.Context, session *session) ([]definition,
 			return nil, err
 		}
 		for _, d := range p.Tools {
-			definitions, size = append(definitions, json.RawMessage(s.Secrets.Mask(string(encode(d))))), size+len(d)
+			definitions, size = append(definitions, s.masked(d)), size+len(d)
 		}
 		if size > s.MessageLimit {
 			return nil, fmt.Errorf("its list of tools is over the limit of %d bytes", s.MessageLimit)
@@ -80,6 +83,37 @@ func (s *server) readPages(ctx context.Context, session *session) ([]definition,
 		}
 	}
 	return nil, fmt.Errorf("its list of tools has more than %d pages", maxPages)
+}
+
+// masked hides secrets in a definition's strings, but for the names that the
+// server must get back and the words of its schema: a key may be "postgres".
+func (s *server) masked(d definition) definition {
+	var out bytes.Buffer
+	lenient := jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	decoder, encoder := jsontext.NewDecoder(bytes.NewBuffer(d), lenient), jsontext.NewEncoder(&out, lenient)
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil { // its end, as it has been read once
+			return bytes.TrimSpace(out.Bytes())
+		}
+		if token.Kind() == '"' {
+			text := token.String()
+			if safe := s.Secrets.Mask(text); safe != text && !readName(decoder) {
+				token = jsontext.String(safe)
+			}
+		}
+		_ = encoder.WriteToken(token) // it takes what the decoder gives
+	}
+}
+
+// readName reports whether the string just read from a definition names something.
+func readName(decoder *jsontext.Decoder) bool {
+	within, count := decoder.StackIndex(decoder.StackDepth())
+	at := decoder.StackPointer()
+	if within == '[' {
+		at = at.Parent()
+	}
+	return within == '{' && count%2 == 1 || at == "/name" || slices.Contains([]string{"type", "required", "$ref", "x-mcp-header"}, at.LastToken())
 }
 
 // readPage has a session that does not answer in time replaced.

@@ -114,8 +114,29 @@ func (t *toolset) stale() bool {
 	return again
 }
 
-// try is [toolset.refresh], but leaves nobody waiting past the start timeout.
+// try lists the server's tools, or else serves those that can be had.
 func (t *toolset) try(ctx context.Context) (*session, error) {
+	began := time.Now()
+	t.awaited.Store(false)
+	session, err := t.refreshInTime(ctx)
+	peeks := needsSignIn(err) && !t.peeked
+	if peeks {
+		t.peeked = true
+		t.peek(ctx, began.Add(t.StartTimeout))
+	}
+	if err != nil && (peeks || t.awaited.Load()) { // a sign-in may have come meanwhile
+		began = time.Now()
+		session, err = t.refreshInTime(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		took := time.Since(began)
+		t.fallBack(err, session == nil && (took < quickFailure || needsSignIn(err) && took < t.StartTimeout))
+	}
+	return session, err
+}
+
+// refreshInTime is [toolset.refresh], but leaves nobody waiting past the start timeout.
+func (t *toolset) refreshInTime(ctx context.Context) (*session, error) {
 	var timer sync.WaitGroup
 	defer timer.Wait()
 	trying, tried := context.WithCancel(ctx)
@@ -125,22 +146,7 @@ func (t *toolset) try(ctx context.Context) (*session, error) {
 			t.fallBack(fmt.Errorf("it has not listed its tools within the start_timeout of %v", t.StartTimeout), false)
 		}
 	})
-	began := time.Now()
-	t.awaited.Store(false)
-	session, err := t.refresh(ctx)
-	if err != nil && t.awaited.Load() { // it may have missed what they came for
-		session, err = t.refresh(ctx)
-	}
-	if err == nil || ctx.Err() != nil {
-		return session, err
-	}
-	took := time.Since(began)
-	if needsSignIn(err) && !t.peeked {
-		t.peeked = true
-		t.peek(ctx)
-	}
-	t.fallBack(err, session == nil && (took < quickFailure || needsSignIn(err) && took < t.StartTimeout))
-	return session, err
+	return t.refresh(ctx)
 }
 
 func needsSignIn(err error) bool {
@@ -179,7 +185,7 @@ func (t *toolset) refresh(ctx context.Context) (*session, error) {
 // peek gives a thread something to call while the server has never been signed in
 // to, since only a call's failure tells the model how to mend that. Many servers
 // list their tools to anyone. For the others there is the opener.
-func (t *toolset) peek(ctx context.Context) {
+func (t *toolset) peek(ctx context.Context, deadline time.Time) {
 	t.mu.Lock()
 	blank := len(t.known.Tools) == 0
 	t.mu.Unlock()
@@ -189,8 +195,10 @@ func (t *toolset) peek(ctx context.Context) {
 	config := t.Config
 	config.Connection = nil
 	guest := newServer(config)
-	definitions, _, _ := guest.list(ctx) // the missing credential is the cause to report
-	_ = guest.close(ctx)
+	peeking, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	definitions, _, _ := guest.list(peeking) // the missing credential is the cause to report
+	_ = guest.close(peeking)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.known.Tools) == 0 && ctx.Err() == nil {

@@ -80,20 +80,32 @@ func (j *job) checkConnection() (*Confirmation, error) {
 	ctx, cancel := context.WithTimeout(j.ctx, j.tool.timeout)
 	defer cancel()
 	pending, err := j.tool.connection.Check(ctx)
+	if j.storable { // the check may have been the first to read the secret
+		shown := j.rt.options.Secrets.maskJSON(j.call.Arguments)
+		j.rt.mu.Lock()
+		j.shown = shown
+		j.rt.mu.Unlock()
+	}
 	if pending != nil && !j.tool.connection.Confirms() {
 		return nil, errors.New("the connection wants a confirmation that it did not announce")
 	}
 	return pending, err
 }
 
-// authResult returns the result of a failure that a person can mend.
-func authResult(err error) (Result, bool) {
-	failure, ok := errors.AsType[*protocol.AuthFailure](err)
+// authResult returns the result of a failure that a person can mend. Only its
+// prose is masked: a key such as "code" must not spoil its names and codes.
+func (s *Secrets) authResult(err error) (Result, bool) {
+	found, ok := errors.AsType[*protocol.AuthFailure](err)
 	if !ok {
 		return Result{}, false
 	}
+	failure := *found
+	r := &failure.Details.Recovery
+	for _, prose := range []*string{&failure.Message, &r.ConnectionInstructions, &r.OAuthInstructions, &r.ScopeInstructions} {
+		*prose = s.Mask(*prose)
+	}
 	// Neither can fail: they are strings throughout.
-	text, _ := encodeValue(protocol.AuthResult{Error: failure})
+	text, _ := encodeValue(protocol.AuthResult{Error: &failure})
 	value, _ := encodeValue(protocol.Rejection{Error: failure.Message, Details: &failure.Details})
-	return Result{Content: []Content{{Text: string(text)}}, Structured: value, Failed: true, own: true}, true
+	return Result{Content: []Content{{Text: string(text)}}, Structured: value, Failed: true, own: true, vetted: []string{string(text), string(value)}}, true
 }

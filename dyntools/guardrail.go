@@ -66,6 +66,8 @@ type Output struct {
 	Kind       OutputKind
 	Content    []Content
 	Structured json.RawMessage
+
+	vetted []string // as in a Result
 }
 
 // guardInput holds a slot while the guardrails run, since they may be commands.
@@ -88,7 +90,7 @@ func (j *job) guardOutput(output Output) (Output, error) {
 	if len(j.tool.outputGuardrails) == 0 {
 		return output, nil
 	}
-	safe := j.rt.options.Secrets.maskResult(Result{Content: output.Content, Structured: output.Structured})
+	safe := j.rt.options.Secrets.maskResult(Result{Content: output.Content, Structured: output.Structured, vetted: output.vetted})
 	output.Content, output.Structured = slices.Clone(safe.Content), safe.Structured
 	for i := range output.Content {
 		piece := &output.Content[i]
@@ -113,7 +115,7 @@ func (j *job) guardResult(result Result) (Result, error) {
 	if result.Failed {
 		kind = OutputFailure
 	}
-	output, err := j.guardOutput(Output{Kind: kind, Content: result.Content, Structured: result.Structured})
+	output, err := j.guardOutput(Output{Kind: kind, Content: result.Content, Structured: result.Structured, vetted: result.vetted})
 	if err != nil {
 		return Result{}, fmt.Errorf("a guardrail withheld its %s: %w", kind, err)
 	}

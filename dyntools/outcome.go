@@ -23,7 +23,7 @@ type outcome struct {
 
 // outcomeOf returns the outcome of a call that its tool did not end.
 func (rt *Runtime) outcomeOf(err error) outcome {
-	if result, ok := authResult(err); ok {
+	if result, ok := rt.options.Secrets.authResult(err); ok {
 		return rt.shape(result)
 	}
 	o := rt.shape(Failure("%v", err))

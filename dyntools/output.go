@@ -57,13 +57,13 @@ func (t *Tool) checkOwnOutputs() error {
 }
 
 // failure returns the result of an error that the tool returned.
-func (t *Tool) failure(err error) Result {
+func (t *Tool) failure(err error, secrets *Secrets) Result {
 	if errors.Is(err, ErrUnknownOutcome) && !t.readOnly {
 		result := Failure("%v", cutOff(err.Error()))
 		result.unknown = true
 		return result
 	}
-	if result, ok := authResult(err); ok {
+	if result, ok := secrets.authResult(err); ok {
 		return result
 	}
 	if t.failureOutput == nil {

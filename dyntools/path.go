@@ -176,7 +176,7 @@ func (j *job) run() (result Result) {
 	call := j.call // the tool may change its copy
 	result, err := j.tool.run(j.ctx, &call)
 	if err != nil {
-		return j.tool.failure(err)
+		return j.tool.failure(err, j.rt.options.Secrets)
 	}
 	return result
 }

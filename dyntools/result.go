@@ -16,6 +16,9 @@ type Result struct {
 
 	unknown bool // it may have taken effect
 	own     bool // a program gets Structured although the call failed
+	// vetted are JSON texts that have been masked field by field. While the result
+	// still has one as it is, that is not masked again.
+	vetted []string
 }
 
 // Content is a piece of a [Result]: text, a link, or data of a media type.

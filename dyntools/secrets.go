@@ -2,12 +2,9 @@ package dyntools
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -23,17 +20,24 @@ const (
 	// A text shorter than minSecret is not masked: it would hide ordinary words,
 	// and give itself away by that.
 	minSecret = 4
+	// maxRotated is how many of a source's latest secrets stay masked.
+	maxRotated = 32
 )
 
 // Secrets is a set of texts that are masked wherever they would get out: as they
 // are, escaped for JSON or a URL, and in base64. The zero value is ready for use,
 // a nil one masks nothing, and it is safe for concurrent use.
 type Secrets struct {
-	forms atomic.Pointer[[]string] // longest first
+	index atomic.Pointer[formIndex] // nil after a change, until it is needed
 
-	adding sync.Mutex
-	kept   []string       // the forms of those that were added
-	lent   map[string]int // those of threads, with how many have each
+	mu      sync.Mutex
+	held    map[string]*heldSecret
+	rotated map[string][]string // by source, the latest last
+}
+
+type heldSecret struct {
+	forms   []string
+	holders int64
 }
 
 // Add has a secret masked from now on.
@@ -41,95 +45,99 @@ func (s *Secrets) Add(secret string) {
 	if secret = strings.TrimSpace(secret); s == nil || len(secret) < minSecret {
 		return
 	}
-	s.adding.Lock()
-	defer s.adding.Unlock()
-	if !slices.Contains(s.kept, secret) {
-		s.kept = append(s.kept, spellings(secret)...)
-		s.publish(slices.Concat(s.all(), spellings(secret)))
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holdLocked(secret)
 }
 
-// lend has a secret masked until each lending is taken back.
-func (s *Secrets) lend(secret string) {
-	if len(secret) < minSecret {
+// Rotate is Add for a secret that is replaced from time to time, such as a token.
+// It stays masked until its source has had 32 others since it was last given.
+func (s *Secrets) Rotate(source, secret string) {
+	if secret = strings.TrimSpace(secret); s == nil || len(secret) < minSecret {
 		return
 	}
-	s.adding.Lock()
-	defer s.adding.Unlock()
-	if s.lent == nil {
-		s.lent = map[string]int{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holdLocked(secret)
+	latest := append(s.rotated[source], secret)
+	if at := slices.Index(latest, secret); at < len(latest)-1 {
+		s.releaseLocked(secret)
+		latest = slices.Delete(latest, at, at+1)
+	} else if len(latest) > maxRotated {
+		s.releaseLocked(latest[0])
+		latest = slices.Delete(latest, 0, 1)
 	}
-	if s.lent[secret]++; s.lent[secret] == 1 {
-		s.publish(slices.Concat(s.all(), spellings(secret)))
-	}
+	s.rotated[source] = latest
 }
 
+// takeBack undoes one Add of each secret.
 func (s *Secrets) takeBack(secrets []string) {
-	if len(secrets) == 0 {
+	for _, secret := range secrets {
+		s.mu.Lock()
+		s.releaseLocked(secret)
+		s.mu.Unlock()
+	}
+}
+
+func (s *Secrets) holdLocked(secret string) {
+	if s.held == nil {
+		s.held, s.rotated = map[string]*heldSecret{}, map[string][]string{}
+	}
+	held := s.held[secret]
+	if held == nil {
+		held = &heldSecret{forms: spellings(secret)}
+		s.held[secret] = held
+		s.index.Store(nil)
+	}
+	held.holders++
+}
+
+func (s *Secrets) releaseLocked(secret string) {
+	held := s.held[secret]
+	if held == nil { // it is too short
 		return
 	}
-	s.adding.Lock()
-	defer s.adding.Unlock()
-	for _, secret := range secrets {
-		if s.lent[secret]--; s.lent[secret] <= 0 {
-			delete(s.lent, secret)
-		}
+	if held.holders--; held.holders == 0 {
+		delete(s.held, secret)
+		s.index.Store(nil)
 	}
-	forms := slices.Clone(s.kept)
-	for secret := range s.lent {
-		forms = append(forms, spellings(secret)...)
-	}
-	s.publish(forms)
 }
 
-func (s *Secrets) publish(forms []string) {
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	s.forms.Store(new(slices.Compact(forms)))
-}
-
-func (s *Secrets) all() []string {
+// forms returns nil if there is no secret.
+func (s *Secrets) forms() *formIndex {
 	if s == nil {
 		return nil
 	}
-	if forms := s.forms.Load(); forms != nil {
-		return *forms
+	index := s.index.Load()
+	if index == nil {
+		index = s.reindex()
 	}
-	return nil
+	if index.longest == 0 {
+		return nil
+	}
+	return index
 }
 
-func spellings(secret string) []string {
-	plain, _ := jsontext.AppendQuote(nil, secret) // both mend invalid UTF-8
-	html, _ := json.Marshal(secret)
-	forms := []string{secret, string(plain[1 : len(plain)-1]), string(html[1 : len(html)-1]), url.QueryEscape(secret), url.PathEscape(secret)}
-	// Within other text, base64 spells it in three ways. Leave out the characters
-	// at each end that depend on its neighbours.
-	for shift := range 3 {
-		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
-			encoded := encoding.EncodeToString(append(make([]byte, shift), secret...))
-			if core := encoded[(shift*8+5)/6 : (shift+len(secret))*8/6]; len(core) >= 2*minSecret {
-				forms = append(forms, core)
-			}
+func (s *Secrets) reindex() *formIndex {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	index := s.index.Load()
+	if index == nil {
+		index = &formIndex{byEnding: map[string][]string{}}
+		for _, held := range s.held {
+			index.add(held.forms)
 		}
+		s.index.Store(index)
 	}
-	return forms
+	return index
 }
 
 // Mask returns text with "[masked]" in place of each secret.
 func (s *Secrets) Mask(text string) string {
-	var spans [][2]int
-	for _, form := range s.all() {
-		for from := 0; ; {
-			at := strings.Index(text[from:], form)
-			if at < 0 {
-				break
-			}
-			spans, from = append(spans, [2]int{from + at, from + at + len(form)}), from+at+len(form)
-		}
-	}
+	spans := s.forms().find(text)
 	if spans == nil {
 		return text
 	}
-	slices.SortFunc(spans, func(a, b [2]int) int { return a[0] - b[0] })
 	var out strings.Builder
 	end := 0
 	for _, span := range spans {
@@ -145,7 +153,7 @@ func (s *Secrets) Mask(text string) string {
 // maskJSON masks the names, strings and numbers of a value, however they are
 // escaped. It returns value itself if it holds no secret.
 func (s *Secrets) maskJSON(value json.RawMessage) json.RawMessage {
-	if len(s.all()) == 0 || value == nil {
+	if s.forms() == nil || value == nil {
 		return value
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
@@ -176,30 +184,44 @@ func (s *Secrets) maskJSON(value json.RawMessage) json.RawMessage {
 }
 
 func (s *Secrets) maskResult(result Result) Result {
-	forms := s.all()
-	if len(forms) == 0 {
+	forms := s.forms()
+	if forms == nil {
 		return result
 	}
-	result.Structured, result.Content = s.maskJSON(result.Structured), slices.Clone(result.Content)
+	if result.vetted == nil || !slices.Contains(result.vetted, string(result.Structured)) {
+		result.Structured = s.maskJSON(result.Structured)
+	}
+	result.Content = slices.Clone(result.Content)
 	for i := range result.Content {
 		piece := &result.Content[i]
-		if piece.spell(); piece.omitted == 0 {
+		if piece.spell(); slices.Contains(result.vetted, piece.Text) {
+			continue
+		} else if piece.omitted == 0 {
 			piece.Text = s.Mask(piece.Text)
 			continue
 		}
 		// A capture has dropped its middle, perhaps from within a secret.
 		half := len(piece.Text) / 2
 		head, tail := s.Mask(piece.Text[:half]), s.Mask(piece.Text[half:])
-		piece.Text = head[:max(len(head)-len(forms[0]), 0)] + tail[min(len(forms[0]), len(tail)):]
+		piece.Text = head[:max(len(head)-forms.longest, 0)] + tail[min(forms.longest, len(tail)):]
 		piece.omitted += int64(len(head) + len(tail) - len(piece.Text))
 	}
 	return result
 }
 
+// hiddenNotice comes after masking, so that it cannot be masked itself. An agent
+// that opens a hand-off link can make any text a secret.
+const hiddenNotice = "Part of this is hidden: " + masked + " stands for text that equals a secret, and the tool has the real text. " +
+	"Refuse unless you expect a secret there."
+
 func (s *Secrets) maskQuestion(q persist.Question) persist.Question {
 	q.Title, q.Body, q.Schema, q.Choices = s.Mask(q.Title), s.Mask(q.Body), s.maskJSON(q.Schema), slices.Clone(q.Choices)
 	for i, choice := range q.Choices {
 		q.Choices[i] = s.Mask(choice)
+	}
+	// Some of it was masked before it came here.
+	if slices.ContainsFunc(append([]string{q.Title, q.Body, string(q.Schema)}, q.Choices...), func(text string) bool { return strings.Contains(text, masked) }) {
+		q.Body = strings.TrimSpace(hiddenNotice + "\n" + q.Body)
 	}
 	return q
 }

@@ -53,7 +53,7 @@ func (rt *Runtime) keepSecretsLocked(threadID string, declared map[string]string
 		}
 		if own.values[name] = value; !slices.Contains(own.masked, value) {
 			own.masked = append(own.masked, value)
-			rt.options.Secrets.lend(value)
+			rt.options.Secrets.Add(value)
 		}
 	}
 	for j, arrived := range rt.secrets.waiting {

@@ -206,7 +206,7 @@ func (c *Connection) register(ctx context.Context, a *authority, as *client) err
 	} else if err != nil {
 		return err
 	}
-	c.set.options.Secrets.Add(reply.ClientSecret)
+	c.hide("registered", reply.ClientSecret)
 	method = cmp.Or(reply.TokenEndpointAuthMethod, method)
 	as.ID, as.Secret, as.Post = reply.ClientID, reply.ClientSecret, method != "client_secret_basic"
 	return nil

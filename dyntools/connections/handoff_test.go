@@ -127,3 +127,13 @@ func TestUnconfirmedKeyIsNotUsed(t *testing.T) {
 	r.ok(must(r.Check(t.Context())).Settle(t.Context(), false))
 	r.equal([]any{must(r.Check(t.Context())), r.current()}, []any{nil, "second"})
 }
+
+func TestKeyHidesNothingUntilItIsConfirmed(t *testing.T) {
+	const text = "--force"
+	r := newRig(t, Config{Type: APIKey, Approval: true})
+	r.page(200, "POST", must(r.handoff(t.Context())), "key="+text)
+	pending := must(r.Check(t.Context()))
+	r.equal(r.set.options.Secrets.Mask(text), text)
+	r.ok(pending.Settle(t.Context(), true))
+	r.equal(r.set.options.Secrets.Mask(r.current()), "[masked]")
+}

@@ -38,7 +38,6 @@ func (c *Connection) cleanKey(text string) (string, error) {
 	case !utf8.ValidString(key) || strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsPrint(r) }):
 		return "", errors.New("holds a character that cannot be printed")
 	}
-	c.set.options.Secrets.Add(key)
 	return key, nil
 }
 
@@ -64,6 +63,7 @@ func (c *Connection) envKey() (string, error) {
 	if err != nil {
 		return "", c.missingf(": the variable %s %v", c.config.FromEnv, err)
 	}
+	c.set.options.Secrets.Add(key)
 	return key, nil
 }
 
@@ -90,6 +90,7 @@ func (c *Connection) fetchKey(ctx context.Context) (string, error) {
 	if key, err = c.cleanKey(printed); err != nil {
 		return "", c.missingf(": what its from_command printed %v", err)
 	}
+	c.hide("fetched", key)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fetched = recent[string]{key, c.set.now().Add(commandMemory)}

@@ -47,7 +47,6 @@ func (c *credential) code() string {
 }
 
 func (c *Connection) newCredential(secret string) *credential {
-	c.set.options.Secrets.Add(secret)
 	return &credential{ID: rand.Text(), Entered: c.set.now(), Basis: c.basis(), Origins: c.origins, Secret: secret}
 }
 
@@ -79,7 +78,8 @@ func (c *Connection) stem() string {
 // read is load for a call, which does not wait for a locked keyring past its end.
 func (c *Connection) read(ctx context.Context) (record, error) { return detach(ctx, c.set, c.load) }
 
-// load returns the record, whose secrets are masked from now on.
+// load returns the record, and has its active credential masked. A pending one
+// reaches no tool, and may be any text that the model wants hidden from a person.
 func (c *Connection) load() (stored record, err error) {
 	if c.set.options.State == "" {
 		return stored, nil
@@ -93,7 +93,6 @@ func (c *Connection) load() (stored record, err error) {
 		return record{}, fmt.Errorf("its record in %s is damaged, or of a newer toolsidecar; `toolsidecar connect %s --forget` removes it", c.set.folder(), c.Name())
 	}
 	c.mask(stored.Active)
-	c.mask(stored.Pending)
 	stored.Active = c.latest(stored.Active)
 	return stored, nil
 }
@@ -102,11 +101,16 @@ func (c *Connection) mask(stored *credential) {
 	if stored == nil {
 		return
 	}
-	c.set.options.Secrets.Add(stored.Secret)
+	c.hide("secret", stored.Secret)
 	if stored.Grant != nil {
-		c.set.options.Secrets.Add(stored.Grant.RefreshToken)
-		c.set.options.Secrets.Add(stored.Grant.Client.Secret)
+		c.hide("refresh", stored.Grant.RefreshToken)
+		c.hide("client", stored.Grant.Client.Secret)
 	}
+}
+
+// hide has a secret masked, along with the latest others in that role.
+func (c *Connection) hide(role, secret string) {
+	c.set.options.Secrets.Rotate(c.Name()+" "+role, secret)
 }
 
 func (c *Connection) save(stored record) error {
@@ -166,6 +170,7 @@ func (c *Connection) keep(ctx context.Context, entered *credential, confirmed bo
 	return c.change(ctx, func(stored *record) error {
 		if stored.Pending = entered; confirmed {
 			stored.Active, stored.Pending = entered, nil
+			c.mask(entered)
 		}
 		return nil
 	})

@@ -280,3 +280,12 @@ func TestStoreFaultLosesNoRotatedToken(t *testing.T) {
 	r.vault.fault = nil
 	r.equal([]any{r.current(), r.another(r.config).current(), a.refreshes.Load()}, []any{"access-3", "access-3", 2})
 }
+
+func TestTokensOfLongAgoAreNotKept(t *testing.T) {
+	r, _ := signedIn(t)
+	for range 40 {
+		r.pass(time.Hour)
+		r.ok(r.check())
+	}
+	r.equal(r.set.options.Secrets.Mask("access-5 refresh-5 access-30 refresh-41"), "access-5 refresh-5 [masked] [masked]")
+}

@@ -27,6 +27,8 @@ import (
 type Options struct {
 	// Command starts the app-server, such as {"codex", "app-server"}.
 	Command []string
+	// Env is Codex's environment. If it is nil, that is this process's.
+	Env []string
 	// Inbox keeps questions from the client. They wait for an answer from
 	// elsewhere, such as `toolsidecar answer`.
 	Inbox bool
@@ -100,7 +102,7 @@ func startAppServer(keeper *procgroup.Keeper, options Options) (appServer, error
 		return appServer{}, errors.New("no app-server command is given")
 	}
 	cmd := exec.Command(options.Command[0], options.Command[1:]...)
-	cmd.Stderr, cmd.WaitDelay = options.Stderr, time.Second
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = options.Env, options.Stderr, time.Second
 	// Not StdoutPipe, which Wait closes while output may still be unread.
 	stdout, childOut, err := os.Pipe()
 	if err != nil {

@@ -53,7 +53,7 @@ func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err e
 	}
 	defer func() { err = errors.Join(err, r.close(exitCode != 0)) }()
 	ui := exec.Command(options.Codex, slices.Concat([]string{"--remote", "unix://" + r.socket}, args.added(), options.Args)...)
-	ui.Stdin, ui.Stdout, ui.Stderr = os.Stdin, os.Stdout, os.Stderr
+	ui.Env, ui.Stdin, ui.Stdout, ui.Stderr = options.Env, os.Stdin, os.Stdout, os.Stderr
 	if state, err := term.GetState(int(os.Stdin.Fd())); err == nil {
 		defer term.Restore(int(os.Stdin.Fd()), state) //nolint:errcheck // for a UI that was killed; the terminal may be gone
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
@@ -29,6 +30,7 @@ type connectionKeys struct {
 	AllowHTTP     bool    `json:"allow_http,omitzero" jsonschema_description:"Let secrets go over plain HTTP to other machines."`
 	Approval      bool    `json:"approval,omitzero" jsonschema_description:"A person confirms a credential that came through a link."`
 	ConfigureTool string  `json:"configure_tool,omitempty" jsonschema_description:"A tool that helps to set the service up. Failures name it to the model."`
+	ShareEnv      bool    `json:"share_env,omitzero" jsonschema_description:"The Codex that proxy or codex starts inherits the variable of from_env or client_secret_env."`
 	SecretStore   string  `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file" jsonschema_description:"Where this connection's credential is kept. Default: the top level's."`
 
 	FromEnv     string   `json:"from_env,omitempty" jsonschema_description:"api_key: the sidecar's variable that holds the key."`
@@ -185,6 +187,22 @@ func (c *Config) checkConfigureTool(at *node, connection string) error {
 		}
 	}
 	return nil
+}
+
+// CodexEnv returns env without the variables from which connections read secrets,
+// since Codex hands its own to the agent's shell. Those that it may sign in with stay.
+func (c *Config) CodexEnv(env []string) []string {
+	for _, k := range c.settings.Connections {
+		name := cmp.Or(k.FromEnv, k.ClientSecretEnv)
+		if name == "" || k.ShareEnv || name == "OPENAI_API_KEY" || strings.HasPrefix(name, "CODEX_") {
+			continue
+		}
+		env = slices.DeleteFunc(env, func(variable string) bool {
+			other, _, _ := strings.Cut(variable, "=")
+			return strings.EqualFold(other, name) // as on Windows
+		})
+	}
+	return env
 }
 
 // Connections returns the connections, or nil if there are none, and the options

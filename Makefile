@@ -4,7 +4,9 @@ S3 := bin/s3/bin/weed
 LINT := bin/golangci-lint
 LINT_VERSION := v2.15.0
 
-.PHONY: build test race lint bench
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+.PHONY: build test race lint bench dist
 
 build:
 	go build -o bin/ ./cmd/toolsidecar
@@ -28,6 +30,9 @@ lint: $(LINT)
 
 bench: $(PEERS)
 	cd conformance/bench && go run .
+
+dist:
+	.ci/dist $(PLATFORMS)
 
 $(PEERS): conformance/peers/package-lock.json
 	cd conformance/peers && npm ci --no-audit --no-fund

@@ -26,11 +26,11 @@ func (c *collection) openIndex(ctx context.Context, call *dyntools.Call) (x *ind
 		return x, "", err
 	}
 	const outdated = "The index was built with other settings"
-	job, err := call.Prepare(ctx)
+	job, earlier, err := c.begin(ctx, call)
 	if err != nil {
 		return x, fmt.Sprintf("%s, and cannot be rebuilt now: %v", outdated, err), nil
 	}
-	return x, fmt.Sprintf("%s, and is being rebuilt: %s.", outdated, howFar(job)), nil
+	return x, fmt.Sprintf("%s, and is being rebuilt: %s.%s", outdated, howFar(job), earlier), nil
 }
 
 // openOwn never answers from another source's index, as another config with the
@@ -44,12 +44,22 @@ func (c *collection) openOwn(ctx context.Context, call *dyntools.Call) (*index.I
 	return x, err
 }
 
-func (c *collection) awaitIndex(ctx context.Context, call *dyntools.Call) (*index.Index, string, error) {
-	earlier, err := call.LastInit(ctx)
+// begin has a job run. earlier is "", or says that the one before it failed: this
+// one may well do the same.
+func (c *collection) begin(ctx context.Context, call *dyntools.Call) (job protocol.InitJob, earlier string, err error) {
+	last, err := call.LastInit(ctx)
 	if err != nil {
-		return nil, "", err
+		return job, "", err
 	}
-	job, err := call.Prepare(ctx)
+	if last != nil && last.ErrorDetail != nil {
+		earlier = fmt.Sprintf(" The attempt before this one failed (%s). A person can run: toolsidecar init %s", *last.ErrorDetail, c.Name)
+	}
+	job, err = call.Prepare(ctx)
+	return job, earlier, err
+}
+
+func (c *collection) awaitIndex(ctx context.Context, call *dyntools.Call) (*index.Index, string, error) {
+	job, earlier, err := c.begin(ctx, call)
 	for deadline := time.Now().Add(firstWait); err == nil && job.State.Active() && time.Now().Before(deadline); {
 		time.Sleep(firstWait / 40)
 		var latest *protocol.InitJob
@@ -62,7 +72,7 @@ func (c *collection) awaitIndex(ctx context.Context, call *dyntools.Call) (*inde
 	}
 	x, err := c.openOwn(ctx, call)
 	if errors.Is(err, index.ErrMissing) {
-		err = notReady(c.Name, job, earlier)
+		err = notReady(job, earlier)
 	}
 	return x, fmt.Sprintf("The index was built for this search: %s.", howFar(job)), err
 }
@@ -72,15 +82,11 @@ type notice string
 
 func (n notice) Error() string { return string(n) }
 
-func notReady(tool string, job protocol.InitJob, earlier *protocol.InitJob) error {
+func notReady(job protocol.InitJob, earlier string) error {
 	if job.ErrorDetail != nil {
 		return notice("The documents have no index, because indexing failed: " + *job.ErrorDetail)
 	}
-	text := fmt.Sprintf("The index is not ready yet. Indexing is in progress: %s. Search again later.", howFar(job))
-	if earlier != nil && earlier.ErrorDetail != nil {
-		text += fmt.Sprintf(" The attempt before this one failed (%s). A person can run: toolsidecar init %s", *earlier.ErrorDetail, tool)
-	}
-	return notice(text)
+	return notice(fmt.Sprintf("The index is not ready yet. Indexing is in progress: %s. Search again later.%s", howFar(job), earlier))
 }
 
 func howFar(job protocol.InitJob) string {

@@ -4,9 +4,9 @@ package document
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -94,7 +94,7 @@ func (r Reader) Read(ctx context.Context, name string, data []byte) ([]Block, er
 	return out.finish(), err
 }
 
-// decode returns UTF-8 in which lines end with \n.
+// decode returns a copy in UTF-8, with tidy lines.
 func (r Reader) decode(data []byte) ([]byte, error) {
 	unmarked := transform.Transformer(encoding.UTF8Validator)
 	if r.Legacy != nil && !utf8.Valid(data) {
@@ -103,13 +103,30 @@ func (r Reader) decode(data []byte) ([]byte, error) {
 	text, read, err := transform.Bytes(unicodes.BOMOverride(unmarked), data)
 	switch {
 	case bytes.IndexByte(text, 0) >= 0:
-		return nil, errors.New("it is binary, or UTF-16 with no byte order mark; save it as UTF-8")
+		return nil, fmt.Errorf("line %d has a NUL byte, as a binary file or UTF-16 with no byte order mark has; save it as UTF-8", lineAt(text, bytes.IndexByte(text, 0)))
 	case err != nil:
 		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8, or set the tool's encoding", lineAt(data, read))
-	case bytes.IndexByte(text, '\r') < 0:
-		return text, nil
 	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
+	if bytes.IndexByte(text, '\x1b') >= 0 { // a terminal's colours would join the word that follows
+		text = regexp.MustCompile(`\x1b\[[0-9;]*[a-zA-Z]`).ReplaceAll(text, nil)
+	}
+	return tidyLines(text), nil
+}
+
+// tidyLines ends each line with \n and no space before it. It writes over text.
+func tidyLines(text []byte) []byte {
+	tidy := text[:0]
+	for {
+		end := bytes.IndexAny(text, "\r\n")
+		if end < 0 {
+			return append(tidy, text...)
+		}
+		line, rest := text[:end], text[end+1:]
+		if text[end] == '\r' {
+			rest = bytes.TrimPrefix(rest, []byte("\n"))
+		}
+		tidy, text = append(append(tidy, bytes.TrimRight(line, " ")...), '\n'), rest
+	}
 }
 
 func lineAt(text []byte, offset int) int {

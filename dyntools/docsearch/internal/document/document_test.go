@@ -29,7 +29,8 @@ var cases = []struct{ name, content, want string }{
 	{"a.TXT", "# not a heading\r\nb\rc", "# not a heading\nb\nc"},
 	{"a.txt", "\ufeffcafé", "café"},
 	{"a.txt", "\xff\xfec\x00\xe9\x00", "cé"},
-	{"a.txt", "c\x00a\x00", "error: it is binary, or UTF-16 with no byte order mark; save it as UTF-8"},
+	{"a.txt", "c\x00a\x00", "error: line 1 has a NUL byte, as a binary file or UTF-16 with no byte order mark has; save it as UTF-8"},
+	{"a.txt", "\x1b[1;32mok\x1b[0m  \n \nb", "ok\n\nb"},
 	{"a.txt", "a\ncaf\xe9", "error: line 2 is not UTF-8; save the file as UTF-8, or set the tool's encoding"},
 	{"a.txt", "", ""},
 
@@ -38,6 +39,7 @@ var cases = []struct{ name, content, want string }{
 	{"a.md", "```sh\n# comment\n```\n\n    # code\n\n> # quote\n\n- a\n---\n<!--\n# b\n-->", "```sh\n# comment\n```\n\n    # code\n\n> # quote\n\n- a\n---\n<!--\n# b\n-->"},
 	{"a.md", "---\ntitle: T\n---\n# A", "title: T|1:A"},
 	{"a.md", "## *Use* [`a_b`](http://x) &amp; snake_case \\*", "2:Use a_b & snake_case *"},
+	{"a.md", strings.Repeat("A\n=\n# B\n- c\n- d\n- e\n- f\n- g\n\nh\n\ni\n\n", 2) + "J\n-", strings.Repeat("1:A|1:B|- c\n- d\n- e\n- f\n- g\n\nh\n\ni|", 2) + "2:J"},
 	{"a.md", "#tag\n#\ntext", "#tag\n#\ntext"},
 	{"a.md", strings.Repeat("a", 600) + "\n---", strings.Repeat("a", 600)},
 

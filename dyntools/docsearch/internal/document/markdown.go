@@ -31,27 +31,33 @@ func (o *outline) addMarkdown(source []byte) {
 	o.text.Write(source[done:])
 }
 
-// maxNesting bounds lists and quotes within each other, which take time by the
-// square of their depth.
-const maxNesting = 32
-
 func blockParsers() []util.PrioritizedValue {
 	parsers := parser.DefaultBlockParsers()
 	for i, p := range parsers {
-		if inner := p.Value.(parser.BlockParser); bytes.Contains(inner.Trigger(), []byte(">")) || inner == parser.NewListParser() {
-			parsers[i].Value = shallow{inner}
-		}
+		parsers[i].Value = frugal{p.Value.(parser.BlockParser)}
 	}
 	return parsers
 }
 
-type shallow struct{ parser.BlockParser }
+// frugal is a parser for a tree of which only the top headings are wanted.
+type frugal struct{ parser.BlockParser }
 
-func (s shallow) Open(parent ast.Node, reader text.Reader, state parser.Context) (ast.Node, parser.State) {
-	if len(state.OpenedBlocks()) > maxNesting {
+// maxNesting bounds lists and quotes within each other, which take time by the
+// square of their depth.
+const maxNesting = 32
+
+// Open lets go of a block that parsing has passed, since a tree of short ones takes
+// a hundred times the memory of their text. The last two may still be in use.
+func (f frugal) Open(parent ast.Node, reader text.Reader, state parser.Context) (ast.Node, parser.State) {
+	if len(state.OpenedBlocks()) > maxNesting && f.BlockParser != parser.NewParagraphParser() && f.BlockParser != parser.NewListItemParser() {
 		return nil, parser.NoChildren
 	}
-	return s.BlockParser.Open(parent, reader, state)
+	if parent.ChildCount() > 2 {
+		if old := parent.LastChild().PreviousSibling().PreviousSibling(); old.Kind() != ast.KindHeading || parent.Kind() != ast.KindDocument {
+			parent.RemoveChild(parent, old)
+		}
+	}
+	return f.BlockParser.Open(parent, reader, state)
 }
 
 // cutFrontMatter is needed because its closing line would underline a heading.

@@ -30,7 +30,7 @@ func (l *Listing) addLone(ctx context.Context, name string, content *io.SectionR
 	case !l.options.Wanted(name):
 		err = errors.New("it is not a zip, a tar.gz or a document of a known format")
 	default:
-		l.add(File{Name: name, size: content.Size(), open: section(content, 0, content.Size())})
+		l.add(File{Name: strings.TrimLeft(name, "."), size: content.Size(), open: section(content, 0, content.Size())})
 	}
 	if err != nil {
 		return fmt.Errorf("%q: %w", name, err)

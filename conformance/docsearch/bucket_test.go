@@ -5,10 +5,14 @@ package docsearch
 import (
 	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,6 +25,7 @@ import (
 // bucket is a bucket on a real server, and the variables that lead to it.
 type bucket struct {
 	address string
+	host    string
 	env     []string
 	put     func(key, content string) error
 	remove  func(key string) error
@@ -43,10 +48,28 @@ func (b bucket) fill(t *testing.T) {
 	}
 }
 
+// counted returns variables that lead through a proxy, which counts the downloads.
+func (b bucket) counted(t *testing.T) (env []string, downloads *atomic.Int32) {
+	downloads = new(atomic.Int32)
+	server := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: b.host})
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery == "" {
+			downloads.Add(1)
+		}
+		server.ServeHTTP(w, r)
+	}))
+	t.Cleanup(proxy.Close)
+	for _, variable := range b.env {
+		env = append(env, strings.Replace(variable, b.host, proxy.Listener.Addr().String(), 1))
+	}
+	return env, downloads
+}
+
 // testBucket holds for both services.
 func testBucket(t *testing.T, b bucket) {
 	b.fill(t)
-	m := newMachine(t, fmt.Sprintf("source = '%s/docs'", b.address), b.env...)
+	env, downloads := b.counted(t)
+	m := newMachine(t, fmt.Sprintf("source = '%s/docs'", b.address), env...)
 	h := m.serve()
 	done := h.completes(fmt.Sprintf("%d new or changed", keys+1), "1 file of another format", `Could not read 1 file: "broken.pdf"`)
 	if done.Progress.DocumentsProcessed != keys+2 || done.Progress.TotalDocuments != keys+2 {
@@ -59,7 +82,10 @@ func testBucket(t *testing.T, b bucket) {
 
 	check(t, b.put("docs/1040.md", "otter"))
 	check(t, b.remove("docs/1041.md"))
-	h.completes("1 new or changed", "1 removed", "broken.pdf")
+	downloads.Store(0)
+	if h.completes("1 new or changed", "1 removed", "broken.pdf"); downloads.Load() != 1 {
+		t.Errorf("%d downloads for one changed document", downloads.Load())
+	}
 	h.finds("otter", "1040.md")
 	h.finds("word1040 word1041")
 	noDownloads(m)
@@ -93,6 +119,7 @@ func TestS3(t *testing.T) {
 	endpoint := client.EndpointURL().String()
 	b := bucket{
 		address: "s3://library",
+		host:    client.EndpointURL().Host,
 		env:     []string{"AWS_ENDPOINT_URL=" + endpoint, "AWS_ACCESS_KEY_ID=" + id, "AWS_SECRET_ACCESS_KEY=" + secret},
 		put: func(key, content string) error {
 			_, err := client.PutObject(t.Context(), "library", key, strings.NewReader(content), int64(len(content)), minio.PutObjectOptions{})
@@ -136,6 +163,7 @@ func TestAzure(t *testing.T) {
 		"env", "AZURITE_ACCOUNTS=tester:"+key, azurite, "--blobHost", "127.0.0.1", "--blobPort", port, "--inMemoryPersistence", "--disableTelemetry", "--silent")
 	testBucket(t, bucket{
 		address: "az://library",
+		host:    "127.0.0.1:" + port,
 		env:     []string{"AZURE_STORAGE_CONNECTION_STRING=" + connection},
 		put: func(key, content string) error {
 			_, err := client.NewBlockBlobClient(key).UploadBuffer(t.Context(), []byte(content), nil)

@@ -49,12 +49,16 @@ func (b bucket) fill(t *testing.T) {
 }
 
 // counted returns variables that lead through a proxy, which counts the downloads.
+// While the count is below zero, it breaks them off.
 func (b bucket) counted(t *testing.T) (env []string, downloads *atomic.Int32) {
 	downloads = new(atomic.Int32)
 	server := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: b.host})
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.RawQuery == "" {
-			downloads.Add(1)
+		if r.URL.RawQuery == "" && downloads.Add(1) < 0 {
+			w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+			w.Header().Set("Content-Length", "5")
+			fmt.Fprint(w, "ot")
+			return
 		}
 		server.ServeHTTP(w, r)
 	}))
@@ -81,6 +85,9 @@ func testBucket(t *testing.T, b bucket) {
 	h.finds("walrus")
 
 	check(t, b.put("docs/1040.md", "otter"))
+	downloads.Store(-100)
+	h.fails(`download "1040.md"`, "unexpected EOF")
+	h.finds("word1040", "1040.md")
 	check(t, b.remove("docs/1041.md"))
 	downloads.Store(0)
 	if h.completes("1 new or changed", "1 removed", "broken.pdf"); downloads.Load() != 1 {

@@ -30,7 +30,7 @@ func TestSearchKeys(t *testing.T) {
 		docs + "embeddings = 'm'":                 ":4: tools.d.embeddings: must be a table",
 		model:                                     ":4: tools.d.embeddings: it needs both url and model",
 		model + "url = 'localhost:11434'":         ":6: tools.d.embeddings.url: it must be an address",
-		local + "modle = 'm'":                     `:7: tools.d.embeddings.modle: unknown key; did you mean "model"?`,
+		local + "models = 'm'":                    `:7: tools.d.embeddings.models: unknown key; did you mean "model"?`,
 		local + "connection = 'kye'\n" + key:      ":7: tools.d.embeddings.connection: there is no such connection",
 		head + "source = '.'":                     ":4: tools.t.source: this key is for tools of type",
 		model + "url = 'http://example.test/v1'\nconnection = 'key'\n" + key: "allow_http",

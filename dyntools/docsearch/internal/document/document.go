@@ -96,16 +96,16 @@ func (r Reader) Read(ctx context.Context, name string, data []byte) ([]Block, er
 
 // decode returns a copy in UTF-8, with tidy lines.
 func (r Reader) decode(data []byte) ([]byte, error) {
-	unmarked := transform.Transformer(encoding.UTF8Validator)
+	unmarked := transform.Transformer(transform.Nop)
 	if r.Legacy != nil && !utf8.Valid(data) {
 		unmarked = r.Legacy.NewDecoder()
 	}
-	text, read, err := transform.Bytes(unicodes.BOMOverride(unmarked), data)
+	text, _, err := transform.Bytes(transform.Chain(unicodes.BOMOverride(unmarked), encoding.UTF8Validator), data)
 	switch {
 	case bytes.IndexByte(text, 0) >= 0:
 		return nil, fmt.Errorf("line %d has a NUL byte, as a binary file or UTF-16 with no byte order mark has; save it as UTF-8", lineAt(text, bytes.IndexByte(text, 0)))
 	case err != nil:
-		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8, or set the tool's encoding", lineAt(data, read))
+		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8, or set the tool's encoding", lineAt(text, len(text)))
 	}
 	if bytes.IndexByte(text, '\x1b') >= 0 { // a terminal's colours would join the word that follows
 		text = regexp.MustCompile(`\x1b\[[0-9;]*[a-zA-Z]`).ReplaceAll(text, nil)

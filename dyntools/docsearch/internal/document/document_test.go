@@ -32,6 +32,7 @@ var cases = []struct{ name, content, want string }{
 	{"a.txt", "c\x00a\x00", "error: line 1 has a NUL byte, as a binary file or UTF-16 with no byte order mark has; save it as UTF-8"},
 	{"a.txt", "\x1b[1;32mok\x1b[0m  \n \nb", "ok\n\nb"},
 	{"a.txt", "a\ncaf\xe9", "error: line 2 is not UTF-8; save the file as UTF-8, or set the tool's encoding"},
+	{"a.txt", "\ufeff\xe9", "error: line 1 is not UTF-8; save the file as UTF-8, or set the tool's encoding"},
 	{"a.txt", "", ""},
 
 	{"a.md", "lead\n# A #\ntext\n\nB\nb\n---\nmore", "lead|1:A|text|2:B b|more"},

@@ -13,9 +13,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	_ "modernc.org/sqlite"     // the driver
+	"modernc.org/sqlite"
 	_ "modernc.org/sqlite/vec" // vec0
 )
 
@@ -118,16 +119,12 @@ func load(ctx context.Context, path, options string) (*Index, error) {
 // from a passing fault, for which no work may be thrown away.
 func unusable(ctx context.Context, err error) error {
 	const generic, corrupt, notADatabase = 1, 11, 26
-	var coded interface{ Code() int }
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	} else if errors.Is(err, sql.ErrNoRows) {
+	}
+	failed, ok := errors.AsType[*sqlite.Error](err)
+	if errors.Is(err, sql.ErrNoRows) || ok && slices.Contains([]int{generic, corrupt, notADatabase}, failed.Code()&0xff) {
 		return ErrMissing
-	} else if errors.As(err, &coded) {
-		switch coded.Code() & 0xff {
-		case generic, corrupt, notADatabase:
-			return ErrMissing
-		}
 	}
 	return fmt.Errorf("open the index: %w", err)
 }

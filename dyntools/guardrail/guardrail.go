@@ -25,7 +25,8 @@ const (
 const Marker = "[redacted]"
 
 // Deny rejects arguments, or output, in which the expression is found. In JSON
-// it searches each decoded string, name and number, and the compact text.
+// it searches each decoded string, name and number, and the whole text,
+// both compact and spaced as it came.
 func Deny(on Stage, expression string) (dyntools.Option, error) {
 	p, err := compile(expression)
 	switch {

@@ -47,6 +47,8 @@ func TestJSON(t *testing.T) {
 		{`^42$`, `42`, `"[redacted]"`, ""},
 		{`BEGIN.*END`, `["BEGIN","x","END",1]`, `["[redacted]",1]`, ""},
 		{`"pin":\d+`, `{"p\u0069n" : 1234, "b": 1}`, "", `{[redacted],"b":1}`},
+		{`"pin": "\w+"`, "{\n  \"pin\": \"a1\",\n  \"b\": \"c d\"\n}\n", "", `{[redacted],"b":"c d"}`},
+		{`"a": 1|"b":2`, `{"\u0061": 1, "b": 2, "c": 3}`, "", `{[redacted],[redacted],"c":3}`},
 		{`"pin":\d+|pin`, `{"pin":1234}`, "", `{[redacted]}`},
 		{`sk-\d`, `{"sk-1":1,"sk-2":2}`, "", `{"[redacted]":1,"[redacted]":2}`},
 	} {
@@ -82,7 +84,7 @@ func TestInvalidJSONIsRejectedUnquoted(t *testing.T) {
 // A pattern that cannot match JSON's syntax leaves nothing to deny, and the
 // result is JSON unless two names became one.
 func FuzzRedact(f *testing.F) {
-	for _, seed := range []string{`{"sk-1":["\u0073k-2\n",1234.5e6]}`, `"sk-sk-1"`, `[1234,{"a\"sk-3":null}]`} {
+	for _, seed := range []string{`{"sk-1":["\u0073k-2\n",1234.5e6]}`, `"sk-sk-1"`, ` [1234, {"a\"sk-3":null}]`} {
 		f.Add(seed)
 	}
 	p := mustCompile(f, `sk-\d+|1234`)

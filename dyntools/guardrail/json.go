@@ -10,12 +10,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// errNotJSON has no cause, which would quote the text.
+var errNotJSON = errors.New("it is not valid JSON, so it cannot be checked")
+
 // plain returns JSON as compact text with no needless escape, and with its
 // numbers as they are.
 func plain(raw []byte) (jsontext.Value, error) {
 	text := jsontext.Value(raw).Clone()
 	if text.Format() != nil {
-		return nil, errors.New("it is not valid JSON, so it cannot be checked") // the cause would quote it
+		return nil, errNotJSON
 	}
 	return text, nil
 }
@@ -27,21 +30,18 @@ type scalar struct {
 	isName     bool
 }
 
-// scalars walks a text that [plain] gave.
-func scalars(text jsontext.Value) iter.Seq[scalar] {
+// scalars walks a valid text.
+func scalars(text []byte) iter.Seq[scalar] {
 	return func(yield func(scalar) bool) {
 		decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
 		for {
-			start := int(decoder.InputOffset())
+			start := len(text) - len(bytes.TrimLeft(text[decoder.InputOffset():], ",: \t\r\n"))
 			token, err := decoder.ReadToken()
 			if err != nil {
 				return
 			}
-			if text[start] == ',' || text[start] == ':' {
-				start++
-			}
-			end := int(decoder.InputOffset())
-			if (token.Kind() == '"' || token.Kind() == '0') && !yield(scalar{start, end, token.String(), end < len(text) && text[end] == ':'}) {
+			within, read := decoder.StackIndex(decoder.StackDepth())
+			if (token.Kind() == '"' || token.Kind() == '0') && !yield(scalar{start, int(decoder.InputOffset()), token.String(), within == '{' && read%2 == 1}) {
 				return
 			}
 		}
@@ -68,24 +68,51 @@ func (p pattern) inJSON(raw []byte) (bool, error) {
 // an open-ended pattern such as key=\S+ stops with its string. Names go together
 // with the whole text, since a match there may need a name to find its value.
 func (p pattern) redactJSON(raw []byte) (jsontext.Value, error) {
-	text, err := plain(raw)
-	if err != nil {
-		return nil, err
+	if !jsontext.Value(raw).IsValid() {
+		return nil, errNotJSON
 	}
-	text = p.redactValues(text)
-	return mask(text, append(p.FindAllIndex(text, -1), p.inNames(text)...)), nil
+	spaced := p.redactValues(raw)
+	text := spaced.Clone()
+	_ = text.Compact() // it is valid
+	return mask(text, slices.Concat(p.FindAllIndex(text, -1), p.inSpaced(spaced, text), p.inNames(text))), nil
 }
 
-func (p pattern) redactValues(text jsontext.Value) (out jsontext.Value) {
+// redactValues also drops each needless escape, and keeps the spaces.
+func (p pattern) redactValues(text []byte) (out jsontext.Value) {
 	done := 0
 	for s := range scalars(text) {
 		if !s.isName && p.MatchString(s.decoded) {
-			out = append(out, text[done:s.start]...)
-			out, _ = jsontext.AppendQuote(out, p.ReplaceAllLiteralString(s.decoded, Marker)) // it is UTF-8
-			done = s.end
+			s.decoded = p.ReplaceAllLiteralString(s.decoded, Marker)
+		} else if text[s.start] != '"' {
+			continue
 		}
+		out, _ = jsontext.AppendQuote(append(out, text[done:s.start]...), s.decoded) // it is UTF-8
+		done = s.end
 	}
 	return append(out, text[done:]...)
+}
+
+// inSpaced finds the matches in a text as its tool spaced it, which is what the
+// pattern's author saw, and returns their spans in the compact text.
+func (p pattern) inSpaced(spaced, compact []byte) (spans [][]int) {
+	if len(spaced) == len(compact) {
+		return nil
+	}
+	from, to := 0, 0
+	move := func(offset int) int {
+		for ; from < offset && to < len(compact); from++ {
+			if spaced[from] == compact[to] {
+				to++
+			}
+		}
+		return to
+	}
+	for _, span := range p.FindAllIndex(spaced, -1) {
+		if start, end := move(span[0]), move(span[1]); start < end {
+			spans = append(spans, []int{start, end})
+		}
+	}
+	return spans
 }
 
 // inNames returns the spans of the text to take out of names. One that has an

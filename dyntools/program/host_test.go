@@ -5,7 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
+	"runtime/debug"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -29,6 +33,20 @@ func TestMain(m *testing.M) {
 	}
 	goleak.VerifyTestMain(m)
 }
+
+func raced() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// plainEngine is beside the test binary, in a folder that go test removes.
+func plainEngine() string { return os.Args[0] + ".engine.exe" }
+
+// buildPlainEngine is for a run with the race detector. That has nothing to find
+// in the engine's one goroutine, but makes it too slow and too large for its limits.
+var buildPlainEngine = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "build", "-race=false", "-o", plainEngine(), "./testdata/engine").CombinedOutput()
+})
 
 type host struct {
 	*dyntools.Runtime
@@ -68,7 +86,13 @@ func self(t testing.TB, role string) []string {
 
 // newHost serves the program tool js, some common tools, and the given ones.
 func newHost(t testing.TB, config program.Config, tools ...*dyntools.Tool) *host {
-	return newHostWith(t, self(t, "engine"), config, tools...)
+	if !raced() {
+		return newHostWith(t, self(t, "engine"), config, tools...)
+	}
+	if out, err := buildPlainEngine(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return newHostWith(t, []string{plainEngine()}, config, tools...)
 }
 
 func newHostWith(t testing.TB, helper []string, config program.Config, tools ...*dyntools.Tool) *host {

@@ -106,7 +106,8 @@ func (j *job) approvalQuestion() persist.Question {
 	arguments := jsontext.Value(j.shown).Clone()
 	if len(arguments) <= maxIndented {
 		_ = arguments.Indent(jsontext.WithIndent("  ")) // they have been validated
-	} else {
+	}
+	if len(j.shown) > maxIndented || len(arguments) > 4*maxIndented {
 		_ = arguments.Compact()
 	}
 	return persist.Question{

@@ -16,7 +16,7 @@ import (
 
 // Call is a tool's view of the call that it runs. Its methods are safe for
 // concurrent use; questions are put one at a time. One that a test makes itself
-// drops progress, and cannot ask.
+// drops progress, and can neither ask nor call.
 type Call struct {
 	ThreadID, TurnID, CallID, Tool string
 	// Cwd is the thread's working folder, or else the process's.

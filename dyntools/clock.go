@@ -40,13 +40,15 @@ func (j *job) startClock() bool {
 	return j.activeLocked()
 }
 
-// stopClock ends the tool's time, so that guardrails do not run on it.
-func (j *job) stopClock() {
+// returned ends the tool's time and a program's calls, so that neither goes on
+// while its result is checked and stored.
+func (j *job) returned() {
 	j.rt.mu.Lock()
 	defer j.rt.mu.Unlock()
 	if j.activeLocked() {
 		j.clock.stop()
 		j.clock = clock{}
+		j.stopChildrenLocked()
 	}
 }
 

@@ -67,7 +67,7 @@ func (d *drain) stopLocked(raised *fence.Drain[*request]) []*job {
 	raised.OnDone(d.stepLocked)
 	var kin []*fence.Task[*request]
 	for _, j := range jobs {
-		if kin = append(kin, j.childTasksLocked()...); j.parent != nil && j.parent.activeLocked() {
+		if kin = append(kin, j.childTasksLocked()...); j.parent != nil && j.parent.awaitsCallsLocked() {
 			kin = append(kin, j.parent.lead.task)
 		}
 	}

@@ -1,57 +1,45 @@
 package dyntools
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// withEffects adds to a program's failure what its stored calls did, so that
-// the model can go on from there.
-func withEffects(tx *persist.Tx, program *Tool, key persist.Digest, result persist.Result) (persist.Result, error) {
-	children, err := tx.Children(key)
-	if err != nil {
-		return result, err
+// effects tells what a program's stored calls did, so that the model can go on
+// from there. It quotes no arguments or results for a program with output
+// guardrails, which have not seen them. program is nil if it has gone. Of a tool
+// that runs no programs there is nothing to tell.
+func effects(tx *persist.Tx, program *Tool, key persist.Digest) (string, error) {
+	var lines []string
+	err := tx.EachChild(key, func(r *persist.Record) {
+		lines = append(lines, effect(r, program != nil && len(program.outputGuardrails) == 0))
+	})
+	switch {
+	case len(lines) > 0:
+		return "The program made these calls with effects, and no others. Do not repeat those that completed:\n" + strings.Join(lines, "\n"), err
+	case program != nil && program.describe != nil:
+		return "The program made no call with effects.", err
 	}
-	return listEffects(program, result, children), nil
+	return "", err
 }
 
 // loadEffects reads the calls of the programs, among records, that were cut off
 // with no result of their own.
-func (rt *Runtime) loadEffects(tx *persist.Tx, records ...*persist.Record) error {
+func (rt *Runtime) loadEffects(tx *persist.Tx, records ...*persist.Record) (err error) {
 	for _, r := range records {
-		if r == nil || r.State != protocol.CallUnknown || r.Result != nil {
-			continue
-		}
-		children, err := tx.Children(r.Key)
-		if err != nil {
-			return err
-		}
-		if t := rt.shelf.now().tools[r.Tool]; len(children) > 0 || t != nil && t.describe != nil {
-			r.Children = append([]*persist.Record{}, children...)
+		if err == nil && r != nil && r.State == protocol.CallUnknown && r.Result == nil {
+			r.Effects, err = effects(tx, rt.shelf.now().tools[r.Tool], r.Key)
 		}
 	}
-	return nil
+	return err
 }
 
-// listEffects quotes no arguments or results for a program with output
-// guardrails, which have not seen them. program is nil if it has gone.
-func listEffects(program *Tool, result persist.Result, children []*persist.Record) persist.Result {
-	lines := []string{"The program made no call with effects."}
-	if len(children) > 0 {
-		lines[0] = "The program made these calls with effects, and no others. Do not repeat those that completed:"
-	}
-	children = slices.SortedFunc(slices.Values(children), func(a, b *persist.Record) int { // PARENT/N, by N
-		return cmp.Or(len(a.CallID)-len(b.CallID), strings.Compare(a.CallID, b.CallID))
-	})
-	for _, r := range children {
-		lines = append(lines, effect(r, program != nil && len(program.outputGuardrails) == 0))
-	}
-	list, items := strings.Join(lines, "\n"), outcome{result: result}.items()
+// withEffects adds a list that [effects] gave to a program's failure.
+func withEffects(result persist.Result, list string) persist.Result {
+	items := outcome{result: result}.items()
 	if len(items) > 0 && items[0].Text != nil {
 		list, items = *items[0].Text+"\n"+list, items[1:]
 	}

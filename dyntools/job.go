@@ -215,9 +215,11 @@ func (j *job) concludeLocked(o outcome) {
 	told, explained := o, j.tool != nil && j.tool.describe != nil && j.record.started && !o.result.Success
 	j.rt.insistLocked(func(tx *persist.Tx) (err error) {
 		if explained {
-			if told.result, err = withEffects(tx, j.tool, key, o.result); err != nil {
+			list, err := effects(tx, j.tool, key)
+			if err != nil {
 				return err
 			}
+			told.result = withEffects(o.result, list)
 		}
 		_, err = tx.Finish(key, o.state, o.stowed.referring(told.result), approvedBy)
 		return err

@@ -48,7 +48,7 @@ func (j *job) stow(items []protocol.ContentItem) *stowage {
 	if !j.storable || !slices.ContainsFunc(items, large) {
 		return nil
 	}
-	j.stopClock()
+	j.returned()
 	j.rt.mu.Lock()
 	stored := j.record.exists && j.phase != stopped
 	j.rt.mu.Unlock()

@@ -46,8 +46,8 @@ func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
 	default:
 		o = rt.outcomeOf(&failure{state: r.State, text: fmt.Sprintf("The call was cancelled before it ran: %s.", explain(r.Reason))})
 	}
-	if r.Children != nil {
-		o.result = listEffects(rt.shelf.now().tools[r.Tool], o.result, r.Children)
+	if r.Effects != "" {
+		o.result = withEffects(o.result, r.Effects)
 	}
 	o.recorded = true
 	if retry {

@@ -170,7 +170,7 @@ func (j *job) run() (result Result) {
 			result = j.crashed(cause)
 		}
 		if len(j.tool.outputGuardrails) > 0 {
-			j.stopClock()
+			j.returned()
 		}
 	}()
 	call := j.call // the tool may change its copy

@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -27,7 +28,11 @@ type family struct {
 	key      persist.Digest // names the program in its calls' records
 	made     int
 	inFlight map[*request]struct{}
+	ended    bool // the program makes and awaits no more calls
 }
+
+// maxNesting bounds the arguments of a program's calls, which pass no door.
+const maxNesting = 256
 
 // Invoke makes a call for a program, on the whole call path, and returns at
 // once. The calls get the ids PARENT/1, PARENT/2 and so on.
@@ -38,10 +43,15 @@ type family struct {
 // stopped: the program's own context then ends. Calls that are in flight when
 // the tool returns are stopped.
 func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value json.RawMessage)) {
+	noTool := func() { done(rejection(fmt.Sprintf("There is no tool %q that this program may call.", tool))) }
+	if c.job == nil {
+		go noTool()
+		return
+	}
 	parent, rt := c.job, c.job.rt
 	t := rt.shelf.now().tools[tool]
 	if parent.tool.describe == nil || c.guarding || t == nil || !t.allows(protocol.Programmatic) {
-		rt.Post(0, func() { done(rejection(fmt.Sprintf("There is no tool %q that this program may call.", tool))) })
+		rt.Post(0, noTool)
 		return
 	}
 	if absent(arguments) {
@@ -49,16 +59,18 @@ func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value js
 	}
 	thread, unreadable := rt.threads.use(c.ThreadID)
 	j := rt.newJob(t, thread, persist.Call{
-		ThreadID: c.ThreadID, Tool: tool, Arguments: arguments, Caller: &protocol.Caller{Type: protocol.CallerProgram, CallerID: c.CallID},
+		ThreadID: c.ThreadID, Tool: tool, Arguments: bytes.Clone(arguments), Caller: &protocol.Caller{Type: protocol.CallerProgram, CallerID: c.CallID},
 	})
 	if j.parent = parent; unreadable != nil {
 		j.doomed = unrecorded(unreadable)
+	} else if tooDeep(arguments) {
+		j.doomed = invalidArguments(fmt.Errorf("they nest deeper than %d levels", maxNesting))
 	}
 	r := &request{parent: parent, nested: done}
 
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
-	if !parent.activeLocked() {
+	if !parent.awaitsCallsLocked() {
 		return
 	}
 	parent.nameLocked(&j.stored, c.CallID)
@@ -74,6 +86,21 @@ func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value js
 		parent.releaseSlotLocked()
 	}
 }
+
+// tooDeep leaves any other fault to the schema's check.
+func tooDeep(arguments []byte) bool {
+	if bytes.Count(arguments, []byte("["))+bytes.Count(arguments, []byte("{")) <= maxNesting {
+		return false
+	}
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(arguments)); decoder.StackDepth() <= maxNesting; {
+		if _, err := decoder.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (j *job) awaitsCallsLocked() bool { return j.activeLocked() && !j.family.ended }
 
 // nameLocked gives the program's next call its ids. A program never runs twice,
 // so the key is random: no call can come again under it.
@@ -110,6 +137,7 @@ func (j *job) childTasksLocked() []*fence.Task[*request] {
 
 // stopChildrenLocked stops the calls of a program that has ended.
 func (j *job) stopChildrenLocked() {
+	j.family.ended = true
 	if tasks := j.childTasksLocked(); len(tasks) > 0 {
 		j.rt.drainLocked(j.rt.fence.Stop(tasks...), protocol.ReasonLost, persist.Scope{}, j.rt.logDrain)
 	}
@@ -119,6 +147,9 @@ func (j *job) stopChildrenLocked() {
 // timeout stands still. It does nothing unless the tool [RunsPrograms].
 func (c *Call) Idle(idle bool) {
 	j := c.job
+	if j == nil {
+		return
+	}
 	j.rt.mu.Lock()
 	defer j.rt.mu.Unlock()
 	switch {

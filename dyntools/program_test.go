@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -146,6 +147,83 @@ func TestProgramThatIsCutOff(t *testing.T) {
 			h.idle()
 		})
 	}
+}
+
+func TestCallsStopWithTheirProgramAndNotWithItsGuardrails(t *testing.T) {
+	asked, judged := make(chan none), make(chan none)
+	h := newHost(t, dyntools.Options{}, tool("guarded", counter(), programmatic(), dyntools.Approval()),
+		tool("run", func(_ context.Context, call *dyntools.Call) (string, error) {
+			call.Invoke("guarded", nil, func(json.RawMessage) {})
+			<-asked
+			return "", errors.New("thrown")
+		}, dyntools.RunsPrograms(func([]protocol.Tool) string { return "" }),
+			dyntools.OutputGuardrail(func(ctx context.Context, _ *dyntools.Call, o dyntools.Output) (dyntools.Output, error) {
+				select {
+				case <-judged:
+				case <-ctx.Done():
+				}
+				return o, nil
+			})))
+	h.send("t/1/p", "run", "{}")
+	next[protocol.Interaction](h)
+	close(asked)
+	equal(t, next[protocol.Settled](h).Reason, protocol.ReasonLost)
+	close(judged)
+	next[reply](h).fails(t, "thrown\n", "- p/1: guarded: cancelled")
+	h.idle()
+}
+
+func TestProgramMayReuseItsBuffer(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, tool("guarded", mirror, programmatic(), dyntools.Approval()),
+		tool("run", func(_ context.Context, call *dyntools.Call) (string, error) {
+			buffer, result := []byte(`{"n":1}`), make(chan json.RawMessage, 1)
+			call.Invoke("guarded", buffer, func(value json.RawMessage) { result <- value })
+			copy(buffer, `{"n":2}`)
+			return string(<-result), nil
+		}, dyntools.RunsPrograms(func([]protocol.Tool) string { return "" })))
+	h.send("t/1/p", "run", "{}")
+	h.answer(next[protocol.Interaction](h).ID, protocol.Submit, "")
+	next[reply](h).succeeds(t, `"{\"n\":1}"`)
+}
+
+func TestCallThatATestMakes(t *testing.T) {
+	var call dyntools.Call
+	call.Idle(true)
+	capture := call.NewCapture()
+	_, _ = capture.Write([]byte("kept"))
+	equal(t, capture.Text().Text, "kept")
+	result := make(chan json.RawMessage, 1)
+	call.Invoke("any", nil, func(value json.RawMessage) { result <- value })
+	contains(t, string(receive(t, result)), `{"error":"There is no tool`)
+}
+
+func TestApprovalOfDeepArgumentsStaysSmall(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, tool("guarded", mirror, dyntools.Approval()))
+	arguments := `{"a":` + strings.Repeat("[", 250) + strings.Repeat("0,", 7000) + "0" + strings.Repeat("]", 250) + "}"
+	h.send("t/1/a", "guarded", arguments)
+	equal(t, len(next[protocol.Interaction](h).Body)/len(arguments), 1)
+}
+
+// BenchmarkListingEffects reports how far the heap rises when a program fails
+// that has passed 256 MiB to its calls.
+func BenchmarkListingEffects(b *testing.B) {
+	arguments := []byte(`{"a":"` + strings.Repeat("x", 1<<19) + `"}`)
+	h := newHost(b, dyntools.Options{}, tool("write", mirror, programmatic()),
+		tool("run", func(_ context.Context, call *dyntools.Call) (string, error) {
+			done := make(chan none, 1)
+			for range 512 {
+				call.Invoke("write", arguments, func(json.RawMessage) { done <- none{} })
+				<-done
+			}
+			return "", errors.New("thrown")
+		}, dyntools.Timeout(time.Hour), dyntools.RunsPrograms(func([]protocol.Tool) string { return "" })))
+	var m runtime.MemStats
+	for n := 0; b.Loop(); n++ {
+		result, _ := h.Call(b.Context(), params(fmt.Sprint("t/1/", n), "run", "{}"))
+		equal(b, strings.Count(result.Text(), "completed with"), 512)
+	}
+	runtime.ReadMemStats(&m)
+	b.ReportMetric(float64(m.HeapSys>>20), "MiB/heap")
 }
 
 func TestProviderProgram(t *testing.T) {

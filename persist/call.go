@@ -55,8 +55,8 @@ type Record struct {
 	// Interactions are its questions, oldest first. They are read only for a
 	// call that is taken over.
 	Interactions []Interaction
-	// Children is for the caller to fill from [Tx.Children].
-	Children []*Record
+	// Effects is for the caller to fill from [Tx.EachChild].
+	Effects string
 
 	delivery delivery
 	holder   holder

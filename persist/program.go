@@ -51,10 +51,21 @@ func (tx *Tx) dropPrograms(threadID, turnID string) error {
 	return tx.write(`DELETE `+open, tx.agent(), threadID, turnID)
 }
 
-// Children returns the stored calls that a program of the sidecar's made, oldest
-// first. The program is named by its first key.
-func (tx *Tx) Children(parent Digest) ([]*Record, error) {
-	return all(tx, scanCall, selectCalls+`WHERE parent = ?3 ORDER BY id`, nil, tx.me(), parent[:])
+// EachChild visits the stored calls that a program of the sidecar's made, in the
+// order of their ids PARENT/N. It holds one at a time, since together they may
+// not fit in memory. The program is named by its first key.
+func (tx *Tx) EachChild(parent Digest, visit func(*Record)) error {
+	ids, err := all(tx, column[int64], `SELECT id FROM calls WHERE parent = ? ORDER BY length(call_id), call_id`, parent[:])
+	for _, id := range ids {
+		r, err := tx.callByID(id)
+		if err != nil {
+			return err
+		}
+		if r != nil {
+			visit(r)
+		}
+	}
+	return err
 }
 
 // Nested reports whether a program of the sidecar's made the call. Such a call

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/guardrail"
 	"github.com/toolsidecar/toolsidecar/dyntools/program"
 )
 
@@ -100,6 +101,16 @@ func TestFailures(t *testing.T) {
 		`await tools.raw(); await Promise.race([])`:                {"can never settle"},
 	} {
 		h.fails(code, passages...)
+	}
+}
+
+func TestGuardrailSeesAThrownErrorWhole(t *testing.T) {
+	t.Parallel()
+	keys, _ := guardrail.Redact(`sk-\d{20}`)
+	h := newHost(t, program.Config{Options: []dyntools.Option{keys}})
+	result := h.run(`throw new Error(["s", "k-", "1".repeat(20)].join("").repeat(1000))`)
+	if text := result.Text(); strings.Count(text, guardrail.Marker) != 1000 || strings.Contains(text, "sk-") {
+		t.Errorf("the failure ends with %q", text[len(text)-200:])
 	}
 }
 
@@ -215,6 +226,10 @@ func TestLimits(t *testing.T) {
 	h.prints(`for (const n of "123") text(await tools.echo({text: n}))`, "1\n2\n3")
 	h.fails(`for (const n of "1234") try { text(await tools.echo({text: n})) } catch {}`, "more than 3 calls", "1\n2\n3\nThe program made")
 	h.fails(`tools.raw({a: "x".repeat(32 << 20)})`, "arguments are over the limit of 32 MiB")
+	newHost(t, program.Config{Memory: 512 << 20}).fails(`throw new Error("x".repeat(32 << 20))`, "threw an error of over 32 MiB")
+	const nest = `const nest = (levels) => levels ? {a: nest(levels - 1)} : "[{";`
+	h.prints(nest+`typeof await tools.raw(nest(256))`, "string")
+	h.prints(nest+`(await tools.raw(nest(257))).error`, "Invalid arguments: they nest deeper than 256 levels")
 	text := h.run(`text("start"); const line = "x".repeat(9999); for (let i = 0; i < 1000; i++) text(line); text("end")`).Text()
 	if len(text) > 1<<20+100 || !strings.HasPrefix(text, "start\n") || !strings.HasSuffix(text, "\nend") || !strings.Contains(text, "[... 8951433 bytes cut") {
 		t.Errorf("got %d bytes: %.50s", len(text), text)

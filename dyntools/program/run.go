@@ -20,7 +20,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/program/internal/wire"
 )
 
-// maxMessage bounds a call's arguments, and a program's images together.
+// maxMessage bounds a call's arguments, an error, and a program's images together.
 const maxMessage = 32 << 20
 
 // errEngine says that the engine broke off, or said what it never says.
@@ -85,6 +85,8 @@ func listen(from io.Reader, calls *calls, out *output) error {
 			return stoppedf("a call's arguments are over the limit of %s", size(maxMessage))
 		case errors.Is(err, wire.ErrTooLarge) && m.Kind == wire.Image:
 			return tooManyImages()
+		case errors.Is(err, wire.ErrTooLarge) && m.Kind == wire.Failed:
+			return stoppedf("it threw an error of over %s", size(maxMessage))
 		case err != nil:
 			return errEngine
 		}

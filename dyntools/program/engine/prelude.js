@@ -152,7 +152,6 @@
 
     explain(thrown) {
       let message = thrown instanceof Error ? String(thrown) : `it threw ${encode(thrown, false) ?? String(thrown)}`;
-      if (message.length > 10000) message = message.slice(0, 10000) + "...";
       if (missing !== undefined && thrown instanceof TypeError) {
         message += ` (there is no tool ${stringify(missing.slice(0, 200))} that a program may call)`;
       }

@@ -102,3 +102,20 @@ func TestRowTakesContentThatNoFileCan(t *testing.T) {
 		equal(t, len(h.call("t/1/a", "draw", "{}").ContentItems[0].ImageURL) > len(picture), true)
 	}
 }
+
+func TestStoppedCallStillSavesItsArtifact(t *testing.T) {
+	started := make(chan none)
+	h := newHost(t, dyntools.Options{}, tool("late", func(ctx context.Context, call *dyntools.Call) (string, error) {
+		close(started)
+		<-ctx.Done()
+		a, err := call.SaveArtifact(protocol.Artifact{}, picture)
+		return a.ID, err
+	}))
+	h.send("t/1/a", "late", "{}")
+	receive(t, started)
+	wait(t, h.Interrupt("t", "1"))
+	is(t, next[reply](h).err, protocol.Fenced)
+	kept, err := h.Artifacts("t")
+	is(t, err, nil)
+	equal(t, len(kept), 1)
+}

@@ -64,11 +64,12 @@ func (rt *Runtime) pruneLocked() {
 		return err
 	}, func(err error) {
 		wait := min(max(min(rt.options.JournalRetention, rt.options.QuestionExpiry)/4, pollInterval), time.Hour)
-		if err != nil {
+		switch {
+		case err != nil:
 			rt.warnLocked(err, "old records could not be removed")
-		} else if more {
+		case more:
 			wait = time.Millisecond
-		} else {
+		default:
 			rt.sweepLocked()
 		}
 		rt.laterLocked(&rt.upkeep.prune, wait, rt.pruneLocked)

@@ -12,6 +12,14 @@ import (
 	"github.com/toolsidecar/toolsidecar/conformance/images/standin"
 )
 
+// serveImages makes the image tools the only ones, on a stand-in for their API.
+func (r *rig) serveImages() *standin.Server {
+	api := standin.New(r.t, "test-key")
+	r.write("tools.toml", fmt.Sprintf("secret_store = 'file'\n[tools.images]\ntype = 'image'\nbase_url = %q\nconnection = 'openai'\n"+
+		"[connections.openai]\ntype = 'api_key'\nfrom_command = ['echo', 'test-key']\n", api.URL))
+	return api
+}
+
 // draw calls an image tool as the usage note tells a model to, and checks that the
 // model receives the picture as an image.
 func (r *rig) draw(c *client, thread, tool, arguments string, picture []byte) (output string) {
@@ -46,9 +54,7 @@ func (r *rig) draw(c *client, thread, tool, arguments string, picture []byte) (o
 
 func TestImageIsEditedByIDAfterARestart(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
-		api, first, second := standin.New(t, "test-key"), standin.Picture("png", 1), standin.Picture("png", 2)
-		r.write("tools.toml", fmt.Sprintf("secret_store = 'file'\n[tools.images]\ntype = 'image'\nbase_url = %q\nconnection = 'openai'\n"+
-			"[connections.openai]\ntype = 'api_key'\nfrom_command = ['echo', 'test-key']\n", api.URL))
+		api, first, second := r.serveImages(), standin.Picture("png", 1), standin.Picture("png", 2)
 		c := r.proxy()
 		thread := c.newThread()
 		id := regexp.MustCompile(`art_\w+`).FindString(r.draw(c, thread, "generate_image", `{"prompt":"a cat"}`, first))

@@ -151,7 +151,7 @@ func (m *machine) run(code int, args ...string) string {
 	return string(out)
 }
 
-// host drives one `toolsidecar serve`.
+// host drives one process.
 type host struct {
 	*machine
 	*sidecar.Process
@@ -159,8 +159,10 @@ type host struct {
 	unread []sidecar.Message
 }
 
-func (m *machine) serve() *host {
-	h := &host{machine: m, Process: must(sidecar.Start(m.command(sidecar.Binary(m), "serve", "--log-level", "debug")))}
+func (m *machine) serve() *host { return m.launch("serve") }
+
+func (m *machine) launch(door string) *host {
+	h := &host{machine: m, Process: must(sidecar.Start(m.command(sidecar.Binary(m), door, "--log-level", "debug")))}
 	m.Cleanup(func() {
 		h.Close()
 		m.written.WriteString(h.Stderr())
@@ -212,7 +214,7 @@ func (h *host) progress() (messages []string) {
 
 func (h *host) send(method string, params object) int {
 	h.sent++
-	_, err := h.Write(append(must(json.Marshal(object{"id": h.sent, "method": method, "params": params})), '\n'))
+	_, err := h.Write(append(must(json.Marshal(object{"jsonrpc": "2.0", "id": h.sent, "method": method, "params": params})), '\n'))
 	h.ok(err)
 	return h.sent
 }

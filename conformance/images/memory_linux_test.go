@@ -1,58 +1,70 @@
 package images
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
-	"math/rand/v2"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/toolsidecar/toolsidecar/conformance/images/standin"
+	"github.com/toolsidecar/toolsidecar/conformance/internal/sidecar"
 )
 
-const batchCount, imageSize = 10, 4_000_000
+const batchCount, imageSize = standin.BatchCount, standin.BatchImageSize
 
-// batchPeak returns the whole process's peak resident memory over the size of the
-// images, for one call and for its replay by another process.
-func batchPeak(m *machine) (call, replay float64) {
-	pictures := make([][]byte, batchCount)
-	for i := range pictures {
-		pictures[i] = make([]byte, imageSize)
-		_, _ = rand.NewChaCha8([32]byte{byte(i)}).Read(pictures[i])
-		copy(pictures[i], png(i))
-	}
+const batch = `{"prompt":"p","count":10,"save_to_session_fs":true}`
+
+// nextIsLarge has the next request answered with a full batch, whose last picture it returns.
+func (m *machine) nextIsLarge() []byte {
+	pictures := standin.LargeBatch()
 	m.api.Next(standin.Send(pictures...))
-	measure := func(place string) float64 {
-		h := m.open()
-		defer h.Close()
-		got := h.unpack(h.result(h.start(place, generate, `{"prompt":"p","count":10,"save_to_session_fs":true}`)))
-		m.written.Reset()
-		m.same(len(got.pictures) == batchCount && string(got.pictures[9]) == string(pictures[9]) && got.Notes == nil, true)
-		_, peak, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", h.Pid())))), "VmHWM:")
-		var kB float64
-		must(fmt.Sscan(peak, &kB))
-		return kB * 1024 / (batchCount * imageSize)
+	return pictures[batchCount-1]
+}
+
+// peak ends the process, and returns its peak resident memory over a batch's size.
+func (h *host) peak() float64 {
+	defer h.Close()
+	h.written.Reset()
+	return must(sidecar.PeakMemory(h.Pid())) / (batchCount * imageSize)
+}
+
+func (m *machine) servedPeak(place string, last []byte) float64 {
+	h := m.open()
+	got := h.unpack(h.result(h.start(place, generate, batch)))
+	m.same(len(got.pictures) == batchCount && bytes.Equal(got.pictures[batchCount-1], last) && got.Notes == nil, true)
+	return h.peak()
+}
+
+func (m *machine) underEight(what string, peak float64) {
+	if m.Logf("%s peaks at %.1f times the images", what, peak); peak >= 8 {
+		m.Fail()
 	}
-	place := fmt.Sprint("t/", len(m.api.Requests()))
-	return measure(place), measure(place)
 }
 
 func TestBatchPeaksUnderEightTimesItsSize(t *testing.T) {
 	m := newMachine(t, "")
-	call, replay := batchPeak(m)
-	if t.Logf("the peak is %.1f times the images, and %.1f for a replay", call, replay); max(call, replay) >= 8 {
-		t.Fail()
-	}
+	last := m.nextIsLarge()
+	m.underEight("the call", m.servedPeak("t/a", last))
+	m.underEight("its replay", m.servedPeak("t/a", last))
 	m.posts(1)
 	m.same(len(m.read("state.db"))+len(m.read("state.db-wal")) < imageSize/2, true)
 	m.same(len(m.files("state.db-content")), batchCount+1) // and the lock
 }
 
+func TestBatchOverMCPPeaksUnderEightTimesItsSize(t *testing.T) {
+	m := newMachine(t, "")
+	m.nextIsLarge()
+	h := m.launch("mcp")
+	h.request("initialize", object{"protocolVersion": "2025-11-25", "capabilities": object{}, "clientInfo": object{"name": "test", "version": "1"}})
+	result := h.request("tools/call", object{"name": generate, "arguments": json.RawMessage(batch)})
+	m.same(bytes.Count(result, []byte(`"mimeType":"image/png"`)), batchCount)
+	m.underEight("the call", h.peak())
+}
+
 func BenchmarkBatchMemory(b *testing.B) {
 	m, worst := newMachine(b, ""), 0.0
 	for b.Loop() {
-		call, _ := batchPeak(m)
-		worst = max(worst, call)
+		worst = max(worst, m.servedPeak(fmt.Sprint("t/", len(m.api.Requests())), m.nextIsLarge()))
 	}
 	b.ReportMetric(worst, "peak/size")
 }

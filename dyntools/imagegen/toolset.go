@@ -18,11 +18,16 @@ import (
 )
 
 // The tools' names.
-const Generate, Edit = "generate_image", "edit_image"
+const (
+	Generate = "generate_image"
+	Edit     = "edit_image"
+)
 
-// KeyName and BaseURLName are the secrets that a thread may bring, and the
-// variables in which OpenAI's own clients look.
-const KeyName, BaseURLName = "OPENAI_API_KEY", "OPENAI_BASE_URL"
+// The secrets that a thread may bring, named for the variables of OpenAI's clients.
+const (
+	KeyName     = "OPENAI_API_KEY"
+	BaseURLName = "OPENAI_BASE_URL"
+)
 
 // DefaultBaseURL is OpenAI's own address.
 const DefaultBaseURL = "https://api.openai.com/v1"
@@ -157,7 +162,7 @@ func (s *toolset) run(ctx context.Context, call *dyntools.Call, op operation) (d
 	}
 	inputs, err := prepare(call, args)
 	if err != nil {
-		return dyntools.Result{}, fmt.Errorf("Invalid arguments: %w", err) //nolint:staticcheck,revive // a sentence for the model
+		return dyntools.Result{}, failf("Invalid arguments: %v", err)
 	}
 	form := s.form(args)
 	if form.Stream {

@@ -96,6 +96,17 @@ type wireError struct {
 	Data    jsontext.Value `json:"data,omitzero"`
 }
 
+func (m message) line() []byte {
+	media := 0
+	if r, ok := m.Result.(result); ok {
+		for _, piece := range r.Content {
+			media += len(piece.Data)
+		}
+	}
+	line, _ := lines.Encode(m, media, lenient(), jsonv2.Deterministic(true)) // as in encode
+	return line
+}
+
 func notification(method string, params any) message {
 	return message{Version: "2.0", Method: method, Params: params}
 }

@@ -29,7 +29,7 @@ func newOutput(to io.Writer, broken func()) *output {
 
 // put queues a message. The receipts are signed when it has been written.
 func (o *output) put(m message, receipts ...dyntools.Receipt) {
-	line := encode(m)
+	line := m.line()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.lines, o.receipts, o.unposted = append(o.lines, line), append(o.receipts, receipts...), o.unposted+len(line)

@@ -159,8 +159,19 @@ func requestLine(id, method string, params any) []byte {
 	return append(encode(m), '\n')
 }
 
-func resultLine(id string, result any) []byte {
-	return append(encode(message{ID: jsontext.Value(id), Result: encode(result)}), '\n')
+func resultLine(id string, result protocol.CallResult) []byte {
+	media := 0
+	for _, item := range result.ContentItems {
+		media += len(item.ImageURL) + len(item.AudioURL)
+	}
+	if media == 0 {
+		return append(encode(message{ID: jsontext.Value(id), Result: encode(result)}), '\n')
+	}
+	line, _ := lines.Encode(struct { // content items are strings throughout
+		ID     jsontext.Value      `json:"id"`
+		Result protocol.CallResult `json:"result"`
+	}{jsontext.Value(id), result}, media, jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true))
+	return append(line, '\n')
 }
 
 func errorLine(id string, err error) []byte {

@@ -97,7 +97,8 @@ func (r *Request) readForm(raw *http.Request) error {
 	return err
 }
 
-// check knows no mask, GIF or SVG, and refuses them as it does unknown fields.
+// check knows no mask, GIF or SVG, and refuses them as it does unknown fields. Where
+// the reference is silent it is strict: only a single image has a stream or previews.
 func (r Request) check() error {
 	f := r.Fields
 	oneOf := func(name, choices string) bool {

@@ -59,7 +59,8 @@ func (s *Secrets) Rotate(source, secret string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.holdLocked(secret)
-	latest := append(s.rotated[source], secret)
+	latest := s.rotated[source]
+	latest = append(latest, secret)
 	if at := slices.Index(latest, secret); at < len(latest)-1 {
 		s.releaseLocked(secret)
 		latest = slices.Delete(latest, at, at+1)

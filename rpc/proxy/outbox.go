@@ -4,6 +4,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
 const (
@@ -42,12 +44,17 @@ func newOutbox(lineLimit int) *outbox {
 	return o
 }
 
-// put copies a line into the queue. A closed outbox drops it.
+// put copies a line into the queue, or keeps one that is too long to have been
+// lent. A closed outbox drops it.
 func (o *outbox) put(line []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.closed {
-		o.queue = append(o.queue, line...)
+		if len(o.queue) == 0 && len(line) > lines.MaxLent {
+			o.queue = line
+		} else {
+			o.queue = append(o.queue, line...)
+		}
 		o.size += len(line)
 		o.filled.Signal()
 	}
@@ -111,7 +118,7 @@ func (o *outbox) run(w io.Writer) {
 
 // take waits for the queue and swaps it for a buffer that has been written.
 func (o *outbox) take(spare []byte) []byte {
-	if cap(spare) > 4*passLimit {
+	if cap(spare) > lines.MaxLent {
 		spare = nil
 	}
 	o.mu.Lock()

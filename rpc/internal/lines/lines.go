@@ -16,10 +16,11 @@ var ErrTooLong = errors.New("the line is too long")
 type Reader struct {
 	in    *bufio.Reader
 	limit int
-	long  []byte // serves each line of up to maxKept bytes that is longer than the buffer of in
+	long  []byte // serves each line of up to MaxLent bytes that is longer than the buffer of in
 }
 
-const maxKept = 4 << 20
+// MaxLent is the longest line that [Reader.Borrow] lends. A longer one is the caller's.
+const MaxLent = 4 << 20
 
 // NewReader returns a Reader of lines of up to limit bytes, not counting their
 // ends.
@@ -61,7 +62,7 @@ func (r *Reader) read() (line []byte, lent bool, err error) {
 		switch {
 		case err != nil && !more && (size == 0 || !errors.Is(err, io.EOF)):
 			return nil, false, err
-		case size > maxKept:
+		case size > MaxLent:
 			chunks = append(chunks, bytes.Clone(line))
 		case more || size > len(line):
 			r.long = append(r.long, line...)

@@ -111,3 +111,17 @@ func TestReconciledLooksAgain(t *testing.T) {
 	unlock()
 	wait(t, h.Reconciled())
 }
+
+func TestProviderProgramWhoseStopCouldNotBeWritten(t *testing.T) {
+	options := dyntools.Options{State: statePath(t), Programmatic: true, LifecycleTimeout: 50 * time.Millisecond}
+	h := newHost(t, options, tool("write", counter(), programmatic()))
+	wait(t, h.StartProgram(protocol.ProgramStart{ThreadID: "t", TurnID: "1", CallID: "p"}))
+	unlock := lock(t, options.State)
+	contains(t, refusal(h.Interrupt("t", "1")).Error(), options.State)
+	h.journal() // comes after the stop has failed
+	unlock()
+	call := params("t/2/a", "write", "{}")
+	call.Caller = &protocol.Caller{Type: protocol.CallerProgram, CallerID: "p"}
+	_, err := h.Call(t.Context(), call)
+	is(t, err, protocol.InvalidInput)
+}

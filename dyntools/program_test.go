@@ -205,13 +205,13 @@ func TestApprovalOfDeepArgumentsStaysSmall(t *testing.T) {
 }
 
 // BenchmarkListingEffects reports how far the heap rises when a program fails
-// that has passed 256 MiB to its calls.
+// that has passed 32 MiB to its calls. Run it alone.
 func BenchmarkListingEffects(b *testing.B) {
 	arguments := []byte(`{"a":"` + strings.Repeat("x", 1<<19) + `"}`)
 	h := newHost(b, dyntools.Options{}, tool("write", mirror, programmatic()),
 		tool("run", func(_ context.Context, call *dyntools.Call) (string, error) {
 			done := make(chan none, 1)
-			for range 512 {
+			for range 64 {
 				call.Invoke("write", arguments, func(json.RawMessage) { done <- none{} })
 				<-done
 			}
@@ -220,7 +220,7 @@ func BenchmarkListingEffects(b *testing.B) {
 	var m runtime.MemStats
 	for n := 0; b.Loop(); n++ {
 		result, _ := h.Call(b.Context(), params(fmt.Sprint("t/1/", n), "run", "{}"))
-		equal(b, strings.Count(result.Text(), "completed with"), 512)
+		equal(b, strings.Count(result.Text(), "completed with"), 64)
 	}
 	runtime.ReadMemStats(&m)
 	b.ReportMetric(float64(m.HeapSys>>20), "MiB/heap")

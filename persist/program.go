@@ -17,6 +17,9 @@ func (tx *Tx) StartProgram(p protocol.ProgramStart) error {
 // CheckProgram returns a [protocol.InvalidInput] error unless a provider's
 // program is open.
 func (tx *Tx) CheckProgram(threadID, callID string) error {
+	if err := tx.lockForArrears(); err != nil { // one of them may stop it
+		return err
+	}
 	completed, err := all(tx, column[bool], `SELECT completed FROM programs WHERE agent = ? AND thread_id = ? AND call_id = ?`, tx.agent(), threadID, callID)
 	switch {
 	case err != nil:

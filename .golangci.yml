@@ -38,6 +38,9 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*database/sql.Rows).Close, (io.Closer).Close]
     misspell:
       ignore-rules: [cancelled, cancelling]
+  exclusions:
+    rules:
+      - { path: example_test\.go, linters: [errcheck], text: Close }
 formatters:
   enable: [gofmt, goimports]
   settings:

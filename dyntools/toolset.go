@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -38,6 +39,19 @@ type Toolset struct {
 	// when a later step of start-up fails.
 	Close func(ctx context.Context) error
 }
+
+// ConfigError is a fault in the config of a toolset. It never quotes a value that
+// may be a secret put in the wrong place.
+type ConfigError struct {
+	// Key names the setting as the config file does, such as "embeddings.url". It
+	// is empty for the config as a whole.
+	Key string
+	Err error
+}
+
+func (e *ConfigError) Error() string { return strings.TrimPrefix(e.Key+": "+e.Err.Error(), ": ") }
+
+func (e *ConfigError) Unwrap() error { return e.Err }
 
 // close closes the toolsets, last first, under one deadline.
 func (s *shelf) close(limit time.Duration) error {

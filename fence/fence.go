@@ -191,17 +191,6 @@ func (f *Fence[T]) Await() *Drain[T] {
 	return drain
 }
 
-// Values returns what the tasks of a thread carry.
-func (f *Fence[T]) Values(threadID string) []T {
-	var values []T
-	if t := f.threads[threadID]; t != nil {
-		for task := range t.tasks {
-			values = append(values, task.Value)
-		}
-	}
-	return values
-}
-
 // Counts returns the live work, abandoned tasks included.
 func (f *Fence[T]) Counts() Counts {
 	return Counts{Tasks: f.tasks, Responses: f.holds[Response], Publications: f.holds[Publication], Generations: f.live}

@@ -268,7 +268,6 @@ func (m *model) compare() {
 	if got := m.fence.Counts(); got != want {
 		m.t.Fatalf("counts: got %+v, want %+v", got, want)
 	}
-	m.same("values", m.fence.Values("a"), values(m.live(inThread("a")), anyTask))
 	for _, d := range m.drains {
 		m.compareDrain(d)
 	}

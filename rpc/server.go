@@ -20,31 +20,18 @@ import (
 	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
 )
 
-// DefaultLineLimit is the longest line, in bytes, unless [Options] say otherwise.
-const DefaultLineLimit = 64 << 20
-
-// Options configure [Serve]. A field that is not positive takes its default.
+// Options configure [Serve]. A zero field takes its default.
 type Options struct {
 	// ServerInfo is what initialize reports.
 	ServerInfo protocol.Peer
-	// LineLimit is the longest line, in bytes. The default is 64 MiB.
-	LineLimit int
-	// DepthLimit is how deeply a line may nest. The default is 256, and JSON
-	// deeper than 10,000 is never read.
-	DepthLimit int
-	// QueueLimit and QueueBytes say how much may wait for a work slot or for the
-	// host before reading pauses. The defaults are 4,096 and 256 MiB.
-	QueueLimit, QueueBytes int
+	Limits     Limits
 	// Log hears of what no request can be told. Its zero value drops all.
 	Log zerolog.Logger
 }
 
 func (o Options) withDefaults() Options {
 	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
-	o.LineLimit = cmp.Or(max(o.LineLimit, 0), DefaultLineLimit)
-	o.DepthLimit = min(cmp.Or(max(o.DepthLimit, 0), 256), 10_000)
-	o.QueueLimit = cmp.Or(max(o.QueueLimit, 0), 4096)
-	o.QueueBytes = cmp.Or(max(o.QueueBytes, 0), 256<<20)
+	o.Limits = o.Limits.WithDefaults()
 	return o
 }
 
@@ -81,7 +68,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.out = newOutput(out, func(error) { s.stop(nil) })
 	s.throttle = &throttle.Throttle{Full: s.full, Writing: s.out.writing.Load, Flushed: s.out.flushed}
 	s.stream = &stream{
-		lines: lines.NewReader(in, s.options.LineLimit), lineLimit: s.options.LineLimit, parser: parser{depthLimit: s.options.DepthLimit},
+		lines: lines.NewReader(in, s.options.Limits.Line), lineLimit: s.options.Limits.Line, parser: parser{depthLimit: s.options.Limits.Depth},
 		throttle: func() { s.throttle.Wait(s.ctx) }, atEnd: s.atEnd, handle: s.handle, out: s.out,
 	}
 	released := make(chan struct{})

@@ -73,7 +73,7 @@ func serve(t *testing.T, lines []string) *peer {
 	ctx, stop := context.WithCancel(t.Context())
 	s := &peer{out: bufio.NewScanner(out), pipe: out, stop: stop, done: make(chan error, 1)}
 	rt := open(t)
-	go func() { s.done <- rpc.Serve(ctx, rt, in, sink, rpc.Options{QueueLimit: 4}) }()
+	go func() { s.done <- rpc.Serve(ctx, rt, in, sink, rpc.Options{Limits: rpc.Limits{QueuedCalls: 4}}) }()
 	go func() {
 		for _, line := range lines {
 			if _, err := fmt.Fprintln(feed, line); err == nil {

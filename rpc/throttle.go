@@ -4,7 +4,7 @@ import "github.com/toolsidecar/toolsidecar/dyntools"
 
 func (s *server) full() bool {
 	calls, bytes := s.rt.Backlog()
-	return calls >= s.options.QueueLimit || bytes >= s.options.QueueBytes || s.lists.Load() >= maxLists
+	return calls >= s.options.Limits.QueuedCalls || bytes >= s.options.Limits.QueuedBytes || s.lists.Load() >= maxLists
 }
 
 // maxLists bounds the pages that wait, whose size is not known until they are read.

@@ -62,7 +62,7 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 	if !cfg.Narrow(args[0]) {
 		return unknownTool(args[0], cfg.Names())
 	}
-	params, err := f.params(args, cmp.Or(cfg.Stream().Line, defaultArgumentBytes))
+	params, err := f.params(args, cmp.Or(cfg.Limits().Line, defaultArgumentBytes))
 	if err != nil {
 		return usageError{err}
 	}

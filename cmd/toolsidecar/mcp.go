@@ -52,9 +52,8 @@ func (f *mcpFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	limits := cfg.Stream()
 	return mcpserver.Serve(hosted, rt, os.Stdin, os.Stdout, mcpserver.Options{
 		ServerInfo: version().Peer, Thread: string(f.thread), Inbox: f.ask == "inbox", Log: f.logger(),
-		LineLimit: limits.Line, DepthLimit: limits.Depth, QueueLimit: limits.QueuedCalls, QueueBytes: limits.QueuedBytes,
+		Limits: cfg.Limits(),
 	})
 }

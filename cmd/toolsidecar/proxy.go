@@ -38,10 +38,9 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 }
 
 func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
-	limits := cfg.Stream()
 	return proxy.Options{
 		Inbox: f.ask == "inbox", Env: cfg.CodexEnv(os.Environ()), Stderr: os.Stderr, Log: f.logger(),
-		LineLimit: limits.Line, QueueLimit: limits.QueuedCalls, QueueBytes: limits.QueuedBytes,
+		Limits: cfg.Limits(),
 	}
 }
 

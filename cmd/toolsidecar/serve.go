@@ -48,9 +48,8 @@ func serve(ctx context.Context, s *setup, door *httpDoor) error {
 	if err != nil {
 		return err
 	}
-	limits := cfg.Stream()
 	return rpc.Serve(hosted, rt, door.start(hosted, rt), os.Stdout, rpc.Options{
 		ServerInfo: version().Peer, Log: s.logger(),
-		LineLimit: limits.Line, DepthLimit: limits.Depth, QueueLimit: limits.QueuedCalls, QueueBytes: limits.QueuedBytes,
+		Limits: cfg.Limits(),
 	})
 }

@@ -51,20 +51,8 @@ type Config struct {
 	Options []dyntools.Option
 }
 
-// ConfigError is a fault in one setting of a [Config].
-type ConfigError struct {
-	// Key is the setting's name in the config file: "command", "allow_dash",
-	// "env", "pass_env", "output", "rejected_exit_code" or "scope_exit_code".
-	Key string
-	Err error
-}
-
-func (e *ConfigError) Error() string { return e.Key + ": " + e.Err.Error() }
-
-func (e *ConfigError) Unwrap() error { return e.Err }
-
 // Check returns what is wrong with the config, without any I/O: a
-// [*ConfigError], or the error of [dyntools.Tool.Check].
+// [*dyntools.ConfigError], or the error of [dyntools.Tool.Check].
 func (c Config) Check() error {
 	_, err := c.tool(nil)
 	return err
@@ -116,17 +104,17 @@ func (c *command) compile() (err error) {
 	declared := placeholder.DeclaredBy(c.InputSchema)
 	for _, name := range c.AllowDash {
 		if _, ok := declared[name]; !ok {
-			return &ConfigError{"allow_dash", fmt.Errorf("%q is not a declared argument", name)}
+			return &dyntools.ConfigError{Key: "allow_dash", Err: fmt.Errorf("%q is not a declared argument", name)}
 		}
 	}
 	if c.template, err = newTemplate(c.Command, declared, c.AllowDash); err != nil {
-		return &ConfigError{"command", err}
+		return &dyntools.ConfigError{Key: "command", Err: err}
 	}
 	if c.scripts, err = c.template.scripts(); err != nil {
-		return &ConfigError{"command", err}
+		return &dyntools.ConfigError{Key: "command", Err: err}
 	}
 	if !slices.Contains([]string{"", "text", outputJSON, outputImage}, c.Output) {
-		return &ConfigError{"output", fmt.Errorf(`it must be "text", "json" or "image", not %q`, c.Output)}
+		return &dyntools.ConfigError{Key: "output", Err: fmt.Errorf(`it must be "text", "json" or "image", not %q`, c.Output)}
 	}
 	if err := c.checkExitCodes(); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
@@ -49,7 +50,7 @@ func TestPlaceholdersThatWouldRunAreRefused(t *testing.T) {
 	} {
 		for _, command := range commands {
 			err := configOf(command).Check()
-			if fault, ok := errors.AsType[*ConfigError](err); !ok || fault.Key != "command" ||
+			if fault, ok := errors.AsType[*dyntools.ConfigError](err); !ok || fault.Key != "command" ||
 				!strings.Contains(err.Error(), " is in "+want) || !strings.Contains(err.Error(), `"$1"`) {
 				t.Errorf("%s: got %v, want %q", command, err, want)
 			}
@@ -99,7 +100,7 @@ func TestCheckNamesTheKey(t *testing.T) {
 			c.change(&config)
 		}
 		err := config.Check()
-		if fault, ok := errors.AsType[*ConfigError](err); !ok || fault.Key != c.key || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
+		if fault, ok := errors.AsType[*dyntools.ConfigError](err); !ok || fault.Key != c.key || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v, want %s: %s", c.command, err, c.key, c.want)
 		}
 	}

@@ -26,13 +26,13 @@ func (c Config) checkExitCodes() error {
 	}{{"rejected_exit_code", c.RejectedExitCode}, {"scope_exit_code", c.ScopeExitCode}} {
 		switch {
 		case exit.code < 0 || exit.code > 255:
-			return &ConfigError{exit.key, errors.New("it must be from 1 to 255")}
+			return &dyntools.ConfigError{Key: exit.key, Err: errors.New("it must be from 1 to 255")}
 		case exit.code != 0 && c.Connection == nil:
-			return &ConfigError{exit.key, errors.New("it needs a connection")}
+			return &dyntools.ConfigError{Key: exit.key, Err: errors.New("it needs a connection")}
 		}
 	}
 	if c.ScopeExitCode != 0 && c.ScopeExitCode == c.RejectedExitCode {
-		return &ConfigError{"scope_exit_code", errors.New("it must differ from rejected_exit_code")}
+		return &dyntools.ConfigError{Key: "scope_exit_code", Err: errors.New("it must differ from rejected_exit_code")}
 	}
 	return nil
 }

@@ -1,13 +1,16 @@
 package command
 
-import "github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
+import (
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
+)
 
 func (c Config) checkEnvironment() error {
 	if err := launch.CheckValues(c.Env); err != nil {
-		return &ConfigError{"env", err}
+		return &dyntools.ConfigError{Key: "env", Err: err}
 	}
 	if err := launch.CheckNames(c.PassEnv); err != nil {
-		return &ConfigError{"pass_env", err}
+		return &dyntools.ConfigError{Key: "pass_env", Err: err}
 	}
 	return nil
 }

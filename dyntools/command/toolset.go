@@ -49,7 +49,7 @@ func (s *toolset) open(configs []Config) (tools []*dyntools.Tool, err error) {
 			return nil, err
 		}
 		tool, err := config.tool(s)
-		if _, ok := errors.AsType[*ConfigError](err); ok {
+		if _, ok := errors.AsType[*dyntools.ConfigError](err); ok {
 			return nil, fmt.Errorf("tool %q: %w", config.Name, err)
 		} else if err != nil {
 			return nil, err

@@ -8,12 +8,15 @@
 package connections
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
 // The types of connection.
@@ -73,15 +76,6 @@ type Config struct {
 	AuthorizationParams map[string]string
 }
 
-// ConfigError is a fault in one setting of a [Config]. It never quotes a value
-// that may be a secret put in the wrong place.
-type ConfigError struct {
-	// Key is the setting's name in the config file, or "" for the whole.
-	Key, Cause string
-}
-
-func (e *ConfigError) Error() string { return strings.TrimPrefix(e.Key+": "+e.Cause, ": ") }
-
 // rule is a way in which a config may be wrong.
 type rule struct {
 	broken     bool
@@ -97,7 +91,7 @@ func (c Config) check() error {
 	}
 	for _, r := range rules {
 		if r.broken {
-			return &ConfigError{r.key, r.cause}
+			return &dyntools.ConfigError{Key: r.key, Err: errors.New(r.cause)}
 		}
 	}
 	return nil

@@ -1,11 +1,14 @@
 package connections
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
 // originOf spells a URL's scheme, host and port in one way.
@@ -55,11 +58,11 @@ func (c *Connection) checkChannel(target *url.URL) error {
 	return nil
 }
 
-// CheckBindings returns a [*ConfigError] if, with all its tools bound, the
+// CheckBindings returns a [*dyntools.ConfigError] if, with all its tools bound, the
 // connection has no way to find its authorization server.
 func (c *Connection) CheckBindings() error {
 	if c.config.Type == OAuth && c.config.Issuer == "" && c.config.TokenURL == "" && c.resource == nil {
-		return &ConfigError{Cause: "it needs issuer, or authorization_url and token_url; only an MCP server with a url names its own"}
+		return &dyntools.ConfigError{Err: errors.New("it needs issuer, or authorization_url and token_url; only an MCP server with a url names its own")}
 	}
 	return nil
 }

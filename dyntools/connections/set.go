@@ -72,13 +72,13 @@ func NewSet() *Set {
 	return s
 }
 
-// Add adds a connection, without any I/O. Its error is a [*ConfigError].
+// Add adds a connection, without any I/O. Its error is a [*dyntools.ConfigError].
 func (s *Set) Add(config Config) (*Connection, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
 	if s.Get(config.Name) != nil {
-		return nil, &ConfigError{Cause: fmt.Sprintf("two connections are named %q", config.Name)}
+		return nil, &dyntools.ConfigError{Err: fmt.Errorf("two connections are named %q", config.Name)}
 	}
 	c := &Connection{config: config, set: s, running: make(chan struct{}, 1)}
 	s.connections = append(s.connections, c)

@@ -67,16 +67,6 @@ type Embeddings struct {
 	QueryPrefix, DocumentPrefix string
 }
 
-// ConfigError is a fault in one setting.
-type ConfigError struct {
-	// Key is the setting's name in a config file, such as "embeddings.url".
-	Key string
-	Err error
-}
-
-func (e *ConfigError) Error() string { return e.Key + ": " + e.Err.Error() }
-func (e *ConfigError) Unwrap() error { return e.Err }
-
 // ServePDF does the work of [Config.PDFCommand] on its stdin and stdout. The
 // process must exit when it returns.
 func ServePDF(in io.Reader, out io.Writer) error { return document.ServePDF(in, out) }
@@ -120,19 +110,19 @@ func newCollection(config Config) (c *collection, err error) {
 	c.source, err = source.Parse(c.Source, c.Dir)
 	switch {
 	case err != nil:
-		return nil, &ConfigError{"source", err}
+		return nil, &dyntools.ConfigError{Key: "source", Err: err}
 	case c.PassageSize < minPassage || c.PassageSize > maxPassage:
-		return nil, &ConfigError{"passage_size", fmt.Errorf("it must be from %d to %d bytes", minPassage, maxPassage)}
+		return nil, &dyntools.ConfigError{Key: "passage_size", Err: fmt.Errorf("it must be from %d to %d bytes", minPassage, maxPassage)}
 	case c.MaxUnpackedSize < 0 || c.MaxUnpackedSize > 1<<50:
-		return nil, &ConfigError{"max_unpacked_size", errors.New("it must be above 0, and at most 1PiB")}
+		return nil, &dyntools.ConfigError{Key: "max_unpacked_size", Err: errors.New("it must be above 0, and at most 1PiB")}
 	case c.MaxFileSize < 0 || c.MaxFileSize > 1<<30:
-		return nil, &ConfigError{"max_file_size", errors.New("it must be above 0, and at most 1GiB")}
+		return nil, &dyntools.ConfigError{Key: "max_file_size", Err: errors.New("it must be above 0, and at most 1GiB")}
 	case c.InstanceCredentials && !c.source.IsS3():
-		return nil, &ConfigError{"instance_credentials", errors.New("it is for an s3:// source")}
+		return nil, &dyntools.ConfigError{Key: "instance_credentials", Err: errors.New("it is for an s3:// source")}
 	}
 	if c.Encoding != "" {
 		if c.reader.Legacy, err = htmlindex.Get(c.Encoding); err != nil {
-			return nil, &ConfigError{"encoding", fmt.Errorf(`%q is not known; give a name such as "windows-1252", "windows-1251" or "gbk"`, c.Encoding)}
+			return nil, &dyntools.ConfigError{Key: "encoding", Err: fmt.Errorf(`%q is not known; give a name such as "windows-1252", "windows-1251" or "gbk"`, c.Encoding)}
 		}
 	}
 	if c.Embeddings != nil {
@@ -145,11 +135,11 @@ func (c *collection) useModel(e Embeddings) error {
 	endpoint, err := embedding.Endpoint(e.URL)
 	switch e.BatchSize = cmp.Or(e.BatchSize, 32); {
 	case err != nil:
-		return &ConfigError{"embeddings.url", err}
+		return &dyntools.ConfigError{Key: "embeddings.url", Err: err}
 	case strings.TrimSpace(e.Model) == "":
-		return &ConfigError{"embeddings.model", errors.New("it must name a model")}
+		return &dyntools.ConfigError{Key: "embeddings.model", Err: errors.New("it must name a model")}
 	case e.BatchSize < 0 || e.BatchSize > 2048:
-		return &ConfigError{"embeddings.batch_size", errors.New("it must be from 1 to 2048")}
+		return &dyntools.ConfigError{Key: "embeddings.batch_size", Err: errors.New("it must be from 1 to 2048")}
 	}
 	c.Embeddings, c.model = &e, embedding.Client{Endpoint: endpoint, Model: e.Model, Transport: http.DefaultTransport}
 	if e.Connection != nil {

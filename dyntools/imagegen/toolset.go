@@ -8,6 +8,7 @@ package imagegen
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -62,15 +63,7 @@ type Config struct {
 	Options []dyntools.Option
 }
 
-// ConfigError is a fault in one setting of a [Config].
-type ConfigError struct {
-	// Key is the setting's name in the config file.
-	Key, Cause string
-}
-
-func (e *ConfigError) Error() string { return e.Key + ": " + e.Cause }
-
-// Check returns a [*ConfigError] if a setting is wrong.
+// Check returns a [*dyntools.ConfigError] if a setting is wrong.
 func (c Config) Check() error {
 	_, err := newToolset(c)
 	return err
@@ -103,11 +96,11 @@ func newToolset(config Config) (*toolset, error) {
 	var err error
 	switch s.base, err = parseBaseURL(cmp.Or(s.BaseURL, DefaultBaseURL)); {
 	case err != nil:
-		return nil, &ConfigError{"base_url", err.Error()}
+		return nil, &dyntools.ConfigError{Key: "base_url", Err: err}
 	case !slices.Contains(qualities(), s.DefaultQuality):
-		return nil, &ConfigError{"default_quality", "it must be one of " + strings.Join(qualities(), ", ")}
+		return nil, &dyntools.ConfigError{Key: "default_quality", Err: errors.New("it must be one of " + strings.Join(qualities(), ", "))}
 	case s.partials < 0 || s.partials > maxPartials:
-		return nil, &ConfigError{"partial_images", fmt.Sprintf("it must be 0 to %d", maxPartials)}
+		return nil, &dyntools.ConfigError{Key: "partial_images", Err: fmt.Errorf("it must be 0 to %d", maxPartials)}
 	}
 	if s.Connection == nil {
 		s.Connection = configuredKey(s.APIKey)

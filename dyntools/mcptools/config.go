@@ -72,7 +72,7 @@ type Config struct {
 	Secrets *dyntools.Secrets
 	// Warn may be nil. It hears once of each failed start, tool that is left out,
 	// and setting that names no tool.
-	Warn func(*ConfigError)
+	Warn func(*dyntools.ConfigError)
 }
 
 // Settings are those of one of a server's tools.
@@ -90,19 +90,7 @@ type Settings struct {
 	Options []dyntools.Option
 }
 
-// ConfigError is a fault in a [Config], or in the server that it names.
-type ConfigError struct {
-	// Key names the field as the config file does, with "tools." before the name of
-	// an entry of Tools. It is empty for the server as a whole.
-	Key string
-	Err error
-}
-
-func (e *ConfigError) Error() string { return strings.TrimPrefix(e.Key+": "+e.Err.Error(), ": ") }
-
-func (e *ConfigError) Unwrap() error { return e.Err }
-
-// Check returns a [*ConfigError] if the definition is faulty. It starts nothing.
+// Check returns a [*dyntools.ConfigError] if the definition is faulty. It starts nothing.
 func (c Config) Check() error {
 	for _, check := range []struct {
 		key string
@@ -119,11 +107,11 @@ func (c Config) Check() error {
 		{"exclude", checkPatterns(c.Exclude)},
 	} {
 		if check.err != nil {
-			return &ConfigError{check.key, check.err}
+			return &dyntools.ConfigError{Key: check.key, Err: check.err}
 		}
 	}
 	if c.StartTimeout < 0 {
-		return &ConfigError{"start_timeout", errors.New("it must not be negative")}
+		return &dyntools.ConfigError{Key: "start_timeout", Err: errors.New("it must not be negative")}
 	}
 	return nil
 }
@@ -197,7 +185,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MessageLimit = cmp.Or(c.MessageLimit, 64<<20)
 	c.Secrets = cmp.Or(c.Secrets, new(dyntools.Secrets))
 	if c.Warn == nil {
-		c.Warn = func(*ConfigError) {}
+		c.Warn = func(*dyntools.ConfigError) {}
 	}
 	var err error
 	c.Dir, err = filepath.Abs(c.Dir)

@@ -244,5 +244,5 @@ func (t *toolset) warnLocked(key, text string) {
 		clear(t.warned)
 	}
 	t.warned[text] = true
-	t.Warn(&ConfigError{key, errors.New(protocol.Printable(t.Secrets.Mask(text)))})
+	t.Warn(&dyntools.ConfigError{Key: key, Err: errors.New(protocol.Printable(t.Secrets.Mask(text)))})
 }

@@ -10,7 +10,7 @@ import (
 
 // read has the messages of in take effect, one after the other.
 func (s *server) read(in io.Reader) {
-	reader := lines.NewReader(in, s.options.LineLimit)
+	reader := lines.NewReader(in, s.options.Limits.Line)
 	for more := true; more; {
 		s.throttle.Wait(s.ctx)
 		line, err := reader.Next()
@@ -26,12 +26,12 @@ func (s *server) take(line []byte, err error) bool {
 	case s.closed:
 		return false
 	case errors.Is(err, lines.ErrTooLong):
-		s.handle(oversized(line, protocol.Errorf(protocol.TooLarge, "the line is longer than %d bytes", s.options.LineLimit)))
+		s.handle(oversized(line, protocol.Errorf(protocol.TooLarge, "the line is longer than %d bytes", s.options.Limits.Line)))
 	case err != nil:
 		s.atEnd(err)
 		return false
 	default:
-		s.handle(parse(line, s.options.DepthLimit))
+		s.handle(parse(line, s.options.Limits.Depth))
 	}
 	s.out.wake(s.rt)
 	return true
@@ -71,5 +71,5 @@ func (s *server) serve(f frame) error {
 
 func (s *server) full() bool {
 	calls, bytes := s.rt.Backlog()
-	return calls >= s.options.QueueLimit || bytes >= s.options.QueueBytes
+	return calls >= s.options.Limits.QueuedCalls || bytes >= s.options.Limits.QueuedBytes
 }

@@ -66,7 +66,7 @@ func (m *machine) lax() *machine {
 
 func TestFormWithNoFieldsTakesJSON(t *testing.T) {
 	m := newMachine(t).lax()
-	m.door.LineLimit = 1000
+	m.door.Limits.Line = 1000
 	h := m.connect(older, forms)
 	h.call(1, "lax", "")
 	h.respond(h.elicited(`A JSON object.*"required":\["answer"\]`), accept(`{"answer":"[]"}`))

@@ -36,19 +36,15 @@ type Options struct {
 	// finds its call.
 	Thread string
 	// Inbox leaves all questions in the inbox, for a host with no person behind it.
-	Inbox bool
-	// The limits are those of [rpc.Options].
-	LineLimit, DepthLimit, QueueLimit, QueueBytes int
+	Inbox  bool
+	Limits rpc.Limits
 	// Log hears of what no request can be told. Its zero value drops all.
 	Log zerolog.Logger
 }
 
 func (o Options) withDefaults() Options {
 	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
-	o.LineLimit = cmp.Or(max(o.LineLimit, 0), rpc.DefaultLineLimit)
-	o.DepthLimit = min(cmp.Or(max(o.DepthLimit, 0), 256), 10_000)
-	o.QueueLimit = cmp.Or(max(o.QueueLimit, 0), 4096)
-	o.QueueBytes = cmp.Or(max(o.QueueBytes, 0), 256<<20)
+	o.Limits = o.Limits.WithDefaults()
 	return o
 }
 

@@ -120,7 +120,7 @@ func TestEachRequestNamesItsRevision(t *testing.T) {
 
 func TestBadLines(t *testing.T) {
 	m := newMachine(t)
-	m.door.LineLimit, m.door.DepthLimit = 1000, 20
+	m.door.Limits.Line, m.door.Limits.Depth = 1000, 20
 	h := m.connect(older, forms)
 	const noID, call = `^{"jsonrpc":"2.0","error":{"code":`, `{"id":1,"method":"tools/call","params":`
 	for _, c := range [][2]string{
@@ -249,7 +249,7 @@ func TestFailedReadIsAnError(t *testing.T) {
 func TestCancellationGetsPastAFullQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMachine(t)
-		m.runtime.WorkLimit, m.door.QueueLimit = 1, 1
+		m.runtime.WorkLimit, m.door.Limits.QueuedCalls = 1, 1
 		h := m.connect(older, forms)
 		h.watching().call(1, "migrate", "")
 		h.next("started")
@@ -265,7 +265,7 @@ func TestCancellationGetsPastAFullQueue(t *testing.T) {
 func TestQueueThatHasEmptiedTakesTheNextCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMachine(t)
-		m.runtime.WorkLimit, m.door.QueueLimit = 1, 1
+		m.runtime.WorkLimit, m.door.Limits.QueuedCalls = 1, 1
 		h := m.connect(older, forms)
 		h.watching().call(1, "migrate", "")
 		h.next("started")

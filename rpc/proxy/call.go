@@ -88,7 +88,7 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 // submitLocked refuses a call past the backlog's limit. Codex must go on being
 // read, since its next frame may be what ends the others.
 func (s *session) submitLocked(c *call, params protocol.CallParams) {
-	if calls, size := s.rt.Backlog(); calls >= s.options.QueueLimit || size >= s.options.QueueBytes || c.dropped {
+	if calls, size := s.rt.Backlog(); calls >= s.options.Limits.QueuedCalls || size >= s.options.Limits.QueuedBytes || c.dropped {
 		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later"))
 		return
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc"
 )
 
 func TestLargeIntegersGoAsText(t *testing.T) {
@@ -37,7 +38,7 @@ func TestCallPastTheBacklogFails(t *testing.T) {
 	const slots, queue = 64, 8 // the replies to opening the thread count too, for a moment
 	w := newWorld(t)
 	w.started = make(chan struct{}, slots+queue)
-	r := w.start(Options{QueueLimit: queue}, "slow").begin()
+	r := w.start(Options{Limits: rpc.Limits{QueuedCalls: queue}}, "slow").begin()
 	for id := range slots {
 		r.call(id, "slow", `{}`)
 		receive(t, r.started)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolsidecar/toolsidecar/rpc"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
@@ -54,7 +55,7 @@ func TestEditedFrameKeepsUnknownFieldsAndDigits(t *testing.T) {
 
 func TestOverLongLineLeavesNobodyWaiting(t *testing.T) {
 	for _, size := range []int{2000, 300_000} {
-		r := newWorld(t).start(Options{LineLimit: 1000}, "echo").begin()
+		r := newWorld(t).start(Options{Limits: rpc.Limits{Line: 1000}}, "echo").begin()
 		long := `"` + strings.Repeat("x", size) + `"`
 		refused := func(to *side, id string) {
 			t.Helper()

@@ -21,6 +21,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
+	"github.com/toolsidecar/toolsidecar/rpc"
 )
 
 // Options configure [Run].
@@ -34,11 +35,9 @@ type Options struct {
 	Inbox bool
 	// Stderr gets the app-server's. If it is nil, that is dropped.
 	Stderr io.Writer
-	// LineLimit is the most bytes in a frame. The default is 64 MiB.
-	LineLimit int
-	// QueueLimit and QueueBytes bound the calls that wait for a work slot; further
-	// ones fail. The defaults are 4,096 and 256 MiB.
-	QueueLimit, QueueBytes int
+	// Limits.Line bounds a frame. Past the queue's limits, further calls fail as
+	// busy. Limits.Depth does not apply, since frames are passed on unread.
+	Limits rpc.Limits
 	// Log hears of clashes, changed tools and frames that could not pass.
 	Log zerolog.Logger
 
@@ -53,8 +52,7 @@ type Options struct {
 }
 
 func (o Options) withDefaults() Options {
-	o.LineLimit = cmp.Or(o.LineLimit, 64<<20)
-	o.QueueLimit, o.QueueBytes = cmp.Or(o.QueueLimit, 4096), cmp.Or(o.QueueBytes, 256<<20)
+	o.Limits = o.Limits.WithDefaults()
 	o.patience = cmp.Or(o.patience, 5*time.Second)
 	o.grace = cmp.Or(o.grace, 2*time.Second)
 	return o
@@ -70,9 +68,6 @@ func (o Options) withDefaults() Options {
 // stream.
 func Run(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) (exitCode int, err error) {
 	options = options.withDefaults()
-	if min(options.LineLimit, options.QueueLimit, options.QueueBytes) < 0 {
-		return 1, errors.New("limits must not be negative")
-	}
 	keeper := procgroup.New()
 	defer func() { err = errors.Join(err, keeper.Close()) }()
 	codex, err := startAppServer(keeper, options)

@@ -70,7 +70,7 @@ type session struct {
 func newSession(rt *dyntools.Runtime, options Options) *session {
 	return &session{
 		rt: rt, options: options,
-		toClient: newOutbox(options.LineLimit), toCodex: newOutbox(options.LineLimit),
+		toClient: newOutbox(options.Limits.Line), toCodex: newOutbox(options.Limits.Line),
 		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-", ended: make(chan struct{}),
 		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},
 		threads: map[string]*thread{}, names: map[string]bool{}, calls: map[string]*call{}, prompts: map[string]*prompt{},
@@ -108,7 +108,7 @@ func observed(method string) bool {
 }
 
 func (s *session) readClient(in io.Reader) {
-	frames := newFrameReader(in, s.options.LineLimit, func(method string) bool {
+	frames := newFrameReader(in, s.options.Limits.Line, func(method string) bool {
 		return opensThread(method) || clientHandler(method) != nil
 	})
 	for {
@@ -127,7 +127,7 @@ func (s *session) readClient(in io.Reader) {
 }
 
 func (s *session) readCodex(in io.Reader) {
-	frames := newFrameReader(in, s.options.LineLimit, func(method string) bool { return method == protocol.MethodToolCall })
+	frames := newFrameReader(in, s.options.Limits.Line, func(method string) bool { return method == protocol.MethodToolCall })
 	for {
 		f, err := frames.next()
 		if err != nil {
@@ -183,7 +183,7 @@ func (s *session) fromCodexLocked(f frame) {
 // refuseLocked keeps an over-long frame from leaving anyone waiting: a request
 // is failed, and a response becomes an error.
 func (s *session) refuseLocked(f frame, sender string, back *outbox, onward func(frame)) {
-	err := protocol.Errorf(protocol.TooLarge, "a message from %s is longer than the proxy's limit of %d bytes", sender, s.options.LineLimit)
+	err := protocol.Errorf(protocol.TooLarge, "a message from %s is longer than the proxy's limit of %d bytes", sender, s.options.Limits.Line)
 	s.options.Log.Warn().Str("method", protocol.Printable(f.method)).Msg(err.Message)
 	switch {
 	case f.id == "":

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
@@ -35,7 +36,7 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 		definition.AllowDash = append(definition.AllowDash, arg.key)
 	}
 	if err := definition.Check(); err != nil {
-		if keyed, ok := errors.AsType[*command.ConfigError](err); ok {
+		if keyed, ok := errors.AsType[*dyntools.ConfigError](err); ok {
 			return t.blame(keyed.Key, keyed.Err)
 		}
 		return t.blame("", err)

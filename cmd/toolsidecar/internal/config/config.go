@@ -25,6 +25,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/imagegen"
 	"github.com/toolsidecar/toolsidecar/dyntools/program"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc"
 )
 
 // settings are the top level of the file.
@@ -197,13 +198,10 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 	return options
 }
 
-// Stream holds the limits on a door's input. Zero stands for the default.
-type Stream struct{ Line, Depth, QueuedCalls, QueuedBytes int }
-
-// Stream returns the limits on a door's input.
-func (c *Config) Stream() Stream {
+// Limits returns the limits on a door's input.
+func (c *Config) Limits() rpc.Limits {
 	l := c.settings.Limits
-	return Stream{Line: int(l.Line), Depth: int(l.Depth), QueuedCalls: int(l.QueuedCalls), QueuedBytes: int(l.QueuedBytes)}
+	return rpc.Limits{Line: int(l.Line), Depth: int(l.Depth), QueuedCalls: int(l.QueuedCalls), QueuedBytes: int(l.QueuedBytes)}
 }
 
 // Warnings returns what is allowed but probably not meant, such as a program

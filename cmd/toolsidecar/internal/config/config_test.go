@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc"
 )
 
 // head is three lines, so what a test adds to it begins on line 4.
@@ -201,7 +202,7 @@ fence_memory = 7`)
 	if got := c.Runtime(""); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	if got := c.Stream(); got != (Stream{Line: 64 << 20, Depth: 9, QueuedCalls: 5, QueuedBytes: 1500}) {
+	if got := c.Limits(); got != (rpc.Limits{Line: 64 << 20, Depth: 9, QueuedCalls: 5, QueuedBytes: 1500}) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -86,14 +86,14 @@ func (c *Config) addConnection(table *node, k connectionKeys) error {
 }
 
 func connectionFault(table *node, err error) error {
-	fault, ok := errors.AsType[*connections.ConfigError](err)
+	fault, ok := errors.AsType[*dyntools.ConfigError](err)
 	switch {
 	case !ok:
 		return err
 	case fault.Key != "" && table.member(fault.Key) == nil:
 		return table.faultf("%v", fault)
 	}
-	return table.nearest(fault.Key).faultf("%s", fault.Cause)
+	return table.nearest(fault.Key).faultf("%s", fault.Err)
 }
 
 // readConnection applies a tool's key connection.

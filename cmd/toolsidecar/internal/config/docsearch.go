@@ -51,7 +51,7 @@ func (k *searchKeys) add(c *Config, t *tool) error {
 		return err
 	}
 	if _, err := docsearch.New(definition); err != nil {
-		if keyed, ok := errors.AsType[*docsearch.ConfigError](err); ok {
+		if keyed, ok := errors.AsType[*dyntools.ConfigError](err); ok {
 			return t.table.nearest(strings.Split(keyed.Key, ".")...).faultf("%v", keyed.Err)
 		}
 		return t.blame("", err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/imagegen"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -34,10 +35,10 @@ func (k *imageKeys) add(c *Config, t *tool) error {
 			definition.BaseURL = strings.TrimSpace(os.Getenv(imagegen.BaseURLName))
 		}
 	}
-	if fault, ok := errors.AsType[*imagegen.ConfigError](definition.Check()); ok && t.table.member(fault.Key) == nil {
-		return t.table.faultf("the variable %s: %s", imagegen.BaseURLName, fault.Cause)
+	if fault, ok := errors.AsType[*dyntools.ConfigError](definition.Check()); ok && t.table.member(fault.Key) == nil {
+		return t.table.faultf("the variable %s: %s", imagegen.BaseURLName, fault.Err)
 	} else if ok {
-		return t.table.member(fault.Key).faultf("%s", fault.Cause)
+		return t.table.member(fault.Key).faultf("%s", fault.Err)
 	}
 	target, _ := url.Parse(strings.TrimSpace(cmp.Or(definition.BaseURL, imagegen.DefaultBaseURL))) // it has been checked
 	c.bindOrigin(k.Connection, target)

@@ -59,7 +59,7 @@ func (k *mcpKeys) add(c *Config, t *tool) error {
 		URL: k.URL, Headers: k.Headers, Connection: c.connection(k.Connection), Include: k.Include, Exclude: k.Exclude,
 		StartTimeout: time.Duration(k.StartTimeout), MessageLimit: int(c.settings.Limits.Line), Tools: map[string]mcptools.Settings{},
 	}}
-	if fault, ok := errors.AsType[*mcptools.ConfigError](s.Check()); ok {
+	if fault, ok := errors.AsType[*dyntools.ConfigError](s.Check()); ok {
 		return s.locate(fault)
 	}
 	if err := k.check(c, t.table); err != nil {
@@ -135,7 +135,7 @@ func (k mcpToolKeys) settings(t *tool) (mcptools.Settings, error) {
 	}, nil
 }
 
-func (s server) locate(fault *mcptools.ConfigError) error {
+func (s server) locate(fault *dyntools.ConfigError) error {
 	return s.table.nearest(strings.SplitN(fault.Key, ".", 2)...).faultf("%v", fault.Err)
 }
 
@@ -152,7 +152,7 @@ func (c *Config) Servers(state string, secrets *dyntools.Secrets, warn func(erro
 			file := fmt.Sprintf("%s-%.6x.json", s.Name, sha256.Sum256([]byte(c.Path)))
 			s.Cache = filepath.Join(strings.TrimSuffix(state, filepath.Ext(state))+".mcp", file)
 		}
-		s.Secrets, s.Warn = secrets, func(fault *mcptools.ConfigError) { warn(s.locate(fault)) }
+		s.Secrets, s.Warn = secrets, func(fault *dyntools.ConfigError) { warn(s.locate(fault)) }
 		sets = append(sets, mcptools.Toolset(s.Config))
 	}
 	return sets

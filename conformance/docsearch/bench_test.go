@@ -116,3 +116,29 @@ func BenchmarkSearch(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkLargeFile indexes one file near max_file_size, in the shapes that take
+// the most memory.
+func BenchmarkLargeFile(b *testing.B) {
+	for _, shape := range []struct{ name, start, unit, end string }{
+		{"list.md", "", "- a\n", ""},
+		{"line.md", "", "a heron ", ""},
+		{"table.csv", "identifier,description\n", "1,a\n", ""},
+		{"row.csv", "", "a,", ""},
+		{"text.html", "<p>", "a ", ""},
+		{"heading.html", "<h1>", "a ", ""},
+		{"array.json", `{"values": [`, "1,", "1]}"},
+		{"string.json", `"`, `a heron\n`, `"`},
+	} {
+		b.Run(shape.name, func(b *testing.B) {
+			m := newMachine(b, "type = 'vectorstore'\nsource = 'docs'")
+			m.write("docs/"+shape.name, shape.start+strings.Repeat(shape.unit, 30<<20/len(shape.unit))+shape.end)
+			h := m.serve()
+			for b.Loop() {
+				h.timeJob(true)
+			}
+			contains(b, h.job.Message, "1 new")
+			b.ReportMetric(h.peakMiB(), "peak-MiB")
+		})
+	}
+}

@@ -161,7 +161,7 @@ func (c *collection) recipe() index.Recipe {
 	return recipe
 }
 
-func (c *collection) split(blocks []document.Block) iter.Seq[passage.Passage] {
+func (c *collection) split(blocks iter.Seq[document.Block]) iter.Seq[passage.Passage] {
 	if c.Hierarchical {
 		return passage.ByHeadings(blocks, c.PassageSize)
 	}

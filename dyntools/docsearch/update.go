@@ -1,6 +1,7 @@
 package docsearch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/document"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/index"
+	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/passage"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/source"
 )
 
@@ -124,26 +126,29 @@ func (u *update) put(ctx context.Context, f source.File, data []byte) error {
 		record.Fault = old.Fault
 		return u.draft.Note(f.Name, record)
 	}
-	blocks, err := u.reader.Read(ctx, f.Name, data)
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case errors.Is(err, document.ErrReader):
-		return u.putFault(ctx, f.Name, index.Record{Fault: err.Error()})
-	case err != nil:
-		record.Fault = err.Error()
+	var fault error
+	blocks := func(yield func(document.Block) bool) { fault = u.reader.Read(ctx, f.Name, data, yield) }
+	switch err := u.draft.Put(ctx, f.Name, u.split(blocks)); {
+	case err != nil || ctx.Err() != nil:
+		return cmp.Or(err, context.Cause(ctx))
+	case errors.Is(fault, document.ErrReader):
+		return u.putFault(ctx, f.Name, index.Record{Fault: fault.Error()})
+	case fault != nil:
+		record.Fault = fault.Error()
 		return u.putFault(ctx, f.Name, record)
 	}
 	u.read++
-	return u.draft.Put(ctx, f.Name, record, u.split(blocks))
+	return u.draft.Note(f.Name, record)
 }
 
 // putFault leaves a document without passages, since its old ones may be untrue.
 func (u *update) putFault(ctx context.Context, name string, record index.Record) error {
-	if u.draft.Records[name].Fault != "" {
-		return u.draft.Note(name, record)
+	if u.draft.Records[name].Fault == "" {
+		if err := u.draft.Put(ctx, name, func(func(passage.Passage) bool) {}); err != nil {
+			return err
+		}
 	}
-	return u.draft.Put(ctx, name, record, u.split(nil))
+	return u.draft.Note(name, record)
 }
 
 // embed gives vectors to the passages that lack them. Unless all are wanted, it

@@ -8,17 +8,27 @@ import (
 	"strings"
 )
 
+// maxRow bounds a row, in bytes. The library holds forty for each of its cells.
+const maxRow = 1 << 20
+
 // addCSV writes each row as a paragraph in which a value follows its column's name.
 // The header is the first row that fills more than half of the usual width; what
-// stands above it is a title.
+// stands above it is a title. From a row that is too long, the file is plain text.
 func (o *outline) addCSV(source []byte) error {
 	source, comma, width := csvDialect(source)
 	var header []string
-	for rows := csvReader(source, comma); ; o.breakLine(2) {
+	input := &io.LimitedReader{R: bytes.NewReader(source)}
+	for rows := csvReader(input, comma); !o.stopped; o.breakLine(2) {
+		input.N = maxRow
+		start := rows.InputOffset()
 		row, err := rows.Read()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case input.N == 0:
+			o.addPlain(source[start:])
 			return nil
-		} else if err != nil {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
 			return err
 		}
 		for i, cell := range row {
@@ -35,6 +45,7 @@ func (o *outline) addCSV(source []byte) error {
 			header = row
 		}
 	}
+	return nil
 }
 
 func filled(row []string) (count int) {
@@ -46,8 +57,8 @@ func filled(row []string) (count int) {
 	return count
 }
 
-func csvReader(source []byte, comma rune) *csv.Reader {
-	rows := csv.NewReader(bytes.NewReader(source))
+func csvReader(input io.Reader, comma rune) *csv.Reader {
+	rows := csv.NewReader(input)
 	rows.Comma, rows.LazyQuotes, rows.FieldsPerRecord, rows.TrimLeadingSpace = comma, true, -1, comma != '\t'
 	return rows
 }
@@ -61,7 +72,7 @@ func csvDialect(source []byte) (rest []byte, comma rune, width int) {
 	}
 	comma, best := rune(commas[0]), 0
 	for _, candidate := range commas {
-		if alike, most := csvShape(csvReader(source[:min(len(source), 64<<10)], candidate)); alike > best {
+		if alike, most := csvShape(csvReader(io.LimitReader(bytes.NewReader(source), 64<<10), candidate)); alike > best {
 			comma, width, best = candidate, most, alike
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Block is a heading, or the text between two headings.
+// Block is a heading, or the text between two headings. A long text comes as several.
 type Block struct {
 	// Level is 1 for the highest heading, and 0 for text.
 	Level int    `json:"level"`
@@ -65,20 +65,23 @@ func formatOf(name string) format {
 // Known reports whether a file of that name can be read.
 func Known(name string) bool { return formatOf(name) != unknown }
 
-// Read returns a file's blocks in order, or why it cannot be read.
-func (r Reader) Read(ctx context.Context, name string, data []byte) ([]Block, error) {
+// Read gives yield a file's blocks in order, until it returns false. It may write
+// over data. The error says why the file cannot be read, and may follow some blocks.
+func (r Reader) Read(ctx context.Context, name string, data []byte, yield func(Block) bool) error {
 	kind := formatOf(name)
 	if kind == pdfFormat {
-		return r.readPDF(ctx, data)
+		blocks, err := r.readPDF(ctx, data)
+		slices.Values(blocks)(yield)
+		return err
 	}
 	if kind == htmlFormat {
 		r.Legacy = pageEncoding(data, r.Legacy)
 	}
 	text, err := r.decode(data)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var out outline
+	out := outline{yield: yield}
 	switch kind {
 	case markdownFormat:
 		out.addMarkdown(text)
@@ -89,18 +92,21 @@ func (r Reader) Read(ctx context.Context, name string, data []byte) ([]Block, er
 	case jsonFormat:
 		err = out.addJSON(text)
 	default:
-		out.text.Write(text)
+		out.addPlain(text)
 	}
-	return out.finish(), err
+	out.flush()
+	return err
 }
 
-// decode returns a copy in UTF-8, with tidy lines.
-func (r Reader) decode(data []byte) ([]byte, error) {
-	unmarked := transform.Transformer(transform.Nop)
-	if r.Legacy != nil && !utf8.Valid(data) {
-		unmarked = r.Legacy.NewDecoder()
+// decode returns UTF-8 with tidy lines. It may write over data.
+func (r Reader) decode(data []byte) (text []byte, err error) {
+	if text = bytes.TrimPrefix(data, []byte("\ufeff")); !utf8.Valid(text) {
+		unmarked := transform.Transformer(transform.Nop)
+		if r.Legacy != nil {
+			unmarked = r.Legacy.NewDecoder()
+		}
+		text, _, err = transform.Bytes(transform.Chain(unicodes.BOMOverride(unmarked), encoding.UTF8Validator), data)
 	}
-	text, _, err := transform.Bytes(transform.Chain(unicodes.BOMOverride(unmarked), encoding.UTF8Validator), data)
 	switch {
 	case bytes.IndexByte(text, 0) >= 0:
 		return nil, fmt.Errorf("line %d has a NUL byte, as a binary file or UTF-16 with no byte order mark has; save it as UTF-8", lineAt(text, bytes.IndexByte(text, 0)))
@@ -132,57 +138,3 @@ func tidyLines(text []byte) []byte {
 func lineAt(text []byte, offset int) int {
 	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
 }
-
-// maxHeading is the longest heading, in bytes. Each passage repeats its headings,
-// so a longer one counts as text.
-const maxHeading = 512
-
-// outline gathers blocks.
-type outline struct {
-	blocks []Block
-	text   strings.Builder // since the last heading
-}
-
-func (o *outline) heading(level int, title string) {
-	switch title = oneLine(title); {
-	case len(title) > maxHeading:
-		o.text.WriteString("\n\n" + title + "\n\n")
-	case title != "":
-		o.blocks = append(o.finish(), Block{level, title})
-	}
-}
-
-func (o *outline) finish() []Block {
-	if text := strings.TrimSpace(o.text.String()); text != "" {
-		o.blocks = append(o.blocks, Block{Text: text})
-	}
-	o.text.Reset()
-	return o.blocks
-}
-
-// breakLine ends the text with at least n line breaks.
-func (o *outline) breakLine(n int) {
-	for o.text.Len() > 0 && !strings.HasSuffix(o.text.String(), "\n\n"[:n]) {
-		o.text.WriteByte('\n')
-	}
-}
-
-// space keeps the next word apart from the last.
-func (o *outline) space() {
-	if last, size := utf8.DecodeLastRuneInString(o.text.String()); size > 0 && !unicode.IsSpace(last) {
-		o.text.WriteByte(' ')
-	}
-}
-
-// field writes a value of a record. Every record repeats its labels, so they are
-// left out once they have made the text many times as long as the file.
-func (o *outline) field(label, value string, fileSize int) {
-	if label != "" && o.text.Len() < 4*fileSize+1<<20 {
-		o.text.WriteString(label)
-		o.text.WriteString(": ")
-	}
-	o.text.WriteString(value)
-	o.breakLine(1)
-}
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

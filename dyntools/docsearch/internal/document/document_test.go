@@ -3,6 +3,8 @@ package document
 import (
 	"fmt"
 	"os"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -10,9 +12,14 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
+func blocksOf(t *testing.T, r Reader, name, content string) (blocks []Block, err error) {
+	blocks = slices.Collect(func(yield func(Block) bool) { err = r.Read(t.Context(), name, []byte(content), yield) })
+	return blocks, err
+}
+
 // read shows blocks apart by |, and a heading's level before it.
 func read(t *testing.T, r Reader, name, content string) string {
-	blocks, err := r.Read(t.Context(), name, []byte(content))
+	blocks, err := blocksOf(t, r, name, content)
 	if err != nil {
 		return "error: " + err.Error()
 	}
@@ -41,6 +48,7 @@ var cases = []struct{ name, content, want string }{
 	{"a.md", "---\ntitle: T\n---\n# A", "title: T|1:A"},
 	{"a.md", "## *Use* [`a_b`](http://x) &amp; snake_case \\*", "2:Use a_b & snake_case *"},
 	{"a.md", strings.Repeat("A\n=\n# B\n- c\n- d\n- e\n- f\n- g\n\nh\n\ni\n\n", 2) + "J\n-", strings.Repeat("1:A|1:B|- c\n- d\n- e\n- f\n- g\n\nh\n\ni|", 2) + "2:J"},
+	{"a.md", strings.Repeat(">", 40) + "a\n# B", strings.Repeat(">", 40) + "a|1:B"},
 	{"a.md", "#tag\n#\ntext", "#tag\n#\ntext"},
 	{"a.md", strings.Repeat("a", 600) + "\n---", strings.Repeat("a", 600)},
 
@@ -122,6 +130,61 @@ func TestLabelsDoNotMultiplyAFile(t *testing.T) {
 	}
 }
 
+func TestLongTextComesInPieces(t *testing.T) {
+	for name, unit := range map[string]string{
+		"a.txt": "a heron\n", "a.md": "- a heron\n", "a.html": "a heron ", "a.csv": "a,heron\n", "a.jsonl": `{"a": "heron"}`,
+	} {
+		const count = 200_000
+		blocks, err := blocksOf(t, Reader{}, name, strings.Repeat(unit, count))
+		found := 0
+		for _, block := range blocks {
+			if found += strings.Count(block.Text, "heron\n") + strings.Count(block.Text, "heron "); strings.HasSuffix(block.Text, "heron") {
+				found++
+			}
+			if len(block.Text) > 5*longText {
+				t.Errorf("%s has a block of %d bytes", name, len(block.Text))
+			}
+		}
+		if err != nil || found != count {
+			t.Errorf("%s: %d of %d words, and the error %v", name, found, count, err)
+		}
+		if err := (Reader{}).Read(t.Context(), name, []byte(strings.Repeat(unit, count)), func(Block) bool { found--; return false }); err != nil || found != count-1 {
+			t.Errorf("%s: %d blocks for a reader that stops at the first, and the error %v", name, count-found, err)
+		}
+	}
+}
+
+func TestHeadingsAcrossStretches(t *testing.T) {
+	long := func(unit string) string { return strings.Repeat(unit, 5*stretch/len(unit)) }
+	for _, between := range []string{
+		"````sh\n" + long("# no\n\n```\n") + "````\n", " ~~~\n" + long("# no\n") + "~~~\n", "<!--\n" + long("# no\n\n") + "-->\n",
+		long("- a\n\n  ```\n  # no\n\n  ```\n\n"), long("> # no\n"), "```\n```" + long("\n"), long("a"),
+	} {
+		blocks, _ := blocksOf(t, Reader{}, "a.md", "# A\n"+between+"\n\nB\n=")
+		if got := fmt.Sprint(slices.DeleteFunc(blocks, func(b Block) bool { return b.Level == 0 })); got != "[{1 A} {1 B}]" {
+			t.Errorf("%.30q: the headings are %.60s", between, got)
+		}
+	}
+	if got := read(t, Reader{}, "a.md", long("A\n=\ntext\n\n")); strings.ReplaceAll(got+"|", "1:A|text|", "") != "" {
+		t.Error("a heading or a text was changed at the end of a stretch")
+	}
+}
+
+// What is allocated in all bounds both the time and the memory.
+func TestOddShapesTakeLittle(t *testing.T) {
+	for name, content := range map[string]string{
+		"long-name.json": `{"` + strings.Repeat("n", 1<<20) + `": {` + strings.Repeat(`"a": 1, `, 2000) + `"b": "heron"}}`,
+		"one-row.csv":    strings.Repeat("a,", 8<<20) + "heron",
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got := read(t, Reader{}, name, content)
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 300<<20 || !strings.HasSuffix(got, "heron") {
+			t.Errorf("%s took %d MiB, and gave %.60q", name, (after.TotalAlloc-before.TotalAlloc)>>20, got)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, c := range cases {
 		if len(c.content) < 1000 && formatOf(c.name) != pdfFormat {
@@ -132,7 +195,7 @@ func FuzzRead(f *testing.F) {
 		if formatOf(name) == pdfFormat {
 			t.Skip("the library may not return, which is why it has a child process")
 		}
-		blocks, _ := Reader{}.Read(t.Context(), name, content)
+		blocks, _ := blocksOf(t, Reader{}, name, string(content))
 		for _, block := range blocks {
 			if block.Text == "" || !utf8.ValidString(block.Text) || block.Level > 0 && (len(block.Text) > maxHeading || strings.Contains(block.Text, "\n")) {
 				t.Errorf("got %+v", block)

@@ -34,13 +34,13 @@ type page struct {
 
 func (o *outline) addHTML(source []byte) {
 	p := page{outline: o}
-	for tokens := html.NewTokenizer(bytes.NewReader(source)); ; {
+	for tokens := html.NewTokenizer(bytes.NewReader(source)); !o.stopped; {
 		switch kind := tokens.Next(); kind {
 		case html.ErrorToken:
 			p.endHeading()
 			return
 		case html.TextToken:
-			p.words(string(tokens.Text()))
+			p.words(tokens.Text())
 		case html.StartTagToken, html.EndTagToken, html.SelfClosingTagToken:
 			name, _ := tokens.TagName()
 			if kind == html.SelfClosingTagToken {
@@ -51,7 +51,7 @@ func (o *outline) addHTML(source []byte) {
 	}
 }
 
-func (p *page) words(text string) {
+func (p *page) words(text []byte) {
 	to := p.outline
 	if p.level > 0 {
 		to = &p.title
@@ -59,13 +59,17 @@ func (p *page) words(text string) {
 	switch {
 	case p.unseen != 0:
 	case p.preformatted:
-		to.text.WriteString(text)
+		to.addPlain(text)
 	default:
-		if strings.IndexFunc(text, unicode.IsSpace) == 0 {
-			to.space()
+		apart := bytes.IndexFunc(text, unicode.IsSpace) == 0
+		for word := range bytes.FieldsSeq(text) {
+			if apart {
+				to.space()
+			}
+			to.text.Write(word)
+			apart = true
 		}
-		to.text.WriteString(oneLine(text))
-		if strings.TrimRightFunc(text, unicode.IsSpace) != text {
+		if len(bytes.TrimRightFunc(text, unicode.IsSpace)) < len(text) {
 			to.space()
 		}
 	}
@@ -97,7 +101,7 @@ func (p *page) tag(name atom.Atom, kind html.TokenType) {
 		p.title.space()
 		p.breakLine(1)
 	case atom.Td, atom.Th, atom.Button, atom.Label, atom.Img, atom.Input, atom.Textarea:
-		p.words(" ")
+		p.words([]byte(" "))
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -17,7 +16,7 @@ const maxLabel = 200
 // record as a paragraph. A file may hold many values, as JSON Lines does.
 func (o *outline) addJSON(source []byte) error {
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(source), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for {
+	for !o.stopped {
 		err := o.addValue(tokens, "", len(source))
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -29,6 +28,7 @@ func (o *outline) addJSON(source []byte) error {
 		}
 		o.breakLine(2)
 	}
+	return nil
 }
 
 // addValue recurses no deeper than the decoder allows.
@@ -49,11 +49,11 @@ func (o *outline) addValue(tokens *jsontext.Decoder, label string, fileSize int)
 			if err != nil {
 				return err
 			}
-			if inner = strings.TrimPrefix(label+"."+name.String(), "."); len(inner) > maxLabel {
-				inner = name.String()
+			if inner = name.String(); label != "" && len(label)+len(inner) < maxLabel {
+				inner = label + "." + inner
 			}
 		}
-		if err := o.addValue(tokens, inner, fileSize); err != nil {
+		if err := o.addValue(tokens, inner, fileSize); err != nil || o.stopped {
 			return err
 		}
 		if isRecord {

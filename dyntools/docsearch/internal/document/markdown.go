@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"html"
+	"slices"
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
@@ -15,49 +16,70 @@ import (
 // are not within a list, a quote or code.
 func (o *outline) addMarkdown(source []byte) {
 	matter, source := cutFrontMatter(source)
-	o.text.Write(matter)
-	blocks := parser.NewParser(parser.WithBlockParsers(blockParsers()...)).Parse(text.NewReader(source))
-	done := 0
-	for node := blocks.FirstChild(); node != nil; node = node.NextSibling() {
-		heading, ok := node.(*ast.Heading)
-		if !ok || heading.Lines().Len() == 0 {
-			continue
-		}
-		start, end := headingSpan(source, heading.Lines())
-		o.text.Write(source[done:max(start, done)])
-		o.heading(heading.Level, withoutMarkup(heading.Lines().Value(source)))
-		done = end
+	o.addPlain(matter)
+	blocks := parser.NewParser(parser.WithBlockParsers(blockParsers()...))
+	for opener := []byte(nil); len(source) > 0 && !o.stopped; {
+		end := stretchEnd(source)
+		opener, source = o.addStretch(blocks, opener, source[:end]), source[end:]
 	}
-	o.text.Write(source[done:])
+}
+
+// stretch is how many bytes are parsed at once, at least. The library's tree takes
+// a hundred times the memory of a text whose lines are short.
+const stretch = 64 << 10
+
+// stretchEnd prefers the start of an unindented line after an empty one, where only
+// a fence or raw HTML can still be open.
+func stretchEnd(source []byte) int {
+	for at := stretch; at < len(source); at++ {
+		if source[at-1] == '\n' && (at >= 2*stretch || source[at-2] == '\n' && source[at] > ' ') {
+			return at
+		}
+	}
+	return len(source)
+}
+
+// addStretch takes and returns the first line of a fence or of raw HTML that is open
+// between two stretches. A heading that is put after the stretch shows whether one is.
+func (o *outline) addStretch(blocks parser.Parser, opener, own []byte) []byte {
+	source := slices.Concat(opener, bytes.TrimSuffix(own, []byte("\n")), []byte("\n# end\n"))
+	done, tree := len(opener), blocks.Parse(text.NewReader(source))
+	for node := tree.FirstChild(); node != tree.LastChild(); node = node.NextSibling() {
+		if heading, ok := node.(*ast.Heading); ok && heading.Lines().Len() > 0 {
+			start, end := headingSpan(source, heading.Lines())
+			o.addPlain(source[done:max(start, done)])
+			o.heading(heading.Level, withoutMarkup(heading.Lines().Value(source)))
+			done = end
+		}
+	}
+	o.addPlain(own[min(done-len(opener), len(own)):])
+	if tree.LastChild().Kind() == ast.KindHeading {
+		return nil
+	}
+	line, _, _ := bytes.Cut(source[bytes.LastIndexByte(source[:tree.LastChild().Pos()], '\n')+1:], []byte("\n"))
+	return slices.Concat(line[:min(len(line), stretch)], []byte("\n"))
 }
 
 func blockParsers() []util.PrioritizedValue {
 	parsers := parser.DefaultBlockParsers()
 	for i, p := range parsers {
-		parsers[i].Value = frugal{p.Value.(parser.BlockParser)}
+		parsers[i].Value = shallow{p.Value.(parser.BlockParser)}
 	}
 	return parsers
 }
 
-// frugal is a parser for a tree of which only the top headings are wanted.
-type frugal struct{ parser.BlockParser }
+// shallow bounds lists and quotes within each other, which take time by the square
+// of their depth.
+type shallow struct{ parser.BlockParser }
 
-// maxNesting bounds lists and quotes within each other, which take time by the
-// square of their depth.
 const maxNesting = 32
 
-// Open lets go of a block that parsing has passed, since a tree of short ones takes
-// a hundred times the memory of their text. The last two may still be in use.
-func (f frugal) Open(parent ast.Node, reader text.Reader, state parser.Context) (ast.Node, parser.State) {
-	if len(state.OpenedBlocks()) > maxNesting && f.BlockParser != parser.NewParagraphParser() && f.BlockParser != parser.NewListItemParser() {
+func (s shallow) Open(parent ast.Node, reader text.Reader, state parser.Context) (ast.Node, parser.State) {
+	tooDeep := len(state.OpenedBlocks()) > maxNesting && parent.Kind() != ast.KindDocument
+	if tooDeep && s.BlockParser != parser.NewParagraphParser() && s.BlockParser != parser.NewListItemParser() {
 		return nil, parser.NoChildren
 	}
-	if parent.ChildCount() > 2 {
-		if old := parent.LastChild().PreviousSibling().PreviousSibling(); old.Kind() != ast.KindHeading || parent.Kind() != ast.KindDocument {
-			parent.RemoveChild(parent, old)
-		}
-	}
-	return f.BlockParser.Open(parent, reader, state)
+	return s.BlockParser.Open(parent, reader, state)
 }
 
 // cutFrontMatter is needed because its closing line would underline a heading.

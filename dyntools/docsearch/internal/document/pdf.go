@@ -77,8 +77,11 @@ func letters(title string) string {
 	return strings.Join(strings.Fields(strings.TrimLeft(norm.NFKC.String(title), "0123456789. ")), "")
 }
 
-func (b *bookmarks) divide(text string) []Block {
-	var out outline
+func (b *bookmarks) divide(text string) (blocks []Block) {
+	out := outline{yield: func(block Block) bool {
+		blocks = append(blocks, block)
+		return true
+	}}
 	for line := range strings.Lines(text) {
 		if level := b.levels[letters(line)]; level > 0 {
 			out.heading(level, line)
@@ -86,5 +89,6 @@ func (b *bookmarks) divide(text string) []Block {
 			out.text.WriteString(line)
 		}
 	}
-	return out.finish()
+	out.flush()
+	return blocks
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/passage"
 )
 
-// Put replaces a document. Its record is written last, so one that is cut off by
-// ctx is read again by the next job.
-func (d *Draft) Put(ctx context.Context, name string, record Record, passages iter.Seq[passage.Passage]) error {
+// Put replaces a document's passages. Its record is empty until [Draft.Note], so one
+// that is cut off is read again by the next job.
+func (d *Draft) Put(ctx context.Context, name string, passages iter.Seq[passage.Passage]) error {
 	if err := d.Drop(ctx, name); err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (d *Draft) Put(ctx context.Context, name string, record Record, passages it
 			return err
 		}
 	}
-	return d.Note(name, record)
+	return nil
 }
 
 func (d *Draft) addPassage(document int64, headings, text string) error {

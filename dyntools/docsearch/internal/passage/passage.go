@@ -19,33 +19,48 @@ type Passage struct {
 	Text     string
 }
 
+// evenOver is how many bytes are gathered before they are cut.
+const evenOver = 128 << 10
+
 // Even cuts a document into passages of about equal length, of at most size bytes.
 // Headings are text like any other.
-func Even(blocks []document.Block, size int) iter.Seq[Passage] {
-	texts := make([]string, len(blocks))
-	for i, block := range blocks {
-		texts[i] = block.Text
+func Even(blocks iter.Seq[document.Block], size int) iter.Seq[Passage] {
+	return func(yield func(Passage) bool) {
+		var texts []string
+		length := 0
+		for block := range blocks {
+			if length >= evenOver {
+				if !split(nil, strings.Join(texts, "\n\n"), size, yield) {
+					return
+				}
+				texts, length = nil, 0
+			}
+			texts, length = append(texts, block.Text), length+len(block.Text)
+		}
+		split(nil, strings.Join(texts, "\n\n"), size, yield)
 	}
-	return func(yield func(Passage) bool) { split(nil, strings.Join(texts, "\n\n"), size, yield) }
 }
 
 // ByHeadings cuts a document at its headings, and a long section as [Even] does. A
 // heading with nothing under it is its own text, so that it can be found.
-func ByHeadings(blocks []document.Block, size int) iter.Seq[Passage] {
+func ByHeadings(blocks iter.Seq[document.Block], size int) iter.Seq[Passage] {
 	return func(yield func(Passage) bool) {
 		var levels []int
 		var chain []string
-		for i, block := range blocks {
-			if block.Level > 0 {
-				above, _ := slices.BinarySearch(levels, block.Level)
-				levels, chain = append(levels[:above], block.Level), append(chain[:above:above], block.Text)
-				if i+1 < len(blocks) && (blocks[i+1].Level == 0 || blocks[i+1].Level > block.Level) {
-					continue
-				}
-			}
-			if !split(chain, block.Text, size, yield) {
+		var last document.Block
+		for block := range blocks {
+			if block.Level > 0 && block.Level <= last.Level && !split(chain, last.Text, size, yield) {
 				return
 			}
+			if last = block; block.Level > 0 {
+				above, _ := slices.BinarySearch(levels, block.Level)
+				levels, chain = append(levels[:above], block.Level), append(chain[:above:above], block.Text)
+			} else if !split(chain, block.Text, size, yield) {
+				return
+			}
+		}
+		if last.Level > 0 {
+			split(chain, last.Text, size, yield)
 		}
 	}
 }

@@ -19,7 +19,7 @@ func TestHeadingChains(t *testing.T) {
 		heading(3, "Empty"), heading(2, "D"), body("d d d d"), heading(1, "Last"),
 	}
 	const want = "[{[] lead} {[A B] b} {[A C] c} {[A C Empty] Empty} {[A D] d d} {[A D] d d} {[Last] Last}]"
-	if got := fmt.Sprint(slices.Collect(ByHeadings(blocks, 6))); got != want {
+	if got := fmt.Sprint(slices.Collect(ByHeadings(slices.Values(blocks), 6))); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -33,7 +33,7 @@ func TestCutsAtTheBestBreak(t *testing.T) {
 		"一二三四五。六七八九十一二三四":                               "一二三四五。",
 		strings.Repeat("é", 21):                         strings.Repeat("é", 10),
 	} {
-		if got := slices.Collect(Even([]document.Block{body(text)}, 30)); got[0].Text != want {
+		if got := slices.Collect(Even(slices.Values([]document.Block{body(text)}), 30)); got[0].Text != want {
 			t.Errorf("%q: got %q, want %q first", text, got, want)
 		}
 	}
@@ -42,7 +42,7 @@ func TestCutsAtTheBestBreak(t *testing.T) {
 func TestPassagesAreEven(t *testing.T) {
 	for sentences := 60; sentences < 400; sentences += 7 {
 		var lengths []int
-		for p := range Even([]document.Block{body(strings.Repeat("A heron waits in the shallow water. ", sentences))}, 2000) {
+		for p := range Even(slices.Values([]document.Block{body(strings.Repeat("A heron waits in the shallow water. ", sentences))}), 2000) {
 			lengths = append(lengths, len(p.Text))
 		}
 		if 2*slices.Min(lengths) < slices.Max(lengths) {
@@ -58,20 +58,19 @@ func FuzzSplit(f *testing.F) {
 	f.Add("---\na: b\n---\n- a\n  # b\n```\n# c\n", uint16(3))
 	f.Fuzz(func(t *testing.T, text string, extra uint16) {
 		size := utf8.UTFMax + int(extra)
-		blocks, err := document.Reader{}.Read(t.Context(), "a.md", []byte(text))
-		if err != nil {
-			return
-		}
+		blocks := slices.Collect(func(yield func(document.Block) bool) {
+			_ = document.Reader{}.Read(t.Context(), "a.md", []byte(text), yield) // what is not text has no blocks
+		})
 		var all, bodies strings.Builder
 		for _, block := range blocks {
 			if all.WriteString(block.Text); block.Level == 0 {
 				bodies.WriteString(block.Text)
 			}
 		}
-		if got := joined(t, slices.Collect(Even(blocks, size)), size); got != squeezed(all.String()) {
+		if got := joined(t, slices.Collect(Even(slices.Values(blocks), size)), size); got != squeezed(all.String()) {
 			t.Errorf("even passages hold %q of %q", got, all.String())
 		}
-		passages := slices.Collect(ByHeadings(blocks, size))
+		passages := slices.Collect(ByHeadings(slices.Values(blocks), size))
 		if got := joined(t, passages, size); !within(squeezed(bodies.String()), got) || !within(got, squeezed(all.String())) {
 			t.Errorf("sections hold %q of %q", got, all.String())
 		}

@@ -1,0 +1,102 @@
+package document
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	// maxHeading is the longest heading, in bytes. Each passage repeats its headings,
+	// so a longer one counts as text.
+	maxHeading = 512
+	// longText is the length from which a text is given out at the next paragraph. A
+	// line will do at twice that, and a word at four times.
+	longText = 256 << 10
+)
+
+// outline gives out blocks as they are written, so that a file's whole text, which
+// may be several times its size, is never held.
+type outline struct {
+	yield   func(Block) bool // if nil, the outline only gathers text
+	stopped bool             // yield wants no more
+	text    strings.Builder  // since the last block
+	given   int              // the bytes of text before that
+}
+
+func (o *outline) give(block Block) {
+	o.stopped = o.stopped || block.Text != "" && !o.yield(block)
+}
+
+func (o *outline) flush() {
+	o.give(Block{Text: strings.TrimSpace(o.text.String())})
+	o.given += o.text.Len()
+	o.text.Reset()
+}
+
+func (o *outline) flushFrom(length int) {
+	if o.yield != nil && o.text.Len() >= length {
+		o.flush()
+	}
+}
+
+func (o *outline) heading(level int, title string) {
+	switch title = oneLine(title); {
+	case len(title) > maxHeading:
+		o.breakLine(2)
+		o.text.WriteString(title)
+		o.breakLine(2)
+	case title != "":
+		o.flush()
+		o.give(Block{level, title})
+	}
+}
+
+// addPlain writes text as it is.
+func (o *outline) addPlain(text []byte) {
+	for line := range bytes.Lines(text) {
+		if line[0] == '\n' {
+			o.flushFrom(longText)
+		}
+		o.flushFrom(2 * longText)
+		o.text.Write(line)
+	}
+}
+
+// breakLine ends the text with at least n line breaks, which is 1 or 2.
+func (o *outline) breakLine(n int) {
+	o.flushFrom(2 * longText / n)
+	for o.text.Len() > 0 && !strings.HasSuffix(o.text.String(), "\n\n"[:n]) {
+		o.text.WriteByte('\n')
+	}
+}
+
+// space keeps the next word apart from the last.
+func (o *outline) space() {
+	o.flushFrom(4 * longText)
+	if last, size := utf8.DecodeLastRuneInString(o.text.String()); size > 0 && !unicode.IsSpace(last) {
+		o.text.WriteByte(' ')
+	}
+}
+
+// field writes a value of a record. Every record repeats its labels, so they are
+// left out once they have made the text many times as long as the file.
+func (o *outline) field(label, value string, fileSize int) {
+	if label != "" && o.given+o.text.Len() < 4*fileSize+1<<20 {
+		o.text.WriteString(label)
+		o.text.WriteString(": ")
+	}
+	o.text.WriteString(value)
+	o.breakLine(1)
+}
+
+func oneLine(text string) string {
+	var line outline
+	line.text.Grow(len(text))
+	for word := range strings.FieldsSeq(text) {
+		line.space()
+		line.text.WriteString(word)
+	}
+	return line.text.String()
+}

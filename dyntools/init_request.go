@@ -156,13 +156,21 @@ func (rt *Runtime) reconcileInit() {
 	})
 }
 
+// readInitLocked waits for the sweep, so a job that is read as failed has left no
+// downloads.
 func (rt *Runtime) readInitLocked(tool string, done func(*persist.InitJob, error)) {
 	var record *persist.InitJob
 	rt.reconcileInit()
-	rt.doLocked(func(tx *persist.Tx) (err error) {
+	rt.store.Do(func(tx *persist.Tx) (err error) {
 		record, err = tx.InitJob(tool)
 		return err
-	}, func(err error) { done(record, err) })
+	}, func(err error) {
+		rt.store.AfterSweep(func() {
+			rt.mu.Lock()
+			defer rt.mu.Unlock()
+			done(record, err)
+		})
+	})
 }
 
 // awaitCancelLocked polls until the tool has no active job that was cancelled.

@@ -101,8 +101,8 @@ func (tx *Tx) CancelInit(tool string) error {
 	return tx.write(`UPDATE init_jobs SET cancelled = 1 WHERE agent = ? AND tool = ? AND completed_at IS NULL`, tx.agent(), tool)
 }
 
-// ReconcileInit fails the jobs of dead processes, and removes their scratch
-// folders.
+// ReconcileInit fails the jobs of dead processes, and begins to remove their
+// scratch folders.
 func (tx *Tx) ReconcileInit() error {
 	owners, err := all(tx, column[int64], `SELECT DISTINCT owner FROM init_jobs INDEXED BY init_jobs_active WHERE agent = ? AND owner != ? AND completed_at IS NULL`,
 		tx.agent(), tx.me())
@@ -117,7 +117,7 @@ func (tx *Tx) ReconcileInit() error {
 			dead = append(dead, id)
 		}
 	}
-	tx.store.sweepScratch() // after the probes, so that a job which is seen to have failed has none
+	tx.store.sweepScratch() // after the probes, so that it finds the folder of each job that fails here
 	for _, id := range dead {
 		if err := tx.write(`UPDATE init_jobs SET state = ?, error_detail = ?, completed_at = max(?, coalesce(started_at, created_at))
 			WHERE owner = ? AND completed_at IS NULL`,

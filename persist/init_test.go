@@ -28,6 +28,12 @@ func (p *process) startInit() string {
 	return download
 }
 
+func (p *process) swept() <-chan struct{} {
+	done := make(chan struct{})
+	p.AfterSweep(func() { close(done) })
+	return done
+}
+
 func readDocs(tx *Tx) (*InitJob, error) { return tx.InitJob("docs") }
 
 func exists(path string) bool {
@@ -52,6 +58,7 @@ func TestInitJobLivesAsLongAsItsOwner(t *testing.T) {
 	owner.die()
 	other.later = -time.Hour // the clock was set back
 	get(other, (*Tx).Reconcile)
+	<-other.swept()
 	seen := get(other, readDocs)
 	if seen.State != protocol.InitFailed || !strings.Contains(*seen.ErrorDetail, "interrupted") ||
 		seen.Progress.DocumentsProcessed != 7 || seen.CompletedAt.Before(*seen.StartedAt) || exists(filepath.Dir(download)) {
@@ -65,9 +72,29 @@ func TestAnyAgentRemovesDeadScratch(t *testing.T) {
 	download := owner.startInit()
 	owner.die()
 	other := launch(t, owner.path, func(o *Options) { o.Agent = "other" })
-	if get(other, (*Tx).Reconcile); exists(download) || get(other, readDocs) != nil {
+	get(other, (*Tx).Reconcile)
+	if <-other.swept(); exists(download) || get(other, readDocs) != nil {
 		t.Fatal("the download is left, or the job is seen")
 	}
+}
+
+func TestSlowSweepLeavesTheWriterFree(t *testing.T) {
+	p, slow := launch(t, newPath(t)), make(chan error)
+	for range 2 { // the folder is removed once, however often it is found
+		p.do(func(*Tx) error {
+			p.sweeper.begin("dead", func(string) error { return <-slow })
+			return nil
+		})
+	}
+	swept := p.swept()
+	p.startInit()
+	select {
+	case <-swept:
+		t.Error("the sweep is said to have ended")
+	default:
+	}
+	slow <- nil
+	<-swept
 }
 
 func TestMalformedInitJobIsReportedAndReplaced(t *testing.T) {

@@ -47,6 +47,7 @@ type Store struct {
 	owner   *owner
 	tx      Tx // the writer's alone
 	arrears arrears
+	sweeper sweeper
 	close   func() error
 
 	mu      sync.Mutex
@@ -144,6 +145,7 @@ func (s *Store) stop() error {
 	s.wake.Signal()
 	s.mu.Unlock()
 	<-s.stopped
+	s.sweeper.running.Wait()
 	return s.describe(errors.Join(s.closeArrears(), s.tx.close(), s.db.Close(), s.owner.release()))
 }
 

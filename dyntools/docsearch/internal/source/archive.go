@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path"
 	"strings"
@@ -49,10 +50,12 @@ func entryName(name string) string { return path.Clean(strings.ReplaceAll(name, 
 
 // addZip can trust the stated sizes, as the reader refuses an entry that is longer.
 func (l *Listing) addZip(content *io.SectionReader) error {
-	archive, err := zip.NewReader(content, content.Size())
+	input := &rationed{content, maxListed}
+	archive, err := zip.NewReader(input, content.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return err
 	}
+	input.left = math.MaxInt64
 	room := uint64(l.options.MaxUnpacked)
 	for _, entry := range archive.File {
 		if entry.UncompressedSize64 > room {
@@ -67,6 +70,20 @@ func (l *Listing) addZip(content *io.SectionReader) error {
 		}
 	}
 	return nil
+}
+
+// rationed stops the zip reader, which takes in a whole directory before any entry
+// can be counted.
+type rationed struct {
+	io.ReaderAt
+	left int64
+}
+
+func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
+	if r.left -= int64(len(p)); r.left < 0 {
+		return 0, errLongListing
+	}
+	return r.ReaderAt.ReadAt(p, offset)
 }
 
 func zipFile(entry *zip.File) File {
@@ -97,6 +114,9 @@ func (l *Listing) addTarGz(ctx context.Context, content io.Reader) error {
 	return nil
 }
 
+// usualHeaders is the room that a tar entry takes besides its content, with a long name.
+const usualHeaders = 4 << 10
+
 // addTar copies the documents end to end into one scratch file.
 func (l *Listing) addTar(ctx context.Context, content io.Reader) error {
 	pack, err := os.CreateTemp(l.options.Scratch, "unpacked-")
@@ -104,10 +124,14 @@ func (l *Listing) addTar(ctx context.Context, content io.Reader) error {
 		return err
 	}
 	l.closers = append(l.closers, pack.Close)
-	archive, buffer := tar.NewReader(content), make([]byte, 32<<10)
+	// Headers count against no size, and the reader goes through any number of them.
+	input := &io.LimitedReader{R: content, N: maxListed}
+	archive, buffer := tar.NewReader(input), make([]byte, 32<<10)
 	for room, offset := l.options.MaxUnpacked, int64(0); ctx.Err() == nil; {
 		entry, err := archive.Next()
 		switch {
+		case input.N == 0:
+			return errLongListing
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
@@ -116,6 +140,7 @@ func (l *Listing) addTar(ctx context.Context, content io.Reader) error {
 			return l.tooLarge()
 		}
 		room -= max(entry.Size, 0)
+		input.N += max(entry.Size, 0) + usualHeaders
 		if err := l.count(); err != nil {
 			return err
 		}

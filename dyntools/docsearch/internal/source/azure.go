@@ -21,7 +21,7 @@ import (
 type azureContainer struct{ client *container.Client }
 
 func (l *Listing) addAzure(ctx context.Context, name, prefix string) error {
-	client, err := openAzure(name, l.transport())
+	client, err := openAzure(name, l.transport(isMetadata))
 	if err == nil {
 		err = l.addBucket(ctx, azureContainer{client}, prefix)
 	}
@@ -69,7 +69,7 @@ func openAzure(name string, transport http.RoundTripper) (*container.Client, err
 	var options container.ClientOptions
 	options.Transport, options.Retry.RetryDelay = &http.Client{Transport: transport}, 200*time.Millisecond
 	if a.connectionString != "" {
-		return container.NewClientFromConnectionString(strings.TrimSpace(a.connectionString), name, &options)
+		return container.NewClientFromConnectionString(spelledOut(strings.TrimSpace(a.connectionString)), name, &options)
 	}
 	address, err := url.JoinPath(cmp.Or(a.endpoint, "https://"+a.name+".blob.core.windows.net"), name)
 	switch {
@@ -85,6 +85,16 @@ func openAzure(name string, transport http.RoundTripper) (*container.Client, err
 		address += "?" + strings.TrimPrefix(a.token, "?")
 	}
 	return container.NewClientWithNoCredential(address, &options)
+}
+
+// spelledOut replaces the shorthand for a local emulator, which the library does not
+// know, with the account and the key that every emulator has.
+func spelledOut(connection string) string {
+	if !strings.EqualFold(strings.TrimRight(connection, ";"), "UseDevelopmentStorage=true") {
+		return connection
+	}
+	return "BlobEndpoint=http://127.0.0.1:10000/devstoreaccount1;AccountName=devstoreaccount1;" +
+		"AccountKey=Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
 }
 
 func (c azureContainer) list(ctx context.Context, prefix string) iter.Seq2[object, error] {

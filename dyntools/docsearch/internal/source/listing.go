@@ -15,8 +15,14 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// maxEntries bounds the memory of a listing.
-const maxEntries = 1_000_000
+// These bound the memory of a listing.
+const (
+	maxEntries = 1_000_000
+	// maxListed is for the names of the documents, and for a zip's directory, in bytes.
+	maxListed = 64 << 20
+)
+
+var errLongListing = fmt.Errorf("its list of entries is longer than %d MiB", maxListed>>20)
 
 // File is a document in a source.
 type File struct {
@@ -42,6 +48,7 @@ type Listing struct {
 	options Options
 	remote  bool // each file is a download
 	entries int
+	listed  int // the bytes of the names in Files
 	closers []func() error
 }
 
@@ -79,7 +86,8 @@ func (l *Listing) add(f File) bool {
 	if f.fault != nil {
 		f.Version = ""
 	}
-	l.Files = append(l.Files, f)
+	f.Name = strings.Clone(f.Name) // it may be part of a far longer header
+	l.Files, l.listed = append(l.Files, f), l.listed+len(f.Name)
 	return f.fault == nil
 }
 
@@ -92,6 +100,8 @@ func ignored(name string) bool {
 func (l *Listing) count() error {
 	if l.entries++; l.entries > maxEntries {
 		return fmt.Errorf("it has more than %s entries", humanize.Comma(maxEntries))
+	} else if l.listed > maxListed {
+		return errLongListing
 	}
 	return nil
 }

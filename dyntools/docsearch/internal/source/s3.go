@@ -25,7 +25,8 @@ type s3Bucket struct {
 }
 
 func (l *Listing) addS3(ctx context.Context, name, prefix string) error {
-	b, err := openS3(ctx, name, l.transport(), l.options.InstanceCredentials)
+	barred := func(host string) bool { return !l.options.InstanceCredentials && isMetadata(host) }
+	b, err := openS3(ctx, name, l.transport(barred), l.options.InstanceCredentials)
 	if err == nil {
 		err = l.addBucket(ctx, b, prefix)
 	}

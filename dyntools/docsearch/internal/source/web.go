@@ -6,45 +6,12 @@ import (
 	"fmt"
 	"io"
 	"mime"
-	"net"
 	"net/http"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
-	"time"
 )
-
-// patience is how long a server may be silent. A whole download may take any time.
-const patience = time.Minute
-
-func (l *Listing) transport() *http.Transport {
-	dialer := net.Dialer{Timeout: patience / 2}
-	t := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: downloads, DisableCompression: true,
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return impatientConn{conn}, nil
-		},
-	}
-	l.closers = append(l.closers, func() error { t.CloseIdleConnections(); return nil })
-	return t
-}
-
-type impatientConn struct{ net.Conn }
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(patience)) // it fails only if the read will
-	return c.Conn.Read(p)
-}
-
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(patience))
-	return c.Conn.Write(p)
-}
 
 // withoutAddress drops the address from a client's error: its query or its user
 // may be a credential.
@@ -64,7 +31,7 @@ func (l *Listing) addWeb(ctx context.Context, address string) error {
 	if l.options.Stamp != "" {
 		request.Header.Set("If-None-Match", l.options.Stamp)
 	}
-	client := http.Client{Transport: l.transport(), CheckRedirect: checkRedirect}
+	client := http.Client{Transport: l.transport(isMetadata), CheckRedirect: checkRedirect}
 	response, err := client.Do(request)
 	if err != nil {
 		return fmt.Errorf("download from %s: %w", request.URL.Host, withoutAddress(err))

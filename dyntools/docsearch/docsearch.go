@@ -151,10 +151,7 @@ func (c *collection) useModel(e Embeddings) error {
 
 // recipe leaves out the endpoint's address, since a model may move.
 func (c *collection) recipe() index.Recipe {
-	recipe := index.Recipe{
-		Source:  c.source.Identity(),
-		Reading: fmt.Sprintf("hierarchical=%t size=%d encoding=%q", c.Hierarchical, c.PassageSize, c.Encoding),
-	}
+	recipe := index.Recipe{Reading: fmt.Sprintf("hierarchical=%t size=%d encoding=%q", c.Hierarchical, c.PassageSize, c.Encoding)}
 	if c.Embeddings != nil {
 		recipe.Model = fmt.Sprintf("%q %q", c.Embeddings.Model, c.Embeddings.DocumentPrefix)
 	}

@@ -18,7 +18,7 @@ const firstWait = time.Second
 // openIndex returns an index of the source, and what the model should know of it.
 // Unless that is the index which the config describes, it starts a job.
 func (c *collection) openIndex(ctx context.Context, call *dyntools.Call) (x *index.Index, note string, err error) {
-	x, err = c.openOwn(ctx, call)
+	x, err = index.Open(ctx, c.folder(call.Dir()))
 	switch {
 	case errors.Is(err, index.ErrMissing):
 		return c.awaitIndex(ctx, call)
@@ -31,17 +31,6 @@ func (c *collection) openIndex(ctx context.Context, call *dyntools.Call) (x *ind
 		return x, fmt.Sprintf("%s, and cannot be rebuilt now: %v", outdated, err), nil
 	}
 	return x, fmt.Sprintf("%s, and is being rebuilt: %s.%s", outdated, howFar(job), earlier), nil
-}
-
-// openOwn never answers from another source's index, as another config with the
-// same tool name may have left.
-func (c *collection) openOwn(ctx context.Context, call *dyntools.Call) (*index.Index, error) {
-	x, err := index.Open(ctx, call.Dir())
-	if err == nil && x.Recipe.Source != c.source.Identity() {
-		x.Close()
-		return nil, index.ErrMissing
-	}
-	return x, err
 }
 
 // begin has a job run. earlier is "", or says that the one before it failed: this
@@ -70,7 +59,7 @@ func (c *collection) awaitIndex(ctx context.Context, call *dyntools.Call) (*inde
 	if err != nil {
 		return nil, "", notice("The documents have no index yet, and it cannot be built now: " + err.Error())
 	}
-	x, err := c.openOwn(ctx, call)
+	x, err := index.Open(ctx, c.folder(call.Dir()))
 	if errors.Is(err, index.ErrMissing) {
 		err = notReady(job, earlier)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -31,7 +32,11 @@ type update struct {
 }
 
 func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string, error) {
-	draft, err := index.Begin(ctx, job.Dir, c.recipe(), job.Force)
+	folder := c.folder(job.Dir)
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
+	}
+	draft, err := index.Begin(ctx, folder, c.recipe(), job.Force)
 	if err != nil {
 		return "", err
 	}
@@ -44,8 +49,13 @@ func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string
 		_ = draft.Commit() // at worst, the next job repeats a second's work
 	}
 	if err != nil {
+		if draft.Close(); len(draft.Records) == 0 {
+			_ = draft.Discard() // a mistyped source is not to take the place of a real one
+			_ = os.Remove(folder)
+		}
 		return "", err
 	}
+	dropOldSources(job.Dir, folder)
 	job.Progress(len(draft.Records), len(draft.Records), "")
 	return u.summary(), nil
 }

@@ -118,3 +118,25 @@ func TestOneFileByAddress(t *testing.T) {
 	h.restart(Config{Source: address("a.exe")})
 	h.prepare(false, "failed", "not a zip, a tar.gz or a document")
 }
+
+func TestSourcesOfOneNameKeepTheirIndexes(t *testing.T) {
+	h := newHost(t, Config{}, nil)
+	use := func(source int, want string) {
+		t.Helper()
+		h.restart(Config{Source: fmt.Sprint("docs/", source)})
+		h.prepare(false, want)
+	}
+	for source := range keptSources {
+		h.write(fmt.Sprintf("%d/%d.txt", source, source), "heron")
+		use(source, "1 new")
+	}
+	use(99, "does not exist")
+	use(0, "1 unchanged")
+	h.finds("heron", "0.txt")
+
+	h.write("50/a.txt", "heron")
+	use(50, "1 new")
+	use(0, "1 unchanged")
+	use(2, "1 unchanged")
+	use(1, "1 new")
+}

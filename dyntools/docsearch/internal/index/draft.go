@@ -41,7 +41,7 @@ func Begin(ctx context.Context, dir string, recipe Recipe, force bool) (*Draft, 
 			d.Close()
 		}
 	}
-	if err := d.discard(); err != nil {
+	if err := d.Discard(); err != nil {
 		return nil, err
 	}
 	if !force {
@@ -80,8 +80,9 @@ func (d *Draft) adopt(ctx context.Context, recipe Recipe, open func(context.Cont
 	return false, err
 }
 
-// discard removes the journal last: without it, a draft may be half written.
-func (d *Draft) discard() error {
+// Discard removes a draft that is not open. The journal goes last: without it, a
+// draft may be half written.
+func (d *Draft) Discard() error {
 	for _, name := range []string{copyName, draftName, draftName + "-journal"} {
 		if err := os.Remove(d.path(name)); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
@@ -101,8 +102,8 @@ func (d *Draft) create(ctx context.Context, recipe Recipe) (err error) {
 	if _, err := d.conn.ExecContext(ctx, "BEGIN;"+schema); err != nil {
 		return err
 	}
-	_, err = d.conn.ExecContext(ctx, `INSERT INTO about (format, source, reading, model) VALUES (?, ?, ?, ?); COMMIT`,
-		format, recipe.Source, recipe.Reading, recipe.Model)
+	_, err = d.conn.ExecContext(ctx, `INSERT INTO about (format, reading, model) VALUES (?, ?, ?); COMMIT`,
+		format, recipe.Reading, recipe.Model)
 	return err
 }
 
@@ -135,7 +136,7 @@ func (d *Draft) write() error {
 		return nil
 	}
 	if err := copyFile(d.path(publishedName), d.path(copyName)); err != nil {
-		return errors.Join(err, d.discard())
+		return errors.Join(err, d.Discard())
 	}
 	if err := os.Rename(d.path(copyName), d.path(draftName)); err != nil {
 		return err

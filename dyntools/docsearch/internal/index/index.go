@@ -31,7 +31,7 @@ const format = "1 " + analysis
 
 const schema = `
 CREATE TABLE about (
-	format TEXT NOT NULL, source TEXT NOT NULL, reading TEXT NOT NULL, model TEXT NOT NULL,
+	format TEXT NOT NULL, reading TEXT NOT NULL, model TEXT NOT NULL,
 	stamp TEXT NOT NULL DEFAULT '',
 	dimensions INTEGER NOT NULL DEFAULT 0, -- the table vectors exists once this is set
 	embedded INTEGER NOT NULL DEFAULT 0    -- passages up to this id have been embedded
@@ -41,10 +41,9 @@ CREATE TABLE passages (id INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER NO
 CREATE INDEX passages_by_document ON passages (document);
 CREATE VIRTUAL TABLE terms USING fts5 (headings, text, content = '', tokenize = 'porter ascii');`
 
-// Recipe is what an index was made from. One with another recipe is not updated,
+// Recipe is how an index was made. One with another recipe is not updated,
 // but made anew.
 type Recipe struct {
-	Source string
 	// Reading covers how files are decoded and split.
 	Reading string
 	// Model is "" if there are no embeddings.
@@ -106,8 +105,8 @@ func load(ctx context.Context, path, options string) (*Index, error) {
 	if err != nil {
 		return nil, unusable(ctx, err)
 	}
-	err = x.conn.QueryRowContext(ctx, `SELECT source, reading, model, stamp, dimensions, embedded FROM about WHERE format = ?`, format).
-		Scan(&x.Recipe.Source, &x.Recipe.Reading, &x.Recipe.Model, &x.Stamp, &x.dimensions, &x.embedded)
+	err = x.conn.QueryRowContext(ctx, `SELECT reading, model, stamp, dimensions, embedded FROM about WHERE format = ?`, format).
+		Scan(&x.Recipe.Reading, &x.Recipe.Model, &x.Stamp, &x.dimensions, &x.embedded)
 	if err != nil {
 		x.Close()
 		return nil, unusable(ctx, err)

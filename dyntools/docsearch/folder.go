@@ -1,0 +1,35 @@
+package docsearch
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// keptSources is how many sources' indexes a tool's folder holds.
+const keptSources = 4
+
+// folder returns where the source's index is within the tool's folder. Configs that
+// share a state may give one name to different sources, as two projects do, and
+// neither may answer from the other's index or replace it.
+func (c *collection) folder(toolDir string) string {
+	return filepath.Join(toolDir, c.source.Identity())
+}
+
+// dropOldSources removes the indexes of the sources that have gone longest without a
+// job. One that stays is tried again the next time.
+func dropOldSources(toolDir, own string) {
+	_ = os.Chtimes(own, time.Time{}, time.Now())
+	entries, _ := os.ReadDir(toolDir)
+	var others []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && entry.Name() != filepath.Base(own) {
+			others = append(others, info)
+		}
+	}
+	slices.SortFunc(others, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, old := range others[min(keptSources-1, len(others)):] {
+		_ = os.RemoveAll(filepath.Join(toolDir, old.Name()))
+	}
+}

@@ -1,6 +1,7 @@
 // Package guardrail makes guardrails of regular expressions, in the syntax of
-// package regexp. No error and no rejection quotes a pattern or its match, since
-// either may be the secret. Images and sounds are not searched.
+// package regexp, where ^ and $ match at each line. No error and no rejection
+// quotes a pattern or its match, since either may be the secret. Images and
+// sounds are not searched.
 package guardrail
 
 import (
@@ -70,7 +71,7 @@ func (p pattern) denyOutput(_ context.Context, _ *dyntools.Call, output dyntools
 
 func (p pattern) redact(_ context.Context, _ *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
 	for i, piece := range output.Content {
-		output.Content[i].Text = p.ReplaceAllLiteralString(piece.Text, Marker)
+		output.Content[i].Text = p.replace(piece.Text)
 	}
 	if output.Structured == nil {
 		return output, nil

@@ -35,6 +35,24 @@ func TestBadExpressionsAreRefusedUnquoted(t *testing.T) {
 	}
 }
 
+func TestAnchorsMatchAtLines(t *testing.T) {
+	const text = "a=1\nKEY=2\r\nKEY=3\nb KEY=4"
+	for expression, want := range map[string]string{
+		`^KEY=.*$`:       "a=1\n[redacted]\r\n[redacted]\nb KEY=4",
+		`(?i)^key=\d$`:   "a=1\n[redacted]\r\n[redacted]\nb KEY=4",
+		`^KEY=`:          "a=1\n[redacted]2\r\n[redacted]3\nb KEY=4",
+		`(?-m)^KEY=|\d$`: "a=1\nKEY=2\r\nKEY=3\nb KEY=[redacted]",
+		`\A\w|\d\z`:      "[redacted]=1\nKEY=2\r\nKEY=3\nb KEY=[redacted]",
+	} {
+		if got := mustCompile(t, expression).replace(text); got != want {
+			t.Errorf("%s: got %q", expression, got)
+		}
+	}
+	if mustCompile(t, `^KEY=2$`).denyInput(t.Context(), &dyntools.Call{Arguments: []byte(`{"a":"x\r\nKEY=2\r\n"}`)}) == nil {
+		t.Error("a second line passed")
+	}
+}
+
 func TestJSON(t *testing.T) {
 	for _, c := range []struct{ expression, raw, json, text string }{
 		{`sk-\w+`, `{"a": "x", "n": 9007199254740993.10}`, `{"a":"x","n":9007199254740993.10}`, ""},

@@ -82,7 +82,7 @@ func (p pattern) redactValues(text []byte) (out jsontext.Value) {
 	done := 0
 	for s := range scalars(text) {
 		if !s.isName && p.MatchString(s.decoded) {
-			s.decoded = p.ReplaceAllLiteralString(s.decoded, Marker)
+			s.decoded = p.replace(s.decoded)
 		} else if text[s.start] != '"' {
 			continue
 		}

@@ -6,13 +6,15 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strings"
 )
 
-// pattern is an expression whose every match has some text.
+// pattern is an expression whose every match has some text. Unless it says
+// otherwise, its ^ and $ match at each line.
 type pattern struct{ *regexp.Regexp }
 
 func compile(expression string) (pattern, error) {
-	tree, err := syntax.Parse(expression, syntax.Perl)
+	tree, err := syntax.Parse(expression, syntax.Perl&^syntax.OneLine)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
 		return pattern{}, fmt.Errorf("not a regular expression in Go's syntax: %s", fault.Code)
 	} else if err != nil {
@@ -21,8 +23,33 @@ func compile(expression string) (pattern, error) {
 	if matchesEmpty(tree) {
 		return pattern{}, errors.New("the expression matches the empty text; it must need at least one character")
 	}
-	compiled, err := regexp.Compile(expression)
-	return pattern{compiled}, err
+	allowCRLF(tree)
+	compiled, err := regexp.Compile(tree.String())
+	if err != nil { // its text would quote the expression
+		return pattern{}, errors.New("the expression is too large")
+	}
+	return pattern{compiled}, nil
+}
+
+// allowCRLF lets each $ take the CR of a line's end.
+func allowCRLF(tree *syntax.Regexp) {
+	for _, part := range tree.Sub {
+		allowCRLF(part)
+	}
+	if tree.Op == syntax.OpEndLine {
+		end, _ := syntax.Parse(`(?m)\r?$`, syntax.Perl)
+		*tree = *end
+	}
+}
+
+// replace puts the marker in place of each match, and keeps a CRLF whole.
+func (p pattern) replace(text string) string {
+	return p.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasSuffix(match, "\r") {
+			return Marker + "\r"
+		}
+		return Marker
+	})
 }
 
 // matchesEmpty also knows of an empty match within a text, as \b has.

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 )
 
 const (
@@ -95,8 +93,8 @@ func (s *Schema) Check(raw json.RawMessage) error {
 	return explain(s.compiled.Validate(value))
 }
 
-// Fill is [Schema.Check] with the defaults filled in first. It returns raw
-// itself if none was needed.
+// Fill is [Schema.Check] with the defaults filled in first, and with integers in
+// plain digits. It returns raw itself if neither was needed.
 func (s *Schema) Fill(raw json.RawMessage) (json.RawMessage, error) {
 	raw, _, err := s.Read(raw)
 	return raw, err
@@ -112,7 +110,13 @@ func (s *Schema) Read(raw json.RawMessage) (json.RawMessage, Object, error) {
 	if err := s.compiled.Validate(value); err != nil {
 		return nil, nil, explain(err)
 	}
-	if filled {
+	var integers speller
+	if hasOddNumber(value) {
+		if value = integers.spell([]*jsonschema.Schema{s.compiled}, value); integers.err != nil {
+			return nil, nil, integers.err
+		}
+	}
+	if filled || integers.changed {
 		raw = encode(value)
 	}
 	object, _ := value.(map[string]any) // it is one, unless an old draft's $ref hides the root's type
@@ -176,29 +180,4 @@ func fillArray(s *jsonschema.Schema, array []any, depth int) ([]any, bool) {
 		}
 	}
 	return array, filled
-}
-
-// explain turns the validator's tree of errors into one line.
-func explain(err error) error {
-	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return err
-	}
-	faults := appendFaults(nil, invalid, message.NewPrinter(language.English))
-	slices.Sort(faults)
-	return errors.New(strings.Join(slices.Compact(faults), "; "))
-}
-
-func appendFaults(faults []string, e *jsonschema.ValidationError, printer *message.Printer) []string {
-	for _, cause := range e.Causes {
-		faults = appendFaults(faults, cause, printer)
-	}
-	if len(e.Causes) > 0 || len(faults) == maxFaults {
-		return faults
-	}
-	fault := e.ErrorKind.LocalizedString(printer)
-	if len(e.InstanceLocation) > 0 {
-		fault = strings.Join(e.InstanceLocation, ".") + ": " + fault
-	}
-	return append(faults, fmt.Sprintf("%.*s", maxFaultRunes, fault))
 }

@@ -72,3 +72,40 @@ func TestFillAndLimits(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestIntegersAreSpelledInDigits(t *testing.T) {
+	s, err := Compile([]byte(`{"type":"object","additionalProperties":{"$ref":"#/$defs/i"},"$defs":{"i":{"type":"integer"}},"properties":{
+		"real":{"type":"number"},"maybe":{"anyOf":[{"type":"integer"},{"type":"null"}]},
+		"list":{"prefixItems":[{"type":"number"}],"items":{"type":"integer"}}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for raw, want := range map[string]string{
+		`{"a":3.0,"b":1e1,"c":-0.0,"d":9007199254740993.0,"maybe":-250e-1}`: `{"a":3,"b":10,"c":0,"d":9007199254740993,"maybe":-25}`,
+		`{"list":[1.0,2.0]}`:    `{"list":[1.0,2]}`,
+		`{"real": 1.0, "a": 1}`: `{"real": 1.0, "a": 1}`,
+		`{"a":1e4096}`:          "the integer 1e4096 has more than 4096 digits",
+		`{"list":[` + strings.Repeat("1e4000,", 300) + `1]}`: "its integers are too long to write out",
+	} {
+		got, err := s.Fill([]byte(raw))
+		if err != nil {
+			got = []byte(err.Error())
+		}
+		if string(got) != want {
+			t.Errorf("%.80s gives %.80s", raw, got)
+		}
+	}
+}
+
+func TestFaultsSayWhichWayABoundGoes(t *testing.T) {
+	s, err := Compile([]byte(`{"type":"object","properties":{"a":{"maximum":9000},"b":{"exclusiveMinimum":0.25},"c":{"minLength":1000},
+		"d":{"anyOf":[{"type":"array","maxItems":1},{"type":"null"}]}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "a: maximum: got 9007199254740993, want at most 9000; b: exclusiveMinimum: got 0.1, want more than 0.25; " +
+		"c: minLength: got 0, want at least 1000; d: maxItems: got 2, want at most 1"
+	if err := s.Check([]byte(`{"a":9007199254740993,"b":0.1,"c":"","d":[1,2]}`)); err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
+	}
+}

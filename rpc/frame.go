@@ -85,7 +85,7 @@ func (p *parser) parse(line []byte) (frame, bool) {
 	f, err := p.decode(line)
 	switch {
 	case err != nil:
-		return frame{id: nullID, err: protocol.Errorf(protocol.Parse, "the line is not JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))}, true
+		return frame{id: nullID, err: protocol.Errorf(protocol.Parse, "the line is not JSON: %v", err)}, true
 	case f.method == "" && f.response:
 		return frame{}, false
 	case f.method == "" && f.err == nil:

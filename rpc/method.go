@@ -25,11 +25,28 @@ func (s *server) handle(request *jsonrpc2.Request) {
 	case f.err != nil:
 		s.post(request.ID, nil, f.err)
 	case request.Notif:
+		s.observe(request, f)
+	default:
+		s.dispatch(request, f)
+	}
+}
+
+// observe takes a message with no id. A request that raises a fence is acted on
+// even so, since the host believes that the calls have stopped.
+func (s *server) observe(request *jsonrpc2.Request, f frame) {
+	switch request.Method {
+	case protocol.MethodTurnInterrupt, protocol.MethodThreadClose, protocol.MethodWorkspaceClose:
+		s.options.Log.Warn().Str("method", request.Method).Msg("a request has no id, so it gets no reply")
+		s.dispatch(request, f)
+	case protocol.MethodToolCall, protocol.MethodInitialize, protocol.MethodToolsList, protocol.MethodToolsetsList, protocol.MethodStatus,
+		protocol.MethodThreadDeclare, protocol.MethodProgramStart, protocol.MethodProgramOutput, protocol.MethodInteractionList,
+		protocol.MethodInteractionResolve, protocol.MethodCallList, protocol.MethodInitStart, protocol.MethodInitRead,
+		protocol.MethodInitCancel, protocol.MethodShutdown:
+		s.options.Log.Warn().Str("method", request.Method).Msg("a request has no id, so it was ignored")
+	default:
 		if err := s.rt.Observe(request.Method, []byte(f.params)); err != nil {
 			s.options.Log.Warn().Err(err).Str("method", request.Method).Msg("a notification was ignored")
 		}
-	default:
-		s.dispatch(request, f)
 	}
 }
 

@@ -148,6 +148,12 @@ func (s *server) notify(method string, params any) bool {
 }
 
 func (s *server) reply(id jsonrpc2.ID, result any, err error) bool {
+	if id.Str == "" { // the request had none
+		if err != nil {
+			s.options.Log.Warn().Err(err).Msg("a request with no id failed")
+		}
+		return false
+	}
 	if err == nil {
 		if err = s.conn.Reply(s.ctx, id, result); err == nil {
 			return true

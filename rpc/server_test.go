@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -152,5 +153,19 @@ func TestFailedReadIsReportedAfterTheReplies(t *testing.T) {
 	in := io.MultiReader(strings.NewReader(calls("quick", 1)[0]+"\n"), iotest.ErrReader(io.ErrClosedPipe))
 	if err := rpc.Serve(t.Context(), open(t), in, &out, rpc.Options{}); !errors.Is(err, io.ErrClosedPipe) || !strings.Contains(out.String(), "done") {
 		t.Errorf("got %v after %s", err, &out)
+	}
+}
+
+func TestRequestsWithNoID(t *testing.T) {
+	for _, method := range []string{"turn/interrupt", "thread/close", "workspace/close"} {
+		in := strings.Join([]string{
+			strings.Replace(calls("quick", 1)[0], `"id":0,`, "", 1), `{"method":"item/started"}`, calls("hang", 1)[0],
+			`{"method":"` + method + `","params":{"threadId":"t","turnId":"1","workspaceId":"default"}}`,
+		}, "\n")
+		var out, logged strings.Builder
+		err := rpc.Serve(t.Context(), open(t), strings.NewReader(in), &out, rpc.Options{Log: zerolog.New(&logged)})
+		if err != nil || strings.Count(out.String(), "\n") != 1 || !strings.Contains(out.String(), `"fenced"`) || strings.Count(logged.String(), "has no id") != 2 {
+			t.Errorf("%s: got %v after %s%s", method, err, &out, &logged)
+		}
 	}
 }

@@ -84,6 +84,29 @@ func TestExampleHostAsks(t *testing.T) {
 	})
 }
 
+func TestExampleHostTakesPipedAnswers(t *testing.T) {
+	for name, early := range map[string]bool{"early": true, "late": false} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, plain)
+			host := r.host()
+			if early {
+				host.typeAt("", 0, "y")
+				r.check(host.stdin.Close())
+			}
+			r.model.next().reply(direct("c", "sidecar.deploy", `{"service":"billing"}`))
+			if !early {
+				host.typeAt("[y/N]", 1, "y")
+				r.check(host.stdin.Close())
+			}
+			r.model.next().reply(say("Done."))
+			if code := host.exitCode(); code != 0 || strings.Contains(r.stderr.String()+host.stderr.String(), "another answer") {
+				t.Errorf("the exit code is %d, after %s", code, host.stderr.String())
+			}
+			r.wantEffects("billing")
+		})
+	}
+}
+
 func TestExampleHostReportsBadConfig(t *testing.T) {
 	r := newRig(t, plain)
 	r.editTools("approval = true", "approve_it = true")

@@ -28,14 +28,19 @@ const sidecar = connect("toolsidecar", ["serve", ...flags], (line, { method, par
   if (method === "interaction/settled") withdraw(params.id);
 });
 
-// Questions are put one at a time. A line answers the first.
+// Questions are put one at a time, and a line answers the first. Piped lines wait
+// for their question. At a terminal, none answers a question that was not shown.
 const questions = [];
+const replies = [];
 const person = createInterface({ input: process.stdin });
 let personLeft = false;
-person.on("line", (line) => questions.length > 0 && answer(line));
+person.on("line", (line) => {
+  if (!process.stdin.isTTY || (questions.length > 0 && !questions[0].answered)) replies.push(line);
+  reply();
+});
 person.on("close", () => {
   personLeft = true;
-  ask();
+  reply();
 });
 
 let threadId = null;
@@ -78,7 +83,6 @@ function fail(error) {
 
 function ask() {
   if (questions.length === 0) return;
-  if (personLeft) return resolve({ action: "dismiss", reason: "Nobody is at the terminal." });
   const { kind, title, body, choices, schema } = questions[0];
   const hint = {
     approval: "Approve? [y/N]",
@@ -86,6 +90,13 @@ function ask() {
     form: `Answer with JSON that fits ${JSON.stringify(schema)}:`,
   }[kind];
   console.error(printable([title, body, hint].filter(Boolean).join("\n")));
+  reply();
+}
+
+function reply() {
+  if (questions.length === 0 || questions[0].answered) return;
+  if (replies.length > 0) answer(replies.shift());
+  else if (personLeft) resolve({ action: "dismiss", reason: "Nobody is at the terminal." });
 }
 
 function answer(line) {
@@ -96,16 +107,20 @@ function answer(line) {
     resolve({ action: "submit", value: kind === "form" ? JSON.parse(line) : line });
   } catch (error) {
     console.error(printable(`${error.message}; try again:`));
+    reply();
   }
 }
 
 // A refused answer leaves the question open. An accepted one is followed by
 // interaction/settled, as is one given with `toolsidecar answer`.
 function resolve(params) {
-  const { id } = questions[0];
+  const [question] = questions;
+  const { id } = question;
+  question.answered = true;
   sidecar.request("interaction/resolve", { id, ...params }).catch((error) => {
     if (params.action === "dismiss" && questions[0]?.id === id) fail(error);
     console.error(printable(error.message));
+    question.answered = false;
     if (questions[0]?.id === id) ask();
   });
 }

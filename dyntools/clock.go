@@ -69,7 +69,7 @@ func (j *job) expireLocked() {
 
 func (j *job) timedOut() outcome {
 	cause := fmt.Sprintf("it timed out after %v", j.tool.timeout)
-	o := j.rt.outcomeOf(cutOff(cause))
+	o := j.rt.outcomeOf(j.cutOff(cause))
 	if j.tool.readOnly {
 		o = j.rt.outcomeOf(failf("The tool %s gave no result: %s.", j.tool.name, cause))
 	}
@@ -81,11 +81,14 @@ func (j *job) timedOut() outcome {
 	return o
 }
 
-// withOutputSoFar adds to a timeout the text that a program had given by then. No
-// guardrail can look at that any more.
+// KeepOutputSoFar adds to a timeout the text that the tool returns once its
+// context has ended. No guardrail can look at that any more, so a tool with output
+// guardrails loses it.
+func KeepOutputSoFar() Option { return func(t *Tool) { t.keepsOutput = true } }
+
 func (j *job) withOutputSoFar(timeout, late outcome) outcome {
 	text := protocol.CallResult{ContentItems: late.result.Items}.Text()
-	if j.tool.describe != nil && len(j.tool.outputGuardrails) == 0 && text != "" {
+	if j.tool.keepsOutput && len(j.tool.outputGuardrails) == 0 && text != "" {
 		timeout.result.Items[0] = protocol.TextItem(*timeout.result.Items[0].Text + "\n" + text)
 	}
 	return timeout

@@ -2,6 +2,7 @@ package dyntools
 
 import (
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -51,6 +52,19 @@ func (c *catalog) named(names []string) []*Tool {
 		_, named := slices.BinarySearch(wanted, t.name)
 		return names != nil && !named
 	})
+}
+
+// unknown warns of the names that are no tool's. One that the thread has known is
+// a change, and is reported as that.
+func (c *catalog) unknown(names []string, known map[string]string) []string {
+	strays := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, had := known[name]
+		return had || c.tools[name] != nil
+	})
+	if len(strays) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("tools names what is not a tool: %.400s", fmt.Sprintf("%q", strays))}
 }
 
 // direct keeps the tools that a model may call itself.

@@ -76,7 +76,7 @@ func (d *declaring[D]) place() error {
 func (d *declaring[D]) run() {
 	rt, p, tools := d.rt, d.reply, d.choose(d.rt.shelf.now().named(d.params.Tools))
 	if d.params.ThreadID == "" {
-		p.reply(d.render(tools, rt.exposed(d.params.Cwd)), nil)
+		p.reply(d.render(tools, append(rt.exposed(d.params.Cwd), rt.shelf.now().unknown(d.params.Tools, nil)...)), nil)
 		return
 	}
 	var unsaved error // set on the store's writer, before the takeover runs there
@@ -119,6 +119,7 @@ func (rt *Runtime) record(params protocol.DeclareParams, tools []*Tool, saved fu
 		} else if changes != "" {
 			warnings = append(warnings, "since the thread was declared, "+changes+"; the model still sees the tools as they were")
 		}
+		warnings = append(warnings, rt.shelf.now().unknown(params.Tools, t.Tools)...)
 		t.Workspace, t.Cwd, t.Tools = cmp.Or(params.WorkspaceID, t.Workspace), cmp.Or(params.Cwd, t.Cwd), rt.shelf.now().versions(t.Tools, tools)
 		return nil
 	}, saved)

@@ -32,6 +32,19 @@ func cutOff(cause string) error {
 	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call was cut off after it started: %s. %s", cause, checkFirst)}
 }
 
+// programCutOff is cutOff for a program, whose effects are known and are listed next.
+func programCutOff(cause string) error {
+	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call was cut off after it started: %s. Its outcome is unknown, as it did not reach its end. "+
+		"Check before retrying: any calls that it made with effects are listed below.", cause)}
+}
+
+func (j *job) cutOff(cause string) error {
+	if j.tool != nil && j.tool.describe != nil {
+		return programCutOff(cause)
+	}
+	return cutOff(cause)
+}
+
 func outcomeUnrecorded(err error) error {
 	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call ran, but how it ended could not be recorded (%v). %s", err, checkFirst)}
 }

@@ -41,6 +41,8 @@ func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
 	switch {
 	case r.Result != nil:
 		o = outcome{state: r.State, result: *r.Result}
+	case r.Effects != "":
+		o = rt.outcomeOf(programCutOff(explain(r.Reason)))
 	case r.State == protocol.CallUnknown:
 		o = rt.outcomeOf(cutOff(explain(r.Reason)))
 	default:

@@ -19,7 +19,7 @@ import (
 // describe gets the tools that a program may call, by name, and returns the
 // tool's description.
 func RunsPrograms(describe func(callable []protocol.Tool) string) Option {
-	return func(t *Tool) { t.describe = describe }
+	return func(t *Tool) { t.describe, t.keepsOutput = describe, true }
 }
 
 // family is what a program's job knows of its calls. The runtime's lock guards

@@ -148,6 +148,7 @@ func TestApproval(t *testing.T) {
 	h.call("t/2/remembered", "deploy", `{"Big":true}`).succeeds(t, "run 3")
 	calls := wait(t, h.Calls(protocol.CallListParams{})).Calls
 	equal(t, calls[0].ApprovedBy+","+calls[1].ApprovedBy+","+calls[2].ApprovedBy+","+calls[3].ApprovedBy, ",,ops,ops")
+	equal(t, !calls[0].Remembered && !calls[2].Remembered && calls[3].Remembered, true)
 
 	h.send("u/1/elsewhere", "deploy", `{"Big":true}`)
 	next[protocol.Interaction](h)

@@ -2,7 +2,8 @@ package dyntools
 
 import (
 	"encoding/json"
-	"fmt"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Result is what a tool gives the model.
@@ -49,5 +50,5 @@ func Media(mediaType string, data []byte) Result {
 // Failure returns a failed result with a sentence for the model. It differs
 // from returning an error only in that content can be added to it.
 func Failure(format string, args ...any) Result {
-	return Result{Content: []Content{{Text: fmt.Sprintf(format, args...)}}, Failed: true}
+	return Result{Content: []Content{{Text: protocol.Sentence(format, args...)}}, Failed: true}
 }

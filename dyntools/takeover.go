@@ -111,7 +111,7 @@ func (j *job) resumeLocked(r *persist.Record, retry bool) {
 	j.releaseEarlyLocked()
 	switch {
 	case r.State == protocol.CallRunning, r.Started && (!r.Resumable || j.tool == nil || !j.tool.repeatable()):
-		j.concludeLocked(j.rt.outcomeOf(cutOff(explain(protocol.ReasonLost))))
+		j.concludeLocked(j.rt.outcomeOf(j.cutOff(explain(protocol.ReasonLost))))
 	case r.Masked:
 		j.concludeLocked(j.rt.outcomeOf(failf("The call did not run: its arguments held a secret, which was not stored. Make it again.")))
 	case j.tool == nil:

@@ -41,6 +41,7 @@ type Tool struct {
 	guardrailTimeout time.Duration
 	failureOutput    func(error) any
 	timeoutOutput    json.RawMessage
+	keepsOutput      bool
 
 	describe    func(callable []protocol.Tool) string // set if it runs programs
 	callsWaiter bool                                  // its programs may call a tool that waits on a person

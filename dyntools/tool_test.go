@@ -269,3 +269,17 @@ func TestToolsetsCloseLastFirst(t *testing.T) {
 		`{"kind":"timeout","message":"toolset \"b\" did not close in time"},{"kind":"internal","message":"close toolset \"a\": panic: late"}]}}`)
 	is(t, h.call("t/1/a", "a", "{}").err, protocol.Fenced)
 }
+
+func TestDeclareWarnsOnceOfAnUnknownName(t *testing.T) {
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, tool("a", mirror), tool("old", mirror))
+	for _, thread := range []string{"", "t"} {
+		warnings := wait(t, h.Declare(protocol.DeclareParams{ThreadID: thread, Tools: []string{"a", "old", "typo"}})).Warnings
+		equal(t, strings.Join(warnings, "|"), `tools names what is not a tool: ["typo"]`)
+	}
+	is(t, h.Close(), nil)
+	h = newHost(t, options, tool("a", mirror))
+	again := protocol.DeclareParams{ThreadID: "t", Tools: []string{"a", "old"}, AcceptChanges: true}
+	equal(t, len(wait(t, h.Declare(again)).Warnings), 1)
+	equal(t, len(wait(t, h.Declare(again)).Warnings), 0)
+}

@@ -155,6 +155,16 @@ func (tx *Tx) Remembered(threadID string, basis Digest) (string, error) {
 		tx.agent(), threadID, basis[:], tx.batch.now))
 }
 
+// RanOnMemory reports whether a remembered approval covered a call, so that it was
+// never put to a person.
+func (tx *Tx) RanOnMemory(r *Record) (bool, error) {
+	if r.ApprovedBy == "" {
+		return false, nil
+	}
+	return first(all(tx, column[bool], `SELECT count(*) = 0 FROM interactions
+		WHERE call = ? AND CASE WHEN json_valid(question) THEN question ->> 'kind' = ? END`, r.ID, protocol.KindApproval))
+}
+
 // Answered returns the answers, wherever they were given, to the last questions
 // of this process's calls that have not gone on yet. It passes over malformed
 // records.

@@ -188,6 +188,7 @@ type CallRecord struct {
 	State      CallState       `json:"state"`
 	Result     *CallResult     `json:"result" jsonschema:"nullable"`
 	ApprovedBy string          `json:"approvedBy,omitempty"`
+	Remembered bool            `json:"remembered,omitempty"` // an earlier approval covered it, so nobody saw it
 	CreatedAt  time.Time       `json:"createdAt"`
 	EndedAt    time.Time       `json:"endedAt,omitzero"`
 }

@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -81,7 +80,7 @@ type Cause struct {
 
 // Errorf returns an error of the given kind.
 func Errorf(kind Kind, format string, args ...any) *Error {
-	return &Error{Code: kind.Code(), Message: fmt.Sprintf(format, args...), Data: ErrorData{Kind: kind}}
+	return &Error{Code: kind.Code(), Message: Sentence(format, args...), Data: ErrorData{Kind: kind}}
 }
 
 func (e *Error) Error() string {

@@ -34,3 +34,9 @@ func unprintable(r rune) bool {
 	}
 	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
 }
+
+// Sentence formats a message for a person or a model. It drops the package name
+// with which the JSON parser starts its errors, however deeply one is wrapped.
+func Sentence(format string, args ...any) string {
+	return strings.ReplaceAll(fmt.Sprintf(format, args...), "jsontext: ", "")
+}

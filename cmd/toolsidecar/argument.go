@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,7 +15,9 @@ import (
 // between is cobra.RangeArgs with a message that shows the command's form.
 func between(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		switch {
+		switch flag := slices.IndexFunc(args, looksLikeFlag); {
+		case len(args) > most && flag >= 0 && cmd.DisableFlagParsing:
+			return fmt.Errorf("unknown flag: %s", args[flag])
 		case len(args) < least:
 			return fmt.Errorf("an argument is missing: %s", cmd.UseLine())
 		case len(args) > most:
@@ -21,6 +25,10 @@ func between(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+func looksLikeFlag(word string) bool {
+	return regexp.MustCompile(`^--?[A-Za-z][\w-]*(=|$)`).MatchString(word)
 }
 
 // flagWords returns how many of the first words make one of the command's own

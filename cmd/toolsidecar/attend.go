@@ -83,7 +83,11 @@ func (a *attendant) prompt(ctx context.Context, question protocol.Interaction) {
 	if errors.Is(err, console.ErrNoAnswer) {
 		err = submit(protocol.Answer{Action: protocol.Dismiss})
 	}
+	a.mu.Lock()
+	open := a.open[question.ID] != nil
+	a.mu.Unlock()
 	switch {
+	case errors.Is(err, context.Canceled) && open: // the call has ended, and says how
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintln(os.Stderr, "The question is no longer open.")
 	case err != nil:

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -39,15 +41,15 @@ func newCall() *cobra.Command {
 
 The result goes to stdout, and the exit code is 1 if it is a failure. Progress and
 questions go to stderr. With no terminal, a question waits for 'toolsidecar answer'.
-Ctrl-C cancels the call.`,
+Ctrl-C cancels the call; SIGTERM and SIGHUP keep its open question.`,
 		Example: `  toolsidecar call echo '{"text": "hello"}'
   toolsidecar call deploy - --json < arguments.json`,
 		Args: between(1, 2),
 	}
 	f := &callFlags{setup: addSetup(cmd)}
-	cmd.Flags().Var(&f.thread, "thread", "the thread's `ID` (default a fresh one)")
-	cmd.Flags().Var(&f.turn, "turn", "the turn's `ID` (default a fresh one)")
-	cmd.Flags().Var(&f.callID, "call-id", "the call's `ID` (default a fresh one)")
+	cmd.Flags().Var(&f.thread, "thread", "the thread's `ID` (default the call's)")
+	cmd.Flags().Var(&f.turn, "turn", "the turn's `ID` (default the call's)")
+	cmd.Flags().Var(&f.callID, "call-id", "the call's `ID`, under which it runs only once (default a fresh one)")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the result of item/tool/call")
 	cmd.ValidArgsFunction = firstArgument(f.completeTool)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args) }
@@ -60,18 +62,21 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if !cfg.Narrow(args[0]) {
-		return unknownTool(args[0], cfg.Names())
+		return errors.Join(unknownTool(args[0], cfg.Names()), missingConfig(cfg))
 	}
 	params, err := f.params(args, cmp.Or(cfg.Limits().Line, defaultArgumentBytes))
 	if err != nil {
 		return usageError{err}
 	}
-	interruptible, stop := untilSignal(ctx)
+	interruptible, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	terminated, stop := untilTerminated(ctx)
 	defer stop()
 	rt, err := f.open(ctx, cfg)
 	if err != nil {
 		return err
 	}
+	defer context.AfterFunc(terminated, func() { rt.Suspend() })()
 	meter := console.NewMeter(os.Stderr)
 	result, err := attend(interruptible, rt, params, f.answerCommand, meter)
 	switch {
@@ -79,6 +84,8 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 		err = f.print(result)
 	case interruptible.Err() != nil:
 		err = errors.New("the call was cancelled")
+	case terminated.Err() != nil:
+		err = fmt.Errorf("the call was stopped, and any open question is kept; to go on, repeat the command with --call-id %s", shellWord(params.CallID))
 	case errors.Is(err, protocol.UnknownTool): // an MCP server lacks it
 		list, _ := rt.Tools().Wait(interruptible) // the name says enough without it
 		err = unknownTool(args[0], toolNames(list))
@@ -93,11 +100,19 @@ func unknownTool(name string, known []string) error {
 	return fmt.Errorf("unknown tool %q; the tools are: %s", name, cmp.Or(clip(strings.Join(known, ", "), 400), "none"))
 }
 
+// missingConfig says where a config was looked for, if none was found.
+func missingConfig(cfg *config.Config) error {
+	if cfg.Path != "" {
+		return nil
+	}
+	path, _ := config.DefaultPath()
+	return fmt.Errorf("there is no config at %s; name one with --config or TOOLSIDECAR_CONFIG", cmp.Or(path, "the default place"))
+}
+
 func (f *callFlags) params(args []string, limit int) (params protocol.CallParams, err error) {
-	fresh := name("cli-" + strings.ToLower(rand.Text()[:12]))
+	id := cmp.Or(f.callID, name("cli-"+strings.ToLower(rand.Text()[:12])))
 	params = protocol.CallParams{
-		ThreadID: string(cmp.Or(f.thread, fresh)), TurnID: string(cmp.Or(f.turn, fresh)), CallID: string(cmp.Or(f.callID, fresh)),
-		Tool: args[0],
+		ThreadID: string(cmp.Or(f.thread, id)), TurnID: string(cmp.Or(f.turn, id)), CallID: string(id), Tool: args[0],
 	}
 	if len(args) > 1 {
 		params.Arguments, err = readArguments(args[1], limit)

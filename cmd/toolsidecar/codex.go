@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/rpc/proxy"
@@ -31,8 +33,26 @@ after --, all goes to Codex untouched. For Codex's own --config, write -c.`,
 	}
 	f := &codexFlags{proxyFlags: addProxyFlags(cmd), codex: "codex"}
 	cmd.Flags().Var(&f.codex, "codex", "the `PATH` of the Codex binary")
-	takeForeignWords(cmd, false, func(args []string) error { return f.run(cmd.Context(), args) })
+	takeForeignWords(cmd, false, func(args []string) error {
+		err := f.run(cmd.Context(), args)
+		if flag := misplacedFlag(cmd.Flags(), args); err != nil && flag != "" {
+			fmt.Fprintf(os.Stderr, "toolsidecar: %s went to Codex; if it is meant for toolsidecar, put it right after 'toolsidecar codex'\n", flag)
+		}
+		return err
+	})
 	return cmd
+}
+
+// misplacedFlag finds one of our flags among Codex's words. Codex's own --config
+// takes KEY=VALUE.
+func misplacedFlag(flags *pflag.FlagSet, args []string) string {
+	for i := range args {
+		flag, value, _ := strings.Cut(strings.Join(args[i:i+flagWords(flags, args[i:])], "="), "=")
+		if value != "" && (flag != "--config" || !strings.Contains(value, "=")) {
+			return flag
+		}
+	}
+	return ""
 }
 
 func (f *codexFlags) run(ctx context.Context, args []string) error {

@@ -142,8 +142,12 @@ func callCells(call protocol.CallRecord) []string {
 	if call.Result != nil {
 		result = call.Result.Text()
 	}
+	approver := cmp.Or(clip(call.ApprovedBy, 40), "-")
+	if call.Remembered {
+		approver += " (remembered)"
+	}
 	return []string{
 		call.CreatedAt.Local().Format(time.DateTime), clip(call.ThreadID, 40), call.Tool, string(call.State),
-		cmp.Or(clip(call.ApprovedBy, 40), "-"), string(call.Arguments), cmp.Or(result, "-"),
+		approver, string(call.Arguments), cmp.Or(result, "-"),
 	}
 }

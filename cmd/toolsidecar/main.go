@@ -51,7 +51,7 @@ func report(cmd *cobra.Command, err error) int {
 		report(cmd, exit.cause)
 		return exit.code
 	}
-	fmt.Fprintln(os.Stderr, "toolsidecar:", protocol.Printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "toolsidecar:", protocol.Printable(protocol.Sentence("%v", err)))
 	if _, ok := errors.AsType[usageError](err); ok {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage

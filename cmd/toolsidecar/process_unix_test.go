@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"os"
@@ -195,4 +196,38 @@ func TestDoorsEndCleanly(t *testing.T) {
 
 func TestCommandsDoNotInheritAnIgnoredSIGPIPE(t *testing.T) {
 	newBench(t).onPipes("serve").send(callLine(1, "pipe", "{}")).expect(`"success":false`)
+}
+
+func TestACallThatIsToldToEndKeepsItsQuestion(t *testing.T) {
+	endings := map[string]func(*process) error{"SIGTERM": func(p *process) error { return p.cmd.Process.Signal(syscall.SIGTERM) }}
+	if !signal.Ignored(syscall.SIGHUP) {
+		endings["SIGHUP"] = func(p *process) error { return p.cmd.Process.Signal(syscall.SIGHUP) }
+	}
+	for name, end := range endings {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			p := b.onTerminal("call", "deploy", "--call-id", "c").expect("Folder:")
+			b.must(end(p))
+			p.expect("--call-id c").exits(1)
+			b.says("(detached)", "inbox")
+			b.says("", "answer", b.oldestQuestion())
+			if b.says("", "call", "deploy", "--call-id", "c"); !b.deployed() {
+				t.Error("the call did not go on")
+			}
+		})
+	}
+}
+
+func TestAClosedTerminalDismissesNothing(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("needs SIGHUP")
+	}
+	b := newBench(t)
+	cmd := b.command("call", "deploy")
+	terminal, err := pty.Start(cmd)
+	b.must(err)
+	_, err = bufio.NewReader(terminal).ReadString('[') // in the prompt; a pending read would keep the terminal open
+	b.must(errors.Join(err, terminal.Close()))
+	(&process{bench: b, cmd: cmd}).exits(1)
+	b.says("(detached)", "inbox")
 }

@@ -10,9 +10,14 @@ import (
 // untilSignal returns a context that ends on SIGTERM, SIGINT or SIGHUP. From
 // then on a write to a closed pipe fails instead of ending the process.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return untilTerminated(ctx, os.Interrupt)
+}
+
+// untilTerminated is untilSignal without SIGINT, unless that is among the others.
+func untilTerminated(ctx context.Context, others ...os.Signal) (context.Context, context.CancelFunc) {
 	// Children would inherit an ignored SIGPIPE, but not a caught one.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ending := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	ending := append([]os.Signal{syscall.SIGTERM}, others...)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		ending = append(ending, syscall.SIGHUP)
 	}

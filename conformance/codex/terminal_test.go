@@ -196,3 +196,19 @@ func TestClosedTerminalLeavesOnlyQuestion(t *testing.T) {
 	r.inbox(1)
 	r.wantEffects()
 }
+
+func TestExecAsksThroughTheInbox(t *testing.T) {
+	r := newRig(t, plain)
+	cmd := r.command(context.Background(), "toolsidecar", "codex", "--ask", "inbox", "exec", "--skip-git-repo-check", "Deploy.")
+	cmd.Dir = r.work
+	codex := r.start(cmd)
+	r.check(codex.stdin.Close())
+	r.model.next().reply(direct("c", "sidecar.deploy", `{"service":"billing"}`))
+	r.run("toolsidecar", "answer", r.inbox(1)[0].ID)
+	q := r.model.next()
+	contains(t, "the result", q.output("c"), "deployed billing")
+	q.reply(say("Done."))
+	if code := codex.exitCode(); code != 0 {
+		t.Errorf("the exit code is %d, want 0", code)
+	}
+}

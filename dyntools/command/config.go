@@ -58,7 +58,7 @@ func (c Config) Check() error {
 	return err
 }
 
-// CheckProgram says why a call would not find a program to run, given a
+// CheckProgram says why a call could not start a program, given a
 // [Config]'s Dir and Env.
 func CheckProgram(name, dir string, env map[string]string) error {
 	path, err := launch.Program(name, dir, env)
@@ -69,6 +69,9 @@ func CheckProgram(name, dir string, env map[string]string) error {
 		return fmt.Errorf("the program %q does not exist", path)
 	} else if err != nil {
 		return fmt.Errorf("the program %q is not executable", path)
+	}
+	if launch.IsPath(name) {
+		return launch.CheckScript(path, env)
 	}
 	return nil
 }
@@ -86,7 +89,7 @@ func (c Config) tool(set *toolset) (*dyntools.Tool, error) {
 		c.InputSchema = json.RawMessage(placeholder.NoArguments)
 	}
 	cmd := &command{Config: c, set: set}
-	options := []dyntools.Option{dyntools.Type("command"), dyntools.Vet(cmd.vet), dyntools.Fingerprint(cmd.fingerprint)}
+	options := []dyntools.Option{dyntools.Type("command"), dyntools.Vet(cmd.vet), dyntools.Fingerprint(cmd.fingerprint), dyntools.KeepOutputSoFar()}
 	if c.Asks {
 		options = append(options, dyntools.Asks())
 	}

@@ -49,6 +49,9 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 	}
 	if stopped := supervise(process, line, call.Grace()); stopped {
 		streams.finish(0)
+		if ctx.Err() != nil { // the runtime says why
+			return out.failure("The command was stopped."), nil
+		}
 		return out.failure(fmt.Sprintf("The command was stopped before its end, and may have had effects. %v", context.Cause(line.ctx))), nil
 	}
 	streams.finish(lingering)

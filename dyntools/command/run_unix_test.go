@@ -4,6 +4,7 @@ package command
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -80,10 +81,13 @@ func TestFailuresToStart(t *testing.T) {
 	for program, want := range map[string]string{
 		"no-such-program": `"no-such-program" was not found in PATH`, "ls -l": "there is no shell", "./missing": `missing" does not exist`,
 		"./plain": "must be an executable file", "./crlf": "CRLF", "./bare": "must start with a #! line",
+		"./bom": "(BOM)", "./orphan": `interpreter "/no/sh"`, "~/x.sh": "~ is not expanded",
 	} {
 		h := newHost(t, Config{Name: "t", Command: []string{program}, Dir: dir})
 		h.write(filepath.Join(dir, "plain"), "#!/bin/sh\n", 0o600)
 		h.write(filepath.Join(dir, "crlf"), "#!/bin/sh\r\n", 0o700)
+		h.write(filepath.Join(dir, "bom"), "\uFEFF#!/bin/sh\n", 0o700)
+		h.write(filepath.Join(dir, "orphan"), "#!/no/sh\n", 0o700)
 		h.write(filepath.Join(dir, "bare"), "echo\n", 0o700)
 		h.fails(h.submit(`{}`), "did not start", want)
 	}
@@ -214,6 +218,21 @@ func TestTimeoutStopsTheGroup(t *testing.T) {
 	trace := h.watch()
 	h.fails(h.submit(`{}`), "unknown")
 	h.traced(trace, "")
+}
+
+func TestTimeoutShowsTheEnds(t *testing.T) {
+	pass := dyntools.OutputGuardrail(func(_ context.Context, _ *dyntools.Call, o dyntools.Output) (dyntools.Output, error) { return o, nil })
+	for want, option := range map[bool]dyntools.Option{true: dyntools.ReadOnly(), false: pass} {
+		config := script(`echo half hunter2hunter2; echo stuck >&2; exec sleep 600`)
+		config.Options = []dyntools.Option{dyntools.Timeout(time.Second), option}
+		secrets := new(dyntools.Secrets)
+		secrets.Add("hunter2hunter2")
+		h := newHostWith(t, dyntools.Options{Secrets: secrets}, config)
+		text := h.fails(h.submit(`{}`), "timed out after 1s")
+		if strings.Contains(text, "stdout:\nhalf") != want || strings.Contains(text, "stderr:\nstuck") != want || strings.Contains(text, "hunter2") {
+			t.Errorf("got %q", text)
+		}
+	}
 }
 
 func TestApprovalRestsOnWhatRuns(t *testing.T) {

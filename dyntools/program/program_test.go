@@ -118,8 +118,9 @@ func TestNothingOutsideIsInReach(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, program.Config{})
 	h.prints(`["std", "os", "require", "process", "fetch", "print", "scriptArgs", "setTimeout", "sendCall"].filter(name => name in globalThis)`, "[]")
-	h.fails(`await import("os")`, "could not load module")
-	h.fails(`import fs from "fs"`, "did not run at line 1: SyntaxError")
+	h.fails(`await import("os")`, "could not load module", "no modules")
+	h.fails(`require("fs")`, "no modules")
+	h.fails(`import fs from "fs"`, "did not run at line 1: SyntaxError", "no modules")
 	h.fails(`Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)`, "cannot block")
 }
 
@@ -199,7 +200,7 @@ func TestRunawaysEndWhileOtherCallsGoOn(t *testing.T) {
 		`for (;;) {}`, `tools.hang(); for (;;) {}`, `tools.hang(); await tools.raw(); for (;;) {}`, `for (;;) await 0`,
 		`for (;;) text("x")`, `new Array(2**32-1).join("")`,
 	} {
-		programs.Go(func() { timed.fails(code, "timed out after 1s") })
+		programs.Go(func() { timed.fails(code, "timed out after 1s", "unknown, as it did not reach its end. Check") })
 	}
 	if result := timed.call("echo", "text", "alive"); result.Text() != "alive" {
 		t.Errorf("echo gave %+v", result)

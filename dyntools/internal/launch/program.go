@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -31,6 +32,9 @@ func Within(dir, path string) string {
 // else of this process. Relative folders in PATH are skipped: what a workspace
 // holds must not stand in for a program.
 func Program(name, dir string, env map[string]string) (string, error) {
+	if strings.HasPrefix(name, "~") || strings.HasPrefix(name, "$") {
+		return "", fmt.Errorf("there is no shell, so %s is not expanded in the program %q; write the path in full", name[:1], name)
+	}
 	if IsPath(name) {
 		return Within(dir, name), nil
 	}
@@ -64,9 +68,9 @@ func ExplainStart(cmd *exec.Cmd, err error) error {
 	case errors.Is(missing, fs.ErrNotExist):
 		return fmt.Errorf("the program %q does not exist", cmd.Path)
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("the interpreter of %q does not exist; check its #! line, which must not end in CRLF", cmd.Path)
+		return cmp.Or(CheckScript(cmd.Path, nil), fmt.Errorf("the interpreter of %q does not exist", cmd.Path))
 	case errors.Is(err, syscall.ENOEXEC):
-		return fmt.Errorf("%q is not a program for this system; a script must start with a #! line", cmd.Path)
+		return cmp.Or(CheckScript(cmd.Path, nil), fmt.Errorf("%q is not a program for this system; a script must start with a #! line", cmd.Path))
 	case errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("permission to run %q in %q was denied; the program must be an executable file", cmd.Path, cmd.Dir)
 	case errors.Is(err, syscall.E2BIG):

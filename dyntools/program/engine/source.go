@@ -11,6 +11,8 @@ import (
 // file is the name of the model's code in stack traces.
 const file = "program"
 
+const noModules = ". There are no modules; a program has only JavaScript's own globals and its tools."
+
 // failure is a sentence for the model.
 type failure string
 
@@ -80,6 +82,9 @@ func (e *engine) located(what string, exception value, cause string) error {
 	if cause == "" {
 		cause = message
 	}
+	if regexp.MustCompile(`^ReferenceError: (could not load module|'?require'? is not defined)`).MatchString(cause) {
+		cause += noModules
+	}
 	place := regexp.MustCompile(`(?m)[ (]` + file + `:([0-9]+)(:[0-9]+)?\)?$`).FindStringSubmatch(stack)
 	if place == nil {
 		return failure(fmt.Sprintf("The program %s: %s", what, cause))
@@ -87,5 +92,8 @@ func (e *engine) located(what string, exception value, cause string) error {
 	lines := strings.Split(e.program.Code, "\n")
 	n, _ := strconv.Atoi(place[1])
 	n = max(1, min(n, len(lines)))
+	if strings.HasPrefix(cause, "SyntaxError") && regexp.MustCompile(`^\s*(import|export)\b`).MatchString(lines[n-1]) {
+		cause += noModules
+	}
 	return failure(fmt.Sprintf("The program %s at line %d: %s\n  %d | %.200s", what, n, cause, n, strings.TrimSpace(lines[n-1])))
 }

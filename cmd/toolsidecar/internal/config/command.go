@@ -2,6 +2,8 @@ package config
 
 import (
 	"errors"
+	"strings"
+	"unicode"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
@@ -48,6 +50,7 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 	at := t.table.member("command")
 	c.doubts = append(c.doubts,
 		func() error { return c.checkProgram(at, k.Command[0], k.Env["PATH"]) },
+		func() error { return checkWords(at, definition) },
 		func() error { return in.checkPlaceholders(at, k.Command...) })
 	return nil
 }
@@ -59,7 +62,16 @@ func (c *Config) checkProgram(at *node, program, path string) error {
 	if path != "" {
 		env["PATH"] = path
 	}
-	if err := command.CheckProgram(program, c.dir(), env); err != nil {
+	if err := command.CheckProgram(program, c.dir(), env); err != nil && strings.ContainsFunc(program, unicode.IsControl) {
+		return at.faultf("%v; %s", err, backslashHint)
+	} else if err != nil {
+		return at.faultf("%v", err)
+	}
+	return nil
+}
+
+func checkWords(at *node, definition command.Config) error {
+	if err := definition.CheckWords(); err != nil {
 		return at.faultf("%v", err)
 	}
 	return nil

@@ -37,6 +37,7 @@ func (c *Config) readGuardrails(t *tool, list guardrailList) error {
 		if words := list[i].Command; words != nil {
 			c.doubts = append(c.doubts,
 				func() error { return c.checkProgram(action, words[0], "") },
+				func() error { return checkWords(action, command.Config{Command: words}) },
 				func() error { return checkNoPlaceholders(t, action, words) })
 		}
 	}
@@ -57,6 +58,8 @@ func (k guardrailKeys) action(entry *node) (*node, error) {
 		return nil, actions[1].faultf("the entry has %s already; give each action an entry of its own", actions[0].key)
 	case actions[0].key == "redact" && k.On == guardrail.Input:
 		return nil, actions[0].faultf("only output can be redacted; on input, use deny")
+	case strings.Contains(k.Deny+k.Redact, "\b"):
+		return nil, actions[0].faultf(`in double quotes \b is a backspace; use single quotes, as in %s = '\bword\b'`, actions[0].key)
 	}
 	return actions[0], nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -97,14 +98,18 @@ func (in *input) declare(arg *node) error {
 	return err
 }
 
-// checkPlaceholders finds a {name} that is nearly an argument's, and so would be
-// passed on as it stands.
+// checkPlaceholders finds a {name} that is nearly an argument's, or is a whole
+// text and no argument's, and so would be passed on as it stands.
 func (in *input) checkPlaceholders(at *node, texts ...string) error {
 	braced := regexp.MustCompile(`\$?\{( *[\w-]+ *)\}`)
 	for _, text := range texts {
 		for _, match := range braced.FindAllStringSubmatch(text, -1) {
-			if near, ok := closest(match[1], in.names); ok && match[0][0] != '$' && !slices.Contains(in.names, match[1]) {
+			switch near, ok := closest(match[1], in.names); {
+			case match[0][0] == '$' || slices.Contains(in.names, match[1]):
+			case ok:
 				return at.faultf("%s is not an argument, and stays as it is; did you mean {%s}?", match[0], near)
+			case match[0] == text && !strings.Contains(text, " "):
+				return at.faultf("%s is not an argument, and stays as it is; declare it as args.%s", text, match[1])
 			}
 		}
 	}

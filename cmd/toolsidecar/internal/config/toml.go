@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 )
+
+const backslashHint = `in double quotes \ starts an escape, so put a path or a pattern in single quotes, as in 'C:\Users'`
 
 func parseTOML(file *source) (*node, error) {
 	if err := checkTOML(file); err != nil {
@@ -48,6 +51,9 @@ func checkTOML(file *source) error {
 		if r := file.runeAt(line, column); r >= utf8.RuneSelf && r != utf8.RuneError {
 			// Such as a pasted no-break space. The decoder names only its first byte.
 			fault.Cause = strings.Replace(fault.Cause, fmt.Sprintf("%#U", string(r)[0]), fmt.Sprintf("%#U", r), 1)
+		}
+		if regexp.MustCompile(`(?i)escape|hex|unicode`).MatchString(fault.Cause) {
+			fault.Cause += "; " + backslashHint
 		}
 	}
 	return fault

@@ -2,6 +2,7 @@ package console
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -138,7 +139,7 @@ func (p *Prompter) readForm(ctx context.Context, fields []Field) ([]byte, error)
 	}
 	if members == nil { // Enter alone has never said anything
 		if line, err := p.readAnswer(ctx, "Send the form with nothing filled in? yes"); !among(line, "y", "yes") {
-			return nil, errors.Join(err, ErrNoAnswer)
+			return nil, cmp.Or(err, ErrNoAnswer)
 		}
 	}
 	return []byte("{" + strings.Join(members, ",") + "}"), nil
@@ -178,6 +179,9 @@ func (p *Prompter) readLine(ctx context.Context, label string) (string, error) {
 	case got := <-p.reading:
 		if p.reading = nil; got.err != nil {
 			fmt.Fprintln(p.out)
+			if !errors.Is(got.err, io.EOF) || !IsTerminal(p.in) { // that was no person's Ctrl-D
+				return "", errors.New("the terminal has closed")
+			}
 			return "", errors.Join(ErrNoAnswer, io.EOF)
 		}
 		return strings.TrimSpace(got.line), nil

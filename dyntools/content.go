@@ -93,7 +93,7 @@ func itemOf(piece *Content) (protocol.ContentItem, error) {
 	case family == "audio":
 		return protocol.ContentItem{Type: protocol.InputAudio, AudioURL: dataURL(mediaType, piece.Data)}, nil
 	}
-	return protocol.ContentItem{}, fmt.Errorf("its content of the type %q is not text, an image or audio, so Codex cannot carry it", piece.MediaType)
+	return protocol.ContentItem{}, fmt.Errorf("its content of the type %q is not text, an image or audio, so a result cannot carry it", piece.MediaType)
 }
 
 // cut returns a piece's text as valid UTF-8, within the output limit.

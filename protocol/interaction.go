@@ -139,3 +139,15 @@ type InteractionList struct {
 	Interactions []Interaction `json:"interactions"`
 	NextCursor   *string       `json:"nextCursor" jsonschema:"nullable"`
 }
+
+// IsConfirmation reports whether the question is a form whose properties are empty,
+// which is how MCP asks for a yes or a no. Its answer is {}.
+func (i Interaction) IsConfirmation() bool {
+	var schema struct {
+		Properties           map[string]json.RawMessage
+		Required             []string
+		AdditionalProperties json.RawMessage
+	}
+	return i.Kind == KindForm && json.Unmarshal(i.Schema, &schema) == nil && schema.Properties != nil &&
+		len(schema.Properties)+len(schema.Required) == 0 && (schema.AdditionalProperties == nil || string(schema.AdditionalProperties) == "false")
+}

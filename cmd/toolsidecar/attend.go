@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -101,13 +103,28 @@ func (s *setup) answerCommand(question protocol.Interaction) string {
 	if question.Kind != protocol.KindApproval {
 		words = append(words, "VALUE")
 	}
-	if s.state != "" {
-		words = append(words, "--state", shellWord(string(s.state)))
+	return console.Line(strings.Join(words, " ")) + s.answerFlags(string(s.state))
+}
+
+// hostedAnswerFlags is answerFlags for a process that a host has started, whose
+// folder and variables are not those of the person's terminal.
+func (s *setup) hostedAnswerFlags() string {
+	state := cmp.Or(string(s.state), os.Getenv("TOOLSIDECAR_STATE"))
+	if absolute, err := filepath.Abs(state); err == nil && state != "" {
+		state = absolute
+	}
+	return s.answerFlags(state)
+}
+
+// answerFlags spells the flags that lead to a state, each after a space.
+func (s *setup) answerFlags(state string) (flags string) {
+	if state != "" {
+		flags += " --state " + shellWord(state)
 	}
 	if s.agent != "default" {
-		words = append(words, "--agent", shellWord(string(s.agent)))
+		flags += " --agent " + shellWord(string(s.agent))
 	}
-	return console.Line(strings.Join(words, " "))
+	return console.Line(flags)
 }
 
 func shellWord(word string) string {

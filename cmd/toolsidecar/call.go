@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/dyntools/connections"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -62,7 +64,7 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if !cfg.Narrow(args[0]) {
-		return errors.Join(unknownTool(args[0], cfg.Names()), missingConfig(cfg))
+		return errors.Join(f.unknownTool(ctx, args[0]), missingConfig(cfg))
 	}
 	params, err := f.params(args, cmp.Or(cfg.Limits().Line, defaultArgumentBytes))
 	if err != nil {
@@ -82,13 +84,15 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 	switch {
 	case err == nil:
 		err = f.print(result)
+		if result.Success && connections.MakesLink(args[0]) {
+			fmt.Fprintln(os.Stderr, "\nThis link ends with this process, so it will not work. By hand, use `toolsidecar connect NAME`.")
+		}
 	case interruptible.Err() != nil:
 		err = errors.New("the call was cancelled")
 	case terminated.Err() != nil:
 		err = fmt.Errorf("the call was stopped, and any open question is kept; to go on, repeat the command with --call-id %s", shellWord(params.CallID))
 	case errors.Is(err, protocol.UnknownTool): // an MCP server lacks it
-		list, _ := rt.Tools().Wait(interruptible) // the name says enough without it
-		err = unknownTool(args[0], toolNames(list))
+		return errors.Join(rt.Close(), f.unknownTool(interruptible, args[0]))
 	}
 	if err = errors.Join(err, finishJobs(interruptible, rt, meter), rt.Close()); err == nil && !result.Success {
 		return exitError{code: exitFailure}
@@ -96,7 +100,22 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 	return err
 }
 
-func unknownTool(name string, known []string) error {
+// unknownTool starts all MCP servers, since only they know their tools.
+func (f *callFlags) unknownTool(ctx context.Context, name string) error {
+	_, list, faults, err := surveyTools(ctx, f.setup)
+	if err != nil {
+		return errors.Join(fmt.Errorf("unknown tool %q", name), err)
+	}
+	for _, fault := range faults {
+		if fault.Hides(name) {
+			return fmt.Errorf("unknown tool %q, and its server is down: %s", name, fault.Error()) // not a fault of the config
+		}
+	}
+	known := toolNames(list)
+	// The names that share its first word come first, since the list is cut.
+	prefix, _, _ := strings.Cut(name, "_")
+	alike := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return !strings.Contains(other, prefix) })
+	known = append(alike, slices.DeleteFunc(known, func(other string) bool { return strings.Contains(other, prefix) })...)
 	return fmt.Errorf("unknown tool %q; the tools are: %s", name, cmp.Or(clip(strings.Join(known, ", "), 400), "none"))
 }
 
@@ -156,11 +175,11 @@ func (f *callFlags) print(result protocol.CallResult) error {
 	if (onTerminal || !result.Success) && text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	_, err := io.WriteString(os.Stdout, text)
-	for _, item := range result.ContentItems {
+	for _, item := range result.ContentItems { // first, as the text may end within a line
 		if media, _, found := strings.Cut(strings.TrimPrefix(item.ImageURL+item.AudioURL, "data:"), ";"); found {
 			fmt.Fprintf(os.Stderr, "[%s: --json prints it as a data URL]\n", console.Line(media))
 		}
 	}
+	_, err := io.WriteString(os.Stdout, text)
 	return err
 }

@@ -2,9 +2,9 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +26,8 @@ func newCheck() *cobra.Command {
 
 A fault is printed with its file and line, and the exit code is 2. A program
 that is missing or not executable gets a warning, and the exit code stays 0.
-MCP servers are started and listed, and one that is down gets a warning too.`,
+MCP servers are started and listed, and one that is down gets a warning too.
+An approval or a guardrail that names none of a server's tools is a fault.`,
 		Example:           `  toolsidecar check --config tools.toml`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -39,20 +40,21 @@ MCP servers are started and listed, and one that is down gets a warning too.`,
 	s := addSetup(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the file's path, the tools' names and the warnings as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var mu sync.Mutex
-		var heard []error
-		s.warn = func(err error) {
-			mu.Lock()
-			defer mu.Unlock()
-			heard = append(heard, err)
-		}
-		cfg, list, err := listTools(cmd.Context(), s)
+		cfg, list, faults, err := surveyTools(cmd.Context(), s)
 		if err != nil {
 			return err
 		}
 		found := verdict{Config: cfg.Path, Tools: toolNames(list)}
-		for _, warning := range append(cfg.Warnings(), heard...) {
+		for _, warning := range cfg.Warnings() {
 			found.Warnings = append(found.Warnings, warning.Error())
+		}
+		for _, fault := range faults {
+			if found.Warnings = append(found.Warnings, fault.Error()); fault.Unguarded {
+				err = errors.Join(err, fault)
+			}
+		}
+		if err != nil {
+			return err
 		}
 		if *asJSON {
 			return printJSON(found)

@@ -120,14 +120,14 @@ func (f *connectFlags) act(ctx context.Context, set *connections.Set, args []str
 	case f.forget:
 		done, err = "Nothing is stored for %s now. The service has not been told.\n", c.Forget(ctx)
 	case f.confirm != "":
-		err = c.Confirm(ctx, string(f.confirm))
+		done, err = "Confirmed the credential of %s.\n", c.Confirm(ctx, string(f.confirm))
 	case c.Type() == connections.OAuth:
 		err = c.SignIn(ctx, func(link string) {
 			fmt.Fprintln(os.Stderr, "Open this link in a browser on this machine. It works once, for 15 minutes.")
 			fmt.Println(console.Line(link))
 		})
 	default:
-		err = enterKey(ctx, c)
+		done, err = "Saved the key of %s. The next call tries it.\n", enterKey(ctx, c)
 	}
 	if err == nil {
 		fmt.Fprintf(os.Stderr, done, c.Name())

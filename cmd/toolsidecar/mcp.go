@@ -54,6 +54,6 @@ func (f *mcpFlags) run(ctx context.Context) error {
 	}
 	return mcpserver.Serve(hosted, rt, os.Stdin, os.Stdout, mcpserver.Options{
 		ServerInfo: version().Peer, Thread: string(f.thread), Inbox: f.ask == "inbox", Log: f.logger(),
-		Limits: cfg.Limits(),
+		AnswerFlags: f.hostedAnswerFlags(), Limits: cfg.Limits(),
 	})
 }

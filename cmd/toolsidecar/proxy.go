@@ -40,7 +40,7 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
 	return proxy.Options{
 		Inbox: f.ask == "inbox", Env: cfg.CodexEnv(os.Environ()), Stderr: os.Stderr, Log: f.logger(),
-		Limits: cfg.Limits(),
+		AnswerFlags: f.hostedAnswerFlags(), Limits: cfg.Limits(),
 	}
 }
 

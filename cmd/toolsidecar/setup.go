@@ -24,9 +24,9 @@ var errNoState = errors.New("there is no state file")
 type setup struct {
 	config, state, agent name
 	level                logLevel
-	held                 *heldLog         // if set, the log goes there
-	warn                 func(error)      // if set, it takes the MCP servers' warnings from the log
-	secrets              dyntools.Secrets // masked in the log, and by the runtime
+	held                 *heldLog                 // if set, the log goes there
+	warn                 func(config.ServerFault) // if set, it takes the MCP servers' warnings from the log
+	secrets              dyntools.Secrets         // masked in the log, and by the runtime
 }
 
 // name is a flag that cannot be set to nothing, so that an unset shell variable
@@ -106,7 +106,7 @@ func (s *setup) servers(cfg *config.Config) []dyntools.Toolset {
 	state, _ := s.statePath() // with none, nothing is remembered
 	warn, log := s.warn, s.logger()
 	if warn == nil {
-		warn = func(err error) { log.Warn().Msg(err.Error()) }
+		warn = func(fault config.ServerFault) { log.Warn().Msg(fault.Error()) }
 	}
 	return cfg.Servers(state, &s.secrets, warn)
 }

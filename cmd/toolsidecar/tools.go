@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -57,6 +58,18 @@ func listTools(ctx context.Context, s *setup) (*config.Config, protocol.ToolList
 	}
 	list, err := rt.Tools().Wait(ctx)
 	return cfg, list, errors.Join(err, rt.Close())
+}
+
+// surveyTools is listTools, but returns the MCP servers' faults in place of logging them.
+func surveyTools(ctx context.Context, s *setup) (cfg *config.Config, list protocol.ToolList, faults []config.ServerFault, err error) {
+	var mu sync.Mutex
+	s.warn = func(fault config.ServerFault) {
+		mu.Lock()
+		defer mu.Unlock()
+		faults = append(faults, fault)
+	}
+	cfg, list, err = listTools(ctx, s)
+	return cfg, list, faults, err
 }
 
 func toolNames(list protocol.ToolList) (names []string) {

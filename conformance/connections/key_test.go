@@ -50,12 +50,12 @@ func TestKeyInChromium(t *testing.T) {
 	m.has(missing.Details.Recovery["connectionInstructions"], "never ask for a key or any other secret in the chat")
 	link := h.link(missing)
 	m.has(b.open(visit{Link: link, Key: " "}), "The key is empty.")
-	m.has(b.open(visit{Link: link, Key: "mistyped"}), "Connected to shop")
+	m.has(b.open(visit{Link: link, Key: "mistyped"}), "Key saved for shop")
 	m.has(b.open(visit{Link: link}), "This link no longer works")
 
 	link = h.link(h.refused("orders", "connection_rejected", keyHints...))
 	m.has(h.call("connections_list", "{}"), `"state":"rejected"`)
-	m.has(b.open(visit{Link: link, Key: marker}), "Connected to shop")
+	m.has(b.open(visit{Link: link, Key: marker}), "Key saved for shop")
 	m.has(h.call("orders", "{}"), "3 orders for [masked]")
 
 	page := b.open(visit{Link: h.link(h.refused("payments", "connection_value_missing", keyHints...)), Key: marker})
@@ -134,7 +134,7 @@ func TestRecoveryTools(t *testing.T) {
 	if tools := m.run(0, "", "tools"); strings.Contains(tools, "connections_list") {
 		t.Fatal(tools)
 	}
-	m.configure("builtins = ['echo']\n" + inFile + strings.Replace(shop, "rejected_", "approval = true\nrejected_", 1) + "configure_tool = 'echo'")
+	m.configure("builtins = ['echo']\n" + inFile + strings.Replace(shop, "rejected_", "approval = true\nrejected_", 1) + "configure_integration_tool = 'echo'")
 	h := m.serve() // which approves nothing
 	h.refused("orders", "connection_value_missing", append(keyHints, "configureIntegrationTool")...)
 	m.has(h.text(h.start("oauth_start", `{"connection":"shop"}`), false), "use connections_create_handoff")
@@ -156,7 +156,7 @@ func TestConnectCommand(t *testing.T) {
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(marker+"\r\n", ""), "\x00") + "\x00"
 	for _, saved := range []string{marker, "\ufeff" + marker + "\r\n", utf16} {
 		h.refused("orders", "connection_value_missing", keyHints...)
-		m.has(m.run(0, saved, "connect", "shop"), "Connected shop")
+		m.has(m.run(0, saved, "connect", "shop"), "Saved the key of shop")
 		m.has(h.call("orders", "{}"), "3 orders")
 		m.has(m.run(0, "", "connect", "--json"), `"state": "ready"`)
 		m.run(0, "", "connect", "shop", "--forget")
@@ -172,6 +172,12 @@ func TestConnectCommand(t *testing.T) {
 	_, _ = m.written.ReadFrom(terminal) // it ends with an error on Linux
 	m.ok(cmd.Wait())
 	m.has(h.call("orders", "{}"), "3 orders")
+}
+
+func TestLinkOfACallByHandIsSaidToEnd(t *testing.T) {
+	m := newMachine(t)
+	m.configure(inFile + shop)
+	m.has(m.run(0, "", "call", "connections_create_handoff", `{"connection":"shop"}`), "ends with this process")
 }
 
 func TestNoKeyring(t *testing.T) {

@@ -108,7 +108,7 @@ func (s *server) end(signal syscall.Signal) int {
 	return s.cmd.ProcessState.ExitCode()
 }
 
-const inInbox = "`toolsidecar answer (\\w+)`"
+const inInbox = "`toolsidecar answer (\\w+) --state [^`]+`"
 
 func TestTypeScriptClient(t *testing.T) {
 	_, err := exec.LookPath("node")

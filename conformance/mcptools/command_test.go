@@ -60,7 +60,7 @@ func TestCommandsBearAilingServers(t *testing.T) {
 		t.Fatalf("the tools are %q", verdict.Tools)
 	}
 	contains(t, m.run(0, "tools"), append(reasons, "echo")...)
-	contains(t, m.run(1, "call", "dead_query"), "the database is locked", `unknown tool "dead_query"`)
+	contains(t, m.run(1, "call", "dead_query"), "the database is locked", `unknown tool "dead_query", and its server is down`)
 	contains(t, m.run(1, "call", "silent_query"), "start_timeout of 300ms")
 	if m.read("pids") == "" || m.silentRuns() {
 		t.Fatal("the silent server did not start, or was left running")

@@ -113,6 +113,7 @@ func (m *machine) listen(port string) (got string, kill func()) {
 
 // host drives `toolsidecar serve`, one request at a time.
 type host struct {
+	warning string // the one line that the log must have, if any
 	*sidecar.Process
 	t        *testing.T
 	sent     int
@@ -190,7 +191,7 @@ func (h *host) finish() {
 		}
 	}
 	h.request("shutdown", object{})
-	if exit := must(h.Wait()); exit != 0 || h.Stderr() != "" {
+	if exit := must(h.Wait()); exit != 0 || !strings.Contains(h.Stderr(), h.warning) || strings.Count(h.Stderr(), "\n") > min(len(h.warning), 1) {
 		h.t.Fatalf("exit %d: %s", exit, h.Stderr())
 	}
 }

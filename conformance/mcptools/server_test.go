@@ -31,6 +31,7 @@ func TestEverythingOnHTTP(t *testing.T) {
 }
 
 func callEverything(h *host) {
+	h.warning = `simulate-research-query\" is left out: it runs only as an MCP task`
 	h.works("echo", `{"message":"grüß dich"}`, "Echo: grüß dich")
 	h.works("get-annotated-message", `{"messageType":"error","includeImage":true}`, "Operation failed", "data:image/png;base64,")
 	h.works("get-resource-links", `{"count":2}`, "Resource link: demo://resource/dynamic/")
@@ -42,8 +43,7 @@ func callEverything(h *host) {
 	h.works("get-tiny-image", `{}`, "data:image/png;base64,")
 	// Always with data: its default is an address on the internet.
 	h.works("gzip-file-as-resource", `{"data":"data:text/plain,hello","name":"a.gz"}`, "Resource link: demo://resource/session/a.gz")
-	h.fails("gzip-file-as-resource", `{"data":"data:text/plain,hello","outputType":"resource"}`, `"application/gzip"`, "Codex cannot carry it")
-	h.fails("simulate-research-query", `{"topic":"x"}`, "requires task augmentation")
+	h.fails("gzip-file-as-resource", `{"data":"data:text/plain,hello","outputType":"resource"}`, `"application/gzip"`, "a result cannot carry it")
 	for _, toggle := range []string{"toggle-simulated-logging", "toggle-subscriber-updates"} {
 		h.works(toggle, `{}`, "Started")
 		h.works(toggle, `{}`, "Stopped")
@@ -78,6 +78,13 @@ func TestEndpointGoesAndComesBack(t *testing.T) {
 	m.listen(port)
 	first.works("echo", `{"message":"back"}`, "back") // its session has lapsed
 	second.works("echo", `{"message":"back"}`, "back")
+}
+
+func TestMistakenNamesAreExplained(t *testing.T) {
+	m := newMachine(t)
+	m.write("tools.toml", server+"command = ['node', %q, '.']\ntools.s_wirte_file.approval = true", m.peer("server-filesystem"))
+	contains(t, m.run(2, "check"), "tools.toml:5: tools.s.tools.s_wirte_file", `did you mean "write_file"?`)
+	contains(t, m.run(1, "call", "write_file"), "the tools are: s_write_file, s_create_directory")
 }
 
 func TestFilesystem(t *testing.T) {

@@ -16,7 +16,7 @@ type Connection interface {
 	// one, and otherwise the failure to tell the model.
 	Rejected(ctx context.Context, secret string) error
 	// LacksScope returns the failure of a token that may not do what was asked.
-	LacksScope(needed string) error
+	LacksScope(ctx context.Context, needed string) error
 }
 
 func (c Config) checkExitCodes() error {
@@ -51,7 +51,7 @@ func (c *command) credential(ctx context.Context) (secret string, variables []st
 func (c *command) failed(ctx context.Context, state *os.ProcessState, secret string, out *output) (dyntools.Result, error) {
 	switch state.ExitCode() {
 	case c.ScopeExitCode:
-		return dyntools.Result{}, c.Connection.LacksScope("")
+		return dyntools.Result{}, c.Connection.LacksScope(ctx, "")
 	case c.RejectedExitCode:
 		if err := c.Connection.Rejected(ctx, secret); err != nil {
 			return dyntools.Result{}, err

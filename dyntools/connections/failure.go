@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -19,7 +21,10 @@ const (
 // ToolNames lists the tools of [Set.Toolset], sorted.
 func ToolNames() []string { return []string{handoffTool, listTool, oauthTool} }
 
-func (c *Connection) failf(code protocol.AuthCode, format string, args ...any) error {
+// MakesLink reports whether a tool gives a link, which ends with its process.
+func MakesLink(tool string) bool { return tool == handoffTool || tool == oauthTool }
+
+func (c *Connection) failf(code protocol.AuthCode, format string, args ...any) *protocol.AuthFailure {
 	return &protocol.AuthFailure{
 		Code: code, Message: c.set.options.Secrets.Mask(fmt.Sprintf(format, args...)),
 		Details: protocol.AuthDetails{Category: protocol.AuthCategory, Connection: c.Name(), Recovery: c.recovery(code)},
@@ -29,20 +34,33 @@ func (c *Connection) failf(code protocol.AuthCode, format string, args ...any) e
 func (c *Connection) recovery(code protocol.AuthCode) protocol.Recovery {
 	r := protocol.Recovery{ListConnectionsTool: listTool, ConfigureIntegrationTool: c.config.ConfigureTool}
 	switch {
-	case code == protocol.AuthScopeInsufficient:
-		r.ScopeInstructions = fmt.Sprintf("Do not retry, and do not start a new sign-in: the same consent would fail the same way. "+
-			"Tell the person which permission is lacking. It must be added to the scopes of [connections.%s] in the config, "+
-			"or granted to their account by the service.", c.Name())
+	case code == protocol.AuthScopeInsufficient: // LacksScope knows what to say
+	case code == protocol.AuthRefreshFailed:
+		r.StartOAuthTool, r.OAuthInstructions = oauthTool, "The fault may pass, so first wait a moment and repeat the call. Only if it keeps failing: "+c.Advice()
 	case c.config.Type == OAuth:
-		r.StartOAuthTool = oauthTool
-		r.OAuthInstructions = fmt.Sprintf(`Call %s with {"connection": %q} and give the person its authorizationUrl, to open in their own browser. `+
-			"Do not open it yourself, and never ask for a password, code or token in the chat. When they have signed in, repeat the call that failed.", oauthTool, c.Name())
+		r.StartOAuthTool, r.OAuthInstructions = oauthTool, c.Advice()
 	default:
-		r.CreateConnectionTool = handoffTool
-		r.ConnectionInstructions = fmt.Sprintf(`Call %s with {"connection": %q} and give the person its url, where they enter the key. `+
-			"Do not open it yourself, and never ask for a key or any other secret in the chat. When they have saved it, repeat the call that failed.", handoffTool, c.Name())
+		r.CreateConnectionTool, r.ConnectionInstructions = handoffTool, c.Advice()
 	}
 	return r
+}
+
+// Advice tells a model how to get the connection a new credential.
+func (c *Connection) Advice() string {
+	tool, field, act, secret, done := handoffTool, "url", "where they enter the key", "a key or any other secret", "saved it"
+	if c.config.Type == OAuth {
+		tool, field, act, secret, done = oauthTool, "authorizationUrl", "to open in their own browser", "a password, code or token", "signed in"
+	}
+	if c.store().present() == nil {
+		return fmt.Sprintf(`Call %s with {"connection": %q} and give the person its %s, %s. `+
+			"Do not open it yourself, and never ask for %s in the chat. When they have %s, repeat the call that failed.", tool, c.Name(), field, act, secret, done)
+	}
+	var or string
+	if c.config.FromEnv != "" {
+		or = ", or put the key in the variable " + c.config.FromEnv
+	}
+	return fmt.Sprintf(`This machine has no keyring, so %s would fail for now. Tell the person to set secret_store = "file" in the config%s, `+
+		"and to restart the sidecar. Then repeat the call that failed, and never ask for %s in the chat.", tool, or, secret)
 }
 
 func (c *Connection) missingf(format string, args ...any) error {
@@ -93,11 +111,24 @@ func (c *Connection) rejected(secret string) error {
 
 // LacksScope returns the failure for a service that said insufficient_scope.
 // needed is the scopes that it named, if any.
-func (c *Connection) LacksScope(needed string) error {
-	if needed != "" {
-		needed = " The service asks for: " + c.quote(needed) + "."
+func (c *Connection) LacksScope(ctx context.Context, needed string) error {
+	asks, lacking := "", " with the lacking one added"
+	if needed = c.quote(needed); needed != "" {
+		asks, lacking = " The service asks for: "+needed+".", ""
 	}
-	return c.failf(protocol.AuthScopeInsufficient, "The token of the connection %s lacks a scope that this call needs.%s", c.Name(), needed)
+	scopes := slices.Concat(c.config.Scopes, strings.Fields(needed))
+	if stored, err := c.read(ctx); err == nil && c.fits(stored.Active) && stored.Active.Grant != nil {
+		scopes = slices.Concat(scopes, stored.Active.Grant.Asked, stored.Active.Grant.Scopes)
+	}
+	for i, scope := range scopes {
+		scopes[i] = strconv.Quote(scope)
+	}
+	slices.Sort(scopes)
+	failure := c.failf(protocol.AuthScopeInsufficient, "The token of the connection %s lacks a scope that this call needs.%s", c.Name(), asks)
+	failure.Details.Recovery.ScopeInstructions = fmt.Sprintf("Do not retry, and do not start a new sign-in: the same consent would fail the same way. "+
+		"Tell the person which permission is lacking. The service must allow it for their account, and [connections.%s] in the config needs scopes = [%s]%s. "+
+		"That is the whole list, since it replaces the scopes that are asked for now.", c.Name(), strings.Join(slices.Compact(scopes), ", "), lacking)
+	return failure
 }
 
 // quote makes a short line of what a server said.

@@ -28,6 +28,7 @@ type grant struct {
 	Client       client    `json:"client"`
 	Resource     string    `json:"resource,omitempty"`
 	Scopes       []string  `json:"scopes"`
+	Asked        []string  `json:"asked,omitempty"` // a server may leave offline_access out of Scopes
 	RefreshToken string    `json:"refreshToken,omitempty"`
 	Due          time.Time `json:"due,omitzero"` // when to refresh; zero if the token does not expire
 	Expiry       time.Time `json:"expiry,omitzero"`

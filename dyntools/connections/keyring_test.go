@@ -29,6 +29,7 @@ func TestNoKeyringPointsToTheFileStore(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey})
 	r.vault.failing("reach")
 	r.has(r.fails(r.check(), protocol.AuthValueMissing), hint)
+	r.has(recoveryOf(r.check()).ConnectionInstructions, "would fail for now. Tell the person to set "+hint)
 	r.has(r.Enter(t.Context(), marker), hint)
 	r.vault.failing("get") // a bus, but no keyring on it
 	_, err := r.handoff(t.Context())

@@ -41,16 +41,20 @@ func (c *Connection) form(mistake string) page {
 }
 
 func (c *Connection) saved(entered *credential, confirmed bool) page {
+	title := "Key saved for " + c.Name() // no service has seen it yet
+	if c.config.Type == OAuth {
+		title = "Connected to " + c.Name()
+	}
 	switch {
 	case confirmed:
-		return page{Kind: "done", Title: "Connected to " + c.Name(), Text: "You can close this tab."}
+		return page{Kind: "done", Title: title, Text: "You can close this tab."}
 	case c.config.Approval:
 		return page{
 			Kind: "done", Title: "One more step for " + c.Name(), Code: entered.code(),
 			Text: "Tell your agent to try again. You will be asked to confirm the new credential: say yes if the question shows this code.",
 		}
 	}
-	return page{Kind: "done", Title: "Connected to " + c.Name(), Text: "You can close this tab, and tell your agent to try again."}
+	return page{Kind: "done", Title: title, Text: "You can close this tab, and tell your agent to try again."}
 }
 
 func problem(title, text string) page { return page{Kind: "problem", Title: title, Text: text} }

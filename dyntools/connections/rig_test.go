@@ -107,6 +107,11 @@ func (r rig) fails(err error, code protocol.AuthCode) string {
 	return failure.Message
 }
 
+func recoveryOf(err error) protocol.Recovery {
+	failure, _ := errors.AsType[*protocol.AuthFailure](err)
+	return failure.Details.Recovery
+}
+
 func (r rig) state() string { return r.status(r.Context()).State }
 
 // check returns why a call would not start.

@@ -134,7 +134,7 @@ func (c *Connection) finishFlow(ctx context.Context, f *flow, reply url.Values) 
 		return nil, errors.New(c.describe(err))
 	}
 	entered := c.newCredential("")
-	entered.Grant = &grant{Client: f.client, Resource: f.authority.resource, Scopes: f.authority.scopes}
+	entered.Grant = &grant{Client: f.client, Resource: f.authority.resource, Scopes: f.authority.scopes, Asked: f.authority.scopes}
 	entered = c.withToken(entered, token)
 	return entered, c.keep(ctx, entered, f.confirmed || !c.config.Approval)
 }

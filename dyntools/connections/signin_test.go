@@ -225,6 +225,7 @@ func TestFailedRefreshKeepsTheSignIn(t *testing.T) {
 	r.pass(time.Minute)
 	failure := r.fails(r.check(), protocol.AuthRefreshFailed)
 	r.has(failure, "answered 503.")
+	r.has(recoveryOf(r.check()).OAuthInstructions, "first wait a moment and repeat the call")
 	r.equal(strings.Contains(failure, marker), false)
 	a.with(func() { a.interfere = nil })
 	r.equal(r.current(), "access-2")

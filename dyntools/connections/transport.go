@@ -107,7 +107,7 @@ func (t *transport) send(request *http.Request, body io.ReadCloser, secret strin
 	if t.config.Type == OAuth && (unauthorized || response.StatusCode == http.StatusForbidden) {
 		if needed, lacking := scopeSignal(response); lacking {
 			_ = response.Body.Close()
-			return nil, t.LacksScope(needed)
+			return nil, t.LacksScope(request.Context(), needed)
 		}
 	}
 	if unauthorized {

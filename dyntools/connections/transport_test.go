@@ -130,3 +130,13 @@ func TestOnlyAnExactScopeSignalCounts(t *testing.T) {
 	}
 	r.equal(a.refreshes.Load(), 0)
 }
+
+func TestScopeInstructionsGiveTheWholeList(t *testing.T) {
+	r, _ := signedIn(t)
+	r.ok(r.change(t.Context(), func(stored *record) error { // as after a discovery
+		stored.Active.Grant.Asked = append(stored.Active.Grant.Asked, offlineAccess)
+		return nil
+	}))
+	r.has(recoveryOf(r.LacksScope(t.Context(), "admin read")).ScopeInstructions, `scopes = ["admin", "offline_access", "read", "write"]. `)
+	r.has(recoveryOf(r.LacksScope(t.Context(), "")).ScopeInstructions, `"write"] with the lacking one added`)
+}

@@ -171,7 +171,20 @@ func (r *remote) fail(ctx context.Context, call *dyntools.Call, err error) (dynt
 
 // unavailable keeps err in the chain, as it may be a failed sign-in.
 func (s *server) unavailable(err error) error {
+	if status, ok := errors.AsType[*statusError](err); ok && status.code < http.StatusInternalServerError {
+		return fmt.Errorf("the MCP server %s refused the call: %w", s.Name, err)
+	}
+	if adviser, ok := s.Connection.(interface{ Advice() string }); ok && s.suspectsCredential(err) {
+		err = fmt.Errorf("%w\nIts credential, from the connection %s, may be the cause. If so: %s", err, s.Connection.Name(), adviser.Advice())
+	}
 	return fmt.Errorf("the call was not made, as the MCP server %s is not available: %w", s.Name, err)
+}
+
+// suspectsCredential reports whether a program that was given a secret has exited.
+// It has no other way to refuse one at its start.
+func (s *server) suspectsCredential(err error) bool {
+	_, exited := errors.AsType[*exitError](err)
+	return exited && s.Connection != nil
 }
 
 // describe spells an error, with the code and the data of a server's own.

@@ -54,11 +54,11 @@ type Config struct {
 	Connection dyntools.Connection
 
 	// Include and Exclude are patterns, as for [path.Match], of the server's own
-	// names. An empty Include takes all, and Exclude wins.
+	// names or else of those served. An empty Include takes all, and Exclude wins.
 	Include, Exclude []string
 	// Defaults hold for each tool that has no entry in Tools.
 	Defaults Settings
-	// Tools are keyed by the server's own names.
+	// Tools are keyed by the server's own names, or by those served.
 	Tools map[string]Settings
 
 	// StartTimeout is how long a list or a call waits for the server to start.
@@ -72,7 +72,7 @@ type Config struct {
 	Secrets *dyntools.Secrets
 	// Warn may be nil. It hears once of each failed start, tool that is left out,
 	// and setting that names no tool.
-	Warn func(*dyntools.ConfigError)
+	Warn func(*Warning)
 }
 
 // Settings are those of one of a server's tools.
@@ -86,8 +86,20 @@ type Settings struct {
 	// Typed declares the server's output schema, if that is a closed object. It is
 	// for tools that programs call: they get the structured result, where a model
 	// gets the content.
-	Typed   bool
+	Typed bool
+	// Guards says that the entry adds an approval or a guardrail. If it then names no
+	// tool, all of the server's tools need approval.
+	Guards  bool
 	Options []dyntools.Option
+}
+
+// Warning is what is found wrong once the server has been started. The key of an
+// entry of Tools has "tools." before it.
+type Warning struct {
+	dyntools.ConfigError
+	// Down says that the server gave no list, and Unguarded that an entry with
+	// [Settings.Guards] names no tool.
+	Down, Unguarded bool
 }
 
 // Check returns a [*dyntools.ConfigError] if the definition is faulty. It starts nothing.
@@ -185,7 +197,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MessageLimit = cmp.Or(c.MessageLimit, 64<<20)
 	c.Secrets = cmp.Or(c.Secrets, new(dyntools.Secrets))
 	if c.Warn == nil {
-		c.Warn = func(*dyntools.ConfigError) {}
+		c.Warn = func(*Warning) {}
 	}
 	var err error
 	c.Dir, err = filepath.Abs(c.Dir)
@@ -212,4 +224,9 @@ func (c Config) identity() string {
 	}{c.Name, c.Dir, c.Cwd, c.URL, connection, c.Command, slices.Sorted(slices.Values(c.PassEnv)), c.Env, c.Headers},
 		jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// source sums up where the server is. Tools seen at another source are not its.
+func (c Config) source() string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(encode(append([]string{c.URL, c.Cwd}, c.Command...))))
 }

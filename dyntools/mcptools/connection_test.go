@@ -34,11 +34,20 @@ func TestProgramGetsNewKeyOnNextCall(t *testing.T) {
 	f := newFolder(t)
 	h, key := f.connected(t, f.program(legacyRevision), connections.Config{Type: connections.APIKey, Env: "KEY"})
 	contains(t, h.names(), sdkTools) // it lists them with no key
+	contains(t, h.warned(), "served as it lists them with no credential")
 	h.send("s_key", `{}`).fails(`"code":"connection_value_missing"`, "connections_create_handoff")
 	for _, secret := range []string{firstKey, secondKey} {
 		must(0, key.Enter(t.Context(), secret))
 		equal(t, strings.Contains(h.send("s_key", `{}`).gives(fmt.Sprintf("has %d characters", len(secret))), "marker"), false)
 	}
+}
+
+func TestExitAtStartPointsToTheConnection(t *testing.T) {
+	f := newFolder(t)
+	f.write("fault", "down")
+	h, _ := f.connected(t, f.program("raw"), connections.Config{Type: connections.APIKey, Env: "KEY", FromCommand: []string{"echo", firstKey}})
+	h.send("s", `{}`).fails("the database is locked", "from the connection k", `connections_create_handoff with {"connection": "k"}`)
+	contains(t, h.warned(), "`toolsidecar connect k`")
 }
 
 func TestKeyIsMaskedInStderrAndCache(t *testing.T) {

@@ -51,7 +51,7 @@ func newHostWith(t testing.TB, options dyntools.Options, configs ...Config) *hos
 	t.Helper()
 	h := &host{TB: t, questions: make(chan protocol.Interaction, 64), progress: make(chan string, 64)}
 	for _, c := range configs {
-		c.Secrets, c.Warn = options.Secrets, func(warning *dyntools.ConfigError) {
+		c.Secrets, c.Warn = options.Secrets, func(warning *Warning) {
 			h.mu.Lock()
 			defer h.mu.Unlock()
 			h.warnings = append(h.warnings, warning.Error())

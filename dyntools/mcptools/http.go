@@ -145,8 +145,11 @@ func (t *trip) explain(ctx context.Context, err error) error {
 	return errors.New(t.plain(err))
 }
 
-// plain leaves the URL out of an error, as it may hold a secret.
+// plain leaves out of an error the URL, which may hold a secret, and Go's types.
 func (t *trip) plain(err error) string {
+	if strings.Contains(err.Error(), "unmarshaling jsonrpc message") { // the SDK keeps only the text
+		return "it is not a JSON-RPC message"
+	}
 	return strings.ReplaceAll(err.Error(), fmt.Sprintf(" %q", t.config.URL), "")
 }
 

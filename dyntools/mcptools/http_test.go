@@ -32,6 +32,10 @@ func TestFailedPostIsNotSentAgain(t *testing.T) {
 	status := func(code int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "sorry", code) }
 	}
+	forbidden := func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="write"`)
+		status(403)(w, r)
+	}
 	body := func(mediaType, text string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", mediaType)
@@ -43,15 +47,17 @@ func TestFailedPostIsNotSentAgain(t *testing.T) {
 		state protocol.CallState
 		want  string
 	}{
-		"hang-up":    {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, protocol.CallUnknown, "EOF"},
-		"cut stream": {body("text/event-stream", ": wait\n\n"), protocol.CallUnknown, "without response"},
-		"cut JSON":   {body("application/json", `{"jsonrpc":`), protocol.CallUnknown, "could not be read"},
-		"page":       {body("text/html", "<p>"), protocol.CallUnknown, "text/html"},
-		"502":        {status(502), protocol.CallUnknown, "502 Bad Gateway: sorry"},
-		"429":        {status(429), protocol.CallFailed, "429 Too Many Requests"},
-		"400":        {status(400), protocol.CallFailed, "400 Bad Request"},
-		"401":        {status(401), protocol.CallFailed, "must name a connection"},
-		"redirect":   {http.RedirectHandler("http://127.0.0.1:1/mcp", http.StatusTemporaryRedirect).ServeHTTP, protocol.CallFailed, "redirects to http://127.0.0.1:1/mcp"},
+		"hang-up":     {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, protocol.CallUnknown, "EOF"},
+		"cut stream":  {body("text/event-stream", ": wait\n\n"), protocol.CallUnknown, "without response"},
+		"cut JSON":    {body("application/json", `{"jsonrpc":`), protocol.CallUnknown, "could not be read"},
+		"page":        {body("text/html", "<p>"), protocol.CallUnknown, "text/html"},
+		"502":         {status(502), protocol.CallUnknown, "502 Bad Gateway: sorry"},
+		"429":         {status(429), protocol.CallFailed, "429 Too Many Requests"},
+		"403":         {forbidden, protocol.CallFailed, `s refused the call: it answered 403 Forbidden: sorry (it asks for the scope "write")`},
+		"no JSON-RPC": {body("application/json", `[1]`), protocol.CallUnknown, "(it is not a JSON-RPC message)"},
+		"400":         {status(400), protocol.CallFailed, "400 Bad Request"},
+		"401":         {status(401), protocol.CallFailed, "must name a connection"},
+		"redirect":    {http.RedirectHandler("http://127.0.0.1:1/mcp", http.StatusTemporaryRedirect).ServeHTTP, protocol.CallFailed, "redirects to http://127.0.0.1:1/mcp"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFolder(t)

@@ -24,7 +24,8 @@ type definition = json.RawMessage
 
 // listing is what is known of a server's tools. It is also the cache's format.
 type listing struct {
-	Tools []definition `json:"tools"`
+	Source string       `json:"source"`
+	Tools  []definition `json:"tools"`
 	// Names are those given, by the server's own, so that a tool keeps its name when
 	// one that clashes with it comes or goes.
 	Names map[string]string `json:"names"`
@@ -79,6 +80,7 @@ func (s *server) readPages(ctx context.Context, session *session) ([]definition,
 		}
 		if cursor = p.NextCursor; seen[cursor] { // the end, or a loop that has nothing more to give
 			session.listed.Store(true)
+			session.looped.Store(cursor != "")
 			return definitions, nil
 		}
 	}
@@ -131,11 +133,11 @@ func (s *server) readPage(ctx context.Context, session *session, cursor string) 
 	return p, err
 }
 
-// readListing returns nothing for a file that is missing or damaged: the server's
-// next list replaces it.
-func readListing(path string) (known listing) {
-	if raw, err := os.ReadFile(path); err != nil || decode(raw, &known) != nil {
-		return listing{}
+// readListing returns nothing for a file that is missing, damaged or of another
+// source: the server's next list replaces it.
+func readListing(path, source string) (known listing) {
+	if raw, err := os.ReadFile(path); err != nil || decode(raw, &known) != nil || known.Source != source {
+		return listing{Source: source}
 	}
 	return known
 }

@@ -35,7 +35,21 @@ func TestCursorsThatLoopEnd(t *testing.T) {
 	f.write("list", pageOf("1", "a"))
 	f.write("list1", pageOf("2"))
 	f.write("list2", pageOf("1", "a", "b"))
-	equal(t, newHost(t, f.program("raw")).names(), "s_a s_b")
+	h := newHost(t, f.program("raw"))
+	equal(t, h.names(), "s_a s_b")
+	contains(t, h.warned(), "repeats a nextCursor")
+}
+
+func TestToolsLastSeenAreOfOneCommand(t *testing.T) {
+	f := newFolder(t)
+	c := f.program("raw")
+	first := newHost(t, c)
+	equal(t, first.names(), "s_do")
+	first.stop()
+	c.Command = []string{"./another"}
+	h := newHost(t, c)
+	equal(t, h.names(), "")
+	contains(t, h.warned(), "its tools are not known")
 }
 
 func TestIncludeAndExclude(t *testing.T) {
@@ -70,11 +84,12 @@ func TestNamesAreValidAndStable(t *testing.T) {
 func TestFaultyToolIsLeftOutAlone(t *testing.T) {
 	f := newFolder(t)
 	f.write("list", `{"tools":[null,7,{"name":"text","inputSchema":{"type":"string"}},{"name":"odd","description":1},`+
-		`{"name":"twice"},{"name":"twice","title":"Other"},{"name":"bare"},`+
+		`{"name":"twice"},{"name":"twice","title":"Other"},{"name":"bare"},{"name":"task","execution":{"taskSupport":"required"}},`+
 		`{"name":"union","inputSchema":{"oneOf":[{"properties":{"id":{"type":"integer"}},"required":["id"]},{"properties":{"url":{"type":"string"}},"required":["url"]}]}}]}`)
 	h := newHost(t, f.program("raw"))
 	equal(t, h.names(), "s_bare s_union")
-	contains(t, h.warned(), `"text" is left out: input schema: it describes no object`, `"odd" is left out`, `"twice" is left out`, "it has no name")
+	contains(t, h.warned(), `"text" is left out: input schema: it describes no object`, `"twice" is left out`, "it has no name",
+		`"odd" is left out: its definition is malformed: description has the wrong type`, `"task" is left out: it runs only as an MCP task`)
 	h.send("s_union", `{"url":"x"}`).gives("done")
 	h.send("s_union", `{"id":"x"}`).fails("Invalid arguments: id")
 }

@@ -1,8 +1,11 @@
 package mcptools
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -60,7 +63,11 @@ func clientInfo() protocol.Peer { return protocol.Peer{Name: "toolsidecar", Vers
 // decode takes what servers really send: half a surrogate pair, where they cut a
 // text, and a name twice.
 func decode(raw []byte, target any) error {
-	return jsonv2.Unmarshal(raw, target, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	err := jsonv2.Unmarshal(raw, target, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if wrong, ok := errors.AsType[*jsonv2.SemanticError](err); ok { // whose text names Go's types
+		return fmt.Errorf("%.200s has the wrong type", cmp.Or(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "it"))
+	}
+	return err
 }
 
 // encode is for values that cannot fail: those made of strings and checked JSON.

@@ -53,10 +53,11 @@ func TestMendedSchemaTakesWhatServerDoes(t *testing.T) {
 }
 
 func TestSchemaLimits(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
-		strings.Repeat(`{"items":`, 100) + "{}" + strings.Repeat("}", 100):    "nested more than 64",
-		`{"description":"` + strings.Repeat("x", maxSchemaBytes) + `"}`:       "more than 1048576 bytes",
-		`{"allOf":[` + strings.Repeat(`{"$ref":"#/allOf/0"},`, 9999) + "{}]}": "too intricate",
+		strings.Repeat(`{"items":`, 100) + "{}" + strings.Repeat("}", 100):                                              "nested more than 64",
+		`{"description":"` + strings.Repeat("x", maxSchemaBytes) + `"}`:                                                 "more than 1048576 bytes",
+		`{"allOf":[` + strings.Repeat(`{"$ref":"#/allOf/0"},`, 99) + `{"title":"` + strings.Repeat("x", 1<<19) + `"}]}`: "too intricate",
 		`[]`: "not a JSON object",
 	} {
 		if _, err := mendSchema(json.RawMessage(text), forArguments); err == nil || !strings.Contains(err.Error(), want) {

@@ -171,5 +171,5 @@ func TestCacheNeverHidesLiveList(t *testing.T) {
 
 	f.write("cache/s.json", `{"tools":[{"na`)
 	equal(t, newHost(t, f.program("raw")).names(), "s_do")
-	equal(t, len(readListing(f.path("cache/s.json")).Tools), 1)
+	equal(t, len(readListing(f.path("cache/s.json"), must(f.program("raw").withDefaults()).source()).Tools), 1)
 }

@@ -61,6 +61,7 @@ type session struct {
 	revision atomic.Value // a string, once the handshake is over
 	notifies bool         // the server says when its tools change
 	listed   atomic.Bool  // it has listed its tools
+	looped   atomic.Bool  // its last list repeated a cursor
 
 	mu        sync.Mutex
 	sent      int64

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
 
 // idleTimeout is below the 5 s after which Node and uvicorn close a connection. A
@@ -38,7 +39,23 @@ func (t *trip) readStatus(request *http.Request, response *http.Response) error 
 		status.reply, body = reply.Error, []byte(reply.Error.Message)
 	}
 	status.body = fmt.Sprintf("%.*s", maxReason/4, strings.Join(strings.Fields(t.config.Secrets.Mask(string(body))), " "))
+	if scope := t.askedScope(response); scope != "" {
+		if status.body = strings.TrimSpace(status.body + scope); status.reply != nil {
+			status.reply.Message += scope
+		}
+	}
 	return status
+}
+
+// askedScope returns a clause with the scope that a response's challenge names, or nothing.
+func (t *trip) askedScope(response *http.Response) string {
+	challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // a malformed one says nothing
+	for _, challenge := range challenges {
+		if scope := challenge.Params["scope"]; scope != "" {
+			return fmt.Sprintf(" (it asks for the scope %.300q)", t.config.Secrets.Mask(scope))
+		}
+	}
+	return ""
 }
 
 // mayBeLapse reports whether the status may say that the session is over. 404 is the

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -28,6 +27,9 @@ type remote struct {
 	Annotations  struct {
 		ReadOnlyHint json.RawMessage `json:"readOnlyHint"`
 	} `json:"annotations"`
+	Execution struct {
+		TaskSupport string `json:"taskSupport"`
+	} `json:"execution,omitzero"`
 
 	server   *server
 	settings Settings
@@ -35,20 +37,31 @@ type remote struct {
 
 // offerLocked makes tools of a listing, and notes in it the names that they got.
 func (t *toolset) offerLocked(known *listing) []*dyntools.Tool {
-	warn := func(text string) { t.warnLocked("", text) }
-	remotes := t.readRemotes(known.Tools, warn)
+	remotes := t.readRemotes(known.Tools, t.warnLocked)
 	owns := slices.Sorted(maps.Keys(remotes))
-	if t.current {
-		t.checkMentions(owns, t.warnLocked)
-	}
 	known.Names = assignNames(t.Name, owns, known.Names)
+	mention := func(fault Warning, text string) {
+		if t.current { // an older list proves nothing
+			t.reportLocked(fault, text)
+		}
+	}
+	all := roster{t.Name, owns, known.Names}
+	included, excluded := all.matching("include", t.Include, mention), all.matching("exclude", t.Exclude, mention)
+	settings, unguarded := all.assign(t.Tools, mention)
 	tools := []*dyntools.Tool{}
 	for _, own := range owns {
-		if len(t.Include) > 0 && !matchesAny(t.Include, own) || matchesAny(t.Exclude, own) {
+		if len(t.Include) > 0 && !included[own] || excluded[own] {
 			continue
 		}
-		if tool, err := remotes[own].tool(known.Names[own]); err != nil {
-			warn(fmt.Sprintf("the MCP tool %.200q is left out: %v", own, err))
+		r, set := remotes[own], false
+		if r.settings, set = settings[own]; !set {
+			r.settings = t.Defaults
+		}
+		if unguarded { // any of them may be the one that was meant
+			r.settings.Options = append(slices.Clip(r.settings.Options), dyntools.Approval())
+		}
+		if tool, err := r.tool(known.Names[own]); err != nil {
+			t.warnLocked(fmt.Sprintf("the MCP tool %.200q is left out: %v", own, err))
 		} else {
 			tools = append(tools, tool)
 		}
@@ -69,10 +82,6 @@ func (s *server) readRemotes(definitions []definition, warn func(string)) map[st
 		case r.Name == "":
 			warn("an MCP tool is left out: it has no name")
 		case first[r.Name] == nil:
-			var own bool
-			if r.settings, own = s.Tools[r.Name]; !own {
-				r.settings = s.Defaults
-			}
 			remotes[r.Name], first[r.Name] = r, d
 		case !bytes.Equal(first[r.Name], d):
 			warn(fmt.Sprintf("the MCP tool %.200q is left out: the server defines it in two ways", r.Name))
@@ -82,32 +91,10 @@ func (s *server) readRemotes(definitions []definition, warn func(string)) map[st
 	return remotes
 }
 
-// checkMentions warns of what the config says of tools that the server lacks.
-func (s *server) checkMentions(owns []string, warn func(key, text string)) {
-	has := fmt.Sprintf("; it has %.1000s", cmp.Or(strings.Join(owns, ", "), "none"))
-	for key, patterns := range map[string][]string{"include": s.Include, "exclude": s.Exclude} {
-		for _, pattern := range patterns {
-			if !slices.ContainsFunc(owns, func(own string) bool { return matchesAny([]string{pattern}, own) }) {
-				warn(key, fmt.Sprintf("%q matches none of the MCP server's tools%s", pattern, has))
-			}
-		}
-	}
-	for own := range s.Tools {
-		if !slices.Contains(owns, own) {
-			warn("tools."+own, fmt.Sprintf("the MCP server has no tool %q, so these settings do nothing%s", own, has))
-		}
-	}
-}
-
-// matchesAny lets * and ? match a slash, which is nothing special in a name.
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matched, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00")) // they are checked
-		return matched
-	})
-}
-
 func (r *remote) tool(name string) (*dyntools.Tool, error) {
+	if r.Execution.TaskSupport == "required" {
+		return nil, errors.New("it runs only as an MCP task, which the sidecar does not offer")
+	}
 	input, err := mendSchema(r.InputSchema, forArguments)
 	if err != nil {
 		return nil, fmt.Errorf("input schema: %w", err)

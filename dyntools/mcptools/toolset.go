@@ -33,6 +33,7 @@ type toolset struct {
 	mu      sync.Mutex
 	known   listing
 	current bool // the runtime has the tools of known, and the server confirmed them
+	asGuest bool // known is what this run got with no credential
 	tools   []*dyntools.Tool
 	update  func([]*dyntools.Tool)
 	warned  map[string]bool
@@ -74,7 +75,7 @@ func openToolset(config Config) (*toolset, error) {
 func (t *toolset) watch(ctx context.Context, update func([]*dyntools.Tool)) {
 	defer t.stop(errClosed)
 	t.mu.Lock()
-	t.update, t.known = update, readListing(t.Cache)
+	t.update, t.known = update, readListing(t.Cache, t.source())
 	t.mu.Unlock()
 	for pause := (backoff{}); ctx.Err() == nil; sleep(ctx, listPause, nil) {
 		switch session, err := t.try(ctx); {
@@ -96,7 +97,7 @@ func (t *toolset) follow(ctx context.Context, session *session, pause *backoff) 
 	case <-session.ctx.Done():
 		if exit, ok := errors.AsType[*exitError](context.Cause(session.ctx)); ok {
 			t.mu.Lock()
-			t.warnLocked("", "the MCP server is started again, as "+exit.Error())
+			t.warnLocked("the MCP server is started again, as " + exit.Error())
 			t.mu.Unlock()
 		}
 		sleep(ctx, pause.next(), t.doubted)
@@ -119,7 +120,7 @@ func (t *toolset) try(ctx context.Context) (*session, error) {
 	began := time.Now()
 	t.awaited.Store(false)
 	session, err := t.refreshInTime(ctx)
-	peeks := needsSignIn(err) && !t.peeked
+	peeks := (needsSignIn(err) || t.suspectsCredential(err)) && !t.peeked
 	if peeks {
 		t.peeked = true
 		t.peek(ctx, began.Add(t.StartTimeout))
@@ -173,8 +174,11 @@ func (t *toolset) refresh(ctx context.Context) (*session, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if session.looped.Load() {
+		t.warnLocked("the MCP server's list of tools repeats a nextCursor, so some tools may be missing")
+	}
 	if next := t.known.with(definitions); !t.current || !next.equal(t.known) {
-		t.current = true
+		t.current, t.asGuest = true, false
 		t.makeLocked(next)
 	}
 	t.retriable.Store(false)
@@ -203,7 +207,7 @@ func (t *toolset) peek(ctx context.Context, deadline time.Time) {
 	defer t.mu.Unlock()
 	if len(t.known.Tools) == 0 && ctx.Err() == nil {
 		next := t.known.with(definitions)
-		next.Opener = next.Opener || len(definitions) == 0
+		next.Opener, t.asGuest = next.Opener || len(definitions) == 0, len(definitions) > 0
 		t.makeLocked(next)
 	}
 }
@@ -213,10 +217,16 @@ func (t *toolset) fallBack(why error, retriable bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	outcome := "its tools are not known"
-	if len(t.known.Tools) > 0 {
+	if t.asGuest {
+		outcome = "its tools are served as it lists them with no credential"
+	} else if len(t.known.Tools) > 0 {
 		outcome = "its tools are served as last seen"
 	}
-	t.warnLocked("", fmt.Sprintf("the MCP server is not available, so %s: %s", outcome, describe(why)))
+	text := fmt.Sprintf("the MCP server is not available, so %s: %s", outcome, describe(why))
+	if t.suspectsCredential(why) {
+		text += fmt.Sprintf("; if its credential is the cause, `toolsidecar connect %s` replaces it", t.Connection.Name())
+	}
+	t.reportLocked(Warning{Down: true}, text)
 	if t.current = false; t.tools == nil {
 		t.makeLocked(t.known)
 	}
@@ -228,15 +238,16 @@ func (t *toolset) fallBack(why error, retriable bool) {
 func (t *toolset) makeLocked(next listing) {
 	if t.tools = t.offerLocked(&next); !next.equal(t.known) {
 		if err := next.write(t.Cache); err != nil {
-			t.warnLocked("", "the MCP server's tools could not be kept for a later run: "+err.Error())
+			t.warnLocked("the MCP server's tools could not be kept for a later run: " + err.Error())
 		}
 	}
 	t.known = next
 }
 
-// warnLocked says each thing once, as far as a bounded memory can tell. key is the
-// setting that it is about, if any.
-func (t *toolset) warnLocked(key, text string) {
+func (t *toolset) warnLocked(text string) { t.reportLocked(Warning{}, text) }
+
+// reportLocked says each thing once, as far as a bounded memory can tell.
+func (t *toolset) reportLocked(fault Warning, text string) {
 	if t.warned[text] {
 		return
 	}
@@ -244,5 +255,6 @@ func (t *toolset) warnLocked(key, text string) {
 		clear(t.warned)
 	}
 	t.warned[text] = true
-	t.Warn(&dyntools.ConfigError{Key: key, Err: errors.New(protocol.Printable(t.Secrets.Mask(text)))})
+	fault.Err = errors.New(protocol.Printable(t.Secrets.Mask(text)))
+	t.Warn(&fault)
 }

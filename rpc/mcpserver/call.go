@@ -33,6 +33,7 @@ type call struct {
 	away            []*request // answered with questions, and not yet come back
 	prompts         []*prompt  // the open questions, a program's calls' too
 	outcome         *outcome
+	overtaken       bool // it was answered elsewhere while the host was away
 	codexDeclined   bool
 	forgotten       bool
 }
@@ -202,7 +203,7 @@ func (s *server) concluded(c *call, o *outcome) {
 		return
 	}
 	if errors.Is(o.err, protocol.Detached) && len(c.prompts) > 0 {
-		o.err = protocol.Errorf(protocol.Detached, "the call is stored: answer it with `toolsidecar answer %s`, and make it again", c.prompts[0].ID)
+		o.err = protocol.Errorf(protocol.Detached, "it waits for an answer. Give that with %s, then make the call again", s.answerCommand(c.prompts[0]))
 	}
 	c.outcome = o
 	s.dropPromptsLocked(c)
@@ -216,13 +217,11 @@ func (s *server) forgetLocked(c *call) {
 	}
 	c.forgotten = true
 	delete(s.calls, nameOf(c.params))
-	if len(s.overtaken) > 0 && s.overtaken[workOf(c.params)] == c {
-		delete(s.overtaken, workOf(c.params))
+	if len(s.left) > 0 && s.left[workOf(c.params)] == c {
+		delete(s.left, workOf(c.params))
 	}
 	s.dropPromptsLocked(c)
-	for len(c.away) > 0 {
-		s.leaveLocked(c.away[0])
-	}
+	s.dropRoundsLocked(c)
 	if c.outcome != nil {
 		c.outcome.receipt.Undelivered() // it is zero once it has gone out
 	}

@@ -63,7 +63,7 @@ func (p *prompt) show(h host) elicitParams {
 }
 
 func (p *prompt) ownForm() (form ownForm) {
-	if p.Kind == protocol.KindApproval {
+	if p.decides() {
 		form.Required = []string{"decision"}
 		form.Properties.Decision = &ownField{Type: "string", Title: "Decision", Enum: p.decisions()}
 		form.Properties.Reason = &ownField{Type: "string", Title: "Reason", Description: "If you deny it, what the model should know."}
@@ -79,8 +79,11 @@ func (p *prompt) ownForm() (form ownForm) {
 	return form
 }
 
+// decides reports whether the question takes only a yes or a no.
+func (p *prompt) decides() bool { return p.Kind == protocol.KindApproval || p.IsConfirmation() }
+
 func (p *prompt) decisions() []string {
-	if p.call.oneConversation {
+	if p.call.oneConversation && p.Kind == protocol.KindApproval {
 		return []string{decisionDeny, decisionApprove, decisionRemember}
 	}
 	return []string{decisionDeny, decisionApprove}
@@ -97,8 +100,10 @@ func (p *prompt) read(response jsontext.Value) (answer protocol.Answer, declined
 	if err != nil {
 		return answer, false, errors.New("the fields take text")
 	}
-	if p.Kind == protocol.KindApproval {
-		answer, err = p.readDecision(filled)
+	if p.decides() {
+		if answer, err = p.readDecision(filled); p.IsConfirmation() && answer.Action == protocol.Submit {
+			answer.Value = []byte("{}")
+		}
 	} else {
 		answer.Value, err = p.readText(filled.Answer)
 	}

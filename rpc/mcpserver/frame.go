@@ -126,6 +126,10 @@ func failure(id jsontext.Value, err error) message {
 	} else if e, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		wire.Code, wire.Data = cmp.Or(e.Code, wire.Code), jsontext.Value(e.Data)
 	}
+	if len(wire.Data) == 0 { // the SDK's own, where MCP prescribes no data
+		kinds := map[int64]protocol.Kind{jsonrpc.CodeMethodNotFound: protocol.UnknownMethod, jsonrpc.CodeInvalidParams: protocol.InvalidInput}
+		wire.Data = encode(protocol.ErrorData{Kind: cmp.Or(kinds[wire.Code], protocol.InvalidRequest)})
+	}
 	return message{Version: "2.0", ID: id, Error: wire}
 }
 

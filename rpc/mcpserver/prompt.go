@@ -67,7 +67,7 @@ func (s *server) settled(settled protocol.Settled) {
 		return
 	}
 	if c := p.call; settled.Outcome == protocol.Accepted && p.round != nil && len(c.waiting) == 0 {
-		s.overtaken[workOf(c.params)] = c
+		s.left[workOf(c.params)], c.overtaken = c, true
 	}
 	s.dropLocked(p)
 }
@@ -117,9 +117,13 @@ func (s *server) askLocked(c *call) {
 
 func (s *server) leaveInInboxLocked(p *prompt, cause error) {
 	p.inInbox = true
-	text := fmt.Sprintf("a question of %s waits for `toolsidecar answer %s`", p.Tool, p.ID)
+	text := fmt.Sprintf("a question of %s waits for %s", p.Tool, s.answerCommand(p))
 	s.options.Log.Warn().Err(cause).Msg(text)
 	s.reportLocked(p.call, text+": "+p.Title)
+}
+
+func (s *server) answerCommand(p *prompt) string {
+	return "`toolsidecar answer " + p.ID + s.options.AnswerFlags + "`"
 }
 
 // elicited takes the host's response to an elicitation. One that comes after the

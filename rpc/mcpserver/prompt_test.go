@@ -3,6 +3,7 @@ package mcpserver_test
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -75,6 +76,34 @@ func TestFormWithNoFieldsTakesJSON(t *testing.T) {
 	h.next(`labels: {..a..:1}`)
 }
 
+// asking adds a tool that asks for a form, and returns the answer.
+func (m *machine) asking(schema string) *machine {
+	m.runtime.Tools = append(m.runtime.Tools, dyntools.Func("form", "", func(ctx context.Context, call *dyntools.Call, _ struct{}) (string, error) {
+		value, err := call.AskForm(ctx, "Go on?", []byte(schema))
+		return "got " + string(value), err
+	}, dyntools.Asks()))
+	return m
+}
+
+func TestEmptyFormIsAnExplicitConfirmation(t *testing.T) {
+	h := newMachine(t).asking(`{"type":"object","properties":{}}`).connect(older, forms).with(`"threadId":"t"`)
+	h.call(1, "form", "")
+	h.respond(h.elicited(`"enum":\["Deny","Approve"\]}.*"required":\["decision"\]`), accept(`{}`))
+	h.respond(h.elicited("not accepted"), approve)
+	h.next(`"got {}"`)
+	h.call(2, "form", "")
+	h.respond(h.elicited("Go on"), accept(`{"decision":"Deny"}`))
+	h.next(`denied.*"isError":true`)
+}
+
+func TestTitledListIsAField(t *testing.T) {
+	const field = `"c":{"type":"array","items":{"anyOf":[{"const":"r","title":"Red"}]}}`
+	h := newMachine(t).asking(`{"type":"object","properties":{`+field+`}}`).connect("2025-11-25", forms)
+	h.call(1, "form", "")
+	h.respond(h.elicited(regexp.QuoteMeta(field)), accept(`{"c":["r"]}`))
+	h.next(`got {..c..:\[..r..\]}`)
+}
+
 func TestCodexDeclineIsToldWhateverTheToolSays(t *testing.T) {
 	h := newMachine(t).lax().connectAs(codex, older, forms)
 	h.call(1, "lax", "")
@@ -107,13 +136,13 @@ func TestQuestionStaysInTheInbox(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
-			m.door.Inbox = c.option
+			m.door.Inbox, m.door.AnswerFlags = c.option, " --agent ops"
 			h := m.connect(c.revision, c.capabilities)
 			h.watching().call(1, "deploy", api)
 			for _, response := range c.responses {
 				h.send(`{"id":%s,%s}`, h.elicited("api"), response)
 			}
-			question := h.next(inInbox)
+			question := h.next("notifications/progress.*`toolsidecar answer (\\w+) --agent ops`")
 			m.wantEffects()
 			h.check(h.approveElsewhere(question))
 			h.next(`"id":1,.*deployed api`)

@@ -9,10 +9,6 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// roundTime is how long a host may stay away with questions. It has no way to say
-// that it will not come back.
-const roundTime = time.Hour
-
 // round is the result of a call that needs answers.
 type round struct {
 	resultHead
@@ -29,8 +25,9 @@ type inputRequest struct {
 // is a random handle, so it tells nothing and cannot be forged or altered.
 func (s *server) sendRoundLocked(r *request, prompts []*prompt) {
 	c := r.call
-	r.state, r.expiry = rand.Text(), time.AfterFunc(roundTime, func() { s.expire(r) })
+	r.state, r.expiry = rand.Text(), time.AfterFunc(s.options.roundTime, func() { s.expire(r) })
 	c.waiting, c.away, s.rounds[r.state] = slices.Delete(c.waiting, 0, 1), append(c.away, r), r
+	s.left[workOf(c.params)], c.overtaken = c, false
 	res := round{s.head(r.host, resultInputRequired), map[string]inputRequest{}, r.state}
 	for _, p := range prompts {
 		p.round = r
@@ -53,8 +50,8 @@ func (s *server) resumeLocked(r *request, params protocol.CallParams, p callPara
 	asked := slices.DeleteFunc(slices.Clone(c.prompts), func(q *prompt) bool { return q.round != before })
 	s.leaveLocked(before)
 	s.waitLocked(r, c)
-	if w := workOf(params); s.overtaken[w] == c {
-		delete(s.overtaken, w)
+	if w := workOf(params); s.left[w] == c {
+		delete(s.left, w)
 	}
 	for _, q := range asked {
 		if response, ok := p.InputResponses[q.ID]; ok {
@@ -68,23 +65,36 @@ func (s *server) resumeLocked(r *request, params protocol.CallParams, p callPara
 }
 
 // earlierLocked returns the call that a request with no state is another try of.
-// That is the same call again, or one with the same work that was answered
-// elsewhere after the host had left with its question.
+// That is the same call again, or one with the same work that the host has left
+// with a question.
 func (s *server) earlierLocked(r *request, params protocol.CallParams) *call {
 	if c := s.calls[nameOf(params)]; c != nil && c.params.TurnID == params.TurnID && workOf(c.params) == workOf(params) {
-		for len(c.away) > 0 { // the host has lost those rounds
-			s.leaveLocked(c.away[0])
-		}
+		s.dropRoundsLocked(c)
 		return c
 	}
-	if len(s.overtaken) == 0 {
+	if len(s.left) == 0 {
 		return nil
 	}
 	w := workOf(params)
-	c := s.overtaken[w]
-	delete(s.overtaken, w)
-	r.late = c != nil
-	return c
+	switch c := s.left[w]; {
+	case c == nil:
+	case c.overtaken:
+		delete(s.left, w)
+		r.late = true
+		return c
+	case c.outcome == nil && len(c.waiting) == 0 && c.params.TurnID == params.TurnID && params.CallID == "": // an id says that it is another
+		delete(s.left, w)
+		s.dropRoundsLocked(c)
+		return c
+	}
+	return nil
+}
+
+// dropRoundsLocked forgets the rounds that the host has not come back from.
+func (s *server) dropRoundsLocked(c *call) {
+	for len(c.away) > 0 {
+		s.leaveLocked(c.away[0])
+	}
 }
 
 // expire ends a round as if the host had cancelled it. A call that was answered
@@ -95,7 +105,7 @@ func (s *server) expire(r *request) {
 	switch c := r.call; {
 	case s.rounds[r.state] != r:
 	case c.outcome == nil && len(c.prompts) == 0:
-		r.expiry.Reset(roundTime)
+		r.expiry.Reset(s.options.roundTime)
 	default:
 		s.abandonLocked(r)
 		s.out.wake(s.rt)

@@ -65,9 +65,9 @@ func TestStateHoldsOnceAndForItsCall(t *testing.T) {
 	h.next(badState)
 	h.call(5, "deploy", api, round{r.InputRequests, r.RequestState + "A"}.answered(approve))
 	h.next(badState)
-	h.call(6, "deploy", api, round{r.InputRequests, ""}.answered(approve)) // a new call, which is asked itself
+	h.call(6, "deploy", api, round{r.InputRequests, ""}.answered(approve)) // a retry, which is asked again
 	h.call(7, "deploy", api, h.round("api").answered(accept(`{}`)))
-	h.round("not accepted")
+	yes = h.round("not accepted").answered(approve)
 	h.wantEffects()
 
 	h.call(8, "deploy", `{ "service": "api" }`, yes)
@@ -79,16 +79,25 @@ func TestStateHoldsOnceAndForItsCall(t *testing.T) {
 }
 
 func TestSameCallAgainReplacesItsRound(t *testing.T) {
-	h := newMachine(t).connect(newest, forms).inTurn("t", "1", "c")
-	h.call(1, "deploy", api)
-	lost := h.round("api")
-	h.call(2, "deploy", api)
-	again := h.round("api")
-	h.call(3, "deploy", api, lost.answered(approve))
-	h.next(badState)
-	h.call(4, "deploy", api, again.answered(approve))
-	h.next("deployed api")
-	h.inbox(0)
+	plain := newMachine(t).connect(newest, forms)
+	for _, h := range []*host{plain, newMachine(t).connect(newest, forms).inTurn("t", "1", "c")} {
+		h.call(1, "deploy", api)
+		lost := h.round("api")
+		h.call(2, "deploy", api)
+		again := h.round("api")
+		h.inbox(1)
+		h.call(3, "deploy", api, lost.answered(approve))
+		h.next(badState)
+		h.call(4, "deploy", api, again.answered(approve))
+		h.next(`"content":\[{"type":"text","text":"deployed api`)
+		h.inbox(0)
+		h.wantEffects("api")
+	}
+	for id := range 2 { // calls with ids of their own stay apart
+		plain.inTurn("t", "1", fmt.Sprint(id)).call(id, "deploy", api)
+		plain.round("api")
+	}
+	plain.inbox(2)
 }
 
 func TestRoundsOfAProgram(t *testing.T) {
@@ -138,7 +147,9 @@ func TestAnswerWhileTheHostIsAway(t *testing.T) {
 
 func TestRoundExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := newMachine(t).connect(newest, forms)
+		m := newMachine(t)
+		m.door.SetRoundTime(5 * time.Second)
+		h := m.connect(newest, forms)
 		h.call(1, "deploy", api)
 		forsaken := h.round("api")
 		h.call(2, "release", "")
@@ -146,7 +157,7 @@ func TestRoundExpires(t *testing.T) {
 		h.check(h.approveElsewhere(running.question()))
 		h.call(3, "deploy", `{"service":"web"}`)
 		h.check(h.approveElsewhere(h.round("web").question()))
-		time.Sleep(time.Hour + time.Second)
+		time.Sleep(6 * time.Second)
 
 		h.inbox(0)
 		h.call(4, "deploy", api, forsaken.answered(approve))

@@ -17,6 +17,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
@@ -36,15 +37,23 @@ type Options struct {
 	// finds its call.
 	Thread string
 	// Inbox leaves all questions in the inbox, for a host with no person behind it.
-	Inbox  bool
-	Limits rpc.Limits
+	Inbox bool
+	// AnswerFlags follow the id in each `toolsidecar answer` command that is shown,
+	// such as " --agent ops".
+	AnswerFlags string
+	Limits      rpc.Limits
 	// Log hears of what no request can be told. Its zero value drops all.
 	Log zerolog.Logger
+
+	// roundTime is how long a host may stay away with questions. It has no way to say
+	// that it will not come back.
+	roundTime time.Duration
 }
 
 func (o Options) withDefaults() Options {
 	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
 	o.Limits = o.Limits.WithDefaults()
+	o.roundTime = cmp.Or(o.roundTime, time.Hour)
 	return o
 }
 
@@ -71,7 +80,7 @@ type server struct {
 	calls        map[callName]*call
 	requests     map[string]*request // by id
 	rounds       map[string]*request // by the requestState that they were answered with
-	overtaken    map[work]*call      // answered elsewhere while the host was away
+	left         map[work]*call      // those that the host has left with a question
 	prompts      map[string]*prompt  // by the question's id
 	elicitations map[string]*prompt  // by the request's id
 	promised     map[string]bool     // the tools that were listed with an output schema
@@ -89,7 +98,7 @@ type server struct {
 func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) (err error) {
 	s := &server{
 		rt: rt, options: options.withDefaults(), run: "mcp-" + strings.ToLower(rand.Text()),
-		calls: map[callName]*call{}, requests: map[string]*request{}, rounds: map[string]*request{}, overtaken: map[work]*call{},
+		calls: map[callName]*call{}, requests: map[string]*request{}, rounds: map[string]*request{}, left: map[work]*call{},
 		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{}, subscriptions: map[string]jsontext.Value{},
 	}
 	s.ctx, s.stop = context.WithCancelCause(ctx)

@@ -163,6 +163,15 @@ func TestBadLines(t *testing.T) {
 	m.wantEffects()
 }
 
+func TestErrorsOfTheSDKHaveAKind(t *testing.T) {
+	h := newMachine(t).dial()
+	h.send(`{"id":1,"method":"tools/list"}`)
+	h.next(`"error".*"data":{"kind":"invalid_request"}`)
+	h.greet("test", older, forms)
+	h.send(`{"id":1,"method":"nothing"}`)
+	h.next(`-32601.*"data":{"kind":"unknown_method"}`)
+}
+
 func FuzzLine(f *testing.F) {
 	meta := `"_meta":{` + perRequest("test", newest, forms) + `}`
 	for _, method := range []string{"initialize", "server/discover", "tools/list", "tools/call", "subscriptions/listen", "resources/read", "completion/complete", "logging/setLevel"} {

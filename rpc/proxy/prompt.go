@@ -169,5 +169,5 @@ func (s *session) askAgainLocked(p *prompt, cause error) {
 
 func (s *session) leaveOpenLocked(p *prompt, cause error) {
 	s.withdrawLocked(p)
-	s.warnLocked(p.ThreadID, "the client gave no answer to a question of %s (%v); it stays open for `toolsidecar answer %s`", p.Tool, cause, p.ID)
+	s.warnLocked(p.ThreadID, "the client gave no answer to a question of %s (%v); it stays open for `toolsidecar answer %s%s`", p.Tool, cause, p.ID, s.options.AnswerFlags)
 }

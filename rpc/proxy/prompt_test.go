@@ -79,13 +79,13 @@ func TestTextAnswers(t *testing.T) {
 }
 
 func TestClientsErrorLeavesTheQuestionOpen(t *testing.T) {
-	r := start(t, "deploy").begin()
+	r := newWorld(t).start(Options{AnswerFlags: " --agent ops"}, "deploy").begin()
 	r.call(1, "sidecar.deploy", `{}`)
 	prompt := r.client.expect(methodUserInput)
 	r.client.refuse(prompt)
 	r.withdrawn(prompt)
 	r.quiet()
-	holds(t, r.log.String(), "toolsidecar answer "+r.questions()[0].ID)
+	holds(t, r.log.String(), "toolsidecar answer "+r.questions()[0].ID+" --agent ops")
 
 	prompt = r.resume().client.expect(methodUserInput)
 	other := r.open()

@@ -33,6 +33,9 @@ type Options struct {
 	// Inbox keeps questions from the client. They wait for an answer from
 	// elsewhere, such as `toolsidecar answer`.
 	Inbox bool
+	// AnswerFlags follow the id in each `toolsidecar answer` command that is shown,
+	// such as " --agent ops".
+	AnswerFlags string
 	// Stderr gets the app-server's. If it is nil, that is dropped.
 	Stderr io.Writer
 	// Limits.Line bounds a frame. Past the queue's limits, further calls fail as

@@ -70,7 +70,7 @@ assert.equal(people.length, 0);
 assert.match(run("log", "--tool", "migrate", "--json"), /"unknown"/);
 
 const formless = await connect({});
-const onprogress = ({ message }) => run("answer", message.match(/`toolsidecar answer (\w+)`/)[1], "teal");
+const onprogress = ({ message }) => run("answer", message.match(/`toolsidecar answer (\w+)/)[1], "teal");
 assert.match(text(await formless.callTool({ name: "ask_user", arguments: { question: "Colour?" } }, undefined, { onprogress })), /teal/);
 await formless.close();
 

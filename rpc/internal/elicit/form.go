@@ -49,8 +49,9 @@ type titled struct {
 }
 
 type choices struct {
-	Type string   `json:"type"`
-	Enum []string `json:"enum"`
+	Type  string   `json:"type,omitempty"`
+	Enum  []string `json:"enum,omitempty"`
+	AnyOf []titled `json:"anyOf,omitempty"`
 }
 
 // Form is a question's schema as an elicitation can show it.
@@ -122,11 +123,8 @@ func fieldOf(property jsontext.Value) (field, bool) {
 		to.Type, to.Enum, fits = "string", from.Enum, kind == '"'
 		to.EnumNames = printable(from.EnumNames)
 	case from.OneOf != nil:
-		for _, one := range from.OneOf {
-			if one.Const == nil || !allPrintable([]string{*one.Const}) {
-				return to, false
-			}
-			to.OneOf = append(to.OneOf, titled{one.Const, protocol.Printable(cmp.Or(one.Title, *one.Const))})
+		if to.OneOf = titledOf(from.OneOf); to.OneOf == nil {
+			return to, false
 		}
 		to.Type, fits = "string", kind == '"'
 	case from.Type == "string":
@@ -139,7 +137,9 @@ func fieldOf(property jsontext.Value) (field, bool) {
 	case from.Type == "boolean":
 		fits = kind == 't' || kind == 'f'
 	case from.Type == "array" && from.Items != nil && from.Items.Enum != nil && allPrintable(from.Items.Enum):
-		to.Items, to.MinItems, to.MaxItems, fits = &choices{"string", from.Items.Enum}, from.MinItems, from.MaxItems, kind == '['
+		to.Items, to.MinItems, to.MaxItems, fits = &choices{Type: "string", Enum: from.Items.Enum}, from.MinItems, from.MaxItems, kind == '['
+	case from.Type == "array" && from.Items != nil && titledOf(from.Items.AnyOf) != nil:
+		to.Items, to.MinItems, to.MaxItems, fits = &choices{AnyOf: titledOf(from.Items.AnyOf)}, from.MinItems, from.MaxItems, kind == '['
 	default:
 		return to, false
 	}
@@ -148,6 +148,17 @@ func fieldOf(property jsontext.Value) (field, bool) {
 		to.Default = from.Default
 	}
 	return to, allPrintable(to.Enum)
+}
+
+// titledOf returns nil unless each choice is a constant that can be shown.
+func titledOf(from []titled) (to []titled) {
+	for _, one := range from {
+		if one.Const == nil || !allPrintable([]string{*one.Const}) {
+			return nil
+		}
+		to = append(to, titled{one.Const, protocol.Printable(cmp.Or(one.Title, *one.Const))})
+	}
+	return to
 }
 
 func printable(texts []string) []string {

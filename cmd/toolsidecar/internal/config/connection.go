@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ type connectionKeys struct {
 	Prefix        *string `json:"prefix,omitempty" jsonschema_description:"What precedes the secret in the header. Default: Bearer for Authorization, else nothing."`
 	AllowHTTP     bool    `json:"allow_http,omitzero" jsonschema_description:"Let secrets go over plain HTTP to other machines."`
 	Approval      bool    `json:"approval,omitzero" jsonschema_description:"A person confirms a credential that came through a link."`
-	ConfigureTool string  `json:"configure_tool,omitempty" jsonschema_description:"A tool that helps to set the service up. Failures name it to the model."`
+	ConfigureTool string  `json:"configure_integration_tool,omitempty" jsonschema_description:"A tool that helps to set the service up. Failures name it to the model."`
 	ShareEnv      bool    `json:"share_env,omitzero" jsonschema_description:"The Codex that proxy or codex starts inherits the variable of from_env or client_secret_env."`
 	SecretStore   string  `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file" jsonschema_description:"Where this connection's credential is kept. Default: the top level's."`
 
@@ -82,6 +83,11 @@ func (c *Config) addConnection(table *node, k connectionKeys) error {
 	if err == nil && k.FromCommand != nil {
 		c.doubts = append(c.doubts, func() error { return c.checkProgram(table.member("from_command"), k.FromCommand[0], "") })
 	}
+	if err == nil && k.ClientSecretEnv != "" && strings.TrimSpace(os.Getenv(k.ClientSecretEnv)) == "" {
+		c.doubts = append(c.doubts, func() error {
+			return table.member("client_secret_env").faultf("this variable is not set, so a sign-in or a refresh would fail")
+		})
+	}
 	return connectionFault(table, err)
 }
 
@@ -97,8 +103,8 @@ func connectionFault(table *node, err error) error {
 }
 
 // readConnection applies a tool's key connection.
-func (c *Config) readConnection(t *tool, name string) error {
-	at := t.table.member("connection")
+func (c *Config) readConnection(t *tool, k *commonKeys) error {
+	name, at := k.Connection, t.table.member("connection")
 	keys, known := c.settings.Connections[name]
 	switch {
 	case c.connections != nil && slices.Contains(connections.ToolNames(), t.name):
@@ -111,6 +117,10 @@ func (c *Config) readConnection(t *tool, name string) error {
 		return at.faultf("there is no such connection; %s", suggest(name, c.connections.Names()))
 	case keys.Env == "" && t.table.member("command") != nil:
 		return at.faultf("a command gets the secret in a variable; name one with env in [connections.%s]", name)
+	case k.Type == "prompt" || k.Type == "program":
+		c.doubts = append(c.doubts, func() error {
+			return at.faultf("a tool of type %q cannot use a credential, yet it fails while there is none", k.Type)
+		})
 	}
 	t.options = append(t.options, dyntools.Uses(c.connection(name)))
 	return nil
@@ -162,7 +172,7 @@ func (c *Config) checkConnections(root *node) error {
 	faults := c.bindFaults
 	for _, table := range root.member("connections").all() {
 		faults = append(faults, connectionFault(table, c.connections.Get(table.key).CheckBindings()))
-		if at := table.member("configure_tool"); at != nil {
+		if at := table.member("configure_integration_tool"); at != nil {
 			faults = append(faults, c.checkConfigureTool(at, table.key))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,10 +29,10 @@ type mcpKeys struct {
 	Headers map[string]string `json:"headers,omitempty" jsonschema_description:"Headers for each request to url. A secret belongs in a connection."`
 
 	StartTimeout      duration               `json:"start_timeout,omitzero" jsonschema_description:"How long a list or a call waits for the server to start. Default: 10s."`
-	Include           []string               `json:"include,omitempty" jsonschema:"minItems=1" jsonschema_description:"The tools to serve, by the server's own names, with * and ? as wildcards. Default: all."`
+	Include           []string               `json:"include,omitempty" jsonschema:"minItems=1" jsonschema_description:"The tools to serve, by the server's own names or the served ones, with * and ? as wildcards. Default: all."`
 	Exclude           []string               `json:"exclude,omitempty" jsonschema_description:"The tools to leave out, in the same form."`
 	TrustReadOnlyHint bool                   `json:"trust_read_only_hint,omitzero" jsonschema_description:"A tool is read-only if the server says so."`
-	Tools             map[string]mcpToolKeys `json:"tools,omitempty" jsonschema_description:"Settings of single tools, by the server's own names."`
+	Tools             map[string]mcpToolKeys `json:"tools,omitempty" jsonschema_description:"Settings of single tools, by the server's own names or the served ones."`
 }
 
 // mcpToolKeys are the keys of a [tools.NAME.tools.TOOL] table.
@@ -65,6 +66,8 @@ func (k *mcpKeys) add(c *Config, t *tool) error {
 	if err := k.check(c, t.table); err != nil {
 		return err
 	}
+	c.doubtVariables(t.table.member("headers"), "a secret belongs in a connection")
+	c.doubtVariables(t.table.member("env"), "pass_env hands a variable on, and a secret belongs in a connection")
 	if target, err := url.Parse(k.URL); err == nil && k.URL != "" {
 		c.bindOrigin(k.Connection, target)
 	}
@@ -98,6 +101,18 @@ func (k *mcpKeys) check(c *Config, table *node) error {
 	return nil
 }
 
+// doubtVariables warns of each value of a table that seems to expect a shell.
+func (c *Config) doubtVariables(table *node, advice string) {
+	for _, at := range table.all() {
+		c.doubts = append(c.doubts, func() error {
+			if found, _ := regexp.Match(`\$(\{.+\}|[A-Z][A-Z0-9_]+\b)`, at.literal); found {
+				return at.faultf("variables are not expanded, so it is sent as it is written; %s", advice)
+			}
+			return nil
+		})
+	}
+}
+
 // readServersTool lays a tool's keys over its server's, whose guardrails come first.
 func (c *Config) readServersTool(table *node, keys mcpToolKeys, guardrails []dyntools.Option) (mcptools.Settings, error) {
 	for _, key := range []string{"type", "connection"} {
@@ -119,7 +134,9 @@ func (c *Config) readServersTool(table *node, keys mcpToolKeys, guardrails []dyn
 	if table.member("allowed_callers") != nil || table.member("read_only") != nil && !keys.ReadOnly {
 		c.roles = append(c.roles, role{table, &keys.commonKeys})
 	}
-	return keys.settings(t)
+	settings, err := keys.settings(t)
+	settings.Guards = table.member("approval") != nil && keys.Approval || len(keys.Guardrails) > 0
+	return settings, err
 }
 
 // settings checks the options now, since the tools come only with the server.
@@ -143,16 +160,37 @@ func (s server) mayServe(tool string) bool {
 	return tool == s.Name || strings.HasPrefix(tool, s.Name+"_")
 }
 
+// ServerFault is what is found wrong once an MCP server has been started.
+type ServerFault struct {
+	error
+	// Unguarded says that an approval or a guardrail names none of its tools.
+	Unguarded bool
+	down      *server
+}
+
+func (f ServerFault) Unwrap() error { return f.error }
+
+// Hides reports whether the server gave no list, and might have had that tool.
+func (f ServerFault) Hides(tool string) bool { return f.down != nil && f.down.mayServe(tool) }
+
+func (s server) fault(found *mcptools.Warning) ServerFault {
+	fault := ServerFault{error: s.locate(&found.ConfigError), Unguarded: found.Unguarded}
+	if found.Down {
+		fault.down = &s
+	}
+	return fault
+}
+
 // Servers returns the toolsets of the MCP servers. They keep the tools last seen
 // beside the state file, if there is one. warn may be called from any goroutine.
-func (c *Config) Servers(state string, secrets *dyntools.Secrets, warn func(error)) []dyntools.Toolset {
+func (c *Config) Servers(state string, secrets *dyntools.Secrets, warn func(ServerFault)) []dyntools.Toolset {
 	var sets []dyntools.Toolset
 	for _, s := range c.servers {
 		if state != "" { // which several configs may share
 			file := fmt.Sprintf("%s-%.6x.json", s.Name, sha256.Sum256([]byte(c.Path)))
 			s.Cache = filepath.Join(strings.TrimSuffix(state, filepath.Ext(state))+".mcp", file)
 		}
-		s.Secrets, s.Warn = secrets, func(fault *dyntools.ConfigError) { warn(s.locate(fault)) }
+		s.Secrets, s.Warn = secrets, func(fault *mcptools.Warning) { warn(s.fault(fault)) }
 		sets = append(sets, mcptools.Toolset(s.Config))
 	}
 	return sets

@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -48,6 +49,18 @@ func TestMCPFaultsHaveLineAndCause(t *testing.T) {
 		web + `headers.A = "b\n"`:                 ":4: tools.s.headers: the value of A holds a line break",
 		web + "headers.Idempotency-Key = '1'":     ":4: tools.s.headers: Idempotency-Key would mark every call",
 
+		bare + "command = 'npx'\nargs = ['-y', 'foo']": `:4: tools.s.args: the program and its words are one list; write command = ["npx", "-y", "foo"]`,
+		stdio + "args = ['a']":                         `write command = ["true", "a"]`,
+		stdio + "tools = ['a']":                        `write include = ["a"]`,
+		stdio + "approval = ['a']":                     "write tools.TOOL.approval = true",
+		stdio + "[tools.s.'a.b']\napproval = true":     `go in [tools.s.tools."a.b"]`,
+		stdio + "enabled_tools = ['a']":                `did you mean "include"?`,
+		stdio + "enabled = false":                      "comment it out",
+		stdio + "tools.x.read_only_hint = true":        `did you mean "trust_read_only_hint"?`,
+		stdio + "startup_timeout_sec = 5":              `write start_timeout = "30s"`,
+		web + "api_key = 'marker'":                     "secrets do not go in the config",
+		"[mcp_servers.s]\ncommand = 'npx'":             `[tools.NAME] table with type = "mcp"`,
+
 		"[tools.'a b']\ntype = 'mcp'\ncommand = ['true']":                           `:1: tools."a b": a name has only`,
 		stdio + "tools.x.allowed_callers = ['programmatic']":                        ":4: tools.s.tools.x.allowed_callers: only a program may call it",
 		stdio + "tools.x.guardrails = [{ on = 'input', deny = '(' }]":               ":4: tools.s.tools.x.guardrails[0].deny:",
@@ -76,6 +89,29 @@ func mirrorServer(t *testing.T, names ...string) string {
 	return web.URL
 }
 
+func TestOnlyAStrayGuardIsGrave(t *testing.T) {
+	c := mustLoad(t, write(t, fmt.Sprintf(`[tools.s]
+type = "mcp"
+url = %q
+tools.s_look.approval = true
+tools.a.approval = true
+tools.b.guardrails = [{ on = "output", redact = "pear" }]
+tools.c.approval = false
+`, mirrorServer(t, "look"))))
+	var got []string
+	rt, err := dyntools.Open(t.Context(), dyntools.Options{Toolsets: c.Servers("", nil, func(f ServerFault) {
+		at, _ := errors.AsType[*Error](f)
+		got = append(got, fmt.Sprint(at.Key, " ", f.Unguarded))
+	})})
+	if err == nil {
+		_, err = rt.Tools().Wait(t.Context())
+		err = errors.Join(err, rt.Close())
+	}
+	if want := "[tools.s.tools.a true tools.s.tools.b true tools.s.tools.c false]"; err != nil || fmt.Sprint(got) != want {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func TestToolsSettingsLieOverTheServers(t *testing.T) {
 	c := mustLoad(t, write(t, fmt.Sprintf(`[tools.s]
 type = "mcp"
@@ -87,11 +123,11 @@ trust_read_only_hint = true
 guardrails = [{ on = "output", redact = "apple" }]
 tools.look = { approval = false, description = "Looks.", guardrails = [{ on = "output", redact = "pear" }] }
 tools."a.b" = { approval = false, read_only = false }
-tools."no.such".approval = true
+tools."no.such".timeout = "1s"
 `, mirrorServer(t, "look", "a.b", "other", "drop_all"))))
 	var warnings []string
 	options := c.Runtime("")
-	options.Toolsets = c.Servers(filepath.Join(t.TempDir(), "state.db"), nil, func(err error) { warnings = append(warnings, err.Error()) })
+	options.Toolsets = c.Servers(filepath.Join(t.TempDir(), "state.db"), nil, func(err ServerFault) { warnings = append(warnings, err.Error()) })
 	rt, err := dyntools.Open(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
@@ -123,7 +159,7 @@ tools."no.such".approval = true
 	}; !slices.Equal(got, want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
-	for _, want := range []string{`:5: tools.s.exclude: "typo" matches none`, `:11: tools.s.tools."no.such": the MCP server has no tool "no.such"`} {
+	for _, want := range []string{`:5: tools.s.exclude: "typo" matches none`, `:11: tools.s.tools."no.such": these settings do nothing: the MCP server has no tool "no.such"`} {
 		if !strings.Contains(fmt.Sprint(warnings), want) {
 			t.Errorf("%q lacks %q", warnings, want)
 		}

@@ -81,7 +81,7 @@ func (c *Config) addTool(table *node) error {
 		return err
 	}
 	t := &tool{name: table.key, table: table}
-	if err := c.readConnection(t, keys.common().Connection); err != nil {
+	if err := c.readConnection(t, keys.common()); err != nil {
 		return err
 	}
 	if err := c.claim(table.key); err != nil {
@@ -137,6 +137,11 @@ func missingType(table *node) error {
 func checkForeignKeys(table *node, own string) error {
 	keys := func(name string) []string { return keysOf(reflect.TypeOf(toolTypes()[name]).Elem()) }
 	ownKeys := keys(own)
+	if own == "mcp" {
+		if err := checkServerShape(table, ownKeys); err != nil {
+			return err
+		}
+	}
 	for _, entry := range table.all() {
 		if slices.Contains(ownKeys, entry.key) {
 			continue

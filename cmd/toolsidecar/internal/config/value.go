@@ -32,6 +32,9 @@ func (n *node) decode(target any) error {
 }
 
 func unknownKey(at *node, known []string) error {
+	if advice := adviceFor(at.key, known); advice != "" {
+		return at.faultf("unknown key; %s", advice)
+	}
 	if slices.Contains(keysOf(reflect.TypeFor[settings]()), at.key) {
 		return at.faultf("unknown key here; it belongs at the top of the file, before any [table]")
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -25,6 +26,50 @@ type fieldSchema struct {
 	Description string           `json:"description"`
 	Enum        []jsontext.Value `json:"enum"`
 	Default     jsontext.Value   `json:"default"`
+	EnumNames   []string         `json:"enumNames"`
+	Const       jsontext.Value   `json:"const"`
+	OneOf       []fieldSchema    `json:"oneOf"`
+	AnyOf       []fieldSchema    `json:"anyOf"`
+	Items       *fieldSchema     `json:"items"`
+}
+
+// choices returns the constants that a schema allows, if it allows nothing else.
+func (s *fieldSchema) choices() []fieldSchema {
+	if s == nil {
+		return nil
+	}
+	all := slices.Concat(s.OneOf, s.AnyOf)
+	for i, value := range s.Enum {
+		if all = append(all, fieldSchema{Const: value}); i < len(s.EnumNames) {
+			all[len(all)-1].Title = s.EnumNames[i]
+		}
+	}
+	if slices.ContainsFunc(all, func(choice fieldSchema) bool { return choice.Const == nil }) {
+		return nil
+	}
+	return all
+}
+
+func spellChoices(choices []fieldSchema, between string) string {
+	var words []string
+	for _, choice := range choices {
+		words = append(words, strings.TrimSuffix(string(choice.Const)+" for "+choice.Title, " for "))
+	}
+	return strings.Join(words, between)
+}
+
+// pick returns the choice that was typed, with or without its quotes, or else by its title.
+func pick(choices []fieldSchema, word string) jsontext.Value {
+	for _, fits := range []func(fieldSchema) bool{
+		func(c fieldSchema) bool { return string(c.Const) == string(quote(word)) },
+		func(c fieldSchema) bool { return string(c.Const) == word },
+		func(c fieldSchema) bool { return c.Title != "" && strings.EqualFold(c.Title, word) },
+	} {
+		if i := slices.IndexFunc(choices, fits); i >= 0 {
+			return choices[i].Const
+		}
+	}
+	return nil
 }
 
 // Fields returns the properties that a schema names, in its order.
@@ -51,12 +96,11 @@ func (f Field) takes(name string) bool { return strings.Contains(string(f.schema
 
 func (f Field) describe() string {
 	var notes []string
-	for _, choice := range f.schema.Enum {
-		notes = append(notes, string(choice))
-	}
-	switch {
-	case notes != nil:
-		notes = []string{strings.Join(notes, " or ")}
+	switch one, several := f.schema.choices(), f.schema.Items.choices(); {
+	case len(one) > 0:
+		notes = []string{spellChoices(one, " or ")}
+	case len(several) > 0:
+		notes = []string{"any of " + spellChoices(several, ", "), "with commas between"}
 	case f.schema.Type != nil:
 		notes = []string{strings.Join(strings.FieldsFunc(string(f.schema.Type), func(r rune) bool { return r < 'a' }), " or ")}
 	}
@@ -85,12 +129,21 @@ func (f Field) value(line string) jsontext.Value {
 	case f.takes("boolean") && among(line, "n", "no", "false"):
 		return jsontext.Value("false")
 	}
-	text := quote(line)
-	listed := slices.ContainsFunc(f.schema.Enum, func(choice jsontext.Value) bool { return string(choice) == string(text) })
-	if !f.takes("string") && !listed && jsontext.Value(line).IsValid() {
+	if chosen := pick(f.schema.choices(), line); chosen != nil {
+		return chosen
+	}
+	if several := f.schema.Items.choices(); len(several) > 0 && !strings.HasPrefix(line, "[") {
+		var items []string
+		for word := range strings.SplitSeq(line, ",") {
+			word = strings.TrimSpace(word)
+			items = append(items, cmp.Or(string(pick(several, word)), string(quote(word))))
+		}
+		return jsontext.Value("[" + strings.Join(items, ",") + "]")
+	}
+	if !f.takes("string") && jsontext.Value(line).IsValid() {
 		return jsontext.Value(line)
 	}
-	return text
+	return quote(line)
 }
 
 func quote(line string) []byte {

@@ -46,7 +46,7 @@ func NewPrompter(in *os.File, out io.Writer, pass string) *Prompter {
 // Ask shows a question and hands the answer to submit. It asks again for as long
 // as submit returns [protocol.InvalidInput], and gives up when ctx ends.
 func (p *Prompter) Ask(ctx context.Context, question protocol.Interaction, submit func(protocol.Answer) error) error {
-	if p.reading != nil || p.asked && question.Kind == protocol.KindApproval {
+	if p.reading != nil || p.asked && (question.Kind == protocol.KindApproval || question.IsConfirmation()) {
 		p.dropStale()
 	}
 	p.asked = true
@@ -80,10 +80,14 @@ func (p *Prompter) dropStale() {
 
 func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (answer protocol.Answer, err error) {
 	answer.Action = protocol.Submit
-	switch question.Kind {
-	case protocol.KindApproval:
-		return p.readApproval(ctx)
-	case protocol.KindForm:
+	switch {
+	case question.Kind == protocol.KindApproval:
+		return p.readDecision(ctx, "Approve? yes, always (in this thread)", "y", "yes", "always")
+	case question.IsConfirmation():
+		if answer, err = p.readDecision(ctx, "Confirm? yes", "y", "yes"); answer.Action == protocol.Submit {
+			answer.Value = []byte("{}")
+		}
+	case question.Kind == protocol.KindForm:
 		answer.Value, err = p.readForm(ctx, Fields(question.Schema))
 	default:
 		answer.Value, err = p.readText(ctx, question.Choices)
@@ -91,13 +95,13 @@ func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (ans
 	return answer, err
 }
 
-// readApproval approves only on a line that says yes and nothing else.
-func (p *Prompter) readApproval(ctx context.Context) (protocol.Answer, error) {
-	line, err := p.readLine(ctx, "Approve? yes, always (in this thread), no [REASON], or Enter to "+p.pass)
+// readDecision agrees only on a line that says yes and nothing else.
+func (p *Prompter) readDecision(ctx context.Context, label string, yes ...string) (protocol.Answer, error) {
+	line, err := p.readLine(ctx, label+", no [REASON], or Enter to "+p.pass)
 	switch word, reason, _ := strings.Cut(line, " "); {
 	case err != nil:
 		return protocol.Answer{}, err
-	case among(line, "y", "yes", "always"):
+	case among(line, yes...):
 		return protocol.Answer{Action: protocol.Submit, Remember: among(line, "always")}, nil
 	case among(strings.TrimRight(word, ",:."), "n", "no"):
 		return protocol.Answer{Action: protocol.Deny, Reason: strings.ToValidUTF8(strings.TrimSpace(reason), "\uFFFD")}, nil

@@ -105,6 +105,10 @@ func (f *initFlags) act(ctx context.Context, rt *dyntools.Runtime, tool string) 
 	case f.status:
 		return rt.ReadInit(params).Wait(ctx)
 	case f.cancel:
+		if job, err := rt.ReadInit(params).Wait(ctx); err == nil && !job.State.Active() {
+			fmt.Fprintf(os.Stderr, "%s has no active job. This was its last:\n", tool)
+			return job, nil
+		}
 		return rt.CancelInit(params).Wait(ctx)
 	}
 	meter := console.NewMeter(os.Stderr)
@@ -166,7 +170,9 @@ func describeJob(job protocol.InitJob) string {
 	if job.ErrorDetail != nil {
 		text += ": " + console.Line(*job.ErrorDetail)
 	}
-	if job.Message != "" {
+	if job.Message != "" && job.State == protocol.InitFailed {
+		text += "\n  Its last message: " + console.Line(job.Message)
+	} else if job.Message != "" {
 		text += "\n  " + console.Line(job.Message)
 	}
 	return text

@@ -101,6 +101,9 @@ func testBucket(t *testing.T, b bucket) {
 	one.completes("1 new or changed")
 	one.finds("ibis", "in/a.md")
 	one.completes("1 unchanged")
+	check(t, b.remove("packed.zip"))
+	one.fails("no such key")
+	one.finds("ibis", "in/a.md")
 
 	newMachine(t, fmt.Sprintf("source = '%s/docs/'\nmax_unpacked_size = '10KiB'", b.address), b.env...).serve().fails("larger than 10 KiB", "max_unpacked_size")
 	newMachine(t, fmt.Sprintf("source = '%s-missing/'", b.address), b.env...).serve().fails("404")

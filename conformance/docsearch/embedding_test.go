@@ -125,3 +125,16 @@ func TestKeyStaysSecret(t *testing.T) {
 	h := newModel(t).machine(t, key).serve()
 	lacks(t, h.fails("403", "no access for").ErrorDetail+h.Stderr(), key)
 }
+
+func TestWordsNeedNoKey(t *testing.T) {
+	t.Parallel()
+	m := newModel(t).machine(t, modelKey)
+	m.serve().completes()
+	m.env = nil
+	h := m.serve()
+	h.finds("word7", "07.md")
+	contains(t, h.search(query{Query: "word7"}).Note, "Only words were matched", "KEY")
+	if said, success := h.call("docs", query{Query: "word7", Mode: "semantic"}); success {
+		t.Errorf("got %s", said)
+	}
+}

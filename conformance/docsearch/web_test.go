@@ -176,7 +176,26 @@ func TestWebPage(t *testing.T) {
 	h := newMachine(t, fmt.Sprintf("source = '%s/birds'", s.URL)).serve()
 	h.completes()
 	h.finds("heron", "birds.html")
-	newMachine(t, fmt.Sprintf("source = '%s/login.zip'", s.URL)).serve().fails("not a zip")
+	newMachine(t, fmt.Sprintf("source = '%s/login.zip'", s.URL)).serve().fails("not a zip", "a web page")
+}
+
+func TestServerNamesTheEncoding(t *testing.T) {
+	t.Parallel()
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/html; charset=windows-1251")
+		fmt.Fprint(w, "<p>\xe4\xee\xec")
+	}))
+	defer s.Close()
+	h := newMachine(t, fmt.Sprintf("source = '%s/page'", s.URL)).serve()
+	h.completes()
+	h.finds("дом", "page.html")
+}
+
+func TestOldZipNames(t *testing.T) {
+	t.Parallel()
+	h := newMachine(t, fmt.Sprintf("source = '%s/a.zip'", newSite(t, zipOf(t, entry{name: "caf\x82.md", content: "heron"})).URL)).serve()
+	h.completes()
+	h.finds("heron", "café.md")
 }
 
 func TestAddressStaysSecret(t *testing.T) {

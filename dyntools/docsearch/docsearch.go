@@ -144,7 +144,9 @@ func (c *collection) useModel(e Embeddings) error {
 	c.Embeddings, c.model = &e, embedding.Client{Endpoint: endpoint, Model: e.Model, Transport: http.DefaultTransport}
 	if e.Connection != nil {
 		c.model.Transport = e.Connection.Transport(endpoint, http.DefaultTransport)
-		c.Options = append([]dyntools.Option{dyntools.Uses(e.Connection)}, c.Options...)
+		if e.Connection.Confirms() { // else a missing key is no reason to refuse a search by words
+			c.Options = append([]dyntools.Option{dyntools.Uses(e.Connection)}, c.Options...)
+		}
 	}
 	return nil
 }

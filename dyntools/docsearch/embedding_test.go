@@ -134,3 +134,14 @@ func TestMendedDocumentEndsTheFailure(t *testing.T) {
 	h.prepare(false, "completed", "2 new or changed, 1 unchanged")
 	h.finds("automobile", "a.md 0.md")
 }
+
+func TestResumedJobCountsWhatIsEmbedded(t *testing.T) {
+	_, config := newModel(t)
+	h := newHost(t, config, map[string]string{"a.md": "car", "b.md": "car", "c.md": "poison", "d.md": "car", "e.md": "car"})
+	h.prepare(false, "failed", "passage_size")
+	if h.prepare(false, "failed", "going on with an unfinished job"); h.progress.DocumentsProcessed != 2 {
+		t.Errorf("two of five documents have vectors, and the progress is %+v", h.progress)
+	}
+	h.write("c.md", "mended")
+	h.prepare(false, "completed", "where an unfinished job stopped")
+}

@@ -24,6 +24,8 @@ type host struct {
 	home  string
 	rt    *dyntools.Runtime
 	calls int
+	// progress is that of the last job which prepare ran.
+	progress protocol.InitProgress
 }
 
 func newHost(t *testing.T, config Config, files map[string]string) *host {
@@ -95,6 +97,7 @@ func (h *host) prepare(force bool, passages ...string) {
 	h.settle()
 	job, err := h.rt.ReadInit(params).Wait(h.Context())
 	h.check(err)
+	h.progress = job.Progress
 	if job.ErrorDetail != nil {
 		job.Message = *job.ErrorDetail
 	}

@@ -77,8 +77,17 @@ func (c *collection) search(ctx context.Context, call *dyntools.Call, q query) (
 		score, _ := strconv.ParseFloat(strconv.FormatFloat(hit.Score, 'g', 6, 64), 64) // the other digits only cost tokens
 		a.Results = append(a.Results, result{strings.ToValidUTF8(hit.Document, "\ufffd"), hit.Headings, hit.Text, score})
 	}
+	switch {
+	case len(hits) > 0:
+	case x.Empty():
+		a.note("The index has no documents. A person can see why with: toolsidecar init --status " + c.Name)
+	case !index.HasWords(q.Query):
+		a.note("The query has no letters or digits.")
+	}
 	return a, nil
 }
+
+func (a *answer) note(text string) { a.Note = strings.TrimSpace(a.Note + " " + text) }
 
 // rank ranks in the answer's mode. If the query cannot be embedded and no mode was
 // asked for, it ranks by words and changes the answer to say so.
@@ -94,7 +103,8 @@ func (c *collection) rank(ctx context.Context, x *index.Index, q query, a *answe
 	case a.Mode == semantic || err != nil && (q.Mode != "" || ctx.Err() != nil):
 		return byMeaning, err
 	case err != nil:
-		a.Mode, a.Note = bm25, strings.TrimSpace(fmt.Sprintf("%s Only words were matched: %v", a.Note, err))
+		a.Mode = bm25
+		a.note("Only words were matched: " + err.Error())
 	}
 	byWords, err := x.ByWords(ctx, q.Query, depth)
 	if err != nil {

@@ -67,3 +67,13 @@ func TestSearchStartsTheFirstJob(t *testing.T) {
 	h.prepare(false, "failed")
 	h.contains(h.call("heron", ""), "failure: ", "absent does not exist")
 }
+
+func TestNothingFoundIsExplained(t *testing.T) {
+	h := newHost(t, Config{}, nil)
+	h.prepare(false, "completed")
+	h.contains(h.call("heron", ""), `"note":"The index has no documents.`)
+	h.write("a.txt", "heron")
+	h.prepare(false, "completed")
+	h.contains(h.call("???", ""), `"note":"The query has no letters`)
+	h.contains(h.call("walrus", ""), `{"mode":"bm25","results":[]}`)
+}

@@ -10,6 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/document"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/index"
@@ -23,6 +27,8 @@ type update struct {
 	*collection
 	job   *dyntools.InitJob
 	draft *index.Draft
+	// reader is the collection's, with the encoding that the source names.
+	reader document.Reader
 	// embedLast is set if an earlier job left passages without vectors. One of them
 	// may be what made it fail, so its document must first get the chance to change.
 	embedLast bool
@@ -41,7 +47,7 @@ func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string
 		return "", err
 	}
 	defer draft.Close()
-	u := &update{collection: c, job: job, draft: draft}
+	u := &update{collection: c, job: job, draft: draft, reader: c.reader}
 	stamp, err := u.run(ctx)
 	if err == nil {
 		err = draft.Publish(stamp)
@@ -52,6 +58,9 @@ func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string
 		if draft.Close(); len(draft.Records) == 0 {
 			_ = draft.Discard() // a mistyped source is not to take the place of a real one
 			_ = os.Remove(folder)
+		}
+		if draft.Resumed {
+			err = fmt.Errorf("going on with an unfinished job: %w", err)
 		}
 		return "", err
 	}
@@ -66,6 +75,7 @@ func (u *update) run(ctx context.Context) (stamp string, err error) {
 	listing, err := u.source.List(ctx, source.Options{
 		Wanted: document.Known, Scratch: u.job.Scratch, Stamp: u.draft.Stamp,
 		MaxUnpacked: u.MaxUnpackedSize, MaxFile: u.MaxFileSize, InstanceCredentials: u.InstanceCredentials,
+		Downloaded: func(size int64) { u.job.Progress(0, 0, "Downloaded "+humanize.IBytes(uint64(size))+".") },
 	})
 	if errors.Is(err, source.ErrUnchanged) {
 		return u.draft.Stamp, nil
@@ -73,9 +83,15 @@ func (u *update) run(ctx context.Context) (stamp string, err error) {
 		return "", err
 	}
 	defer listing.Close()
+	if named, err := htmlindex.Get(listing.Charset); err == nil && named != unicode.UTF8 { // servers say UTF-8 of anything
+		u.reader.Legacy = named
+	}
 	changed, err := u.compare(ctx, listing)
 	if err == nil {
 		err = listing.Each(ctx, changed, func(f source.File, data []byte, fault *source.Unreadable) error { return u.take(ctx, f, data, fault) })
+	}
+	if err == nil {
+		err = u.reportEmbedded()
 	}
 	if err == nil {
 		err = u.embed(ctx, true)
@@ -97,19 +113,41 @@ func (u *update) compare(ctx context.Context, listing *source.Listing) (changed 
 		}
 		delete(gone, f.Name)
 	}
-	u.total, u.processed, u.dropped, u.others = len(listing.Files), len(listing.Files)-len(changed), len(gone), listing.Others
+	u.total, u.processed, u.others = len(listing.Files), len(listing.Files)-len(changed), listing.Others
+	waiting, err := u.unembedded()
+	if err != nil {
+		return nil, err
+	}
+	u.processed, u.embedLast = max(u.processed-waiting, 0), waiting > 0
 	u.report()
 	for _, name := range slices.Sorted(maps.Keys(gone)) {
+		if gone[name].Fault == "" {
+			u.dropped++
+		}
 		if err := u.draft.Drop(ctx, name); err != nil {
 			return nil, err
 		}
 	}
-	if u.Embeddings != nil {
-		left, err := u.draft.Unembedded(1)
-		u.embedLast = len(left) > 0
-		return changed, err
-	}
 	return changed, nil
+}
+
+// unembedded counts the documents that lack a vector.
+func (u *update) unembedded() (int, error) {
+	if u.Embeddings == nil {
+		return 0, nil
+	}
+	return u.draft.UnembeddedDocuments()
+}
+
+// reportEmbedded takes over the count from take, if embedding comes last.
+func (u *update) reportEmbedded() error {
+	if !u.embedLast {
+		return nil
+	}
+	waiting, err := u.unembedded()
+	u.processed = u.total - waiting
+	u.report()
+	return err
 }
 
 func (u *update) report() { u.job.Progress(u.processed, u.total, "Indexing.") }
@@ -121,11 +159,10 @@ func (u *update) take(ctx context.Context, f source.File, data []byte, fault *so
 		err = u.put(ctx, f, data)
 	}
 	if err == nil && !u.embedLast {
-		err = u.embed(ctx, false)
-	}
-	if err == nil {
-		u.processed++
-		u.report()
+		if err = u.embed(ctx, false); err == nil {
+			u.processed++
+			u.report()
+		}
 	}
 	return err
 }
@@ -164,7 +201,7 @@ func (u *update) putFault(ctx context.Context, name string, record index.Record)
 // embed gives vectors to the passages that lack them. Unless all are wanted, it
 // leaves what does not fill a request.
 func (u *update) embed(ctx context.Context, all bool) error {
-	for u.Embeddings != nil {
+	for current := ""; u.Embeddings != nil; {
 		rows, err := u.draft.Unembedded(u.Embeddings.BatchSize)
 		if err != nil || len(rows) == 0 || !all && len(rows) < u.Embeddings.BatchSize {
 			return err
@@ -179,6 +216,13 @@ func (u *update) embed(ctx context.Context, all bool) error {
 		}
 		if err := u.draft.Embed(rows, vectors); err != nil {
 			return err
+		}
+		for _, row := range rows { // a document's passages are together
+			if u.embedLast && current != "" && row.Document != current {
+				u.processed++
+				u.report()
+			}
+			current = row.Document
 		}
 	}
 	return nil
@@ -196,6 +240,9 @@ func (u *update) summary() string {
 	}
 	held := len(u.draft.Records) - len(faults)
 	text := fmt.Sprintf("The index has %s: %d new or changed, %d unchanged, %d removed.", counted(held, "document"), u.read, held-u.read, u.dropped)
+	if u.draft.Resumed {
+		text += " These counts are from where an unfinished job stopped."
+	}
 	if u.others > 0 {
 		text += fmt.Sprintf(" Left out %s of another format.", counted(u.others, "file"))
 	}

@@ -14,7 +14,7 @@ import (
 func TestUpdate(t *testing.T) {
 	h := newHost(t, Config{Hierarchical: true}, map[string]string{
 		"shrinks.md": "# A\nheron\n# B\nibis", "goes.md": "crane", "touched.md": "swan", "breaks.json": `"owl"`, "mended.json": "{",
-		"logo.png": "walrus", ".git/a.md": "walrus", ".env.txt": "walrus", "node_modules/a.md": "walrus",
+		"logo.png": "walrus", ".git/a.md": "walrus", ".env.txt": "walrus", "~$lock.txt": "walrus", "node_modules/a.md": "walrus",
 	})
 	h.prepare(false, `completed: The index has 4 documents: 4 new or changed, 0 unchanged, 0 removed. Left out 1 file of another format. Could not read 1 file: "mended.json" (line 1`)
 	h.finds("walrus", "")
@@ -38,7 +38,7 @@ func TestUpdate(t *testing.T) {
 	h.prepare(true, "failed", "does not exist")
 	h.finds("lark", "mended.json")
 	h.write("shrinks.md", "# A\nheron")
-	h.prepare(false, "0 new or changed, 1 unchanged, 3 removed")
+	h.prepare(false, "0 new or changed, 1 unchanged, 2 removed")
 }
 
 // Scores depend on counts over the whole index, so they show any trace of a passage

@@ -1,6 +1,8 @@
 package web
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -44,6 +46,9 @@ func (a api) list(w http.ResponseWriter, r *http.Request) {
 
 func (a api) start(w http.ResponseWriter, r *http.Request) {
 	force, err := forced(r.URL.RawQuery)
+	if body, _ := io.ReadAll(io.LimitReader(r.Body, 4<<10)); bytes.Contains(body, []byte("force")) {
+		err = protocol.Errorf(protocol.InvalidInput, "force goes in the query, as ?force=true, and not in the body")
+	}
 	var started protocol.InitJob
 	if err == nil {
 		started, err = a.rt.StartInit(protocol.InitParams{Tool: r.PathValue("name"), Force: force}).Wait(r.Context())

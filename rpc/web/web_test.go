@@ -54,11 +54,12 @@ func newSite(t *testing.T, finish <-chan struct{}, options Options) site {
 	return site{t, server, rt}
 }
 
-// expect sends "METHOD PATH", and looks for text in the body, where each time is "T".
+// expect sends "METHOD PATH [BODY]", and looks for text in the body, where each time is "T".
 func (s site) expect(line string, status int, text string) http.Header {
 	s.Helper()
 	method, path, _ := strings.Cut(line, " ")
-	request, _ := http.NewRequestWithContext(s.Context(), method, s.URL()+path, nil)
+	path, sent, _ := strings.Cut(path, " ")
+	request, _ := http.NewRequestWithContext(s.Context(), method, s.URL()+path, strings.NewReader(sent))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		s.Fatal(err)
@@ -106,6 +107,7 @@ func TestRefusals(t *testing.T) {
 	for _, query := range []string{"force", "force=maybe", "force=true&force=false", "force=%zz"} {
 		s.expect("POST /tools/a/init?"+query, 400, "")
 	}
+	s.expect(`POST /tools/a/init {"force": true}`, 400, "in the query")
 	s.expect("GET /tools/a/init", 404, "no init job yet")
 	s.expect("GET /", 404, "the paths are")
 	s.expect("PUT /tools/a/init", 405, "POST")

@@ -41,6 +41,7 @@ const (
 	htmlFormat
 	csvFormat
 	jsonFormat
+	jsonLinesFormat
 	pdfFormat
 )
 
@@ -54,8 +55,10 @@ func formatOf(name string) format {
 		return htmlFormat
 	case ".csv", ".tsv":
 		return csvFormat
-	case ".json", ".jsonl", ".ndjson":
+	case ".json":
 		return jsonFormat
+	case ".jsonl", ".ndjson":
+		return jsonLinesFormat
 	case ".pdf":
 		return pdfFormat
 	}
@@ -91,6 +94,8 @@ func (r Reader) Read(ctx context.Context, name string, data []byte, yield func(B
 		err = out.addCSV(text)
 	case jsonFormat:
 		err = out.addJSON(text)
+	case jsonLinesFormat:
+		out.addJSONLines(text)
 	default:
 		out.addPlain(text)
 	}

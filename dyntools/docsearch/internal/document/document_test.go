@@ -49,6 +49,7 @@ var cases = []struct{ name, content, want string }{
 	{"a.md", "## *Use* [`a_b`](http://x) &amp; snake_case \\*", "2:Use a_b & snake_case *"},
 	{"a.md", strings.Repeat("A\n=\n# B\n- c\n- d\n- e\n- f\n- g\n\nh\n\ni\n\n", 2) + "J\n-", strings.Repeat("1:A|1:B|- c\n- d\n- e\n- f\n- g\n\nh\n\ni|", 2) + "2:J"},
 	{"a.md", strings.Repeat(">", 40) + "a\n# B", strings.Repeat(">", 40) + "a|1:B"},
+	{"a.md", "![yak](data:image/png;base64," + strings.Repeat("iVBO", 99) + ") b", "![yak](data:image/png;base64,…) b"},
 	{"a.md", "#tag\n#\ntext", "#tag\n#\ntext"},
 	{"a.md", strings.Repeat("a", 600) + "\n---", strings.Repeat("a", 600)},
 
@@ -56,6 +57,7 @@ var cases = []struct{ name, content, want string }{
 	{"a.html", "<table><tr><td>a<td>b<tr><td>c</table><pre>x\n  y</pre><svg><svg></svg>no</svg><script/>z", "a b\nc\n\nx\n  y\n\nz"},
 	{"a.html", "<meta charset=windows-1251><p>\xe4\xee\xec", "дом"},
 	{"a.html", "<!--" + strings.Repeat(" ", 2000) + "--><p>дом", "дом"},
+	{"a.html", "<h1>Too <b>" + strings.Repeat(" ", longText) + "long<h2>B</h2>", "Too long|2:B"},
 	{"a.html", "<h1>Never closed", "1:Never closed"},
 
 	{"a.csv", "bird,place\nheron,\"lake, north\"\n", table},
@@ -67,6 +69,7 @@ var cases = []struct{ name, content, want string }{
 
 	{"a.json", `{"a": {"b": ["\u00e9", 9007199254740993]}, "c": [{"d": true}, {"d": null}]}`, "a.b: é\na.b: 9007199254740993\nc.d: true\n\nc.d: null"},
 	{"a.jsonl", "{\"a\": 1}\n{\"a\": 2}\n", "a: 1\n\na: 2"},
+	{"a.jsonl", "{\"a\": 1}\n\n{\"a\": \"cut", "a: 1\n\n\n{\"a\": \"cut"},
 	{"a.json", "{\n\"a\": [1", "error: line 2 is not valid JSON: unexpected EOF"},
 	{"a.json", strings.Repeat("[", 20_000), "error: line 1 is not valid JSON: exceeded max depth"},
 
@@ -132,9 +135,9 @@ func TestLabelsDoNotMultiplyAFile(t *testing.T) {
 
 func TestLongTextComesInPieces(t *testing.T) {
 	for name, unit := range map[string]string{
-		"a.txt": "a heron\n", "a.md": "- a heron\n", "a.html": "a heron ", "a.csv": "a,heron\n", "a.jsonl": `{"a": "heron"}`,
+		"a.txt": "a heron\n", "a.md": "- a heron\n", "a.html": "a heron ", "a.jsonl": `"heron"` + "\n", "a.csv": "a,heron\n", "a.json": `{"a": "heron"}`,
 	} {
-		const count = 200_000
+		const count = 170_000
 		blocks, err := blocksOf(t, Reader{}, name, strings.Repeat(unit, count))
 		found := 0
 		for _, block := range blocks {

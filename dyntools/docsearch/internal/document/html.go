@@ -52,6 +52,11 @@ func (o *outline) addHTML(source []byte) {
 }
 
 func (p *page) words(text []byte) {
+	if p.level > 0 && p.title.text.Len()+len(text) > longText { // a heading that was never closed
+		p.breakLine(2)
+		p.text.WriteString(p.title.text.String())
+		p.level = 0
+	}
 	to := p.outline
 	if p.level > 0 {
 		to = &p.title

@@ -13,9 +13,9 @@ import (
 const maxLabel = 200
 
 // addJSON writes each value on a line, after the names that lead to it, and each
-// record as a paragraph. A file may hold many values, as JSON Lines does.
+// record as a paragraph. A file may hold many values.
 func (o *outline) addJSON(source []byte) error {
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(source), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(source), lenient()...)
 	for !o.stopped {
 		err := o.addValue(tokens, "", len(source))
 		if errors.Is(err, io.EOF) {
@@ -29,6 +29,28 @@ func (o *outline) addJSON(source []byte) error {
 		o.breakLine(2)
 	}
 	return nil
+}
+
+func lenient() []jsontext.Options {
+	return []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+}
+
+// addJSONLines takes a line that is no record, such as the last of a log that is
+// being written, for text.
+func (o *outline) addJSONLines(source []byte) {
+	var tokens jsontext.Decoder
+	options := lenient()
+	for line := range bytes.Lines(source) {
+		if o.stopped {
+			return
+		} else if !jsontext.Value(line).IsValid(options...) {
+			o.addPlain(line)
+			continue
+		}
+		tokens.Reset(bytes.NewBuffer(line), options...)
+		_ = o.addValue(&tokens, "", len(source)) // it is valid
+		o.breakLine(2)
+	}
 }
 
 // addValue recurses no deeper than the decoder allows.

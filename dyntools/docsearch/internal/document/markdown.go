@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"html"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 // addMarkdown keeps the text as it was written, and takes out the headings that
 // are not within a list, a quote or code.
 func (o *outline) addMarkdown(source []byte) {
+	if bytes.Contains(source, []byte(";base64,")) { // an inline image would fill passages
+		source = regexp.MustCompile(`(data:[\w/+.-]+;base64,)[A-Za-z0-9+/=]{64,}`).ReplaceAll(source, []byte("$1…"))
+	}
 	matter, source := cutFrontMatter(source)
 	o.addPlain(matter)
 	blocks := parser.NewParser(parser.WithBlockParsers(blockParsers()...))

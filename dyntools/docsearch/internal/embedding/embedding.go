@@ -131,7 +131,12 @@ func refusal(response *http.Response, answer []byte) error {
 	}
 	code := response.StatusCode
 	err := errors.New(strings.TrimSuffix(fmt.Sprintf("the endpoint answered %d %s: %s", code, http.StatusText(code), said), ": "))
-	if code != http.StatusTooManyRequests && code < http.StatusInternalServerError {
+	switch {
+	case code == http.StatusNotFound:
+		return fmt.Errorf("%w (check the model, and the url, which often ends in /v1)", err)
+	case code == http.StatusBadRequest || code == http.StatusRequestEntityTooLarge:
+		return fmt.Errorf("%w (if the input is too long for the model, lower passage_size or batch_size)", err)
+	case code != http.StatusTooManyRequests && code < http.StatusInternalServerError:
 		return err
 	}
 	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)

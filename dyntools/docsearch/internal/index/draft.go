@@ -18,6 +18,8 @@ type Draft struct {
 	*Index
 	// Records are the documents by name, as they now stand.
 	Records map[string]Record
+	// Resumed says that an unfinished job left it.
+	Resumed bool
 
 	dir        string
 	writable   bool // else Index is the published one, which is copied at the first change
@@ -35,7 +37,7 @@ func Begin(ctx context.Context, dir string, recipe Recipe, force bool) (*Draft, 
 	d := &Draft{dir: dir}
 	if !force {
 		if found, err := d.adopt(ctx, recipe, d.openDraft); err != nil || found && len(d.Records) > 0 {
-			d.writable = true
+			d.writable, d.Resumed = true, true
 			return d.begun(err)
 		} else if found {
 			d.Close()

@@ -22,6 +22,9 @@ func isFunctionWord(word string) bool {
 	return strings.Contains(functionWords, " "+strings.ToLower(word)+" ") && (len(word) == 1 || word != strings.ToUpper(word))
 }
 
+// HasWords reports whether a query has anything for [Index.ByWords] to match.
+func HasWords(query string) bool { return expression(query) != "" }
+
 // expression returns the FTS5 query for any of a text's words, or "" if it has none.
 // Each is quoted and holds only letters, digits and marks, so none is syntax.
 func expression(query string) string {

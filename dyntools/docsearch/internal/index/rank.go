@@ -65,6 +65,12 @@ func Fuse(rankings ...Ranking) Ranking {
 	return fused
 }
 
+// Empty reports whether the index is known to have no passage.
+func (x *Index) Empty() bool {
+	rows, err := x.rows(`LIMIT 1`)
+	return err == nil && len(rows) == 0
+}
+
 // Hit is a passage that was found.
 type Hit struct {
 	Row

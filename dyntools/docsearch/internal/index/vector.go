@@ -1,6 +1,7 @@
 package index
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -12,6 +13,12 @@ const maxDimensions = 8192
 // Unembedded returns at most limit of the passages that still need a vector.
 func (d *Draft) Unembedded(limit int) ([]Row, error) {
 	return d.rows(`WHERE p.id > ? ORDER BY p.id LIMIT ?`, d.embedded, limit)
+}
+
+// UnembeddedDocuments counts those that have such a passage.
+func (d *Draft) UnembeddedDocuments() (count int, err error) {
+	err = d.conn.QueryRowContext(context.Background(), `SELECT count(DISTINCT document) FROM passages WHERE id > ?`, d.embedded).Scan(&count)
+	return count, err
 }
 
 // Embed stores the vectors of what Unembedded returned. It commits, as they may
@@ -56,7 +63,7 @@ func (d *Draft) createVectors(dimensions int) error {
 
 func (x *Index) checkDimensions(vector []float32) error {
 	if len(vector) != x.dimensions {
-		return fmt.Errorf("the model now gives %d dimensions, and the index has %d; rebuild it with force", len(vector), x.dimensions)
+		return fmt.Errorf("the model now gives %d dimensions, and gave %d before; rebuild the index with force", len(vector), x.dimensions)
 	}
 	return nil
 }

@@ -13,9 +13,15 @@ import (
 	"os"
 	"path"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
 )
 
-var errArchivedLink = errors.New("it is a link or a device, which is not followed in an archive")
+var (
+	errArchivedLink  = errors.New("it is a link or a device, which is not followed in an archive")
+	errUnknownFormat = errors.New("it is not a zip, a tar.gz or a document of a known format")
+)
 
 // addLone adds a source that is one file: an archive, or else a document.
 func (l *Listing) addLone(ctx context.Context, name string, content *io.SectionReader) (err error) {
@@ -29,12 +35,14 @@ func (l *Listing) addLone(ctx context.Context, name string, content *io.SectionR
 	case strings.HasPrefix(start[257:], "ustar\x00"), strings.HasPrefix(start[257:], "ustar  \x00"):
 		err = l.addTar(ctx, content)
 	case !l.options.Wanted(name):
-		err = errors.New("it is not a zip, a tar.gz or a document of a known format")
+		err = errUnknownFormat
 	default:
 		l.add(File{Name: strings.TrimLeft(name, "."), size: content.Size(), open: section(content, 0, content.Size())})
 	}
 	if err != nil {
 		return fmt.Errorf("%q: %w", name, err)
+	} else if l.entries > 0 {
+		l.Charset = ""
 	}
 	return nil
 }
@@ -87,8 +95,12 @@ func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func zipFile(entry *zip.File) File {
+	name := entry.Name
+	if !utf8.ValidString(name) {
+		name, _ = charmap.CodePage437.NewDecoder().String(name) // the format's own, in which any byte is valid
+	}
 	f := File{
-		Name: entryName(entry.Name), Version: fmt.Sprintf("%d %x", entry.UncompressedSize64, entry.CRC32), size: int64(entry.UncompressedSize64),
+		Name: entryName(name), Version: fmt.Sprintf("%d %x", entry.UncompressedSize64, entry.CRC32), size: int64(entry.UncompressedSize64),
 		open: func(context.Context) (io.ReadCloser, error) { return entry.Open() },
 	}
 	if !entry.Mode().IsRegular() {
@@ -135,7 +147,7 @@ func (l *Listing) addTar(ctx context.Context, content io.Reader) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
-			return fmt.Errorf("it is not a whole tar archive: %w", err)
+			return fmt.Errorf("it holds no tar archive, or not a whole one: %w", err)
 		case entry.Size > room:
 			return l.tooLarge()
 		}

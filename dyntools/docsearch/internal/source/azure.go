@@ -78,7 +78,7 @@ func openAzure(name string, transport http.RoundTripper) (*container.Client, err
 	case a.key != "":
 		key, err := container.NewSharedKeyCredential(a.name, a.key)
 		if err != nil {
-			return nil, err
+			return nil, errors.New("the account's key, from AZURE_STORAGE_KEY or the Azure config, is not base64")
 		}
 		return container.NewClientWithSharedKeyCredential(address, key, &options)
 	case a.token != "":
@@ -135,8 +135,12 @@ func (c azureContainer) open(ctx context.Context, key string) (io.ReadCloser, er
 
 // explainAzure keeps a refusal's code and not its text, which may quote a signature.
 func explainAzure(err error) error {
-	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok {
-		return fmt.Errorf("the server answered %d %s", refusal.StatusCode, refusal.ErrorCode)
+	refusal, ok := errors.AsType[*azcore.ResponseError](err)
+	switch {
+	case !ok:
+		return withoutAddress(err)
+	case refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden:
+		return fmt.Errorf("the server answered %d %s; check AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN", refusal.StatusCode, refusal.ErrorCode)
 	}
-	return withoutAddress(err)
+	return fmt.Errorf("the server answered %d %s", refusal.StatusCode, refusal.ErrorCode)
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -23,7 +24,7 @@ type object struct {
 }
 
 // addBucket takes the prefix for a folder, so that docs does not match docs-old.
-// If there is no such folder, it may be the key of one file.
+// Unless it ends in a slash, it may be the key of one file, and must match something.
 func (l *Listing) addBucket(ctx context.Context, b bucket, prefix string) error {
 	folder := prefix
 	if folder != "" && !strings.HasSuffix(folder, "/") {
@@ -41,7 +42,7 @@ func (l *Listing) addBucket(ctx context.Context, b bucket, prefix string) error 
 		}
 		break
 	}
-	return nil
+	return errors.New("there is no such key, and none under it")
 }
 
 func (l *Listing) addObjects(ctx context.Context, b bucket, folder string) error {

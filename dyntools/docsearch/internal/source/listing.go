@@ -44,6 +44,8 @@ type Listing struct {
 	Others int
 	// Stamp is "" unless the source can tell that nothing has changed since.
 	Stamp string
+	// Charset is the encoding that a web server names for a lone document, or "".
+	Charset string
 
 	options Options
 	remote  bool // each file is a download
@@ -93,7 +95,7 @@ func (l *Listing) add(f File) bool {
 
 // ignored tells the files and folders that hold nobody's documents.
 func ignored(name string) bool {
-	return strings.HasPrefix(name, ".") || name == "node_modules" || name == "__MACOSX"
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "node_modules" || name == "__MACOSX"
 }
 
 // count notes one more entry of a bucket or an archive.

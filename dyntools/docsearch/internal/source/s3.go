@@ -100,7 +100,7 @@ func s3Credentials(within *credentials.CredContext, instance bool) (keys *creden
 	for _, keys := range sources {
 		value, err := keys.GetWithContext(within)
 		switch {
-		case err == nil && value.AccessKeyID != "":
+		case err == nil && value.AccessKeyID != "" && value.SecretAccessKey != "":
 			return keys, false, nil
 		case err == nil, os.Getenv("AWS_PROFILE") == "" && lacksProfile(err):
 		case ini.IsErrDelimiterNotFound(err), ini.IsErrEmptyKeyName(err):

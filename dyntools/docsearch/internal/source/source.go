@@ -98,6 +98,8 @@ type Options struct {
 	Wanted func(name string) bool
 	// Scratch is a folder for downloads, which the caller removes.
 	Scratch string
+	// Downloaded hears how many bytes have come of a source that is one remote file.
+	Downloaded func(size int64)
 	// MaxUnpacked bounds a download, an archive's content and a bucket's documents.
 	MaxUnpacked int64
 	// MaxFile bounds one document.

@@ -44,7 +44,13 @@ func (l *Listing) addWeb(ctx context.Context, address string) error {
 		return fmt.Errorf("%s answered %d %s", request.URL.Host, code, http.StatusText(code))
 	}
 	l.Stamp = response.Header.Get("ETag")
-	return l.addDownload(ctx, l.webName(request.URL, response), response.Body, response.ContentLength)
+	mediaType, parameters, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	l.Charset = parameters["charset"]
+	err = l.addDownload(ctx, l.webName(request.URL, mediaType), response.Body, response.ContentLength)
+	if errors.Is(err, errUnknownFormat) && mediaType == "text/html" {
+		err = fmt.Errorf("%w; the server sent a web page, as for a sign-in", err)
+	}
+	return err
 }
 
 func checkRedirect(next *http.Request, earlier []*http.Request) error {
@@ -57,7 +63,7 @@ func checkRedirect(next *http.Request, earlier []*http.Request) error {
 
 // webName is the last part of the address, with an extension from the media type
 // if it needs one.
-func (l *Listing) webName(address *url.URL, response *http.Response) string {
+func (l *Listing) webName(address *url.URL, mediaType string) string {
 	name := strings.TrimLeft(path.Base(address.Path), "./")
 	if name == "" {
 		name = "index"
@@ -65,7 +71,6 @@ func (l *Listing) webName(address *url.URL, response *http.Response) string {
 	if l.options.Wanted(name) || slices.Contains([]string{".zip", ".gz", ".tgz", ".tar"}, strings.ToLower(path.Ext(name))) {
 		return name
 	}
-	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	return name + map[string]string{
 		"text/markdown": ".md", "text/plain": ".txt", "application/pdf": ".pdf", "text/html": ".html",
 		"application/xhtml+xml": ".html", "text/csv": ".csv", "application/json": ".json",
@@ -77,7 +82,7 @@ func (l *Listing) addDownload(ctx context.Context, name string, body io.Reader, 
 	if size > l.options.MaxUnpacked {
 		return fmt.Errorf("%q: %w", name, l.tooLarge())
 	}
-	file, size, err := l.save(io.LimitReader(body, l.options.MaxUnpacked+1))
+	file, size, err := l.save(io.TeeReader(io.LimitReader(body, l.options.MaxUnpacked+1), &meter{report: l.options.Downloaded}))
 	if err != nil {
 		return fmt.Errorf("download %q: %w", name, withoutAddress(err))
 	}
@@ -86,4 +91,16 @@ func (l *Listing) addDownload(ctx context.Context, name string, body io.Reader, 
 		return fmt.Errorf("%q: %w", name, l.tooLarge())
 	}
 	return l.addLone(ctx, name, io.NewSectionReader(file, 0, size))
+}
+
+// meter reports how many bytes have been written to it.
+type meter struct {
+	report func(int64)
+	total  int64
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	m.total += int64(len(p))
+	m.report(m.total)
+	return len(p), nil
 }

@@ -79,13 +79,24 @@ func (set Toolset) describe(language string, tools []*Tool) (d protocol.Toolset)
 	return d
 }
 
+// Usage returns the usage notes of all toolsets, without waiting for their tools.
+func (rt *Runtime) Usage() string { return rt.shelf.usage(func(string) bool { return true }) }
+
+func (s *shelf) usage(wanted func(toolset string) bool) string {
+	var notes []string
+	for _, set := range s.opened {
+		if set.Usage != "" && wanted(set.Name) {
+			notes = append(notes, set.Usage)
+		}
+	}
+	return strings.Join(notes, "\n\n")
+}
+
 // declare adds to a declaration the usage notes of the toolsets that have a tool in it.
 func (s *shelf) declare(tools []*Tool) protocol.Declaration {
 	d, c := declare(tools), s.now()
-	for _, set := range s.opened {
-		if set.Usage != "" && slices.ContainsFunc(tools, func(t *Tool) bool { return c.toolsets[t.name] == set.Name }) {
-			d.Instructions = strings.TrimSpace(d.Instructions + "\n\n" + set.Usage)
-		}
-	}
+	d.Instructions = strings.TrimSpace(d.Instructions + "\n\n" + s.usage(func(toolset string) bool {
+		return slices.ContainsFunc(tools, func(t *Tool) bool { return c.toolsets[t.name] == toolset })
+	}))
 	return d
 }

@@ -43,7 +43,10 @@ func (j *job) basis() (persist.Digest, error) {
 	var fingerprint []byte
 	if t.fingerprint != nil {
 		call := j.call
-		if fingerprint, err = t.fingerprint(&call); err != nil {
+		fingerprint, err = t.fingerprint(&call)
+		if _, auth := errors.AsType[*protocol.AuthFailure](err); auth {
+			return persist.Digest{}, err
+		} else if err != nil {
 			return persist.Digest{}, failf("The call did not run: %v", err)
 		}
 	}
@@ -110,9 +113,9 @@ func (j *job) approvalQuestion() persist.Question {
 	if len(j.shown) > maxIndented || len(arguments) > 4*maxIndented {
 		_ = arguments.Compact()
 	}
-	return persist.Question{
-		Kind:  protocol.KindApproval,
-		Title: fmt.Sprintf("Allow the tool %s to run?", j.tool.name),
-		Body:  fmt.Sprintf("Arguments: %s\nFolder: %q", arguments, j.call.Cwd),
+	body := fmt.Sprintf("Arguments: %s\nFolder: %q", arguments, j.call.Cwd)
+	if j.bringsSecrets() {
+		body += "\nCredentials: the thread's own"
 	}
+	return persist.Question{Kind: protocol.KindApproval, Title: fmt.Sprintf("Allow the tool %s to run?", j.tool.name), Body: body}
 }

@@ -86,7 +86,12 @@ func (j *job) timedOut() outcome {
 // guardrails loses it.
 func KeepOutputSoFar() Option { return func(t *Tool) { t.keepsOutput = true } }
 
-func (j *job) withOutputSoFar(timeout, late outcome) outcome {
+// tooLate returns the outcome of a tool that returned after its time.
+func (j *job) tooLate(late outcome) outcome {
+	if j.paidFor(late) {
+		return late
+	}
+	timeout := j.timedOut()
 	text := protocol.CallResult{ContentItems: late.result.Items}.Text()
 	if j.tool.keepsOutput && len(j.tool.outputGuardrails) == 0 && text != "" {
 		timeout.result.Items[0] = protocol.TextItem(*timeout.result.Items[0].Text + "\n" + text)

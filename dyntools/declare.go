@@ -134,7 +134,8 @@ func (rt *Runtime) record(params protocol.DeclareParams, tools []*Tool, saved fu
 }
 
 // Place records where a thread works. One that was never declared takes the
-// workspace, tools and folder of its parent, if it names one.
+// workspace, tools and folder of its parent, if it names one. One with no secrets
+// shares its parent's.
 func (rt *Runtime) Place(thread protocol.Thread) error {
 	cwd, err := absolute(thread.Cwd)
 	if err = cmp.Or(protocol.CheckID("thread.id", thread.ID), err); err != nil {
@@ -168,6 +169,7 @@ func (rt *Runtime) Place(thread protocol.Thread) error {
 		rt.mu.Lock()
 		defer rt.mu.Unlock()
 		rt.fence.MoveThread(placed.Workspace, placed.ID)
+		rt.shareSecretsLocked(placed.ID, thread.ParentThreadID)
 	}
 	return err
 }

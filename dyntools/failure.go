@@ -42,11 +42,25 @@ func (j *job) cutOff(cause string) error {
 	if j.tool != nil && j.tool.describe != nil {
 		return programCutOff(cause)
 	}
+	return j.tool.cutOff(cause)
+}
+
+// cutOff sends the model to the person for a [Costly] tool, as it has nothing to
+// check. A tool that has gone is nil.
+func (t *Tool) cutOff(cause string) error {
+	if t != nil && t.costly {
+		return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call started but gave no result: %s. Its outcome is unknown: "+
+			"it may have been billed, so it was not repeated. Check with the person before retrying.", cause)}
+	}
 	return cutOff(cause)
 }
 
 func outcomeUnrecorded(err error) error {
 	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call ran, but how it ended could not be recorded (%v). %s", err, checkFirst)}
+}
+
+func resultUnrecorded(err error) error {
+	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf("The call succeeded, but that could not be recorded (%v). Do not make the call again: its result follows.", err)}
 }
 
 func stillStored(err error) error {

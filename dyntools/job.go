@@ -155,6 +155,7 @@ func (j *job) leaveLocked(r *request, err error) {
 func (j *job) launchLocked() {
 	c, s := &j.call, j.stored
 	c.ThreadID, c.TurnID, c.CallID, c.Tool, c.Arguments, c.Caller = s.ThreadID, s.TurnID, s.CallID, s.Tool, s.Arguments, s.Caller
+	c.secrets = j.secrets
 	j.phase, j.alive = working, true
 	j.rt.workers.start(j)
 }
@@ -175,7 +176,7 @@ func (j *job) work() {
 		case working:
 			j.endLocked(o)
 		case expired:
-			j.concludeLocked(j.withOutputSoFar(j.timedOut(), o))
+			j.concludeLocked(j.tooLate(o))
 		case delivered:
 			j.lead.task.Finish()
 		case stopped:
@@ -228,7 +229,7 @@ func (j *job) concludeLocked(o outcome) {
 		case err == nil || errors.Is(err, protocol.Conflict):
 			j.deliverLocked(told)
 		case j.record.started:
-			j.deliverLocked(j.rt.outcomeOf(outcomeUnrecorded(err)))
+			j.deliverLocked(j.unrecordedOutcome(o, err))
 		default:
 			j.deliverLocked(j.rt.outcomeOf(stillStored(err)))
 		}

@@ -35,6 +35,19 @@ func (rt *Runtime) outcomeOf(err error) outcome {
 	return o
 }
 
+// paidFor reports whether an outcome is the success of a [Costly] tool.
+func (j *job) paidFor(o outcome) bool { return o.result.Success && j.tool.costly }
+
+// unrecordedOutcome stands in for that of a started call, which the state did not take.
+func (j *job) unrecordedOutcome(o outcome, err error) outcome {
+	if !j.paidFor(o) {
+		return j.rt.outcomeOf(outcomeUnrecorded(err))
+	}
+	told := j.rt.outcomeOf(resultUnrecorded(err))
+	told.result.Items = append(told.result.Items, o.items()...)
+	return told
+}
+
 // recordedOutcome returns how a stored call ended.
 func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
 	var o outcome
@@ -44,7 +57,7 @@ func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
 	case r.Effects != "":
 		o = rt.outcomeOf(programCutOff(explain(r.Reason)))
 	case r.State == protocol.CallUnknown:
-		o = rt.outcomeOf(cutOff(explain(r.Reason)))
+		o = rt.outcomeOf(rt.shelf.now().tools[r.Tool].cutOff(explain(r.Reason)))
 	default:
 		o = rt.outcomeOf(&failure{state: r.State, text: fmt.Sprintf("The call was cancelled before it ran: %s.", explain(r.Reason))})
 	}

@@ -59,7 +59,7 @@ func (t *Tool) checkOwnOutputs() error {
 // failure returns the result of an error that the tool returned.
 func (t *Tool) failure(err error, secrets *Secrets) Result {
 	if errors.Is(err, ErrUnknownOutcome) && !t.readOnly {
-		result := Failure("%v", cutOff(err.Error()))
+		result := Failure("%v", t.cutOff(err.Error()))
 		result.unknown = true
 		return result
 	}

@@ -35,6 +35,12 @@ func Resumable() Option { return func(t *Tool) { t.resumable = true } }
 // it.
 func Defer() Option { return func(t *Tool) { t.deferred = true } }
 
+// Costly is for a tool whose result is paid for, and so is not thrown away. A
+// success that it returns when its time is up stands, and one that cannot be
+// recorded follows the failure that says so. A stopped turn still gets nothing.
+// After an unknown outcome, the model is told to ask the person before a retry.
+func Costly() Option { return func(t *Tool) { t.costly = true } }
+
 // NeverDefer undoes an earlier [Defer].
 func NeverDefer() Option { return func(t *Tool) { t.deferred = false } }
 
@@ -92,7 +98,8 @@ func Vet(check func(arguments json.RawMessage) error) Option {
 
 // Fingerprint adds to what an approval rests on, which is otherwise the tool's
 // declaration and the working folder. When the bytes that take returns change,
-// a person is asked again. It may only read the call's fields.
+// a person is asked again. It must have no effect, and cannot ask or call. An
+// error fails the call before anyone is asked.
 func Fingerprint(take func(call *Call) ([]byte, error)) Option {
 	return func(t *Tool) { t.fingerprint = take }
 }

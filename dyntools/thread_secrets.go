@@ -31,7 +31,11 @@ type threadSecrets struct {
 	waiting map[*job]chan struct{} // calls that were taken over, and lack theirs
 }
 
+// ownSecrets are those of one thread, which its sub-agents share.
 type ownSecrets struct {
+	thread string
+	heirs  []string // the threads that came to share them
+	lent   bool     // a call of an heir has had them, and may outlast the thread: they stay masked
 	values map[string]string
 	masked []string // all that the thread has had, as a running call may have an earlier one
 }
@@ -42,8 +46,8 @@ func (rt *Runtime) keepSecretsLocked(threadID string, declared map[string]string
 		return
 	}
 	own := rt.secrets.threads[threadID]
-	if own == nil {
-		own = &ownSecrets{}
+	if own == nil || own.thread != threadID {
+		own = &ownSecrets{thread: threadID}
 		rt.secrets.threads[threadID] = own
 	}
 	own.values = map[string]string{}
@@ -56,8 +60,21 @@ func (rt *Runtime) keepSecretsLocked(threadID string, declared map[string]string
 			rt.options.Secrets.Add(value)
 		}
 	}
+	rt.secretsArrivedLocked()
+}
+
+// shareSecretsLocked has a thread with no secrets use its parent's. Otherwise a
+// model could reach the configured credentials by starting a sub-agent.
+func (rt *Runtime) shareSecretsLocked(threadID, parentID string) {
+	if own := rt.secrets.threads[parentID]; own != nil && rt.secrets.threads[threadID] == nil {
+		rt.secrets.threads[threadID], own.heirs = own, append(own.heirs, threadID)
+		rt.secretsArrivedLocked()
+	}
+}
+
+func (rt *Runtime) secretsArrivedLocked() {
 	for j, arrived := range rt.secrets.waiting {
-		if j.stored.ThreadID == threadID && j.ownSecretsLocked() != nil {
+		if j.ownSecretsLocked() != nil {
 			delete(rt.secrets.waiting, j)
 			j.takeSecretsLocked()
 			close(arrived)
@@ -70,9 +87,17 @@ func (rt *Runtime) keepSecretsLocked(threadID string, declared map[string]string
 func (rt *Runtime) dropSecretsLocked(done func(error), threadIDs ...string) func(error) {
 	var masked []string
 	for _, id := range threadIDs {
-		if own := rt.secrets.threads[id]; own != nil {
+		own := rt.secrets.threads[id]
+		if delete(rt.secrets.threads, id); own == nil || own.thread != id {
+			continue
+		}
+		for _, heir := range own.heirs {
+			if rt.secrets.threads[heir] == own {
+				delete(rt.secrets.threads, heir)
+			}
+		}
+		if !own.lent {
 			masked = append(masked, own.masked...)
-			delete(rt.secrets.threads, id)
 		}
 	}
 	return func(err error) {
@@ -115,6 +140,9 @@ func (j *job) ownSecretsLocked() (found map[string]string) {
 func (j *job) takeSecretsLocked() {
 	if j.secrets == nil {
 		j.secrets = j.ownSecretsLocked()
+		if own := j.rt.secrets.threads[j.stored.ThreadID]; j.secrets != nil && own.thread != j.stored.ThreadID {
+			own.lent = true
+		}
 	}
 	j.stored.OwnSecrets = j.stored.OwnSecrets || j.secrets != nil
 }

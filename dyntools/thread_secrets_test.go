@@ -98,3 +98,25 @@ func TestWaitForSecretsEnds(t *testing.T) {
 		equal(t, h.journal(), "a:cancelled")
 	})
 }
+
+// Otherwise a model could reach the configured credentials by starting a sub-agent.
+func TestSubAgentsUseTheSecretsOfTheirParent(t *testing.T) {
+	secrets := &dyntools.Secrets{}
+	h := newHost(t, dyntools.Options{Secrets: secrets}, keyed())
+	h.declareKey("t", "alpha")
+	for _, family := range [][2]string{{"child", "t"}, {"grandchild", "child"}, {"own", "t"}, {"t", "grandchild"}} {
+		is(t, h.Place(protocol.Thread{ID: family[0], ParentThreadID: family[1]}), nil)
+	}
+	h.declareKey("own", "other")
+	h.call("grandchild/1/a", "keyed", "{}").succeeds(t, "<[masked] ALPHA>")
+	h.declareKey("t", "bravo")
+	h.call("child/1/a", "keyed", "{}").succeeds(t, "<[masked] BRAVO>")
+	h.call("own/1/a", "keyed", "{}").succeeds(t, "<[masked] OTHER>")
+	wait(t, h.CloseThread("child"))
+	h.call("t/1/a", "keyed", "{}").succeeds(t, "<[masked] BRAVO>")
+
+	wait(t, h.CloseThread("t"))
+	h.call("grandchild/1/b", "keyed", "{}").succeeds(t, "< >")
+	h.call("own/1/b", "keyed", "{}").succeeds(t, "<[masked] OTHER>")
+	equal(t, secrets.Mask("bravo"), "[masked]") // a sub-agent's call might still have it
+}

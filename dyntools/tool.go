@@ -25,16 +25,16 @@ type Tool struct {
 	input, output           *schema.Schema
 	run                     Handler
 
-	readOnly, asks, resumable, deferred bool
-	seldom                              bool // it asks, but is not declared as one that waits
-	connection                          Connection
-	secretNames                         []string
-	timeout                             time.Duration
-	callers                             []protocol.CallerType
-	approval                            func(arguments json.RawMessage) (bool, error)
-	vet                                 func(arguments json.RawMessage) error
-	fingerprint                         func(call *Call) ([]byte, error)
-	prepare                             func(context.Context, *InitJob) (string, error)
+	readOnly, asks, resumable, deferred, costly bool
+	seldom                                      bool // it asks, but is not declared as one that waits
+	connection                                  Connection
+	secretNames                                 []string
+	timeout                                     time.Duration
+	callers                                     []protocol.CallerType
+	approval                                    func(arguments json.RawMessage) (bool, error)
+	vet                                         func(arguments json.RawMessage) error
+	fingerprint                                 func(call *Call) ([]byte, error)
+	prepare                                     func(context.Context, *InitJob) (string, error)
 
 	inputGuardrails  []func(context.Context, *Call) error
 	outputGuardrails []func(context.Context, *Call, Output) (Output, error)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -75,7 +76,7 @@ func newArtifactsExport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export ID [FILE]",
 		Short: "Write an artifact to a file",
-		Long:  "Write an artifact to FILE, or with - to stdout. With a folder or no FILE it keeps its own name.",
+		Long:  "Write an artifact to FILE, or with - to stdout. With a folder or no FILE it keeps its own name.\nThe bytes are not converted, whatever FILE's extension.",
 		Args:  between(1, 2),
 	}
 	s := addSetup(cmd)
@@ -108,6 +109,8 @@ func export(artifact protocol.Artifact, data []byte, path string, force bool) er
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, filepath.Base(cmp.Or(artifact.Filename, artifact.ID))) // a tool chose the name
+	} else if _, name := filepath.Split(path); name == "" {
+		return fmt.Errorf("there is no folder %q", path)
 	}
 	flags := os.O_WRONLY | os.O_CREATE | os.O_EXCL
 	if force {
@@ -130,14 +133,18 @@ func newArtifactsRemove() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "rm ID...", Aliases: []string{"remove"}, Short: "Remove artifacts",
 		Long: "Remove artifacts: all of them or, if one is unknown, none.\n\nAn image stays on disk until the journal forgets the call that returned it.",
-		Args: cobra.MinimumNArgs(1),
+		Args: between(1, math.MaxInt),
 	}
 	s := addSetup(cmd)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return s.completeArtifact(cmd.Context()), cobra.ShellCompDirectiveNoFileComp
 	}
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		return s.withState(cmd.Context(), func(rt *dyntools.Runtime) error { return rt.RemoveArtifacts(cmd.Context(), ids...) })
+		err := s.withState(cmd.Context(), func(rt *dyntools.Runtime) error { return rt.RemoveArtifacts(cmd.Context(), ids...) })
+		if errors.Is(err, protocol.NotFound) && len(ids) > 1 {
+			return fmt.Errorf("%w; none was removed", err)
+		}
+		return err
 	}
 	return cmd
 }

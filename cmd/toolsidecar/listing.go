@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -15,11 +16,21 @@ import (
 
 // printJSON prints a value in a form that is safe on a terminal too.
 func printJSON(value any) error {
-	text, err := jsonv2.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
+	err := jsonv2.MarshalWrite(printable{os.Stdout}, value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
 	if err == nil {
-		_, err = fmt.Println(protocol.Printable(string(text)))
+		_, err = fmt.Println()
 	}
 	return err
+}
+
+// printable applies [protocol.Printable] to each write. An encoder writes whole tokens.
+type printable struct{ to io.Writer }
+
+func (p printable) Write(text []byte) (int, error) {
+	if _, err := io.WriteString(p.to, protocol.Printable(string(text))); err != nil {
+		return 0, err
+	}
+	return len(text), nil
 }
 
 // printTable prints one line for each entry, whatever its cells hold.

@@ -88,6 +88,7 @@ func TestApprovedCallWaitsForItsSecretsAfterACrash(t *testing.T) {
 	h.declare("t", secrets)
 	h.start("t/a", generate, cat)
 	question := decode[object](h.notice("interaction/requested"))
+	m.has(fmt.Sprint(question), "Credentials: the thread's own")
 	h.Close()
 
 	h = m.open()

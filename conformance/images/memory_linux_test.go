@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"testing"
 
 	"github.com/toolsidecar/toolsidecar/conformance/images/standin"
@@ -59,6 +60,19 @@ func TestBatchOverMCPPeaksUnderEightTimesItsSize(t *testing.T) {
 	result := h.request("tools/call", object{"name": generate, "arguments": json.RawMessage(batch)})
 	m.same(bytes.Count(result, []byte(`"mimeType":"image/png"`)), batchCount)
 	m.underEight("the call", h.peak())
+}
+
+func TestBatchPrintedAsJSONPeaksUnderEightTimesItsSize(t *testing.T) {
+	m := newMachine(t, "")
+	m.nextIsLarge()
+	cmd := m.command(sidecar.Binary(m), "call", "--json", generate, batch)
+	out := must(cmd.StdoutPipe())
+	m.ok(cmd.Start())
+	// The process cannot end, and take its figure with it, before its last image is read.
+	must(io.CopyN(io.Discard, out, batchCount*imageSize*4/3-imageSize/2))
+	m.underEight("the call", must(sidecar.PeakMemory(cmd.Process.Pid))/(batchCount*imageSize))
+	must(io.Copy(io.Discard, out))
+	m.ok(cmd.Wait())
 }
 
 func BenchmarkBatchMemory(b *testing.B) {

@@ -73,9 +73,11 @@ func TestAllIsCheckedBeforeAnyRequest(t *testing.T) {
 	refused(generate, "style", `"vivid"`)
 	refused(generate, "image_id", `"art_1"`)
 	refused(generate, "filename_prefix", `""`, `".."`, `"../a"`, `"a/b"`, `"a\\b"`, `"a\u0000"`, `"`+strings.Repeat("a", 201)+`"`)
-	refused(generate, "output_dir", `".."`, `"a/../../outside"`, `"`+m.home+`/outside"`, `"up"`, `"up/new/deep"`, `"absolute"`, `"dangling"`, `"a\u0000"`)
+	refused(generate, "output_dir", `".."`, `"~"`, `"~/Pictures"`, `"a/../../outside"`, `"`+m.home+`/outside"`, `"up"`, `"up/new/deep"`, `"absolute"`, `"dangling"`, `"a\u0000"`)
 	refused(edit, "path", `""`, `"../outside/a.png"`, `"`+m.home+`/outside/a.png"`, `"up/a.png"`, `"link.png"`, `"text.png"`, `"large.png"`, `"pipe.png"`, `"."`, `"none.png"`)
 	refused(edit, "image_id", `""`, `"art_none"`, `"../state.db"`)
+	m.has(h.failure(h.fresh(), edit, `{"prompt":"p","path":"link.png"}`), "leads outside the working folder")
+	m.has(h.failure(h.fresh(), edit, `{"prompt":"p","path":"art_abc"}`), "goes in image_id")
 	m.posts(0)
 	m.same(m.files("outside"), "[a.png]")
 	h.make(generate, `{"prompt":%q}`, strings.Repeat("ї", 32000))
@@ -97,6 +99,7 @@ func TestFilesTakeTheNextFreeName(t *testing.T) {
 	m.same(save(""), "[.outputs/images/generated-image-2.png]")
 	m.same(save(`,"count":2`), "[.outputs/images/generated-image-1.png .outputs/images/generated-image-3.png]")
 	m.same(save(`,"format":"jpeg","output_dir":"`+m.work+`/a b","filename_prefix":"кіт"`), "[a b/кіт.jpg]")
+	m.same(save(`,"output_dir":"","filename_prefix":"cat.PNG"`), "[.outputs/images/cat.png]")
 	m.ok(os.Symlink("../outside.webp", m.work+"/x.webp"))
 	m.same(save(`,"format":"webp","output_dir":".","filename_prefix":"x"`), "[x-2.webp]")
 	_, err := os.Lstat(m.home + "/outside.webp")
@@ -142,7 +145,8 @@ func TestArtifactsOutliveTheProcess(t *testing.T) {
 		{Field: "image[]", MediaType: "image/png", Data: png(1)}, {Field: "image[]", MediaType: "image/jpeg", Data: standin.Picture("jpeg", 7)},
 	})
 
-	m.has(m.run(1, "artifacts", "rm", id, "art_none"), "there is no artifact")
+	m.has(m.run(1, "artifacts", "rm", id, "art_none"), "there is no artifact", "none was removed")
+	m.has(m.run(1, "artifacts", "export", id, "new/"), "there is no folder")
 	m.run(0, "artifacts", "rm", id)
 	m.has(h.failure(h.fresh(), edit, `{"prompt":"p","image_id":"`+id+`"}`), "there is no artifact")
 	m.same(h.unpack(h.result(h.start("t/kept", generate, cat))).pictures, [][]byte{png(1)})
@@ -182,4 +186,33 @@ func TestToolsetDescribesItself(t *testing.T) {
 	m.has(decode[struct{ Instructions string }]([]byte(declared)).Instructions, english.Instructions, "artifact_id")
 	m.same(strings.Contains(declared, "deferLoading"), false)
 	m.has(m.run(0, "check"), "never deferred")
+}
+
+func TestMCPHandshakeCarriesTheUsageNote(t *testing.T) {
+	h := newMachine(t, "").launch("mcp")
+	hello := h.request("initialize", object{"protocolVersion": "2025-11-25", "capabilities": object{}, "clientInfo": object{"name": "test", "version": "1"}})
+	h.has(decode[struct{ Instructions string }](hello).Instructions, "wait for a person", "pass its artifact_id as image_id")
+}
+
+func TestAMissingFileIsExplained(t *testing.T) {
+	m := newMachine(t, "")
+	m.write("work/file", nil)
+	h := m.open()
+	m.has(h.make(generate, `{"prompt":"p","output_dir":"pics"}`).text, "save_to_session_fs is false", "artifacts export")
+	for _, dir := range []string{"file", "file/below"} {
+		m.has(h.make(generate, `{"prompt":"p","save_to_session_fs":true,"output_dir":%q}`, dir).text, "a file stands where", "artifacts export")
+	}
+}
+
+func TestNobodyApprovesACallThatCannotRun(t *testing.T) {
+	m := newMachine(t, "approval = true")
+	h := m.open()
+	m.has(h.failure("t/a", edit, `{"prompt":"p","path":"none.png"}`), "path: none.png: no such file")
+	m.has(h.failure("t/b", edit, `{"prompt":"p","image_id":"art_none"}`), "there is no artifact")
+	h.declare("address", object{"OPENAI_BASE_URL": m.api.URL})
+	h.authFailure("address/a", "connection_value_missing")
+	h.declare("endpoint", object{"OPENAI_API_KEY": threadKey, "OPENAI_BASE_URL": m.api.URL + "/images/generations"})
+	m.has(h.failure("endpoint/a", generate, cat), "must end before /images/")
+	m.same(len(h.unread), 0)
+	m.posts(0)
 }

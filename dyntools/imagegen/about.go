@@ -14,7 +14,7 @@ const usage = "Images: generate_image makes images from a prompt, and edit_image
 	"To change an earlier image, pass its artifact_id as image_id; ids last across restarts. For a file in the working folder, pass path. " +
 	"Set save_to_session_fs to true when the person needs a file, and tell them its session_file. " +
 	"A transparent background needs png or webp. A call can take minutes: wait for it. " +
-	"In a script, the result is a line of JSON and then a data URL on each line; pass each URL to image(), not to text(). " +
+	"If a script gets the result as text, it is a line of JSON and then a data URL on each line; pass each URL to image(), not to text(). " +
 	"If a request may have been billed, ask the person before making another."
 
 // wording is what a person reads, in one language.
@@ -32,7 +32,7 @@ func english() wording {
 		generate: "Generate image", edit: "Edit image",
 		model:      label{"Model", "The name of any image model."},
 		quality:    label{"Default quality", "Used when a call names none. A higher one is slower and costs more."},
-		partials:   label{"Partial images", "How many previews a single image is streamed with. 0 turns streaming off."},
+		partials:   label{"Partial images", "How many partial images are reported as progress while a single image is made. 0 turns streaming off."},
 		baseURL:    label{"Base URL", "The API's address. With no connection, OPENAI_BASE_URL is used if this is empty."},
 		connection: label{"Connection", "The connection that holds the API key. With none, OPENAI_API_KEY is used."},
 		qualities:  map[string]string{"low": "Low", "medium": "Medium", "high": "High", "auto": "Automatic"},
@@ -45,7 +45,7 @@ func ukrainian() wording {
 		generate: "Створити зображення", edit: "Редагувати зображення",
 		model:      label{"Модель", "Назва будь-якої моделі для зображень."},
 		quality:    label{"Типова якість", "Діє, коли у виклику не вказано іншої. Вища якість потребує більше часу й коштує дорожче."},
-		partials:   label{"Проміжні зображення", "Скільки попередніх версій надходить, поки створюється одне зображення. 0 вимикає потокове передавання."},
+		partials:   label{"Проміжні зображення", "Про скільки проміжних зображень повідомляти, поки створюється одне зображення. 0 вимикає потокове передавання."},
 		baseURL:    label{"Базова URL-адреса", "Адреса API. Якщо поле порожнє й підключення немає, використовується OPENAI_BASE_URL."},
 		connection: label{"Підключення", "Підключення, у якому зберігається ключ API. Якщо його немає, використовується OPENAI_API_KEY."},
 		qualities:  map[string]string{"low": "Низька", "medium": "Середня", "high": "Висока", "auto": "Автоматична"},

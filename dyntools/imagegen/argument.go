@@ -1,6 +1,7 @@
 package imagegen
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ const (
 // maxPrefix leaves room, in a file name of 255 bytes, for a number and an extension.
 const maxPrefix = 200
 
+const defaultOutputDir = ".outputs/images"
+
 // arguments fit the input schema, and have its defaults.
 type arguments struct {
 	Prompt     string  `json:"prompt"`
@@ -45,6 +48,7 @@ type arguments struct {
 
 func decodeArguments(raw json.RawMessage) (args arguments, err error) {
 	err = jsonv2.Unmarshal(raw, &args)
+	args.OutputDir = cmp.Or(args.OutputDir, defaultOutputDir)
 	return args, err
 }
 
@@ -67,7 +71,7 @@ func (s *toolset) inputSchema(op operation) json.RawMessage {
 	count := add("count", "integer", 1, "How many images to make. Each is paid for.")
 	count.Minimum, count.Maximum = "1", json.Number(strconv.Itoa(maxCount))
 	add("save_to_session_fs", "boolean", false, "Also write the images to output_dir. No file is overwritten.")
-	add("output_dir", "string", ".outputs/images", "A folder within the working folder.")
+	add("output_dir", "string", defaultOutputDir, "A folder within the working folder. It is used only if save_to_session_fs is true.")
 	add("filename_prefix", "string", op.prefix, "The files' name, with no folder and no extension.")
 	add("persist_artifact", "boolean", true, "Keep each image, so that its artifact_id can be edited later.")
 	raw, _ := json.Marshal(jsonschema.Schema{ // it holds nothing that can fail
@@ -99,7 +103,7 @@ func (s *toolset) vet(op operation) func(json.RawMessage) error {
 		case !s.takesSize(args.Size):
 			return fmt.Errorf("size: %s takes %s; not %.40q", s.Model, s.sizes(), args.Size)
 		case !plainName(args.Prefix):
-			return fmt.Errorf(`filename_prefix: it must be a name of 1 to %d bytes, with no /, \ or :; a folder goes in output_dir`, maxPrefix)
+			return fmt.Errorf(`filename_prefix: it must be a name of 1 to %d bytes, not only dots, with no control character, /, \ or :; a folder goes in output_dir`, maxPrefix)
 		case leadsOut(args.OutputDir):
 			return fmt.Errorf("output_dir: %w", errOutside)
 		case leadsOut(args.Path):
@@ -114,9 +118,11 @@ func plainName(name string) bool {
 		!strings.ContainsAny(name, `/\:`) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
-// leadsOut reports whether a relative path leaves its folder, whichever that is.
+// leadsOut reports whether a relative path leaves its folder, whichever that is. A
+// first element ~ means the home folder to whoever wrote it.
 func leadsOut(path string) bool {
-	return path != "" && !filepath.IsAbs(path) && !filepath.IsLocal(path)
+	first, _, _ := strings.Cut(filepath.ToSlash(path), "/")
+	return first == "~" || path != "" && !filepath.IsAbs(path) && !filepath.IsLocal(path)
 }
 
 func presets() []string { return []string{"auto", "1024x1024", "1536x1024", "1024x1536"} }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,9 +28,7 @@ type billed string
 
 func billedf(format string, args ...any) error { return billed(fmt.Sprintf(format, args...)) }
 
-func (b billed) Error() string {
-	return string(b) + ". The request may have been billed, so it was not sent again; ask the person before you make a new one"
-}
+func (b billed) Error() string { return string(b) }
 
 func (billed) Unwrap() error { return dyntools.ErrUnknownOutcome }
 
@@ -37,6 +36,7 @@ func (billed) Unwrap() error { return dyntools.ErrUnknownOutcome }
 type apiError struct {
 	Code    any    `json:"code"` // a string, but a number at some gateways
 	Message string `json:"message"`
+	Param   any    `json:"param"`
 	Type    string `json:"type"`
 }
 
@@ -81,10 +81,15 @@ func refusal(response *http.Response) error {
 		return failf("The Images API's rate limit was reached (%v). No image was made. Wait %s, then call again.", fault, retryAfter(response))
 	case status < 400:
 		return failf("The Images API answered %d, a redirect, which is never followed with a paid request. Tell the person to correct the base URL.", status)
-	case status == http.StatusForbidden, status == http.StatusNotFound:
-		return failf("The Images API answered %d (%v). No image was made. Tell the person to check the model, the base URL and the account's access.", status, fault)
+	case slices.Contains(badArguments(), status) && fault.Param != any("model") && !fault.is("model_not_found"):
+		return failf("The Images API refused the request with %d (%v). No image was made. Correct the arguments before you call again.", status, fault)
 	}
-	return failf("The Images API refused the request with %d (%v). No image was made. Correct the arguments before you call again.", status, fault)
+	return failf("The Images API answered %d (%v). No image was made. Tell the person to check the model, the base URL and the account's access.", status, fault)
+}
+
+// badArguments are the statuses that other arguments may mend.
+func badArguments() []int {
+	return []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}
 }
 
 func retryAfter(response *http.Response) string {

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -39,7 +41,21 @@ func (f folder) within(path string, use func(root *os.Root, name string) error) 
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(root, name), root.Close())
+	defer io.Closer(root).Close()
+	return plainly(root, use(root, name))
+}
+
+// plainly rewords what a root says of a path, and keeps its cause.
+func plainly(root *os.Root, err error) error {
+	fault, ok := errors.AsType[*fs.PathError](err)
+	if !ok {
+		return err
+	}
+	_, escape := root.Stat("..") // os does not export this error
+	if errors.Is(err, errors.Unwrap(escape)) {
+		return errors.New("a link in it is absolute or leads outside the working folder, so it is not followed")
+	}
+	return fmt.Errorf("%s: %w", fault.Path, fault.Err)
 }
 
 // read returns a regular file that is shorter than maxInput.
@@ -82,7 +98,9 @@ func (f folder) admits(dir string) error {
 // save writes a new file in dir under the first free name, and returns its path.
 func (f folder) save(dir string, names *namer, picture image) (path string, err error) {
 	err = f.within(dir, func(root *os.Root, dir string) error {
-		if err := root.MkdirAll(dir, 0o777); err != nil {
+		if err := root.MkdirAll(dir, 0o777); errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) {
+			return errors.New("a file stands where a folder is needed")
+		} else if err != nil {
 			return err
 		}
 		for {
@@ -113,6 +131,15 @@ type namer struct {
 	batch  bool
 	number int
 	last   string
+}
+
+// stem drops an image's extension from a prefix, as the content decides on that.
+func stem(prefix string) string {
+	extension := filepath.Ext(prefix)
+	if extension != prefix && slices.Contains([]string{".png", ".jpg", ".jpeg", ".webp"}, strings.ToLower(extension)) {
+		return strings.TrimSuffix(prefix, extension)
+	}
+	return prefix
 }
 
 func (n *namer) next(picture image) string {

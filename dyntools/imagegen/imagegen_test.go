@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
-	"net/http"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -27,7 +26,7 @@ func TestKeyAndAddressComeFromOnePlace(t *testing.T) {
 		" http://localhost/own":                  {BaseURLName: "http://localhost/own"},
 	} {
 		to, err := s.endpoint(own)
-		if got := to.credential.(plainKey).key + " " + to.base.String(); err != nil || got != want {
+		if got := to.credential.(plainKey).key + " " + to.base.String(); (err != nil) != (own != nil && own[KeyName] == "") || got != want {
 			t.Errorf("%v: got %q (%v), want %q", own, got, err, want)
 		}
 	}
@@ -54,8 +53,8 @@ func TestSizes(t *testing.T) {
 
 const tinyPNG = "\x89PNG\r\n\x1a\n??>"
 
-func read(contentType string, body io.Reader) (*harvest, error) {
-	return readReply(&http.Response{Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(body)}, 1, func(string) {})
+func read(body io.Reader) (*harvest, error) {
+	return readReply(body, form{N: 1, Stream: true}, func(string) {})
 }
 
 func spellings() []string {
@@ -67,21 +66,15 @@ func spellings() []string {
 		": ping\r\n\r\ndata: broken\r\n\r\nid: 1\r\ndata: " + final + "\r\n\r\ndata: [DONE]\r\n\r\n",
 		"event: image_generation.completed\ndata: {\ndata: \"b64_json\": \"" + image + "\", \"revised_prompt\": null}\n\n",
 		`{"created":1,"data":[{"b64_json":"` + image[:4] + `\n` + image[4:] + `","revised_prompt":null}],"error":null}`,
+		"\n \n" + `{"data":[{"b64_json":"` + image + `"}]}`,
 		`{"data":[{"b64_json":"` + image + `"},{"b64_json":"iVBO`,
 	}
-}
-
-func contentTypeOf(reply string) string {
-	if strings.HasPrefix(reply, "{") {
-		return "application/json"
-	}
-	return "text/event-stream; charset=utf-8"
 }
 
 func TestEverySpellingOfAReplyGivesItsImage(t *testing.T) {
 	for _, reply := range spellings() {
 		for _, body := range []io.Reader{strings.NewReader(reply), iotest.OneByteReader(strings.NewReader(reply))} {
-			if got, err := read(contentTypeOf(reply), body); err != nil || len(got.images) != 1 || !bytes.Equal(got.images[0].data, []byte(tinyPNG)) {
+			if got, err := read(body); err != nil || len(got.images) != 1 || !bytes.Equal(got.images[0].data, []byte(tinyPNG)) {
 				t.Errorf("%q: got %+v, %v", reply, got, err)
 			}
 		}
@@ -93,7 +86,7 @@ func FuzzReply(f *testing.F) {
 		f.Add(reply)
 	}
 	f.Fuzz(func(t *testing.T, reply string) {
-		got, err := read(contentTypeOf(reply), strings.NewReader(reply))
+		got, err := read(strings.NewReader(reply))
 		_, explained := errors.AsType[failure](err)
 		if err == nil && (len(got.images) == 0 || len(got.images) > maxCount) || err != nil && !explained && !errors.Is(err, dyntools.ErrUnknownOutcome) {
 			t.Fatalf("got %+v, %v", got, err)

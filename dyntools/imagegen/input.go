@@ -3,6 +3,8 @@ package imagegen
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -14,9 +16,9 @@ const maxInput = 50 << 20
 
 var errTooLarge = errors.New("it is not under 50 MB")
 
-// prepare makes the checks that need the thread's folder or the artifacts, and
+// readInputs makes the checks that need the thread's folder or the artifacts, and
 // returns the images to edit.
-func prepare(call *dyntools.Call, args arguments) (inputs []image, err error) {
+func readInputs(call *dyntools.Call, args arguments) (inputs []image, err error) {
 	work := folder(call.Cwd)
 	if _, err = work.local(args.OutputDir); err == nil && args.Save {
 		err = work.admits(args.OutputDir)
@@ -35,6 +37,9 @@ func prepare(call *dyntools.Call, args arguments) (inputs []image, err error) {
 	}
 	if args.Path != "" {
 		data, err := work.read(args.Path)
+		if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(args.Path, "art_") {
+			return nil, fmt.Errorf("path: %w; an artifact_id goes in image_id", err)
+		}
 		if inputs, err = appendInput(inputs, data, err); err != nil {
 			return nil, fmt.Errorf("path: %w", err)
 		}

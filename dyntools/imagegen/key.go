@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -27,9 +26,10 @@ func (s *toolset) endpoint(own map[string]string) (endpoint, error) {
 	}
 	base, err := parseBaseURL(cmp.Or(own[BaseURLName], DefaultBaseURL))
 	if err != nil {
-		return endpoint{}, fmt.Errorf("nothing was sent, because of the thread's %s: %w", BaseURLName, err)
+		return endpoint{}, failf("Nothing was sent. Tell the person that the host must correct the thread's %s: %v.", BaseURLName, err)
 	}
-	return endpoint{base, threadKey(own[KeyName])}, nil
+	key := threadKey(own[KeyName])
+	return endpoint{base, key}, key.fault()
 }
 
 // parseBaseURL does not quote the address, which may hold a secret.
@@ -37,6 +37,9 @@ func parseBaseURL(address string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || base.Hostname() == "" || base.User != nil || base.Scheme != "https" && base.Scheme != "http" {
 		return nil, errors.New("it must be an https:// or http:// address with no user or password, such as " + DefaultBaseURL)
+	}
+	if path := strings.TrimRight(base.Path, "/"); strings.HasSuffix(path, "/"+generating().path) || strings.HasSuffix(path, "/"+editing().path) {
+		return nil, errors.New("it must end before /images/, as " + DefaultBaseURL + " does")
 	}
 	return base, nil
 }
@@ -66,25 +69,26 @@ func threadKey(key string) plainKey {
 func (plainKey) Name() string   { return KeyName }
 func (plainKey) Confirms() bool { return false }
 
-func (k plainKey) Check(context.Context) (*dyntools.Confirmation, error) {
-	switch {
-	case k.key == "":
-		return nil, k.failure(protocol.AuthValueMissing, "There is no API key for images. "+k.lack)
-	case strings.ContainsFunc(k.key, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return nil, k.failure(protocol.AuthRejected, "Nothing was sent: "+k.whose+" holds a space, or a character that no key has.")
-	}
-	return nil, nil
+func (k plainKey) Check(context.Context) (*dyntools.Confirmation, error) { return nil, k.fault() }
+
+func (k plainKey) Variable(context.Context) (name, secret string, err error) {
+	return KeyName, k.key, k.fault()
 }
 
-func (k plainKey) Variable(ctx context.Context) (name, secret string, err error) {
-	_, err = k.Check(ctx)
-	return KeyName, k.key, err
+func (k plainKey) fault() error {
+	switch {
+	case k.key == "":
+		return k.failure(protocol.AuthValueMissing, "There is no API key for images. "+k.lack)
+	case strings.ContainsFunc(k.key, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return k.failure(protocol.AuthRejected, "Nothing was sent: "+k.whose+" holds a space, or a character that no key has.")
+	}
+	return nil
 }
 
 // Transport signs every request, since the tools follow no redirect.
 func (k plainKey) Transport(_ *url.URL, base http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
-		if _, err := k.Check(request.Context()); err != nil {
+		if err := k.fault(); err != nil {
 			return nil, err
 		}
 		signed := request.Clone(request.Context())

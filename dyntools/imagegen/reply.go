@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
-	"net/http"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // maxEncoded bounds one image in a reply. The largest that the API makes, with no
@@ -38,12 +38,15 @@ func lenient() jsonv2.Options {
 }
 
 // readReply keeps the images that are whole, even if the rest of the reply is not.
-func readReply(response *http.Response, count int, progress func(string)) (*harvest, error) {
-	h := &harvest{}
-	if mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); mediaType == "text/event-stream" {
-		h.broken = h.readStream(response.Body, progress)
-	} else if err := h.readJSON(io.LimitReader(response.Body, int64(count)*maxEncoded)); err != nil {
-		h.broken = fmt.Errorf("the reply of the Images API broke off or is malformed (%s)", quote(err.Error()))
+func readReply(reply io.Reader, f form, progress func(string)) (*harvest, error) {
+	h, body := &harvest{}, bufio.NewReader(reply)
+	switch first := firstByte(body); {
+	case first == '<':
+		h.broken = errors.New("the reply is a web page, so the base URL may be wrong")
+	case f.Stream && first != '{':
+		h.broken = h.readStream(body, progress)
+	default:
+		h.broken = h.readJSON(io.LimitReader(body, int64(f.N)*maxEncoded))
 	}
 	fault, reported := errors.AsType[*apiError](h.broken)
 	switch {
@@ -57,6 +60,20 @@ func readReply(response *http.Response, count int, progress func(string)) (*harv
 		return nil, billedf("the Images API sent a bad image: %s", h.bad[0])
 	}
 	return nil, billedf("the reply of the Images API holds no image")
+}
+
+// firstByte skips space and shows what follows, or 0. That tells JSON from a stream.
+// The content type is no guide: OpenAI's clients ignore it, so a gateway may get it wrong.
+func firstByte(body *bufio.Reader) byte {
+	for {
+		first, err := body.ReadByte()
+		if err != nil {
+			return 0
+		} else if first > ' ' {
+			_ = body.UnreadByte()
+			return first
+		}
+	}
 }
 
 func (h *harvest) add(encoded encodedImage) {
@@ -102,10 +119,13 @@ func (h *harvest) readJSON(body io.Reader) error {
 		Error *apiError `json:"error"`
 	}
 	reply.Data.into = h
-	if err := jsonv2.UnmarshalDecode(jsontext.NewDecoder(body, lenient()), &reply); err != nil || reply.Error == nil {
-		return err
+	if err := jsonv2.UnmarshalDecode(jsontext.NewDecoder(body, lenient()), &reply); err != nil {
+		return errors.New(protocol.Sentence("the reply of the Images API broke off or is malformed (%s)", quote(err.Error())))
 	}
-	return reply.Error
+	if reply.Error != nil {
+		return reply.Error
+	}
+	return nil
 }
 
 type imageList struct{ into *harvest }

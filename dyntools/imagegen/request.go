@@ -3,6 +3,7 @@ package imagegen
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"mime/multipart"
 	"net/http"
@@ -94,7 +95,11 @@ func (e endpoint) request(ctx context.Context, op operation, f form, inputs []im
 	if response.StatusCode/100 != 2 {
 		return nil, refusal(response)
 	}
-	return readReply(response, f.N, progress)
+	got, err := readReply(response.Body, f, progress)
+	if err == nil && got.broken != nil && ctx.Err() != nil { // a stopped call has no reader
+		got.broken = errors.New("the call's time was up")
+	}
+	return got, err
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

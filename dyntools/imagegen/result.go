@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,12 +40,13 @@ type entry struct {
 // them even if that fails.
 func (s *toolset) keep(call *dyntools.Call, args arguments, got *harvest) (dyntools.Result, error) {
 	sum := &summary{Provider: "openai", Model: s.Model, Prompt: args.Prompt, Count: len(got.images), Source: call.Tool, Notes: got.notes(int(args.Count))}
-	names := &namer{prefix: args.Prefix, batch: max(int(args.Count), len(got.images)) > 1}
+	names := &namer{prefix: stem(args.Prefix), batch: max(int(args.Count), len(got.images)) > 1}
 	content := make([]dyntools.Content, 1, 1+len(got.images))
 	for _, picture := range got.images {
 		sum.add(call, args, names, picture)
 		content = append(content, dyntools.Content{MediaType: picture.mediaType, Data: picture.data})
 	}
+	sum.explainMissingFiles(args)
 	text, err := jsonv2.Marshal(sum, jsontext.AllowInvalidUTF8(true))
 	content[0].Text = string(text)
 	return dyntools.Result{Content: content}, err
@@ -75,6 +77,17 @@ func (s *summary) add(call *dyntools.Call, args arguments, names *namer, picture
 		}
 	}
 	s.Images = append(s.Images, e)
+}
+
+// explainMissingFiles keeps a model from paying again for the sake of a file.
+func (s *summary) explainMissingFiles(args arguments) {
+	ignored := !args.Save && args.OutputDir != defaultOutputDir
+	if ignored {
+		s.Notes = append(s.Notes, "No file was written to output_dir, since save_to_session_fs is false.")
+	}
+	if (ignored || args.Save) && slices.ContainsFunc(s.Images, func(e entry) bool { return e.SessionFile == nil && e.ArtifactID != nil }) {
+		s.Notes = append(s.Notes, "For a file at no cost, the person can run: toolsidecar artifacts export ARTIFACT_ID FILE")
+	}
 }
 
 func (s *summary) unsaved(e entry, where string, err error) {

@@ -137,33 +137,51 @@ func editing() operation {
 func (s *toolset) tool(op operation) *dyntools.Tool {
 	options := slices.Concat([]dyntools.Option{
 		dyntools.Type("image"), dyntools.Timeout(defaultTimeout), dyntools.Uses(s.Connection), dyntools.ThreadSecrets(KeyName, BaseURLName),
-		dyntools.Vet(s.vet(op)),
-		dyntools.Fingerprint(func(*dyntools.Call) ([]byte, error) { return fmt.Appendf(nil, "%q %q", s.Model, s.base), nil }),
+		dyntools.Costly(), dyntools.Vet(s.vet(op)),
+		dyntools.Fingerprint(s.fingerprint),
 	}, s.Options, []dyntools.Option{dyntools.NeverDefer()})
 	run := func(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) { return s.run(ctx, call, op) }
 	return dyntools.NewTool(op.tool, strings.TrimSpace(op.description+"\n\n"+s.Description), s.inputSchema(op), run, options...)
 }
 
+// fingerprint also spares a person the approval of a call that cannot run.
+func (s *toolset) fingerprint(call *dyntools.Call) ([]byte, error) {
+	_, err := s.prepare(call)
+	return fmt.Appendf(nil, "%q %q", s.Model, s.base), err
+}
+
+// order is a call that has passed every check.
+type order struct {
+	args   arguments
+	to     endpoint
+	inputs []image
+}
+
+func (s *toolset) prepare(call *dyntools.Call) (o order, err error) {
+	if o.args, err = decodeArguments(call.Arguments); err != nil {
+		return o, err
+	}
+	if o.to, err = s.endpoint(call.Secrets()); err != nil {
+		return o, err
+	}
+	if o.inputs, err = readInputs(call, o.args); err != nil {
+		return o, failf("Invalid arguments: %v", err)
+	}
+	return o, nil
+}
+
 func (s *toolset) run(ctx context.Context, call *dyntools.Call, op operation) (dyntools.Result, error) {
-	args, err := decodeArguments(call.Arguments)
+	o, err := s.prepare(call)
 	if err != nil {
 		return dyntools.Result{}, err
 	}
-	to, err := s.endpoint(call.Secrets())
-	if err != nil {
-		return dyntools.Result{}, err
-	}
-	inputs, err := prepare(call, args)
-	if err != nil {
-		return dyntools.Result{}, failf("Invalid arguments: %v", err)
-	}
-	form := s.form(args)
+	form := s.form(o.args)
 	if form.Stream {
 		call.Progress(op.starting)
 	}
-	got, err := to.request(ctx, op, form, inputs, call.Progress)
+	got, err := o.to.request(ctx, op, form, o.inputs, call.Progress)
 	if err != nil {
 		return dyntools.Result{}, err
 	}
-	return s.keep(call, args, got)
+	return s.keep(call, o.args, got)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,11 +37,11 @@ type sdk struct {
 	accepted jsontext.Value
 }
 
-func connectSDK(ctx context.Context, info protocol.Peer) (k *sdk, err error) {
+func connectSDK(ctx context.Context, info protocol.Peer, usage string) (k *sdk, err error) {
 	k = &sdk{requests: make(chan *jsonrpc.Request), replies: make(chan *jsonrpc.Response, 1), closed: make(chan struct{})}
 	k.close = sync.OnceFunc(func() { close(k.closed) })
 	server := mcp.NewServer(&mcp.Implementation{Name: info.Name, Version: info.Version}, &mcp.ServerOptions{
-		Instructions: instructions,
+		Instructions: strings.TrimSpace(instructions + "\n\n" + usage),
 		Capabilities: &mcp.ServerCapabilities{
 			Tools: &mcp.ToolCapabilities{ListChanged: true}, Experimental: map[string]any{codexSandboxState: struct{}{}},
 		},

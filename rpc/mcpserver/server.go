@@ -108,7 +108,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	if s.cwd, err = os.Getwd(); err != nil {
 		return errors.Join(fmt.Errorf("find the working folder: %w", err), rt.Close())
 	}
-	if s.sdk, err = connectSDK(ctx, s.options.ServerInfo); err != nil {
+	if s.sdk, err = connectSDK(ctx, s.options.ServerInfo, rt.Usage()); err != nil {
 		return errors.Join(fmt.Errorf("start the MCP session: %w", err), rt.Close())
 	}
 	// With no listener for Completed, such an outcome stays undelivered for a retry.

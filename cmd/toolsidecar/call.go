@@ -115,7 +115,7 @@ func (f *callFlags) unknownTool(ctx context.Context, name string) error {
 	// The names that share its first word come first, since the list is cut.
 	prefix, _, _ := strings.Cut(name, "_")
 	alike := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return !strings.Contains(other, prefix) })
-	known = append(alike, slices.DeleteFunc(known, func(other string) bool { return strings.Contains(other, prefix) })...)
+	known = slices.Concat(alike, slices.DeleteFunc(known, func(other string) bool { return strings.Contains(other, prefix) }))
 	return fmt.Errorf("unknown tool %q; the tools are: %s", name, cmp.Or(clip(strings.Join(known, ", "), 400), "none"))
 }
 

@@ -53,9 +53,10 @@ func (t *toolset) offerLocked(known *listing) []*dyntools.Tool {
 		if len(t.Include) > 0 && !included[own] || excluded[own] {
 			continue
 		}
-		r, set := remotes[own], false
-		if r.settings, set = settings[own]; !set {
-			r.settings = t.Defaults
+		r := remotes[own]
+		r.settings = t.Defaults
+		if entry, ok := settings[own]; ok {
+			r.settings = entry
 		}
 		if unguarded { // any of them may be the one that was meant
 			r.settings.Options = append(slices.Clip(r.settings.Options), dyntools.Approval())

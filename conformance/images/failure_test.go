@@ -176,7 +176,7 @@ func TestImagesOutliveAStateThatCannotBeWritten(t *testing.T) {
 	m.write("config.toml", append([]byte("lifecycle_timeout = '200ms'\n"), m.read("config.toml")...))
 	h := m.open()
 	db := must(sql.Open("sqlite", m.home+"/state.db?_txlock=immediate&_pragma=busy_timeout(30000)"))
-	defer db.Close()
+	t.Cleanup(func() { m.ok(db.Close()) })
 	locked := make(chan *sql.Tx, 1)
 	m.api.Next(func(w http.ResponseWriter, r standin.Request) {
 		locked <- must(db.Begin())

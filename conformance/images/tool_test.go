@@ -155,7 +155,7 @@ func TestArtifactsOutliveTheProcess(t *testing.T) {
 }
 
 func TestToolsetDescribesItself(t *testing.T) {
-	m := newMachine(t, "defer = true\n[tools.date]\ntype = 'command'\ncommand = ['date']\n[connections.k]\ntype = 'api_key'")
+	m := newMachine(t, "defer = true\nresumable = true\n[tools.date]\ntype = 'command'\ncommand = ['date']\n[connections.k]\ntype = 'api_key'")
 	h := m.serve()
 	type toolset struct {
 		Name, Locale, DisplayName, Description, Category, Icon, Instructions string
@@ -185,7 +185,7 @@ func TestToolsetDescribesItself(t *testing.T) {
 	declared := h.declare("t", nil)
 	m.has(decode[struct{ Instructions string }]([]byte(declared)).Instructions, english.Instructions, "artifact_id")
 	m.same(strings.Contains(declared, "deferLoading"), false)
-	m.has(m.run(0, "check"), "never deferred")
+	m.has(m.run(0, "check"), "never deferred", "never repeated")
 }
 
 func TestMCPHandshakeCarriesTheUsageNote(t *testing.T) {

@@ -42,11 +42,7 @@ func (k *imageKeys) add(c *Config, t *tool) error {
 	}
 	target, _ := url.Parse(strings.TrimSpace(cmp.Or(definition.BaseURL, imagegen.DefaultBaseURL))) // it has been checked
 	c.bindOrigin(k.Connection, target)
-	if k.Defer {
-		c.doubts = append(c.doubts, func() error {
-			return t.table.member("defer").faultf("it has no effect: the image tools are never deferred")
-		})
-	}
+	k.doubtIdleKeys(c, t)
 	if k.Connection == "" && strings.TrimSpace(definition.APIKey) == "" {
 		c.doubts = append(c.doubts, func() error {
 			return t.table.faultf("it has no connection and %s is not set, so only a thread with a key of its own can use it", imagegen.KeyName)
@@ -54,6 +50,17 @@ func (k *imageKeys) add(c *Config, t *tool) error {
 	}
 	c.images = &definition
 	return nil
+}
+
+// doubtIdleKeys warns of common keys that do nothing for these tools.
+func (k *imageKeys) doubtIdleKeys(c *Config, t *tool) {
+	idle := func(set bool, key, cause string) {
+		if set {
+			c.doubts = append(c.doubts, func() error { return t.table.member(key).faultf("it has no effect: %s", cause) })
+		}
+	}
+	idle(k.Defer, "defer", "the image tools are never deferred")
+	idle(k.Resumable, "resumable", "a paid request is never repeated")
 }
 
 // check applies the rules that the toolset cannot know of, and claims the names of

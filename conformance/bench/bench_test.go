@@ -34,8 +34,29 @@ func TestQuick(t *testing.T) {
 			t.Errorf("no figures for %q", row)
 		}
 	}
-	if !regexp.MustCompile(`500 questions left by a killed process: [0-9.]+ ms, against [0-9.]+ ms`).MatchString(out.String()) {
-		t.Error("no figures for the start after a kill")
+	for _, c := range new(bench).comparisons() {
+		if !regexp.MustCompile(regexp.QuoteMeta(c.name) + ` +[0-9.]+ .*  [0-9.]+ .*  [0-9.]+ \(.*: (met|missed)`).MatchString(out.String()) {
+			t.Errorf("no figures for %q", c.name)
+		}
+	}
+}
+
+func TestUnknownRow(t *testing.T) {
+	if err := run([]string{"-rows", "proxy,comand"}, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), `no row "comand"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestComparisonVerdicts(t *testing.T) {
+	b := &bench{samples: map[cell][]float64{{"row", subject}: {30, 10, 20}, {"row", baseline}: {10, 10, 10}}}
+	for want, c := range map[string]comparison{
+		"at most 2: met": {most: 2}, "at most 1.3: missed": {most: 1.3},
+		"at least 20 a second: met": {least: 20}, "at least 21 a second: missed": {least: 21},
+	} {
+		c.name = "row"
+		if got := strings.Join(b.compare(c)[3:], "|"); got != "2.00 (1.00 to 3.00)|"+want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

@@ -1,7 +1,9 @@
 // Command bench measures echo on toolsidecar beside three MCP servers, over
-// pipes. It builds them all, and needs Go, Node and a Unix system:
+// pipes, and how toolsidecar's other costs scale. It builds them all, and needs
+// Go, Node and a Unix system:
 //
 //	go run -C conformance/bench .
+//	go run -C conformance/bench . -rows command,proxy
 //
 // Every figure comes from a fresh process. The servers take turns in each round,
 // so that a change in the machine's load falls on all of them. The driver checks
@@ -15,6 +17,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,6 +28,15 @@ type plan struct {
 	span      time.Duration // of each warm-up, and of each timed load
 	starts    int           // in a round
 	questions int           // that the killed process leaves
+	waiting   int           // calls beside the one that is interrupted
+	rows      []string
+}
+
+// The keys of -rows. The first four need the peers.
+const allRows = "serial,concurrent,large,start,restart,command,proxy,interrupt,declare"
+
+func (p plan) has(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(p.rows, key) })
 }
 
 func main() {
@@ -34,16 +47,23 @@ func main() {
 }
 
 func run(args []string, out, progress io.Writer) error {
-	p := plan{starts: 5}
+	p := plan{starts: 5, waiting: 10_000}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.IntVar(&p.rounds, "rounds", 7, "how many rounds to take medians over")
 	flags.DurationVar(&p.span, "span", time.Second, "how long each load is warmed up, and then timed")
 	flags.IntVar(&p.questions, "questions", 100_000, "how many questions a killed process leaves")
+	rows := flags.String("rows", allRows, "which rows to measure")
 	quick := flags.Bool("quick", false, "only show that it works; the figures mean nothing")
 	binary := flags.String("toolsidecar", os.Getenv("TOOLSIDECAR_BIN"), "the `binary` to measure, instead of one built from the checkout")
 	_ = flags.Parse(args) // it exits
 	if *quick {
-		p = plan{rounds: 1, span: 20 * time.Millisecond, starts: 1, questions: 500}
+		p = plan{rounds: 1, span: 20 * time.Millisecond, starts: 1, questions: 500, waiting: 100}
+	}
+	p.rows = strings.Split(*rows, ",")
+	for _, key := range p.rows {
+		if !slices.Contains(strings.Split(allRows, ","), key) {
+			return fmt.Errorf("-rows: there is no row %q; choose from %s", key, allRows)
+		}
 	}
 	if p.rounds < 1 || p.span <= 0 || p.questions < 1 || flags.NArg() > 0 {
 		return fmt.Errorf("-rounds, -span and -questions must be above 0, and there are no other arguments")

@@ -16,7 +16,6 @@ const (
 	startUp     = "start to first reply, ms"
 	memory      = "peak memory, 64 at a time, MiB"
 	largeMemory = "peak memory, 1 MiB arguments, MiB"
-	recovery    = "start on a state file, ms"
 )
 
 type bench struct {
@@ -35,41 +34,56 @@ func (b *bench) add(row, column string, value float64) {
 
 // load is a row of calls a second, and the row of its memory, if any.
 type load struct {
-	row, memoryRow string
-	window, size   int
+	key, row, memoryRow string
+	window, size        int
 }
 
 func (b *bench) measure(ctx context.Context, progress io.Writer) error {
-	fmt.Fprintf(progress, "leaving %d questions\n", b.questions)
-	if err := b.prepareStates(ctx); err != nil {
-		return err
+	if b.has("restart") {
+		fmt.Fprintf(progress, "leaving %d questions\n", b.questions)
+		if err := b.prepareStates(ctx); err != nil {
+			return err
+		}
 	}
 	for round := range b.rounds {
 		fmt.Fprintf(progress, "round %d of %d\n", round+1, b.rounds)
-		at := round % len(b.servers)
+		at := round % max(len(b.servers), 1)
 		if err := b.round(ctx, slices.Concat(b.servers[at:], b.servers[:at])); err != nil {
 			return err
+		}
+		for _, c := range b.comparisons() {
+			if !b.has(c.key) {
+				continue
+			}
+			if err := c.round(ctx, c.name); err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
 		}
 	}
 	return nil
 }
 
 func (b *bench) round(ctx context.Context, order []server) error {
-	for _, l := range []load{{serial, "", 1, smallText}, {concurrent, memory, 64, smallText}, {large, largeMemory, 1, largeText}} {
+	for _, l := range []load{
+		{"serial", serial, "", 1, smallText}, {"concurrent", concurrent, memory, 64, smallText}, {"large", large, largeMemory, 1, largeText},
+	} {
+		if !b.has(l.key) {
+			continue
+		}
 		for _, s := range order {
 			if err := s.with(ctx, func(p *process) error { return b.load(p, s.name, l) }); err != nil {
 				return fmt.Errorf("%s: %w", l.row, err)
 			}
 		}
 	}
+	if !b.has("start") {
+		return nil
+	}
 	for range b.starts {
 		for _, s := range order {
 			if err := s.with(ctx, func(p *process) error { return b.firstReply(p, startUp, s.name) }); err != nil {
 				return err
 			}
-		}
-		if err := b.restart(ctx); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -18,10 +18,17 @@ type row struct {
 	target float64 // 0 for none
 }
 
-const recoveryTarget = 3
-
 func (b *bench) print(out io.Writer) error {
 	fmt.Fprintf(out, "%s/%s, %d cores, %s; medians of %d rounds\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.rounds)
+	if len(b.servers) > 0 {
+		if err := b.printPeers(out); err != nil {
+			return err
+		}
+	}
+	return b.printComparisons(out)
+}
+
+func (b *bench) printPeers(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, strings.Join([]string{"", ours, typeScript, goSDK, mcpGo, "driver on cat", "to best peer (range)", "target"}, "\t"))
 	for _, r := range []row{
@@ -32,14 +39,27 @@ func (b *bench) print(out io.Writer) error {
 			fmt.Fprintln(table, strings.Join(b.cells(r), "\t"))
 		}
 	}
-	if err := table.Flush(); err != nil {
-		return err
+	fmt.Fprintln(table)
+	return table.Flush()
+}
+
+func (b *bench) printComparisons(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, c := range b.comparisons() {
+		if b.has(c.key) {
+			fmt.Fprintln(table, strings.Join(b.compare(c), "\t"))
+		}
 	}
-	ratio := b.median(recovery, abandonedState) / b.median(recovery, emptyState)
-	_, err := fmt.Fprintf(out, "\nstart to first reply with %d questions left by a killed process: %s ms, against %s ms with an empty file: %s; at most %d: %s\n",
-		b.questions, figure(b.median(recovery, abandonedState)), figure(b.median(recovery, emptyState)),
-		b.ratio(recovery, abandonedState, emptyState), recoveryTarget, verdict(ratio <= recoveryTarget))
-	return err
+	return table.Flush()
+}
+
+func (b *bench) compare(c comparison) []string {
+	got, base := b.median(c.name, subject), b.median(c.name, baseline)
+	target := fmt.Sprintf("at most %g: %s", c.most, verdict(got <= c.most*base))
+	if c.least > 0 {
+		target = fmt.Sprintf("at least %.0f a second: %s", c.least, verdict(got >= c.least))
+	}
+	return []string{c.name, figure(got) + " " + c.subject, figure(base) + " " + c.baseline, b.ratio(c.name, subject, baseline), target}
 }
 
 func (b *bench) cells(r row) []string {
@@ -79,8 +99,10 @@ func (b *bench) ratio(row, column, to string) string {
 	return fmt.Sprintf("%.2f (%.2f to %.2f)", b.median(row, column)/b.median(row, to), slices.Min(ratios), slices.Max(ratios))
 }
 
-func (b *bench) median(row, column string) float64 {
-	sorted := slices.Sorted(slices.Values(b.samples[cell{row, column}]))
+func (b *bench) median(row, column string) float64 { return median(b.samples[cell{row, column}]) }
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
 	if n := len(sorted); n > 0 {
 		return (sorted[(n-1)/2] + sorted[n/2]) / 2
 	}

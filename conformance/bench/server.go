@@ -44,6 +44,9 @@ func (b *bench) build(ctx context.Context, binary string) (err error) {
 	if b.binary, err = b.buildSidecar(ctx, binary); err != nil {
 		return err
 	}
+	if !b.has("serial", "concurrent", "large", "start") {
+		return nil
+	}
 	if err := execute(ctx, ".", "go", "build", "-buildvcs=false", "-o", b.dir, "./servers/gosdk", "./servers/mcpgo"); err != nil {
 		return err
 	}

@@ -11,10 +11,10 @@ import (
 	"sync"
 )
 
-// The folders of the state files that a start is timed on.
+// The folders of the state files that a start is timed on, named for their columns.
 const (
-	emptyState     = "empty"
-	abandonedState = "abandoned"
+	emptyState     = baseline
+	abandonedState = subject
 )
 
 func (b *bench) prepareStates(ctx context.Context) error {
@@ -48,9 +48,18 @@ func (b *bench) ask(p *process) {
 	_ = w.Flush() // the reader sees a failure too
 }
 
+func (b *bench) restarts(ctx context.Context, row string) error {
+	for range b.starts {
+		if err := b.restart(ctx, row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // restart times a start on a copy of each state, since only the first start
 // finds what the killed process left.
-func (b *bench) restart(ctx context.Context) error {
+func (b *bench) restart(ctx context.Context, row string) error {
 	for state, want := range map[string]int{emptyState: 0, abandonedState: b.questions} {
 		if err := copyState(filepath.Join(b.dir, "copy"), filepath.Join(b.dir, state)); err != nil {
 			return err
@@ -59,7 +68,7 @@ func (b *bench) restart(ctx context.Context) error {
 			if found := p.greeting.Result.Reconciled.Detached; found != want {
 				return fmt.Errorf("it found %d detached calls, not %d", found, want)
 			}
-			return b.firstReply(p, recovery, state)
+			return b.firstReply(p, row, state)
 		})
 		if err != nil {
 			return err

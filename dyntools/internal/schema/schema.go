@@ -86,7 +86,7 @@ func (s *Schema) Strict() bool { return s.root["additionalProperties"] == false 
 
 // Check returns an error that names the fields of raw that do not fit.
 func (s *Schema) Check(raw json.RawMessage) error {
-	value, err := parse(raw)
+	value, err := parseBounded(raw)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (s *Schema) Fill(raw json.RawMessage) (json.RawMessage, error) {
 
 // Read is [Schema.Fill] that also returns the object as it was decoded.
 func (s *Schema) Read(raw json.RawMessage) (json.RawMessage, Object, error) {
-	value, err := parse(raw)
+	value, err := parseBounded(raw)
 	if err != nil {
 		return nil, nil, err
 	}

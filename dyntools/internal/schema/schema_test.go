@@ -109,3 +109,13 @@ func TestFaultsSayWhichWayABoundGoes(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestCountValues(t *testing.T) {
+	for text, want := range map[string]int{
+		`1`: 1, `{}`: 1, `{"a":1,"b":"c"}`: 3, `{"a":{"b":[]},"c":[{},"d",[null]]}`: 8, `["a","b"`: 3,
+	} {
+		if got := countValues([]byte(text)); got != want {
+			t.Errorf("%s: got %d, want %d", text, got, want)
+		}
+	}
+}

@@ -18,6 +18,33 @@ import (
 // a limit takes exact arithmetic.
 const maxDigits = 4096
 
+// maxValues bounds what is decoded. A value can be two bytes of JSON, and takes
+// some 70 in memory, or several hundred if the validator finds it wrong.
+const maxValues = 1_000_000
+
+// parseBounded is parse for JSON that has not been checked yet.
+func parseBounded(raw []byte) (any, error) {
+	if len(raw) > 2*maxValues && countValues(raw) > maxValues {
+		return nil, fmt.Errorf("there are more than %d JSON values", maxValues)
+	}
+	return parse(raw)
+}
+
+// countValues stops at a fault, or once it is over maxValues. Names do not count.
+func countValues(raw []byte) (n int) {
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true)); n <= maxValues; {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			break
+		}
+		within, read := decoder.StackIndex(decoder.StackDepth())
+		if isName := within == '{' && read%2 == 1; !isName && token.Kind() != '}' && token.Kind() != ']' {
+			n++
+		}
+	}
+	return n
+}
+
 // parse decodes JSON to the tree that the validator takes, keeping every digit.
 // It refuses what two readers could read differently: repeated names and
 // invalid UTF-8.
@@ -129,7 +156,7 @@ func normalNumber(number string) string {
 // and strings and numbers in a normal form. Stored call identities depend on
 // it, so it never changes.
 func Canonical(raw []byte) ([]byte, error) {
-	value, err := parse(raw)
+	value, err := parseBounded(raw)
 	if err != nil {
 		return nil, err
 	}

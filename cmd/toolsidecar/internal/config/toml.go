@@ -16,6 +16,9 @@ import (
 const backslashHint = `in double quotes \ starts an escape, so put a path or a pattern in single quotes, as in 'C:\Users'`
 
 func parseTOML(file *source) (*node, error) {
+	if err := checkKeys(file); err != nil {
+		return nil, err
+	}
 	if err := checkTOML(file); err != nil {
 		return nil, err
 	}
@@ -34,6 +37,34 @@ func parseTOML(file *source) (*node, error) {
 		}
 	}
 	return root, nil
+}
+
+// checkKeys refuses a dotted key of too many parts before the decoder, which
+// bounds only brackets, makes a table of each. It leaves other faults to that.
+func checkKeys(file *source) error {
+	var parser unstable.Parser
+	for parser.Reset(file.text); parser.NextExpression(); {
+		if key := excessKey(parser.Expression()); key != nil {
+			return (&node{file: file, offset: int(key.Raw.Offset), depth: maxDepth + 1}).checkDepth()
+		}
+	}
+	return nil
+}
+
+// excessKey returns the first part past maxDepth of any key within n, or nil.
+func excessKey(n *unstable.Node) *unstable.Node {
+	parts := 0
+	for children := n.Children(); children.Next(); {
+		child := children.Node()
+		if child.Kind == unstable.Key {
+			if parts++; parts > maxDepth {
+				return child
+			}
+		} else if key := excessKey(child); key != nil {
+			return key
+		}
+	}
+	return nil
 }
 
 // checkTOML has the decoder apply all of TOML's rules. The parser alone lets a

@@ -51,9 +51,9 @@ func TestConfigLimits(t *testing.T) {
 		"a schema's depth, below":    {schema(nested(250)), false, ""},
 		"a schema's depth, above":    {schema(nested(sized(mib, most) / 2)), false, "max depth"},
 		"a tool's name, below":       {config(tool, "x", 128), false, ""},
-		"a tool's name, above":       {config(tool, "x", mib), false, "128"},
+		"a tool's name, above":       {config(tool, "x", sized(64*kib, mib)), false, "128"},
 		"a connection's name, below": {config(connection, "x", 64), false, ""},
-		"a connection's name, above": {config(connection, "x", mib), false, "64"},
+		"a connection's name, above": {config(connection, "x", sized(64*kib, mib)), false, "64"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.slow && !*full {
@@ -62,7 +62,7 @@ func TestConfigLimits(t *testing.T) {
 			t.Parallel()
 			dir := folder(t, file)
 			c.write(&process{t: t, dir: dir})
-			p := launch(t, dir, base+sized(0, 256*mib), cpuCap(c.slow), "serve")
+			p := launch(t, dir, base+sized(0, 256*mib), cpuCap(), "serve")
 			check(t, p.CloseInput())
 			code, err := p.Wait()
 			check(t, err)

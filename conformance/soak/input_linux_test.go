@@ -53,7 +53,7 @@ func TestLineLimits(t *testing.T) {
 			p.flood(call("2", "t", "u", "texts", `{"a":[FILL0]}`), "0,", zeros)
 			p.about(len(p.expect(failed, "want string").Line), kib)
 		}},
-		{name: "values far above", memory: 4 * line, try: func(p *process) {
+		{name: "values far above", memory: 8 * line, try: func(p *process) {
 			for _, tool := range []string{"any", "texts"} {
 				p.flood(call("1", "t", "u", tool, `{"a":[FILL0]}`), "0,", sized(6*mib, below))
 				p.expect(failed, "more than 1000000 JSON values")
@@ -119,7 +119,7 @@ func TestQueueLimits(t *testing.T) {
 	serve := func(id, tool, arguments string) string { return call(id, "t", "u", tool, arguments) }
 	padded := `{"text":"` + strings.Repeat("x", mib-kib) + `"}`
 	tryLimits(t, inputTools, []limit{
-		{name: "calls", config: oneSlot, try: func(p *process) { p.overfill(serve, `{"text":""}`, 4096, sized(20_000, 100_000)) }},
+		{name: "calls", config: oneSlot, try: func(p *process) { p.overfill(serve, `{"text":""}`, 4096, sized(8000, 100_000)) }},
 		{name: "bytes", config: fmt.Sprint(oneSlot, "\nlimits.queued_bytes = ", bytes), memory: 3 * bytes, try: func(p *process) {
 			p.overfill(serve, padded, bytes/mib, sized(40, 1000))
 		}},

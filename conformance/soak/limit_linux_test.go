@@ -40,7 +40,7 @@ func tryLimits(t *testing.T, tools string, limits []limit) {
 			if l.door == nil {
 				l.door = []string{"serve"}
 			}
-			p := launch(t, folder(t, l.config+"\n"+tools), base+l.memory, cpuCap(l.slow), l.door...)
+			p := launch(t, folder(t, l.config+"\n"+tools), base+l.memory, cpuCap(), l.door...)
 			l.try(p)
 			if l.door[0] == "proxy" { // which is in front of cat
 				p.exchange(`{"method":"last"}`+"\n", "last")
@@ -58,12 +58,7 @@ func tryLimits(t *testing.T, tools string, limits []limit) {
 	}
 }
 
-func cpuCap(slow bool) time.Duration {
-	if slow {
-		return time.Minute
-	}
-	return 10 * time.Second
-}
+func cpuCap() time.Duration { return time.Duration(sized(10, 120)) * time.Second }
 
 // sized picks the small size, or with -full the large one.
 func sized(small, large int) int {

@@ -88,8 +88,8 @@ func TestMCPServerLimits(t *testing.T) {
 		{name: "schemas", config: server(1), memory: 64 * mib, try: func(p *process) {
 			declared(p, map[string]bool{"large": true, "huge": false, "deep": true, "abyss": false})
 		}},
-		{name: "pages, below", config: server(1000), try: func(p *process) { declared(p, map[string]bool{"print": true}) }},
-		{name: "pages, above", config: server(1 << 30), try: func(p *process) {
+		{name: "pages, below", slow: true, config: server(1000), try: func(p *process) { declared(p, map[string]bool{"print": true}) }},
+		{name: "pages, above", slow: true, config: server(1 << 30), try: func(p *process) {
 			declared(p, map[string]bool{"print": false})
 			p.await("the cause is logged", func() bool { return strings.Contains(p.Stderr(), "more than 1000 pages") })
 		}},

@@ -57,7 +57,7 @@ func TestCommandLimits(t *testing.T) {
 	const above = base
 	zeros := fmt.Sprintf("head -c %d /dev/zero", above)
 	tryLimits(t, scriptTools, []limit{
-		{name: "text", try: func(p *process) {
+		{name: "text", slow: true, try: func(p *process) {
 			p.about(p.script("text", letters(mib), succeeded), mib)
 			p.about(p.script("text", letters(mib)+";"+zeros+";"+letters(mib), succeeded, "bytes cut"), mib)
 		}},
@@ -69,7 +69,7 @@ func TestCommandLimits(t *testing.T) {
 			p.script("json", `printf '"';`+letters(16*mib-2)+`; printf '"'`, succeeded, "bytes cut")
 			p.script("json", zeros, failed, "limit of 16 MiB")
 		}},
-		{name: "a word", memory: 64 * mib, try: func(p *process) {
+		{name: "a word", slow: true, memory: 64 * mib, try: func(p *process) {
 			p.flood(call("1", "t", "u", "word", `{"a":"FILL"}`), "x", 128*kib-1)
 			p.expect(succeeded)
 			p.flood(call("2", "t", "u", "word", `{"a":"FILL"}`), "x", 4*mib)

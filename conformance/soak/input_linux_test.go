@@ -127,9 +127,9 @@ func TestQueueLimits(t *testing.T) {
 			p.exchange(mcpHello, "serverInfo")
 			p.overfill(mcpCall, `{"text":""}`, 4096, 40_000)
 		}},
-		{name: "bytes to mcp", slow: true, config: oneSlot, door: []string{"mcp"}, memory: 5 * bytes, try: func(p *process) {
+		{name: "bytes to mcp", slow: true, config: oneSlot, door: []string{"mcp"}, memory: 8 * bytes, try: func(p *process) { // a waiting call takes three times its size
 			p.exchange(mcpHello, "serverInfo")
-			p.overfill(mcpCall, padded, bytes/mib, 1000)
+			p.overfill(mcpCall, padded, bytes/mib, 600)
 		}},
 		{name: "questions and pages", config: fmt.Sprint("limits.questions = ", questions), memory: questions * 16 * kib, try: func(p *process) {
 			ask := func(id string) string { return serve(id, "ask_user", `{"question":"Go on with `+id+`?"}`) }

@@ -1,26 +1,30 @@
 PEERS := conformance/peers/node_modules/.package-lock.json
 AZURITE := conformance/peers/azurite/node_modules/.package-lock.json
 S3 := bin/s3/bin/weed
-LINT := bin/golangci-lint
-LINT_VERSION := v2.15.0
-
+LINT := bin/lint/bin/golangci-lint
+LINT_VERSION := 2.12.2
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: build test race lint bench dist
+# SQLite and QuickJS are translated C, which the detector only slows down.
+ifdef RACE
+DETECTOR := -race -gcflags='modernc.org/...=-race=false -d=checkptr=0 -dwarf=false'
+endif
+
+.PHONY: build test peers lint linter bench dist
 
 build:
 	go build -o bin/ ./cmd/toolsidecar
 
-# Installs the real peers, then runs every test.
-test: $(PEERS) $(AZURITE) $(S3)
-	go test ./...
-	cd conformance/bench && go test ./...
+# Runs every test. With RACE=1, those that do not just drive the binary run under
+# the race detector.
+test: peers build
+	go test -vet=off $(DETECTOR) $$(go list ./... | grep -v /conformance)
+	TOOLSIDECAR_BIN="$(CURDIR)/bin/toolsidecar" go test -vet=off -count=1 ./conformance/...
+	TOOLSIDECAR_BIN="$(CURDIR)/bin/toolsidecar" go test -C conformance/bench -vet=off -count=1 ./...
 
-# The tests under conformance drive a binary, where the detector sees nothing.
-race:
-	go test -race $$(go list ./... | grep -v /conformance)
+peers: $(PEERS) $(AZURITE) $(S3)
 
-lint: $(LINT)
+lint: linter
 	test -z "$$(gofmt -l $$(git ls-files '*.go') | tee /dev/stderr)"
 	go mod tidy -diff
 	go build ./...
@@ -28,8 +32,10 @@ lint: $(LINT)
 	$(LINT) run
 	cd conformance/bench && go vet ./... && ../../$(LINT) run
 
+linter: $(LINT)
+
 bench: $(PEERS)
-	cd conformance/bench && go run .
+	go run -C conformance/bench .
 
 dist:
 	.ci/dist $(PLATFORMS)
@@ -44,5 +50,10 @@ $(AZURITE): conformance/peers/azurite/package-lock.json
 $(S3):
 	if command -v micromamba >/dev/null; then micromamba create -y -q -p "$(CURDIR)/bin/s3" -c conda-forge seaweedfs=4.18; fi
 
+# Building it takes minutes.
 $(LINT):
-	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	if command -v micromamba >/dev/null; then \
+		micromamba create -y -q -p "$(CURDIR)/bin/lint" -c conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN="$(CURDIR)/bin/lint/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi

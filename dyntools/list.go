@@ -47,8 +47,9 @@ func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallL
 		}
 		err = cmp.Or(err, rt.loadEffects(tx, found...))
 		for _, r := range found {
-			wire, unread := rt.wireRecord(r), error(nil)
-			wire.Remembered, unread = tx.RanOnMemory(r)
+			wire := rt.wireRecord(r)
+			remembered, unread := tx.RanOnMemory(r)
+			wire.Remembered = remembered
 			page.Calls, err = append(page.Calls, wire), cmp.Or(err, unread)
 		}
 		return page, err

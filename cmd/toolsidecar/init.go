@@ -147,7 +147,7 @@ func awaitJobs(ctx context.Context, rt *dyntools.Runtime, meter *console.Meter) 
 // otherwise end with the process.
 func finishJobs(ctx context.Context, rt *dyntools.Runtime, meter *console.Meter) error {
 	if slices.ContainsFunc(meter.Jobs(), func(job protocol.InitJob) bool { return job.State.Active() }) && ctx.Err() == nil {
-		fmt.Fprintln(os.Stderr, "The call started an init job. Waiting for it; Ctrl-C stops it, and the next goes on from there.")
+		fmt.Fprintln(os.Stderr, "\nThe call started an init job. Waiting for it; Ctrl-C stops it, and the next goes on from there.")
 	}
 	var errs []error
 	for _, job := range awaitJobs(ctx, rt, meter) {

@@ -6,15 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
-	"strings"
-	"time"
 	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
@@ -32,43 +30,20 @@ type frame struct {
 	err error
 }
 
-// callParams leaves the arguments in the line, as the runtime copies them.
-type callParams struct {
-	protocol.CallParams
-	Arguments borrowed `json:"arguments"`
-}
-
-type borrowed []byte
-
-func (b *borrowed) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	value, err := decoder.ReadValue()
-	*b = borrowed(value)
-	return err
-}
-
-// callParams returns the params of an item/tool/call, valid for as long as the line.
-func (f frame) callParams() (params protocol.CallParams, err error) {
-	if f.call == nil {
-		err = decodeParams(f.params, &params)
-		return params, err
-	}
-	params = f.call.CallParams
-	params.Arguments = []byte(f.call.Arguments)
-	return params, nil
-}
-
-// lenient lets a line through whose faults are in a tool's arguments, since the
-// model must hear of those from the runtime.
-func lenient() jsonv2.Options {
-	return jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-}
-
 // parser reads frames. Its zero value needs only a depth limit.
 type parser struct {
 	depthLimit int
 	decoder    jsontext.Decoder
 	buffer     bytes.Buffer
 	call       callParams
+}
+
+// release lets go of a long line, which would otherwise stay for as long as the
+// host is silent.
+func (p *parser) release() {
+	if p.buffer.Cap() > lines.MaxLent {
+		*p = parser{depthLimit: p.depthLimit}
+	}
 }
 
 // parse reports false for a line that needs no handling.
@@ -131,7 +106,7 @@ func (p *parser) decode(line []byte) (frame, error) {
 // read decodes a call's params in the same pass, if eager and the method came first.
 func (p *parser) read(line []byte, eager bool) (f frame, err error) {
 	p.buffer = *bytes.NewBuffer(line) // the decoder reads a Buffer in place
-	p.decoder.Reset(&p.buffer, lenient())
+	p.decoder.Reset(&p.buffer, lenient.Options())
 	if p.decoder.PeekKind() == '{' {
 		err = p.decodeObject(&f, eager)
 	} else if err = p.decoder.SkipValue(); err == nil {
@@ -185,37 +160,4 @@ func (f *frame) set(name string, value jsontext.Value) {
 	case "result", "error":
 		f.response = true
 	}
-}
-
-// decodeParams reads params. Absent ones are empty.
-func decodeParams(raw jsontext.Value, into any) error {
-	if raw == nil {
-		return nil
-	}
-	err := jsonv2.Unmarshal(raw, into, lenient())
-	if err == nil {
-		return nil
-	}
-	if e, ok := errors.AsType[*jsonv2.SemanticError](err); ok && e.GoType != nil {
-		field := "params" + strings.ReplaceAll(string(e.JSONPointer), "/", ".")
-		return protocol.Errorf(protocol.InvalidInput, "%s must be %s", strings.TrimPrefix(field, "params."), describe(e.GoType))
-	}
-	return protocol.Errorf(protocol.InvalidInput, "params: %v", err)
-}
-
-func describe(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "a string"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Int:
-		return "an integer"
-	case reflect.Slice:
-		return "an array"
-	}
-	if t == reflect.TypeFor[time.Time]() {
-		return "a time such as 2026-01-31T12:00:00Z"
-	}
-	return "an object"
 }

@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
 func TestParse(t *testing.T) {
@@ -90,4 +93,20 @@ func FuzzCallParams(f *testing.F) {
 			t.Fatalf("%s\n%s", one, two)
 		}
 	})
+}
+
+func TestLongLineIsNotKept(t *testing.T) {
+	line := []byte(`{"id":1,"method":"item/tool/call","params":{"arguments":{"text":"` + strings.Repeat("a", lines.MaxLent) + `"}}}`)
+	kept := weak.Make(&line[0])
+	p := &parser{depthLimit: 8}
+	if f, _ := p.parse(line); f.call == nil {
+		t.Fatalf("no call was read: %v", f.err)
+	}
+	p.release()
+	if runtime.GC(); kept.Value() != nil {
+		t.Error("the parser still holds the line")
+	}
+	if f, _ := p.parse([]byte(`{"id":2,"method":"status"}`)); f.method != "status" || f.err != nil {
+		t.Errorf("the next line gave %q, %v", f.method, f.err)
+	}
 }

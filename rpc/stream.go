@@ -27,7 +27,7 @@ type stream struct {
 	// throttle is called before each line is read, and atEnd after the last.
 	throttle func()
 	atEnd    func(error)
-	// handle takes the calls, for which even showing is a fifth of all the work.
+	// handle takes calls directly, which spares them the cost of being shown.
 	handle func(*jsonrpc2.Request)
 	// The end of input is held back until released is closed, since the
 	// connection then drops what is in flight.
@@ -51,6 +51,7 @@ type stream struct {
 func (s *stream) ReadObject(message any) error {
 	for {
 		s.current = frame{}
+		s.parser.release()
 		s.throttle()
 		select {
 		case <-s.released:

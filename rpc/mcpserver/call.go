@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 type callParams struct {
@@ -230,7 +231,7 @@ func (s *server) forgetLocked(c *call) {
 // cancel ends a request, with no reply. One that was answered with questions
 // still counts, since the two may have crossed.
 func (s *server) cancel(f frame) {
-	p, _ := decode[cancelledParams](f.Params) // a malformed one names no request
+	p, _ := lenient.Decode[cancelledParams](f.Params) // a malformed one names no request
 	key := keyOf(p.RequestID)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // The values of an approval's decision. Deny is first, since Enter takes the first.
@@ -96,7 +97,7 @@ func (p *prompt) read(response jsontext.Value) (answer protocol.Answer, declined
 	if err != nil || answer.Action != protocol.Submit || !p.own {
 		return answer, answer.Action == protocol.Deny, err
 	}
-	filled, err := decode[ownFields[*string]](answer.Value)
+	filled, err := lenient.Decode[ownFields[*string]](answer.Value)
 	if err != nil {
 		return answer, false, errors.New("the fields take text")
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // The revisions of MCP that brought what matters here.
@@ -79,7 +81,7 @@ type introduction struct {
 type loose[T any] struct{ value T }
 
 func (l *loose[T]) UnmarshalJSON(raw []byte) error {
-	l.value, _ = decode[T](raw)
+	l.value, _ = lenient.Decode[T](raw)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // maxTries is how often a question is put to a host that answers it wrongly, as
@@ -140,7 +141,7 @@ func (s *server) elicited(f frame) {
 	case f.fault != nil:
 		s.objectLocked(p, f.fault)
 	case f.Error.Kind() == '{' || f.Result == nil:
-		e, _ := decode[wireError](f.Error) // a malformed one says nothing
+		e, _ := lenient.Decode[wireError](f.Error) // a malformed one says nothing
 		s.leaveInInboxLocked(p, fmt.Errorf("the host's elicitation failed: %.200q", e.Message))
 	default:
 		s.answerLocked(p, f.Result)

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 const instructions = "A tool may wait for a person's approval or answer. If a call is refused, do not repeat it or work around the refusal. " +
@@ -83,7 +84,7 @@ type envelope struct {
 // That costs more than a call, so the same one is not checked twice in a row.
 func (k *sdk) vet(e envelope) (host, error) {
 	m := e.Meta.value
-	if revision, _ := decode[string](m.Revision); k.greeted != (host{}) && revision < sinceRounds {
+	if revision, _ := lenient.Decode[string](m.Revision); k.greeted != (host{}) && revision < sinceRounds {
 		return k.greeted, nil
 	}
 	params := encode(struct {

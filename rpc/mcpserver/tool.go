@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 type listParams struct {
@@ -85,8 +86,8 @@ func (s *server) listFor(h host, all []protocol.Tool) toolList {
 // portable spells out the properties whose schema is true or false. For one of
 // those, the TypeScript client refuses the whole list.
 func portable(schema json.RawMessage) json.RawMessage {
-	root, _ := decode[map[string]jsontext.Value](schema)                   // the runtime has compiled it
-	properties, _ := decode[map[string]jsontext.Value](root["properties"]) // nil if there are none
+	root, _ := lenient.Decode[map[string]jsontext.Value](schema)                   // the runtime has compiled it
+	properties, _ := lenient.Decode[map[string]jsontext.Value](root["properties"]) // nil if there are none
 	for name, property := range properties {
 		switch property.Kind() {
 		case 't':

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // A thread's config may spell a path as nested tables or as one dotted key.
@@ -68,12 +70,12 @@ func addDirectOnly(config object, user jsontext.Value, namespaces []string) bool
 		if table[listKey] = list; enabled != nil && absent(table[enabledKey]) {
 			table[enabledKey] = enabled
 		}
-		return encode(table)
+		return lenient.Encode(table)
 	}
 	hasNested, hasDotted := !absent(config[keyFeatures]), !absent(config[dottedCodeMode])
 	if hasNested {
 		features[keyCodeMode] = fill(nested, keyDirectOnly, keyEnabled)
-		config[keyFeatures] = encode(features)
+		config[keyFeatures] = lenient.Encode(features)
 	}
 	if hasDotted {
 		config[dottedCodeMode] = fill(dotted, keyDirectOnly, keyEnabled)
@@ -94,7 +96,7 @@ func firstPresent(values ...jsontext.Value) jsontext.Value {
 }
 
 func extendList(raw jsontext.Value, names []string) (jsontext.Value, bool) {
-	list, err := decode[[]string](raw)
+	list, err := lenient.Decode[[]string](raw)
 	if raw != nil && err != nil {
 		return nil, false
 	}
@@ -103,5 +105,5 @@ func extendList(raw jsontext.Value, names []string) (jsontext.Value, bool) {
 			list = append(list, name)
 		}
 	}
-	return encode(list), true
+	return lenient.Encode(list), true
 }

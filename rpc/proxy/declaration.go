@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // clientTool is what the proxy reads of a client's declaration, in either form.
@@ -90,10 +91,10 @@ func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) merged {
 	var declared []clientTool
 	if !absent(theirs) {
 		var err error
-		if declared, err = decode[[]clientTool](theirs); err != nil {
+		if declared, err = lenient.Decode[[]clientTool](theirs); err != nil {
 			return m
 		}
-		m.tools, _ = decode[[]jsontext.Value](theirs) // it is an array
+		m.tools, _ = lenient.Decode[[]jsontext.Value](theirs) // it is an array
 	}
 	taken, flat := claimsOf(declared), len(declared) > 0 && declared[0].Type == ""
 	for _, tool := range ours {
@@ -106,13 +107,13 @@ func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) merged {
 		case len(members) == 0:
 		case flat:
 			for _, member := range members {
-				m.tools = append(m.tools, encode(flatTool{namespace, member.Name, member.Description, member.InputSchema, member.DeferLoading}))
+				m.tools = append(m.tools, lenient.Encode(flatTool{namespace, member.Name, member.Description, member.InputSchema, member.DeferLoading}))
 			}
 		case namespace != "":
 			tool.Tools = members
 			fallthrough
 		default:
-			m.tools = append(m.tools, encode(tool))
+			m.tools = append(m.tools, lenient.Encode(tool))
 		}
 	}
 	return m

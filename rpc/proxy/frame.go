@@ -7,10 +7,10 @@ import (
 	"io"
 	"slices"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
@@ -111,17 +111,9 @@ type message struct {
 	Error  jsontext.Value `json:"error,omitzero"`
 }
 
-// decode reads what the proxy needs of a peer's JSON. The result does not
-// share memory with raw.
-func decode[T any](raw []byte) (T, error) {
-	var value T
-	err := jsonv2.Unmarshal(raw, &value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	return value, err
-}
-
 // paramsOf reads the params of a request or a notification.
 func paramsOf[T any](f frame) (T, error) {
-	m, err := decode[struct {
+	m, err := lenient.Decode[struct {
 		Params T `json:"params"`
 	}](f.line)
 	return m.Params, err
@@ -129,7 +121,7 @@ func paramsOf[T any](f frame) (T, error) {
 
 // resultOf reads the result of a response, or gives its error.
 func resultOf[T any](f frame) (T, error) {
-	m, err := decode[struct {
+	m, err := lenient.Decode[struct {
 		Result T `json:"result"`
 		Error  *struct {
 			Message string `json:"message"`
@@ -141,22 +133,12 @@ func resultOf[T any](f frame) (T, error) {
 	return m.Result, err
 }
 
-// encode writes the proxy's own types, whose raw parts have all been parsed.
-func encode(value any) jsontext.Value {
-	raw, err := jsonv2.Marshal(value, jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true),
-		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if err != nil {
-		return nil // nested too deeply for any peer; the member is left out
-	}
-	return raw
-}
-
 func requestLine(id, method string, params any) []byte {
-	m := message{Method: method, Params: encode(params)}
+	m := message{Method: method, Params: lenient.Encode(params)}
 	if id != "" {
 		m.ID = jsontext.Value(id)
 	}
-	return append(encode(m), '\n')
+	return append(lenient.Encode(m), '\n')
 }
 
 func resultLine(id string, result protocol.CallResult) []byte {
@@ -165,7 +147,7 @@ func resultLine(id string, result protocol.CallResult) []byte {
 		media += len(item.ImageURL) + len(item.AudioURL)
 	}
 	if media == 0 {
-		return append(encode(message{ID: jsontext.Value(id), Result: encode(result)}), '\n')
+		return append(lenient.Encode(message{ID: jsontext.Value(id), Result: lenient.Encode(result)}), '\n')
 	}
 	line, _ := lines.Encode(struct { // content items are strings throughout
 		ID     jsontext.Value      `json:"id"`
@@ -175,41 +157,5 @@ func resultLine(id string, result protocol.CallResult) []byte {
 }
 
 func errorLine(id string, err error) []byte {
-	return append(encode(message{ID: jsontext.Value(id), Error: encode(protocol.AsError(err))}), '\n')
-}
-
-// object is a JSON object that is edited. The members that are not touched keep
-// their bytes.
-type object map[string]jsontext.Value
-
-// objectOf reads an object. Null, or nothing, is an empty one.
-func objectOf(raw jsontext.Value) (object, bool) {
-	if absent(raw) {
-		return object{}, true
-	}
-	o, err := decode[object](raw)
-	return o, err == nil
-}
-
-func absent(raw jsontext.Value) bool { return len(raw) == 0 || raw.Kind() == 'n' }
-
-// edit changes the object under a name. It leaves a value of another kind for
-// Codex to refuse, and reports whether anything changed.
-func (o object) edit(name string, change func(object) bool) bool {
-	inner, ok := objectOf(o[name])
-	if !ok || !change(inner) {
-		return false
-	}
-	o[name] = encode(inner)
-	return true
-}
-
-// editParams returns the frame's line with its params changed, or as it came if
-// change reports false.
-func editParams(f frame, change func(params object) bool) []byte {
-	o, ok := objectOf(f.line)
-	if !ok || !o.edit("params", change) {
-		return f.line
-	}
-	return append(encode(o), '\n')
+	return append(lenient.Encode(message{ID: jsontext.Value(id), Error: lenient.Encode(protocol.AsError(err))}), '\n')
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/rpc"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
@@ -175,7 +176,7 @@ func FuzzFrameReader(f *testing.F) {
 			if !got.cut && string(got.line) != strings.TrimSuffix(string(line), "\n")+"\n" {
 				t.Fatalf("%q became %q", line, got.line)
 			}
-			whole, err := decode[message](line)
+			whole, err := lenient.Decode[message](line)
 			if kind := whole.ID.Kind(); err == nil && jsontext.Value(line).IsValid() && whole.Result == nil && whole.Error == nil && (kind == '"' || kind == '0') {
 				if got.method != whole.Method || got.id != string(whole.ID) {
 					t.Fatalf("%q gave %+v", line, got)

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 type initializeParams struct {
@@ -31,7 +32,7 @@ func (s *session) initializeLocked(f frame) {
 		return params.edit("capabilities", func(capabilities object) bool {
 			capabilities["experimentalApi"] = jsontext.Value("true")
 			if len(kept) < len(asked.OptOut) {
-				capabilities["optOutNotificationMethods"] = encode(kept)
+				capabilities["optOutNotificationMethods"] = lenient.Encode(kept)
 			}
 			return !asked.ExperimentalAPI || len(kept) < len(asked.OptOut)
 		})

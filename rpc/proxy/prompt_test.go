@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 func TestOnlyTheApprovingLabelApproves(t *testing.T) {
@@ -135,7 +136,7 @@ func TestForms(t *testing.T) {
 		{`{"action":"cancel","content":null}`, false, []string{"dismissed"}},
 		{`{}`, false, []string{"dismissed"}},
 	} {
-		r.call(id, "sidecar.ask", string(encode(jsontext.Value(form))))
+		r.call(id, "sidecar.ask", string(lenient.Encode(jsontext.Value(form))))
 		prompt := r.client.expect(methodElicitation)
 		same(t, prompt.at("params", "requestedSchema"), `{"type":"object","required":["z"],"properties":{
 			"z":{"type":"string","maxLength":9},"n":{"type":"integer","minimum":1,"default":2},"pick":{"type":"string","enum":["a","b"]},
@@ -171,12 +172,12 @@ func FuzzForm(f *testing.F) {
 	f.Fuzz(func(t *testing.T, schema, result string) {
 		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}, form: elicit.FormOf([]byte(schema), false)}
 		if answer, _ := readUserInput(p, jsontext.Value(result)); answer.Action == protocol.Submit {
-			holds(t, fmt.Sprint(decode[any]([]byte(result))), labelApprove)
+			holds(t, fmt.Sprint(lenient.Decode[any]([]byte(result))), labelApprove)
 		}
 		if p.form == nil {
 			return
 		}
-		if !json.Valid(encode(elicitationOf(p))) {
+		if !json.Valid(lenient.Encode(elicitationOf(p))) {
 			t.Fatalf("%s gave no valid prompt", schema)
 		}
 		if answer, err := readElicitation(p, jsontext.Value(result)); err == nil && answer.Action == protocol.Submit && !json.Valid(answer.Value) {
@@ -193,7 +194,7 @@ func FuzzApproval(f *testing.F) {
 	f.Add(labelOther, labelApprove)
 	f.Fuzz(func(t *testing.T, first, second string) {
 		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}}
-		answer, err := readUserInput(p, fmt.Appendf(nil, `{"answers":{"answer":{"answers":%s}}}`, encode([]string{first, second})))
+		answer, err := readUserInput(p, fmt.Appendf(nil, `{"answers":{"answer":{"answers":%s}}}`, lenient.Encode([]string{first, second})))
 		said := slices.DeleteFunc([]string{first, second}, func(entry string) bool { return entry == "" || entry == notePrefix })
 		yes := len(said) == 1 && (said[0] == labelApprove || said[0] == labelRemember)
 		if err != nil || yes != (answer.Action == protocol.Submit) || answer.Remember != (yes && said[0] == labelRemember) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 const testTimeout = 20 * time.Second
@@ -361,7 +362,7 @@ func (r *rig) notify(line string) {
 
 func (r *rig) answer(prompt seen, answers ...string) {
 	r.t.Helper()
-	r.client.reply(prompt, fmt.Sprintf(`{"answers":{%q:{"answers":%s}}}`, prompt.text("params", "questions", "0", "id"), encode(answers)))
+	r.client.reply(prompt, fmt.Sprintf(`{"answers":{%q:{"answers":%s}}}`, prompt.text("params", "questions", "0", "id"), lenient.Encode(answers)))
 	r.withdrawn(prompt)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // thread is what the session knows of a thread that Codex has loaded.
@@ -95,7 +96,7 @@ func (s *session) equip(o *opening, params object) (changed bool) {
 	if o.method == methodThreadStart {
 		o.tools = mergeTools(o.DynamicTools, declaration.DynamicTools)
 		if changed = len(o.tools.kept) > 0; changed {
-			params["dynamicTools"] = encode(o.tools.tools)
+			params["dynamicTools"] = lenient.Encode(o.tools.tools)
 		}
 		directOnly = slices.DeleteFunc(directOnly, func(name string) bool { return !o.tools.namespace[name] })
 	}

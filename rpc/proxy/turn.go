@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // contextKey is our entry in a thread's additionalContext.
@@ -58,7 +59,7 @@ func withInstructions(f frame, instructions string) []byte {
 			if entries[contextKey] != nil {
 				return false
 			}
-			entries[contextKey] = encode(contextEntry{"application", instructions})
+			entries[contextKey] = lenient.Encode(contextEntry{"application", instructions})
 			return true
 		})
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // The labels of a prompt's options. A refusal goes first, since Enter takes the
@@ -72,7 +73,7 @@ func userInputOf(p *prompt) userInputParams {
 			{labelRemember, "Run it, and later calls of " + p.Tool + " with any arguments."},
 		}
 	case protocol.KindForm:
-		q.Question += "\n\nTo give values, type a JSON object that fits: " + protocol.Printable(string(encode(p.Schema)))
+		q.Question += "\n\nTo give values, type a JSON object that fits: " + protocol.Printable(string(lenient.Encode(p.Schema)))
 		options = []option{{labelDeny, "Give no answer."}, {labelSubmit, "Go on with no values."}}
 	case protocol.KindText:
 		for _, choice := range p.Choices {
@@ -87,7 +88,7 @@ func userInputOf(p *prompt) userInputParams {
 
 // readUserInput reads the client's answer. An empty one dismisses the question.
 func readUserInput(p *prompt, raw jsontext.Value) (protocol.Answer, error) {
-	result, err := decode[userInputResult](raw)
+	result, err := lenient.Decode[userInputResult](raw)
 	if err != nil {
 		return protocol.Answer{}, errors.New(`it is not of the shape {"answers": {"` + questionID + `": {"answers": [TEXT]}}}`)
 	}
@@ -105,7 +106,7 @@ func readUserInput(p *prompt, raw jsontext.Value) (protocol.Answer, error) {
 	case choice == "" && note == "":
 		return protocol.Answer{Action: protocol.Dismiss}, nil
 	case p.Kind == protocol.KindText:
-		return protocol.Answer{Action: protocol.Submit, Value: []byte(encode(cmp.Or(note, choice)))}, nil
+		return protocol.Answer{Action: protocol.Submit, Value: []byte(lenient.Encode(cmp.Or(note, choice)))}, nil
 	case choice == labelDeny:
 		return protocol.Answer{Action: protocol.Deny, Reason: note}, nil
 	case p.Kind == protocol.KindForm:

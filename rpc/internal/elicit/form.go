@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // Schema is an elicitation's requestedSchema.
@@ -64,7 +64,7 @@ type Form struct {
 // FormOf returns nil for a schema that has no fields to show. With noLists, for
 // a client that cannot display a form with a list in it, a list is typed too.
 func FormOf(schema []byte, noLists bool) *Form {
-	source, err := decode[struct {
+	source, err := lenient.Decode[struct {
 		Properties jsontext.Value `json:"properties"`
 		Required   []string       `json:"required"`
 	}](schema)
@@ -81,7 +81,7 @@ func FormOf(schema []byte, noLists bool) *Form {
 		if !ok || noLists && shown.Type == "array" {
 			shown, f.typed = typedField(shown, property), append(f.typed, name)
 		}
-		members = append(members, slices.Concat(encode(name), []byte(":"), encode(shown)))
+		members = append(members, slices.Concat(lenient.Encode(name), []byte(":"), lenient.Encode(shown)))
 		if slices.Contains(source.Required, name) {
 			f.Schema.Required = append(f.Schema.Required, name)
 		}
@@ -113,7 +113,7 @@ func membersOf(raw jsontext.Value) func(yield func(string, jsontext.Value) bool)
 // fieldOf keeps what an elicitation knows of a property's type, and reports
 // whether that is enough to ask for it.
 func fieldOf(property jsontext.Value) (field, bool) {
-	from, err := decode[field](property)
+	from, err := lenient.Decode[field](property)
 	to := field{Type: from.Type, Title: protocol.Printable(from.Title), Description: protocol.Printable(from.Description)}
 	var fits bool // the default's kind
 	switch kind := from.Default.Kind(); {
@@ -144,7 +144,7 @@ func fieldOf(property jsontext.Value) (field, bool) {
 		return to, false
 	}
 	// The runtime fills in a default that is not shown.
-	if text, _ := decode[string](from.Default); fits && allPrintable([]string{text}) {
+	if text, _ := lenient.Decode[string](from.Default); fits && allPrintable([]string{text}) {
 		to.Default = from.Default
 	}
 	return to, allPrintable(to.Enum)
@@ -172,14 +172,14 @@ func printable(texts []string) []string {
 func allPrintable(texts []string) bool { return slices.Equal(texts, printable(texts)) }
 
 func typedField(shown field, property jsontext.Value) field {
-	description := "JSON that fits " + protocol.Printable(string(encode(property)))
+	description := "JSON that fits " + protocol.Printable(string(lenient.Encode(property)))
 	return field{Type: "string", Title: shown.Title, Description: description}
 }
 
 // Read reads the client's answer. One with no action dismisses the
 // question.
 func (f *Form) Read(raw jsontext.Value) (protocol.Answer, error) {
-	result, err := decode[struct {
+	result, err := lenient.Decode[struct {
 		Action  string                    `json:"action"`
 		Content map[string]jsontext.Value `json:"content"`
 	}](raw)
@@ -195,7 +195,7 @@ func (f *Form) Read(raw jsontext.Value) (protocol.Answer, error) {
 	}
 	for _, name := range f.typed {
 		// Text that is not JSON stays a string, for the schema to judge.
-		switch text, err := decode[string](result.Content[name]); {
+		switch text, err := lenient.Decode[string](result.Content[name]); {
 		case err != nil:
 		case strings.TrimSpace(text) == "":
 			delete(result.Content, name)
@@ -203,18 +203,5 @@ func (f *Form) Read(raw jsontext.Value) (protocol.Answer, error) {
 			result.Content[name] = jsontext.Value(text)
 		}
 	}
-	return protocol.Answer{Action: protocol.Submit, Value: []byte(encode(result.Content))}, nil
-}
-
-func decode[T any](raw []byte) (T, error) {
-	var value T
-	err := jsonv2.Unmarshal(raw, &value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	return value, err
-}
-
-// encode is for values that were read as JSON, and so cannot fail.
-func encode(value any) jsontext.Value {
-	raw, _ := jsonv2.Marshal(value, jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true),
-		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	return raw
+	return protocol.Answer{Action: protocol.Submit, Value: []byte(lenient.Encode(result.Content))}, nil
 }

@@ -1,4 +1,4 @@
-// Package lines reads newline-delimited JSON in bounded memory.
+// Package lines reads and writes newline-delimited JSON in bounded memory.
 package lines
 
 import (
@@ -51,7 +51,7 @@ func Trim(line []byte) []byte {
 	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 }
 
-// read returns a line with its end, and whether it lies in the reader's buffer.
+// read returns a line with its end, and whether it lies in one of the reader's buffers.
 func (r *Reader) read() (line []byte, lent bool, err error) {
 	var chunks [][]byte // what follows r.long
 	r.long = r.long[:0]

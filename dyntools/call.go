@@ -32,7 +32,8 @@ type Call struct {
 	guarding bool          // a guardrail has it, and may only read it
 }
 
-// Text returns an argument that is a string, or else "".
+// Text returns the argument of that name if it is a string, and otherwise "". It
+// may not see a change that the tool has made to Arguments.
 func (c *Call) Text(name string) string {
 	if c.decoded != nil {
 		return c.decoded.Text(name)

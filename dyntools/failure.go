@@ -79,3 +79,13 @@ func unrecorded(err error) error {
 func hostsFault(err error) bool {
 	return errors.Is(err, protocol.Busy) || errors.Is(err, protocol.InvalidInput)
 }
+
+// contain turns a panic of a user's function into an error.
+func contain(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return run()
+}

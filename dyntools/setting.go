@@ -35,17 +35,17 @@ func Resumable() Option { return func(t *Tool) { t.resumable = true } }
 // it.
 func Defer() Option { return func(t *Tool) { t.deferred = true } }
 
+// NeverDefer undoes an earlier [Defer].
+func NeverDefer() Option { return func(t *Tool) { t.deferred = false } }
+
 // Costly is for a tool whose result is paid for, and so is not thrown away. A
 // success that it returns when its time is up stands, and one that cannot be
 // recorded follows the failure that says so. A stopped turn still gets nothing.
 // After an unknown outcome, the model is told to ask the person before a retry.
 func Costly() Option { return func(t *Tool) { t.costly = true } }
 
-// NeverDefer undoes an earlier [Defer].
-func NeverDefer() Option { return func(t *Tool) { t.deferred = false } }
-
-// Timeout bounds a call's running time. The clock stands still while a person
-// is asked.
+// Timeout bounds a call's running time, which is otherwise a minute. The clock
+// stands still while a person is asked.
 func Timeout(limit time.Duration) Option {
 	return func(t *Tool) {
 		if t.timeout = limit; limit <= 0 {

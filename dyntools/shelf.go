@@ -7,8 +7,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // shelf holds a runtime's toolsets, and the catalog that they now make.
@@ -172,3 +175,42 @@ func (s *shelf) publishLocked(c *catalog) {
 
 // now returns the catalog without waiting.
 func (s *shelf) now() *catalog { return s.current.Load() }
+
+// close closes the toolsets, last first, under one deadline.
+func (s *shelf) close(limit time.Duration) error {
+	s.stopWatching()
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	var errs []error
+	for _, set := range slices.Backward(s.opened) {
+		if set.Close != nil {
+			errs = append(errs, closeToolset(ctx, set))
+		}
+	}
+	if len(s.watched) > 0 {
+		errs = append(errs, closeToolset(ctx, Toolset{Name: "watchers", Close: func(context.Context) error {
+			s.watchers.Wait()
+			return nil
+		}}))
+	}
+	return protocol.Join(errs...)
+}
+
+// lastChance is how long a toolset's Close is awaited past the deadline, so
+// that one that hangs does not rob the others of their turn.
+const lastChance = 100 * time.Millisecond
+
+func closeToolset(ctx context.Context, set Toolset) error {
+	closed := make(chan error, 1)
+	go func() { closed <- contain(func() error { return set.Close(ctx) }) }()
+	deadline, _ := ctx.Deadline()
+	select {
+	case err := <-closed:
+		if err != nil {
+			return fmt.Errorf("close toolset %q: %v", set.Name, err) //nolint:errorlint // a kind within it would hide the name
+		}
+		return nil
+	case <-time.After(max(time.Until(deadline), 0) + lastChance):
+		return protocol.Errorf(protocol.Timeout, "toolset %q did not close in time", set.Name)
+	}
+}

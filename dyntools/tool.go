@@ -12,8 +12,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// DefaultTimeout is how long a tool may run unless [Timeout] says otherwise.
-const DefaultTimeout = 60 * time.Second
+// defaultTimeout is how long a tool may run unless [Timeout] says otherwise.
+const defaultTimeout = 60 * time.Second
 
 // Handler runs a call whose arguments fit the tool's schema. It should return
 // soon after ctx ends. An error, or a panic, reaches the model as a failure.
@@ -54,7 +54,7 @@ type Tool struct {
 func NewTool(name, description string, inputSchema json.RawMessage, run Handler, options ...Option) *Tool {
 	t := &Tool{
 		name: name, description: description, kind: "function", run: run,
-		timeout: DefaultTimeout, callers: []protocol.CallerType{protocol.Direct},
+		timeout: defaultTimeout, callers: []protocol.CallerType{protocol.Direct},
 	}
 	t.refuse(checkName(name))
 	if run == nil {

@@ -2,10 +2,7 @@ package dyntools
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -52,52 +49,3 @@ type ConfigError struct {
 func (e *ConfigError) Error() string { return strings.TrimPrefix(e.Key+": "+e.Err.Error(), ": ") }
 
 func (e *ConfigError) Unwrap() error { return e.Err }
-
-// close closes the toolsets, last first, under one deadline.
-func (s *shelf) close(limit time.Duration) error {
-	s.stopWatching()
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	var errs []error
-	for _, set := range slices.Backward(s.opened) {
-		if set.Close != nil {
-			errs = append(errs, closeToolset(ctx, set))
-		}
-	}
-	if len(s.watched) > 0 {
-		errs = append(errs, closeToolset(ctx, Toolset{Name: "watchers", Close: func(context.Context) error {
-			s.watchers.Wait()
-			return nil
-		}}))
-	}
-	return protocol.Join(errs...)
-}
-
-// lastChance is how long a toolset's Close is awaited past the deadline, so
-// that one that hangs does not rob the others of their turn.
-const lastChance = 100 * time.Millisecond
-
-func closeToolset(ctx context.Context, set Toolset) error {
-	closed := make(chan error, 1)
-	go func() { closed <- contain(func() error { return set.Close(ctx) }) }()
-	deadline, _ := ctx.Deadline()
-	select {
-	case err := <-closed:
-		if err != nil {
-			return fmt.Errorf("close toolset %q: %v", set.Name, err) //nolint:errorlint // a kind within it would hide the name
-		}
-		return nil
-	case <-time.After(max(time.Until(deadline), 0) + lastChance):
-		return protocol.Errorf(protocol.Timeout, "toolset %q did not close in time", set.Name)
-	}
-}
-
-// contain turns a panic of a user's function into an error.
-func contain(run func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	return run()
-}

@@ -3,7 +3,8 @@ package dyntools
 import "sync/atomic"
 
 // workers lets a job have the goroutine of an earlier one, whose stack has grown
-// already. A job never waits for one.
+// already. A job never waits for one. Drains wait for the jobs; an idle goroutine
+// holds nothing, and returns at close.
 type workers struct {
 	next  chan *job
 	ended chan struct{}

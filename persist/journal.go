@@ -137,7 +137,7 @@ func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (in
 		return 0, err
 	}
 	options, delivery := tx.store.options, owed
-	if call.Nested() {
+	if call.nested() {
 		delivery = done
 	}
 	inserted, err := tx.exec(`INSERT INTO calls (agent, origin, owner, thread_id, turn_id, call_id, tool, key, work,

@@ -71,10 +71,10 @@ func (tx *Tx) EachChild(parent Digest, visit func(*Record)) error {
 	return err
 }
 
-// Nested reports whether a program of the sidecar's made the call. Such a call
+// nested reports whether a program of the sidecar's made the call. Such a call
 // ends with its program, and its outcome is owed to nobody else.
-func (c Call) Nested() bool { return c.Parent != Digest{} }
+func (c Call) nested() bool { return c.Parent != Digest{} }
 
 func (c Call) parentColumn() sql.Null[[]byte] {
-	return sql.Null[[]byte]{V: c.Parent[:], Valid: c.Nested()}
+	return sql.Null[[]byte]{V: c.Parent[:], Valid: c.nested()}
 }

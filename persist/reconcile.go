@@ -64,7 +64,7 @@ func (tx *Tx) expire() error {
 // survives reports whether an open call can go on without the process that
 // held it.
 func (r *Record) survives() bool {
-	return !r.Nested() && r.State != protocol.CallRunning && (!r.Started || r.Resumable)
+	return !r.nested() && r.State != protocol.CallRunning && (!r.Started || r.Resumable)
 }
 
 // cutOff ends an open call that has no outcome, and cancels its question.

@@ -121,7 +121,7 @@ func (s *stopper) stop(r *Record) error {
 	switch {
 	case s.reason == protocol.ReasonLost && r.survives():
 		return s.tx.detach(r, s.ghost)
-	case r.Nested():
+	case r.nested():
 	case s.reason == protocol.ReasonLost:
 		// Its outcome stays owed: the model may see only that it was aborted.
 	case s.reason == protocol.ReasonShutdown && r.Started:

@@ -22,7 +22,7 @@ type toolset struct {
 // Toolset returns the toolset "command", for one runtime at a time. helper is
 // the path that commands get as $TOOLSIDECAR; if it is empty they get none.
 // Closing the toolset kills the commands that still run.
-func Toolset(helper string, tools ...Config) dyntools.Toolset {
+func Toolset(helper string, configs ...Config) dyntools.Toolset {
 	var set *toolset
 	return dyntools.Toolset{
 		Name: "command",
@@ -31,7 +31,7 @@ func Toolset(helper string, tools ...Config) dyntools.Toolset {
 		}),
 		Open: func(context.Context) ([]*dyntools.Tool, error) {
 			set = &toolset{helper: helper, keeper: procgroup.New(), channel: newChannel()}
-			return set.open(tools)
+			return set.open(configs)
 		},
 		Close: func(context.Context) error { return errors.Join(set.keeper.Close(), set.channel.close()) },
 	}

@@ -20,9 +20,9 @@ import (
 
 // The limits of a program, unless its [Config] has others.
 const (
-	DefaultTimeout  = 30 * time.Second
-	DefaultMemory   = 128 << 20
-	DefaultMaxCalls = 1000
+	defaultTimeout  = 30 * time.Second
+	defaultMemory   = 128 << 20
+	defaultMaxCalls = 1000
 )
 
 // MinMemory is the least memory in which the engine has room for a program.
@@ -38,14 +38,15 @@ type Config struct {
 	// and the tools that they may call.
 	Description string
 	// Memory is how many bytes a program may use, and MaxCalls how many calls it
-	// may make. Zero stands for the default.
+	// may make. The defaults are 128 MiB and 1,000.
 	Memory, MaxCalls int
 	// Options are the tool's. [dyntools.Timeout] bounds a program's own running
-	// time, which leaves out its waits for calls.
+	// time, which leaves out its waits for calls. The default is 30 s.
 	Options []dyntools.Option
 }
 
-// Check returns what is wrong with the definition, if anything.
+// Check returns what is wrong with the config, without any I/O: a
+// [*dyntools.ConfigError], or the error of [dyntools.Tool.Check].
 func (c Config) Check() error {
 	_, err := c.tool(nil, nil)
 	return err
@@ -68,7 +69,10 @@ func Toolset(helper []string, configs ...Config) dyntools.Toolset {
 			keeper = procgroup.New()
 			tools = make([]*dyntools.Tool, len(configs))
 			for i, config := range configs {
-				if tools[i], err = config.tool(helper, keeper); err != nil {
+				tools[i], err = config.tool(helper, keeper)
+				if _, ok := errors.AsType[*dyntools.ConfigError](err); ok {
+					return nil, fmt.Errorf("tool %q: %w", config.Name, err)
+				} else if err != nil {
 					return nil, err
 				}
 			}
@@ -87,15 +91,15 @@ type runner struct {
 }
 
 func (c Config) tool(helper []string, keeper *procgroup.Keeper) (*dyntools.Tool, error) {
-	c.Memory, c.MaxCalls = cmp.Or(c.Memory, DefaultMemory), cmp.Or(c.MaxCalls, DefaultMaxCalls)
+	c.Memory, c.MaxCalls = cmp.Or(c.Memory, defaultMemory), cmp.Or(c.MaxCalls, defaultMaxCalls)
 	switch {
 	case c.Memory < MinMemory:
-		return nil, fmt.Errorf("tool %q: a program needs at least %s of memory", c.Name, size(MinMemory))
+		return nil, &dyntools.ConfigError{Key: "memory", Err: fmt.Errorf("it must be at least %s", size(MinMemory))}
 	case c.MaxCalls < 0:
-		return nil, fmt.Errorf("tool %q: the limit on calls must not be negative", c.Name)
+		return nil, &dyntools.ConfigError{Key: "max_calls", Err: errors.New("it must not be negative")}
 	}
 	r := &runner{Config: c, helper: helper, keeper: keeper}
-	options := append([]dyntools.Option{dyntools.Type("program"), dyntools.Timeout(DefaultTimeout), dyntools.RunsPrograms(r.link)}, c.Options...)
+	options := append([]dyntools.Option{dyntools.Type("program"), dyntools.Timeout(defaultTimeout), dyntools.RunsPrograms(r.link)}, c.Options...)
 	tool := dyntools.NewTool(c.Name, c.Description, json.RawMessage(inputSchema), r.run, options...)
 	return tool, tool.Check()
 }

@@ -2,6 +2,7 @@ package program_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -266,5 +267,14 @@ func BenchmarkHundredCalls(b *testing.B) {
 	b.ReportMetric(float64(full)/float64(empty+direct), "ratio")
 	for unit, total := range map[string]time.Duration{"ms/program": full, "ms/empty": empty, "ms/direct": direct} {
 		b.ReportMetric(total.Seconds()*1000/float64(b.N), unit)
+	}
+}
+
+func TestFaultyConfigNamesItsKeyAndTool(t *testing.T) {
+	for key, config := range map[string]program.Config{"memory": {Name: "js", Memory: 1}, "max_calls": {Name: "js", MaxCalls: -1}} {
+		_, err := program.Toolset([]string{"engine"}, config).Open(t.Context())
+		if fault, ok := errors.AsType[*dyntools.ConfigError](err); !ok || fault.Key != key || !strings.HasPrefix(err.Error(), `tool "js": `) {
+			t.Errorf("%s: got %v", key, err)
+		}
 	}
 }

@@ -47,9 +47,8 @@ func (h *host) restart(config Config) {
 	if config.Name, config.Dir = "docs", h.home; config.Source == "" {
 		config.Source = "docs"
 	}
-	tool, err := New(config)
-	h.check(err)
-	h.rt, err = dyntools.Open(h.Context(), dyntools.Options{Tools: []*dyntools.Tool{tool}, State: filepath.Join(h.home, "st ate#?%41", "state.db")})
+	var err error
+	h.rt, err = dyntools.Open(h.Context(), dyntools.Options{Toolsets: []dyntools.Toolset{Toolset(nil, config)}, State: filepath.Join(h.home, "st ate#?%41", "state.db")})
 	h.check(err)
 }
 

@@ -187,7 +187,7 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 		options.Toolsets = append(options.Toolsets, program.Toolset([]string{helperPath, EngineCommand}, c.programs...))
 	}
 	if len(c.searches) > 0 {
-		options.Toolsets = append(options.Toolsets, c.searchToolset(helperPath))
+		options.Toolsets = append(options.Toolsets, docsearch.Toolset([]string{helperPath, PDFCommand}, c.searches...))
 	}
 	if c.images != nil {
 		options.Toolsets = append(options.Toolsets, imagegen.Toolset(*c.images))

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/url"
 	"os"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch"
-	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // PDFCommand is the hidden command of toolsidecar in which a PDF is read.
@@ -50,7 +48,7 @@ func (k *searchKeys) add(c *Config, t *tool) error {
 	if err := k.readEmbeddings(c, t, &definition); err != nil {
 		return err
 	}
-	if _, err := docsearch.New(definition); err != nil {
+	if err := definition.Check(); err != nil {
 		if keyed, ok := errors.AsType[*dyntools.ConfigError](err); ok {
 			return t.table.nearest(strings.Split(keyed.Key, ".")...).faultf("%v", keyed.Err)
 		}
@@ -109,22 +107,4 @@ func (k *searchKeys) readEmbeddings(c *Config, t *tool, definition *docsearch.Co
 		QueryPrefix: e.QueryPrefix, DocumentPrefix: e.DocumentPrefix,
 	}
 	return nil
-}
-
-// searchToolset makes the search tools, now that the path of their PDF reader is known.
-func (c *Config) searchToolset(helperPath string) dyntools.Toolset {
-	about := dyntools.InEnglish(protocol.Toolset{
-		Type: "vectorstore", Category: "knowledge", Icon: "search", DisplayName: "Document search", Description: "Search a collection of documents.",
-	})
-	return dyntools.Toolset{Name: "docsearch", About: about, Open: func(context.Context) (tools []*dyntools.Tool, _ error) {
-		for _, definition := range c.searches {
-			definition.PDFCommand = []string{helperPath, PDFCommand}
-			tool, err := docsearch.New(definition)
-			if err != nil {
-				return nil, err
-			}
-			tools = append(tools, tool)
-		}
-		return tools, nil
-	}}
 }

@@ -179,3 +179,38 @@ func TestUsersInstructionsSurvive(t *testing.T) {
 		}
 	})
 }
+
+func TestPredictionForkIsNotRefused(t *testing.T) {
+	r := newRig(t, code)
+	c := r.proxyWith(experimental())
+	thread := c.newThread()
+	c.use(thread, "greet", `{"name":"Ada"}`)
+	c.askToDeploy(c.open("thread/fork", object{"threadId": thread, "ephemeral": true, "excludeTurns": true, "experimentalPredictionMode": true}), "forked")
+}
+
+func TestToolsRunInTheEnvironmentsFolder(t *testing.T) {
+	r := newRig(t, plain)
+	c := r.proxyWith(experimental())
+	thread := c.open("thread/start", object{"environments": []object{{"environmentId": "local", "cwd": r.work}}})
+	contains(t, "the folder", c.use(thread, "where", `{}`), "<"+r.work+">")
+}
+
+func TestRevertStopsCallsAndKeepsInstructions(t *testing.T) {
+	r := newRig(t, code)
+	c := r.proxyWith(experimental())
+	thread := c.open("thread/start", object{"cwd": r.work, "historyMode": "paginated"})
+	turn, prompt := c.askToDeploy(thread, "first")
+	c.request("thread/revert", object{"threadId": thread, "beforeTurnId": turn})
+	c.awaitWithdrawal(prompt)
+	c.awaitTurn("interrupted")
+	for round := range 3 {
+		turn, q := c.turn(thread)
+		if n := strings.Count(q.messages("developer"), "may wait for a person"); n != 1 {
+			t.Fatalf("in round %d the model has our instructions %d times", round, n)
+		}
+		if c.finish(q); round == 1 {
+			c.request("thread/revert", object{"threadId": thread, "beforeTurnId": turn})
+		}
+	}
+	r.wantEffects()
+}

@@ -46,8 +46,20 @@ func (s *session) initializeLocked(f frame) {
 			s.muted[method] = true
 		}
 		if !asked.ExperimentalAPI {
-			s.muted[methodSettingsUpdated], s.muted[methodReadStateChanged] = true, true
+			for _, method := range experimentalNotifications() {
+				s.muted[method] = true
+			}
 		}
+	}
+}
+
+// experimentalNotifications are those that Codex keeps from a client that has not
+// asked for its experimental API, less those that only such a request brings.
+func experimentalNotifications() []string {
+	return []string{
+		methodSettingsUpdated, methodReadStateChanged, "thread/prediction/updated", "thread/queue/changed",
+		"project/changed", "thread/project/updated", "thread/environment/connected", "thread/environment/disconnected",
+		"autoApprovalReview/strictReviewRequired", "turn/moderationMetadata",
 	}
 }
 

@@ -21,6 +21,7 @@ const (
 	methodThreadFork        = "thread/fork"
 	methodThreadRead        = "thread/read"
 	methodThreadUnsubscribe = "thread/unsubscribe"
+	methodThreadRevert      = "thread/revert"
 	methodInjectItems       = "thread/inject_items"
 	methodSettingsUpdate    = "thread/settings/update"
 	methodSettingsUpdated   = "thread/settings/updated"
@@ -87,6 +88,8 @@ func clientHandler(method string) func(*session, frame) {
 		return (*session).turnLocked
 	case protocol.MethodTurnInterrupt:
 		return (*session).interruptLocked
+	case methodThreadRevert:
+		return (*session).revertLocked
 	case methodThreadUnsubscribe:
 		return (*session).unsubscribeLocked
 	}

@@ -21,7 +21,7 @@ type thread struct {
 	tools []string
 	// inherited says that the thread, or an ancestor, began before this session.
 	inherited bool
-	// unbriefed says that it began here and has not had our instructions.
+	// unbriefed says that its history is known to lack our instructions.
 	unbriefed bool
 	// unsubscribed says that Codex no longer reports on its items.
 	unsubscribed bool
@@ -50,6 +50,8 @@ type opening struct {
 	Cwd          string         `json:"cwd"`
 	Source       jsontext.Value `json:"threadSource"`
 	DynamicTools jsontext.Value `json:"dynamicTools"`
+	// Predicts marks a fork that has its parent's config, and may bring no other.
+	Predicts bool `json:"experimentalPredictionMode"`
 
 	method string
 	tools  merged // of a thread/start
@@ -60,18 +62,33 @@ func (o opening) untooled() bool {
 	return o.method == methodThreadStart && string(o.Source) == `"thread_title"`
 }
 
-// threadResult is the result of an opening, and of thread/read.
+// threadResult is the result of an opening, and of thread/read. It is also the
+// params of thread/started.
 type threadResult struct {
 	Cwd    string `json:"cwd"`
 	Thread struct {
 		protocol.Thread
 		ForkedFromID string `json:"forkedFromId"`
+		Environments []struct {
+			ID  string `json:"environmentId"`
+			Cwd string `json:"cwd"`
+		} `json:"environments"`
 	} `json:"thread"`
+}
+
+// localCwd returns the folder of the thread's sole environment, if that is this
+// machine. The model works there, whatever the thread's own cwd says.
+func (r threadResult) localCwd() string {
+	if all := r.Thread.Environments; len(all) == 1 && all[0].ID == "local" && filepath.IsAbs(all[0].Cwd) {
+		return all[0].Cwd
+	}
+	return ""
 }
 
 func (r threadResult) place() protocol.Thread {
 	return protocol.Thread{
-		ID: r.Thread.ID, Cwd: cmp.Or(r.Cwd, r.Thread.Cwd), ParentThreadID: cmp.Or(r.Thread.ParentThreadID, r.Thread.ForkedFromID),
+		ID: r.Thread.ID, Cwd: cmp.Or(r.localCwd(), r.Cwd, r.Thread.Cwd),
+		ParentThreadID: cmp.Or(r.Thread.ParentThreadID, r.Thread.ForkedFromID),
 	}
 }
 
@@ -81,7 +98,7 @@ func (s *session) openThread(f frame) {
 	o, err := paramsOf[opening](f)
 	o.method, o.tools.kept = f.method, []string{}
 	line := f.line
-	if err == nil && !o.untooled() {
+	if err == nil && !o.untooled() && !o.Predicts {
 		line = editParams(f, func(params object) bool { return s.equip(&o, params) })
 	}
 	s.locked(func() {
@@ -259,6 +276,12 @@ func (s *session) observeLocked(f frame) {
 		return
 	}
 	params, err := paramsOf[jsontext.Value](f)
+	if f.method == protocol.MethodThreadStarted {
+		if started, err := paramsOf[threadResult](f); err == nil && started.localCwd() != "" {
+			started.Thread.Cwd = started.localCwd()
+			params = encode(protocol.ThreadStarted{Thread: started.Thread.Thread})
+		}
+	}
 	if err == nil && !s.hasEnded() {
 		err = s.rt.Observe(f.method, []byte(params))
 	}

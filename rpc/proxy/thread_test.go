@@ -33,7 +33,7 @@ func TestExperimentalNotificationsReachOnlyClientThatAsked(t *testing.T) {
 	for _, params := range []string{`{}`, `{"capabilities":null}`, `{"capabilities": {"experimentalApi":true}}`} {
 		r := start(t)
 		same(t, r.exchange("initialize", params, `{}`).at("params", "capabilities"), `{"experimentalApi":true}`)
-		for _, method := range []string{methodReadStateChanged, methodSettingsUpdated} {
+		for _, method := range []string{methodReadStateChanged, methodSettingsUpdated, "thread/queue/changed", "turn/moderationMetadata"} {
 			if r.codex.send(`{"method":%q,"params":{}}`, method); strings.Contains(params, "true") {
 				r.client.expect(method)
 			}

@@ -50,6 +50,21 @@ func (s *session) turnLocked(f frame) {
 	}
 }
 
+// revertLocked notes a revert that leaves no turn, since our instructions go with
+// the first.
+func (s *session) revertLocked(f frame) {
+	s.toCodex.put(f.line)
+	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses what does not parse
+	s.awaited[f.key()] = func(response frame) {
+		left, err := resultOf[struct {
+			LastTurn *string `json:"turnsBackwardsCursor"`
+		}](response)
+		if t := s.threads[params.ThreadID]; t != nil && err == nil && left.LastTurn == nil {
+			t.unbriefed = true
+		}
+	}
+}
+
 func withInstructions(f frame, instructions string) []byte {
 	if instructions == "" {
 		return f.line

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -201,5 +202,28 @@ func TestSixOpenANewFileAtOnce(t *testing.T) {
 		p := launch(t, path)
 		equal(t, p.reconcile(), protocol.Reconciled{Unknown: 6})
 		p.intact()
+	}
+}
+
+func TestReadThatRollsBackEndsItsTransaction(t *testing.T) {
+	p := launch(t, newPath(t))
+	nowhere := filepath.Join(t.TempDir(), "missing", "other.db")
+	errs := p.together(starting(named("before")), func(tx *Tx) error {
+		_, _ = tx.exec("ROLLBACK") // as SQLite does when a read meets an I/O error
+		_, err := tx.exec("ATTACH ? AS other", nowhere)
+		return err
+	}, starting(named("after")))
+	stored := get(p, func(tx *Tx) ([]string, error) { return all(tx, column[string], "SELECT call_id FROM calls") })
+	if !passing(errs[0]) || errs[2] != nil || !slices.Equal(stored, []string{"after"}) {
+		t.Fatalf("the file has %q, after the errors %v", stored, errs)
+	}
+}
+
+func TestRestoredCopyIsPutInWALMode(t *testing.T) {
+	backup := newPath(t)
+	launch(t, newPath(t)).do(func(tx *Tx) error { _, err := tx.exec("VACUUM INTO ?", backup); return err })
+	mode := get(launch(t, backup), func(tx *Tx) (string, error) { return first(all(tx, column[string], "PRAGMA journal_mode")) })
+	if mode != "wal" {
+		t.Fatalf("the journal mode is %s", mode)
 	}
 }

@@ -23,11 +23,13 @@ var schema string
 func migrations() []string { return []string{schema} }
 
 // migrate brings the file to the current format. It writes nothing to a file
-// that is current, newer or not ours.
+// that is newer or not ours.
 func (tx *Tx) migrate() error {
 	scripts := migrations()
-	if format, err := tx.format(); err != nil || format == len(scripts) {
+	if format, err := tx.format(); err != nil {
 		return err
+	} else if format == len(scripts) {
+		return tx.useWAL() // a copy made by VACUUM INTO has lost the mode
 	}
 	// An empty file that was made for us is as private as one that we made. One
 	// that belongs to another user keeps the mode that they chose.

@@ -63,6 +63,11 @@ func (tx *Tx) begin() error {
 func (tx *Tx) run(operation func(*Tx) error) error {
 	err := operation(tx)
 	if !tx.writing {
+		// A read that fails may roll the transaction back too. A later savepoint
+		// would then commit by itself, and be reported as failed.
+		if tx.batch.locked && passing(err) && !errors.Is(err, tx.batch.refused) {
+			tx.batch.broken = err
+		}
 		return err
 	}
 	tx.writing = false

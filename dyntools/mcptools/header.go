@@ -38,7 +38,6 @@ func isHeaderName(name string) bool {
 
 // headerValue spells a string, a whole number or a boolean.
 func headerValue(value json.RawMessage) (string, bool) {
-	const opening, closing = "=?base64?", "?="
 	switch kindOf(value) {
 	case 't', 'f':
 		return string(value), true
@@ -47,12 +46,17 @@ func headerValue(value json.RawMessage) (string, bool) {
 			return number.RatString(), true
 		}
 	case '"':
-		text := textOf(value)
-		plain := text == strings.TrimSpace(text) && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
-		if !plain || strings.HasPrefix(text, opening) && strings.HasSuffix(text, closing) {
-			text = opening + base64.StdEncoding.EncodeToString([]byte(text)) + closing
-		}
-		return text, true
+		return headerText(textOf(value)), true
 	}
 	return "", false
+}
+
+// headerText encodes a text that a header cannot hold as it is.
+func headerText(text string) string {
+	const opening, closing = "=?base64?", "?="
+	plain := text == strings.TrimSpace(text) && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	if !plain || strings.HasPrefix(text, opening) && strings.HasSuffix(text, closing) {
+		return opening + base64.StdEncoding.EncodeToString([]byte(text)) + closing
+	}
+	return text
 }

@@ -4,6 +4,8 @@ package mcptools
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -110,4 +112,70 @@ func TestHeadersGoAlongAndConnectionsAreKept(t *testing.T) {
 	}
 	h.stop()
 	equal(t, f.count(http.MethodDelete), 1)
+}
+
+// modernEndpoint answers each request but server/discover with the member that
+// reply returns. An error has the status 400.
+func (f folder) modernEndpoint(t *testing.T, reply func(header http.Header, cursor *string) string) Config {
+	return f.endpoint(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct {
+			ID     json.RawMessage
+			Method string
+			Params struct{ Cursor *string }
+		}
+		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
+			t.Error(err)
+		}
+		member := `"result":{"supportedVersions":["` + modernRevision + `"]}`
+		if request.Method != methodDiscover {
+			member = reply(r.Header, request.Params.Cursor)
+		}
+		if w.Header().Set("Content-Type", "application/json"); strings.HasPrefix(member, `"error"`) {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,%s}`, request.ID, member)
+	}))
+}
+
+func TestEmptyCursor(t *testing.T) {
+	for name, c := range map[string]struct{ reply, want string }{
+		"leads on":     {`"result":{"tools":[{"name":"b"}]}`, "s_a s_b"},
+		"starts again": {`"result":` + pageOf("", "a"), "s_a"},
+		"is refused":   {`"error":{"code":-32602,"message":"bad cursor"}`, "s_a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHost(t, newFolder(t).modernEndpoint(t, func(_ http.Header, cursor *string) string {
+				if cursor != nil {
+					return c.reply
+				}
+				return `"result":` + pageOf("", "a")
+			}))
+			equal(t, h.names(), c.want)
+			equal(t, h.warned(), "")
+		})
+	}
+}
+
+func TestNameHeaderIsEncoded(t *testing.T) {
+	h := newHost(t, newFolder(t).modernEndpoint(t, func(header http.Header, _ *string) string {
+		return fmt.Sprintf(`"result":{"tools":[{"name":"größe"}],"content":[{"type":"text","text":%q}]}`, header.Get("Mcp-Name"))
+	}))
+	h.send(h.names(), `{}`).gives("=?base64?Z3LDtsOfZQ==?=")
+}
+
+func TestHeaderMismatchRenewsTheList(t *testing.T) {
+	var changed atomic.Bool
+	h := newHost(t, newFolder(t).modernEndpoint(t, func(header http.Header, _ *string) string {
+		switch {
+		case header.Get("Mcp-Method") == methodCall:
+			changed.Store(true)
+			return `"error":{"code":-32020,"message":"a header is missing"}`
+		case changed.Load():
+			return `"result":{"tools":[{"name":"a"},{"name":"b"}]}`
+		}
+		return `"result":{"tools":[{"name":"a"}]}`
+	}))
+	equal(t, h.names(), "s_a")
+	h.send("s_a", `{}`).fails("a header is missing")
+	eventually(t, "the new list", func() bool { return h.names() == "s_a s_b" })
 }

@@ -2,6 +2,7 @@ package mcptools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
 // maxPages bounds a list whose cursors never repeat and never end.
@@ -45,7 +47,7 @@ func (l listing) equal(other listing) bool {
 
 type page struct {
 	Tools      []definition `json:"tools"`
-	NextCursor string       `json:"nextCursor"`
+	NextCursor *string      `json:"nextCursor"`
 }
 
 // list returns the server's tools, and the session that was asked, if any.
@@ -65,11 +67,14 @@ func (s *server) list(ctx context.Context) ([]definition, *session, error) {
 
 func (s *server) readPages(ctx context.Context, session *session) ([]definition, error) {
 	var definitions []definition
+	var cursor, second *string
 	size, seen := 0, map[string]bool{}
-	for cursor := ""; len(seen) < maxPages; {
-		seen[cursor] = true
+	for len(seen) < maxPages {
 		p, err := s.readPage(ctx, session, cursor)
-		if err != nil {
+		switch {
+		case cursor != nil && *cursor == "" && pastEnd(p, err, *second):
+			p = page{}
+		case err != nil:
 			return nil, err
 		}
 		for _, d := range p.Tools {
@@ -78,13 +83,22 @@ func (s *server) readPages(ctx context.Context, session *session) ([]definition,
 		if size > s.MessageLimit {
 			return nil, fmt.Errorf("its list of tools is over the limit of %d bytes", s.MessageLimit)
 		}
-		if cursor = p.NextCursor; seen[cursor] { // the end, or a loop that has nothing more to give
+		if cursor = p.NextCursor; cursor == nil || seen[*cursor] { // the end, or a loop that has nothing more to give
 			session.listed.Store(true)
-			session.looped.Store(cursor != "")
+			session.looped.Store(cursor != nil && *cursor != "")
 			return definitions, nil
 		}
+		seen[*cursor], second = true, cmp.Or(second, cursor)
 	}
 	return nil, fmt.Errorf("its list of tools has more than %d pages", maxPages)
+}
+
+// pastEnd judges the reply to an empty cursor. MCP makes that a cursor like any
+// other, but some servers mean the end by it. They refuse it, or give the first
+// page again, which is known by its cursor to the second.
+func pastEnd(p page, err error, second string) bool {
+	_, refused := errors.AsType[*jsonrpc.Error](err)
+	return refused || err == nil && p.NextCursor != nil && *p.NextCursor == second
 }
 
 // masked hides secrets in a definition's strings, but for the names that the
@@ -119,7 +133,7 @@ func readName(decoder *jsontext.Decoder) bool {
 }
 
 // readPage has a session that does not answer in time replaced.
-func (s *server) readPage(ctx context.Context, session *session, cursor string) (p page, err error) {
+func (s *server) readPage(ctx context.Context, session *session, cursor *string) (p page, err error) {
 	limit := s.StartTimeout
 	if !session.listed.Load() {
 		limit *= persistence

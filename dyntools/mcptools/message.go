@@ -36,7 +36,7 @@ type params struct {
 	ClientInfo      protocol.Peer   `json:"clientInfo,omitzero"`
 	Capabilities    json.RawMessage `json:"capabilities,omitzero"`
 
-	Cursor        string          `json:"cursor,omitzero"`
+	Cursor        *string         `json:"cursor,omitzero"`
 	Notifications json.RawMessage `json:"notifications,omitzero"`
 
 	Name           string            `json:"name,omitzero"`

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
 
@@ -78,6 +79,9 @@ func (e *statusError) verdict(ctx context.Context, t *trip) error {
 	case e.code == http.StatusUnauthorized && t.config.Connection == nil:
 		return &untakenError{err: fmt.Errorf("%w; it needs a sign-in, so its config must name a connection", e)}
 	case e.reply != nil:
+		if e.reply.Code == mcp.CodeHeaderMismatch {
+			t.session.doubt() // the tool may now want other headers
+		}
 		return e.reply
 	}
 	return &untakenError{err: e}

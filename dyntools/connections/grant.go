@@ -32,7 +32,7 @@ type grant struct {
 	RefreshToken string    `json:"refreshToken,omitempty"`
 	Due          time.Time `json:"due,omitzero"` // when to refresh; zero if the token does not expire
 	Expiry       time.Time `json:"expiry,omitzero"`
-	// Revoked is set once the server has said invalid_grant, so that nobody asks again.
+	// Revoked is set once the server has refused it for good, so that nobody asks again.
 	Revoked bool `json:"revoked,omitzero"`
 }
 
@@ -115,9 +115,14 @@ func (c *Connection) refresh(ctx context.Context, stale func(*credential) bool) 
 			return nil, c.failf(protocol.AuthReauthRequired, "The token of the connection %s is no longer good, and the server gave no means to refresh it.", c.Name())
 		}
 		token, err := c.redeem(context.WithoutCancel(ctx), old.Grant)
-		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.ErrorCode == "invalid_grant" {
+		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && c.endsSignIn(refusal.ErrorCode) {
 			old.Grant.Revoked, old.Grant.RefreshToken = true, ""
 			c.keepRenewal(stored, old)
+			if refusal.ErrorCode == "invalid_client" {
+				c.mu.Lock()
+				c.registered = recent[client]{}
+				c.mu.Unlock()
+			}
 			return nil, c.revoked()
 		} else if err != nil {
 			return nil, c.failf(protocol.AuthRefreshFailed, "The token of the connection %s could not be refreshed: %s. The sign-in is kept, and a later call tries again.", c.Name(), c.describe(err))
@@ -126,6 +131,13 @@ func (c *Connection) refresh(ctx context.Context, stale func(*credential) bool) 
 		c.keepRenewal(stored, next)
 		return next, nil
 	})
+}
+
+// endsSignIn reports whether only a new sign-in can mend a refused refresh. A
+// server may forget a client that was registered, or let its secret expire. The
+// secret of a configured client can be corrected.
+func (c *Connection) endsSignIn(code string) bool {
+	return code == "invalid_grant" || code == "invalid_client" && c.config.ClientID == ""
 }
 
 func (c *Connection) revoked() error {

@@ -290,3 +290,19 @@ func TestTokensOfLongAgoAreNotKept(t *testing.T) {
 	}
 	r.equal(r.set.options.Secrets.Mask("access-5 refresh-5 access-30 refresh-41"), "access-5 refresh-5 [masked] [masked]")
 }
+
+func TestForgottenClientNeedsANewSignIn(t *testing.T) {
+	for id, want := range map[string]protocol.AuthCode{"": protocol.AuthReauthRequired, "app": protocol.AuthRefreshFailed} {
+		a := newIssuer(t)
+		r := newRig(t, Config{Type: OAuth, Issuer: a.url, ClientID: id})
+		r.signIn()
+		a.with(func() {
+			a.interfere = func(w http.ResponseWriter) bool {
+				reply(w, http.StatusUnauthorized, json.RawMessage(`{"error":"invalid_client"}`))
+				return true
+			}
+		})
+		r.pass(time.Hour)
+		r.fails(r.check(), want)
+	}
+}

@@ -279,7 +279,7 @@ func (s *session) observeLocked(f frame) {
 	if f.method == protocol.MethodThreadStarted {
 		if started, err := paramsOf[threadResult](f); err == nil && started.localCwd() != "" {
 			started.Thread.Cwd = started.localCwd()
-			params = encode(protocol.ThreadStarted{Thread: started.Thread.Thread})
+			params = lenient.Encode(protocol.ThreadStarted{Thread: started.Thread.Thread})
 		}
 	}
 	if err == nil && !s.hasEnded() {

@@ -5,9 +5,11 @@ LINT := bin/lint/bin/golangci-lint
 LINT_VERSION := 2.12.2
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-# SQLite and QuickJS are translated C, which the detector only slows down.
+# These are translated C, which the detector only slows down. Add none that uses a
+# generic of package sync: its unwatched copy could serve the whole program.
+TRANSLATED := modernc.org/libc modernc.org/libquickjs modernc.org/sqlite/lib modernc.org/sqlite/vec
 ifdef RACE
-DETECTOR := -race -gcflags='modernc.org/...=-race=false -d=checkptr=0 -dwarf=false'
+DETECTOR := -race $(foreach p,$(TRANSLATED),-gcflags='$(p)=-race=false -d=checkptr=0 -dwarf=false')
 endif
 
 .PHONY: build test peers lint linter bench dist
@@ -25,7 +27,7 @@ test: peers build
 peers: $(PEERS) $(AZURITE) $(S3)
 
 lint: linter
-	test -z "$$(gofmt -l $$(git ls-files '*.go') | tee /dev/stderr)"
+	! gofmt -l $$(git ls-files '*.go') | grep .
 	go mod tidy -diff
 	go build ./...
 	go vet ./...

@@ -127,7 +127,7 @@ func TestQueueLimits(t *testing.T) {
 			p.exchange(mcpHello, "serverInfo")
 			p.overfill(mcpCall, `{"text":""}`, 4096, 40_000)
 		}},
-		{name: "bytes to mcp", slow: true, config: oneSlot, door: []string{"mcp"}, memory: 8 * bytes, try: func(p *process) { // a waiting call takes three times its size
+		{name: "bytes to mcp", slow: true, config: oneSlot, door: []string{"mcp"}, memory: 4 * bytes, try: func(p *process) {
 			p.exchange(mcpHello, "serverInfo")
 			p.overfill(mcpCall, padded, bytes/mib, 600)
 		}},

@@ -26,7 +26,8 @@ type callParams struct {
 
 // call is one call of the runtime. It may span several requests.
 type call struct {
-	params protocol.CallParams
+	params protocol.CallParams // without the arguments, which the runtime holds
+	work   work
 	// oneConversation says that the thread is no wider than the host or the user
 	// has chosen, so that an approval may be offered for all of it.
 	oneConversation bool
@@ -64,8 +65,8 @@ func nameOf(p protocol.CallParams) callName { return callName{p.ThreadID, p.Call
 // work is what a call is to do, whatever the spacing and order of its arguments.
 type work [sha256.Size]byte
 
-func workOf(p protocol.CallParams) work {
-	arguments := jsontext.Value(p.Arguments).Clone()
+func workOf(p protocol.CallParams, given json.RawMessage) work {
+	arguments := jsontext.Value(given).Clone()
 	if len(arguments) == 0 || arguments.Kind() == 'n' {
 		arguments = jsontext.Value("{}")
 	}
@@ -87,8 +88,9 @@ func (s *server) call(f frame) error {
 	thread := cmp.Or(m.ThreadID.value, s.options.Thread)
 	c := &call{oneConversation: thread != "", params: protocol.CallParams{
 		ThreadID: cmp.Or(thread, h.thread(s.cwd)), TurnID: cmp.Or(m.Turn.value.ID, s.run),
-		Tool: p.Name, Arguments: p.Arguments,
+		Tool: p.Name,
 	}}
+	c.work = workOf(c.params, p.Arguments)
 	if m.ThreadID.value != "" && m.Turn.value.ID != "" { // alone, it is not known to be unique
 		c.params.CallID = m.CallID.value
 	}
@@ -99,7 +101,9 @@ func (s *server) call(f frame) error {
 	if err := s.attach(r, c, p); err != nil || r.call != c {
 		return err
 	}
-	s.rt.Submit(c.params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
+	params := c.params
+	params.Arguments = p.Arguments
+	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
 		s.concluded(c, &outcome{result, err, receipt})
 	})
 	return nil
@@ -126,9 +130,9 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 		return err
 	}
 	if p.RequestState != "" {
-		return s.resumeLocked(r, c.params, p)
+		return s.resumeLocked(r, c.work, p)
 	}
-	if earlier := s.earlierLocked(r, c.params); earlier != nil {
+	if earlier := s.earlierLocked(r, c.params, c.work); earlier != nil {
 		s.waitLocked(r, earlier)
 		s.advanceLocked(earlier)
 		return nil
@@ -218,8 +222,8 @@ func (s *server) forgetLocked(c *call) {
 	}
 	c.forgotten = true
 	delete(s.calls, nameOf(c.params))
-	if len(s.left) > 0 && s.left[workOf(c.params)] == c {
-		delete(s.left, workOf(c.params))
+	if s.left[c.work] == c {
+		delete(s.left, c.work)
 	}
 	s.dropPromptsLocked(c)
 	s.dropRoundsLocked(c)

@@ -68,7 +68,7 @@ func (s *server) settled(settled protocol.Settled) {
 		return
 	}
 	if c := p.call; settled.Outcome == protocol.Accepted && p.round != nil && len(c.waiting) == 0 {
-		s.left[workOf(c.params)], c.overtaken = c, true
+		s.left[c.work], c.overtaken = c, true
 	}
 	s.dropLocked(p)
 }

@@ -27,7 +27,7 @@ func (s *server) sendRoundLocked(r *request, prompts []*prompt) {
 	c := r.call
 	r.state, r.expiry = rand.Text(), time.AfterFunc(s.options.roundTime, func() { s.expire(r) })
 	c.waiting, c.away, s.rounds[r.state] = slices.Delete(c.waiting, 0, 1), append(c.away, r), r
-	s.left[workOf(c.params)], c.overtaken = c, false
+	s.left[c.work], c.overtaken = c, false
 	res := round{s.head(r.host, resultInputRequired), map[string]inputRequest{}, r.state}
 	for _, p := range prompts {
 		p.round = r
@@ -38,19 +38,19 @@ func (s *server) sendRoundLocked(r *request, prompts []*prompt) {
 
 // resumeLocked takes the answers of a round. Its state is accepted once, and only
 // for the call that it was made for.
-func (s *server) resumeLocked(r *request, params protocol.CallParams, p callParams) error {
+func (s *server) resumeLocked(r *request, w work, p callParams) error {
 	before := s.rounds[p.RequestState]
 	if before == nil {
 		return protocol.Errorf(protocol.InvalidInput, "requestState is unknown, used, expired or from an earlier process; make the call again without it")
 	}
 	c := before.call
-	if workOf(c.params) != workOf(params) {
+	if c.work != w {
 		return protocol.Errorf(protocol.InvalidInput, "requestState belongs to a call with another thread, tool or arguments")
 	}
 	asked := slices.DeleteFunc(slices.Clone(c.prompts), func(q *prompt) bool { return q.round != before })
 	s.leaveLocked(before)
 	s.waitLocked(r, c)
-	if w := workOf(params); s.left[w] == c {
+	if s.left[w] == c {
 		delete(s.left, w)
 	}
 	for _, q := range asked {
@@ -67,15 +67,11 @@ func (s *server) resumeLocked(r *request, params protocol.CallParams, p callPara
 // earlierLocked returns the call that a request with no state is another try of.
 // That is the same call again, or one with the same work that the host has left
 // with a question.
-func (s *server) earlierLocked(r *request, params protocol.CallParams) *call {
-	if c := s.calls[nameOf(params)]; c != nil && c.params.TurnID == params.TurnID && workOf(c.params) == workOf(params) {
+func (s *server) earlierLocked(r *request, params protocol.CallParams, w work) *call {
+	if c := s.calls[nameOf(params)]; c != nil && c.params.TurnID == params.TurnID && c.work == w {
 		s.dropRoundsLocked(c)
 		return c
 	}
-	if len(s.left) == 0 {
-		return nil
-	}
-	w := workOf(params)
 	switch c := s.left[w]; {
 	case c == nil:
 	case c.overtaken:

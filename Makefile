@@ -8,6 +8,8 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 # These are translated C, which the detector only slows down. Add none that uses a
 # generic of package sync: its unwatched copy could serve the whole program.
 TRANSLATED := modernc.org/libc modernc.org/libquickjs modernc.org/sqlite/lib modernc.org/sqlite/vec
+# The command line, the config loader and the document readers are slow under it.
+UNWATCHED := /cmd/|/internal/document
 ifdef RACE
 DETECTOR := -race $(foreach p,$(TRANSLATED),-gcflags='$(p)=-race=false -d=checkptr=0 -dwarf=false')
 endif
@@ -17,10 +19,11 @@ endif
 build:
 	go build -o bin/ ./cmd/toolsidecar
 
-# Runs every test. With RACE=1, those that do not just drive the binary run under
+# Runs every test. With RACE=1, the runtime, its toolsets and its doors run under
 # the race detector.
 test: peers build
-	go test -vet=off $(DETECTOR) $$(go list ./... | grep -v /conformance)
+	go test -vet=off $(DETECTOR) $$(go list ./... | grep -vE '/conformance|$(UNWATCHED)')
+	go test -vet=off $$(go list ./... | grep -E '$(UNWATCHED)')
 	TOOLSIDECAR_BIN="$(CURDIR)/bin/toolsidecar" go test -vet=off -count=1 ./conformance/...
 	TOOLSIDECAR_BIN="$(CURDIR)/bin/toolsidecar" go test -C conformance/bench -vet=off -count=1 ./...
 

@@ -42,7 +42,7 @@ func TestDocumentedCommands(t *testing.T) {
 			home := t.TempDir()
 			shell := exec.CommandContext(t.Context(), "sh", "-c", script.String())
 			shell.Dir = ".."
-			shell.Env = append(shell.Environ(), "GOBIN="+home, "TOOLSIDECAR_CONFIG=", "TOOLSIDECAR_STATE="+filepath.Join(home, "state.db"),
+			shell.Env = append(shell.Environ(), "GOBIN="+home, "TMPDIR="+home, "TOOLSIDECAR_CONFIG=", "TOOLSIDECAR_STATE="+filepath.Join(home, "state.db"),
 				"PATH="+strings.Join([]string{home, filepath.Dir(sidecar.Binary(t)), os.Getenv("PATH")}, string(os.PathListSeparator)))
 			got, err := shell.CombinedOutput()
 			if err != nil || !regexp.MustCompile("^"+want.String()+"$").Match(got) {

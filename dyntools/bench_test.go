@@ -37,7 +37,7 @@ func BenchmarkJournalledCall(b *testing.B) {
 func BenchmarkWaitingCall(b *testing.B) {
 	for _, name := range []string{"approval", "question"} {
 		b.Run(name, func(b *testing.B) {
-			h := newHost(b, dyntools.Options{QuestionLimit: b.N}, tool("question", asker, dyntools.Asks()),
+			h := newHost(b, dyntools.Options{QuestionLimit: b.N, LifecycleTimeout: stuck}, tool("question", asker, dyntools.Asks()),
 				dyntools.Func("approval", "", func(context.Context, *dyntools.Call, order) (string, error) { return "", nil }, dyntools.Approval()))
 			before := held()
 			for id := range b.N {

@@ -178,7 +178,10 @@ func (tx *Tx) eachCall(visit func(*Record) error, query string, args ...any) err
 		if r != nil {
 			err = visit(r)
 		}
-		if err = tx.skipMalformed(err); err != nil {
+		if err = tx.skipMalformed(err); err == nil {
+			err = tx.advance()
+		}
+		if err != nil {
 			return err
 		}
 	}

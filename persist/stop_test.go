@@ -1,6 +1,8 @@
 package persist
 
 import (
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -113,4 +115,29 @@ func TestProcessRetriesACallThatItDetached(t *testing.T) {
 	p.stop(Stop{Reason: protocol.ReasonLost, Calls: sent(c)})
 	equal(t, p.claim(retry(c, "b")).Retry, true)
 	equal(t, p.standing(c), "waiting owed self")
+}
+
+// An operation on many records is undone whole when the file fails in its middle.
+func TestLongStopIsAllOrNothing(t *testing.T) {
+	p := launch(t, filepath.Join(t.TempDir(), "state.db"))
+	stop := Stop{Reason: protocol.ReasonInterrupted}
+	p.do(func(tx *Tx) (err error) {
+		for i := 0; i < 3*stretch && err == nil; i++ {
+			c := named(strconv.Itoa(i))
+			stop.Calls, err = append(stop.Calls, Sent{c.Key, c.TurnID}), tx.Start(c, "")
+		}
+		return err
+	})
+	_, err := tryGet(p, func(tx *Tx) (Stopped, error) {
+		stopped, _ := tx.Stop(stop)
+		equal(t, len(stopped.Keys), 3*stretch)
+		return stopped, tx.script("PRAGMA max_page_count = 1; CREATE TABLE filler AS SELECT zeroblob(1e7)")
+	})
+	equal(t, passing(err), true)
+	equal(t, len(get(p, func(tx *Tx) (Stopped, error) {
+		if err := tx.script("PRAGMA max_page_count = 1000000"); err != nil {
+			return Stopped{}, err
+		}
+		return tx.Stop(stop)
+	}).Keys), 3*stretch)
 }

@@ -15,6 +15,7 @@ type Tx struct {
 	skipped    map[string]bool // the malformed records that were reported
 	batch      batchState
 	writing    bool // the current operation has a savepoint
+	visited    int  // records that it has been through
 }
 
 // batchState lasts for one transaction.
@@ -61,6 +62,7 @@ func (tx *Tx) begin() error {
 
 // run keeps an operation's writes, or undoes them if it fails.
 func (tx *Tx) run(operation func(*Tx) error) error {
+	tx.visited = 0
 	err := operation(tx)
 	if !tx.writing {
 		// A read that fails may roll the transaction back too. A later savepoint
@@ -71,6 +73,10 @@ func (tx *Tx) run(operation func(*Tx) error) error {
 		return err
 	}
 	tx.writing = false
+	if tx.visited >= stretch && passing(err) { // its savepoint no longer undoes all of it
+		tx.batch.broken = err
+		return err
+	}
 	if err != nil {
 		tx.batch.owning = false
 		if _, undoErr := tx.exec("ROLLBACK TO operation"); undoErr != nil {
@@ -79,6 +85,22 @@ func (tx *Tx) run(operation func(*Tx) error) error {
 		}
 	}
 	_, tx.batch.broken = tx.exec("RELEASE operation")
+	return err
+}
+
+// stretch is how many records an operation changes under one savepoint. SQLite
+// walks a savepoint's undo log after each statement, which takes quadratic time.
+const stretch = 64
+
+// advance follows each whole change of one record among many.
+func (tx *Tx) advance() error {
+	if tx.visited++; tx.visited%stretch != 0 {
+		return nil
+	}
+	_, err := tx.exec("RELEASE operation")
+	if err == nil {
+		_, err = tx.exec("SAVEPOINT operation")
+	}
 	return err
 }
 

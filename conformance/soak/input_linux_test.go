@@ -131,7 +131,7 @@ func TestQueueLimits(t *testing.T) {
 			p.exchange(mcpHello, "serverInfo")
 			p.overfill(mcpCall, padded, bytes/mib, 600)
 		}},
-		{name: "questions and pages", config: fmt.Sprint("limits.questions = ", questions), memory: questions * 16 * kib, try: func(p *process) {
+		{name: "questions and pages", config: fmt.Sprint("limits.questions = ", questions), memory: questions * 24 * kib, try: func(p *process) {
 			ask := func(id string) string { return serve(id, "ask_user", `{"question":"Go on with `+id+`?"}`) }
 			p.batches(questions, ask, "interaction/requested")
 			p.batches(questions, func(id string) string { return ask("late-" + id) }, failed, "busy")

@@ -66,7 +66,7 @@ func TestConfigLimits(t *testing.T) {
 			check(t, p.CloseInput())
 			code, err := p.Wait()
 			check(t, err)
-			said := gcLine.ReplaceAllString(p.Stderr(), "")
+			said := p.Stderr()
 			if refused := code == 2 && strings.HasPrefix(said, "toolsidecar: ") && strings.Contains(said, c.fault); c.fault == "" && code != 0 || c.fault != "" && !refused {
 				t.Errorf("exit code %d; want the fault %q", code, c.fault)
 			}

@@ -35,11 +35,23 @@ type process struct {
 // that much processor time. Threads' stacks count as data, so they are kept small.
 func launch(t *testing.T, dir string, memory int, cpu time.Duration, args ...string) *process {
 	t.Helper()
+	return launchWith(t, "", dir, memory, cpu, args...)
+}
+
+// launchTraced also has the collector report on stderr, in pieces that may land
+// in the middle of the process's own lines.
+func launchTraced(t *testing.T, dir string, memory int, cpu time.Duration, args ...string) *process {
+	t.Helper()
+	return launchWith(t, "gctrace=1", dir, memory, cpu, args...)
+}
+
+func launchWith(t *testing.T, debug, dir string, memory int, cpu time.Duration, args ...string) *process {
+	t.Helper()
 	script := fmt.Sprintf(`ulimit -s 1024 && ulimit -d %d && ulimit -t %.0f && exec "$@"`, memory/kib, cpu.Seconds())
 	cmd := exec.Command("sh", append([]string{"-c", script, "sh", sidecar.Binary(t)}, args...)...)
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), "TOOLSIDECAR_CONFIG="+filepath.Join(dir, "config.toml"),
-		"TOOLSIDECAR_STATE="+filepath.Join(dir, "state.db"), "GODEBUG=gctrace=1", "GOMAXPROCS=2")
+		"TOOLSIDECAR_STATE="+filepath.Join(dir, "state.db"), "GODEBUG="+debug, "GOMAXPROCS=2")
 	started, err := sidecar.Start(cmd)
 	check(t, err)
 	p := &process{Process: started, t: t, dir: dir}

@@ -38,7 +38,7 @@ func TestSoak(t *testing.T) {
 	for name, tidy := range map[string]bool{"a host that ends its turns": true, "a host that never does": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := newHost(launch(t, folder(t, `journal_retention = "100ms"`+tools), 256*mib, time.Hour, "serve"), tidy, atOnce)
+			h := newHost(launchTraced(t, folder(t, `journal_retention = "100ms"`+tools), 256*mib, time.Hour, "serve"), tidy, atOnce)
 			var samples []usage
 			for stage := range stages {
 				for h.turns < turns*(stage+1)/stages {
@@ -63,7 +63,7 @@ func TestSoak(t *testing.T) {
 // Calls that never end hold all that a leak could, so each check must see them.
 func TestSoakSeesLeaks(t *testing.T) {
 	t.Parallel()
-	p := launch(t, folder(t, strings.Replace(tools, `"$TOOLSIDECAR" progress running; `, "", 1)), 512*mib, time.Minute, "serve")
+	p := launchTraced(t, folder(t, strings.Replace(tools, `"$TOOLSIDECAR" progress running; `, "", 1)), 512*mib, time.Minute, "serve")
 	p.exchange(call("first", "t", "u", "echo", `{"text":""}`), `"success":true`)
 	first := p.usage()
 	const held = maxGoroutines + 1

@@ -1,10 +1,12 @@
 package rpc
 
-import "github.com/toolsidecar/toolsidecar/dyntools"
+import (
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
+)
 
 func (s *server) full() bool {
-	calls, bytes := s.rt.Backlog()
-	return calls >= s.options.Limits.QueuedCalls || bytes >= s.options.Limits.QueuedBytes || s.lists.Load() >= maxLists
+	return throttle.Full(s.rt, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes) || s.lists.Load() >= maxLists
 }
 
 // maxLists bounds the pages that wait, whose size is not known until they are read.

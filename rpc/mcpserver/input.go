@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
 )
 
 // read has the messages of in take effect, one after the other.
@@ -70,6 +71,5 @@ func (s *server) serve(f frame) error {
 }
 
 func (s *server) full() bool {
-	calls, bytes := s.rt.Backlog()
-	return calls >= s.options.Limits.QueuedCalls || bytes >= s.options.Limits.QueuedBytes
+	return throttle.Full(s.rt, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes)
 }

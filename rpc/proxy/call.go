@@ -11,6 +11,8 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
 )
 
 // item names a call as Codex's item/completed does.
@@ -88,7 +90,7 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 // submitLocked refuses a call past the backlog's limit. Codex must go on being
 // read, since its next frame may be what ends the others.
 func (s *session) submitLocked(c *call, params protocol.CallParams) {
-	if calls, size := s.rt.Backlog(); calls >= s.options.Limits.QueuedCalls || size >= s.options.Limits.QueuedBytes || c.dropped {
+	if throttle.Full(s.rt, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes) || c.dropped {
 		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later"))
 		return
 	}
@@ -190,7 +192,7 @@ func keepDigits(result protocol.CallResult) protocol.CallResult {
 	if result.StructuredContent == nil {
 		return result
 	}
-	d := jsontext.NewDecoder(bytes.NewBuffer(result.StructuredContent), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d := jsontext.NewDecoder(bytes.NewBuffer(result.StructuredContent), lenient.Options())
 	for {
 		token, err := d.ReadToken()
 		if err != nil {

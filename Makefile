@@ -3,6 +3,9 @@ AZURITE := conformance/peers/azurite/node_modules/.package-lock.json
 S3 := bin/s3/bin/weed
 LINT := bin/lint/bin/golangci-lint
 LINT_VERSION := 2.12.2
+# The linter keys its findings by content and keeps their paths, so a cache shared
+# with another checkout reports that one's files, and misses their nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 # These are translated C, which the detector only slows down. Add none that uses a

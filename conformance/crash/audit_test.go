@@ -4,8 +4,10 @@ package crash
 
 import (
 	"database/sql"
+	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	_ "modernc.org/sqlite" // the driver
 
@@ -38,6 +40,30 @@ func (h *host) audit() {
 		h.checkOutcome(j)
 	}
 	h.checkIntegrity()
+	h.checkSurvivors()
+}
+
+// checkSurvivors waits for the processes that work in the host's folder to go.
+// It sees none where there is no /proc.
+func (h *host) checkSurvivors() {
+	dir, err := filepath.EvalSymlinks(h.dir)
+	must(h.t, err)
+	// No event tells of their end, since they are not our children.
+	for deadline := time.Now().Add(stall); ; time.Sleep(20 * time.Millisecond) {
+		links, _ := filepath.Glob("/proc/[0-9]*/cwd")
+		links = slices.DeleteFunc(links, func(link string) bool {
+			target, _ := os.Readlink(link)
+			return target != dir
+		})
+		if len(links) == 0 {
+			return
+		}
+		if time.Now().After(deadline) {
+			words, _ := os.ReadFile(filepath.Join(filepath.Dir(links[0]), "cmdline"))
+			h.fail(tidy, nil, "%d processes are left, such as %q", len(links), words)
+			return
+		}
+	}
 }
 
 func (h *host) journal(p *process, replied func() bool) map[*job][]protocol.CallRecord {

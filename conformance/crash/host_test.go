@@ -36,6 +36,7 @@ const (
 	concluded    promise = "every call reaches an outcome"
 	truthful     promise = "an outcome tells what happened"
 	intact       promise = "the file stays intact"
+	tidy         promise = "no process outlives its sidecar"
 	orderly      promise = "the protocol is kept"
 )
 

@@ -54,7 +54,9 @@ func TestEnvironment(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	h := newHost(t, Config{Name: "t", Command: []string{"env"}, Env: map[string]string{"BOTH": "inner", "LANG": "C"}, PassEnv: []string{"PASSED", "BOTH", "NOT_SET_ANYWHERE"}})
 	got := strings.Split(strings.TrimSpace(next(h, h.submit(`{}`)).Text()), "\n")
-	got = slices.DeleteFunc(got, func(entry string) bool { return strings.HasPrefix(entry, launch.ChannelVariable+"=") })
+	got = slices.DeleteFunc(got, func(entry string) bool {
+		return strings.HasPrefix(entry, launch.ChannelVariable+"=") || strings.HasPrefix(entry, "TOOLSIDECAR_START=")
+	})
 	helper, _ := os.Executable()
 	want := []string{"BOTH=inner", "HOME=outer", "LANG=C", "PASSED=outer", "PATH=" + os.Getenv("PATH"), "TMPDIR=" + os.Getenv("TMPDIR"), "TOOLSIDECAR=" + helper, "USER=outer"}
 	if slices.Sort(got); !slices.Equal(got, want) {

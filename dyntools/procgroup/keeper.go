@@ -32,7 +32,7 @@ func New() *Keeper { return &Keeper{running: map[*Process]struct{}{}} }
 // Start starts cmd as the leader of a new group, on Unix with no terminal, and
 // waits for it in the background: the caller must not call cmd.Wait. As that also
 // waits for streams which are not files, give cmd files or a WaitDelay if a child
-// may hold them.
+// may hold them. On Unix it adds TOOLSIDECAR_START to the environment.
 func (k *Keeper) Start(cmd *exec.Cmd) (*Process, error) {
 	k.starting.RLock()
 	defer k.starting.RUnlock()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -41,6 +42,12 @@ func host(mode string) {
 	switch mode {
 	case "running":
 		start(stubborn + "wait")
+	case "starting": // as if killed before the start has returned
+		cmd := exec.Command("sh", "-c", stubborn+"wait")
+		cmd.Stdout = os.Stdout
+		if _, err := keeper.reaper.announce(cmd); err != nil || cmd.Start() != nil {
+			panic(err)
+		}
 	case "stopping":
 		p := start(stubborn + "read go")
 		p.hold() // as a Stop does while it waits
@@ -226,8 +233,11 @@ func TestStartTakesTheCallersSettingsAndKeepsErrors(t *testing.T) {
 }
 
 func TestGroupsDieWithTheirHost(t *testing.T) {
-	for _, mode := range []string{"running", "stopping", "reaper killed", "exited"} {
+	for _, mode := range []string{"starting", "running", "stopping", "reaper killed", "exited"} {
 		t.Run(mode, func(t *testing.T) {
+			if mode == "starting" && runtime.GOOS != "linux" {
+				t.Skip("it takes /proc")
+			}
 			cmd := exec.Command(os.Args[0])
 			cmd.Env, cmd.Stderr = append(os.Environ(), "PROCGROUP_HOST="+mode), os.Stderr
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -1,25 +1,18 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/coder/websocket"
-
-	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
 // maxSocketPath is the shortest limit among the platforms, less a NUL.
@@ -142,92 +135,4 @@ func (r *relay) close(uiFailed bool) error {
 		fmt.Fprint(r.options.Stderr, text)
 	}
 	return err
-}
-
-// messageStream shows a WebSocket's messages as lines. Read and Write may run
-// at once, but neither twice.
-type messageStream struct {
-	ctx  context.Context
-	conn *websocket.Conn
-
-	reading io.Reader // the rest of a message
-	writing []byte    // the start of a line
-}
-
-func (m *messageStream) Read(p []byte) (n int, err error) {
-	for n == 0 && len(p) > 0 {
-		if m.reading == nil {
-			_, message, err := m.conn.Reader(m.ctx)
-			if err != nil {
-				return 0, err
-			}
-			m.reading = io.MultiReader(oneLine{message}, strings.NewReader("\n"))
-		}
-		if n, err = m.reading.Read(p); errors.Is(err, io.EOF) {
-			m.reading = nil
-		} else if err != nil {
-			return n, err
-		}
-	}
-	return n, nil
-}
-
-func (m *messageStream) Write(p []byte) (int, error) {
-	for piece := range bytes.Lines(p) {
-		if m.writing = append(m.writing, piece...); !bytes.HasSuffix(piece, []byte("\n")) {
-			break
-		}
-		line := lines.Trim(m.writing)
-		if m.writing = nil; len(line) == 0 {
-			continue
-		}
-		if err := m.conn.Write(m.ctx, websocket.MessageText, line); err != nil {
-			return 0, err
-		}
-	}
-	return len(p), nil
-}
-
-// oneLine turns newlines, which in JSON can only be spacing, into spaces.
-type oneLine struct{ io.Reader }
-
-func (o oneLine) Read(p []byte) (int, error) {
-	n, err := o.Reader.Read(p)
-	for i, b := range p[:n] {
-		if b == '\n' {
-			p[i] = ' '
-		}
-	}
-	return n, err
-}
-
-const tailBytes = 8 << 10
-
-// tail keeps the end of what would scribble over the UI.
-type tail struct {
-	mu    sync.Mutex
-	kept  []byte
-	noted bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept = append(t.kept, p...)
-	t.kept = t.kept[max(0, len(t.kept)-tailBytes):]
-	return len(p), nil
-}
-
-// note adds a failure, which makes the tail worth showing.
-func (t *tail) note(text string) {
-	fmt.Fprint(t, text)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.noted = true
-}
-
-func (t *tail) text() (text string, noted bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return protocol.Printable(regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(string(t.kept), "")), t.noted // Codex colours its log
 }

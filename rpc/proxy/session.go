@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -94,20 +93,6 @@ func clientHandler(method string) func(*session, frame) {
 		return (*session).unsubscribeLocked
 	}
 	return nil
-}
-
-func opensThread(method string) bool {
-	return method == methodThreadStart || method == methodThreadResume || method == methodThreadFork
-}
-
-// observed reports whether the proxy needs a notification of Codex.
-func observed(method string) bool {
-	switch method {
-	case protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted, methodSettingsUpdated,
-		protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
-		return true
-	}
-	return false
 }
 
 func (s *session) readClient(in io.Reader) {
@@ -212,50 +197,6 @@ func (s *session) hasEnded() bool {
 	default:
 		return false
 	}
-}
-
-func (s *session) owns(id string) bool { return strings.HasPrefix(id, s.idPrefix) }
-
-func (s *session) newIDLocked() string {
-	s.lastID++
-	return fmt.Sprintf(`%s%d"`, s.idPrefix, s.lastID)
-}
-
-// requestLocked sends Codex a request of the proxy's own. follow runs under mu,
-// with an error if Codex ends first.
-func (s *session) requestLocked(method string, params any, follow func(frame)) (id string) {
-	id = s.newIDLocked()
-	s.awaited[id] = follow
-	s.toCodex.put(requestLine(id, method, params))
-	return id
-}
-
-// lookUp asks Codex for something that frames are being held for, so it gives
-// up after a while. No reader of Codex may call it.
-func lookUp[T any](s *session, method string, params any) (result T, err error) {
-	defer s.toClient.widen()()
-	var id string
-	answered := make(chan struct{})
-	s.locked(func() {
-		id = s.requestLocked(method, params, func(f frame) {
-			result, err = resultOf[T](f)
-			close(answered)
-		})
-	})
-	ctx, cancel := context.WithTimeout(context.Background(), s.options.patience)
-	defer cancel()
-	select {
-	case <-answered:
-	case <-s.ended:
-	case <-ctx.Done():
-	}
-	s.locked(func() {
-		if s.awaited[id] != nil {
-			delete(s.awaited, id)
-			err = fmt.Errorf("no answer to %s came within %v", method, s.options.patience)
-		}
-	})
-	return result, err
 }
 
 // warnLocked tells the person who runs the proxy. threadID may be empty.

@@ -3,13 +3,8 @@ package proxy
 import (
 	"cmp"
 	"path/filepath"
-	"slices"
-	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // thread is what the session knows of a thread that Codex has loaded.
@@ -44,24 +39,6 @@ func (s *session) threadLocked(id string) *thread {
 	return t
 }
 
-// opening is a thread/start, thread/resume or thread/fork.
-type opening struct {
-	ThreadID     string         `json:"threadId"`
-	Cwd          string         `json:"cwd"`
-	Source       jsontext.Value `json:"threadSource"`
-	DynamicTools jsontext.Value `json:"dynamicTools"`
-	// Predicts marks a fork that has its parent's config, and may bring no other.
-	Predicts bool `json:"experimentalPredictionMode"`
-
-	method string
-	tools  merged // of a thread/start
-}
-
-// untooled reports whether the thread only thinks of a title for another.
-func (o opening) untooled() bool {
-	return o.method == methodThreadStart && string(o.Source) == `"thread_title"`
-}
-
 // threadResult is the result of an opening, and of thread/read. It is also the
 // params of thread/started.
 type threadResult struct {
@@ -90,98 +67,6 @@ func (r threadResult) place() protocol.Thread {
 		ID: r.Thread.ID, Cwd: cmp.Or(r.localCwd(), r.Cwd, r.Thread.Cwd),
 		ParentThreadID: cmp.Or(r.Thread.ParentThreadID, r.Thread.ForkedFromID),
 	}
-}
-
-// openThread adds our tools and config to an opening. The client is not read
-// while Codex is asked for the user's config, which keeps its frames in order.
-func (s *session) openThread(f frame) {
-	o, err := paramsOf[opening](f)
-	o.method, o.tools.kept = f.method, []string{}
-	line := f.line
-	if err == nil && !o.untooled() && !o.Predicts {
-		line = editParams(f, func(params object) bool { return s.equip(&o, params) })
-	}
-	s.locked(func() {
-		s.awaited[f.key()] = func(response frame) { s.openedLocked(o, response) }
-		s.toCodex.put(line)
-	})
-}
-
-func (s *session) equip(o *opening, params object) (changed bool) {
-	declaration := s.learnTools()
-	directOnly := slices.Clone(declaration.Config.DirectOnly)
-	if o.method == methodThreadStart {
-		o.tools = mergeTools(o.DynamicTools, declaration.DynamicTools)
-		if changed = len(o.tools.kept) > 0; changed {
-			params["dynamicTools"] = lenient.Encode(o.tools.tools)
-		}
-		directOnly = slices.DeleteFunc(directOnly, func(name string) bool { return !o.tools.namespace[name] })
-	}
-	if len(directOnly) == 0 {
-		return changed
-	}
-	user := s.userCodeMode(*o)
-	return params.edit("config", func(config object) bool { return addDirectOnly(config, user, directOnly) }) || changed
-}
-
-// userCodeMode returns features.code_mode as the thread's folder has it.
-func (s *session) userCodeMode(o opening) jsontext.Value {
-	if o.Cwd == "" && o.ThreadID != "" {
-		// If there is no such thread, Codex will say so to the client.
-		stored, _ := lookUp[threadResult](s, methodThreadRead, protocol.ThreadParams{ThreadID: o.ThreadID})
-		o.Cwd = stored.Thread.Cwd
-	}
-	// With no cwd, config/read leaves out the project's config; a thread does not.
-	read, err := lookUp[configReadResult](s, methodConfigRead, configReadParams{cmp.Or(o.Cwd, ".")})
-	if err != nil {
-		s.locked(func() {
-			s.warnLocked(o.ThreadID, "cannot read Codex's config, so its own %s does not apply to this thread: %v", keyDirectOnly, err)
-		})
-	}
-	return read.Config.Features.CodeMode
-}
-
-// openedLocked declares a thread that the client has just been told of.
-func (s *session) openedLocked(o opening, response frame) {
-	result, err := resultOf[threadResult](response)
-	place := result.place()
-	if err != nil || place.ID == "" || s.hasEnded() {
-		return
-	}
-	t := s.threadLocked(place.ID)
-	t.unsubscribed = false
-	if o.method == methodThreadStart {
-		t.cwd, t.tools, t.unbriefed = place.Cwd, o.tools.kept, true
-	} else {
-		if o.ThreadID != place.ID { // a fork, or a resume from a path or a history
-			place.ParentThreadID = cmp.Or(place.ParentThreadID, o.ThreadID)
-		}
-		s.placeLocked(place).inherited = true
-	}
-	if len(o.tools.lost) > 0 {
-		s.warnLocked(t.id, "the client's own tools take the place of: %s", strings.Join(o.tools.lost, ", "))
-	}
-	if !o.untooled() {
-		s.showAgainLocked(t)
-		s.declareLocked(t)
-	}
-	t.release()
-}
-
-// declareLocked records the thread's tools, and takes over what a dead process
-// left of it. Codex keeps a thread's first tools, so the record never grows.
-func (s *session) declareLocked(t *thread) {
-	params := protocol.DeclareParams{ThreadID: t.id, Cwd: t.cwd, Tools: append([]string{}, t.tools...), AcceptChanges: true}
-	s.rt.Declare(params).Then(func(declaration protocol.Declaration, err error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if err != nil {
-			s.warnLocked(t.id, "cannot record the thread: %v", err)
-		}
-		for _, warning := range declaration.Warnings {
-			s.showWarningLocked(t.id, protocol.Printable(warning)) // the runtime logs it
-		}
-	})
 }
 
 // placeLocked notes a thread's folder, and finds out which tools are ours in it.
@@ -253,52 +138,6 @@ func (s *session) unsubscribeLocked(f frame) {
 			t.unsubscribed = true
 			s.confirmRepliedLocked(t)
 		}
-	}
-}
-
-// report is what the proxy reads of the notifications that it observes.
-type report struct {
-	ThreadID string `json:"threadId"`
-	TurnID   string `json:"turnId"`
-	Item     struct {
-		protocol.Item
-		Status jsontext.Value `json:"status"`
-	} `json:"item"`
-	Settings struct {
-		Cwd string `json:"cwd"`
-	} `json:"threadSettings"`
-}
-
-// observeLocked has the runtime fence what Codex says has ended.
-func (s *session) observeLocked(f frame) {
-	r, _ := paramsOf[report](f) // Observe says what is wrong with it
-	if f.method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall {
-		return
-	}
-	params, err := paramsOf[jsontext.Value](f)
-	if f.method == protocol.MethodThreadStarted {
-		if started, err := paramsOf[threadResult](f); err == nil && started.localCwd() != "" {
-			started.Thread.Cwd = started.localCwd()
-			params = lenient.Encode(protocol.ThreadStarted{Thread: started.Thread.Thread})
-		}
-	}
-	if err == nil && !s.hasEnded() {
-		err = s.rt.Observe(f.method, []byte(params))
-	}
-	if err != nil {
-		s.options.Log.Warn().Err(err).Str("method", f.method).Msg("cannot follow a notification of Codex")
-	}
-	t := s.threads[r.ThreadID]
-	if t == nil {
-		return
-	}
-	switch f.method {
-	case methodSettingsUpdated:
-		s.moveLocked(t.id, r.Settings.Cwd)
-	case protocol.MethodItemCompleted:
-		s.itemCompletedLocked(t, item{r.TurnID, r.Item.ID}, string(r.Item.Status) == `"completed"`)
-	case protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
-		s.forgetLocked(t)
 	}
 }
 

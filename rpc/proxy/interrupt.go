@@ -1,0 +1,62 @@
+package proxy
+
+import "github.com/toolsidecar/toolsidecar/protocol"
+
+// interruptLocked raises the fence before Codex hears of the interrupt, since a
+// client that has unsubscribed gets no turn/completed.
+func (s *session) interruptLocked(f frame) {
+	defer s.toCodex.put(f.line)
+	params, err := paramsOf[struct {
+		ThreadID string  `json:"threadId"`
+		TurnID   *string `json:"turnId"`
+	}](f)
+	if err != nil || params.TurnID == nil {
+		return
+	}
+	t := s.threads[params.ThreadID]
+	if *params.TurnID != "" {
+		s.fence(params.ThreadID, *params.TurnID)
+	} else if t != nil {
+		s.interruptAnyLocked(t)
+	}
+	if t == nil {
+		return
+	}
+	t.interrupts++
+	s.awaited[f.key()] = func(frame) {
+		if t.interrupts--; t.interrupts > 0 || s.hasEnded() {
+			return
+		}
+		for _, line := range t.stopped {
+			s.toCodex.put(line)
+		}
+		t.stopped = nil
+	}
+}
+
+// interruptAnyLocked follows an interrupt that names no turn. Codex then stops
+// whichever is active, and the terminal UI sends it for Esc on the prompt of a
+// turn that died with another process.
+func (s *session) interruptAnyLocked(t *thread) {
+	live := map[string]bool{}
+	for key := range t.calls {
+		live[key.turnID] = true
+	}
+	for turnID := range live {
+		s.fence(t.id, turnID)
+	}
+	for _, p := range t.prompts {
+		if p.requestID != "" && !live[p.TurnID] {
+			s.withdrawLocked(p)
+			s.resolveLocked(p, protocol.Answer{Action: protocol.Dismiss})
+		}
+	}
+}
+
+func (s *session) fence(threadID, turnID string) {
+	s.rt.Interrupt(threadID, turnID).Then(func(_ protocol.Empty, err error) {
+		if err != nil {
+			s.locked(func() { s.warnLocked(threadID, "interrupt: %v", err) })
+		}
+	})
+}

@@ -1,0 +1,64 @@
+package proxy
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+)
+
+// observed reports whether the proxy needs a notification of Codex.
+func observed(method string) bool {
+	switch method {
+	case protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted, methodSettingsUpdated,
+		protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
+		return true
+	}
+	return false
+}
+
+// report is what the proxy reads of the notifications that it observes.
+type report struct {
+	ThreadID string `json:"threadId"`
+	TurnID   string `json:"turnId"`
+	Item     struct {
+		protocol.Item
+		Status jsontext.Value `json:"status"`
+	} `json:"item"`
+	Settings struct {
+		Cwd string `json:"cwd"`
+	} `json:"threadSettings"`
+}
+
+// observeLocked has the runtime fence what Codex says has ended.
+func (s *session) observeLocked(f frame) {
+	r, _ := paramsOf[report](f) // Observe says what is wrong with it
+	if f.method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall {
+		return
+	}
+	params, err := paramsOf[jsontext.Value](f)
+	if f.method == protocol.MethodThreadStarted {
+		if started, err := paramsOf[threadResult](f); err == nil && started.localCwd() != "" {
+			started.Thread.Cwd = started.localCwd()
+			params = lenient.Encode(protocol.ThreadStarted{Thread: started.Thread.Thread})
+		}
+	}
+	if err == nil && !s.hasEnded() {
+		err = s.rt.Observe(f.method, []byte(params))
+	}
+	if err != nil {
+		s.options.Log.Warn().Err(err).Str("method", f.method).Msg("cannot follow a notification of Codex")
+	}
+	t := s.threads[r.ThreadID]
+	if t == nil {
+		return
+	}
+	switch f.method {
+	case methodSettingsUpdated:
+		s.moveLocked(t.id, r.Settings.Cwd)
+	case protocol.MethodItemCompleted:
+		s.itemCompletedLocked(t, item{r.TurnID, r.Item.ID}, string(r.Item.Status) == `"completed"`)
+	case protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
+		s.forgetLocked(t)
+	}
+}

@@ -42,6 +42,18 @@ func TestMCPServerInChromium(t *testing.T) {
 	m.has(h.call("notes_read", "{}"), ownNotes)
 }
 
+func TestClientMetadataDocumentStandsInForARegistration(t *testing.T) {
+	m := newMachine(t)
+	s := m.servers()
+	m.configure(s.mcpNotes() + "client_id = 'https://client.example/toolsidecar.json'")
+	h := m.serve()
+	s.signIn(h.link(h.refused("notes", "oauth_connection_missing", signInHints...)))
+	m.has(h.call("notes", "{}"), "notes_read")
+	s.control("drop")
+	m.has(h.call("notes_read", "{}"), ownNotes)
+	s.counted(0, 1)
+}
+
 func TestMCPServerWaitsForAConfirmation(t *testing.T) {
 	m := newMachine(t)
 	s := m.servers()

@@ -12,6 +12,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/bearer"
 )
 
 const offlineAccess = "offline_access"
@@ -117,7 +119,7 @@ func (c *Connection) challenge(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return bearerChallenge(response), response.Body.Close()
+	return bearer.Challenge(response), response.Body.Close()
 }
 
 // resourceMetadata accepts only a document that is about the server or its whole
@@ -150,64 +152,4 @@ func (c *Connection) resourceMetadata(ctx context.Context, lookup *http.Client, 
 		return nil, first
 	}
 	return &oauthex.ProtectedResourceMetadata{}, nil
-}
-
-// enrol returns the configured client, or else registers one (RFC 7591), which
-// then serves for the links of the next while too.
-func (c *Connection) enrol(ctx context.Context, a *authority, redirect string) (client, error) {
-	as := client{ID: c.config.ClientID, TokenURL: a.TokenEndpoint, Redirect: redirect, Scope: a.clientScope()}
-	methods := a.TokenEndpointAuthMethodsSupported
-	onlyPost := slices.Contains(methods, "client_secret_post") && !slices.Contains(methods, "client_secret_basic")
-	if as.Post = c.config.ClientAuth == "post" || c.config.ClientAuth == "" && onlyPost; as.ID != "" {
-		return as, nil
-	}
-	c.mu.Lock()
-	known, fresh := c.registered.at(c.set.now())
-	c.mu.Unlock()
-	if fresh && known.TokenURL == as.TokenURL && known.Redirect == redirect && known.Scope == as.Scope {
-		return known, nil
-	}
-	if err := c.register(ctx, a, &as); err != nil {
-		return as, fmt.Errorf("register a client with %s: %w; a client_id can stand in for that", a.Issuer, err)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.registered = recent[client]{as, c.set.now().Add(linkLife)}
-	return as, nil
-}
-
-// clientScope is the scope to register. Some servers give a client no scope that
-// it did not register, and others refuse to register one that they do not list.
-func (a *authority) clientScope() string {
-	if len(a.ScopesSupported) > 0 && slices.ContainsFunc(a.scopes, func(s string) bool { return !slices.Contains(a.ScopesSupported, s) }) {
-		return ""
-	}
-	return strings.Join(a.scopes, " ")
-}
-
-func (c *Connection) register(ctx context.Context, a *authority, as *client) error {
-	if a.RegistrationEndpoint == "" {
-		return errors.New("it offers no registration")
-	}
-	method := "none"
-	if methods := a.TokenEndpointAuthMethodsSupported; len(methods) > 0 && !slices.Contains(methods, method) {
-		if method = "client_secret_basic"; as.Post {
-			method = "client_secret_post"
-		}
-	}
-	reply, err := oauthex.RegisterClient(ctx, a.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
-		ClientName: "toolsidecar", ApplicationType: "native", RedirectURIs: []string{as.Redirect}, TokenEndpointAuthMethod: method,
-		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"}, Scope: as.Scope,
-	}, c.set.client)
-	if _, refusal := errors.AsType[*oauthex.ClientRegistrationError](err); err != nil && !refusal {
-		// oauthex appends the reply, which may hold a secret.
-		cause, _, _ := strings.Cut(err.Error(), "{")
-		return errors.New(strings.TrimRight(cause, " (:"))
-	} else if err != nil {
-		return err
-	}
-	c.hide("registered", reply.ClientSecret)
-	method = cmp.Or(reply.TokenEndpointAuthMethod, method)
-	as.ID, as.Secret, as.Post = reply.ClientID, reply.ClientSecret, method != "client_secret_basic"
-	return nil
 }

@@ -33,6 +33,7 @@ func protected(t *testing.T, a *issuer, challenge, path, resource string) string
 func TestDiscovery(t *testing.T) {
 	for _, c := range []struct{ challenge, path, resource, scope string }{
 		{`Bearer resource_metadata="ORIGIN/meta", scope="read"`, "/meta", "ORIGIN/mcp", "read"},
+		{`Bearer resource_metadata="ORIGIN/meta", scope=""`, "/meta", "ORIGIN/mcp", "read write"},
 		{"Bearer", wellKnown + "/mcp", "ORIGIN/mcp", "read write"},
 		{"", wellKnown, "ORIGIN/", "read write"},
 	} {
@@ -66,6 +67,33 @@ func TestServerThatIsItsOwnIssuer(t *testing.T) {
 	a.with(func() { r.equal(a.last.FormValue("client_secret"), marker) })
 	r.equal(r.another(r.config, a.url+"/mcp").state(), "ready")
 	r.equal(r.set.options.Secrets.Mask(marker), "[masked]")
+}
+
+func TestRegistrationAsksForNoGrantThatIsNotOffered(t *testing.T) {
+	a := newIssuer(t)
+	a.meta.GrantTypesSupported = []string{"authorization_code"}
+	r := newRig(t, Config{Type: OAuth, Issuer: a.url})
+	r.signIn()
+	a.with(func() { r.equal(a.registered[0].GrantTypes, a.meta.GrantTypesSupported) })
+}
+
+func TestIssuerThatListsNoMethodsMayTakeOnlyBasic(t *testing.T) {
+	a := newIssuer(t)
+	a.refuses = func(asked oauthex.ClientRegistrationMetadata) bool {
+		return asked.TokenEndpointAuthMethod != "client_secret_basic"
+	}
+	r := newRig(t, Config{Type: OAuth, Issuer: a.url})
+	r.signIn()
+	a.with(func() {
+		_, password, _ := a.last.BasicAuth()
+		r.equal(password, marker)
+	})
+}
+
+func TestIssuerThatTakesOnlyAClientDocumentSaysSo(t *testing.T) {
+	a := newIssuer(t)
+	a.meta.RegistrationEndpoint, a.meta.ClientIDMetadataDocumentSupported = "", true
+	newRig(t, Config{Type: OAuth, Issuer: a.url}).cannotStart("the address of a client metadata document")
 }
 
 func TestOfflineAccessIsAskedWhereItIsOffered(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -34,29 +33,6 @@ type grant struct {
 	Expiry       time.Time `json:"expiry,omitzero"`
 	// Revoked is set once the server has refused it for good, so that nobody asks again.
 	Revoked bool `json:"revoked,omitzero"`
-}
-
-// client is this program, as one authorization server knows it.
-type client struct {
-	ID       string `json:"id"`
-	Secret   string `json:"secret,omitempty"` // only one that a registration gave
-	Post     bool   `json:"post,omitzero"`    // the secret goes in the form
-	TokenURL string `json:"tokenUrl"`
-	// What it was registered for.
-	Redirect, Scope string `json:"-"`
-}
-
-// identify returns a client's secret, and how to send it. The style is never left
-// to oauth2, which would find it out by sending a one-time token twice.
-func (c *Connection) identify(as client) (string, oauth2.AuthStyle, error) {
-	secret := cmp.Or(as.Secret, strings.TrimSpace(os.Getenv(c.config.ClientSecretEnv)))
-	switch {
-	case secret == "" && c.config.ClientSecretEnv != "":
-		return "", 0, fmt.Errorf("the variable %s, which holds the client's secret, is not set", c.config.ClientSecretEnv)
-	case secret == "" || as.Post:
-		return secret, oauth2.AuthStyleInParams, nil
-	}
-	return secret, oauth2.AuthStyleInHeader, nil
 }
 
 // withToken returns a copy of a sign-in that holds a token just issued.

@@ -126,3 +126,9 @@ func TestSharedSetClosesWithItsLastUser(t *testing.T) {
 	r.equal(r.current(), marker)
 	r.page(200, "GET", must(r.handoff(t.Context())), "")
 }
+
+func TestSetDoesNotOpenUnlessItCanMask(t *testing.T) {
+	if _, err := NewSet().Toolset(Options{}).Open(t.Context()); err == nil || !strings.Contains(err.Error(), "Secrets") {
+		t.Fatalf("got %v", err)
+	}
+}

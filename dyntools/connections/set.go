@@ -175,6 +175,9 @@ func (s *Set) Toolset(options Options) dyntools.Toolset {
 			Category: "authentication", Icon: "key", DisplayName: "Connections", Description: "Supply API keys and sign in, outside the chat.",
 		}),
 		Open: func(context.Context) ([]*dyntools.Tool, error) {
+			if options.Secrets == nil {
+				return nil, errors.New("the connections need the runtime's Secrets, or no credential would be masked")
+			}
 			s.Open(options)
 			return s.tools(), nil
 		},

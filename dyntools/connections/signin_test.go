@@ -30,6 +30,8 @@ type issuer struct {
 	issued     int
 	last       *http.Request // to the token endpoint
 	registered []oauthex.ClientRegistrationMetadata
+	// refuses, if set, says which registrations are turned down.
+	refuses func(oauthex.ClientRegistrationMetadata) bool
 	// interfere, if set, may answer a refresh.
 	interfere func(http.ResponseWriter) (answered bool)
 }
@@ -60,6 +62,10 @@ func (a *issuer) handle(w http.ResponseWriter, r *http.Request) {
 		var asked oauthex.ClientRegistrationMetadata
 		_ = json.NewDecoder(r.Body).Decode(&asked)
 		a.registered = append(a.registered, asked)
+		if a.refuses != nil && a.refuses(asked) {
+			reply(w, http.StatusBadRequest, oauthex.ClientRegistrationError{ErrorCode: "invalid_client_metadata"})
+			return
+		}
 		client := &oauthex.ClientRegistrationResponse{ClientID: "registered"}
 		if asked.TokenEndpointAuthMethod != "none" {
 			client.ClientSecret = marker

@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/bearer"
 )
 
 // Transport signs the requests that go to the origin of target, and no others. A
@@ -122,7 +123,7 @@ func (t *transport) send(request *http.Request, body io.ReadCloser, secret strin
 // of a JSON body. It leaves the body to be read again.
 func scopeSignal(response *http.Response) (needed string, found bool) {
 	const signal = "insufficient_scope"
-	if challenge := bearerChallenge(response); challenge["error"] != "" {
+	if challenge := bearer.Challenge(response); challenge["error"] != "" {
 		return challenge["scope"], challenge["error"] == signal
 	}
 	start, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10)) // the next reader meets the same error
@@ -136,14 +137,4 @@ func scopeSignal(response *http.Response) (needed string, found bool) {
 	}
 	err := jsonv2.Unmarshal(start, &body)
 	return body.Scope, err == nil && body.Error == signal
-}
-
-func bearerChallenge(response *http.Response) map[string]string {
-	challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // a malformed one says nothing
-	for _, challenge := range challenges {
-		if strings.EqualFold(challenge.Scheme, "bearer") {
-			return challenge.Params
-		}
-	}
-	return nil
 }

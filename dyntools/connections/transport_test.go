@@ -114,6 +114,7 @@ func TestOnlyAnExactScopeSignalCounts(t *testing.T) {
 	}{
 		{`Bearer error="insufficient_scope", scope="write"`, "", true},
 		{`Basic realm="x", bearer scope=write, error=insufficient_scope`, "", true},
+		{`Bearer realm="", error="insufficient_scope", scope="write", error_description=""`, "", true},
 		{"", `{"error":"insufficient_scope","scope":"write"}`, true},
 		{"", "insufficient_scope", false},
 		{"", `{"error":"forbidden","message":"insufficient_scope"}`, false},

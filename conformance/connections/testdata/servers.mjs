@@ -23,11 +23,14 @@ let brief = false; // the next access token lasts a second
 let down = false;
 const gate = {}; // holds requests for tokens
 
+const client = {
+  client_name: 'toolsidecar', application_type: 'native', token_endpoint_auth_method: 'none',
+  redirect_uris: ['http://127.0.0.1/callback'], grant_types: ['authorization_code', 'refresh_token'],
+};
+
 const provider = new Provider(issuer, {
-  clients: [{
-    client_id: 'sidecar', application_type: 'native', token_endpoint_auth_method: 'none',
-    redirect_uris: ['http://127.0.0.1/callback'], grant_types: ['authorization_code', 'refresh_token'], id_token_signed_response_alg: 'ES256',
-  }],
+  clients: [{ client_id: 'sidecar', ...client }],
+  fetch: async (url) => Response.json({ client_id: `${url}`, ...client }), // a client's metadata document, with no network
   clientDefaults: { id_token_signed_response_alg: 'ES256' },
   jwks: { keys: [generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ format: 'jwk' })] },
   cookies: { keys: [randomUUID()] },
@@ -36,6 +39,7 @@ const provider = new Provider(issuer, {
   rotateRefreshToken: true, // a second use of one revokes the whole grant
   ttl: { AccessToken: () => (brief ? 1 : 3600), RefreshToken: 3600, Grant: 3600, Session: 3600, Interaction: 3600 },
   features: {
+    clientIdMetadataDocument: { enabled: true },
     registration: { enabled: true },
     resourceIndicators: {
       enabled: true,

@@ -1,7 +1,6 @@
 package mcptools
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -65,10 +64,7 @@ func (r *remote) sendOnce(ctx context.Context, call *dyntools.Call, p params) (j
 	defer leave()
 	x := session.begin(methodCall, p)
 	if session.modern() && !session.stdio {
-		x.header = http.Header{"Mcp-Name": {headerText(r.Name)}} // the SDK would not encode it
-		if bytes.Contains(r.InputSchema, []byte(`"x-mcp-header"`)) {
-			mirror(x.header, r.InputSchema, p.Arguments)
-		}
+		x.header = r.mirrors.headers(r.Name, p.Arguments)
 	}
 	return session.run(ctx, x, func() error { return r.attend(call, session, x) })
 }

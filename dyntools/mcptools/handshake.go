@@ -73,27 +73,3 @@ func (s *session) initialize(ctx context.Context) error {
 	s.revision.Store(g.ProtocolVersion)
 	return s.link.post(ctx, notification("notifications/initialized", struct{}{}))
 }
-
-// listens reports whether the server's notices need a stream of their own. That
-// of an older HTTP server may carry questions too.
-func (s *session) listens() bool {
-	if s.modern() {
-		return s.notifies
-	}
-	return !s.stdio
-}
-
-// listen keeps that stream open for as long as the session lasts, unless the
-// server turns out to have none.
-func (s *session) listen() {
-	for pause := (backoff{}); ; s.doubt() { // a change may have been missed
-		_, err := s.run(s.ctx, s.begin(methodListen, params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}), nil)
-		s.listening()
-		if _, refused := errors.AsType[*jsonrpc.Error](err); refused || errors.Is(err, errNoStream) {
-			return
-		}
-		if !sleep(s.ctx, pause.next(), nil) {
-			return
-		}
-	}
-}

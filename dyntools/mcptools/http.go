@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -26,6 +27,9 @@ const (
 	// resumptions is how often a broken stream is asked for its rest. That is a
 	// GET, which runs nothing again.
 	resumptions = 2
+	// idleTimeout is below the 5 s after which Node and uvicorn close a connection. A
+	// call sent just as they do would have an unknown outcome.
+	idleTimeout = 4 * time.Second
 )
 
 var errNoStream = errors.New("it has no stream of notices")
@@ -83,7 +87,7 @@ func (e *endpoint) request(x *exchange) error {
 	for x.ctx.Err() == nil {
 		message, err := conn.Read(x.ctx)
 		if err != nil && x.ctx.Err() == nil {
-			return fmt.Errorf("its reply broke off or could not be read (%s)", t.plain(err))
+			return fmt.Errorf("its reply broke off or could not be read (%s)", plain(err))
 		} else if err == nil {
 			e.session.receive(message, x)
 		}
@@ -140,17 +144,17 @@ func (t *trip) explain(ctx context.Context, err error) error {
 		err = failed.Err
 	}
 	if errors.Is(err, errRedirect) || !t.connected.Load() {
-		return &untakenError{err: errors.New(t.plain(err))}
+		return &untakenError{err: errors.New(plain(err))}
 	}
-	return errors.New(t.plain(err))
+	return errors.New(plain(err))
 }
 
-// plain leaves out of an error the URL, which may hold a secret, and Go's types.
-func (t *trip) plain(err error) string {
+// plain leaves out of an error any URL, which may hold a secret, and Go's types.
+func plain(err error) string {
 	if strings.Contains(err.Error(), "unmarshaling jsonrpc message") { // the SDK keeps only the text
 		return "it is not a JSON-RPC message"
 	}
-	return strings.ReplaceAll(err.Error(), fmt.Sprintf(" %q", t.config.URL), "")
+	return regexp.MustCompile(` "https?://([^"\\]|\\.)*"`).ReplaceAllString(err.Error(), "")
 }
 
 var errRedirect = errors.New("it redirects")

@@ -7,7 +7,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -35,7 +38,7 @@ func TestFailedPostIsNotSentAgain(t *testing.T) {
 		return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "sorry", code) }
 	}
 	forbidden := func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="write"`)
+		w.Header().Set("WWW-Authenticate", `Bearer realm="", error="insufficient_scope", scope="write"`)
 		status(403)(w, r)
 	}
 	body := func(mediaType, text string) http.HandlerFunc {
@@ -161,6 +164,44 @@ func TestNameHeaderIsEncoded(t *testing.T) {
 		return fmt.Sprintf(`"result":{"tools":[{"name":"größe"}],"content":[{"type":"text","text":%q}]}`, header.Get("Mcp-Name"))
 	}))
 	h.send(h.names(), `{}`).gives("=?base64?Z3LDtsOfZQ==?=")
+}
+
+func TestToolWithFaultyHeaderIsLeftOut(t *testing.T) {
+	const region = `{"type":"string","x-mcp-header":"Region"}`
+	faults := map[string]string{
+		`"a":{"type":"string","x-mcp-header":""}`:                             `"" is not a header's name`,
+		`"a":{"type":"string","x-mcp-header":"a b"}`:                          `"a b" is not a header's name`,
+		`"a":{"type":"string","x-mcp-header":7}`:                              "7 is not a header's name",
+		`"a":` + region + `,"b":{"type":"integer","x-mcp-header":"REGION"}`:   `"REGION" is given twice`,
+		`"a":{"type":"number","x-mcp-header":"Size"}`:                         `"Size" is not on a string`,
+		`"a":{"x-mcp-header":"Any"}`:                                          `"Any" is not on a string`,
+		`"a":{"type":"array","items":{"type":"string","x-mcp-header":"One"}}`: `"One" is not on a property`,
+		`"a":{"anyOf":[{"properties":{"b":` + region + `}}]}`:                 `"Region" is not on a property`,
+	}
+	tools := []string{`{"name":"sound","inputSchema":{"properties":{"x-mcp-header":{"default":{"x-mcp-header":""}},"at":{"properties":{"region":` + region +
+		`,"n":{"type":["integer","null"],"x-mcp-header":"N"}}}}}}`}
+	for properties := range faults {
+		tools = append(tools, fmt.Sprintf(`{"name":"t%d","inputSchema":{"properties":{%s}}}`, len(tools), properties))
+	}
+	list := `"tools":[` + strings.Join(tools, ",") + "]"
+	f := newFolder(t)
+	h := newHost(t, f.modernEndpoint(t, func(header http.Header, _ *string) string {
+		return fmt.Sprintf(`"result":{%s,"content":[{"type":"text","text":"%v %v"}]}`, list, header["Mcp-Param-Region"], header["Mcp-Param-N"])
+	}))
+	equal(t, h.names(), "s_sound")
+	contains(t, h.warned(), slices.Collect(maps.Values(faults))...)
+	h.send("s_sound", `{"at":{"region":"eu","n":4.0}}`).gives("[eu] [4]")
+	h.send("s_sound", `{"at":{"n":null}}`).gives("[] []")
+
+	f.write("list", "{"+list+"}") // stdio has no headers
+	equal(t, len(newHost(t, f.program("raw")).tools()), len(tools))
+}
+
+// The SDK keeps only the text of a failed resumption, with the address as net/http spells it.
+func TestErrorQuotesNoAddress(t *testing.T) {
+	for _, address := range []string{"https://me:***@example.com/mcp?token=marker", `https://example.com/mcp/?a="&token=marker`} {
+		equal(t, plain(&url.Error{Op: "Get", URL: address, Err: io.EOF}), "Get: EOF")
+	}
 }
 
 func TestHeaderMismatchRenewsTheList(t *testing.T) {

@@ -129,7 +129,7 @@ func readName(decoder *jsontext.Decoder) bool {
 	if within == '[' {
 		at = at.Parent()
 	}
-	return within == '{' && count%2 == 1 || at == "/name" || slices.Contains([]string{"type", "required", "$ref", "x-mcp-header"}, at.LastToken())
+	return within == '{' && count%2 == 1 || at == "/name" || slices.Contains([]string{"type", "required", "$ref", headerKeyword}, at.LastToken())
 }
 
 // readPage has a session that does not answer in time replaced.

@@ -30,6 +30,13 @@ func pageOf(next string, names ...string) string {
 	return fmt.Sprintf(`{"tools":[%s],"nextCursor":%q}`, strings.Join(tools, ","), next)
 }
 
+func TestSubscriptionThatServerCancelsIsRenewed(t *testing.T) {
+	f := newFolder(t)
+	f.write("fault", "ends subscriptions")
+	newHost(t, f.program("raw"))
+	f.await(t, methodListen, 2)
+}
+
 func TestCursorsThatLoopEnd(t *testing.T) {
 	f := newFolder(t)
 	f.write("list", pageOf("1", "a"))

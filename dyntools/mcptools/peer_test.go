@@ -172,6 +172,10 @@ func (f folder) rawReply(r rawRequest) string {
 	switch fault := f.read("fault"); {
 	case r.Method == methodDiscover && fault == "exits at probe":
 		os.Exit(1)
+	case r.Method == methodDiscover && fault == "ends subscriptions":
+		return `"result":{"supportedVersions":["` + modernRevision + `"],"capabilities":{"tools":{"listChanged":true}}}`
+	case r.Method == methodListen:
+		fmt.Printf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%s}}`+"\n", r.ID)
 	case r.Method == methodDiscover && fault != "ignores probe":
 		return `"error":{"code":-32601,"message":"Method not found"}`
 	case r.Method == "initialize":

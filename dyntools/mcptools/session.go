@@ -292,8 +292,9 @@ func (s *session) notice(m *jsonrpc.Request) {
 	case methodCancel:
 		var c cancellation
 		if decode(m.Params, &c) == nil {
-			id, _ := jsonrpc.MakeID(c.RequestID) // a faulty one names no question
+			id, _ := jsonrpc.MakeID(c.RequestID) // a faulty one names nothing
 			s.withdraw(id)
+			s.endSubscription(id)
 		}
 	}
 }

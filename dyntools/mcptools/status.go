@@ -6,16 +6,12 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/modelcontextprotocol/go-sdk/oauthex"
-)
 
-// idleTimeout is below the 5 s after which Node and uvicorn close a connection. A
-// call sent just as they do would have an unknown outcome.
-const idleTimeout = 4 * time.Second
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/bearer"
+)
 
 // statusError is an HTTP response that carries no result.
 type statusError struct {
@@ -40,23 +36,13 @@ func (t *trip) readStatus(request *http.Request, response *http.Response) error 
 		status.reply, body = reply.Error, []byte(reply.Error.Message)
 	}
 	status.body = fmt.Sprintf("%.*s", maxReason/4, strings.Join(strings.Fields(t.config.Secrets.Mask(string(body))), " "))
-	if scope := t.askedScope(response); scope != "" {
-		if status.body = strings.TrimSpace(status.body + scope); status.reply != nil {
-			status.reply.Message += scope
+	if scope := bearer.Challenge(response)["scope"]; scope != "" {
+		clause := fmt.Sprintf(" (it asks for the scope %.300q)", t.config.Secrets.Mask(scope))
+		if status.body = strings.TrimSpace(status.body + clause); status.reply != nil {
+			status.reply.Message += clause
 		}
 	}
 	return status
-}
-
-// askedScope returns a clause with the scope that a response's challenge names, or nothing.
-func (t *trip) askedScope(response *http.Response) string {
-	challenges, _ := oauthex.ParseWWWAuthenticate(response.Header.Values("WWW-Authenticate")) // a malformed one says nothing
-	for _, challenge := range challenges {
-		if scope := challenge.Params["scope"]; scope != "" {
-			return fmt.Sprintf(" (it asks for the scope %.300q)", t.config.Secrets.Mask(scope))
-		}
-	}
-	return ""
 }
 
 // mayBeLapse reports whether the status may say that the session is over. 404 is the

@@ -34,7 +34,8 @@ type program struct {
 
 type outgoing struct {
 	message jsonrpc.Message
-	// lost, if not nil, is told whether none of the message could be written.
+	// These are for a request. lost is told whether none of it could be written.
+	ctx  context.Context
 	lost chan<- bool
 }
 
@@ -77,7 +78,7 @@ func (e *exitError) Error() string { return e.text }
 func (p *program) request(x *exchange) error {
 	lost := make(chan bool, 1)
 	select {
-	case p.requests <- outgoing{&jsonrpc.Request{ID: x.request.ID, Method: x.request.Method, Params: x.request.Params}, lost}:
+	case p.requests <- outgoing{&jsonrpc.Request{ID: x.request.ID, Method: x.request.Method, Params: x.request.Params}, x.ctx, lost}:
 	case <-x.ctx.Done():
 		return &untakenError{err: context.Cause(x.ctx), stale: p.session.ctx.Err() != nil}
 	}
@@ -123,12 +124,20 @@ func (p *program) write() {
 		case next := <-p.posts:
 			p.send(next)
 		case next := <-p.requests:
-			for len(p.posts) > 0 {
-				p.send(<-p.posts)
-			}
-			p.send(next)
+			p.sendRequest(next)
 		case <-p.session.ctx.Done():
 		}
+	}
+}
+
+// sendRequest drops a request that was given up while the posts ahead of it went
+// out. Its cancellation may have been among them, and would then stop nothing.
+func (p *program) sendRequest(next outgoing) {
+	for len(p.posts) > 0 {
+		p.send(<-p.posts)
+	}
+	if next.ctx.Err() == nil {
+		p.send(next)
 	}
 }
 

@@ -45,6 +45,8 @@ func (o *stdout) take(line []byte) {
 	case o.over:
 		o.fail(line, fmt.Errorf("its reply is over the limit of %d bytes", o.limit))
 		return
+	case line[0] == '[' && o.takeBatch(line):
+		return
 	}
 	message, err := jsonrpc.DecodeMessage(line[start:])
 	if err != nil {
@@ -56,6 +58,17 @@ func (o *stdout) take(line []byte) {
 	if response, ok := message.(*jsonrpc.Response); start == 0 || ok && response.Error == nil {
 		o.session.receive(message, nil)
 	}
+}
+
+// takeBatch reports whether a line is an array of messages, which 2025-03-26 allows.
+func (o *stdout) takeBatch(line []byte) bool {
+	items := itemsOf(line)
+	for _, item := range items {
+		if kindOf(item) == '{' {
+			o.take(item)
+		}
+	}
+	return items != nil
 }
 
 // fail ends the request that an unreadable line answers, if that can be told.

@@ -16,6 +16,17 @@ func (deaf) request(*exchange) error                     { return nil }
 func (deaf) post(context.Context, jsonrpc.Message) error { return nil }
 func (deaf) close()                                      {}
 
+func TestBatchIsTakenApart(t *testing.T) {
+	s := newSession(t.Context(), func() {})
+	x := s.begin(methodCall, params{})
+	s.exchanges[x.request.ID] = x
+	_, _ = (&stdout{session: s, limit: 1000}).Write([]byte(`[{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1000001}},` +
+		`{"jsonrpc":"2.0","id":1000001,"result":{}}]` + "\n"))
+	if len(x.progress) != 1 || len(x.reply) != 1 {
+		t.Fatalf("%d reports and %d replies came", len(x.progress), len(x.reply))
+	}
+}
+
 // Whatever lines a program prints, and however they are split, the reply that
 // follows them arrives.
 func FuzzStdout(f *testing.F) {

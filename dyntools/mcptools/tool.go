@@ -33,6 +33,7 @@ type remote struct {
 
 	server   *server
 	settings Settings
+	mirrors  mirrors
 }
 
 // offerLocked makes tools of a listing, and notes in it the names that they got.
@@ -97,6 +98,9 @@ func (r *remote) tool(name string) (*dyntools.Tool, error) {
 		return nil, errors.New("it runs only as an MCP task, which the sidecar does not offer")
 	}
 	input, err := mendSchema(r.InputSchema, forArguments)
+	if err == nil && r.server.URL != "" {
+		r.mirrors, err = mirrorsOf(r.InputSchema)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("input schema: %w", err)
 	}

@@ -1,0 +1,42 @@
+//go:build unix
+
+package mcptools
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// A server ignores the cancellation of a request that it has not seen, and would
+// run one that came after it to the end.
+func TestRequestNeverFollowsItsCancellation(t *testing.T) {
+	theirs, ours, err := os.Pipe()
+	must(0, err)
+	defer theirs.Close() //nolint:errcheck // it was only read
+	s := newSession(t.Context(), func() {})
+	p := &program{session: s, stdin: ours, requests: make(chan outgoing), posts: make(chan outgoing, 2)}
+	s.link, s.stdio = p, true
+
+	// The writer has taken the request, and an earlier post is still ahead of it.
+	call, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		_, err := s.run(call, s.begin(methodCall, params{}), nil)
+		ended <- err
+	}()
+	taken := receive(t, p.requests)
+	must(0, p.post(t.Context(), &jsonrpc.Request{Method: "earlier"}))
+	stop()
+	equal(t, receive(t, ended), context.Canceled)
+	p.sendRequest(taken)
+
+	must(0, ours.Close())
+	written := string(must(io.ReadAll(theirs)))
+	contains(t, written, "earlier", methodCancel)
+	equal(t, strings.Contains(written, methodCall), false)
+}

@@ -151,7 +151,7 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 
 func (s *server) checkUnusedLocked(id jsontext.Value) error {
 	key := keyOf(id)
-	if r := s.requests[key]; r != nil && r.state == "" || s.subscriptions[key] != nil {
+	if r := s.requests[key]; r != nil && r.state == "" || s.subscriptions[key] != nil || s.lists[key] {
 		return protocol.Errorf(protocol.InvalidRequest, "a request with the id %s is in flight", id)
 	}
 	return nil
@@ -239,6 +239,7 @@ func (s *server) cancel(f frame) {
 	key := keyOf(p.RequestID)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	delete(s.lists, key)
 	if s.subscriptions[key] != nil {
 		delete(s.subscriptions, key)
 	} else if r := s.requests[key]; r != nil {

@@ -56,11 +56,18 @@ func TestResults(t *testing.T) {
 func TestPromisedValueOverTheOutputLimit(t *testing.T) {
 	m := newMachine(t)
 	m.runtime.OutputLimit = 100
-	h := m.connect(older, forms)
-	h.request(1, "tools/list")
-	h.next("outputSchema")
-	h.call(1, "typed", `{"Content":[{"Text":"hi"}],"Structured":{"any":"`+strings.Repeat("x", 200)+`"}}`)
-	h.next(`ran and succeeded.*"text":"hi"}\],"isError":true}`)
+	for revision, want := range map[string]string{
+		older:        `ran and succeeded.*"text":"hi"}\],"isError":true}`,
+		"2025-03-26": `"text":"hi"}\]}`, // which has no output schemas
+	} {
+		h := m.connect(revision, forms)
+		h.request(1, "tools/list")
+		if promised := strings.Contains(h.next("typed"), "outputSchema"); promised != (revision == older) {
+			t.Errorf("%s is given output schemas: %t", revision, promised)
+		}
+		h.call(1, "typed", `{"Content":[{"Text":"hi"}],"Structured":{"any":"`+strings.Repeat("x", 200)+`"}}`)
+		h.next(want)
+	}
 }
 
 func TestProgress(t *testing.T) {

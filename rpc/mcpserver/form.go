@@ -50,14 +50,17 @@ type ownField struct {
 // show words the question for a host.
 func (p *prompt) show(h host) elicitParams {
 	if p.host, p.form = h, nil; p.Kind == protocol.KindForm {
-		p.form = elicit.FormOf(p.Schema, !h.showsLists())
+		p.form = h.formOf(p.Schema)
 	}
 	if p.own = p.form == nil; p.own {
 		p.form = elicit.FormOf(encode(p.ownForm()), false)
 	}
 	parts := slices.DeleteFunc([]string{p.objection, p.Title, p.Body}, func(part string) bool { return part == "" })
+	if p.Kind != protocol.KindApproval { // its words are the tool's own, or another server's
+		parts = append(parts, "Asked by the tool "+p.Tool+".")
+	}
 	params := elicitParams{Message: strings.Join(parts, "\n\n"), RequestedSchema: p.form.Schema}
-	if h.revision >= sinceLists {
+	if h.revision >= sinceRichForms {
 		params.Mode = "form"
 	}
 	return params

@@ -10,14 +10,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // The revisions of MCP that brought what matters here.
 const (
-	sinceAudio  = "2025-03-26"
-	sinceLists  = "2025-11-25"
-	sinceRounds = "2026-07-28"
+	sinceAudio         = "2025-03-26"
+	sinceOutputSchemas = "2025-06-18"
+	sinceRichForms     = "2025-11-25" // modes, lists and titled choices
+	sinceRounds        = "2026-07-28"
 )
 
 const codexName = "codex-mcp-client"
@@ -47,8 +49,13 @@ func (h host) isCodex() bool { return h.name == codexName }
 // usesRounds reports whether a question goes out as a result, and not as a request.
 func (h host) usesRounds() bool { return h.revision >= sinceRounds }
 
-// showsLists is false for Codex because of its terminal UI.
-func (h host) showsLists() bool { return h.revision >= sinceLists && !h.isCodex() }
+// formOf shows a schema as far as the host can. Codex's terminal UI shows no lists.
+func (h host) formOf(schema []byte) *elicit.Form {
+	if h.revision < sinceRichForms && !h.isCodex() {
+		return elicit.OlderFormOf(schema)
+	}
+	return elicit.FormOf(schema, h.isCodex())
+}
 
 // thread is the same for each run of the host in a folder.
 func (h host) thread(cwd string) string {

@@ -104,6 +104,23 @@ func TestTitledListIsAField(t *testing.T) {
 	h.next(`got {..c..:\[..r..\]}`)
 }
 
+func TestTitledChoiceIsSpelledForItsRevision(t *testing.T) {
+	const titled = `"c":{"type":"string","oneOf":[{"const":"r","title":"Red"}]}`
+	for revision, want := range map[string]string{"2025-11-25": titled, older: `"c":{"type":"string","enum":["r"],"enumNames":["Red"]}`} {
+		h := newMachine(t).asking(`{"type":"object","properties":{`+titled+`}}`).connect(revision, forms)
+		h.call(1, "form", "")
+		h.respond(h.elicited(regexp.QuoteMeta(want)), accept(`{"c":"r"}`))
+		h.next(`got {..c..:..r..}`)
+	}
+}
+
+// A host sees one server, so nothing else tells a person who is asking.
+func TestQuestionNamesItsTool(t *testing.T) {
+	h := newMachine(t).connect(older, forms)
+	h.call(1, "survey", "")
+	h.elicited(`"message":"Which region\?\\n\\nAsked by the tool survey\."`)
+}
+
 func TestCodexDeclineIsToldWhateverTheToolSays(t *testing.T) {
 	h := newMachine(t).lax().connectAs(codex, older, forms)
 	h.call(1, "lax", "")

@@ -83,6 +83,7 @@ type server struct {
 	left         map[work]*call      // those that the host has left with a question
 	prompts      map[string]*prompt  // by the question's id
 	elicitations map[string]*prompt  // by the request's id
+	lists        map[string]bool     // the ids of the tools/list requests that wait
 	promised     map[string]bool     // the tools that were listed with an output schema
 
 	hearsChanges  bool                      // the host has listed the tools, and needs no subscription
@@ -99,7 +100,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s := &server{
 		rt: rt, options: options.withDefaults(), run: "mcp-" + strings.ToLower(rand.Text()),
 		calls: map[callName]*call{}, requests: map[string]*request{}, rounds: map[string]*request{}, left: map[work]*call{},
-		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{}, subscriptions: map[string]jsontext.Value{},
+		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{}, lists: map[string]bool{}, subscriptions: map[string]jsontext.Value{},
 	}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)

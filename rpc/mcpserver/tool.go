@@ -48,21 +48,32 @@ func (s *server) list(f frame) error {
 	if p.Cursor != "" {
 		return protocol.Errorf(protocol.InvalidInput, "cursor is not the nextCursor of a page")
 	}
+	id, key := f.ID, keyOf(f.ID)
 	s.mu.Lock()
-	s.hearsChanges = s.hearsChanges || !h.usesRounds()
+	if err = s.checkUnusedLocked(id); err == nil {
+		s.lists[key], s.hearsChanges = true, s.hearsChanges || !h.usesRounds()
+	}
 	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
 	s.rt.Tools().Then(func(all protocol.ToolList, err error) {
-		if err != nil {
-			s.out.put(failure(f.ID, protocol.AsError(err)))
-			return
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		switch {
+		case !s.lists[key]: // it was cancelled
+		case err != nil:
+			s.out.put(failure(id, protocol.AsError(err)))
+		default:
+			s.out.put(success(id, s.listLocked(h, all.Tools)))
 		}
-		s.out.put(success(f.ID, s.listFor(h, all.Tools)))
+		delete(s.lists, key)
 	})
 	return nil
 }
 
-// listFor words the tools that a model may call.
-func (s *server) listFor(h host, all []protocol.Tool) toolList {
+// listLocked words the tools that a model may call.
+func (s *server) listLocked(h host, all []protocol.Tool) toolList {
 	list, promised := toolList{resultHead: s.head(h, resultComplete)}, map[string]bool{}
 	if h.usesRounds() {
 		list.TTL, list.CacheScope = new(0), "private"
@@ -72,13 +83,11 @@ func (s *server) listFor(h host, all []protocol.Tool) toolList {
 			continue
 		}
 		shown := tool{Name: t.Name, Description: t.Description, InputSchema: portable(t.InputSchema), Annotations: annotations{t.ReadOnly}}
-		if t.OutputSchema != nil {
+		if t.OutputSchema != nil && h.revision >= sinceOutputSchemas {
 			shown.OutputSchema, promised[t.Name] = portable(t.OutputSchema), true
 		}
 		list.Tools = append(list.Tools, shown)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.promised = promised
 	return list
 }

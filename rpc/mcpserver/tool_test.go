@@ -61,6 +61,19 @@ func TestListWaitsForToolsetsAndHoldsNothingUp(t *testing.T) {
 	h.quit()
 }
 
+func TestCancelledListGetsNoReply(t *testing.T) {
+	m := newMachine(t)
+	updates := m.changing()
+	h := m.connect(newest, forms)
+	h.request(1, "tools/list")
+	h.cancel(1)
+	h.request(2, "tools/list")
+	h.sync()
+	updates <- nil
+	h.next(`"id":2,`)
+	h.quit()
+}
+
 func TestSubscriptions(t *testing.T) {
 	m := newMachine(t)
 	updates := m.changing()

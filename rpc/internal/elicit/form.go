@@ -63,7 +63,13 @@ type Form struct {
 
 // FormOf returns nil for a schema that has no fields to show. With noLists, for
 // a client that cannot display a form with a list in it, a list is typed too.
-func FormOf(schema []byte, noLists bool) *Form {
+func FormOf(schema []byte, noLists bool) *Form { return formOf(schema, noLists, false) }
+
+// OlderFormOf is [FormOf] for MCP before 2025-11-25, which has no lists, and gives
+// titles to choices only by enumNames.
+func OlderFormOf(schema []byte) *Form { return formOf(schema, true, true) }
+
+func formOf(schema []byte, noLists, noOneOf bool) *Form {
 	source, err := lenient.Decode[struct {
 		Properties jsontext.Value `json:"properties"`
 		Required   []string       `json:"required"`
@@ -80,6 +86,12 @@ func FormOf(schema []byte, noLists bool) *Form {
 		}
 		if !ok || noLists && shown.Type == "array" {
 			shown, f.typed = typedField(shown, property), append(f.typed, name)
+		}
+		if noOneOf {
+			for _, choice := range shown.OneOf {
+				shown.Enum, shown.EnumNames = append(shown.Enum, *choice.Const), append(shown.EnumNames, choice.Title)
+			}
+			shown.OneOf = nil
 		}
 		members = append(members, slices.Concat(lenient.Encode(name), []byte(":"), lenient.Encode(shown)))
 		if slices.Contains(source.Required, name) {

@@ -96,11 +96,14 @@ func (f *connectFlags) run(ctx context.Context, args []string) error {
 	}
 	interruptible, stop := untilSignal(ctx)
 	defer stop()
-	set.Open(options)
+	toolset := set.Toolset(options)
+	if _, err := toolset.Open(interruptible); err != nil {
+		return err
+	}
 	err = f.act(interruptible, set, args)
 	closing, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	return errors.Join(err, set.Close(closing))
+	return errors.Join(err, toolset.Close(closing))
 }
 
 func (f *connectFlags) act(ctx context.Context, set *connections.Set, args []string) error {
@@ -127,23 +130,13 @@ func (f *connectFlags) act(ctx context.Context, set *connections.Set, args []str
 			fmt.Println(console.Line(link))
 		})
 	default:
-		done, err = "Saved the key of %s. The next call tries it.\n", enterKey(ctx, c)
+		done = "Saved the key of %s. The next call tries it.\n"
+		err = c.Enter(ctx, func() (string, error) { return readKey(ctx, "Key for "+c.Name()+" (hidden): ") })
 	}
 	if err == nil {
 		fmt.Fprintf(os.Stderr, done, c.Name())
 	}
 	return err
-}
-
-func enterKey(ctx context.Context, c *connections.Connection) error {
-	if err := c.Storable(ctx); err != nil {
-		return err
-	}
-	key, err := readKey(ctx, "Key for "+c.Name()+" (hidden): ")
-	if err != nil {
-		return fmt.Errorf("nothing was stored: %w", err)
-	}
-	return c.Enter(ctx, key)
 }
 
 func readKey(ctx context.Context, prompt string) (string, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -39,6 +38,9 @@ func (r recent[T]) at(now time.Time) (T, bool) { return r.value, now.Before(r.un
 
 // Name returns the connection's name.
 func (c *Connection) Name() string { return c.config.Name }
+
+// Type returns [APIKey] or [OAuth].
+func (c *Connection) Type() string { return c.config.Type }
 
 // Confirms reports whether a person confirms a credential that came through a link.
 func (c *Connection) Confirms() bool { return c.config.Approval }
@@ -146,46 +148,4 @@ func (c *Connection) accepted(secret string) {
 	if c.refused == secret {
 		c.refused = ""
 	}
-}
-
-func (c *Connection) confirmation(pending *credential) *dyntools.Confirmation {
-	description := fmt.Sprintf("It came through a link at %s, and the page then showed the code %s. "+
-		"The model could open that link too: say yes only if you saw this code yourself.",
-		pending.Entered.Local().Format("15:04 on 2 Jan 2006"), pending.code())
-	if len(pending.Origins) > 0 {
-		description += " It is for " + strings.Join(pending.Origins, ", ") + "."
-	}
-	return &dyntools.Confirmation{
-		ID: pending.ID, Description: description,
-		Settle: func(ctx context.Context, confirmed bool) error { return c.settle(ctx, pending.ID, confirmed) },
-	}
-}
-
-func (c *Connection) settle(ctx context.Context, id string, confirmed bool) error {
-	return c.change(ctx, func(stored *record) error {
-		switch {
-		case stored.Pending != nil && stored.Pending.ID == id:
-			if confirmed {
-				stored.Active = stored.Pending
-			}
-			stored.Pending = nil
-		case confirmed && (stored.Active == nil || stored.Active.ID != id):
-			return fmt.Errorf("that credential of the connection %s has been replaced or forgotten since; call again", c.Name())
-		}
-		return nil
-	})
-}
-
-// Confirm confirms the waiting credential whose page showed that code.
-func (c *Connection) Confirm(ctx context.Context, code string) error {
-	stored, err := c.read(ctx)
-	switch {
-	case err != nil:
-		return err
-	case !c.fits(stored.Pending):
-		return fmt.Errorf("no credential of the connection %s waits to be confirmed", c.Name())
-	case !strings.EqualFold(strings.TrimSpace(code), stored.Pending.code()):
-		return fmt.Errorf("the credential of the connection %s that waits has another code, so it is not the one that you entered", c.Name())
-	}
-	return c.settle(ctx, stored.Pending.ID, true)
 }

@@ -32,8 +32,8 @@ func (c *Connection) discover(ctx context.Context) (*authority, error) {
 	if a.TokenEndpoint != "" {
 		return a, nil
 	}
-	if err := c.CheckBindings(); err != nil {
-		return nil, err
+	if a.Issuer == "" && c.resource == nil {
+		return nil, errors.New("it has no issuer, no endpoints and no MCP server to ask for them")
 	}
 	// oauthex keeps a plain transport away from private networks, which suits an
 	// address that a server names, but not one that the person has.

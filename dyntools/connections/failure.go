@@ -11,19 +11,6 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// The recovery tools.
-const (
-	listTool    = "connections_list"
-	handoffTool = "connections_create_handoff"
-	oauthTool   = "oauth_start"
-)
-
-// ToolNames lists the tools of [Set.Toolset], sorted.
-func ToolNames() []string { return []string{handoffTool, listTool, oauthTool} }
-
-// MakesLink reports whether a tool gives a link, which ends with its process.
-func MakesLink(tool string) bool { return tool == handoffTool || tool == oauthTool }
-
 func (c *Connection) failf(code protocol.AuthCode, format string, args ...any) *protocol.AuthFailure {
 	return &protocol.AuthFailure{
 		Code: code, Message: c.set.options.Secrets.Mask(fmt.Sprintf(format, args...)),

@@ -13,7 +13,7 @@ func (c *Connection) handoff(ctx context.Context) (string, error) {
 	if c.config.Type != APIKey {
 		return "", fmt.Errorf("the connection %s signs in with OAuth, and takes no key; use %s", c.Name(), oauthTool)
 	}
-	if err := c.Storable(ctx); err != nil {
+	if err := c.storable(ctx); err != nil {
 		return "", err
 	}
 	base, token, err := c.set.site.issue(&link{connection: c})

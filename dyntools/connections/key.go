@@ -41,10 +41,18 @@ func (c *Connection) cleanKey(text string) (string, error) {
 	return key, nil
 }
 
-// Enter stores a key that a person has given directly, and so confirmed.
-func (c *Connection) Enter(ctx context.Context, text string) error {
+// Enter stores the key that read gets from a person, and which so counts as
+// confirmed. read is not called unless a key can be stored.
+func (c *Connection) Enter(ctx context.Context, read func() (string, error)) error {
 	if c.config.Type != APIKey {
 		return fmt.Errorf("the connection %s signs in with OAuth, and takes no key", c.Name())
+	}
+	if err := c.storable(ctx); err != nil {
+		return err
+	}
+	text, err := read()
+	if err != nil {
+		return fmt.Errorf("nothing was stored: %w", err)
 	}
 	key, err := c.cleanKey(text)
 	if err != nil {

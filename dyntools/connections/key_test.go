@@ -14,14 +14,14 @@ import (
 func TestKeyAsPeopleCopyIt(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey}, "https://shop.example")
 	for _, text := range []string{marker, " " + marker + "\r\n", "\ufeff" + marker + "\u200b\u00a0", "Bearer " + marker} {
-		r.ok(r.Enter(t.Context(), text))
+		r.ok(r.enter(text))
 		r.equal(r.current(), marker)
 	}
 	for text, cause := range map[string]string{
 		"\t\n": "is empty", "a\nb": "more than one line", "a\x00b": "cannot be printed", "a\xffb": "cannot be printed",
 		strings.Repeat("k", MaxKeyBytes+1): "longer than 16 KiB",
 	} {
-		r.has(r.Enter(t.Context(), text), cause)
+		r.has(r.enter(text), cause)
 		r.equal(r.current(), marker)
 	}
 }
@@ -38,7 +38,7 @@ func TestKeyFromEnv(t *testing.T) {
 	r.equal(r.current(), marker)
 	r.equal(r.status(t.Context()).Source, "env")
 
-	r.ok(r.Enter(t.Context(), "entered"))
+	r.ok(r.enter("entered"))
 	r.equal(r.current(), "entered")
 	r.ok(r.Forget(t.Context()))
 	r.equal(r.current(), marker)
@@ -84,7 +84,7 @@ func TestFailedCommandIsNotQuoted(t *testing.T) {
 
 func TestRejectionLastsUntilTheNextTry(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey, Env: "KEY"})
-	r.ok(r.Enter(t.Context(), marker))
+	r.ok(r.enter(marker))
 	r.fails(r.Rejected(t.Context(), marker), protocol.AuthRejected)
 	r.equal(r.state(), "rejected")
 	name, secret, err := r.Variable(t.Context())
@@ -93,7 +93,7 @@ func TestRejectionLastsUntilTheNextTry(t *testing.T) {
 
 func TestFileStore(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey, Store: File})
-	r.ok(r.Enter(t.Context(), marker))
+	r.ok(r.enter(marker))
 	r.equal(len(r.vault.items), 0)
 	if runtime.GOOS != "windows" {
 		r.equal(must(os.Stat(r.stem()+".json")).Mode().Perm(), "-rw-------")
@@ -117,12 +117,12 @@ func TestFileStore(t *testing.T) {
 func TestSharedSetClosesWithItsLastUser(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey})
 	link := must(r.handoff(t.Context()))
-	r.set.Open(Options{})
-	r.ok(r.set.Close(t.Context()))
+	r.set.open(Options{})
+	r.ok(r.set.close(t.Context()))
 	r.page(200, "POST", link, "key="+marker)
-	r.ok(r.set.Close(t.Context()))
+	r.ok(r.set.close(t.Context()))
 	r.has(r.check(), "closed")
-	r.set.Open(Options{})
+	r.set.open(Options{})
 	r.equal(r.current(), marker)
 	r.page(200, "GET", must(r.handoff(t.Context())), "")
 }

@@ -13,12 +13,12 @@ import (
 func TestKeyringHoldsALongKey(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey})
 	long := strings.Repeat(marker, MaxKeyBytes/len(marker))
-	r.ok(r.Enter(t.Context(), long))
+	r.ok(r.enter(long))
 	r.equal(r.another(r.config).current(), long)
 	for _, path := range must(filepath.Glob(r.stem() + "*")) {
 		r.equal(strings.Contains(string(must(os.ReadFile(path))), marker), false)
 	}
-	r.ok(r.Enter(t.Context(), marker))
+	r.ok(r.enter(marker))
 	r.equal(len(r.vault.items), 1)
 	r.ok(r.Forget(t.Context()))
 	r.equal(len(r.vault.items), 0)
@@ -30,7 +30,7 @@ func TestNoKeyringPointsToTheFileStore(t *testing.T) {
 	r.vault.failing("reach")
 	r.has(r.fails(r.check(), protocol.AuthValueMissing), hint)
 	r.has(recoveryOf(r.check()).ConnectionInstructions, "would fail for now. Tell the person to set "+hint)
-	r.has(r.Enter(t.Context(), marker), hint)
+	r.has(r.enter(marker), hint)
 	r.vault.failing("get") // a bus, but no keyring on it
 	_, err := r.handoff(t.Context())
 	r.has(err, hint)
@@ -38,7 +38,7 @@ func TestNoKeyringPointsToTheFileStore(t *testing.T) {
 
 func TestFailedWriteKeepsTheOldKey(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey})
-	r.ok(r.Enter(t.Context(), marker))
+	r.ok(r.enter(marker))
 	sets := 0
 	r.vault.fault = func(operation string) error {
 		if operation == "set" {
@@ -48,7 +48,7 @@ func TestFailedWriteKeepsTheOldKey(t *testing.T) {
 		}
 		return nil
 	}
-	r.has(r.Enter(t.Context(), strings.Repeat("k", 3*itemBytes)), "it is full")
+	r.has(r.enter(strings.Repeat("k", 3*itemBytes)), "it is full")
 	r.equal(r.another(r.config).current(), marker)
 	r.equal(len(r.vault.items), 1)
 }
@@ -56,13 +56,13 @@ func TestFailedWriteKeepsTheOldKey(t *testing.T) {
 func TestReadThatAWriteOvertakes(t *testing.T) {
 	for _, fault := range []error{nil, errors.New("no such object")} {
 		r := newRig(t, Config{Type: APIKey})
-		r.ok(r.Enter(t.Context(), "first"))
+		r.ok(r.enter("first"))
 		r.vault.fault = func(operation string) error {
 			if operation != "get" {
 				return nil
 			}
 			r.vault.fault = nil
-			return errors.Join(r.Enter(t.Context(), "second"), fault)
+			return errors.Join(r.enter("second"), fault)
 		}
 		r.equal(r.another(r.config).current(), "second")
 	}
@@ -70,7 +70,7 @@ func TestReadThatAWriteOvertakes(t *testing.T) {
 
 func TestLockedIsNotMissing(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey})
-	r.ok(r.Enter(t.Context(), marker))
+	r.ok(r.enter(marker))
 	r.vault.failing("get")
 	r.equal(r.another(r.config).state(), "unreadable")
 	r.vault.fault = nil

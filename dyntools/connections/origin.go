@@ -1,14 +1,11 @@
 package connections
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
 // originOf spells a URL's scheme, host and port in one way.
@@ -54,15 +51,6 @@ func (c *Connection) BindResource(target *url.URL) error {
 func (c *Connection) checkChannel(target *url.URL) error {
 	if exposed(target) && !c.config.AllowHTTP {
 		return fmt.Errorf("the secret of the connection %s would go to %s in the clear; use https://, or set allow_http = true on the connection", c.Name(), originOf(target))
-	}
-	return nil
-}
-
-// CheckBindings returns a [*dyntools.ConfigError] if, with all its tools bound, the
-// connection has no way to find its authorization server.
-func (c *Connection) CheckBindings() error {
-	if c.config.Type == OAuth && c.config.Issuer == "" && c.config.TokenURL == "" && c.resource == nil {
-		return &dyntools.ConfigError{Err: errors.New("it needs issuer, or authorization_url and token_url; only an MCP server with a url names its own")}
 	}
 	return nil
 }

@@ -176,9 +176,9 @@ func (c *Connection) keep(ctx context.Context, entered *credential, confirmed bo
 	})
 }
 
-// Storable returns why a new credential could not be stored, so that nobody
+// storable returns why a new credential could not be stored, so that nobody
 // enters one in vain.
-func (c *Connection) Storable(ctx context.Context) error {
+func (c *Connection) storable(ctx context.Context) error {
 	_, err := locked(ctx, c, func() (record, error) {
 		if err := c.store().probe(); err != nil {
 			return record{}, err

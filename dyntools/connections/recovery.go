@@ -2,11 +2,22 @@ package connections
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 )
+
+// The recovery tools.
+const (
+	listTool    = "connections_list"
+	handoffTool = "connections_create_handoff"
+	oauthTool   = "oauth_start"
+)
+
+// ToolNames lists the tools of [Set.Toolset], sorted.
+func ToolNames() []string { return []string{handoffTool, listTool, oauthTool} }
+
+// MakesLink reports whether a tool gives a link, which ends with its process.
+func MakesLink(tool string) bool { return tool == handoffTool || tool == oauthTool }
 
 type (
 	choice struct {
@@ -32,14 +43,6 @@ func (s *Set) tools() []*dyntools.Tool {
 		dyntools.Func(handoffTool, "Make a link to a page where the person enters the key of an api_key connection."+handOver, s.createHandoff, dyntools.ReadOnly()),
 		dyntools.Func(oauthTool, "Make a link with which the person signs an oauth connection in."+handOver, s.startOAuth, dyntools.ReadOnly()),
 	}
-}
-
-// Find is [Set.Get], with an error that lists the names.
-func (s *Set) Find(name string) (*Connection, error) {
-	if c := s.Get(name); c != nil {
-		return c, nil
-	}
-	return nil, fmt.Errorf("there is no connection %.80q; the connections are: %s", name, strings.Join(s.Names(), ", "))
 }
 
 func (s *Set) list(ctx context.Context, _ *dyntools.Call, _ struct{}) (listing, error) {

@@ -62,8 +62,8 @@ func openRig(t *testing.T, options Options, vault *memoryVault, config Config, t
 		r.ok(bind(must(url.Parse(target))))
 	}
 	options.Secrets = new(dyntools.Secrets)
-	set.Open(options)
-	t.Cleanup(func() { r.ok(set.Close(context.Background())) })
+	set.open(options)
+	t.Cleanup(func() { r.ok(set.close(context.Background())) })
 	return r
 }
 
@@ -110,6 +110,10 @@ func (r rig) fails(err error, code protocol.AuthCode) string {
 func recoveryOf(err error) protocol.Recovery {
 	failure, _ := errors.AsType[*protocol.AuthFailure](err)
 	return failure.Details.Recovery
+}
+
+func (r rig) enter(key string) error {
+	return r.Enter(r.Context(), func() (string, error) { return key, nil })
 }
 
 func (r rig) state() string { return r.status(r.Context()).State }

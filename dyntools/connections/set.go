@@ -20,6 +20,7 @@ import (
 )
 
 // Options place a [Set]. State, Agent, Secrets and Log are the runtime's.
+// Secrets must not be nil.
 type Options struct {
 	// State is the state file's path. Credentials are kept in a folder beside it.
 	// If it is empty, none can be entered.
@@ -40,15 +41,15 @@ type Set struct {
 	site        *site
 	now         func() time.Time
 
-	turning sync.Mutex // held throughout Open and Close, and guards placed and users
-	placed  bool
-	users   int
+	lifecycle sync.Mutex // held throughout open and close, and guards placed and users
+	placed    bool
+	users     int
 
-	mu   sync.Mutex
-	open *opening // nil while the set has no user
+	mu      sync.Mutex
+	current *opening // nil while the set has no user
 }
 
-// opening is what a set has from its first user's Open to its last one's Close.
+// opening is what a set has from its first user's open to its last one's close.
 type opening struct {
 	keeper *procgroup.Keeper
 	work   sync.WaitGroup // what may outlive the call that began it
@@ -77,7 +78,7 @@ func (s *Set) Add(config Config) (*Connection, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	if s.Get(config.Name) != nil {
+	if slices.Contains(s.Names(), config.Name) {
 		return nil, &dyntools.ConfigError{Err: fmt.Errorf("two connections are named %q", config.Name)}
 	}
 	c := &Connection{config: config, set: s, running: make(chan struct{}, 1)}
@@ -86,14 +87,14 @@ func (s *Set) Add(config Config) (*Connection, error) {
 	return c, nil
 }
 
-// Get returns the connection of that name, or nil.
-func (s *Set) Get(name string) *Connection {
+// Find returns the connection of that name, or an error that lists the names.
+func (s *Set) Find(name string) (*Connection, error) {
 	for _, c := range s.connections {
 		if c.Name() == name {
-			return c
+			return c, nil
 		}
 	}
-	return nil
+	return nil, fmt.Errorf("there is no connection %.80q; the connections are: %s", name, strings.Join(s.Names(), ", "))
 }
 
 // Names returns the connections' names, sorted.
@@ -105,12 +106,31 @@ func (s *Set) Names() []string {
 	return names
 }
 
-// Open makes the connections usable, and has the secrets in variables and files
-// masked. It runs no command, asks no keyring, and writes nothing. Each Open needs
-// a Close. The options of the first one stay.
-func (s *Set) Open(options Options) {
-	s.turning.Lock()
-	defer s.turning.Unlock()
+// Toolset returns the toolset "connections", which holds the tools of [ToolNames].
+// The connections work from its Open to its Close, which a program with no runtime
+// calls itself. If several runtimes share the set, the first one's options stay.
+func (s *Set) Toolset(options Options) dyntools.Toolset {
+	return dyntools.Toolset{
+		Name: "connections",
+		About: dyntools.InEnglish(protocol.Toolset{
+			Category: "authentication", Icon: "key", DisplayName: "Connections", Description: "Supply API keys and sign in, outside the chat.",
+		}),
+		Open: func(context.Context) ([]*dyntools.Tool, error) {
+			if options.Secrets == nil {
+				return nil, errors.New("the connections need the runtime's Secrets, or no credential would be masked")
+			}
+			s.open(options)
+			return s.tools(), nil
+		},
+		Close: s.close,
+	}
+}
+
+// open counts a user, and has the secrets in variables and files masked. It runs no
+// command, asks no keyring, and writes nothing.
+func (s *Set) open(options Options) {
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	if !s.placed {
 		s.options, s.placed = options, true
 	}
@@ -129,7 +149,7 @@ func (s *Set) Open(options Options) {
 func (s *Set) swap(next *opening) (previous *opening) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	previous, s.open = s.open, next
+	previous, s.current = s.current, next
 	return previous
 }
 
@@ -137,14 +157,14 @@ func (s *Set) swap(next *opening) (previous *opening) {
 func (s *Set) opened() *opening {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.open
+	return s.current
 }
 
-// Close undoes one Open. The last closes the pages, and waits for a refresh that
+// close undoes one open. The last closes the pages, and waits for a refresh that
 // is under way to be stored.
-func (s *Set) Close(ctx context.Context) error {
-	s.turning.Lock()
-	defer s.turning.Unlock()
+func (s *Set) close(ctx context.Context) error {
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	if s.users == 0 {
 		return nil
 	}
@@ -166,25 +186,6 @@ func (s *Set) Close(ctx context.Context) error {
 	}
 }
 
-// Toolset returns the toolset "connections", which opens and closes the set and
-// holds the tools of [ToolNames].
-func (s *Set) Toolset(options Options) dyntools.Toolset {
-	return dyntools.Toolset{
-		Name: "connections",
-		About: dyntools.InEnglish(protocol.Toolset{
-			Category: "authentication", Icon: "key", DisplayName: "Connections", Description: "Supply API keys and sign in, outside the chat.",
-		}),
-		Open: func(context.Context) ([]*dyntools.Tool, error) {
-			if options.Secrets == nil {
-				return nil, errors.New("the connections need the runtime's Secrets, or no credential would be masked")
-			}
-			s.Open(options)
-			return s.tools(), nil
-		},
-		Close: s.Close,
-	}
-}
-
 // folder holds the locks, and what the stores keep on disk. Its name is such that
 // a copy of state.db* does not take it along.
 func (s *Set) folder() string {
@@ -196,10 +197,10 @@ func detach[T any](ctx context.Context, s *Set, work func() (T, error)) (none T,
 	var value T
 	done := make(chan error, 1)
 	s.mu.Lock()
-	if s.open == nil {
+	if s.current == nil {
 		done <- errClosed
 	} else {
-		s.open.work.Go(func() {
+		s.current.work.Go(func() {
 			var err error
 			value, err = work()
 			done <- err

@@ -46,7 +46,7 @@ func (c *Connection) startFlow(ctx context.Context, confirmed bool) (string, *fl
 	if c.config.Type != OAuth {
 		return "", nil, fmt.Errorf("the connection %s takes a key, not a sign-in; use %s", c.Name(), handoffTool)
 	}
-	if err := c.Storable(ctx); err != nil {
+	if err := c.storable(ctx); err != nil {
 		return "", nil, err
 	}
 	f := &flow{verifier: oauth2.GenerateVerifier(), confirmed: confirmed, ended: make(chan error, 1)}

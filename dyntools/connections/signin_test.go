@@ -273,7 +273,7 @@ func TestInterruptLosesNoRotatedToken(t *testing.T) {
 	_, err := r.Check(ctx)
 	close(returned)
 	r.equal(err, context.Canceled)
-	r.ok(r.set.Close(t.Context()))
+	r.ok(r.set.close(t.Context()))
 	r.equal([]any{r.another(r.config).current(), a.refreshes.Load()}, []any{"access-2", 1})
 }
 

@@ -28,9 +28,6 @@ func (s *Set) List(ctx context.Context) []Status {
 	return list
 }
 
-// Type returns [APIKey] or [OAuth].
-func (c *Connection) Type() string { return c.config.Type }
-
 func (c *Connection) status(ctx context.Context) Status {
 	s := Status{Name: c.Name(), Type: c.config.Type, Description: c.config.Description, State: "ready", Scopes: c.config.Scopes, Origins: c.origins}
 	stored, err := c.read(ctx)

@@ -28,7 +28,7 @@ func TestHeader(t *testing.T) {
 		config.Type = APIKey
 		r := newRig(t, config, api)
 		r.fails(r.refusal(api), protocol.AuthValueMissing)
-		r.ok(r.another(config, api).Enter(t.Context(), "k3y!"))
+		r.ok(r.another(config, api).enter("k3y!"))
 		r.equal(must(r.post(api)), want)
 	}
 }
@@ -44,7 +44,7 @@ func TestSecretFollowsNoRedirectElsewhere(t *testing.T) {
 	})
 	for _, header := range []string{"", "X-Api-Key"} {
 		r := newRig(t, Config{Type: APIKey, Header: header}, api)
-		r.ok(r.Enter(t.Context(), marker))
+		r.ok(r.enter(marker))
 		r.has(must(r.post(api+"?to=/moved")), marker)
 		r.equal(must(r.post(api+"?to="+elsewhere)), "|")
 	}
@@ -53,7 +53,7 @@ func TestSecretFollowsNoRedirectElsewhere(t *testing.T) {
 func TestKeyIsBoundToItsOrigin(t *testing.T) {
 	api, moved := serve(t, mirror), serve(t, mirror)
 	r := newRig(t, Config{Type: APIKey}, api)
-	r.ok(r.Enter(t.Context(), marker))
+	r.ok(r.enter(marker))
 	r.has(must(r.another(r.config, api+"/v2").post(api)), marker)
 	edited := r.another(r.config, moved)
 	r.has(r.fails(edited.refusal(moved), protocol.AuthValueMissing), "not entered for that address")
@@ -74,7 +74,7 @@ func TestRefusedKey(t *testing.T) {
 		reply(w, int(status.Load()), "no")
 	})
 	r := newRig(t, Config{Type: APIKey}, api)
-	r.ok(r.Enter(t.Context(), marker))
+	r.ok(r.enter(marker))
 	status.Store(http.StatusUnauthorized)
 	r.fails(r.refusal(api), protocol.AuthRejected)
 	r.equal([]any{requests.Load(), r.state()}, []any{1, "rejected"})

@@ -30,6 +30,10 @@ func (f folder) connected(t *testing.T, c Config, key connections.Config) (*host
 	return newHostWith(t, options, c), connection
 }
 
+func enter(t *testing.T, connection *connections.Connection, key string) {
+	must(0, connection.Enter(t.Context(), func() (string, error) { return key, nil }))
+}
+
 func TestProgramGetsNewKeyOnNextCall(t *testing.T) {
 	f := newFolder(t)
 	h, key := f.connected(t, f.program(legacyRevision), connections.Config{Type: connections.APIKey, Env: "KEY"})
@@ -37,7 +41,7 @@ func TestProgramGetsNewKeyOnNextCall(t *testing.T) {
 	contains(t, h.warned(), "served as it lists them with no credential")
 	h.send("s_key", `{}`).fails(`"code":"connection_value_missing"`, "connections_create_handoff")
 	for _, secret := range []string{firstKey, secondKey} {
-		must(0, key.Enter(t.Context(), secret))
+		enter(t, key, secret)
 		equal(t, strings.Contains(h.send("s_key", `{}`).gives(fmt.Sprintf("has %d characters", len(secret))), "marker"), false)
 	}
 }
@@ -55,7 +59,7 @@ func TestKeyIsMaskedInStderrAndCache(t *testing.T) {
 	f.write("list", `{"tools":[{"name":"do","description":"Uses `+firstKey+`."}]}`)
 	config := connections.Config{Type: connections.APIKey, Env: "KEY"}
 	first, key := f.connected(t, f.program("raw"), config)
-	must(0, key.Enter(t.Context(), firstKey))
+	enter(t, key, firstKey)
 	first.send("s_do", `{}`).gives()
 	first.stop()
 	h, _ := f.connected(t, f.program("raw"), config)
@@ -90,7 +94,7 @@ func TestEndpointGetsNewKeyOnNextCall(t *testing.T) {
 			c, config := f.endpoint(t, f.guarded(f.handler(t, revision))), connections.Config{Type: connections.APIKey}
 			h, key := f.connected(t, c, config)
 			h.send("s", `{}`).fails(`"code":"connection_value_missing"`)
-			must(0, key.Enter(t.Context(), firstKey))
+			enter(t, key, firstKey)
 			h.send("s_mirror", `{}`).gives()
 			equal(t, h.declare(), nil)
 
@@ -98,7 +102,7 @@ func TestEndpointGetsNewKeyOnNextCall(t *testing.T) {
 			refused := h.send("s_mirror", `{}`)
 			refused.fails(`"code":"connection_rejected"`, `"connection":"k"`)
 			equal(t, refused.state(), protocol.CallFailed)
-			must(0, key.Enter(t.Context(), secondKey))
+			enter(t, key, secondKey)
 			h.send("s_mirror", `{}`).gives()
 			equal(t, f.count("mirror"), 2)
 
@@ -108,7 +112,7 @@ func TestEndpointGetsNewKeyOnNextCall(t *testing.T) {
 			h.calls.Store(100)
 			equal(t, h.declare(), nil)
 			h.send("s_mirror", `{}`).fails(`"code":"connection_value_missing"`)
-			must(0, key.Enter(t.Context(), secondKey))
+			enter(t, key, secondKey)
 			h.send("s_mirror", `{}`).gives()
 		})
 	}
@@ -124,7 +128,7 @@ func TestCallWaitsForStartThatSignInHasBegun(t *testing.T) {
 		next.ServeHTTP(w, r)
 	}))), connections.Config{Type: connections.APIKey})
 	equal(t, h.names(), "connections_create_handoff connections_list oauth_start s")
-	must(0, key.Enter(t.Context(), firstKey))
+	enter(t, key, firstKey)
 	f.await(t, "signed in", 1)
 	call := h.send("s_mirror", `{}`)
 	close(open)
@@ -215,7 +219,7 @@ func TestSignInDuringTheFirstTryIsNotMissed(t *testing.T) {
 	f, leave := newFolder(t), make(chan struct{})
 	h, key := f.connected(t, f.guestHall(t, leave), connections.Config{Type: connections.APIKey})
 	f.await(t, "guest", 1)
-	must(0, key.Enter(t.Context(), firstKey))
+	enter(t, key, firstKey)
 	list := h.Tools()
 	close(leave)
 	contains(t, fmt.Sprint(must(list.Wait(t.Context())).Tools), "s_mirror")

@@ -139,28 +139,36 @@ func (c *Config) connectCommand(t *tool, k *commandKeys, definition *command.Con
 	if k.ScopeExitCode != 0 && keys.Type != connections.OAuth {
 		return t.table.member("scope_exit_code").faultf(`it needs a connection of type "oauth"`)
 	}
-	definition.Connection = c.connections.Get(k.Connection)
+	definition.Connection = c.findConnection(k.Connection)
 	return nil
 }
 
 // connection returns the connection of that name. It is nil for "".
 func (c *Config) connection(name string) dyntools.Connection {
-	if _, known := c.settings.Connections[name]; !known {
-		return nil
+	if found := c.findConnection(name); found != nil {
+		return found
 	}
-	return c.connections.Get(name)
+	return nil
+}
+
+func (c *Config) findConnection(name string) (found *connections.Connection) {
+	if c.connections != nil {
+		found, _ = c.connections.Find(name) // the key that names it reports the fault
+	}
+	return found
 }
 
 // bindOrigin says that the tool being added sends a connection's secret to
 // target, which for an MCP server is also the OAuth resource. It does nothing
 // for "". A fault is reported once all tools are read.
 func (c *Config) bindOrigin(name string, target *url.URL) {
-	if c.connection(name) == nil {
+	connection := c.findConnection(name)
+	if connection == nil {
 		return
 	}
-	user, bind := c.roles[len(c.roles)-1], c.connections.Get(name).Bind
+	user, bind := c.roles[len(c.roles)-1], connection.Bind
 	if user.keys.Type == "mcp" {
-		bind = c.connections.Get(name).BindResource
+		bind = connection.BindResource
 	}
 	if err := bind(target); err != nil {
 		c.bindFaults = append(c.bindFaults, user.table.nearest("connection").faultf("%v", err))
@@ -171,12 +179,22 @@ func (c *Config) bindOrigin(name string, target *url.URL) {
 func (c *Config) checkConnections(root *node) error {
 	faults := c.bindFaults
 	for _, table := range root.member("connections").all() {
-		faults = append(faults, connectionFault(table, c.connections.Get(table.key).CheckBindings()))
+		faults = append(faults, c.checkAuthority(table))
 		if at := table.member("configure_integration_tool"); at != nil {
 			faults = append(faults, c.checkConfigureTool(at, table.key))
 		}
 	}
 	return errors.Join(faults...)
+}
+
+// checkAuthority sees to it that a sign-in can find its authorization server.
+func (c *Config) checkAuthority(table *node) error {
+	k := c.settings.Connections[table.key]
+	namesIt := func(s server) bool { return s.URL != "" && s.Connection != nil && s.Connection.Name() == table.key }
+	if k.Type != connections.OAuth || k.Issuer != "" || k.TokenURL != "" || slices.ContainsFunc(c.servers, namesIt) {
+		return nil
+	}
+	return table.faultf("it needs issuer, or authorization_url and token_url; only an MCP server with a url names its own")
 }
 
 // checkConfigureTool sees to it that a model which is told of the tool can call it.

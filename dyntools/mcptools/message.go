@@ -89,24 +89,3 @@ func requestID(number int64) jsonrpc.ID {
 	id, _ := jsonrpc.MakeID(float64(number)) // it takes any float64
 	return id
 }
-
-// untakenError says that the server has not acted on a request: it never got it,
-// or turned it away at the door.
-type untakenError struct {
-	err error
-	// stale says that the session was over, so that a new one may take it.
-	stale bool
-}
-
-func (e *untakenError) Error() string { return e.err.Error() }
-func (e *untakenError) Unwrap() error { return e.err }
-
-func isUntaken(err error) bool {
-	_, untaken := errors.AsType[*untakenError](err)
-	return untaken
-}
-
-func isStale(err error) bool {
-	untaken, ok := errors.AsType[*untakenError](err)
-	return ok && untaken.stale
-}

@@ -10,9 +10,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 )
 
-// persistence is how many start timeouts a start goes on for after its callers
+// startOverrun is how many start timeouts a start goes on for after its callers
 // have left, so that a first download can finish.
-const persistence = 6
+const startOverrun = 6
 
 var errClosed = errors.New("the sidecar is stopping")
 
@@ -24,12 +24,12 @@ type server struct {
 	ctx      context.Context
 	stop     context.CancelCauseFunc
 	workers  sync.WaitGroup
-	doubted  chan struct{} // the tools should be listed again
+	outdated chan struct{} // the tools should be listed again
 
 	mu     sync.Mutex
 	latest *start
 
-	shy bool // it cannot bear server/discover; only the start under way uses this
+	skipProbe bool // it cannot bear server/discover; only the start under way uses this
 }
 
 // start is one try at a session, which all who need one share.
@@ -40,14 +40,15 @@ type start struct {
 }
 
 func newServer(c Config) *server {
-	s := &server{Config: c, identity: c.identity(), keeper: procgroup.New(), doubted: make(chan struct{}, 1)}
+	s := &server{Config: c, identity: c.identity(), keeper: procgroup.New(), outdated: make(chan struct{}, 1)}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	return s
 }
 
-func (s *server) doubt() {
+// relist asks the watcher to list the tools again.
+func (s *server) relist() {
 	select {
-	case s.doubted <- struct{}{}:
+	case s.outdated <- struct{}{}:
 	default:
 	}
 }
@@ -116,7 +117,7 @@ func (s *server) startAfter(spent *start, variable string) (*start, error) {
 		try.session, try.err = session, err
 		s.mu.Unlock()
 		if err == nil {
-			s.doubt()
+			s.relist()
 		}
 		close(try.done)
 	})
@@ -126,23 +127,23 @@ func (s *server) startAfter(spent *start, variable string) (*start, error) {
 // dial makes a session. A program that exits on the probe for the modern revision
 // is started again without it, and one that hangs gets none the next time.
 func (s *server) dial(variable string) (*session, error) {
-	limit := persistence * s.StartTimeout
+	limit := startOverrun * s.StartTimeout
 	ctx, cancel := context.WithTimeoutCause(s.ctx, limit, fmt.Errorf("it did not answer within %v", limit))
 	defer cancel()
-	shy := s.shy
-	session, err := s.open(ctx, variable, shy)
-	if _, exited := errors.AsType[*exitError](err); exited && !shy {
-		shy = true
-		session, err = s.open(ctx, variable, shy)
+	skipProbe := s.skipProbe
+	session, err := s.open(ctx, variable, skipProbe)
+	if _, exited := errors.AsType[*exitError](err); exited && !skipProbe {
+		skipProbe = true
+		session, err = s.open(ctx, variable, skipProbe)
 	}
-	if s.shy = shy; err != nil {
-		s.shy = !shy && s.Command != nil && ctx.Err() != nil
+	if s.skipProbe = skipProbe; err != nil {
+		s.skipProbe = !skipProbe && s.Command != nil && ctx.Err() != nil
 	}
 	return session, err
 }
 
-func (s *server) open(ctx context.Context, variable string, shy bool) (*session, error) {
-	session := newSession(s.ctx, s.doubt)
+func (s *server) open(ctx context.Context, variable string, skipProbe bool) (*session, error) {
+	session := newSession(s.ctx, s.relist)
 	listening := make(chan struct{})
 	session.secret, session.listening = variable, sync.OnceFunc(func() { close(listening) })
 	if err := s.attach(session); err != nil {
@@ -155,7 +156,7 @@ func (s *server) open(ctx context.Context, variable string, shy bool) (*session,
 		close(session.closed)
 	})
 	patience := s.StartTimeout / 5
-	if shy {
+	if skipProbe {
 		patience = 0
 	}
 	if err := session.greet(ctx, patience); err != nil {

@@ -51,8 +51,8 @@ type session struct {
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	closed chan struct{}
-	// doubt asks for the tools to be listed again.
-	doubt func()
+	// relist asks for the tools to be listed again.
+	relist func()
 	// listening is called once the server's stream of notices is open.
 	listening func()
 	// room is held whole by a call that must be the only one.
@@ -88,9 +88,9 @@ type exchange struct {
 	asking    int  // its questions that the server still waits on
 }
 
-func newSession(ctx context.Context, doubt func()) *session {
+func newSession(ctx context.Context, relist func()) *session {
 	s := &session{
-		closed: make(chan struct{}), doubt: doubt, stderr: func() string { return "" }, room: semaphore.NewWeighted(seats),
+		closed: make(chan struct{}), relist: relist, stderr: func() string { return "" }, room: semaphore.NewWeighted(seats),
 		exchanges: map[jsonrpc.ID]*exchange{}, questions: map[jsonrpc.ID]*question{},
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
@@ -232,7 +232,7 @@ func (s *session) abandon(x *exchange) {
 		s.post(notification(methodCancel, cancellation{x.request.ID.Raw(), "The call was stopped."}))
 	}
 	if s.stdio {
-		s.doubt() // a list shows whether the program still answers
+		s.relist() // a list shows whether the program still answers
 	}
 }
 
@@ -284,7 +284,7 @@ func (s *session) settle(response *jsonrpc.Response) {
 func (s *session) notice(m *jsonrpc.Request) {
 	switch m.Method {
 	case "notifications/tools/list_changed":
-		s.doubt()
+		s.relist()
 	case "notifications/subscriptions/acknowledged":
 		s.listening()
 	case "notifications/progress":

@@ -66,7 +66,7 @@ func (e *statusError) verdict(ctx context.Context, t *trip) error {
 		return &untakenError{err: fmt.Errorf("%w; it needs a sign-in, so its config must name a connection", e)}
 	case e.reply != nil:
 		if e.reply.Code == mcp.CodeHeaderMismatch {
-			t.session.doubt() // the tool may now want other headers
+			t.session.relist() // the tool may now want other headers
 		}
 		return e.reply
 	}

@@ -26,9 +26,9 @@ var errUnconfirmed = errors.New("its credential waits for a person's confirmatio
 // toolset is a server, and the tools that are made of its list.
 type toolset struct {
 	*server
-	retriable atomic.Bool // the last try failed, and another is worth waiting for
-	awaited   atomic.Bool // someone has begun to wait since this try began
-	peeked    bool        // only the watcher uses it
+	retriable  atomic.Bool // the last try failed, and another is worth waiting for
+	awaited    atomic.Bool // someone has begun to wait since this try began
+	triedGuest bool        // only the watcher uses it
 
 	mu      sync.Mutex
 	known   listing
@@ -82,7 +82,7 @@ func (t *toolset) watch(ctx context.Context, update func([]*dyntools.Tool)) {
 		case err == nil:
 			t.follow(ctx, session, &pause)
 		case session == nil:
-			sleep(ctx, pause.next(), t.doubted) // a call may start the server
+			sleep(ctx, pause.next(), t.outdated) // a call may start the server
 		default:
 			sleep(ctx, pause.next(), nil) // each start of a server that cannot list would wake it
 		}
@@ -92,7 +92,7 @@ func (t *toolset) watch(ctx context.Context, update func([]*dyntools.Tool)) {
 // follow returns when the list that a session gave should be read again.
 func (t *toolset) follow(ctx context.Context, session *session, pause *backoff) {
 	select {
-	case <-t.doubted:
+	case <-t.outdated:
 	case <-ctx.Done():
 	case <-session.ctx.Done():
 		if exit, ok := errors.AsType[*exitError](context.Cause(session.ctx)); ok {
@@ -100,7 +100,7 @@ func (t *toolset) follow(ctx context.Context, session *session, pause *backoff) 
 			t.warnLocked("the MCP server is started again, as " + exit.Error())
 			t.mu.Unlock()
 		}
-		sleep(ctx, pause.next(), t.doubted)
+		sleep(ctx, pause.next(), t.outdated)
 	}
 }
 
@@ -110,7 +110,7 @@ func (t *toolset) stale() bool {
 	again := t.retriable.Load()
 	if again {
 		t.awaited.Store(true)
-		t.doubt()
+		t.relist()
 	}
 	return again
 }
@@ -120,12 +120,12 @@ func (t *toolset) try(ctx context.Context) (*session, error) {
 	began := time.Now()
 	t.awaited.Store(false)
 	session, err := t.refreshInTime(ctx)
-	peeks := (needsSignIn(err) || t.suspectsCredential(err)) && !t.peeked
-	if peeks {
-		t.peeked = true
-		t.peek(ctx, began.Add(t.StartTimeout))
+	triesGuest := (needsSignIn(err) || t.suspectsCredential(err)) && !t.triedGuest
+	if triesGuest {
+		t.triedGuest = true
+		t.listAsGuest(ctx, began.Add(t.StartTimeout))
 	}
-	if err != nil && (peeks || t.awaited.Load()) { // a sign-in may have come meanwhile
+	if err != nil && (triesGuest || t.awaited.Load()) { // a sign-in may have come meanwhile
 		began = time.Now()
 		session, err = t.refreshInTime(ctx)
 	}
@@ -186,10 +186,10 @@ func (t *toolset) refresh(ctx context.Context) (*session, error) {
 	return session, nil
 }
 
-// peek gives a thread something to call while the server has never been signed in
+// listAsGuest gives a thread something to call while the server has never been signed in
 // to, since only a call's failure tells the model how to mend that. Many servers
 // list their tools to anyone. For the others there is the opener.
-func (t *toolset) peek(ctx context.Context, deadline time.Time) {
+func (t *toolset) listAsGuest(ctx context.Context, deadline time.Time) {
 	t.mu.Lock()
 	blank := len(t.known.Tools) == 0
 	t.mu.Unlock()
@@ -199,10 +199,10 @@ func (t *toolset) peek(ctx context.Context, deadline time.Time) {
 	config := t.Config
 	config.Connection = nil
 	guest := newServer(config)
-	peeking, cancel := context.WithDeadline(ctx, deadline)
+	visit, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	definitions, _, _ := guest.list(peeking) // the missing credential is the cause to report
-	_ = guest.close(peeking)
+	definitions, _, _ := guest.list(visit) // the missing credential is the cause to report
+	_ = guest.close(visit)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.known.Tools) == 0 && ctx.Err() == nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 type callParams struct {
@@ -232,40 +231,6 @@ func (s *server) forgetLocked(c *call) {
 	}
 }
 
-// cancel ends a request, with no reply. One that was answered with questions
-// still counts, since the two may have crossed.
-func (s *server) cancel(f frame) {
-	p, _ := lenient.Decode[cancelledParams](f.Params) // a malformed one names no request
-	key := keyOf(p.RequestID)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.lists, key)
-	if s.subscriptions[key] != nil {
-		delete(s.subscriptions, key)
-	} else if r := s.requests[key]; r != nil {
-		s.abandonLocked(r)
-	}
-}
-
-// abandonLocked forgets a request, and stops its call unless another waits for it.
-func (s *server) abandonLocked(r *request) {
-	s.leaveLocked(r)
-	c := r.call
-	if len(c.waiting)+len(c.away) > 0 {
-		s.advanceLocked(c)
-		return
-	}
-	s.forgetLocked(c)
-	givenUp := protocol.ItemCompleted{ThreadID: c.params.ThreadID, TurnID: c.params.TurnID}
-	givenUp.Item.Type, givenUp.Item.ID = protocol.ItemToolCall, c.params.CallID
-	_ = s.rt.Observe(protocol.MethodItemCompleted, json.RawMessage(encode(givenUp))) // it is well formed
-}
-
-type cancelledParams struct {
-	RequestID jsontext.Value `json:"requestId"`
-	Reason    string         `json:"reason,omitempty"`
-}
-
 // ownerLocked returns the call with an id, or the program that made it.
 func (s *server) ownerLocked(thread, id string) *call {
 	for {
@@ -275,27 +240,4 @@ func (s *server) ownerLocked(thread, id string) *call {
 		}
 		id = id[:cut]
 	}
-}
-
-func (s *server) progress(p protocol.Progress) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c := s.ownerLocked(p.ThreadID, p.CallID); c != nil {
-		s.reportLocked(c, p.Message)
-	}
-}
-
-func (s *server) reportLocked(c *call, text string) {
-	for _, r := range c.waiting {
-		if isID(r.token) {
-			r.reported++
-			s.out.put(notification(methodProgress, progressParams{r.token, r.reported, text}))
-		}
-	}
-}
-
-type progressParams struct {
-	Token    jsontext.Value `json:"progressToken"`
-	Progress int            `json:"progress"`
-	Message  string         `json:"message"`
 }

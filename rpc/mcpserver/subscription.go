@@ -13,17 +13,17 @@ import (
 // sent on it.
 type subscription struct {
 	Meta   wireMeta `json:"_meta"`
-	Wishes *wishes  `json:"notifications,omitzero"`
+	Filter *filter  `json:"notifications,omitzero"`
 }
 
-// wishes holds the one kind of notification that is offered.
-type wishes struct {
+// filter holds the one kind of notification that is offered.
+type filter struct {
 	Tools bool `json:"toolsListChanged,omitzero"`
 }
 
 type listenParams struct {
 	envelope
-	Wishes *wishes `json:"notifications"`
+	Filter *filter `json:"notifications"`
 }
 
 // subscribe opens a subscription. One that nothing can be sent on ends at once.
@@ -38,7 +38,7 @@ func (s *server) subscribe(f frame) error {
 		return err
 	case !h.usesRounds():
 		return protocol.Errorf(protocol.UnknownMethod, "%s needs the revision %s", methodListen, sinceRounds)
-	case p.Wishes == nil:
+	case p.Filter == nil:
 		return protocol.Errorf(protocol.InvalidInput, "notifications is missing")
 	}
 	s.mu.Lock()
@@ -46,8 +46,8 @@ func (s *server) subscribe(f frame) error {
 	if err := s.checkUnusedLocked(f.ID); err != nil {
 		return err
 	}
-	s.out.put(notification(methodAcknowledged, subscription{wireMeta{Subscription: f.ID}, p.Wishes}))
-	if p.Wishes.Tools {
+	s.out.put(notification(methodAcknowledged, subscription{wireMeta{Subscription: f.ID}, p.Filter}))
+	if p.Filter.Tools {
 		s.subscriptions[keyOf(f.ID)] = f.ID
 	} else {
 		s.endSubscription(f.ID)

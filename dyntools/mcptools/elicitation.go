@@ -1,0 +1,102 @@
+package mcptools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// elicitation is a server's question: a form to fill in, or a link to open.
+type elicitation struct {
+	Mode            string          `json:"mode"`
+	Message         string          `json:"message"`
+	RequestedSchema json.RawMessage `json:"requestedSchema"`
+	URL             string          `json:"url"`
+}
+
+type inputRequest struct {
+	Method string      `json:"method"`
+	Params elicitation `json:"params"`
+}
+
+type answer struct {
+	Action  string          `json:"action"`
+	Content json.RawMessage `json:"content,omitzero"`
+}
+
+// linkForm has a field, since some clients accept a form with none by themselves.
+const linkForm = `{"type":"object","properties":{"done":{"type":"boolean","title":"I have opened the link, and am done there"}},"required":["done"]}`
+
+// ask puts a question to a person. Only their own no becomes a decline: a call
+// that is stopped gets an error, and the server no answer.
+func (r *remote) ask(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
+	var reply answer
+	var err error
+	switch e.Mode {
+	case "", "form":
+		reply, err = r.askForm(ctx, call, e)
+	case "url":
+		reply, err = r.askLink(ctx, call, e)
+	default:
+		err = fmt.Errorf("it has the unknown mode %.40q", e.Mode)
+	}
+	if declined, ok := errors.AsType[*dyntools.DeclinedError](err); ok && declined.Action == protocol.Deny {
+		return answer{Action: "decline"}, nil
+	} else if ok {
+		return answer{Action: "cancel"}, nil
+	}
+	return reply, err
+}
+
+func (r *remote) askForm(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
+	form, err := mendSchema(e.RequestedSchema, forAnswers)
+	if err != nil {
+		return answer{}, fmt.Errorf("its form: %w", err)
+	}
+	value, err := call.AskForm(ctx, cmp.Or(e.Message, "The MCP server "+r.server.Name+" asks for input."), form)
+	return answer{Action: "accept", Content: value}, err
+}
+
+// askLink shows a link. Nothing here opens it.
+func (r *remote) askLink(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
+	if !isWebAddress(e.URL) {
+		return answer{}, errors.New("its link is not an http or https URL")
+	}
+	title := fmt.Sprintf("The MCP server %s asks you to open this link:\n%s\n\n%s", r.server.Name, e.URL, e.Message)
+	value, err := call.AskForm(ctx, title, json.RawMessage(linkForm))
+	var form struct {
+		Done bool `json:"done"`
+	}
+	if err != nil || decode(value, &form) != nil || !form.Done {
+		return answer{Action: "decline"}, err
+	}
+	return answer{Action: "accept"}, nil
+}
+
+// visit shows the links that an older server wants opened before it takes a call.
+// The call has reached the server, so making it again is left to the model.
+func (r *remote) visit(ctx context.Context, call *dyntools.Call, refused *jsonrpc.Error) (dyntools.Result, error) {
+	var data struct {
+		Elicitations []elicitation `json:"elicitations"`
+	}
+	opening := fmt.Sprintf("The MCP server %s failed the call: %s", r.server.Name, refused.Message)
+	if decode(refused.Data, &data) != nil || len(data.Elicitations) == 0 {
+		return dyntools.Failure("%s", opening), nil
+	}
+	for _, e := range data.Elicitations {
+		e.Mode = "url"
+		if reply, err := r.ask(ctx, call, e); err != nil {
+			return dyntools.Failure("%s\nIts link could not be shown: %v", opening, err), ctx.Err()
+		} else if reply.Action != "accept" {
+			return dyntools.Failure("%s\nThe person did not open its link.", opening), nil
+		}
+	}
+	return dyntools.Failure("%s\nThe person has now opened its link, so make the call again.", opening), nil
+}

@@ -1,0 +1,44 @@
+package mcpserver
+
+import (
+	"encoding/json"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+)
+
+// cancel ends a request, with no reply. One that was answered with questions
+// still counts, since the two may have crossed.
+func (s *server) cancel(f frame) {
+	p, _ := lenient.Decode[cancelledParams](f.Params) // a malformed one names no request
+	key := keyOf(p.RequestID)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.lists, key)
+	if s.subscriptions[key] != nil {
+		delete(s.subscriptions, key)
+	} else if r := s.requests[key]; r != nil {
+		s.abandonLocked(r)
+	}
+}
+
+// abandonLocked forgets a request, and stops its call unless another waits for it.
+func (s *server) abandonLocked(r *request) {
+	s.leaveLocked(r)
+	c := r.call
+	if len(c.waiting)+len(c.away) > 0 {
+		s.advanceLocked(c)
+		return
+	}
+	s.forgetLocked(c)
+	givenUp := protocol.ItemCompleted{ThreadID: c.params.ThreadID, TurnID: c.params.TurnID}
+	givenUp.Item.Type, givenUp.Item.ID = protocol.ItemToolCall, c.params.CallID
+	_ = s.rt.Observe(protocol.MethodItemCompleted, json.RawMessage(encode(givenUp))) // it is well formed
+}
+
+type cancelledParams struct {
+	RequestID jsontext.Value `json:"requestId"`
+	Reason    string         `json:"reason,omitempty"`
+}

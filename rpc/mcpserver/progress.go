@@ -1,0 +1,30 @@
+package mcpserver
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+func (s *server) progress(p protocol.Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.ownerLocked(p.ThreadID, p.CallID); c != nil {
+		s.reportLocked(c, p.Message)
+	}
+}
+
+func (s *server) reportLocked(c *call, text string) {
+	for _, r := range c.waiting {
+		if isID(r.token) {
+			r.reported++
+			s.out.put(notification(methodProgress, progressParams{r.token, r.reported, text}))
+		}
+	}
+}
+
+type progressParams struct {
+	Token    jsontext.Value `json:"progressToken"`
+	Progress int            `json:"progress"`
+	Message  string         `json:"message"`
+}

@@ -1,6 +1,8 @@
 package docsearch
 
 import (
+	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -35,6 +37,10 @@ func TestQueries(t *testing.T) {
 		"zh.txt": "我们使用Kubernetes部署数据库。猫", "ja.txt": "データベースの設定", "ko.txt": "데이터베이스를 설정", "hi.txt": "किताब", "el.txt": "ΟΔΌΣ",
 	})
 	h.prepare(false, "completed")
+	manyWords := "gate"
+	for i := range 600 {
+		manyWords += fmt.Sprint(" w", i)
+	}
 	for text, want := range map[string]string{
 		"how is a server restarting?": "en.txt", "gate": "en.txt", "to be or not to be": "hamlet.txt", "WHO restarted": "who.txt en.txt",
 		"café": "fr.txt", "CAFE": "fr.txt", "lodz": "fr.txt", "strasse": "fr.txt", "fin": "fr.txt", "tieng": "fr.txt", "register": "fr.txt",
@@ -43,7 +49,7 @@ func TestQueries(t *testing.T) {
 
 		`"gate`: "en.txt", "gate AND walrus": "en.txt", "-gate": "en.txt", "headings:gate": "en.txt", "NEAR(": "en.txt", "gat*": "",
 		"^{gate}+'\x00;--": "en.txt", `"`: "", " ": "", "🙂": "", "\u0301": "", "ـً": "",
-		strings.Repeat("gate ", 2000): "en.txt", strings.Repeat("g", 10_000): "",
+		strings.Repeat("gate ", 2000): "en.txt", strings.Repeat("g", 10_000): "", manyWords: "en.txt",
 	} {
 		h.finds(text, want)
 	}
@@ -76,4 +82,29 @@ func TestNothingFoundIsExplained(t *testing.T) {
 	h.prepare(false, "completed")
 	h.contains(h.call("???", ""), `"note":"The query has no letters`)
 	h.contains(h.call("walrus", ""), `{"mode":"bm25","results":[]}`)
+}
+
+func TestNamesAreSearched(t *testing.T) {
+	h := newHost(t, Config{Hierarchical: true}, map[string]string{
+		"kettle/manual.md": "# Parts\nlid\n# Care\nrinse", "Crème brûlée_torch.md": "# Parts\nnozzle\n# Care\nrinse",
+		"empty kettle.md": "", "a.md": "other", "b.md": "other", "c.md": "other",
+	})
+	h.prepare(false, "completed")
+	for text, want := range map[string]string{
+		"kettles": "lid", "creme": "nozzle", "md": "", "rinse the kettle": "rinse rinse", "torch lid": "lid nozzle",
+	} {
+		var got []string
+		for _, r := range h.search(text, "").Results {
+			got = append(got, r.Text)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%q finds %q, want %q", text, got, want)
+		}
+	}
+	h.finds("rinse the kettle", "kettle/manual.md Crème brûlée_torch.md")
+	h.finds("rinse the torch", "Crème brûlée_torch.md kettle/manual.md")
+	h.check(os.Rename(h.path("kettle"), h.path("urn")))
+	h.prepare(false, "1 removed")
+	h.finds("kettle", "")
+	h.finds("urn", "urn/manual.md")
 }

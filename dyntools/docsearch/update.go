@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -86,9 +85,9 @@ func (u *update) run(ctx context.Context) (stamp string, err error) {
 	if named, err := htmlindex.Get(listing.Charset); err == nil && named != unicode.UTF8 { // servers say UTF-8 of anything
 		u.reader.Legacy = named
 	}
-	changed, err := u.compare(ctx, listing)
+	err = u.compare(ctx, listing)
 	if err == nil {
-		err = listing.Each(ctx, changed, func(f source.File, data []byte, fault *source.Unreadable) error { return u.take(ctx, f, data, fault) })
+		err = listing.Each(ctx, func(f source.File, data []byte, fault *source.Unreadable) error { return u.take(ctx, f, data, fault) })
 	}
 	if err == nil {
 		err = u.reportEmbedded()
@@ -104,31 +103,34 @@ func (u *update) run(ctx context.Context) (stamp string, err error) {
 	return listing.Stamp, err
 }
 
-// compare drops the documents that have gone, and returns those to be read.
-func (u *update) compare(ctx context.Context, listing *source.Listing) (changed []source.File, err error) {
-	gone := maps.Clone(u.draft.Records)
-	for _, f := range listing.Files {
-		if f.Version == "" || f.Version != gone[f.Name].Version {
-			changed = append(changed, f)
+// compare drops the documents that have gone, and leaves in the listing those to be read.
+func (u *update) compare(ctx context.Context, listing *source.Listing) error {
+	var gone []string
+	for name := range u.draft.Records {
+		if !listing.Has(name) {
+			gone = append(gone, name)
 		}
-		delete(gone, f.Name)
 	}
-	u.total, u.processed, u.others = len(listing.Files), len(listing.Files)-len(changed), listing.Others
+	slices.Sort(gone)
+	u.total, u.others = len(listing.Files), listing.Others
+	listing.Files = slices.DeleteFunc(listing.Files, func(f source.File) bool {
+		return f.Version != "" && f.Version == u.draft.Records[f.Name].Version
+	})
 	waiting, err := u.unembedded()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	u.processed, u.embedLast = max(u.processed-waiting, 0), waiting > 0
+	u.processed, u.embedLast = max(u.total-len(listing.Files)-waiting, 0), waiting > 0
 	u.report()
-	for _, name := range slices.Sorted(maps.Keys(gone)) {
-		if gone[name].Fault == "" {
+	for _, name := range gone {
+		if u.draft.Records[name].Fault == "" {
 			u.dropped++
 		}
-		if err := u.draft.Drop(ctx, name); err != nil {
-			return nil, err
+		if err := cmp.Or(context.Cause(ctx), u.draft.Drop(name)); err != nil {
+			return err
 		}
 	}
-	return changed, nil
+	return nil
 }
 
 // unembedded counts the documents that lack a vector.

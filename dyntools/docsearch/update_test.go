@@ -48,7 +48,7 @@ func TestUpdatesEqualARebuild(t *testing.T) {
 	random, words := rand.New(rand.NewPCG(1, 2)), strings.Fields("heron ibis Café 数据库 документы \n\n#_ swan owl lark a b c d e f g h i j k l m n o p q")
 	scores := func() map[string]float64 {
 		found := map[string]float64{}
-		for _, r := range h.search("heron cafe 数据 документ", `, "limit": 200`).Results {
+		for _, r := range h.search("heron cafe 数据 документ 3 7", `, "limit": 200`).Results {
 			found[fmt.Sprint(r.Source, r.Headings, r.Text)] = r.Score
 		}
 		return found

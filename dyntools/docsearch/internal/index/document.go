@@ -12,10 +12,13 @@ import (
 // Put replaces a document's passages. Its record is empty until [Draft.Note], so one
 // that is cut off is read again by the next job.
 func (d *Draft) Put(ctx context.Context, name string, passages iter.Seq[passage.Passage]) error {
-	if err := d.Drop(ctx, name); err != nil {
+	if err := d.Drop(name); err != nil {
 		return err
 	}
 	id, err := d.exec(`INSERT INTO documents (name, version, digest, fault) VALUES (?, '', '', '')`, name)
+	if err == nil {
+		_, err = d.exec(`INSERT INTO name_terms (rowid, name) VALUES (?, ?)`, id, nameTerms(name))
+	}
 	if err != nil {
 		return err
 	}
@@ -34,7 +37,7 @@ func (d *Draft) Put(ctx context.Context, name string, passages iter.Seq[passage.
 func (d *Draft) addPassage(document int64, headings, text string) error {
 	id, err := d.exec(`INSERT INTO passages (document, headings, text) VALUES (?, ?, ?)`, document, headings, text)
 	if err == nil {
-		_, err = d.exec(`INSERT INTO terms (rowid, headings, text) VALUES (?, ?, ?)`, id, terms(headings), terms(text))
+		_, err = d.exec(`INSERT INTO passage_terms (rowid, headings, text) VALUES (?, ?, ?)`, id, terms(headings), terms(text))
 	}
 	return err
 }
@@ -54,42 +57,24 @@ func (d *Draft) Note(name string, record Record) error {
 }
 
 // Drop removes a document, if the draft has it.
-func (d *Draft) Drop(ctx context.Context, name string) error {
+func (d *Draft) Drop(name string) error {
 	record, known := d.Records[name]
 	if !known {
 		return nil
 	}
-	if err := d.Note(name, Record{}); err != nil {
-		return err
-	}
-	for ctx.Err() == nil {
-		batch, err := d.rows(`WHERE p.document = ? ORDER BY p.id LIMIT 256`, record.id)
-		if err != nil {
-			return err
-		}
-		for _, row := range batch {
-			if err := d.dropPassage(row); err != nil {
-				return err
-			}
-		}
-		if len(batch) == 0 {
-			delete(d.Records, name)
-			_, err := d.exec(`DELETE FROM documents WHERE id = ?`, record.id)
+	for _, statement := range []string{
+		`DELETE FROM passage_terms WHERE rowid IN (SELECT id FROM passages WHERE document = ?)`,
+		`DELETE FROM vectors WHERE passage IN (SELECT id FROM passages WHERE document = ?)`,
+		`DELETE FROM passages WHERE document = ?`,
+		`DELETE FROM name_terms WHERE rowid = ?`,
+		`DELETE FROM documents WHERE id = ?`,
+	} {
+		if _, err := d.exec(statement, record.id); err != nil {
 			return err
 		}
 	}
-	return context.Cause(ctx)
-}
-
-func (d *Draft) dropPassage(row Row) error {
-	_, err := d.exec(`INSERT INTO terms (terms, rowid, headings, text) VALUES ('delete', ?, ?, ?)`, row.id, terms(joinHeadings(row.Headings)), terms(row.Text))
-	if err == nil && row.id <= d.embedded {
-		_, err = d.exec(`DELETE FROM vectors WHERE rowid = ?`, row.id)
-	}
-	if err == nil {
-		_, err = d.exec(`DELETE FROM passages WHERE id = ?`, row.id)
-	}
-	return err
+	delete(d.Records, name)
+	return nil
 }
 
 // Row is a stored passage.

@@ -68,7 +68,7 @@ func (d *Draft) openDraft(ctx context.Context) (*Index, error) {
 func (d *Draft) adopt(ctx context.Context, recipe Recipe, open func(context.Context) (*Index, error)) (bool, error) {
 	x, err := open(ctx)
 	if err == nil {
-		if d.Records, err = x.Records(ctx); err == nil && x.Recipe == recipe {
+		if d.Records, err = x.records(ctx); err == nil && x.Recipe == recipe {
 			d.Index = x
 			return true, nil
 		}

@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"modernc.org/sqlite"
-	_ "modernc.org/sqlite/vec" // vec0
+	_ "modernc.org/sqlite/vec" // vec_distance_cosine
 )
 
 const (
@@ -26,20 +26,28 @@ const (
 	copyName      = "copy.db"
 )
 
-// format changes with the schema, and with how documents are read and split.
-const format = "1 " + analysis
+// format changes only with the schema or with how text becomes terms, and a release
+// must open every earlier one. A change in how documents are read goes in the [Recipe].
+const format = 1
 
+// Terms are deleted by their row, and not by giving FTS5 the same ones again, since a
+// build with later Unicode tables may make others of a text. The vectors are a plain
+// table, as the layout of sqlite-vec's own is not yet stable.
 const schema = `
 CREATE TABLE about (
-	format TEXT NOT NULL, reading TEXT NOT NULL, model TEXT NOT NULL,
+	format INTEGER NOT NULL, reading TEXT NOT NULL, model TEXT NOT NULL,
 	stamp TEXT NOT NULL DEFAULT '',
-	dimensions INTEGER NOT NULL DEFAULT 0, -- the table vectors exists once this is set
-	embedded INTEGER NOT NULL DEFAULT 0    -- passages up to this id have been embedded
+	dimensions INTEGER NOT NULL DEFAULT 0,
+	embedded INTEGER NOT NULL DEFAULT 0 -- passages up to this id have been embedded
 );
 CREATE TABLE documents (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, version TEXT NOT NULL, digest TEXT NOT NULL, fault TEXT NOT NULL);
-CREATE TABLE passages (id INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER NOT NULL, headings TEXT NOT NULL, text TEXT NOT NULL);
+CREATE TABLE passages ( -- those of a document have consecutive ids
+	id INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER NOT NULL, headings TEXT NOT NULL, text TEXT NOT NULL
+);
 CREATE INDEX passages_by_document ON passages (document);
-CREATE VIRTUAL TABLE terms USING fts5 (headings, text, content = '', tokenize = 'porter ascii');`
+CREATE TABLE vectors (passage INTEGER PRIMARY KEY, embedding BLOB NOT NULL); -- of float32
+CREATE VIRTUAL TABLE passage_terms USING fts5 (headings, text, content = '', contentless_delete = 1, tokenize = 'porter ascii');
+CREATE VIRTUAL TABLE name_terms USING fts5 (name, content = '', contentless_delete = 1, tokenize = 'porter ascii');`
 
 // Recipe is how an index was made. One with another recipe is not updated,
 // but made anew.
@@ -131,8 +139,8 @@ func unusable(ctx context.Context, err error) error {
 // Close drops what has not been committed.
 func (x *Index) Close() { _, _ = x.conn.Close(), x.db.Close() }
 
-// Records returns the documents by name.
-func (x *Index) Records(ctx context.Context) (map[string]Record, error) {
+// records returns the documents by name.
+func (x *Index) records(ctx context.Context) (map[string]Record, error) {
 	records := map[string]Record{}
 	err := x.each(ctx, func(rows *sql.Rows) error {
 		var name string

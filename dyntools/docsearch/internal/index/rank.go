@@ -17,13 +17,49 @@ type ranked struct {
 }
 
 // ByWords ranks by BM25 the passages that have any of a query's words. A word in a
-// heading counts twice.
+// heading counts twice, and a document's name adds a score of its own.
 func (x *Index) ByWords(ctx context.Context, query string, limit int) (Ranking, error) {
 	match := expression(query)
 	if match == "" {
 		return nil, nil
 	}
-	return x.rank(ctx, `SELECT rowid, -bm25(terms, 2, 1) FROM terms WHERE terms MATCH ? ORDER BY 2 DESC, rowid LIMIT ?`, match, limit)
+	ranking, err := x.rank(ctx, `SELECT rowid, -bm25(passage_terms, 2, 1) FROM passage_terms WHERE passage_terms MATCH ? ORDER BY rowid`, match)
+	if err != nil {
+		return nil, err
+	}
+	openings, err := x.scoreNames(ctx, match, ranking)
+	ranking = append(ranking, openings...)
+	slices.SortFunc(ranking, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.id, b.id)) })
+	return ranking[:min(limit, len(ranking))], err
+}
+
+// scoreNames adds the score of each name that matches to its document's passages in
+// found, which is in the order of ids. Of a document that has none there, it returns
+// the first. Were a name indexed with each passage instead, that of a long document
+// would count as a common word, and its passages would crowd out all others.
+func (x *Index) scoreNames(ctx context.Context, match string, found Ranking) (openings Ranking, err error) {
+	place := func(id int64) int {
+		at, _ := slices.BinarySearchFunc(found, id, func(r ranked, id int64) int { return cmp.Compare(r.id, id) })
+		return at
+	}
+	err = x.each(ctx, func(rows *sql.Rows) error {
+		var score float64
+		var first, last sql.NullInt64
+		if err := rows.Scan(&score, &first, &last); err != nil || !first.Valid {
+			return err
+		}
+		own := found[place(first.Int64):place(last.Int64+1)]
+		for i := range own {
+			own[i].score += score
+		}
+		if len(own) == 0 {
+			openings = append(openings, ranked{first.Int64, score})
+		}
+		return nil
+	}, `SELECT -bm25(name_terms),
+		(SELECT min(id) FROM passages WHERE document = name_terms.rowid), (SELECT max(id) FROM passages WHERE document = name_terms.rowid)
+		FROM name_terms WHERE name_terms MATCH ?`, match)
+	return openings, err
 }
 
 // ByMeaning ranks every passage by its cosine to a vector.
@@ -34,7 +70,7 @@ func (x *Index) ByMeaning(ctx context.Context, vector []float32, limit int) (Ran
 	if err := x.checkDimensions(vector); err != nil {
 		return nil, err
 	}
-	return x.rank(ctx, `SELECT rowid, 1 - distance FROM vectors WHERE embedding MATCH ? AND k = ? ORDER BY distance`, blob(vector), limit)
+	return x.rank(ctx, `SELECT passage, 1 - vec_distance_cosine(embedding, ?) FROM vectors ORDER BY 2 DESC, passage LIMIT ?`, blob(vector), limit)
 }
 
 func (x *Index) rank(ctx context.Context, query string, arguments ...any) (ranking Ranking, err error) {

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"path"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -10,10 +11,6 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 )
-
-// analysis names how text becomes terms. FTS5 keeps no copy of them here, and can
-// forget a passage only if it is given the same ones again.
-const analysis = "1 " + unicode.Version + " " + norm.Version
 
 // eachWord calls use with each run of letters and digits. A script that is written
 // without spaces makes runs of its own.
@@ -131,3 +128,6 @@ func terms(text string) string {
 	})
 	return out.String()
 }
+
+// nameTerms leaves out the extension, which tells nothing of a subject.
+func nameTerms(name string) string { return terms(strings.TrimSuffix(name, path.Ext(name))) }

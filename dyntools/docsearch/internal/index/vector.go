@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// maxDimensions is sqlite-vec's limit.
+// maxDimensions is twice what the largest common models give.
 const maxDimensions = 8192
 
 // Unembedded returns at most limit of the passages that still need a vector.
@@ -25,7 +25,7 @@ func (d *Draft) UnembeddedDocuments() (count int, err error) {
 // have been paid for.
 func (d *Draft) Embed(rows []Row, vectors [][]float32) error {
 	if d.dimensions == 0 {
-		if err := d.createVectors(len(vectors[0])); err != nil {
+		if err := d.setDimensions(len(vectors[0])); err != nil {
 			return err
 		}
 	}
@@ -38,7 +38,7 @@ func (d *Draft) Embed(rows []Row, vectors [][]float32) error {
 		if isZero(vectors[i]) {
 			continue
 		}
-		if _, err := d.exec(`INSERT INTO vectors (rowid, embedding) VALUES (?, ?)`, row.id, blob(vectors[i])); err != nil {
+		if _, err := d.exec(`INSERT INTO vectors (passage, embedding) VALUES (?, ?)`, row.id, blob(vectors[i])); err != nil {
 			return err
 		}
 	}
@@ -49,15 +49,12 @@ func (d *Draft) Embed(rows []Row, vectors [][]float32) error {
 	return d.Commit()
 }
 
-func (d *Draft) createVectors(dimensions int) error {
+func (d *Draft) setDimensions(dimensions int) error {
 	if dimensions > maxDimensions {
 		return fmt.Errorf("the model's vectors have %d dimensions, and an index takes at most %d", dimensions, maxDimensions)
 	}
-	_, err := d.exec(fmt.Sprintf(`CREATE VIRTUAL TABLE vectors USING vec0 (embedding float[%d] distance_metric=cosine, chunk_size=256)`, dimensions))
-	if err == nil {
-		_, err = d.exec(`UPDATE about SET dimensions = ?`, dimensions)
-		d.dimensions = dimensions
-	}
+	_, err := d.exec(`UPDATE about SET dimensions = ?`, dimensions)
+	d.dimensions = dimensions
 	return err
 }
 

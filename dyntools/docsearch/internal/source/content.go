@@ -14,11 +14,12 @@ const downloads = 8
 
 // Each calls use with the content of each file, in order, or with why it cannot be
 // read. It stops when use fails, or when the source as a whole does.
-func (l *Listing) Each(ctx context.Context, files []File, use func(f File, data []byte, fault *Unreadable) error) error {
+func (l *Listing) Each(ctx context.Context, use func(f File, data []byte, fault *Unreadable) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var fetchers sync.WaitGroup
 	defer fetchers.Wait()
 	defer cancel()
+	files := l.Files
 	var ahead []<-chan File
 	for i, f := range files {
 		if l.remote {

@@ -54,6 +54,12 @@ type Listing struct {
 	closers []func() error
 }
 
+// Has reports whether a file of that name is among the Files.
+func (l *Listing) Has(name string) bool {
+	_, found := slices.BinarySearchFunc(l.Files, name, func(f File, name string) int { return strings.Compare(f.Name, name) })
+	return found
+}
+
 // Close releases the listing's open files and connections.
 func (l *Listing) Close() {
 	for _, release := range l.closers {

@@ -13,12 +13,14 @@ const maxRow = 1 << 20
 
 // addCSV writes each row as a paragraph in which a value follows its column's name.
 // The header is the first row that fills more than half of the usual width; what
-// stands above it is a title. From a row that is too long, the file is plain text.
+// stands above it is a title. Once the names take too much room, the other rows are
+// a table. From a row that is too long, the file is plain text.
 func (o *outline) addCSV(source []byte) error {
 	source, comma, width := csvDialect(source)
 	var header []string
+	asTable := false
 	input := &io.LimitedReader{R: bytes.NewReader(source)}
-	for rows := csvReader(input, comma); !o.stopped; o.breakLine(2) {
+	for rows := csvReader(input, comma); !o.stopped; {
 		input.N = maxRow
 		start := rows.InputOffset()
 		row, err := rows.Read()
@@ -30,22 +32,35 @@ func (o *outline) addCSV(source []byte) error {
 			return nil
 		case err != nil:
 			return err
-		}
-		for i, cell := range row {
-			if row[i] = strings.TrimSpace(cell); row[i] == "" {
-				continue
-			}
-			label := ""
-			if i < len(header) {
-				label = header[i]
-			}
-			o.field(label, row[i], len(source))
+		case filled(row) == 0:
+		case header == nil || o.roomForLabels(len(source)):
+			o.record(header, row)
+		case !asTable:
+			asTable = true
+			o.row(header)
+			o.rule(len(header))
+			fallthrough
+		default:
+			o.row(row)
 		}
 		if header == nil && width > 1 && 2*filled(row) > width {
 			header = row
 		}
 	}
 	return nil
+}
+
+func (o *outline) record(header, row []string) {
+	for i, cell := range row {
+		label := ""
+		if i < len(header) {
+			label = strings.TrimSpace(header[i])
+		}
+		if cell = strings.TrimSpace(cell); cell != "" {
+			o.field(label, cell)
+		}
+	}
+	o.breakLine(2)
 }
 
 func filled(row []string) (count int) {

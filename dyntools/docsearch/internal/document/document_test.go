@@ -55,6 +55,9 @@ var cases = []struct{ name, content, want string }{
 
 	{"a.html", "<title>T</title><style>p{}</style><h1>A <em>b</em><a>¶</a></h1><p>one\n  t<b>w</b>o&amp;</p><script>x='<h2>'</script><h2>C</h2>d<br>e", "T|1:A b|one two&|2:C|d\ne"},
 	{"a.html", "<table><tr><td>a<td>b<tr><td>c</table><pre>x\n  y</pre><svg><svg></svg>no</svg><script/>z", "a b\nc\n\nx\n  y\n\nz"},
+	{"a.html", "<table><tr><th>a</th><th>b<tr><td><td><p>c</p><p>d</table>e", "| a | b |\n|---|---|\n| | c d |\n\ne"},
+	{"a.html", "<table><tr><th>a<td>b<tr><th>c<td>d", "| a | b |\n| c | d |"},
+	{"a.html", "<meta charset=utf-8><p>caf\xe9", "error: line 1 is not UTF-8; save the file as UTF-8, or set the tool's encoding"},
 	{"a.html", "<meta charset=windows-1251><p>\xe4\xee\xec", "дом"},
 	{"a.html", "<!--" + strings.Repeat(" ", 2000) + "--><p>дом", "дом"},
 	{"a.html", "<h1>Too <b>" + strings.Repeat(" ", longText) + "long<h2>B</h2>", "Too long|2:B"},
@@ -130,6 +133,8 @@ func TestLabelsDoNotMultiplyAFile(t *testing.T) {
 	content := strings.Repeat("h", 10_000) + ",b\n" + strings.Repeat("1,2\n", 10_000)
 	if got := read(t, Reader{}, "a.csv", content); len(got) > 2<<20 || strings.Count(got, "2") != 10_000 {
 		t.Errorf("%d bytes became %d", len(content), len(got))
+	} else if !strings.Contains(got, "h | b |\n|---|---|\n| 1 | 2 |\n| 1 | 2 |\n") {
+		t.Errorf("the last rows are no table: %q", got[len(got)-50:])
 	}
 }
 

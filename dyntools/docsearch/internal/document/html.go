@@ -13,12 +13,13 @@ import (
 )
 
 // pageEncoding is that of a page which is not Unicode: the one that it declares,
-// or else legacy, or else a browser's default.
+// or else legacy, or else a browser's default. One that declares UTF-8 is wrong.
 func pageEncoding(data []byte, legacy encoding.Encoding) encoding.Encoding {
-	if found, _, _ := charset.DetermineEncoding(data, ""); found != encoding.Encoding(charmap.Windows1252) || legacy == nil {
-		return found
+	found, name, _ := charset.DetermineEncoding(data, "")
+	if name == "utf-8" || found == encoding.Encoding(charmap.Windows1252) && legacy != nil {
+		return legacy
 	}
-	return legacy
+	return found
 }
 
 // page is the state of reading HTML. It goes by tokens, as a tree takes many times
@@ -30,6 +31,7 @@ type page struct {
 	preformatted bool
 	level        int // of the heading being read, or 0
 	title        outline
+	table        htmlTable
 }
 
 func (o *outline) addHTML(source []byte) {
@@ -38,6 +40,7 @@ func (o *outline) addHTML(source []byte) {
 		switch kind := tokens.Next(); kind {
 		case html.ErrorToken:
 			p.endHeading()
+			p.endRow()
 			return
 		case html.TextToken:
 			p.words(tokens.Text())
@@ -96,17 +99,35 @@ func (p *page) tag(name atom.Atom, kind html.TokenType) {
 			p.level = int(name.String()[1] - '0')
 		}
 	case atom.Pre:
-		p.preformatted = opens
-		p.breakLine(2)
-	case atom.P, atom.Title, atom.Table, atom.Ul, atom.Ol, atom.Dl, atom.Blockquote, atom.Section, atom.Article, atom.Hr,
+		p.preformatted = opens && !p.table.inRow()
+		p.endBlock(2)
+	case atom.Table:
+		p.endRow()
+		p.table = htmlTable{}
+		p.endBlock(2)
+	case atom.Tr:
+		p.endRow()
+		p.endBlock(1)
+	case atom.Td, atom.Th:
+		if opens {
+			p.openCell(name)
+		}
+	case atom.P, atom.Title, atom.Ul, atom.Ol, atom.Dl, atom.Blockquote, atom.Section, atom.Article, atom.Hr,
 		atom.Header, atom.Footer, atom.Nav, atom.Main, atom.Aside, atom.Figure, atom.Form, atom.Details:
-		p.title.space()
-		p.breakLine(2)
-	case atom.Br, atom.Div, atom.Li, atom.Tr, atom.Dt, atom.Dd, atom.Caption, atom.Figcaption, atom.Summary, atom.Address, atom.Option:
-		p.title.space()
-		p.breakLine(1)
-	case atom.Td, atom.Th, atom.Button, atom.Label, atom.Img, atom.Input, atom.Textarea:
+		p.endBlock(2)
+	case atom.Br, atom.Div, atom.Li, atom.Dt, atom.Dd, atom.Caption, atom.Figcaption, atom.Summary, atom.Address, atom.Option:
+		p.endBlock(1)
+	case atom.Button, atom.Label, atom.Img, atom.Input, atom.Textarea:
 		p.words([]byte(" "))
+	}
+}
+
+// endBlock breaks the line, but within a heading or a table's row it only parts words.
+func (p *page) endBlock(lineBreaks int) {
+	if p.title.space(); p.table.inRow() {
+		p.space()
+	} else {
+		p.breakLine(lineBreaks)
 	}
 }
 

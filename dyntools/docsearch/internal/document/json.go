@@ -61,7 +61,10 @@ func (o *outline) addValue(tokens *jsontext.Decoder, label string, fileSize int)
 	}
 	kind := token.Kind()
 	if kind != '{' && kind != '[' {
-		o.field(label, token.String(), fileSize)
+		if !o.roomForLabels(fileSize) {
+			label = ""
+		}
+		o.field(label, token.String())
 		return nil
 	}
 	for tokens.PeekKind() != '}' && tokens.PeekKind() != ']' {

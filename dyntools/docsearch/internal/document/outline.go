@@ -80,10 +80,15 @@ func (o *outline) space() {
 	}
 }
 
-// field writes a value of a record. Every record repeats its labels, so they are
-// left out once they have made the text many times as long as the file.
-func (o *outline) field(label, value string, fileSize int) {
-	if label != "" && o.given+o.text.Len() < 4*fileSize+1<<20 {
+// roomForLabels reports whether records may go on repeating their labels, which is
+// until those have made the text many times as long as the file.
+func (o *outline) roomForLabels(fileSize int) bool {
+	return o.given+o.text.Len() < 4*fileSize+1<<20
+}
+
+// field writes a value of a record, after its label if it has one.
+func (o *outline) field(label, value string) {
+	if label != "" {
 		o.text.WriteString(label)
 		o.text.WriteString(": ")
 	}

@@ -1,5 +1,5 @@
 // Package passage cuts a document into the pieces that a search returns. Nothing
-// is lost or repeated but the white space at a cut.
+// is lost but the white space at a cut, and nothing is repeated but a table's header.
 package passage
 
 import (
@@ -26,18 +26,19 @@ const evenOver = 128 << 10
 // Headings are text like any other.
 func Even(blocks iter.Seq[document.Block], size int) iter.Seq[Passage] {
 	return func(yield func(Passage) bool) {
+		s := splitter{size: size, yield: yield}
 		var texts []string
 		length := 0
 		for block := range blocks {
 			if length >= evenOver {
-				if !split(nil, strings.Join(texts, "\n\n"), size, yield) {
+				if !s.split(nil, strings.Join(texts, "\n\n")) {
 					return
 				}
 				texts, length = nil, 0
 			}
 			texts, length = append(texts, block.Text), length+len(block.Text)
 		}
-		split(nil, strings.Join(texts, "\n\n"), size, yield)
+		s.split(nil, strings.Join(texts, "\n\n"))
 	}
 }
 
@@ -45,33 +46,57 @@ func Even(blocks iter.Seq[document.Block], size int) iter.Seq[Passage] {
 // heading with nothing under it is its own text, so that it can be found.
 func ByHeadings(blocks iter.Seq[document.Block], size int) iter.Seq[Passage] {
 	return func(yield func(Passage) bool) {
+		s := splitter{size: size, yield: yield}
 		var levels []int
 		var chain []string
 		var last document.Block
 		for block := range blocks {
-			if block.Level > 0 && block.Level <= last.Level && !split(chain, last.Text, size, yield) {
+			if block.Level > 0 && block.Level <= last.Level && !s.split(chain, last.Text) {
 				return
 			}
 			if last = block; block.Level > 0 {
+				s.openTable = ""
 				above, _ := slices.BinarySearch(levels, block.Level)
 				levels, chain = append(levels[:above], block.Level), append(chain[:above:above], block.Text)
-			} else if !split(chain, block.Text, size, yield) {
+			} else if !s.split(chain, block.Text) {
 				return
 			}
 		}
 		if last.Level > 0 {
-			split(chain, last.Text, size, yield)
+			s.split(chain, last.Text)
 		}
 	}
 }
 
-func split(headings []string, text string, size int, yield func(Passage) bool) bool {
-	for text = strings.TrimSpace(text); text != ""; {
-		at := cut(text, size)
-		if !yield(Passage{headings, strings.TrimSpace(text[:at])}) {
+// splitter cuts a document's texts, one after another.
+type splitter struct {
+	size  int
+	yield func(Passage) bool
+	// openTable is the header of a table that the last text ended in, or "".
+	openTable string
+}
+
+// split reports whether more passages are wanted. One that begins within a table
+// begins with the table's header, if that leaves half of the room.
+func (s *splitter) split(headings []string, text string) bool {
+	text = strings.TrimSpace(text)
+	tables := findTables(text, s.openTable)
+	if s.openTable = ""; len(tables) > 0 && tables[len(tables)-1].end == len(text) {
+		s.openTable = tables[len(tables)-1].header
+	}
+	for rest := text; rest != ""; {
+		at, header := len(text)-len(rest), ""
+		for len(tables) > 0 && (tables[0].end <= at || tables[0].end == tables[0].rows || 2*len(tables[0].header) > s.size) {
+			tables = tables[1:]
+		}
+		if len(tables) > 0 && tables[0].start < at {
+			header, rest = tables[0].header, strings.TrimSpace(text[max(at, tables[0].rows):])
+		}
+		end := cut(rest, s.size-len(header))
+		if !s.yield(Passage{headings, header + strings.TrimSpace(rest[:end])}) {
 			return false
 		}
-		text = strings.TrimLeftFunc(text[at:], unicode.IsSpace)
+		rest = strings.TrimLeftFunc(rest[end:], unicode.IsSpace)
 	}
 	return true
 }
@@ -102,6 +127,7 @@ const (
 	word
 	line
 	sentence
+	row
 	paragraph
 )
 
@@ -114,6 +140,8 @@ func breakAt(text string, at int) int {
 	switch {
 	case strings.HasPrefix(text[at:], "\n\n"):
 		return paragraph
+	case last == '|' && next == '\n':
+		return row
 	case last == '。' || last == '！' || last == '？', unicode.IsSpace(next) && unicode.Is(unicode.Sentence_Terminal, last):
 		return sentence
 	case next == '\n':

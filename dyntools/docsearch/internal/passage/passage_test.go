@@ -2,9 +2,11 @@ package passage
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/document"
@@ -51,11 +53,35 @@ func TestPassagesAreEven(t *testing.T) {
 	}
 }
 
+func TestEveryPassageOfATableHasItsHeader(t *testing.T) {
+	const rows = 20_000 // which is more than one block
+	for name, content := range map[string]string{
+		"a.md":   "Birds\n\n| bird     | note |\n|:---------|------|\n| - | - |\n" + strings.Repeat("| heron | It waits. It is grey. |\n", rows) + "\n" + strings.Repeat("So on. ", 99),
+		"a.html": "<table><tr><th>bird<th><p>note</p>" + strings.Repeat("<tr><td>heron<td><p>It waits.<br>It is grey.", rows) + "</table>" + strings.Repeat("So on. ", 99),
+	} {
+		for _, split := range []func(iter.Seq[document.Block], int) iter.Seq[Passage]{Even, ByHeadings} {
+			found := 0
+			for p := range split(func(yield func(document.Block) bool) {
+				_ = document.Reader{}.Read(t.Context(), name, []byte(content), yield)
+			}, 300) {
+				own := strings.Count(p.Text, "\n| heron | It waits. It is grey. |")
+				if found += own; len(p.Text) > 300 || (own > 0) != strings.Contains(p.Text, "| note |\n|") {
+					t.Fatalf("%s has the passage %q", name, p.Text)
+				}
+			}
+			if found != rows {
+				t.Errorf("%s: %d of %d rows are whole", name, found, rows)
+			}
+		}
+	}
+}
+
 // FuzzSplit goes through the Markdown reader, so that its headings are fuzzed too.
 func FuzzSplit(f *testing.F) {
 	f.Add("# A\n\nOne. Two three\nfour.\n\n## B\nC\n===\n\n### D", uint16(8))
 	f.Add("苍鹭在水边。它等着鱼，很久。\u3000e\u0301e\u0301e\u0301", uint16(0))
 	f.Add("---\na: b\n---\n- a\n  # b\n```\n# c\n", uint16(3))
+	f.Add("a | b\n:--|--\n1 | 2\n3 | 4\n5 | 6\n7 | 8\n9 | 0\n\nc|\n-|\n# D", uint16(28))
 	f.Fuzz(func(t *testing.T, text string, extra uint16) {
 		size := utf8.UTFMax + int(extra)
 		blocks := slices.Collect(func(yield func(document.Block) bool) {
@@ -67,11 +93,12 @@ func FuzzSplit(f *testing.F) {
 				bodies.WriteString(block.Text)
 			}
 		}
-		if got := joined(t, slices.Collect(Even(slices.Values(blocks), size)), size); got != squeezed(all.String()) {
+		mayRepeat := strings.Contains(all.String(), "|") // a table's header
+		if got := joined(t, slices.Collect(Even(slices.Values(blocks), size)), size); !within(squeezed(all.String()), got) || !mayRepeat && got != squeezed(all.String()) {
 			t.Errorf("even passages hold %q of %q", got, all.String())
 		}
 		passages := slices.Collect(ByHeadings(slices.Values(blocks), size))
-		if got := joined(t, passages, size); !within(squeezed(bodies.String()), got) || !within(got, squeezed(all.String())) {
+		if got := joined(t, passages, size); !within(squeezed(bodies.String()), got) || !mayRepeat && !within(got, squeezed(all.String())) {
 			t.Errorf("sections hold %q of %q", got, all.String())
 		}
 		for _, block := range blocks {
@@ -93,7 +120,10 @@ func joined(t *testing.T, passages []Passage, size int) string {
 	return squeezed(all.String())
 }
 
-func squeezed(text string) string { return strings.Join(strings.Fields(text), "") }
+// squeezed drops white space, and what a table's rule is drawn with.
+func squeezed(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("|:-", r) }), "")
+}
 
 // within reports whether whole has the bytes of part, in order.
 func within(part, whole string) bool {

@@ -105,14 +105,26 @@ func (c azureContainer) list(ctx context.Context, prefix string) iter.Seq2[objec
 				yield(object{}, explainAzure(err))
 				return
 			}
-			for _, blob := range valueOf(page.Segment).BlobItems {
-				properties := valueOf(blob.Properties)
-				if !yield(object{valueOf(blob.Name), string(valueOf(properties.ETag)), valueOf(properties.ContentLength)}, nil) {
+			if page.Segment == nil {
+				yield(object{}, errNoListing)
+				return
+			}
+			for _, blob := range page.Segment.BlobItems {
+				if !yield(azureObject(blob), nil) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func azureObject(blob *container.BlobItem) object {
+	properties := valueOf(blob.Properties)
+	o := object{valueOf(blob.Name), string(valueOf(properties.ETag)), valueOf(properties.ContentLength)}
+	if valueOf(properties.ResourceType) == "directory" { // in an account with a hierarchical namespace
+		o.key += "/"
+	}
+	return o
 }
 
 func valueOf[T any](pointer *T) (value T) {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,11 +13,15 @@ import (
 
 // bucket is an S3 bucket or an Azure container.
 type bucket interface {
-	// list goes through every page, in the order of the keys.
+	// list goes through every page, in the order of the keys. A folder's ends in a slash.
 	list(ctx context.Context, prefix string) iter.Seq2[object, error]
 	// open fails with an [*Unreadable] if the fault is the object's alone.
 	open(ctx context.Context, key string) (io.ReadCloser, error)
 }
+
+// errNoListing is for a reply that the libraries take for an empty listing, which
+// would drop every document.
+var errNoListing = errors.New("the endpoint sent something other than a list of keys; check its address and port")
 
 type object struct {
 	key, tag string
@@ -30,19 +35,21 @@ func (l *Listing) addBucket(ctx context.Context, b bucket, prefix string) error 
 	if folder != "" && !strings.HasSuffix(folder, "/") {
 		folder += "/"
 	}
-	if err := l.addObjects(ctx, b, folder); err != nil || l.entries > 0 || folder == prefix {
-		return err
+	// An Azure account with real folders refuses to list what is below a file.
+	asFolder := l.addObjects(ctx, b, folder)
+	if l.entries > 0 || folder == prefix {
+		return asFolder
 	}
 	for first, err := range b.list(ctx, prefix) {
 		if err != nil {
-			return err
+			return cmp.Or(asFolder, err)
 		}
 		if first.key == prefix {
 			return l.addObject(ctx, b, first)
 		}
 		break
 	}
-	return errors.New("there is no such key, and none under it")
+	return cmp.Or(asFolder, context.Cause(ctx), errors.New("there is no such key, and none under it"))
 }
 
 func (l *Listing) addObjects(ctx context.Context, b bucket, folder string) error {
@@ -59,7 +66,8 @@ func (l *Listing) addObjects(ctx context.Context, b bucket, folder string) error
 			continue
 		}
 		l.remote = true
-		open := func(ctx context.Context) (io.ReadCloser, error) { return b.open(ctx, o.key) }
+		key := o.key // so that the rest of o is not kept
+		open := func(ctx context.Context) (io.ReadCloser, error) { return b.open(ctx, key) }
 		if l.add(File{Name: name, Version: o.version(), size: o.size, open: open}) {
 			room -= o.size
 		}

@@ -1,21 +1,16 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"net/http"
-	"net/url"
-	"os"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
-	"gopkg.in/ini.v1"
 )
 
 type s3Bucket struct {
@@ -46,75 +41,27 @@ func openS3(ctx context.Context, name string, transport http.RoundTripper, insta
 		return nil, fmt.Errorf("get the credentials: %w", withoutAddress(err))
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds: keys, Secure: endpoint.Scheme == "https", Region: region, Transport: transport, MaxRetries: 4,
+		Creds: keys, Secure: endpoint.Scheme == "https", Region: region, Transport: s3Replies{transport}, MaxRetries: 4,
 	})
 	return &s3Bucket{client, name, anonymous}, err
 }
 
-// s3Endpoint looks where the AWS command line does, in the same order.
-func s3Endpoint() (endpoint *url.URL, region string, err error) {
-	read := func(section string) (*ini.Section, error) {
-		return readProfile(os.Getenv("AWS_CONFIG_FILE"), ".aws/config", section)
-	}
-	section := "default"
-	if name := os.Getenv("AWS_PROFILE"); name != "" && name != section {
-		section = "profile " + name
-	}
-	profile, err := read(section)
+// s3Replies comes between the library and two replies that it misreads.
+type s3Replies struct{ http.RoundTripper }
+
+func (t s3Replies) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	services, err := read("services " + profile.Key("services").String())
-	if err != nil {
-		return nil, "", err
+	// An uploader may set this to 0, and the library gives no object unless it is a date.
+	response.Header.Del("Expires")
+	isPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+	if isPage && response.StatusCode == http.StatusOK && request.URL.Query().Has("list-type") {
+		_ = response.Body.Close()
+		return nil, errNoListing
 	}
-	address := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"),
-		nestedValue(services.Key("s3"), "endpoint_url"), profile.Key("endpoint_url").String(), "https://s3.amazonaws.com")
-	endpoint, err = url.Parse(address)
-	if err != nil || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		return nil, "", errors.New("the endpoint, from AWS_ENDPOINT_URL or the AWS config, must be written as https://host:port")
-	}
-	region = cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), profile.Key("region").String())
-	if endpoint.Host == "s3.amazonaws.com" && !strings.HasPrefix(region, "cn-") && !strings.HasPrefix(region, "us-gov-") {
-		region = "" // the client then asks where the bucket is, which may be another region than the user's
-	}
-	return endpoint, region, nil
-}
-
-func nestedValue(key *ini.Key, name string) string {
-	for _, line := range key.NestedValues() {
-		if left, value, _ := strings.Cut(line, "="); strings.TrimSpace(left) == name {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
-}
-
-// s3Credentials does not use the library's chain, which hides why a profile that
-// was named is of no use, and goes on without it.
-func s3Credentials(within *credentials.CredContext, instance bool) (keys *credentials.Credentials, anonymous bool, err error) {
-	sources := []*credentials.Credentials{credentials.NewEnvAWS(), credentials.NewFileAWSCredentials("", "")}
-	if instance {
-		sources = append(sources, credentials.NewIAM(""))
-	}
-	for _, keys := range sources {
-		value, err := keys.GetWithContext(within)
-		switch {
-		case err == nil && value.AccessKeyID != "" && value.SecretAccessKey != "":
-			return keys, false, nil
-		case err == nil, os.Getenv("AWS_PROFILE") == "" && lacksProfile(err):
-		case ini.IsErrDelimiterNotFound(err), ini.IsErrEmptyKeyName(err):
-			return nil, false, errors.New("the AWS credentials file has a line that is not name = value")
-		default:
-			return nil, false, err
-		}
-	}
-	return credentials.NewStatic("", "", "", credentials.SignatureAnonymous), true, nil
-}
-
-func lacksProfile(err error) bool {
-	_, homeless := os.UserHomeDir()
-	return errors.Is(err, fs.ErrNotExist) || err.Error() == `section "default" does not exist` || homeless != nil && err.Error() == homeless.Error()
+	return response, nil
 }
 
 func (b *s3Bucket) list(ctx context.Context, prefix string) iter.Seq2[object, error] {
@@ -130,7 +77,10 @@ func (b *s3Bucket) list(ctx context.Context, prefix string) iter.Seq2[object, er
 func (b *s3Bucket) open(ctx context.Context, key string) (io.ReadCloser, error) {
 	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, key, minio.GetObjectOptions{})
 	switch minio.ToErrorResponse(err).Code {
-	case "NoSuchKey", "AccessDenied", "InvalidObjectState":
+	case "NoSuchKey", "AccessDenied",
+		"InvalidObjectState", // it is archived
+		"InvalidRequest",     // it is encrypted with its owner's own key
+		"KMS.DisabledException", "KMS.KMSInvalidStateException", "KMS.NotFoundException", "KMS.AccessDeniedException":
 		return nil, &Unreadable{b.explain(err)}
 	}
 	return body, b.explain(err)
@@ -142,8 +92,10 @@ func (b *s3Bucket) explain(err error) error {
 	switch {
 	case !ok:
 		return withoutAddress(err)
+	case refusal.StatusCode == 0: // the library's own
+		return fmt.Errorf("the server's reply is not S3's: %.200s", refusal.Message)
 	case b.anonymous && refusal.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("the server answered 403 %s, and no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE or instance_credentials", refusal.Code)
+		return fmt.Errorf("the server answered 403 %s, and no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE (whose role_arn is not assumed) or instance_credentials", refusal.Code)
 	}
 	return fmt.Errorf("the server answered %d %s", refusal.StatusCode, refusal.Code)
 }

@@ -56,6 +56,7 @@ func TestAFailureLeavesOnePost(t *testing.T) {
 		"moderation":        {standin.Fail(400, "moderation_blocked", "Rejected."), failed, "moderation blocked"},
 		"moderation event":  {streaming(`data: {"type":"error","error":{"code":"moderation_blocked"}}`), failed, "moderation blocked"},
 		"quota":             {standin.Fail(429, "insufficient_quota", "No credit."), failed, "check their plan and billing"},
+		"spend limit":       {standin.Fail(429, "project_spend_limit_exceeded", "Limit."), failed, "check their plan and billing"},
 		"rate limit":        {withHeader("Retry-After", "17", standin.Fail(429, "rate_limit_exceeded", "Slow down.")), failed, "Wait 17 seconds"},
 		"moderation in 200": {standin.Fail(200, "moderation_blocked", "Rejected."), failed, "moderation blocked"},
 		"error in 200":      {standin.Fail(200, "server_error", "Overloaded"), unknown, "failed while it worked (Overloaded)"},

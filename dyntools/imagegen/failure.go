@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -40,6 +43,21 @@ type apiError struct {
 	Type    string `json:"type"`
 }
 
+// errorMember is the member "error" of a reply or an event. As in OpenAI's npm client
+// it may also be a string, and an empty one or false is no error.
+type errorMember struct{ fault *apiError }
+
+func (m *errorMember) UnmarshalJSON(value []byte) error {
+	var said string
+	if jsontext.Value(value).Kind() == '{' {
+		m.fault = &apiError{}
+		_ = jsonv2.Unmarshal(value, m.fault, lenient()) // it is an error, whatever its fields
+	} else if jsonv2.Unmarshal(value, &said, lenient()) == nil && said != "" {
+		m.fault = &apiError{Message: said}
+	}
+	return nil
+}
+
 func (e *apiError) Error() string { return cmp.Or(quote(e.Message), "it gave no reason") }
 
 func (e *apiError) is(codes ...string) bool {
@@ -56,7 +74,8 @@ func (e *apiError) explain() error {
 	switch {
 	case e.is("moderation_blocked", "content_policy_violation"):
 		return failf("The Images API's moderation blocked the prompt or an image (%v). Do not send it again as it is: tell the person, who may want to change it.", e)
-	case e.is("insufficient_quota", "billing_hard_limit_reached"):
+	case e.is("insufficient_quota", "billing_hard_limit_reached", "billing_not_active", "credit_balance_exhausted",
+		"project_spend_limit_exceeded", "organization_spend_limit_exceeded", "organization_usage_limit_exceeded"):
 		return failf("The account's quota is used up (%v). Trying again will not help: tell the person to check their plan and billing.", e)
 	}
 	return nil
@@ -78,7 +97,7 @@ func refusal(response *http.Response) error {
 	case fault.explain() != nil:
 		return fault.explain()
 	case status == http.StatusTooManyRequests:
-		return failf("The Images API's rate limit was reached (%v). No image was made. Wait %s, then call again.", fault, retryAfter(response))
+		return failf("The Images API's rate limit was reached (%v). No image was made. Wait %s, then call again.", fault, retryAfter(response.Header, time.Now()))
 	case status < 400:
 		return failf("The Images API answered %d, a redirect, which is never followed with a paid request. Tell the person to correct the base URL.", status)
 	case slices.Contains(badArguments(), status) && fault.Param != any("model") && !fault.is("model_not_found"):
@@ -92,9 +111,18 @@ func badArguments() []int {
 	return []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity}
 }
 
-func retryAfter(response *http.Response) string {
-	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil {
-		return fmt.Sprintf("%d seconds", seconds)
+// retryAfter reads the forms that OpenAI's clients do, in their order.
+func retryAfter(header http.Header, now time.Time) string {
+	seconds := 0.0
+	if milliseconds, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
+		seconds = milliseconds / 1000
+	} else if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		seconds = date.Sub(now).Seconds()
+	} else {
+		seconds, _ = strconv.ParseFloat(header.Get("Retry-After"), 64)
+	}
+	if seconds > 0 && seconds < math.MaxInt32 {
+		return fmt.Sprintf("%.0f seconds", max(math.Ceil(seconds), 2))
 	}
 	return "a minute"
 }

@@ -5,9 +5,11 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 )
@@ -63,6 +65,7 @@ func spellings() []string {
 	return []string{
 		"data: " + final + "\n\n",
 		"data:" + final,
+		`data: {"error":false,` + final[1:],
 		": ping\r\n\r\ndata: broken\r\n\r\nid: 1\r\ndata: " + final + "\r\n\r\ndata: [DONE]\r\n\r\n",
 		"event: image_generation.completed\ndata: {\ndata: \"b64_json\": \"" + image + "\", \"revised_prompt\": null}\n\n",
 		`{"created":1,"data":[{"b64_json":"` + image[:4] + `\n` + image[4:] + `","revised_prompt":null}],"error":null}`,
@@ -77,6 +80,26 @@ func TestEverySpellingOfAReplyGivesItsImage(t *testing.T) {
 			if got, err := read(body); err != nil || len(got.images) != 1 || !bytes.Equal(got.images[0].data, []byte(tinyPNG)) {
 				t.Errorf("%q: got %+v, %v", reply, got, err)
 			}
+		}
+	}
+}
+
+func TestAnErrorMayBeAString(t *testing.T) {
+	for _, reply := range []string{`{"error":"No capacity"}`, `data: {"error":"No capacity"}`} {
+		if _, err := read(strings.NewReader(reply)); !errors.Is(err, dyntools.ErrUnknownOutcome) || !strings.Contains(err.Error(), "(No capacity)") {
+			t.Errorf("%s: got %v", reply, err)
+		}
+	}
+}
+
+func TestRetryAfter(t *testing.T) {
+	now := time.Unix(1e9, 0).UTC()
+	for values, want := range map[[2]string]string{
+		{"17"}: "17 seconds", {"2.5"}: "3 seconds", {"60", "4200"}: "5 seconds", {now.Add(time.Hour).Format(http.TimeFormat)}: "3600 seconds",
+		{}: "a minute", {"NaN"}: "a minute", {"-1"}: "a minute", {"1e99"}: "a minute",
+	} {
+		if got := retryAfter(http.Header{"Retry-After": {values[0]}, "Retry-After-Ms": {values[1]}}, now); got != want {
+			t.Errorf("%q: got %s, want %s", values, got, want)
 		}
 	}
 }

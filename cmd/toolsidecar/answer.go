@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"path/filepath"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -116,11 +116,11 @@ func valueFor(kind protocol.InteractionKind, values []string) (json.RawMessage, 
 		}
 		return text, nil
 	}
-	var form jsontext.Value
-	if err := jsonv2.Unmarshal([]byte(values[0]), &form); err != nil {
+	form, err := parseJSON([]byte(values[0]))
+	if err != nil {
 		return nil, fmt.Errorf("the VALUE for a form must be a JSON object: %w", err)
 	}
-	return json.RawMessage(form), nil
+	return form, nil
 }
 
 // record stores an answer in the user's name, and says what became of it.
@@ -146,4 +146,28 @@ func userName() string {
 		return current.Username
 	}
 	return cmp.Or(os.Getenv("USER"), fmt.Sprint("uid ", os.Getuid()))
+}
+
+// answerCommand spells the command that answers a question of this state file.
+func (s *setup) answerCommand(question protocol.Interaction) string {
+	command := "toolsidecar answer " + shellWord(question.ID)
+	if question.Kind != protocol.KindApproval {
+		command += " VALUE"
+	}
+	return command + s.answerFlags()
+}
+
+// answerFlags spells the flags that lead to this state, each after a space. They
+// are typed in another terminal, which has its own folder and variables.
+func (s *setup) answerFlags() (flags string) {
+	if state := s.namedState(); state != "" {
+		if absolute, err := filepath.Abs(state); err == nil {
+			state = absolute
+		}
+		flags += " --state " + shellWord(state)
+	}
+	if s.agent != defaultAgent {
+		flags += " --agent " + shellWord(string(s.agent))
+	}
+	return flags
 }

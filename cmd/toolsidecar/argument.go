@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
@@ -81,4 +82,12 @@ func splitWords(flags *pflag.FlagSet, words []string, mixed bool) (own, foreign 
 		}
 	}
 	return own, foreign
+}
+
+// shellWord spells a word of a command line that is shown to a person.
+func shellWord(word string) string {
+	if plain, _ := regexp.MatchString(`^[\w./:-]+$`, word); plain {
+		return word
+	}
+	return console.Line("'" + strings.ReplaceAll(word, "'", `'\''`) + "'")
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
@@ -72,9 +71,9 @@ func readForm(word string) (json.RawMessage, error) {
 			return nil, err
 		}
 	}
-	var form jsontext.Value
-	if err := jsonv2.Unmarshal(text, &form); err != nil {
+	form, err := parseJSON(text)
+	if err != nil {
 		return nil, fmt.Errorf("not valid JSON: %w", err)
 	}
-	return json.RawMessage(form), nil
+	return form, nil
 }

@@ -1,14 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
 	"sync"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
@@ -95,41 +91,4 @@ func (a *attendant) prompt(ctx context.Context, question protocol.Interaction) {
 	case err != nil:
 		fmt.Fprintln(os.Stderr, "The answer was not taken:", console.Line(err.Error()))
 	}
-}
-
-// answerCommand spells the command that answers a question of this state file.
-func (s *setup) answerCommand(question protocol.Interaction) string {
-	words := []string{"toolsidecar", "answer", shellWord(question.ID)}
-	if question.Kind != protocol.KindApproval {
-		words = append(words, "VALUE")
-	}
-	return console.Line(strings.Join(words, " ")) + s.answerFlags(string(s.state))
-}
-
-// hostedAnswerFlags is answerFlags for a process that a host has started, whose
-// folder and variables are not those of the person's terminal.
-func (s *setup) hostedAnswerFlags() string {
-	state := cmp.Or(string(s.state), os.Getenv("TOOLSIDECAR_STATE"))
-	if absolute, err := filepath.Abs(state); err == nil && state != "" {
-		state = absolute
-	}
-	return s.answerFlags(state)
-}
-
-// answerFlags spells the flags that lead to a state, each after a space.
-func (s *setup) answerFlags(state string) (flags string) {
-	if state != "" {
-		flags += " --state " + shellWord(state)
-	}
-	if s.agent != "default" {
-		flags += " --agent " + shellWord(string(s.agent))
-	}
-	return console.Line(flags)
-}
-
-func shellWord(word string) string {
-	if plain, _ := regexp.MatchString(`^[\w./:-]+$`, word); plain {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -13,12 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
@@ -147,20 +142,11 @@ func readArguments(word string, limit int) (json.RawMessage, error) {
 			return nil, fmt.Errorf("read the arguments: %w", err)
 		}
 	}
-	var arguments jsontext.Value
-	if err := jsonv2.Unmarshal(text, &arguments); err != nil {
+	arguments, err := parseJSON(text)
+	if err != nil {
 		return nil, fmt.Errorf(`the arguments must be JSON, as in '{"name": "value"}': %w`, err)
 	}
-	return json.RawMessage(arguments), nil
-}
-
-// readText reads UTF-8, or UTF-16 with a byte order mark.
-func readText(in io.Reader, limit int) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
-	if len(text) > limit {
-		return nil, fmt.Errorf("it is more than %s", humanize.IBytes(uint64(limit)))
-	}
-	return text, err
+	return arguments, nil
 }
 
 func (f *callFlags) print(result protocol.CallResult) error {

@@ -10,6 +10,15 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+// addCompletion adds cobra's command. Left alone, that answers an unknown shell
+// with its help and exit code 0, which a person would save as the script.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	cmd, _, _ := root.Find([]string{"completion"}) // it has just been added
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+}
+
 func completeFlag(cmd *cobra.Command, flag string, choices ...string) {
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }

@@ -35,7 +35,9 @@ func addHTTP(cmd *cobra.Command, s *setup) *httpDoor {
 }
 
 func (d *httpDoor) listen() (err error) {
-	if d.address == "" {
+	if d.address == "" && len(d.hosts) > 0 {
+		return usagef("--http-host needs --http")
+	} else if d.address == "" {
 		return nil
 	}
 	if _, _, err := net.SplitHostPort(string(d.address)); err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -58,16 +57,20 @@ func (f *initFlags) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if len(args) == 0 {
-		err = f.each(interruptible, rt)
-	} else {
-		var job protocol.InitJob
-		if job, err = f.act(interruptible, rt, args[0]); err == nil && f.json {
-			err = errors.Join(printJSON(job), f.verdict(job))
-		} else if err == nil {
-			err = f.verdict(job)
-		}
+		return errors.Join(f.each(interruptible, rt), rt.Close())
 	}
-	return errors.Join(err, rt.Close())
+	return errors.Join(f.one(interruptible, rt, args[0]), rt.Close())
+}
+
+func (f *initFlags) one(ctx context.Context, rt *dyntools.Runtime, tool string) error {
+	job, err := f.act(ctx, rt, tool)
+	if err != nil {
+		return err
+	}
+	if f.json {
+		err = printJSON(job)
+	}
+	return errors.Join(err, f.report(job))
 }
 
 // each acts on every tool that has an init job. One's failure does not stop the rest.
@@ -87,7 +90,7 @@ func (f *initFlags) each(ctx context.Context, rt *dyntools.Runtime) error {
 			fmt.Fprintf(os.Stderr, "%s: no job yet\n", tool.Name)
 			continue
 		} else if err == nil {
-			jobs, err = append(jobs, job), f.verdict(job)
+			jobs, err = append(jobs, job), f.report(job)
 		}
 		if errs = append(errs, err); ctx.Err() != nil {
 			break
@@ -122,74 +125,14 @@ func (f *initFlags) act(ctx context.Context, rt *dyntools.Runtime, tool string) 
 	return awaitJobs(ctx, rt, meter)[0], nil
 }
 
-// verdict prints how a job stands. The failure of one that this command ran is
+// report prints how a job stands. The failure of one that this command ran is
 // an error.
-func (f *initFlags) verdict(job protocol.InitJob) error {
+func (f *initFlags) report(job protocol.InitJob) error {
 	if job.State == protocol.InitFailed && !f.status && !f.cancel {
 		return errors.New(describeJob(job))
 	} else if f.json {
 		return nil
 	}
 	_, err := fmt.Println(describeJob(job))
-	return err
-}
-
-// awaitJobs shows this process's jobs until they have ended, and returns them.
-// When ctx ends it suspends the runtime, which stops them.
-func awaitJobs(ctx context.Context, rt *dyntools.Runtime, meter *console.Meter) []protocol.InitJob {
-	defer context.AfterFunc(ctx, func() { rt.Suspend() })()
-	meter.Show()
-	_, _ = rt.AwaitInit().Wait(context.WithoutCancel(ctx)) // it cannot fail
-	return meter.Jobs()
-}
-
-// finishJobs sees through the jobs that a call by hand has started, which would
-// otherwise end with the process.
-func finishJobs(ctx context.Context, rt *dyntools.Runtime, meter *console.Meter) error {
-	if slices.ContainsFunc(meter.Jobs(), func(job protocol.InitJob) bool { return job.State.Active() }) && ctx.Err() == nil {
-		fmt.Fprintln(os.Stderr, "\nThe call started an init job. Waiting for it; Ctrl-C stops it, and the next goes on from there.")
-	}
-	var errs []error
-	for _, job := range awaitJobs(ctx, rt, meter) {
-		if job.State == protocol.InitFailed {
-			errs = append(errs, errors.New(describeJob(job)))
-		} else {
-			fmt.Fprintln(os.Stderr, describeJob(job))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func describeJob(job protocol.InitJob) string {
-	text := fmt.Sprintf("%s: %s", job.Tool, job.State)
-	if job.State == protocol.InitCompleted && job.StartedAt != nil {
-		text += fmt.Sprintf(" in %v", job.CompletedAt.Sub(*job.StartedAt).Round(10*time.Millisecond))
-	} else if p := job.Progress; p.TotalDocuments > 0 {
-		text += fmt.Sprintf(" at %d/%d", p.DocumentsProcessed, p.TotalDocuments)
-	}
-	if job.ErrorDetail != nil {
-		text += ": " + console.Line(*job.ErrorDetail)
-	}
-	if job.Message != "" && job.State == protocol.InitFailed {
-		text += "\n  Its last message: " + console.Line(job.Message)
-	} else if job.Message != "" {
-		text += "\n  " + console.Line(job.Message)
-	}
-	return text
-}
-
-// addInitStatus fills in a list that was made without the state file.
-func (s *setup) addInitStatus(ctx context.Context, tools []protocol.Tool) error {
-	if !slices.ContainsFunc(tools, func(t protocol.Tool) bool { return t.SupportsInit }) {
-		return nil
-	}
-	err := s.withState(ctx, func(rt *dyntools.Runtime) error {
-		jobs, err := rt.InitJobs().Wait(ctx)
-		protocol.SetInitStatus(tools, jobs)
-		return err
-	})
-	if errors.Is(err, errNoState) {
-		return nil
-	}
 	return err
 }

@@ -22,8 +22,7 @@ func (*logLevel) Type() string     { return "level" }
 
 func (l *logLevel) Set(value string) error {
 	level, known := map[string]zerolog.Level{
-		"trace": zerolog.TraceLevel, "debug": zerolog.DebugLevel, "info": zerolog.InfoLevel,
-		"warn": zerolog.WarnLevel, "warning": zerolog.WarnLevel, "error": zerolog.ErrorLevel, "off": zerolog.Disabled,
+		"debug": zerolog.DebugLevel, "info": zerolog.InfoLevel, "warn": zerolog.WarnLevel, "error": zerolog.ErrorLevel, "off": zerolog.Disabled,
 	}[strings.ToLower(value)]
 	if !known {
 		return errors.New("it must be debug, info, warn, error or off")

@@ -85,5 +85,7 @@ func newRoot() *cobra.Command {
 	group("Answer and look back", newInbox(), newAnswer(), newLog(), newArtifacts())
 	group("Inside a tool's script", newAsk(), newProgress())
 	root.AddCommand(newSchema(), newVersion(), newProgramEngine(), newPDFReader())
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v too
+	addCompletion(root)
 	return root
 }

@@ -6,13 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/mcpserver"
 )
 
 type mcpFlags struct {
 	*setup
-	ask    audience
+	ask    *audience
 	thread name
 }
 
@@ -30,10 +32,8 @@ itself: use --ask inbox there. It ends as 'toolsidecar serve' does.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	f := &mcpFlags{setup: addSetup(cmd), ask: "client"}
-	cmd.Flags().Var(&f.ask, "ask", "`WHERE` questions go: client, or inbox if no person is behind the host")
+	f := &mcpFlags{setup: addSetup(cmd), ask: addAsk(cmd)}
 	cmd.Flags().Var(&f.thread, "thread", "the thread's `ID`, if the host names none (default: one for each host and folder)")
-	completeFlag(cmd, "ask", "client", "inbox")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) }
 	return cmd
 }
@@ -42,18 +42,10 @@ func (f *mcpFlags) run(ctx context.Context) error {
 	if err := protocol.CheckID("--thread", string(f.thread)); err != nil && f.thread != "" {
 		return usageError{err}
 	}
-	hosted, stop := whileHosted(ctx)
-	defer stop()
-	cfg, err := f.load()
-	if err != nil {
-		return err
-	}
-	rt, err := f.open(ctx, cfg)
-	if err != nil {
-		return err
-	}
-	return mcpserver.Serve(hosted, rt, os.Stdin, os.Stdout, mcpserver.Options{
-		ServerInfo: version().Peer, Thread: string(f.thread), Inbox: f.ask == "inbox", Log: f.logger(),
-		AnswerFlags: f.hostedAnswerFlags(), Limits: cfg.Limits(),
+	return f.onStdio(ctx, func(ctx context.Context, cfg *config.Config, rt *dyntools.Runtime) error {
+		return mcpserver.Serve(ctx, rt, os.Stdin, os.Stdout, mcpserver.Options{
+			ServerInfo: version().Peer, Thread: string(f.thread), Inbox: f.ask.inbox(), Log: f.logger(),
+			AnswerFlags: f.answerFlags(), Limits: cfg.Limits(),
+		})
 	})
 }

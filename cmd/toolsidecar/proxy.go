@@ -8,39 +8,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/rpc/proxy"
 )
 
 // proxyFlags are the flags of the doors that run Codex.
 type proxyFlags struct {
 	*setup
-	ask audience
-}
-
-// audience is the value of --ask.
-type audience string
-
-func (a *audience) String() string { return string(*a) }
-func (*audience) Type() string     { return "string" }
-
-func (a *audience) Set(value string) error {
-	if *a = audience(value); value != "client" && value != "inbox" {
-		return errors.New("it must be client or inbox")
-	}
-	return nil
+	ask *audience
 }
 
 func addProxyFlags(cmd *cobra.Command) *proxyFlags {
-	f := &proxyFlags{setup: addSetup(cmd), ask: "client"}
-	cmd.Flags().Var(&f.ask, "ask", "`WHERE` questions go: client, or inbox if no person is behind the client")
-	completeFlag(cmd, "ask", "client", "inbox")
-	return f
+	return &proxyFlags{setup: addSetup(cmd), ask: addAsk(cmd)}
 }
 
 func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
 	return proxy.Options{
-		Inbox: f.ask == "inbox", Env: cfg.CodexEnv(os.Environ()), Stderr: os.Stderr, Log: f.logger(),
-		AnswerFlags: f.hostedAnswerFlags(), Limits: cfg.Limits(),
+		Inbox: f.ask.inbox(), Env: cfg.CodexEnv(os.Environ()), Stderr: os.Stderr, Log: f.logger(),
+		AnswerFlags: f.answerFlags(), Limits: cfg.Limits(),
 	}
 }
 
@@ -69,20 +54,12 @@ is Codex's.`,
 }
 
 func (f *proxyFlags) run(ctx context.Context, command []string) error {
-	hosted, stop := whileHosted(ctx)
-	defer stop()
-	cfg, err := f.load()
-	if err != nil {
-		return err
-	}
-	rt, err := f.open(ctx, cfg)
-	if err != nil {
-		return err
-	}
-	options := f.options(cfg)
-	options.Command = command
-	code, err := proxy.Run(hosted, rt, os.Stdin, os.Stdout, options)
-	return exitAs(code, errors.Join(err, rt.Close()))
+	return f.onStdio(ctx, func(ctx context.Context, cfg *config.Config, rt *dyntools.Runtime) error {
+		options := f.options(cfg)
+		options.Command = command
+		code, err := proxy.Run(ctx, rt, os.Stdin, os.Stdout, options)
+		return exitAs(code, errors.Join(err, rt.Close()))
+	})
 }
 
 // exitAs passes on Codex's exit code, along with what went wrong on our side.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/rpc"
 )
 
@@ -35,21 +37,10 @@ $TOOLSIDECAR_HTTP_TOKEN. If stdin is the null device, it then runs until a signa
 }
 
 func serve(ctx context.Context, s *setup, door *httpDoor) error {
-	hosted, stop := whileHosted(ctx)
-	defer stop()
-	cfg, err := s.load()
-	if err != nil {
-		return err
-	}
 	if err := door.listen(); err != nil {
 		return err
 	}
-	rt, err := s.open(ctx, cfg)
-	if err != nil {
-		return err
-	}
-	return rpc.Serve(hosted, rt, door.start(hosted, rt), os.Stdout, rpc.Options{
-		ServerInfo: version().Peer, Log: s.logger(),
-		Limits: cfg.Limits(),
+	return s.onStdio(ctx, func(ctx context.Context, cfg *config.Config, rt *dyntools.Runtime) error {
+		return rpc.Serve(ctx, rt, door.start(ctx, rt), os.Stdout, rpc.Options{ServerInfo: version().Peer, Log: s.logger(), Limits: cfg.Limits()})
 	})
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+const defaultAgent = "default"
+
 // errNoState says that no state file has been made yet.
 var errNoState = errors.New("there is no state file")
 
@@ -45,7 +47,7 @@ func (n *name) Set(value string) error {
 
 // addSetup gives a command the shared flags.
 func addSetup(cmd *cobra.Command) *setup {
-	s := &setup{agent: "default", level: logLevel(zerolog.WarnLevel)}
+	s := &setup{agent: defaultAgent, level: logLevel(zerolog.WarnLevel)}
 	flags := cmd.Flags()
 	flags.Var(&s.config, "config", "the config `FILE` (default $TOOLSIDECAR_CONFIG, else the user's)")
 	flags.Var(&s.state, "state", "the state `FILE` (default $TOOLSIDECAR_STATE, else the user's)")
@@ -68,8 +70,11 @@ func (s *setup) load() (*config.Config, error) {
 	return config.Load(cmp.Or(string(s.config), os.Getenv("TOOLSIDECAR_CONFIG")))
 }
 
+// namedState is empty where the state file is the user's default one.
+func (s *setup) namedState() string { return cmp.Or(string(s.state), os.Getenv("TOOLSIDECAR_STATE")) }
+
 func (s *setup) statePath() (string, error) {
-	if path := cmp.Or(string(s.state), os.Getenv("TOOLSIDECAR_STATE")); path != "" {
+	if path := s.namedState(); path != "" {
 		return path, nil
 	}
 	return config.DefaultState()

@@ -23,16 +23,3 @@ func untilTerminated(ctx context.Context, others ...os.Signal) (context.Context,
 	}
 	return signal.NotifyContext(ctx, ending...)
 }
-
-// whileHosted is untilSignal for a door that speaks on stdout. Its context also
-// ends when the host closes that.
-func whileHosted(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := untilSignal(ctx)
-	ctx, cancel := context.WithCancel(ctx)
-	unwatch := watchStdout(cancel)
-	return ctx, func() {
-		unwatch()
-		cancel()
-		stop()
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -89,4 +91,20 @@ func toolCells(tool protocol.Tool) []string {
 	}
 	summary, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n")
 	return []string{tool.Name, tool.Type, strings.Join(arguments, ", "), clip(strings.TrimSpace(summary), 100)}
+}
+
+// addInitStatus fills in a list that was made without the state file.
+func (s *setup) addInitStatus(ctx context.Context, tools []protocol.Tool) error {
+	if !slices.ContainsFunc(tools, func(t protocol.Tool) bool { return t.SupportsInit }) {
+		return nil
+	}
+	err := s.withState(ctx, func(rt *dyntools.Runtime) error {
+		jobs, err := rt.InitJobs().Wait(ctx)
+		protocol.SetInitStatus(tools, jobs)
+		return err
+	})
+	if errors.Is(err, errNoState) {
+		return nil
+	}
+	return err
 }

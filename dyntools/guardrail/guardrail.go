@@ -7,44 +7,39 @@ package guardrail
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
-// Stage says what a guardrail checks.
-type Stage string
+// marker stands in for what [Redact] takes out.
+const marker = "[redacted]"
 
-// The stages.
-const (
-	Input  Stage = "input"
-	Output Stage = "output"
-)
-
-// Marker stands in for what [Redact] takes out.
-const Marker = "[redacted]"
-
-// Deny rejects arguments, or output, in which the expression is found. In JSON
-// it searches each decoded string, name and number, and the whole text,
-// both compact and spaced as it came.
-func Deny(on Stage, expression string) (dyntools.Option, error) {
+// DenyInput rejects arguments in which the expression is found. It searches each
+// decoded string, name and number, and the whole JSON text, both compact and
+// spaced as it came.
+func DenyInput(expression string) (dyntools.Option, error) {
 	p, err := compile(expression)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case on == Input:
-		return dyntools.InputGuardrail(p.denyInput), nil
-	case on == Output:
-		return dyntools.OutputGuardrail(p.denyOutput), nil
 	}
-	return nil, fmt.Errorf("the stage must be %q or %q, not %q", Input, Output, on)
+	return dyntools.InputGuardrail(p.denyInput), nil
 }
 
-// Redact puts [Marker] in place of each match in a tool's output, which it
-// searches as [Deny] does. JSON stays JSON, where a number with a match becomes a
-// string. Only if a match takes away its syntax, or makes two names one, does it
-// become text.
+// DenyOutput rejects output in which the expression is found. It searches text as
+// it stands, and JSON as [DenyInput] does.
+func DenyOutput(expression string) (dyntools.Option, error) {
+	p, err := compile(expression)
+	if err != nil {
+		return nil, err
+	}
+	return dyntools.OutputGuardrail(p.denyOutput), nil
+}
+
+// Redact puts "[redacted]" in place of each match in a tool's output, which it
+// searches as [DenyOutput] does. JSON stays JSON, where a number with a match
+// becomes a string. Only if a match takes away its syntax, or makes two names one,
+// does it become text.
 func Redact(expression string) (dyntools.Option, error) {
 	p, err := compile(expression)
 	if err != nil {

@@ -30,9 +30,6 @@ func TestBadExpressionsAreRefusedUnquoted(t *testing.T) {
 			t.Errorf("%q: got %v, want %s", expression, err, want)
 		}
 	}
-	if _, err := Deny("both", "x"); err == nil {
-		t.Error("an unknown stage was taken")
-	}
 }
 
 func TestAnchorsMatchAtLines(t *testing.T) {
@@ -82,7 +79,7 @@ func TestJSON(t *testing.T) {
 		}
 		_, outputErr := p.denyOutput(t.Context(), nil, given)
 		inputErr := p.denyInput(t.Context(), &dyntools.Call{Arguments: given.Structured})
-		if found := strings.Contains(c.json+c.text, Marker); found != (outputErr != nil) || found != (inputErr != nil) {
+		if found := strings.Contains(c.json+c.text, marker); found != (outputErr != nil) || found != (inputErr != nil) {
 			t.Errorf("%s in %s: denied with %v and %v", c.expression, c.raw, inputErr, outputErr)
 		}
 	}

@@ -139,7 +139,7 @@ func mask(text []byte, spans [][]int) (out []byte) {
 	done := 0
 	for _, span := range spans {
 		if span[0] >= done {
-			out = append(append(out, text[done:span[0]]...), Marker...)
+			out = append(append(out, text[done:span[0]]...), marker...)
 		}
 		done = max(done, span[1])
 	}

@@ -46,9 +46,9 @@ func allowCRLF(tree *syntax.Regexp) {
 func (p pattern) replace(text string) string {
 	return p.ReplaceAllStringFunc(text, func(match string) string {
 		if strings.HasSuffix(match, "\r") {
-			return Marker + "\r"
+			return marker + "\r"
 		}
-		return Marker
+		return marker
 	})
 }
 

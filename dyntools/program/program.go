@@ -25,8 +25,8 @@ const (
 	defaultMaxCalls = 1000
 )
 
-// MinMemory is the least memory in which the engine has room for a program.
-const MinMemory = 1 << 20
+// minMemory is the least memory in which the engine has room for a program.
+const minMemory = 1 << 20
 
 const inputSchema = `{"type":"object","properties":{"code":{"type":"string","description":"The JavaScript to run."}},` +
 	`"required":["code"],"additionalProperties":false}`
@@ -38,7 +38,7 @@ type Config struct {
 	// and the tools that they may call.
 	Description string
 	// Memory is how many bytes a program may use, and MaxCalls how many calls it
-	// may make. The defaults are 128 MiB and 1,000.
+	// may make. The defaults are 128 MiB and 1,000; the least memory is 1 MiB.
 	Memory, MaxCalls int
 	// Options are the tool's. [dyntools.Timeout] bounds a program's own running
 	// time, which leaves out its waits for calls. The default is 30 s.
@@ -93,8 +93,8 @@ type runner struct {
 func (c Config) tool(helper []string, keeper *procgroup.Keeper) (*dyntools.Tool, error) {
 	c.Memory, c.MaxCalls = cmp.Or(c.Memory, defaultMemory), cmp.Or(c.MaxCalls, defaultMaxCalls)
 	switch {
-	case c.Memory < MinMemory:
-		return nil, &dyntools.ConfigError{Key: "memory", Err: fmt.Errorf("it must be at least %s", size(MinMemory))}
+	case c.Memory < minMemory:
+		return nil, &dyntools.ConfigError{Key: "memory", Err: fmt.Errorf("it must be at least %s, and is %d bytes", size(minMemory), c.Memory)}
 	case c.MaxCalls < 0:
 		return nil, &dyntools.ConfigError{Key: "max_calls", Err: errors.New("it must not be negative")}
 	}

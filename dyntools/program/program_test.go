@@ -110,7 +110,7 @@ func TestGuardrailSeesAThrownErrorWhole(t *testing.T) {
 	keys, _ := guardrail.Redact(`sk-\d{20}`)
 	h := newHost(t, program.Config{Options: []dyntools.Option{keys}})
 	result := h.run(`throw new Error(["s", "k-", "1".repeat(20)].join("").repeat(1000))`)
-	if text := result.Text(); strings.Count(text, guardrail.Marker) != 1000 || strings.Contains(text, "sk-") {
+	if text := result.Text(); strings.Count(text, "[redacted]") != 1000 || strings.Contains(text, "sk-") {
 		t.Errorf("the failure ends with %q", text[len(text)-200:])
 	}
 }
@@ -236,7 +236,7 @@ func TestLimits(t *testing.T) {
 	if len(text) > 1<<20+100 || !strings.HasPrefix(text, "start\n") || !strings.HasSuffix(text, "\nend") || !strings.Contains(text, "[... 8951433 bytes cut") {
 		t.Errorf("got %d bytes: %.50s", len(text), text)
 	}
-	newHost(t, program.Config{Memory: program.MinMemory}).prints(`await tools.raw()`, "{}")
+	newHost(t, program.Config{Memory: 1 << 20}).prints(`await tools.raw()`, "{}")
 }
 
 func TestWaitingIsNotRunningTime(t *testing.T) {

@@ -5,7 +5,7 @@ package prompt
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -24,10 +24,11 @@ type Config struct {
 	Options     []dyntools.Option
 }
 
-// New returns a read-only tool, or what is wrong with config.
+// New returns a read-only tool, or what is wrong with config: a
+// [*dyntools.ConfigError], or the error of [dyntools.Tool.Check].
 func New(config Config) (*dyntools.Tool, error) {
 	if strings.TrimSpace(config.Template) == "" {
-		return nil, fmt.Errorf("tool %q: the template is empty", config.Name)
+		return nil, &dyntools.ConfigError{Key: "template", Err: errors.New("it must not be empty")}
 	}
 	if len(config.InputSchema) == 0 {
 		config.InputSchema = json.RawMessage(placeholder.NoArguments)

@@ -46,9 +46,9 @@ func TestNewChecksTheConfig(t *testing.T) {
 		t.Error(err)
 	}
 	for want, config := range map[string]prompt.Config{
-		"the template is empty": {Name: "p", Template: " \n"},
-		"input schema":          {Name: "p", Template: "x", InputSchema: json.RawMessage(`[`)},
-		"timeout":               {Name: "p", Template: "x", Options: []dyntools.Option{dyntools.Timeout(-1)}},
+		"template: it must not be empty": {Name: "p", Template: " \n"},
+		"input schema":                   {Name: "p", Template: "x", InputSchema: json.RawMessage(`[`)},
+		"timeout":                        {Name: "p", Template: "x", Options: []dyntools.Option{dyntools.Timeout(-1)}},
 	} {
 		if tool, err := prompt.New(config); tool != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

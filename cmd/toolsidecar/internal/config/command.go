@@ -1,11 +1,9 @@
 package config
 
 import (
-	"errors"
 	"strings"
 	"unicode"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
@@ -38,10 +36,7 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 		definition.AllowDash = append(definition.AllowDash, arg.key)
 	}
 	if err := definition.Check(); err != nil {
-		if keyed, ok := errors.AsType[*dyntools.ConfigError](err); ok {
-			return t.blame(keyed.Key, keyed.Err)
-		}
-		return t.blame("", err)
+		return t.blame(err)
 	}
 	if at := t.table.member("output_schema"); at != nil && k.Output != "json" {
 		return at.faultf(`it needs output = "json"`)

@@ -72,7 +72,7 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 		{promptHead + "env = {}", 4, `for tools of type "command", not "prompt"`},
 		{promptHead + "args.a = { allow_dash = true }", 4, `allow_dash is for tools of type "command"`},
 		{promptHead + "output_schema = { type = 'object' }", 4, `a prompt returns text`},
-		{"[tools.t]\ntype = 'prompt'", 1, `tools.t: the template is empty`},
+		{"[tools.t]\ntype = 'prompt'", 1, `tools.t: template: it must not be empty`},
 		{"[tools.t]\ntype = 'comand'", 2, `did you mean "command"?`},
 		{"[tools.t]\ntype = 'shell'", 2, `unknown type "shell"; choose from command, `},
 		{"[tools.t]\ntype = 3", 2, `must be a string, not 3`},

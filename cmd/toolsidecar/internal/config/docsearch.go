@@ -2,12 +2,9 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"net/url"
 	"os"
-	"strings"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch"
 )
 
@@ -49,10 +46,7 @@ func (k *searchKeys) add(c *Config, t *tool) error {
 		return err
 	}
 	if err := definition.Check(); err != nil {
-		if keyed, ok := errors.AsType[*dyntools.ConfigError](err); ok {
-			return t.table.nearest(strings.Split(keyed.Key, ".")...).faultf("%v", keyed.Err)
-		}
-		return t.blame("", err)
+		return t.blame(err)
 	}
 	c.searches = append(c.searches, definition)
 	c.doubts = append(c.doubts, func() error {

@@ -11,10 +11,10 @@ import (
 
 // guardrailKeys are an entry of guardrails.
 type guardrailKeys struct {
-	On      guardrail.Stage `json:"on" jsonschema:"enum=input,enum=output" jsonschema_description:"What is checked: the arguments, or all that the tool says."`
-	Command []string        `json:"command,omitempty" jsonschema:"minItems=1,oneof_required=command" jsonschema_description:"A program and its words. It gets the call as JSON on stdin, and any exit but 0 rejects."`
-	Deny    string          `json:"deny,omitempty" jsonschema:"oneof_required=deny" jsonschema_description:"A regular expression whose match rejects."`
-	Redact  string          `json:"redact,omitempty" jsonschema:"oneof_required=redact" jsonschema_description:"A regular expression whose matches are taken out of the output."`
+	On      string   `json:"on" jsonschema:"enum=input,enum=output" jsonschema_description:"What is checked: the arguments, or all that the tool says."`
+	Command []string `json:"command,omitempty" jsonschema:"minItems=1,oneof_required=command" jsonschema_description:"A program and its words. It gets the call as JSON on stdin, and any exit but 0 rejects."`
+	Deny    string   `json:"deny,omitempty" jsonschema:"oneof_required=deny" jsonschema_description:"A regular expression whose match rejects."`
+	Redact  string   `json:"redact,omitempty" jsonschema:"oneof_required=redact" jsonschema_description:"A regular expression whose matches are taken out of the output."`
 }
 
 type guardrailList []guardrailKeys
@@ -50,13 +50,13 @@ func (k guardrailKeys) action(entry *node) (*node, error) {
 	switch {
 	case entry.member("on") == nil:
 		return nil, entry.faultf(`it needs on = "input" or on = "output"`)
-	case k.On != guardrail.Input && k.On != guardrail.Output:
+	case k.On != "input" && k.On != "output":
 		return nil, entry.member("on").faultf(`must be "input" or "output", not %q`, k.On)
 	case len(actions) == 0:
 		return nil, entry.faultf("it needs one of command, deny and redact")
 	case len(actions) > 1:
 		return nil, actions[1].faultf("the entry has %s already; give each action an entry of its own", actions[0].key)
-	case actions[0].key == "redact" && k.On == guardrail.Input:
+	case actions[0].key == "redact" && k.On == "input":
 		return nil, actions[0].faultf("only output can be redacted; on input, use deny")
 	case strings.Contains(k.Deny+k.Redact, "\b"):
 		return nil, actions[0].faultf(`in double quotes \b is a backspace; use single quotes, as in %s = '\bword\b'`, actions[0].key)
@@ -66,11 +66,13 @@ func (k guardrailKeys) action(entry *node) (*node, error) {
 
 func (k guardrailKeys) option(action, dir string) (dyntools.Option, error) {
 	switch {
+	case action == "deny" && k.On == "input":
+		return guardrail.DenyInput(k.Deny)
 	case action == "deny":
-		return guardrail.Deny(k.On, k.Deny)
+		return guardrail.DenyOutput(k.Deny)
 	case action == "redact":
 		return guardrail.Redact(k.Redact)
-	case k.On == guardrail.Input:
+	case k.On == "input":
 		return command.InputGuardrail(dir, k.Command...)
 	}
 	return command.OutputGuardrail(dir, k.Command...)
@@ -79,9 +81,9 @@ func (k guardrailKeys) option(action, dir string) (dyntools.Option, error) {
 // checkNoPlaceholders finds a guardrail that would check the text "{name}", and
 // so let everything pass.
 func checkNoPlaceholders(t *tool, at *node, words []string) error {
-	for _, arg := range t.table.member("args").all() {
-		if strings.Contains(strings.Join(words, " "), "{"+arg.key+"}") {
-			return at.faultf("{%s} stays as it is; a guardrail gets the arguments on stdin", arg.key)
+	for _, name := range t.arguments {
+		if strings.Contains(strings.Join(words, " "), "{"+name+"}") {
+			return at.faultf("{%s} stays as it is; a guardrail gets the arguments on stdin", name)
 		}
 	}
 	return nil

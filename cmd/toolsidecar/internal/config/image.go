@@ -74,10 +74,8 @@ func (k *imageKeys) check(c *Config, t *tool) error {
 	case t.table.member("output_schema") != nil:
 		return t.table.member("output_schema").faultf("the result holds images, which no schema describes")
 	}
-	for _, p := range append([]part{{at: t.table}}, t.parts...) {
-		if err := p.check(t.name); err != nil {
-			return p.at.faultf("%v", errors.Unwrap(err))
-		}
+	if err := t.checkParts(); err != nil {
+		return err
 	}
 	delete(c.names, protocol.ScriptName("", t.name))
 	for _, name := range []string{imagegen.Generate, imagegen.Edit} {

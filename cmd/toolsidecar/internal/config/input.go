@@ -48,7 +48,7 @@ func (c *Config) readInput(t *tool) (input, error) {
 			return input{}, err
 		}
 	}
-	in.schema = schema.json()
+	in.schema, t.arguments = schema.json(), in.names
 	t.parts = append(t.parts, part{at: whole, input: in.schema})
 	return in, c.checkSchema(whole, schema)
 }
@@ -66,7 +66,7 @@ func (c *Config) readArgs(t *tool, args *node) (input, error) {
 		}
 		t.parts = append(t.parts, part{at: arg, input: objectSchema([]*node{arg}, nil)})
 	}
-	in.schema = objectSchema(args.all(), required)
+	in.schema, t.arguments = objectSchema(args.all(), required), in.names
 	return in, nil
 }
 

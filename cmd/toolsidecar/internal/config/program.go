@@ -3,8 +3,6 @@ package config
 import (
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/program"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -21,16 +19,12 @@ type programKeys struct {
 }
 
 func (k *programKeys) add(c *Config, t *tool) error {
-	switch {
-	case k.Memory != 0 && k.Memory < program.MinMemory:
-		return t.table.member("memory").faultf(`must be at least %s; a plain number is in bytes, and a size is written as "128MiB"`,
-			humanize.IBytes(program.MinMemory))
-	case t.table.member("output_schema") != nil:
-		return t.table.member("output_schema").faultf("a program returns text, which no schema describes")
+	if at := t.table.member("output_schema"); at != nil {
+		return at.faultf("a program returns text, which no schema describes")
 	}
 	definition := program.Config{Name: t.name, Description: k.Description, Memory: int(k.Memory), MaxCalls: int(k.MaxCalls), Options: t.options}
 	if err := definition.Check(); err != nil {
-		return t.blame("", err)
+		return t.blame(err)
 	}
 	c.programs = append(c.programs, definition)
 	return nil

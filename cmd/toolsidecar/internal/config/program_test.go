@@ -13,7 +13,7 @@ func TestProgramKeys(t *testing.T) {
 		echo     = "builtins = ['ask_user', 'echo']\n"
 	)
 	for text, want := range map[string]string{
-		js + "memory = 128\n" + callable:                                                      ":3: tools.js.memory: must be at least 1.0 MiB",
+		js + "memory = 128\n" + callable:                                                      ":3: tools.js.memory: it must be at least 1.0 MiB, and is 128 bytes",
 		js + "max_calls = 0\n" + callable:                                                     ":3: tools.js.max_calls: must be a whole number above 0",
 		js + "args.x = { type = 'string' }\n" + callable:                                      ":3: tools.js.args: this key is for tools of type",
 		js + "resumable = true\n" + callable:                                                  ":3: tools.js.resumable: a program is never resumable",

@@ -23,7 +23,7 @@ func (k *promptKeys) add(c *Config, t *tool) error {
 		Name: t.name, Description: k.Description, Template: k.Template, InputSchema: in.schema, Options: t.options,
 	})
 	if err != nil {
-		return t.blame("template", err)
+		return t.blame(err)
 	}
 	c.tools = append(c.tools, made)
 	c.doubts = append(c.doubts, func() error { return in.checkPlaceholders(t.table.member("template"), k.Template) })

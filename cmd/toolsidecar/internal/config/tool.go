@@ -63,6 +63,8 @@ type tool struct {
 	name    string
 	table   *node
 	options []dyntools.Option
+	// arguments are the names that args or input_schema declares.
+	arguments []string
 	// parts are tried one by one when the whole is refused, to find the line.
 	// A sound config thus compiles no schema in pieces.
 	parts []part
@@ -184,14 +186,29 @@ func (c *Config) readOptions(t *tool, keys *commonKeys) error {
 }
 
 // blame gives a toolset's refusal its line: that of the name or the part that
-// is wrong by itself, or else that of key.
-func (t *tool) blame(key string, refusal error) error {
+// is wrong by itself, or else that of the key which the refusal names.
+func (t *tool) blame(refusal error) error {
+	if err := t.checkParts(); err != nil {
+		return err
+	}
+	keyed, ok := errors.AsType[*dyntools.ConfigError](refusal)
+	if !ok {
+		return t.table.faultf("%s", strings.TrimPrefix(refusal.Error(), fmt.Sprintf("tool %q: ", t.name)))
+	}
+	if at := t.table.nearest(strings.Split(keyed.Key, ".")...); at != t.table {
+		return at.faultf("%v", keyed.Err)
+	}
+	return t.table.faultf("%v", keyed) // the key is missing, so only the refusal names it
+}
+
+// checkParts returns the fault of the name, or of the first part that has one.
+func (t *tool) checkParts() error {
 	for _, p := range append([]part{{at: t.table}}, t.parts...) {
 		if err := p.check(t.name); err != nil {
 			return p.at.faultf("%v", errors.Unwrap(err))
 		}
 	}
-	return t.table.nearest(key).faultf("%s", strings.TrimPrefix(refusal.Error(), fmt.Sprintf("tool %q: ", t.name)))
+	return nil
 }
 
 func (p part) check(name string) error {

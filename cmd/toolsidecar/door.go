@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/dyntools"
+)
+
+// onStdio runs a door that speaks to a host on stdin and stdout. The door's
+// context ends on a signal, or when the host closes stdout.
+func (s *setup) onStdio(ctx context.Context, door func(context.Context, *config.Config, *dyntools.Runtime) error) error {
+	hosted, stop := untilSignal(ctx)
+	defer stop()
+	hosted, cancel := context.WithCancel(hosted)
+	defer cancel()
+	defer watchStdout(cancel)()
+	cfg, err := s.load()
+	if err != nil {
+		return err
+	}
+	rt, err := s.open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	return door(hosted, cfg, rt)
+}
+
+// audience is the value of --ask.
+type audience string
+
+func addAsk(cmd *cobra.Command) *audience {
+	ask := audience("client")
+	cmd.Flags().Var(&ask, "ask", "`WHERE` questions go: client, or inbox if no person is behind the client")
+	completeFlag(cmd, "ask", "client", "inbox")
+	return &ask
+}
+
+func (a *audience) inbox() bool    { return *a == "inbox" }
+func (a *audience) String() string { return string(*a) }
+func (*audience) Type() string     { return "string" }
+
+func (a *audience) Set(value string) error {
+	if *a = audience(value); value != "client" && value != "inbox" {
+		return errors.New("it must be client or inbox")
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/dustin/go-humanize"
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// readText reads UTF-8, or UTF-16 with a byte order mark.
+func readText(in io.Reader, limit int) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	if len(text) > limit {
+		return nil, fmt.Errorf("it is more than %s", humanize.IBytes(uint64(limit)))
+	}
+	return text, err
+}
+
+// parseJSON returns the one JSON value that a person gave, or says what is wrong with it.
+func parseJSON(text []byte) (json.RawMessage, error) {
+	var value jsontext.Value
+	err := jsonv2.Unmarshal(text, &value)
+	return json.RawMessage(value), err
+}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,6 +64,15 @@ func TestChoices(t *testing.T) {
 	} {
 		b.onTerminal("call", "ask_user", "--json", `{"question": "Which?", "choices": `+c.choices+`}`).expect("Answer").send(c.keys).expect(c.want).exits(0)
 	}
+}
+
+func TestALineThatTheTerminalCutIsNoAnswer(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("other systems refuse the keys past their limit")
+	}
+	p := newBench(t).onTerminal("call", "ask_user", "--json", `{"question": "Notes?"}`).expect("Answer")
+	p.send(strings.Repeat("x", 4200) + "\n").expect("toolsidecar answer").expect("Answer")
+	p.send("short\n").expect(`"text": "short"`).exits(0)
 }
 
 func TestAFormIsAskedUntilItFits(t *testing.T) {

@@ -165,8 +165,22 @@ func (p *Prompter) readAnswer(ctx context.Context, label string) (string, error)
 	return line, err
 }
 
+// fullLine is the size, with its newline, at which Linux's terminals silently drop
+// the rest of a line. Other systems refuse the keys.
+const fullLine = 4096
+
 // readLine returns a line that was ended with Enter, without space around it.
 func (p *Prompter) readLine(ctx context.Context, label string) (string, error) {
+	for {
+		line, err := p.readTyped(ctx, label)
+		if len(line) != fullLine {
+			return strings.TrimSpace(line), err
+		}
+		fmt.Fprintf(p.out, "A terminal cuts a line at %d bytes. Type a shorter one, or give it to `toolsidecar answer`.\n", fullLine-1)
+	}
+}
+
+func (p *Prompter) readTyped(ctx context.Context, label string) (string, error) {
 	fmt.Fprint(p.out, label, ": ")
 	if p.reading == nil {
 		reading := make(chan typed, 1)
@@ -188,6 +202,6 @@ func (p *Prompter) readLine(ctx context.Context, label string) (string, error) {
 			}
 			return "", errors.Join(ErrNoAnswer, io.EOF)
 		}
-		return strings.TrimSpace(got.line), nil
+		return got.line, nil
 	}
 }

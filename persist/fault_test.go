@@ -227,3 +227,25 @@ func TestRestoredCopyIsPutInWALMode(t *testing.T) {
 		t.Fatalf("the journal mode is %s", mode)
 	}
 }
+
+func TestLongestLockTimeoutStillWaits(t *testing.T) {
+	p := launch(t, newPath(t), func(o *Options) { o.LockTimeout = 1000 * time.Hour })
+	equal(t, get(p, func(tx *Tx) (int, error) { return first(all(tx, column[int], "PRAGMA busy_timeout")) }) > 0, true)
+}
+
+func TestLogIsTrimmedWhenSQLiteDoesNotStartItAnew(t *testing.T) {
+	p := launch(t, newPath(t))
+	p.sql("PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = OFF; CREATE TABLE filler (data)") // as if others kept writing
+	grow := func() int64 {
+		p.do(func(tx *Tx) error { return tx.write("INSERT INTO filler VALUES (zeroblob(?))", maxLog) })
+		p.sql("SELECT 1") // comes after the trimming
+		info, err := os.Stat(p.path + "-wal")
+		check(t, err)
+		return info.Size()
+	}
+	reader, err := p.db.Query("SELECT name FROM sqlite_schema")
+	check(t, err)
+	equal(t, grow() > maxLog, true) // a reader pins it, and holds up no write
+	check(t, errors.Join(reader.Err(), reader.Close()))
+	equal(t, grow(), 0)
+}

@@ -6,10 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // applicationID marks a file as ours: "TSCR".
@@ -37,7 +33,7 @@ func (tx *Tx) migrate() error {
 	if err := tx.useWAL(); err != nil {
 		return err
 	}
-	if err := tx.script("BEGIN IMMEDIATE"); err != nil {
+	if err := tx.acquire("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
 	format, err := tx.format() // another process may have come first
@@ -80,19 +76,7 @@ func newerFormat(format int) error {
 	return fmt.Errorf("it has format %d, which is newer than this toolsidecar's (%d): upgrade toolsidecar, or name another file", format, len(migrations()))
 }
 
-// useWAL retries by itself, since SQLite skips its busy handler when processes
-// race to change the journal mode.
-func (tx *Tx) useWAL() error {
-	deadline := time.Now().Add(tx.store.options.LockTimeout)
-	for {
-		err := tx.script("PRAGMA journal_mode = WAL")
-		e, ok := errors.AsType[*sqlite.Error](err)
-		if !ok || e.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
-			return err
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
-}
+func (tx *Tx) useWAL() error { return tx.acquire("PRAGMA journal_mode = WAL") }
 
 func (tx *Tx) script(script string) error {
 	_, err := tx.conn.ExecContext(context.Background(), script)

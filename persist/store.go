@@ -88,8 +88,8 @@ func (s *Store) open() error {
 	}
 	s.file, s.owner = file, newOwner(file+"-owners")
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: url.Values{"_pragma": {
-		fmt.Sprintf("busy_timeout(%d)", s.options.LockTimeout.Milliseconds()),
-		"synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "journal_size_limit(16777216)",
+		busyTimeout(s.options.LockTimeout), "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)",
+		fmt.Sprintf("journal_size_limit(%d)", maxLog),
 		"temp_store(MEMORY)", // a savepoint's undo log would otherwise spill to a file
 	}}.Encode()}
 	if s.db, err = sql.Open("sqlite", address.String()); err != nil {

@@ -14,8 +14,9 @@ type Tx struct {
 	statements map[string]*sql.Stmt
 	skipped    map[string]bool // the malformed records that were reported
 	batch      batchState
-	writing    bool // the current operation has a savepoint
-	visited    int  // records that it has been through
+	writing    bool  // the current operation has a savepoint
+	visited    int   // records that it has been through
+	pinnedLog  int64 // the size of the log when it last could not be trimmed
 }
 
 // batchState lasts for one transaction.
@@ -50,7 +51,7 @@ func (tx *Tx) lock() error {
 }
 
 func (tx *Tx) begin() error {
-	if _, err := tx.exec("BEGIN IMMEDIATE"); err != nil {
+	if err := tx.acquire("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
 	err := tx.checkFormat()

@@ -86,6 +86,7 @@ func (s *Store) commit(batch []operation) int {
 		for _, op := range batch[reported:ran] {
 			s.report(op, err)
 		}
+		tx.trimLog()
 	}
 	return ran
 }

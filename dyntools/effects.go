@@ -48,6 +48,9 @@ func withEffects(result persist.Result, list string) persist.Result {
 }
 
 func effect(r *persist.Record, quote bool) string {
+	if r == nil {
+		return "- a call whose record cannot be read: it may have taken effect"
+	}
 	call := fmt.Sprintf("- %s: %s", r.CallID, r.Tool)
 	if quote {
 		call += "(" + brief(string(r.Arguments)) + ")"

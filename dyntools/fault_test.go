@@ -3,6 +3,7 @@ package dyntools_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"testing"
 	"time"
 
@@ -100,6 +101,82 @@ func TestRefusalThatCannotBeRecordedSaysSo(t *testing.T) {
 	next[reply](h)
 	next[reply](h).fails(t, "did not run", "may go on after a restart")
 	contains(t, h.Close().Error(), "could not be written", "locked")
+}
+
+// answeredWhileLocked has t/1/a go on from its answer while the state is locked,
+// and returns its reply once the lock is gone.
+func answeredWhileLocked(t *testing.T, asking *dyntools.Tool, answer string) (*host, reply) {
+	options, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate()
+	h := newHost(t, options, asking, tool("gate", g.run, dyntools.ReadOnly()))
+	h.send("t/1/a", asking.Name(), "{}")
+	i := next[protocol.Interaction](h)
+	h.send("u/1/g", "gate", "{}")
+	h.answer(i.ID, protocol.Submit, answer)
+	defer lock(t, options.State)()
+	close(g.open)
+	next[protocol.Progress](h)
+	next[reply](h)
+	return h, next[reply](h)
+}
+
+func TestRepeatDoesNotOvertakeAnOutcomeThatIsStillToBeWritten(t *testing.T) {
+	t.Run("it never started", func(t *testing.T) {
+		h, first := answeredWhileLocked(t, tool("deploy", counter(), dyntools.Approval()), "")
+		first.fails(t, "did not run")
+		h.call("t/1/a", "deploy", "{}").fails(t, "cannot go on")
+		equal(t, h.journal(), "a:failed")
+	})
+	t.Run("it ran", func(t *testing.T) {
+		options, g := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}, newGate()
+		h := newHost(t, options, tool("gate", g.run))
+		h.send("t/1/a", "gate", "{}")
+		receive(t, g.started)
+		unlock := lock(t, options.State)
+		close(g.open)
+		next[protocol.Progress](h)
+		next[reply](h).fails(t, "outcome is unknown")
+		unlock()
+		h.call("t/1/a", "gate", "{}").succeeds(t, "through")
+		equal(t, h.journal(), "a:completed")
+		equal(t, len(g.started), 0)
+	})
+}
+
+func TestReadOnlyResultDoesNotDependOnItsRecord(t *testing.T) {
+	_, r := answeredWhileLocked(t, tool("asker", asker, dyntools.Asks(), dyntools.ReadOnly()), `"this"`)
+	r.succeeds(t, "this")
+}
+
+func TestMalformedCallOfAProgramBlocksNothing(t *testing.T) {
+	options := dyntools.Options{State: statePath(t)}
+	tools := []*dyntools.Tool{runner(), tool("write", counter(), programmatic()), tool("guarded", mirror, programmatic(), dyntools.Approval())}
+	h := newHost(t, options, tools...)
+	h.send("t/1/p", "run", `{"Steps":[["write"],["guarded"]]}`)
+	next[protocol.Interaction](h)
+	is(t, h.Close(), nil)
+	db, err := sql.Open("sqlite", options.State)
+	is(t, err, nil)
+	_, err = db.Exec("UPDATE calls SET result = '[' WHERE call_id = 'p/1'")
+	is(t, errors.Join(err, db.Close()), nil)
+
+	h = newHost(t, options, tools...)
+	equal(t, h.journal(), "p:unknown p/2:cancelled")
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
+	contains(t, next[protocol.Completed](h).Result.Text(), "cannot be read", "- p/2: guarded")
+}
+
+func TestThreadIsKnownWhileItsRecordWaitsToBeWritten(t *testing.T) {
+	options, folder := dyntools.Options{State: statePath(t), FenceMemory: 1}, t.TempDir()
+	h := newHost(t, options, tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly()))
+	unlock := lock(t, options.State)
+	for _, thread := range []string{"t", "u", "v"} {
+		h.Declare(protocol.DeclareParams{ThreadID: thread, WorkspaceID: thread, Cwd: folder})
+	}
+	h.CloseWorkspace("u")
+	placed, closed := h.call("t/1/a", "cwd", "{}"), h.call("u/1/a", "cwd", "{}")
+	unlock()
+	placed.succeeds(t, folder)
+	is(t, closed.err, protocol.Fenced)
 }
 
 func TestReconciledLooksAgain(t *testing.T) {

@@ -58,12 +58,23 @@ func (j *InitJob) latest() (protocol.InitProgress, string) {
 }
 
 // Dir returns the tool's [InitJob.Dir], which may not exist yet.
-func (c *Call) Dir() string { return c.job.rt.store.ToolDir(c.job.tool.name) }
+// It is empty for a call that no runtime made.
+func (c *Call) Dir() string {
+	if c.job == nil {
+		return ""
+	}
+	return c.job.rt.store.ToolDir(c.job.tool.name)
+}
+
+var errNoRuntime = errors.New("only a call that a runtime made has an init job")
 
 // Prepare starts the tool's init job unless one is active in any process, and
 // returns the job as it stands. The job outlives the call and its turn. The error
 // is [protocol.Busy] if too many jobs are active.
 func (c *Call) Prepare(ctx context.Context) (protocol.InitJob, error) {
+	if c.job == nil {
+		return protocol.InitJob{}, errNoRuntime
+	}
 	return awaitInit(ctx, c.job.rt, func(done func(protocol.InitJob, error)) {
 		switch j := c.job; {
 		case c.guarding:
@@ -80,6 +91,9 @@ func (c *Call) Prepare(ctx context.Context) (protocol.InitJob, error) {
 
 // LastInit returns the tool's latest init job, or nil if there was none.
 func (c *Call) LastInit(ctx context.Context) (*protocol.InitJob, error) {
+	if c.job == nil {
+		return nil, errNoRuntime
+	}
 	rt := c.job.rt
 	record, err := awaitInit(ctx, rt, func(done func(*persist.InitJob, error)) { rt.readInitLocked(c.job.tool.name, done) })
 	if record == nil {

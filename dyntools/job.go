@@ -46,6 +46,8 @@ type job struct {
 	broken error
 	// offer takes up a record that was taken over while the job knew nothing of it.
 	offer func()
+	// lookedAgain says that its claim was repeated behind the writes that were owed.
+	lookedAgain bool
 
 	reason  protocol.Reason // why it was stopped
 	unsaved bool            // its stop is being committed
@@ -228,6 +230,8 @@ func (j *job) concludeLocked(o outcome) {
 		switch {
 		case err == nil || errors.Is(err, protocol.Conflict):
 			j.deliverLocked(told)
+		case o.ran && j.tool.readOnly && !explained: // a repeat would do no harm
+			j.deliverLocked(o)
 		case j.record.started:
 			j.deliverLocked(j.unrecordedOutcome(o, err))
 		default:

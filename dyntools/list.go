@@ -59,7 +59,7 @@ func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallL
 func (rt *Runtime) wireRecord(r *persist.Record) protocol.CallRecord {
 	wire := protocol.CallRecord{
 		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments, Caller: r.Caller,
-		State: r.State, ApprovedBy: r.ApprovedBy, CreatedAt: r.CreatedAt,
+		State: r.State, ApprovedBy: r.ApprovedBy, OwnSecrets: r.OwnSecrets, CreatedAt: r.CreatedAt,
 	}
 	if r.State.Ended() {
 		wire.Result, wire.EndedAt = new(rt.cite(rt.recordedOutcome(r, false)).wire(protocol.CallParams{})), r.MovedAt

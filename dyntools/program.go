@@ -83,7 +83,7 @@ func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value js
 	j.beginLocked(r)
 	// Only now, so that the call is ahead of all that wait for the slot.
 	if len(parent.family.inFlight) > 0 {
-		parent.releaseSlotLocked()
+		parent.yieldSlotLocked()
 	}
 }
 

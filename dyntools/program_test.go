@@ -195,6 +195,31 @@ func TestCallThatATestMakes(t *testing.T) {
 	result := make(chan json.RawMessage, 1)
 	call.Invoke("any", nil, func(value json.RawMessage) { result <- value })
 	contains(t, string(receive(t, result)), `{"error":"There is no tool`)
+	equal(t, call.Dir(), "")
+	_, err := call.Prepare(t.Context())
+	contains(t, err.Error(), "runtime")
+	_, err = call.LastInit(t.Context())
+	contains(t, err.Error(), "runtime")
+}
+
+// Its first call takes a program out of the queue for a slot.
+func TestProgramThatCallsWhileItComesBackFromAQuestion(t *testing.T) {
+	g, calls := newGate(), make(chan *dyntools.Call, 1)
+	program := tool("program", func(ctx context.Context, call *dyntools.Call) (string, error) {
+		calls <- call
+		return asker(ctx, call)
+	}, dyntools.Asks(), dyntools.RunsPrograms(func([]protocol.Tool) string { return "" }))
+	h := newHost(t, dyntools.Options{WorkLimit: 1}, program, tool("gate", g.run), tool("inner", mirror, programmatic()))
+	h.send("t/1/p", "program", "{}")
+	i := next[protocol.Interaction](h)
+	h.send("t/1/g", "gate", "{}")
+	receive(t, g.started)
+	h.answer(i.ID, protocol.Submit, `"back"`)
+	for _, queued := h.Backlog(); queued != len("{}"); _, queued = h.Backlog() {
+		runtime.Gosched()
+	}
+	receive(t, calls).Invoke("inner", nil, func(json.RawMessage) {})
+	next[reply](h).succeeds(t, "back")
 }
 
 func TestApprovalOfDeepArgumentsStaysSmall(t *testing.T) {

@@ -86,3 +86,12 @@ func (j *job) releaseSlotLocked() {
 	j.rt.slots.release(j.ticket)
 	j.ticket = nil
 }
+
+// yieldSlotLocked is releaseSlotLocked for a program that goes on without a slot,
+// and so ends its wait for one too.
+func (j *job) yieldSlotLocked() {
+	if t := j.ticket; t != nil && t.entry != nil {
+		close(t.granted)
+	}
+	j.releaseSlotLocked()
+}

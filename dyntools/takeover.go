@@ -47,6 +47,9 @@ func (j *job) claimedLocked(claim persist.Claim, err error) {
 		j.launchLocked()
 	case !r.State.Ended() && j.rt.jobs[r.Key] != nil && j.rt.jobs[r.Key] != j:
 		j.mergeLocked(j.rt.jobs[r.Key], claim)
+	case claim.Behind && !j.lookedAgain:
+		j.lookedAgain = true
+		j.lookLocked()
 	default:
 		j.resumeLocked(r, claim.Retry)
 	}

@@ -22,6 +22,7 @@ type threadBook struct {
 	mu         sync.Mutex // never taken under the runtime's
 	recent     *simplelru.LRU[string, *threadEntry]
 	workspaces map[string]map[string]struct{} // of those in recent
+	queued     map[string]*threadEntry        // not yet written, so kept when recent forgets them
 }
 
 type threadEntry struct {
@@ -31,7 +32,7 @@ type threadEntry struct {
 }
 
 func newThreadBook(store *persist.Store, options Options) *threadBook {
-	b := &threadBook{store: store, renew: options.JournalRetention / 10, workspaces: map[string]map[string]struct{}{}}
+	b := &threadBook{store: store, renew: options.JournalRetention / 10, workspaces: map[string]map[string]struct{}{}, queued: map[string]*threadEntry{}}
 	b.recent, _ = simplelru.NewLRU(options.FenceMemory, func(id string, e *threadEntry) { // fails only for a size below 1
 		if delete(b.workspaces[e.Workspace], id); len(b.workspaces[e.Workspace]) == 0 {
 			delete(b.workspaces, e.Workspace)
@@ -61,6 +62,9 @@ func (b *threadBook) use(id string) (persist.Thread, error) {
 }
 
 func (b *threadBook) loadLocked(id string) (*threadEntry, error) {
+	if e := b.queued[id]; e != nil {
+		return e, nil
+	}
 	thread, err := b.store.Thread(id)
 	if thread == nil {
 		return &threadEntry{Thread: persist.Thread{ID: id, Workspace: protocol.DefaultWorkspace}}, err
@@ -94,17 +98,18 @@ func (b *threadBook) update(id string, edit func(*persist.Thread) error, saved f
 		return old.Thread, err
 	}
 	b.putLocked(e)
+	b.queued[id] = e
 	b.store.Do(func(tx *persist.Tx) error {
 		if err := tx.PutThread(e.Thread); err != nil {
 			return err
 		}
 		return tx.KeepThread(id)
 	}, func(err error) {
-		if err == nil {
-			b.mu.Lock()
-			e.unsaved = false
-			b.mu.Unlock()
+		b.mu.Lock()
+		if e.unsaved = err != nil; b.queued[id] == e {
+			delete(b.queued, id)
 		}
+		b.mu.Unlock()
 		saved(err)
 	})
 	return e.Thread, nil
@@ -116,7 +121,13 @@ func (b *threadBook) inWorkspace(workspace string) ([]string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	stored, err := b.store.Threads(workspace)
-	return slices.AppendSeq(slices.DeleteFunc(stored, b.recent.Contains), maps.Keys(b.workspaces[workspace])), err
+	ids := slices.DeleteFunc(stored, func(id string) bool { return b.recent.Contains(id) || b.queued[id] != nil })
+	for id, e := range b.queued {
+		if e.Workspace == workspace && !b.recent.Contains(id) {
+			ids = append(ids, id)
+		}
+	}
+	return slices.AppendSeq(ids, maps.Keys(b.workspaces[workspace])), err
 }
 
 func (rt *Runtime) cwdOf(thread persist.Thread) string { return cmp.Or(thread.Cwd, rt.cwd) }

@@ -68,6 +68,7 @@ func TestStoredCallWaitsForItsSecrets(t *testing.T) {
 	h.declareKey("u", "other")
 	h.declareKey("t", "")
 	equal(t, h.journal(), "a:ready")
+	equal(t, wait(t, h.Calls(protocol.CallListParams{})).Calls[0].OwnSecrets, true)
 	h.declareKey("t", "bravo")
 	next[reply](h).succeeds(t, "<[masked] BRAVO>")
 	h.idle()

@@ -76,13 +76,16 @@ func (s *Store) retryLater() {
 }
 
 func (s *Store) retry(tx *Tx) error {
-	a := &s.arrears
-	s.mu.Lock()
-	s.queue, a.later = append(s.queue, a.later...), nil
-	s.mu.Unlock()
-	a.retry = nil
+	s.requeueArrears()
+	s.arrears.retry = nil
 	s.retryLater() // in case this try fails too
 	return tx.lockForArrears()
+}
+
+func (s *Store) requeueArrears() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue, s.arrears.later = append(s.queue, s.arrears.later...), nil
 }
 
 func (tx *Tx) lockForArrears() error {

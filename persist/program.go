@@ -56,15 +56,18 @@ func (tx *Tx) dropPrograms(threadID, turnID string) error {
 
 // EachChild visits the stored calls that a program of the sidecar's made, in the
 // order of their ids PARENT/N. It holds one at a time, since together they may
-// not fit in memory. The program is named by its first key.
+// not fit in memory. The program is named by its first key. For a malformed
+// record, visit gets nil.
 func (tx *Tx) EachChild(parent Digest, visit func(*Record)) error {
 	ids, err := all(tx, column[int64], `SELECT id FROM calls WHERE parent = ? ORDER BY length(call_id), call_id`, parent[:])
 	for _, id := range ids {
 		r, err := tx.callByID(id)
-		if err != nil {
+		if err := tx.skipMalformed(err); err != nil {
 			return err
 		}
-		if r != nil {
+		if err != nil {
+			visit(nil)
+		} else if r != nil {
 			visit(r)
 		}
 	}

@@ -10,6 +10,9 @@ type Claim struct {
 	Record *Record
 	// Retry says that Record was first sent under another identity.
 	Retry bool
+	// Behind says that Record is open and this process's own, so its outcome may
+	// still be on its way to the file. An operation that is queued now follows it.
+	Behind bool
 }
 
 // Claim looks for a call by its identity, and then for one with the same work
@@ -37,6 +40,9 @@ func (tx *Tx) Claim(call Call) (Claim, error) {
 	case r.holder == nobody || claim.Retry:
 		return claim, tx.join(r, call, claim.Retry)
 	default:
+		if claim.Behind = !r.State.Ended(); claim.Behind {
+			tx.store.requeueArrears()
+		}
 		return claim, tx.loadInteractions(r)
 	}
 }

@@ -189,6 +189,7 @@ type CallRecord struct {
 	Result     *CallResult     `json:"result" jsonschema:"nullable"`
 	ApprovedBy string          `json:"approvedBy,omitempty"`
 	Remembered bool            `json:"remembered,omitempty"` // an earlier approval covered it, so nobody saw it
+	OwnSecrets bool            `json:"ownSecrets,omitempty"` // it runs only with its thread's secrets, and waits for them
 	CreatedAt  time.Time       `json:"createdAt"`
 	EndedAt    time.Time       `json:"endedAt,omitzero"`
 }

@@ -19,6 +19,7 @@ type drain struct {
 	raised []*fence.Drain[*request]
 	parts  int // the commit, and those of raised, that it waits for
 	err    error
+	due    time.Time
 	timer  *time.Timer
 	done   func(error) // nil once it has been called
 }
@@ -26,7 +27,7 @@ type drain struct {
 // drainLocked calls done, with the lock held, when the tasks behind a fence
 // have gone and the stored calls of the scope are stopped too.
 func (rt *Runtime) drainLocked(raised *fence.Drain[*request], reason protocol.Reason, scope persist.Scope, done func(error)) {
-	d := &drain{rt: rt, reason: reason, parts: 1, done: done}
+	d := &drain{rt: rt, reason: reason, parts: 1, due: time.Now().Add(rt.options.LifecycleTimeout), done: done}
 	d.timer = rt.after(rt.options.LifecycleTimeout, d.expireLocked)
 	stop := persist.Stop{Reason: reason, Scope: scope}
 	jobs := d.stopLocked(raised)
@@ -112,12 +113,17 @@ func (d *drain) announceLocked(cancelled []protocol.Settled) {
 }
 
 func (d *drain) stepLocked() {
-	if d.parts--; d.parts == 0 && d.done != nil {
-		done := d.done
-		d.done = nil
-		d.timer.Stop()
-		done(d.err)
+	if d.parts--; d.parts > 0 || d.done == nil {
+		return
 	}
+	d.timer.Stop()
+	if d.err != nil && !time.Now().Before(d.due) { // the wait for a lock ends just when the timer does
+		d.expireLocked()
+		return
+	}
+	done := d.done
+	d.done = nil
+	done(d.err)
 }
 
 func (d *drain) expireLocked() {

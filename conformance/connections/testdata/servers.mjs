@@ -39,7 +39,7 @@ const provider = new Provider(issuer, {
   rotateRefreshToken: true, // a second use of one revokes the whole grant
   ttl: { AccessToken: () => (brief ? 1 : 3600), RefreshToken: 3600, Grant: 3600, Session: 3600, Interaction: 3600 },
   features: {
-    clientIdMetadataDocument: { enabled: true },
+    clientIdMetadataDocument: { enabled: true, ack: 'draft-03' },
     registration: { enabled: true },
     resourceIndicators: {
       enabled: true,

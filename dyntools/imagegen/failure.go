@@ -113,7 +113,7 @@ func badArguments() []int {
 
 // retryAfter reads the forms that OpenAI's clients do, in their order.
 func retryAfter(header http.Header, now time.Time) string {
-	seconds := 0.0
+	var seconds float64
 	if milliseconds, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
 		seconds = milliseconds / 1000
 	} else if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {

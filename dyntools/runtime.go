@@ -133,9 +133,6 @@ func (rt *Runtime) Backlog() (calls, bytes int) {
 	return rt.slots.waiting() + rt.idle.count + rt.outbox.count, rt.slots.bytes + rt.idle.bytes + rt.outbox.bytes
 }
 
-// Commits returns how many times the runtime has synced the state file.
-func (rt *Runtime) Commits() int { return rt.store.Commits() }
-
 // doLocked queues a store operation. done is called with rt.mu held.
 func (rt *Runtime) doLocked(run func(*persist.Tx) error, done func(error)) {
 	rt.store.Do(run, func(err error) {

@@ -1,0 +1,4 @@
+package dyntools
+
+// Commits returns how many transactions the runtime has committed.
+func (rt *Runtime) Commits() int { return rt.store.Commits() }

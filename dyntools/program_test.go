@@ -222,6 +222,31 @@ func TestProgramThatCallsWhileItComesBackFromAQuestion(t *testing.T) {
 	next[reply](h).succeeds(t, "back")
 }
 
+func TestProgramThatComesBackFromAQuestionLeavesTheSlotToItsCall(t *testing.T) {
+	ask, back := make(chan none), make(chan none)
+	program := tool("program", func(ctx context.Context, call *dyntools.Call) (string, error) {
+		value := make(chan json.RawMessage, 1)
+		call.Invoke("guarded", nil, func(v json.RawMessage) { value <- v })
+		<-ask
+		_, err := asker(ctx, call)
+		close(back)
+		select {
+		case v := <-value:
+			return string(v), err
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+	}, dyntools.Asks(), dyntools.RunsPrograms(func([]protocol.Tool) string { return "" }))
+	h := newHost(t, dyntools.Options{WorkLimit: 1}, program, tool("guarded", counter(), programmatic(), dyntools.Approval()))
+	h.send("t/1/p", "program", "{}")
+	approval := next[protocol.Interaction](h)
+	close(ask)
+	h.answer(next[protocol.Interaction](h).ID, protocol.Submit, `"x"`)
+	receive(t, back)
+	h.answer(approval.ID, protocol.Submit, "")
+	next[reply](h).succeeds(t, `"run 1"`)
+}
+
 func TestApprovalOfDeepArgumentsStaysSmall(t *testing.T) {
 	h := newHost(t, dyntools.Options{}, tool("guarded", mirror, dyntools.Approval()))
 	arguments := `{"a":` + strings.Repeat("[", 250) + strings.Repeat("0,", 7000) + "0" + strings.Repeat("]", 250) + "}"

@@ -63,10 +63,11 @@ func (s *slots) dequeue(t *ticket) {
 	t.entry = nil
 }
 
-// takeSlot waits until the job holds a slot.
+// takeSlot waits until the job holds a slot. A program takes none while its calls
+// may need it.
 func (j *job) takeSlot() error {
 	j.rt.mu.Lock()
-	if j.ticket == nil && j.activeLocked() {
+	if j.ticket == nil && j.activeLocked() && len(j.family.inFlight) == 0 {
 		j.queueLocked()
 	}
 	t := j.ticket

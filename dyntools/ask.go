@@ -28,7 +28,11 @@ func (c *Call) ask(ctx context.Context, q persist.Question) (json.RawMessage, er
 	case size > limit:
 		return nil, fmt.Errorf("the question has %d bytes, and the limit is %d", size, limit)
 	}
-	basis := digest([]byte(q.Kind), []byte(q.Title), q.Schema, []byte(choices))
+	parts := [][]byte{[]byte(q.Kind), []byte(q.Title), q.Schema, []byte(choices)}
+	if !j.tool.readOnly { // a yes for one folder is none for another
+		parts = append(parts, []byte(j.call.Cwd))
+	}
+	basis := digest(parts...)
 	select {
 	case j.asking <- struct{}{}:
 		defer func() { <-j.asking }()

@@ -133,6 +133,20 @@ func TestResumableGetsItsAnswersAgain(t *testing.T) {
 	h.idle()
 }
 
+func TestAnswerForOneFolderIsNoneForAnother(t *testing.T) {
+	for asksAgain, option := range map[bool]dyntools.Option{true: dyntools.Resumable(), false: dyntools.ReadOnly()} {
+		clean := tool("clean", asker, dyntools.Asks(), option)
+		options, i := left(t, clean)
+		h, want := newHost(t, options, clean), "yes"
+		is(t, h.Place(protocol.Thread{ID: "t", Cwd: t.TempDir()}), nil)
+		if h.answer(i.ID, protocol.Submit, `"yes"`); asksAgain {
+			h.answer(next[protocol.Interaction](h).ID, protocol.Submit, `"no"`)
+			want = "no"
+		}
+		equal(t, next[protocol.Completed](h).Result.Text(), want)
+	}
+}
+
 func TestLostCallIsUnknown(t *testing.T) {
 	once := tool("once", asker, dyntools.Asks())
 	options, i := left(t, once)

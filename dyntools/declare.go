@@ -159,7 +159,7 @@ func (rt *Runtime) Place(thread protocol.Thread) error {
 		return nil
 	}, func(err error) {
 		if err != nil {
-			log.Warn().Err(err).Msg("the thread's folder could not be recorded")
+			log.Warn().Err(err).Msg("the thread's folder could not be recorded yet")
 		}
 	})
 	for _, warning := range warnings {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -140,6 +141,71 @@ func TestRepeatDoesNotOvertakeAnOutcomeThatIsStillToBeWritten(t *testing.T) {
 		equal(t, h.journal(), "a:completed")
 		equal(t, len(g.started), 0)
 	})
+}
+
+func TestRetryDoesNotOvertakeAnOutcomeThatIsStillToBeWritten(t *testing.T) {
+	g := newGate()
+	deploy := tool("deploy", g.run, dyntools.Approval())
+	options, i := left(t, deploy)
+	options.LifecycleTimeout = 50 * time.Millisecond
+	h := newHost(t, options, deploy)
+	h.answer(i.ID, protocol.Submit, "")
+	receive(t, g.started)
+	unlock := lock(t, options.State)
+	close(g.open)
+	next[protocol.Progress](h)
+	contains(t, next[protocol.Completed](h).Result.Text(), "could not be recorded")
+	h.journal() // comes after the receipt has failed too
+	unlock()
+	contains(t, h.call("t/2/b", "deploy", `{"n":1}`).Text(), "through")
+}
+
+// The refusals of a and b are owed. a is let go, and is running again when they are written.
+func TestOwedRefusalDoesNotLandOnALaterRun(t *testing.T) {
+	options, slot, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate(), newGate()
+	h := newHost(t, options, tool("deploy", g.run, dyntools.Approval()), tool("gate", slot.run, dyntools.ReadOnly()))
+	receipts := make(chan dyntools.Receipt, 1)
+	h.Submit(params("t/1/a", "deploy", "{}"), func(_ protocol.CallResult, r dyntools.Receipt, _ error) { receipts <- r })
+	a := next[protocol.Interaction](h)
+	h.send("t/1/b", "deploy", "{}")
+	b := next[protocol.Interaction](h)
+	h.send("u/1/g", "gate", "{}")
+	receive(t, slot.started)
+	h.answer(a.ID, protocol.Submit, "")
+	h.answer(b.ID, protocol.Submit, "")
+	unlock := lock(t, options.State)
+	close(slot.open)
+	next[protocol.Progress](h)
+	next[reply](h)
+	next[reply](h).fails(t, "did not run")
+	unlock()
+	receive(t, receipts).Undelivered()
+	h.send("t/1/a", "deploy", "{}")
+	select {
+	case <-g.started:
+	case <-h.events:
+		t.Skip("the refusal was written before the call came again")
+	}
+	for !strings.Contains(h.journal(), "b:failed") {
+		time.Sleep(10 * time.Millisecond) // a late write gives no event
+	}
+	equal(t, h.journal(), "a:running b:failed")
+}
+
+func TestThreadIsWrittenOnceTheStateAllows(t *testing.T) {
+	options, folder := dyntools.Options{State: statePath(t), FenceMemory: 1, LifecycleTimeout: 50 * time.Millisecond}, t.TempDir()
+	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly())
+	h := newHost(t, options, cwd)
+	wait(t, h.Reconciled())
+	unlock := lock(t, options.State)
+	is(t, h.Place(protocol.Thread{ID: "t", Cwd: t.TempDir()}), nil)
+	is(t, h.Place(protocol.Thread{ID: "t", Cwd: folder}), nil)
+	h.journal() // comes after the writes have failed
+	unlock()
+	h.call("u/1/a", "cwd", "{}")
+	h.call("t/1/a", "cwd", "{}").succeeds(t, folder)
+	is(t, h.Close(), nil)
+	newHost(t, options, cwd).call("t/1/b", "cwd", "{}").succeeds(t, folder)
 }
 
 func TestReadOnlyResultDoesNotDependOnItsRecord(t *testing.T) {

@@ -46,8 +46,6 @@ type job struct {
 	broken error
 	// offer takes up a record that was taken over while the job knew nothing of it.
 	offer func()
-	// lookedAgain says that its claim was repeated behind the writes that were owed.
-	lookedAgain bool
 
 	reason  protocol.Reason // why it was stopped
 	unsaved bool            // its stop is being committed
@@ -217,6 +215,9 @@ func (j *job) concludeLocked(o outcome) {
 	key, approvedBy := j.stored.Key, j.approvedBy
 	told, explained := o, j.tool != nil && j.tool.describe != nil && j.record.started && !o.result.Success
 	j.rt.insistLocked(func(tx *persist.Tx) (err error) {
+		if j.superseded(key) { // while this write was owed
+			return nil
+		}
 		if explained {
 			list, err := effects(tx, j.tool, key)
 			if err != nil {

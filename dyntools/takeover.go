@@ -10,9 +10,10 @@ import (
 
 // claimLocked looks in the state for the call's program, and for the call or an
 // earlier try of it.
-func (j *job) claimLocked() { j.rt.afterSendingLocked(j.lookLocked) }
+func (j *job) claimLocked() { j.rt.afterSendingLocked(func() { j.lookLocked(persist.Claim{}) }) }
 
-func (j *job) lookLocked() {
+// lookLocked is given the claim that it repeats, if that was [persist.Claim.Behind].
+func (j *job) lookLocked(earlier persist.Claim) {
 	if j.phase == stopped {
 		return
 	}
@@ -29,7 +30,10 @@ func (j *job) lookLocked() {
 			return err
 		}
 		return j.rt.loadEffects(tx, claim.Record)
-	}, func(err error) { j.claimedLocked(claim, err) })
+	}, func(err error) {
+		claim.Retry, claim.Behind = claim.Retry || earlier.Retry, claim.Behind && !earlier.Behind
+		j.claimedLocked(claim, err)
+	})
 }
 
 func (j *job) claimedLocked(claim persist.Claim, err error) {
@@ -47,12 +51,19 @@ func (j *job) claimedLocked(claim persist.Claim, err error) {
 		j.launchLocked()
 	case !r.State.Ended() && j.rt.jobs[r.Key] != nil && j.rt.jobs[r.Key] != j:
 		j.mergeLocked(j.rt.jobs[r.Key], claim)
-	case claim.Behind && !j.lookedAgain:
-		j.lookedAgain = true
-		j.lookLocked()
+	case claim.Behind:
+		j.lookLocked(claim)
 	default:
 		j.resumeLocked(r, claim.Retry)
 	}
+}
+
+// superseded reports whether another job has gone on with the stored call.
+func (j *job) superseded(key persist.Digest) bool {
+	j.rt.mu.Lock()
+	defer j.rt.mu.Unlock()
+	live := j.rt.jobs[key]
+	return live != nil && live != j && live.phase != claiming
 }
 
 var errOvertaken = errors.New("another process stored the call first")

@@ -28,7 +28,6 @@ type threadBook struct {
 type threadEntry struct {
 	persist.Thread
 	renewAt time.Time // zero if it has no record
-	unsaved bool      // its write is queued, or failed
 }
 
 func newThreadBook(store *persist.Store, options Options) *threadBook {
@@ -86,33 +85,46 @@ func (b *threadBook) putLocked(e *threadEntry) {
 func (b *threadBook) update(id string, edit func(*persist.Thread) error, saved func(error)) (persist.Thread, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	old, ok := b.recent.Get(id)
-	if !ok || !old.unsaved { // another process may have changed it
-		var err error
-		if old, err = b.loadLocked(id); err != nil {
-			return old.Thread, err
-		}
+	old, err := b.loadLocked(id) // another process may have changed it
+	if err != nil {
+		return old.Thread, err
 	}
-	e := &threadEntry{Thread: old.Thread, renewAt: time.Now().Add(b.renew), unsaved: true}
+	e := &threadEntry{Thread: old.Thread, renewAt: time.Now().Add(b.renew)}
 	if err := edit(&e.Thread); err != nil {
 		return old.Thread, err
 	}
 	b.putLocked(e)
-	b.queued[id] = e
-	b.store.Do(func(tx *persist.Tx) error {
+	b.saveLocked(e, saved)
+	return e.Thread, nil
+}
+
+// saveLocked tries until the entry or a later one is written. saved hears of the
+// first try.
+func (b *threadBook) saveLocked(e *threadEntry, saved func(error)) {
+	b.queued[e.ID] = e
+	tried := false // the writer's alone
+	b.store.InsistAloud(func(tx *persist.Tx) error {
+		b.mu.Lock()
+		replaced := b.queued[e.ID] != e
+		b.mu.Unlock()
+		if tried && replaced {
+			return nil
+		}
 		if err := tx.PutThread(e.Thread); err != nil {
 			return err
 		}
-		return tx.KeepThread(id)
+		return tx.KeepThread(e.ID)
 	}, func(err error) {
 		b.mu.Lock()
-		if e.unsaved = err != nil; b.queued[id] == e {
-			delete(b.queued, id)
+		if err == nil && b.queued[e.ID] == e {
+			delete(b.queued, e.ID)
 		}
 		b.mu.Unlock()
-		saved(err)
+		if !tried {
+			tried = true
+			saved(err)
+		}
 	})
-	return e.Thread, nil
 }
 
 // inWorkspace lists a workspace's threads. With an error, it still lists those

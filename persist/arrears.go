@@ -27,6 +27,7 @@ type urgency int
 const (
 	dropped urgency = iota
 	keptForLater
+	keptAndReported
 	keptFirst
 )
 
@@ -35,6 +36,11 @@ const (
 // every second.
 func (s *Store) Insist(run func(*Tx) error, done func(error)) {
 	s.enqueue(operation{run: run, done: done, urgency: keptForLater})
+}
+
+// InsistAloud is [Store.Insist] whose done hears of every try.
+func (s *Store) InsistAloud(run func(*Tx) error, done func(error)) {
+	s.enqueue(operation{run: run, done: done, urgency: keptAndReported})
 }
 
 // InsistFirst is [Store.Insist] for a small operation, such as a [Stop], that
@@ -59,9 +65,12 @@ func passing(err error) bool {
 
 func (s *Store) owe(op operation) {
 	a := &s.arrears
-	if op.urgency == keptFirst {
+	switch op.urgency {
+	case keptFirst:
 		a.first = append(a.first, op.run)
-	} else {
+	case keptAndReported:
+		a.later = append(a.later, op)
+	default:
 		a.later = append(a.later, operation{run: op.run, done: func(error) {}, urgency: keptForLater})
 	}
 	s.retryLater()

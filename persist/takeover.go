@@ -32,7 +32,11 @@ func (tx *Tx) Claim(call Call) (Claim, error) {
 		return Claim{}, err
 	}
 	claim, err = tx.match(call, true)
-	switch r := claim.Record; {
+	r := claim.Record
+	if claim.Behind = r != nil && r.holder == self && !r.State.Ended(); claim.Behind {
+		tx.store.requeueArrears()
+	}
+	switch {
 	case r == nil || r.delivery == done:
 		return claim, err
 	case r.holder == other && (claim.Retry || !r.State.Ended()):
@@ -40,9 +44,6 @@ func (tx *Tx) Claim(call Call) (Claim, error) {
 	case r.holder == nobody || claim.Retry:
 		return claim, tx.join(r, call, claim.Retry)
 	default:
-		if claim.Behind = !r.State.Ended(); claim.Behind {
-			tx.store.requeueArrears()
-		}
 		return claim, tx.loadInteractions(r)
 	}
 }

@@ -58,7 +58,7 @@ func (o *output) result() dyntools.Result {
 }
 
 func (o *output) json() dyntools.Result {
-	value := jsontext.Value(bytes.TrimPrefix(o.whole, []byte("\uFEFF")))
+	value := jsontext.Value(o.whole)
 	if err := value.Format(jsontext.AllowInvalidUTF8(true)); err != nil {
 		return o.unusable("its output is not one JSON value: " + describeSyntax(err))
 	}

@@ -112,6 +112,9 @@ func TestTextOutput(t *testing.T) {
 	for text, want := range map[string]string{
 		`printf 'a\377b'; echo noise >&2`: "a\uFFFDb",
 		`true`:                            "",
+		`printf a`:                        "a",
+		`printf '\357\273\277ab'`:         "ab",
+		`printf '\377\376k\0\351\0'`:      "ké",
 		`printf start; head -c 1000000 /dev/zero; printf "[end]"`: "start\n[... 1000000 bytes cut ...]\n[end]",
 	} {
 		h := newHostWith(t, dyntools.Options{OutputLimit: 10}, script(text))

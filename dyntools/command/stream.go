@@ -7,6 +7,9 @@ import (
 	"os/exec"
 	"sync"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -59,6 +62,7 @@ func (s *streams) feed(input []byte) (*os.File, error) {
 	return r, nil
 }
 
+// collect heeds a byte order mark, so that guardrails and masks see UTF-16 as text.
 func (s *streams) collect(to io.Writer) (*os.File, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -66,10 +70,11 @@ func (s *streams) collect(to io.Writer) (*os.File, error) {
 	}
 	s.theirs, s.outputs = append(s.theirs, w), append(s.outputs, r)
 	s.copiers.Go(func() {
-		if _, err := io.Copy(to, r); err != nil {
-			readBuffered(to, r)
+		text := transform.NewWriter(to, unicode.BOMOverride(transform.Nop)) // no image begins with a mark
+		if _, err := io.Copy(text, r); err != nil {
+			readBuffered(text, r)
 		}
-		_ = r.Close()
+		_, _ = text.Close(), r.Close()
 	})
 	return w, nil
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,16 +17,28 @@ func (c Config) CheckWords() error {
 	if err != nil {
 		return err
 	}
-	shellSyntax := regexp.MustCompile(`^(\|\|?|&&?|<|[12&]?>>?(&[12]|/dev/null)?|~/.*)$`)
+	shellSyntax := regexp.MustCompile(`^(\|\|?|&&?|<|[12&]?>>?(&[12]|/dev/null)?|~/.*|\$(HOME|PWD|USER|TMPDIR)(/.*)?)$`)
 	for i, w := range t {
 		switch {
 		case slices.Contains([]string{"ssh", "cmd", "pwsh", "powershell"}, programName(w.text)):
 			return nil // a shell reads the rest
-		case i > 0 && shellSyntax.MatchString(w.text) && t[i-1].text != "-d" && t[i-1].text != "-F": // but for a delimiter
+		case i > 0 && shellSyntax.MatchString(w.text) && !slices.Contains([]string{"-d", "-F", "-c"}, t[i-1].text): // but for a delimiter or a script
 			return fmt.Errorf(`there is no shell, so %q is passed as it stands; for a shell's syntax, use ["sh", "-c", 'SCRIPT']`, w.text)
 		}
-		if err := t[i:].checkZeroth(); err != nil {
+		if err := cmp.Or(w.checkBraces(), t[i:].checkZeroth()); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkBraces finds a placeholder in the spelling of a shell or a template language.
+func (w word) checkBraces() error {
+	for _, part := range w.parts {
+		for _, spelling := range []string{"${" + part.Name + "}", "{{" + part.Name + "}}"} {
+			if part.Name != "" && strings.Contains(w.text, spelling) {
+				return fmt.Errorf("of %s, only {%s} is replaced, and the rest is passed as it stands", spelling, part.Name)
+			}
 		}
 	}
 	return nil

@@ -79,7 +79,7 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 		{"[tools.t]\ncommand = ['x']", 1, `it has no type`},
 		{"[tools.t]\n\ntpye = 'command'", 3, `did you mean "type"?`},
 		{"[tools.a.b]\ntype = 'command'\ndescription = 'x'", 1, `cannot have a dot`},
-		{"[[tools]]\nname = 'x'", 1, `tools: must be a table, not a list`},
+		{"[[tools]]\nname = 'x'", 1, `tools: must be a table, not a list; a table's header has single brackets`},
 		{"[[tools.t]]\ntype = 'command'", 1, `a tool begins with [tools.NAME]`},
 		{"[tools.t]\ntype = 'command'", 1, `it needs a program`},
 		{"[tools.t]\ntype = 'command'\ncommand = 'wc -l'", 3, `must be a list of strings`},

@@ -28,7 +28,11 @@ func (n *node) decode(target any) error {
 	if errors.Is(err, jsonv2.ErrUnknownName) {
 		return unknownKey(at, keysOf(wrong.GoType))
 	}
-	return at.faultf("must be %s, not %s", wanted(wrong.GoType), at.describe())
+	want := wanted(wrong.GoType)
+	if want == "a table" && at.kind == '[' {
+		return at.faultf("must be a table, not a list; a table's header has single brackets, as in [tools.NAME]")
+	}
+	return at.faultf("must be %s, not %s", want, at.describe())
 }
 
 func unknownKey(at *node, known []string) error {

@@ -9,11 +9,13 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -30,10 +32,10 @@ func newAnswer() *cobra.Command {
 		Short: "Answer a question, or approve a call",
 		Long: `Answer a question that 'toolsidecar inbox' shows. With no VALUE, approve a call.
 
-VALUE is plain text for a text question, and a JSON object for a form. Put -- before
-one that starts with a dash. The answer is only recorded: the process that holds the
-call acts on it, or else the next one that serves its thread. If the answer is
-refused, the exit code is 1.`,
+VALUE is plain text or a choice's number for a text question, and a JSON object for a
+form. Put -- before one that starts with a dash. The answer is only recorded: the
+process that holds the call acts on it, or else the next one that serves its thread.
+If the answer is refused, the exit code is 1.`,
 		Example: `  toolsidecar answer ID
   toolsidecar answer ID eu-west
   toolsidecar answer ID '{"replicas": 3}'
@@ -93,7 +95,7 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action prot
 	}
 	answer := protocol.Answer{Action: action, Reason: f.reason, Remember: f.remember}
 	if action == protocol.Submit {
-		if answer.Value, err = valueFor(question.Kind, args[1:]); err != nil {
+		if answer.Value, err = valueFor(question, args[1:]); err != nil {
 			return err
 		}
 	}
@@ -101,8 +103,8 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action prot
 }
 
 // valueFor reads the VALUE, if there is one, as a question of that kind takes it.
-func valueFor(kind protocol.InteractionKind, values []string) (json.RawMessage, error) {
-	switch {
+func valueFor(question protocol.Interaction, values []string) (json.RawMessage, error) {
+	switch kind := question.Kind; {
 	case kind == protocol.KindApproval && len(values) > 0: // "no" must not approve
 		return nil, errors.New("an approval takes no VALUE: leave it out to approve, or refuse with --deny")
 	case kind == protocol.KindApproval:
@@ -110,7 +112,7 @@ func valueFor(kind protocol.InteractionKind, values []string) (json.RawMessage, 
 	case len(values) == 0:
 		return nil, fmt.Errorf("this is a %s question, not an approval: give a VALUE, --deny or --dismiss", kind)
 	case kind == protocol.KindText:
-		text, err := jsontext.AppendQuote(nil, values[0])
+		text, err := jsontext.AppendQuote(nil, console.Pick(question.Choices, values[0]))
 		if err != nil {
 			return nil, errors.New("the VALUE is not UTF-8")
 		}
@@ -134,8 +136,10 @@ func record(ctx context.Context, rt *dyntools.Runtime, question protocol.Interac
 	switch {
 	case resolved.Outcome == protocol.AlreadyAccepted:
 		note = "already accepted"
+	case question.Detached && strings.HasPrefix(question.CallID, freshCallPrefix):
+		note += "; no process holds the call, so to go on, repeat its command with --call-id " + console.Line(shellWord(question.CallID))
 	case question.Detached:
-		note += "; no process holds the call, so it goes on when its thread is resumed"
+		note += "; no process holds the call, so it goes on when its host resumes the thread or sends the call again"
 	}
 	_, err = fmt.Println(note)
 	return err

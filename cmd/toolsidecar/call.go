@@ -24,6 +24,9 @@ import (
 // defaultArgumentBytes is the default of limits.line, which holds for stdin too.
 const defaultArgumentBytes = 64 << 20
 
+// freshCallPrefix begins the id of a call that was given none.
+const freshCallPrefix = "cli-"
+
 type callFlags struct {
 	*setup
 	thread, turn, callID name
@@ -124,7 +127,7 @@ func missingConfig(cfg *config.Config) error {
 }
 
 func (f *callFlags) params(args []string, limit int) (params protocol.CallParams, err error) {
-	id := cmp.Or(f.callID, name("cli-"+strings.ToLower(rand.Text()[:12])))
+	id := cmp.Or(f.callID, name(freshCallPrefix+strings.ToLower(rand.Text()[:12])))
 	params = protocol.CallParams{
 		ThreadID: string(cmp.Or(f.thread, id)), TurnID: string(cmp.Or(f.turn, id)), CallID: string(id), Tool: args[0],
 	}

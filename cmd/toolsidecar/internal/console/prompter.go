@@ -111,10 +111,16 @@ func (p *Prompter) readDecision(ctx context.Context, label string, yes ...string
 
 func (p *Prompter) readText(ctx context.Context, choices []string) ([]byte, error) {
 	line, err := p.readAnswer(ctx, "Answer")
-	if n, _ := strconv.Atoi(line); numbered(choices) && n >= 1 && n <= len(choices) {
-		line = choices[n-1]
+	return quote(Pick(choices, line)), err
+}
+
+// Pick returns the choice that [Describe] shows under a number, and any other
+// reply as it is.
+func Pick(choices []string, reply string) string {
+	if n, _ := strconv.Atoi(reply); numbered(choices) && n >= 1 && n <= len(choices) {
+		return choices[n-1]
 	}
-	return quote(line), err
+	return reply
 }
 
 // numbered reports whether a number can stand for a choice without being

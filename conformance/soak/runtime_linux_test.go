@@ -40,9 +40,10 @@ func (p *process) interrupt(turn string, calls int, reply string) {
 }
 
 func TestRuntimeLimits(t *testing.T) {
-	slots, crowd := sized(4, 64), sized(8, 200)
+	slots, crowd, questions := sized(4, 64), sized(8, 200), sized(200, 20_000)
+	const perCommand, perQuestion = 2 * mib, 32 * kib // a thread waits for each command, and its stack counts
 	tryLimits(t, runtimeTools, []limit{
-		{name: "work_limit", config: fmt.Sprint("work_limit = ", slots), try: func(p *process) {
+		{name: "work_limit", config: fmt.Sprint("work_limit = ", slots), memory: slots * perCommand, try: func(p *process) {
 			const waiting = 4000
 			p.batches(slots-1, calling("held", "hold", "{}"), "running")
 			p.exchange(calling("held", "echo", `{"text":"the last slot"}`)("0"), succeeded)
@@ -58,16 +59,15 @@ func TestRuntimeLimits(t *testing.T) {
 			p.exchange(calling("u", "patient", "{}")("0"), succeeded)
 			p.batches(sized(1, 16), calling("u", "hasty", "{}"), failed, "timed out after 200ms", "outcome is unknown")
 		}},
-		{name: "guardrail_timeout", try: func(p *process) {
+		{name: "guardrail_timeout", memory: crowd * perCommand, try: func(p *process) {
 			p.exchange(calling("u", "guarded", "{}")("0"), succeeded)
 			p.batches(crowd, calling("u", "unguarded", "{}"), failed, "no verdict within 200ms")
 		}},
-		{name: "lifecycle_timeout, below", config: fmt.Sprint("work_limit = ", crowd), try: func(p *process) {
+		{name: "lifecycle_timeout, below", config: fmt.Sprint("work_limit = ", crowd), memory: crowd * perCommand, try: func(p *process) {
 			p.batches(crowd, calling("u", "stubborn", "{}"), "running")
 			p.interrupt("u", crowd, `"result":{}`)
 		}},
-		{name: "lifecycle_timeout, above", config: `lifecycle_timeout = "500ms"`, try: func(p *process) {
-			questions := sized(200, 20_000)
+		{name: "lifecycle_timeout, above", config: `lifecycle_timeout = "500ms"`, memory: questions * perQuestion, try: func(p *process) {
 			p.batches(questions, calling("u", "ask_user", `{"question":"Well?"}`), "interaction/requested")
 			p.lockState()
 			p.interrupt("u", questions, `"timeout"`)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/sourcegraph/jsonrpc2"
@@ -116,3 +117,12 @@ func (s *stream) WriteObject(any) error {
 
 // Close leaves the reader and the writer to their owner.
 func (s *stream) Close() error { return nil }
+
+// yielding lets the calls that were just read run on this thread, before a read
+// blocks it. They would otherwise wait for another thread to wake.
+type yielding struct{ io.Reader }
+
+func (y yielding) Read(p []byte) (int, error) {
+	runtime.Gosched()
+	return y.Reader.Read(p)
+}

@@ -28,6 +28,10 @@ func NewReader(in io.Reader, limit int) *Reader {
 	return &Reader{in: bufio.NewReaderSize(in, 64<<10), limit: limit}
 }
 
+// Reserve makes the room for long lines at once. Its pages cost nothing until
+// they are used, and they double a small heap, so the collector runs half as often.
+func (r *Reader) Reserve() { r.long = make([]byte, 0, MaxLent) }
+
 // Next returns the next line without its LF or CR LF. The caller may keep it.
 // The last line needs no end. A line over the limit is skipped without being
 // held, and its outline is returned with [ErrTooLong].

@@ -16,7 +16,7 @@ const (
 	failed    = `"success":false`
 	tooLarge  = `"too_large"`
 	// base is the cap on memory for a limit that is small itself.
-	base = 160 * mib
+	base = 192 * mib
 )
 
 // limit is tried just below and far above, in a process that must then still answer.

@@ -18,14 +18,19 @@ func (c Config) CheckWords() error {
 		return err
 	}
 	shellSyntax := regexp.MustCompile(`^(\|\|?|&&?|<|[12&]?>>?(&[12]|/dev/null)?|~/.*|\$(HOME|PWD|USER|TMPDIR)(/.*)?)$`)
+	script := -1 // the place of a shell's inline script
 	for i, w := range t {
 		switch {
 		case slices.Contains([]string{"ssh", "cmd", "pwsh", "powershell"}, programName(w.text)):
 			return nil // a shell reads the rest
-		case i > 0 && shellSyntax.MatchString(w.text) && !slices.Contains([]string{"-d", "-F", "-c"}, t[i-1].text): // but for a delimiter or a script
+		case i > 0 && i != script && shellSyntax.MatchString(w.text) && t[i-1].text != "-d" && t[i-1].text != "-F": // but for a delimiter
 			return fmt.Errorf(`there is no shell, so %q is passed as it stands; for a shell's syntax, use ["sh", "-c", 'SCRIPT']`, w.text)
 		}
-		if err := cmp.Or(w.checkBraces(), t[i:].checkZeroth()); err != nil {
+		rest := t[i:].fromScript()
+		if len(rest) > 0 {
+			script = len(t) - len(rest)
+		}
+		if err := cmp.Or(w.checkBraces(), rest.checkZeroth()); err != nil {
 			return err
 		}
 	}
@@ -44,14 +49,23 @@ func (w word) checkBraces() error {
 	return nil
 }
 
-// checkZeroth finds an argument that a shell's inline script would get as $0.
-func (t template) checkZeroth() error {
+// fromScript returns the words from a shell's inline script on, or nil if the
+// command has none or cannot be read, which Check reports.
+func (t template) fromScript() template {
 	s, _ := syntaxOf(t[0].text)
 	r := &reading{syntax: s, rest: t[1:]}
-	if !s.shell || strings.HasSuffix(programName(t[0].text), "csh") || r.read() != nil || r.operand != inline || len(r.rest) < 2 {
-		return nil //nolint:nilerr // Check reports what cannot be read
+	if !s.shell || strings.HasSuffix(programName(t[0].text), "csh") || r.read() != nil || r.operand != inline {
+		return nil
 	}
-	if script, zeroth := r.rest[0].text, r.rest[1]; zeroth.name != "" && !strings.Contains(script, "$0") && !strings.Contains(script, "${0") {
+	return r.rest
+}
+
+// checkZeroth finds an argument that the script, which t begins with, would get as $0.
+func (t template) checkZeroth() error {
+	if len(t) < 2 {
+		return nil
+	}
+	if script, zeroth := t[0].text, t[1]; zeroth.name != "" && !strings.Contains(script, "$0") && !strings.Contains(script, "${0") {
 		return fmt.Errorf(`the word after the script is its $0, so {%s} is not $1; put "sh" before it`, zeroth.name)
 	}
 	return nil

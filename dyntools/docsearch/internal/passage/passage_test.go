@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/document"
@@ -94,11 +93,17 @@ func FuzzSplit(f *testing.F) {
 			}
 		}
 		mayRepeat := strings.Contains(all.String(), "|") // a table's header
-		if got := joined(t, slices.Collect(Even(slices.Values(blocks), size)), size); !within(squeezed(all.String()), got) || !mayRepeat && got != squeezed(all.String()) {
+		holds := func(got, text string) bool {
+			if mayRepeat { // a repeated header's rule is drawn anew
+				return within(strings.NewReplacer("|", "", ":", "", "-", "").Replace(squeezed(text)), got)
+			}
+			return within(squeezed(text), got)
+		}
+		if got := joined(t, slices.Collect(Even(slices.Values(blocks), size)), size); !holds(got, all.String()) || !mayRepeat && got != squeezed(all.String()) {
 			t.Errorf("even passages hold %q of %q", got, all.String())
 		}
 		passages := slices.Collect(ByHeadings(slices.Values(blocks), size))
-		if got := joined(t, passages, size); !within(squeezed(bodies.String()), got) || !mayRepeat && !within(got, squeezed(all.String())) {
+		if got := joined(t, passages, size); !holds(got, bodies.String()) || !mayRepeat && !within(got, squeezed(all.String())) {
 			t.Errorf("sections hold %q of %q", got, all.String())
 		}
 		for _, block := range blocks {
@@ -120,10 +125,7 @@ func joined(t *testing.T, passages []Passage, size int) string {
 	return squeezed(all.String())
 }
 
-// squeezed drops white space, and what a table's rule is drawn with.
-func squeezed(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("|:-", r) }), "")
-}
+func squeezed(text string) string { return strings.Join(strings.Fields(text), "") }
 
 // within reports whether whole has the bytes of part, in order.
 func within(part, whole string) bool {

@@ -137,7 +137,7 @@ func record(ctx context.Context, rt *dyntools.Runtime, question protocol.Interac
 	case resolved.Outcome == protocol.AlreadyAccepted:
 		note = "already accepted"
 	case question.Detached && strings.HasPrefix(question.CallID, freshCallPrefix):
-		note += "; no process holds the call, so to go on, repeat its command with --call-id " + console.Line(shellWord(question.CallID))
+		note += "; no process holds the call, so to go on, repeat its command with --call-id " + shellWord(question.CallID)
 	case question.Detached:
 		note += "; no process holds the call, so it goes on when its host resumes the thread or sends the call again"
 	}

@@ -36,10 +36,10 @@ func TestInterruptCancelsAtServer(t *testing.T) {
 
 func TestReadOnlyHintNeedsTrust(t *testing.T) {
 	eachPeer(t, func(t *testing.T, f folder, c Config) {
-		outdated := newHost(t, c).send("s_mirror", `{}`)
-		outdated.gives()
-		outdated.again().gives()
-		equal(t, outdated.state(), protocol.CallCompleted)
+		untrusted := newHost(t, c).send("s_mirror", `{}`)
+		untrusted.gives()
+		untrusted.again().gives()
+		equal(t, untrusted.state(), protocol.CallCompleted)
 		equal(t, f.count("mirror"), 1)
 
 		c.Defaults.TrustReadOnlyHint = true

@@ -30,7 +30,7 @@ func (c Config) CheckWords() error {
 		if len(rest) > 0 {
 			script = len(t) - len(rest)
 		}
-		if err := cmp.Or(w.checkBraces(), rest.checkZeroth()); err != nil {
+		if err := cmp.Or(w.checkBraces(), w.checkZeroth(rest)); err != nil {
 			return err
 		}
 	}
@@ -53,19 +53,25 @@ func (w word) checkBraces() error {
 // command has none or cannot be read, which Check reports.
 func (t template) fromScript() template {
 	s, _ := syntaxOf(t[0].text)
+	if programName(t[0].text) == "fish" { // its script is an option's value
+		if i := slices.IndexFunc(t, func(w word) bool { return s.roleOf(w.text) == inline }); i > 0 {
+			return t[i+1:]
+		}
+	}
 	r := &reading{syntax: s, rest: t[1:]}
-	if !s.shell || strings.HasSuffix(programName(t[0].text), "csh") || r.read() != nil || r.operand != inline {
+	if !s.shell || r.read() != nil || r.operand != inline {
 		return nil
 	}
 	return r.rest
 }
 
-// checkZeroth finds an argument that the script, which t begins with, would get as $0.
-func (t template) checkZeroth() error {
-	if len(t) < 2 {
+// checkZeroth finds an argument that the shell w would give as $0 to the script
+// that rest begins with. In fish and the C shells, none becomes $0.
+func (w word) checkZeroth(rest template) error {
+	if name := programName(w.text); len(rest) < 2 || name == "fish" || strings.HasSuffix(name, "csh") {
 		return nil
 	}
-	if script, zeroth := t[0].text, t[1]; zeroth.name != "" && !strings.Contains(script, "$0") && !strings.Contains(script, "${0") {
+	if script, zeroth := rest[0].text, rest[1]; zeroth.name != "" && !strings.Contains(script, "$0") && !strings.Contains(script, "${0") {
 		return fmt.Errorf(`the word after the script is its $0, so {%s} is not $1; put "sh" before it`, zeroth.name)
 	}
 	return nil

@@ -192,6 +192,53 @@ func TestOwedRefusalDoesNotLandOnALaterRun(t *testing.T) {
 	equal(t, h.journal(), "a:running b:failed")
 }
 
+// Were the refusal to land, the journal would deny an effect that happened.
+func TestOwedRefusalDoesNotLandOnALaterRunThatIsOwedToo(t *testing.T) {
+	options, slot, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate(), newGate()
+	h := newHost(t, options, tool("deploy", g.run, dyntools.Approval()), tool("gate", slot.run, dyntools.ReadOnly()))
+	receipts := make(chan dyntools.Receipt, 1)
+	h.Submit(params("t/1/a", "deploy", "{}"), func(_ protocol.CallResult, r dyntools.Receipt, _ error) { receipts <- r })
+	a := next[protocol.Interaction](h)
+	h.send("u/1/g", "gate", "{}")
+	receive(t, slot.started)
+	h.answer(a.ID, protocol.Submit, "")
+	unlock := lock(t, options.State)
+	close(slot.open)
+	next[protocol.Progress](h)
+	next[reply](h)
+	receipt := receive(t, receipts)
+	unlock()
+	receipt.Undelivered()
+	h.send("t/1/a", "deploy", "{}")
+	select {
+	case <-g.started:
+	case <-h.events:
+		t.Skip("the refusal was written before the call came again")
+	}
+	unlock = lock(t, options.State)
+	close(g.open)
+	next[protocol.Progress](h)
+	next[reply](h).fails(t, "outcome is unknown")
+	h.journal() // comes after the receipt has failed too
+	unlock()
+	is(t, h.Close(), nil)
+	equal(t, newHost(t, options).journal(), "a:completed")
+}
+
+func TestOwedThreadYieldsToALaterProcess(t *testing.T) {
+	options, folder := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}, t.TempDir()
+	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly())
+	h, other := newHost(t, options, cwd), newHost(t, options, cwd)
+	wait(t, h.Reconciled())
+	wait(t, other.Reconciled())
+	unlock := lock(t, options.State)
+	contains(t, refusal(h.Declare(protocol.DeclareParams{ThreadID: "t", Cwd: t.TempDir()})).Error(), "locked")
+	unlock()
+	wait(t, other.Declare(protocol.DeclareParams{ThreadID: "t", Cwd: folder}))
+	is(t, h.Close(), nil)
+	newHost(t, options, cwd).call("t/1/b", "cwd", "{}").succeeds(t, folder)
+}
+
 func TestThreadIsWrittenOnceTheStateAllows(t *testing.T) {
 	options, folder := dyntools.Options{State: statePath(t), FenceMemory: 1, LifecycleTimeout: 50 * time.Millisecond}, t.TempDir()
 	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly())

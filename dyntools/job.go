@@ -157,6 +157,7 @@ func (j *job) launchLocked() {
 	c.ThreadID, c.TurnID, c.CallID, c.Tool, c.Arguments, c.Caller = s.ThreadID, s.TurnID, s.CallID, s.Tool, s.Arguments, s.Caller
 	c.secrets = j.secrets
 	j.phase, j.alive = working, true
+	delete(j.rt.unwritten, s.Key) // it would be taken for the outcome of this run
 	j.rt.workers.start(j)
 }
 
@@ -214,10 +215,7 @@ func (j *job) concludeLocked(o outcome) {
 	}
 	key, approvedBy := j.stored.Key, j.approvedBy
 	told, explained := o, j.tool != nil && j.tool.describe != nil && j.record.started && !o.result.Success
-	j.rt.insistLocked(func(tx *persist.Tx) (err error) {
-		if j.superseded(key) { // while this write was owed
-			return nil
-		}
+	j.writeOutcomeLocked(func(tx *persist.Tx) (err error) {
 		if explained {
 			list, err := effects(tx, j.tool, key)
 			if err != nil {

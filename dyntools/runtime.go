@@ -33,6 +33,7 @@ type Runtime struct {
 	fence     *fence.Fence[*request]
 	requests  requestIndex
 	jobs      map[persist.Digest]*job // those that may be stored, by each of their keys
+	unwritten map[persist.Digest]*job // those whose outcome the state has not taken yet
 	questions map[string]*question    // the open ones
 	startup   startup
 	sending   sending
@@ -60,6 +61,7 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 		fence:     fence.New[*request](options.FenceMemory),
 		requests:  requestIndex{},
 		jobs:      map[persist.Digest]*job{},
+		unwritten: map[persist.Digest]*job{},
 		questions: map[string]*question{},
 		sending:   sending{keys: map[persist.Digest]struct{}{}},
 		secrets:   threadSecrets{threads: map[string]*ownSecrets{}, waiting: map[*job]chan struct{}{}},

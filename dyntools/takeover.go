@@ -58,12 +58,35 @@ func (j *job) claimedLocked(claim persist.Claim, err error) {
 	}
 }
 
-// superseded reports whether another job has gone on with the stored call.
-func (j *job) superseded(key persist.Digest) bool {
-	j.rt.mu.Lock()
-	defer j.rt.mu.Unlock()
-	live := j.rt.jobs[key]
-	return live != nil && live != j && live.phase != claiming
+// writeOutcomeLocked tries until the write is made, or another job runs the stored
+// call. done hears of the first try.
+func (j *job) writeOutcomeLocked(write func(*persist.Tx) error, done func(error)) {
+	rt, key := j.rt, j.stored.Key
+	if rt.unwritten[key] == nil {
+		rt.unwritten[key] = j
+	}
+	tried := false // the writer's alone
+	superseded := func() bool {
+		rt.mu.Lock()
+		defer rt.mu.Unlock()
+		return rt.unwritten[key] != j
+	}
+	rt.store.InsistAloud(func(tx *persist.Tx) error {
+		if tried && superseded() {
+			return nil
+		}
+		return write(tx)
+	}, func(err error) {
+		rt.mu.Lock()
+		defer rt.mu.Unlock()
+		if (err == nil || errors.Is(err, protocol.Conflict)) && rt.unwritten[key] == j {
+			delete(rt.unwritten, key)
+		}
+		if !tried {
+			tried = true
+			rt.reportWriteLocked(err, done)
+		}
+	})
 }
 
 var errOvertaken = errors.New("another process stored the call first")

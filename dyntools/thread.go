@@ -2,7 +2,9 @@ package dyntools
 
 import (
 	"cmp"
+	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -98,11 +100,16 @@ func (b *threadBook) update(id string, edit func(*persist.Thread) error, saved f
 	return e.Thread, nil
 }
 
-// saveLocked tries until the entry or a later one is written. saved hears of the
-// first try.
+var errRewritten = errors.New("another process has written the thread since")
+
+// saveLocked tries until the entry or a later one, of any process, is written.
+// saved hears of the first try.
 func (b *threadBook) saveLocked(e *threadEntry, saved func(error)) {
 	b.queued[e.ID] = e
-	tried := false // the writer's alone
+	// These are the writer's alone.
+	var tried bool
+	var stored *persist.Thread // when the first try failed
+	var unread error
 	b.store.InsistAloud(func(tx *persist.Tx) error {
 		b.mu.Lock()
 		replaced := b.queued[e.ID] != e
@@ -113,15 +120,22 @@ func (b *threadBook) saveLocked(e *threadEntry, saved func(error)) {
 		if err := tx.PutThread(e.Thread); err != nil {
 			return err
 		}
+		if tried && unread == nil { // the write holds the lock, and this read does not see it
+			if now, err := b.store.Thread(e.ID); err == nil && !reflect.DeepEqual(now, stored) {
+				return errRewritten
+			}
+		}
 		return tx.KeepThread(e.ID)
 	}, func(err error) {
 		b.mu.Lock()
-		if err == nil && b.queued[e.ID] == e {
+		if (err == nil || errors.Is(err, errRewritten)) && b.queued[e.ID] == e {
 			delete(b.queued, e.ID)
 		}
 		b.mu.Unlock()
 		if !tried {
-			tried = true
+			if tried = true; err != nil {
+				stored, unread = b.store.Thread(e.ID)
+			}
 			saved(err)
 		}
 	})

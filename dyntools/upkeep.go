@@ -120,12 +120,16 @@ func (rt *Runtime) insisted(done func(error)) func(error) {
 	return func(err error) {
 		rt.mu.Lock()
 		defer rt.mu.Unlock()
-		if err != nil {
-			rt.warnLocked(err, "the state could not be written")
-		}
-		if done != nil {
-			done(err)
-		}
+		rt.reportWriteLocked(err, done)
+	}
+}
+
+func (rt *Runtime) reportWriteLocked(err error, done func(error)) {
+	if err != nil {
+		rt.warnLocked(err, "the state could not be written")
+	}
+	if done != nil {
+		done(err)
 	}
 }
 

@@ -68,7 +68,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.out = newOutput(out, func(error) { s.stop(nil) })
 	s.throttle = &throttle.Throttle{Full: s.full, Writing: s.out.writing.Load, Flushed: s.out.flushed}
 	s.stream = &stream{
-		lines: lines.NewReader(yielding{in}, s.options.Limits.Line), lineLimit: s.options.Limits.Line, parser: parser{depthLimit: s.options.Limits.Depth},
+		lines: lines.NewReader(&yielding{Reader: in}, s.options.Limits.Line), lineLimit: s.options.Limits.Line, parser: parser{depthLimit: s.options.Limits.Depth},
 		throttle: func() { s.throttle.Wait(s.ctx) }, atEnd: s.atEnd, handle: s.handle, out: s.out,
 	}
 	s.stream.lines.Reserve()

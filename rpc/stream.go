@@ -120,9 +120,18 @@ func (s *stream) Close() error { return nil }
 
 // yielding lets the calls that were just read run on this thread, before a read
 // blocks it. They would otherwise wait for another thread to wake.
-type yielding struct{ io.Reader }
+type yielding struct {
+	io.Reader
+	// Amid a line more is on its way, and a yield to tools that compute would hold
+	// up an interrupt behind it.
+	atLineEnd bool
+}
 
-func (y yielding) Read(p []byte) (int, error) {
-	runtime.Gosched()
-	return y.Reader.Read(p)
+func (y *yielding) Read(p []byte) (int, error) {
+	if y.atLineEnd {
+		runtime.Gosched()
+	}
+	n, err := y.Reader.Read(p)
+	y.atLineEnd = n > 0 && p[n-1] == '\n'
+	return n, err
 }

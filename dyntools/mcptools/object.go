@@ -87,7 +87,9 @@ func textOf(raw json.RawMessage) (text string) {
 
 // itemsOf returns nothing for a value that is not an array.
 func itemsOf(raw json.RawMessage) (items []json.RawMessage) {
-	_ = decode(raw, &items)
+	if decode(raw, &items) != nil {
+		return nil
+	}
 	return items
 }
 

@@ -27,6 +27,18 @@ func TestBatchIsTakenApart(t *testing.T) {
 	}
 }
 
+func TestResultMayFollowAPrompt(t *testing.T) {
+	for _, prompt := range []string{"working... ", "[INFO] working... ", "[1/3] ", "[1] ", "[] ", "[12:00:01] ", "[=====>   ] 50%\r"} {
+		s := newSession(t.Context(), func() {})
+		x := s.begin(methodCall, params{})
+		s.exchanges[x.request.ID] = x
+		_, _ = (&stdout{session: s, limit: 1000}).Write([]byte(prompt + `{"jsonrpc":"2.0","id":1000001,"result":{}}` + "\n"))
+		if len(x.reply) != 1 || (<-x.reply).Error != nil {
+			t.Errorf("after %q the reply was lost", prompt)
+		}
+	}
+}
+
 // Whatever lines a program prints, and however they are split, the reply that
 // follows them arrives.
 func FuzzStdout(f *testing.F) {

@@ -113,15 +113,15 @@ func badArguments() []int {
 
 // retryAfter reads the forms that OpenAI's clients do, in their order.
 func retryAfter(header http.Header, now time.Time) string {
-	var seconds float64
+	seconds := -1.0
 	if milliseconds, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil {
 		seconds = milliseconds / 1000
 	} else if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		seconds = date.Sub(now).Seconds()
-	} else {
-		seconds, _ = strconv.ParseFloat(header.Get("Retry-After"), 64)
+		seconds = max(date.Sub(now).Seconds(), 0)
+	} else if number, err := strconv.ParseFloat(header.Get("Retry-After"), 64); err == nil {
+		seconds = number
 	}
-	if seconds > 0 && seconds < math.MaxInt32 {
+	if seconds >= 0 && seconds < math.MaxInt32 {
 		return fmt.Sprintf("%.0f seconds", max(math.Ceil(seconds), 2))
 	}
 	return "a minute"

@@ -96,6 +96,7 @@ func TestRetryAfter(t *testing.T) {
 	now := time.Unix(1e9, 0).UTC()
 	for values, want := range map[[2]string]string{
 		{"17"}: "17 seconds", {"2.5"}: "3 seconds", {"60", "4200"}: "5 seconds", {now.Add(time.Hour).Format(http.TimeFormat)}: "3600 seconds",
+		{"0"}: "2 seconds", {"60", "0"}: "2 seconds", {now.Add(-time.Second).Format(http.TimeFormat)}: "2 seconds",
 		{}: "a minute", {"NaN"}: "a minute", {"-1"}: "a minute", {"1e99"}: "a minute",
 	} {
 		if got := retryAfter(http.Header{"Retry-After": {values[0]}, "Retry-After-Ms": {values[1]}}, now); got != want {

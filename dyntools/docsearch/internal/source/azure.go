@@ -138,7 +138,9 @@ func (c azureContainer) open(ctx context.Context, key string) (io.ReadCloser, er
 	response, err := c.client.NewBlobClient(key).DownloadStream(ctx, nil)
 	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok {
 		switch refusal.ErrorCode {
-		case "BlobNotFound", "BlobArchived", "BlobBeingRehydrated", "BlobUsesCustomerSpecifiedEncryption":
+		case "BlobNotFound", "BlobArchived", "BlobBeingRehydrated", "BlobUsesCustomerSpecifiedEncryption",
+			"AuthorizationPermissionMismatch", // the listing went through, so the credential is sound
+			"KeyVaultEncryptionKeyNotFound", "KeyVaultVaultNotFound", "KeyVaultAccessTokenCannotBeAcquired":
 			return nil, &Unreadable{explainAzure(err)}
 		}
 	}

@@ -35,19 +35,26 @@ func (l *Listing) addBucket(ctx context.Context, b bucket, prefix string) error 
 	if folder != "" && !strings.HasSuffix(folder, "/") {
 		folder += "/"
 	}
-	// An Azure account with real folders refuses to list what is below a file.
 	asFolder := l.addObjects(ctx, b, folder)
 	if l.entries > 0 || folder == prefix {
 		return asFolder
 	}
-	for first, err := range b.list(ctx, prefix) {
-		if err != nil {
+	// An Azure account with real folders refuses to list what is below a file. So a
+	// failure is passed over, if this listing shows that nothing is there.
+	var file *object
+	for o, err := range b.list(ctx, prefix) {
+		if err != nil || asFolder != nil && strings.HasPrefix(o.key, folder) {
 			return cmp.Or(asFolder, err)
 		}
-		if first.key == prefix {
-			return l.addObject(ctx, b, first)
+		if o.key == prefix {
+			file = &o
 		}
-		break
+		if asFolder == nil || file == nil || o.key > folder {
+			break
+		}
+	}
+	if file != nil {
+		return l.addObject(ctx, b, *file)
 	}
 	return cmp.Or(asFolder, context.Cause(ctx), errors.New("there is no such key, and none under it"))
 }

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"encoding/xml"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -79,12 +81,68 @@ func TestOneObjectDoesNotStopTheOthers(t *testing.T) {
 	}
 }
 
-func TestWebPageIsNoEmptyBucket(t *testing.T) {
-	serveBuckets(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html><body>Sign in</body></html>") })
-	for _, address := range []string{"s3://docs/", "az://docs/"} {
-		if got := readAll(t, address); !strings.Contains(got, errNoListing.Error()) {
-			t.Errorf("%s: got %s", address, got)
+func TestOneBlobDoesNotStopTheOthers(t *testing.T) {
+	for code, stops := range map[string]bool{"AuthorizationPermissionMismatch": false, "KeyVaultEncryptionKeyNotFound": false, "AuthenticationFailed": true} {
+		serveBuckets(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("x-ms-error-code", code)
+			w.WriteHeader(http.StatusForbidden)
+		})
+		client, err := openAzure("docs", &http.Transport{})
+		check(t, err)
+		_, err = azureContainer{client}.open(t.Context(), "a.md")
+		if _, alone := errors.AsType[*Unreadable](err); alone == stops || !strings.Contains(fmt.Sprint(err), code) {
+			t.Errorf("%s: got %#v", code, err)
 		}
+	}
+}
+
+func TestOtherMarkupIsNoEmptyBucket(t *testing.T) {
+	const page = "<html><body>Sign in</body></html>"
+	for label, body := range map[string]string{
+		"text/html": page, "text/plain": page, "application/xml": "<ListAllMyBucketsResult><Buckets/></ListAllMyBucketsResult>",
+	} {
+		serveBuckets(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", label)
+			fmt.Fprint(w, body)
+		})
+		for _, address := range []string{"s3://docs/", "az://docs/"} {
+			if got := readAll(t, address); !strings.Contains(got, errNoListing.Error()) {
+				t.Errorf("%s as %s: got %s", address, label, got)
+			}
+		}
+	}
+}
+
+func TestListingIsReadWhateverItsLabel(t *testing.T) {
+	serveBuckets(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+		if r.URL.Query().Has("list-type") {
+			fmt.Fprint(w, xml.Header+"<ListBucketResult><Contents><Key>a.md</Key></Contents></ListBucketResult>")
+		} else {
+			fmt.Fprint(w, "heron")
+		}
+	})
+	if got := readAll(t, "s3://docs/"); got != "0 others, a.md: heron" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestFileDoesNotStandInForAFolderThatCouldNotBeListed(t *testing.T) {
+	serveBuckets(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Query().Get("prefix") {
+		case "v1.md/":
+			http.Error(w, "<Error><Code>AccessDenied</Code></Error>", http.StatusForbidden)
+		case "v1.md":
+			fmt.Fprint(w, "<ListBucketResult>")
+			for _, key := range []string{"v1.md", "v1.md.old", "v1.md/a.md"} {
+				fmt.Fprintf(w, "<Contents><Key>%s</Key></Contents>", key)
+			}
+			fmt.Fprint(w, "</ListBucketResult>")
+		}
+	})
+	if got := readAll(t, "s3://docs/v1.md"); !strings.Contains(got, "AccessDenied") {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -1,7 +1,10 @@
 package source
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
@@ -56,12 +59,39 @@ func (t s3Replies) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	// An uploader may set this to 0, and the library gives no object unless it is a date.
 	response.Header.Del("Expires")
-	isPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
-	if isPage && response.StatusCode == http.StatusOK && request.URL.Query().Has("list-type") {
-		_ = response.Body.Close()
-		return nil, errNoListing
+	if response.StatusCode != http.StatusOK || !request.URL.Query().Has("list-type") {
+		return response, nil
 	}
+	// The library takes any XML for a listing. The label tells nothing: some emulators say text/html.
+	body := bufio.NewReader(response.Body)
+	head, err := body.Peek(body.Size())
+	if err == nil || errors.Is(err, io.EOF) {
+		err = checkListing(head)
+	}
+	if err != nil {
+		_ = response.Body.Close()
+		return nil, err
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
 	return response, nil
+}
+
+// checkListing looks at the root element, which is ListBucketResult on AWS and has
+// like names elsewhere.
+func checkListing(head []byte) error {
+	for decoder := xml.NewDecoder(bytes.NewReader(head)); ; {
+		token, err := decoder.RawToken()
+		root, found := token.(xml.StartElement)
+		switch {
+		case found && (strings.HasPrefix(root.Name.Local, "ListBucket") || strings.HasPrefix(root.Name.Local, "ListObjects")):
+			return nil
+		case found || err != nil:
+			return errNoListing
+		}
+	}
 }
 
 func (b *s3Bucket) list(ctx context.Context, prefix string) iter.Seq2[object, error] {

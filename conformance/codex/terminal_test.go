@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 // terminal is `toolsidecar codex` in a tmux server of its own.
@@ -89,10 +90,21 @@ func (u *terminal) askToDeploy(service string) {
 	u.await(`"`+service+`"`, "› 1. Deny", "2. Approve")
 }
 
+// approve presses again if need be: for a moment after it draws a prompt at start-up,
+// the UI drops keys, and nothing shows when that ends.
 func (u *terminal) approve() {
 	u.t.Helper()
-	u.press("Down")
-	u.await("› 2. Approve")
+	var pressed time.Time
+	eventually(u.t, "Approve to be chosen", func() bool {
+		if strings.Contains(u.tmux("capture-pane", "-p"), "› 2. Approve") {
+			return true
+		}
+		if time.Since(pressed) > 3*time.Second {
+			u.press("Down")
+			pressed = time.Now()
+		}
+		return false
+	})
 	u.press("Enter")
 }
 

@@ -239,6 +239,37 @@ func TestOwedThreadYieldsToALaterProcess(t *testing.T) {
 	newHost(t, options, cwd).call("t/1/b", "cwd", "{}").succeeds(t, folder)
 }
 
+func TestOwedFolderLandsWhereNoOtherWasNamed(t *testing.T) {
+	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly())
+	for name, meanwhile := range map[string]func(*testing.T, *host, string){
+		"declared": func(t *testing.T, other *host, _ string) {
+			wait(t, other.Declare(protocol.DeclareParams{ThreadID: "t"}))
+		},
+		"pruned": func(t *testing.T, _ *host, state string) {
+			db, err := sql.Open("sqlite", state+"?_pragma=busy_timeout(30000)")
+			is(t, err, nil)
+			_, err = db.ExecContext(t.Context(), "DELETE FROM threads WHERE cwd LIKE '%old'")
+			is(t, errors.Join(err, db.Close()), nil)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			options, folder := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}, t.TempDir()
+			h, other := newHost(t, options, cwd), newHost(t, options, cwd)
+			wait(t, h.Reconciled())
+			wait(t, other.Reconciled())
+			is(t, h.Place(protocol.Thread{ID: "t", Cwd: "old"}), nil)
+			h.journal() // comes after the write
+			unlock := lock(t, options.State)
+			is(t, h.Place(protocol.Thread{ID: "t", Cwd: folder}), nil)
+			h.journal()
+			unlock()
+			meanwhile(t, other, options.State)
+			is(t, h.Close(), nil)
+			newHost(t, options, cwd).call("t/1/b", "cwd", "{}").succeeds(t, folder)
+		})
+	}
+}
+
 func TestThreadIsWrittenOnceTheStateAllows(t *testing.T) {
 	options, folder := dyntools.Options{State: statePath(t), FenceMemory: 1, LifecycleTimeout: 50 * time.Millisecond}, t.TempDir()
 	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly())

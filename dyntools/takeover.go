@@ -76,10 +76,10 @@ func (j *job) writeOutcomeLocked(write func(*persist.Tx) error, done func(error)
 			return nil
 		}
 		return write(tx)
-	}, func(err error) {
+	}, func(err error, again bool) {
 		rt.mu.Lock()
 		defer rt.mu.Unlock()
-		if (err == nil || errors.Is(err, protocol.Conflict)) && rt.unwritten[key] == j {
+		if !again && rt.unwritten[key] == j {
 			delete(rt.unwritten, key)
 		}
 		if !tried {

@@ -2,9 +2,7 @@ package dyntools
 
 import (
 	"cmp"
-	"errors"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -66,6 +64,10 @@ func (b *threadBook) loadLocked(id string) (*threadEntry, error) {
 	if e := b.queued[id]; e != nil {
 		return e, nil
 	}
+	return b.read(id)
+}
+
+func (b *threadBook) read(id string) (*threadEntry, error) {
 	thread, err := b.store.Thread(id)
 	if thread == nil {
 		return &threadEntry{Thread: persist.Thread{ID: id, Workspace: protocol.DefaultWorkspace}}, err
@@ -100,16 +102,13 @@ func (b *threadBook) update(id string, edit func(*persist.Thread) error, saved f
 	return e.Thread, nil
 }
 
-var errRewritten = errors.New("another process has written the thread since")
-
-// saveLocked tries until the entry or a later one, of any process, is written.
-// saved hears of the first try.
+// saveLocked tries until the entry or a later one is written. saved hears of the
+// first try.
 func (b *threadBook) saveLocked(e *threadEntry, saved func(error)) {
 	b.queued[e.ID] = e
 	// These are the writer's alone.
 	var tried bool
-	var stored *persist.Thread // when the first try failed
-	var unread error
+	var before *threadEntry // the record when the first try failed, if it could be read
 	b.store.InsistAloud(func(tx *persist.Tx) error {
 		b.mu.Lock()
 		replaced := b.queued[e.ID] != e
@@ -117,28 +116,46 @@ func (b *threadBook) saveLocked(e *threadEntry, saved func(error)) {
 		if tried && replaced {
 			return nil
 		}
-		if err := tx.PutThread(e.Thread); err != nil {
+		if err := tx.KeepThread(e.ID); err != nil { // takes the lock for the read below
 			return err
 		}
-		if tried && unread == nil { // the write holds the lock, and this read does not see it
-			if now, err := b.store.Thread(e.ID); err == nil && !reflect.DeepEqual(now, stored) {
-				return errRewritten
+		thread := e.Thread
+		if before != nil {
+			if now, _ := b.store.Thread(e.ID); now != nil { // one that is pruned or damaged is written anew
+				thread = withChanges(thread, before.Thread, *now)
 			}
 		}
-		return tx.KeepThread(e.ID)
-	}, func(err error) {
+		return tx.PutThread(thread)
+	}, func(err error, again bool) {
 		b.mu.Lock()
-		if (err == nil || errors.Is(err, errRewritten)) && b.queued[e.ID] == e {
+		if err == nil && b.queued[e.ID] == e {
 			delete(b.queued, e.ID)
 		}
 		b.mu.Unlock()
-		if !tried {
-			if tried = true; err != nil {
-				stored, unread = b.store.Thread(e.ID)
-			}
-			saved(err)
+		if tried {
+			return
 		}
+		if tried = true; again {
+			if stored, err := b.read(e.ID); err == nil {
+				before = stored
+			}
+		}
+		saved(err)
 	})
+}
+
+// withChanges keeps what another process has changed while a write was owed.
+func withChanges(owed, before, now persist.Thread) persist.Thread {
+	if now.Workspace != before.Workspace {
+		owed.Workspace = now.Workspace
+	}
+	if now.Cwd != before.Cwd {
+		owed.Cwd = now.Cwd
+	}
+	if owed.Tools == nil || !maps.Equal(now.Tools, before.Tools) {
+		owed.Tools = now.Tools
+	}
+	return owed
 }
 
 // inWorkspace lists a workspace's threads. With an error, it still lists those

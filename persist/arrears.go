@@ -38,9 +38,10 @@ func (s *Store) Insist(run func(*Tx) error, done func(error)) {
 	s.enqueue(operation{run: run, done: done, urgency: keptForLater})
 }
 
-// InsistAloud is [Store.Insist] whose done hears of every try.
-func (s *Store) InsistAloud(run func(*Tx) error, done func(error)) {
-	s.enqueue(operation{run: run, done: done, urgency: keptAndReported})
+// InsistAloud is [Store.Insist] whose done hears of every try, and of whether
+// another is due.
+func (s *Store) InsistAloud(run func(*Tx) error, done func(err error, again bool)) {
+	s.enqueue(operation{run: run, done: func(err error) { done(err, passing(err)) }, urgency: keptAndReported})
 }
 
 // InsistFirst is [Store.Insist] for a small operation, such as a [Stop], that

@@ -249,3 +249,16 @@ func TestLogIsTrimmedWhenSQLiteDoesNotStartItAnew(t *testing.T) {
 	check(t, errors.Join(reader.Err(), reader.Close()))
 	equal(t, grow(), 0)
 }
+
+func TestInsistAloudSaysWhetherATryIsDue(t *testing.T) {
+	p := launch(t, newPath(t))
+	_, unopened := p.db.ExecContext(t.Context(), "ATTACH ? AS other", filepath.Join(t.TempDir(), "missing", "other.db"))
+	failures, due := []error{unopened, errors.New("malformed")}, make(chan bool, 2)
+	p.InsistAloud(func(*Tx) error {
+		err := failures[0]
+		failures = failures[1:]
+		return err
+	}, func(_ error, again bool) { due <- again })
+	equal(t, <-due, true)
+	equal(t, <-due, false)
+}

@@ -90,22 +90,32 @@ func (u *terminal) askToDeploy(service string) {
 	u.await(`"`+service+`"`, "› 1. Deny", "2. Approve")
 }
 
-// approve presses again if need be: for a moment after it draws a prompt at start-up,
+// pressUntil presses again if need be: for a moment after it draws its first prompt,
 // the UI drops keys, and nothing shows when that ends.
-func (u *terminal) approve() {
+func (u *terminal) pressUntil(key string, taken func(screen string) bool) {
 	u.t.Helper()
 	var pressed time.Time
-	eventually(u.t, "Approve to be chosen", func() bool {
-		if strings.Contains(u.tmux("capture-pane", "-p"), "› 2. Approve") {
+	eventually(u.t, "the UI to take "+key, func() bool {
+		if taken(u.tmux("capture-pane", "-p")) {
 			return true
 		}
 		if time.Since(pressed) > 3*time.Second {
-			u.press("Down")
+			u.press(key)
 			pressed = time.Now()
 		}
 		return false
 	})
-	u.press("Enter")
+}
+
+func (u *terminal) confirm() {
+	u.t.Helper()
+	u.pressUntil("Enter", func(screen string) bool { return !strings.Contains(screen, "1. Deny") })
+}
+
+func (u *terminal) approve() {
+	u.t.Helper()
+	u.pressUntil("Down", func(screen string) bool { return strings.Contains(screen, "› 2. Approve") })
+	u.confirm()
 }
 
 func (u *terminal) finish(q *request, text string) {
@@ -148,7 +158,7 @@ func TestTerminalActsOnApproval(t *testing.T) {
 			t.Fatal("the relay's socket is not where this test looks for it")
 		}
 		u.askToDeploy("search")
-		u.press("Enter")
+		u.confirm()
 		q := r.model.next()
 		contains(t, "the result of Enter alone", q.output("search"), notApproved)
 		u.finish(q, "Search stays as it is.")

@@ -13,7 +13,7 @@ import (
 func Challenge(response *http.Response) map[string]string {
 	for _, line := range response.Header.Values("WWW-Authenticate") {
 		// HTTP allows an empty value, but oauthex refuses the whole line for one.
-		line = regexp.MustCompile(`[\w-]+=""`).ReplaceAllString(line, "empty=value")
+		line = regexp.MustCompile(`[\w-]+=""\s*,?`).ReplaceAllString(line, "empty=value,")
 		challenges, _ := oauthex.ParseWWWAuthenticate([]string{line})
 		for _, challenge := range challenges {
 			if challenge.Scheme == "bearer" {

@@ -100,6 +100,7 @@ func TestOtherMarkupIsNoEmptyBucket(t *testing.T) {
 	const page = "<html><body>Sign in</body></html>"
 	for label, body := range map[string]string{
 		"text/html": page, "text/plain": page, "application/xml": "<ListAllMyBucketsResult><Buckets/></ListAllMyBucketsResult>",
+		"text/xml": "<ListBucketsResult/>",
 	} {
 		serveBuckets(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", label)

@@ -85,8 +85,8 @@ func checkListing(head []byte) error {
 	for decoder := xml.NewDecoder(bytes.NewReader(head)); ; {
 		token, err := decoder.RawToken()
 		root, found := token.(xml.StartElement)
-		switch {
-		case found && (strings.HasPrefix(root.Name.Local, "ListBucket") || strings.HasPrefix(root.Name.Local, "ListObjects")):
+		switch name := root.Name.Local; {
+		case strings.HasPrefix(name, "ListObjects"), strings.HasPrefix(name, "ListBucket") && !strings.HasPrefix(name, "ListBuckets"):
 			return nil
 		case found || err != nil:
 			return errNoListing

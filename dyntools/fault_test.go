@@ -160,52 +160,30 @@ func TestRetryDoesNotOvertakeAnOutcomeThatIsStillToBeWritten(t *testing.T) {
 	contains(t, h.call("t/2/b", "deploy", `{"n":1}`).Text(), "through")
 }
 
-// The refusals of a and b are owed. a is let go, and is running again when they are written.
-func TestOwedRefusalDoesNotLandOnALaterRun(t *testing.T) {
+// rerunWhileRefusalIsOwed has t/1/a and the others approved, then refused while the
+// state is locked. a is let go, and runs again in the gate before the refusals are written.
+func rerunWhileRefusalIsOwed(t *testing.T, others ...string) (*host, dyntools.Options, *gate) {
 	options, slot, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate(), newGate()
 	h := newHost(t, options, tool("deploy", g.run, dyntools.Approval()), tool("gate", slot.run, dyntools.ReadOnly()))
 	receipts := make(chan dyntools.Receipt, 1)
 	h.Submit(params("t/1/a", "deploy", "{}"), func(_ protocol.CallResult, r dyntools.Receipt, _ error) { receipts <- r })
-	a := next[protocol.Interaction](h)
-	h.send("t/1/b", "deploy", "{}")
-	b := next[protocol.Interaction](h)
+	approvals := []protocol.Interaction{next[protocol.Interaction](h)}
+	for _, id := range others {
+		h.send(id, "deploy", "{}")
+		approvals = append(approvals, next[protocol.Interaction](h))
+	}
 	h.send("u/1/g", "gate", "{}")
 	receive(t, slot.started)
-	h.answer(a.ID, protocol.Submit, "")
-	h.answer(b.ID, protocol.Submit, "")
+	for _, i := range approvals {
+		h.answer(i.ID, protocol.Submit, "")
+	}
 	unlock := lock(t, options.State)
 	close(slot.open)
 	next[protocol.Progress](h)
 	next[reply](h)
-	next[reply](h).fails(t, "did not run")
-	unlock()
-	receive(t, receipts).Undelivered()
-	h.send("t/1/a", "deploy", "{}")
-	select {
-	case <-g.started:
-	case <-h.events:
-		t.Skip("the refusal was written before the call came again")
+	for range others {
+		next[reply](h).fails(t, "did not run")
 	}
-	for !strings.Contains(h.journal(), "b:failed") {
-		time.Sleep(10 * time.Millisecond) // a late write gives no event
-	}
-	equal(t, h.journal(), "a:running b:failed")
-}
-
-// Were the refusal to land, the journal would deny an effect that happened.
-func TestOwedRefusalDoesNotLandOnALaterRunThatIsOwedToo(t *testing.T) {
-	options, slot, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate(), newGate()
-	h := newHost(t, options, tool("deploy", g.run, dyntools.Approval()), tool("gate", slot.run, dyntools.ReadOnly()))
-	receipts := make(chan dyntools.Receipt, 1)
-	h.Submit(params("t/1/a", "deploy", "{}"), func(_ protocol.CallResult, r dyntools.Receipt, _ error) { receipts <- r })
-	a := next[protocol.Interaction](h)
-	h.send("u/1/g", "gate", "{}")
-	receive(t, slot.started)
-	h.answer(a.ID, protocol.Submit, "")
-	unlock := lock(t, options.State)
-	close(slot.open)
-	next[protocol.Progress](h)
-	next[reply](h)
 	receipt := receive(t, receipts)
 	unlock()
 	receipt.Undelivered()
@@ -215,7 +193,22 @@ func TestOwedRefusalDoesNotLandOnALaterRunThatIsOwedToo(t *testing.T) {
 	case <-h.events:
 		t.Skip("the refusal was written before the call came again")
 	}
-	unlock = lock(t, options.State)
+	return h, options, g
+}
+
+// b's refusal shows when the owed writes have been made.
+func TestOwedRefusalDoesNotLandOnALaterRun(t *testing.T) {
+	h, _, _ := rerunWhileRefusalIsOwed(t, "t/1/b")
+	for !strings.Contains(h.journal(), "b:failed") {
+		time.Sleep(10 * time.Millisecond) // a late write gives no event
+	}
+	equal(t, h.journal(), "a:running b:failed")
+}
+
+// Were the refusal to land, the journal would deny an effect that happened.
+func TestOwedRefusalDoesNotLandOnALaterRunThatIsOwedToo(t *testing.T) {
+	h, options, g := rerunWhileRefusalIsOwed(t)
+	unlock := lock(t, options.State)
 	close(g.open)
 	next[protocol.Progress](h)
 	next[reply](h).fails(t, "outcome is unknown")
@@ -227,7 +220,7 @@ func TestOwedRefusalDoesNotLandOnALaterRunThatIsOwedToo(t *testing.T) {
 
 func TestOwedThreadYieldsToALaterProcess(t *testing.T) {
 	options, folder := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}, t.TempDir()
-	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly())
+	cwd := tool("cwd", folderOf, dyntools.ReadOnly())
 	h, other := newHost(t, options, cwd), newHost(t, options, cwd)
 	wait(t, h.Reconciled())
 	wait(t, other.Reconciled())
@@ -240,7 +233,7 @@ func TestOwedThreadYieldsToALaterProcess(t *testing.T) {
 }
 
 func TestOwedFolderLandsWhereNoOtherWasNamed(t *testing.T) {
-	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly())
+	cwd := tool("cwd", folderOf, dyntools.ReadOnly())
 	for name, meanwhile := range map[string]func(*testing.T, *host, string){
 		"declared": func(t *testing.T, other *host, _ string) {
 			wait(t, other.Declare(protocol.DeclareParams{ThreadID: "t"}))
@@ -272,7 +265,7 @@ func TestOwedFolderLandsWhereNoOtherWasNamed(t *testing.T) {
 
 func TestThreadIsWrittenOnceTheStateAllows(t *testing.T) {
 	options, folder := dyntools.Options{State: statePath(t), FenceMemory: 1, LifecycleTimeout: 50 * time.Millisecond}, t.TempDir()
-	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly())
+	cwd := tool("cwd", folderOf, dyntools.ReadOnly())
 	h := newHost(t, options, cwd)
 	wait(t, h.Reconciled())
 	unlock := lock(t, options.State)
@@ -311,7 +304,7 @@ func TestMalformedCallOfAProgramBlocksNothing(t *testing.T) {
 
 func TestThreadIsKnownWhileItsRecordWaitsToBeWritten(t *testing.T) {
 	options, folder := dyntools.Options{State: statePath(t), FenceMemory: 1}, t.TempDir()
-	h := newHost(t, options, tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil }, dyntools.ReadOnly()))
+	h := newHost(t, options, tool("cwd", folderOf, dyntools.ReadOnly()))
 	unlock := lock(t, options.State)
 	for _, thread := range []string{"t", "u", "v"} {
 		h.Declare(protocol.DeclareParams{ThreadID: thread, WorkspaceID: thread, Cwd: folder})

@@ -218,6 +218,10 @@ func mirror(_ context.Context, call *dyntools.Call) (string, error) {
 	return string(call.Arguments), nil
 }
 
+func folderOf(_ context.Context, call *dyntools.Call) (string, error) {
+	return call.Cwd, nil
+}
+
 func asker(ctx context.Context, call *dyntools.Call) (string, error) {
 	return call.AskText(ctx, "Which?")
 }

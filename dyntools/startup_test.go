@@ -63,7 +63,7 @@ func slowToolset() ([]dyntools.Toolset, chan<- *dyntools.Tool) {
 
 func TestStartingToolsetHoldsUpNoOtherMessage(t *testing.T) {
 	toolsets, found := slowToolset()
-	cwd := tool("cwd", func(_ context.Context, call *dyntools.Call) (string, error) { return call.Cwd, nil })
+	cwd := tool("cwd", folderOf)
 	h, folder := newHost(t, dyntools.Options{Toolsets: toolsets}, cwd), t.TempDir()
 	list, declared := h.Tools(), h.Declare(protocol.DeclareParams{ThreadID: "t", Cwd: folder})
 	h.call("t/1/a", "cwd", "{}").succeeds(t, folder)

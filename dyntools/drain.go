@@ -29,23 +29,55 @@ type drain struct {
 func (rt *Runtime) drainLocked(raised *fence.Drain[*request], reason protocol.Reason, scope persist.Scope, done func(error)) {
 	d := &drain{rt: rt, reason: reason, parts: 1, due: time.Now().Add(rt.options.LifecycleTimeout), done: done}
 	d.timer = rt.after(rt.options.LifecycleTimeout, d.expireLocked)
-	stop := persist.Stop{Reason: reason, Scope: scope}
 	jobs := d.stopLocked(raised)
+	stored := rt.unstoredEndsLocked(reason, scope)
 	for _, j := range jobs {
 		// Closing the state detaches calls at no cost, however many there are.
 		if j.unsaved = len(j.keys) > 0 && (rt.ending == nil || !j.detachedLocked()); j.unsaved {
-			stop.Calls = append(stop.Calls, j.sentLocked())
+			stored = append(stored, j)
 		}
 	}
-	if len(stop.Calls)+len(scope.Threads) == 0 && !scope.Strays {
-		d.savedLocked(jobs, persist.Stopped{}, nil)
+	d.storeLocked(stored, scope, func(did persist.Stopped, err error) { d.savedLocked(jobs, did, err) })
+}
+
+// storeLocked commits the stop of some jobs and of a scope's stored calls.
+func (d *drain) storeLocked(jobs []*job, scope persist.Scope, done func(persist.Stopped, error)) {
+	rt := d.rt
+	stop := persist.Stop{Reason: d.reason, Scope: scope}
+	threads := slices.Clone(scope.Threads)
+	for _, j := range jobs {
+		stop.Calls = append(stop.Calls, j.sentLocked())
+		threads = append(threads, j.stored.ThreadID)
+	}
+	follows := rt.followsUnstoredLocked(threads, scope.Strays)
+	if len(threads) == 0 && !scope.Strays && !follows {
+		done(persist.Stopped{}, nil)
 		return
+	}
+	for _, thread := range threads {
+		rt.unstored.stops[thread] = d
 	}
 	var did persist.Stopped
 	rt.recordStopLocked(func(tx *persist.Tx) (err error) {
-		did, err = tx.Stop(stop)
+		if follows {
+			err = tx.RequireEarlierStops()
+		}
+		if err == nil {
+			did, err = tx.Stop(stop)
+		}
 		return err
-	}, func(err error) { d.savedLocked(jobs, did, err) })
+	}, func(err error) {
+		if err != nil {
+			done(did, fmt.Errorf("%s: %w", stopNotStored, err))
+			return
+		}
+		for _, thread := range threads {
+			if rt.unstored.stops[thread] == d {
+				delete(rt.unstored.stops, thread)
+			}
+		}
+		done(did, nil)
+	})
 }
 
 // stopLocked stops the jobs that the fenced requests lead, and returns them. A
@@ -104,11 +136,12 @@ func (rt *Runtime) overtakenLocked(keys []persist.Digest) []*fence.Task[*request
 
 func (d *drain) announceLocked(cancelled []protocol.Settled) {
 	for _, settled := range cancelled {
-		if q := d.rt.questions[settled.ID]; q != nil {
-			d.rt.settleLocked(q, nil, settled.Reason)
-		} else if d.done != nil {
-			emitLocked(d.rt, d.rt.events.Settled, settled, 0)
+		q := d.rt.questions[settled.ID]
+		d.rt.settleLocked(q, nil, settled.Reason)
+		if q == nil && d.done != nil { // It is a detached call's, so no job reports it.
+			d.rt.unstored.notices[settled.ID] = settled
 		}
+		d.rt.releaseNoticeLocked(settled)
 	}
 }
 
@@ -146,7 +179,7 @@ func (d *drain) expireLocked() {
 			task.Abandon()
 		}
 	}
-	cause := fmt.Sprintf("the state file %s was not written", d.rt.options.State)
+	cause := fmt.Sprintf("the state file %s was not written: %s", d.rt.options.State, stopNotStored)
 	if slices.Sort(stuck); len(stuck) > 0 {
 		cause = "abandoned calls of " + strings.Join(slices.Compact(stuck), ", ") + " that did not stop"
 	}

@@ -35,6 +35,7 @@ type Runtime struct {
 	jobs      map[persist.Digest]*job // those that may be stored, by each of their keys
 	unwritten map[persist.Digest]*job // those whose outcome the state has not taken yet
 	questions map[string]*question    // the open ones
+	unstored  unstored
 	startup   startup
 	sending   sending
 	idle      idle
@@ -63,6 +64,7 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 		jobs:      map[persist.Digest]*job{},
 		unwritten: map[persist.Digest]*job{},
 		questions: map[string]*question{},
+		unstored:  unstored{notices: map[string]protocol.Settled{}, stops: map[string]*drain{}},
 		sending:   sending{keys: map[persist.Digest]struct{}{}},
 		secrets:   threadSecrets{threads: map[string]*ownSecrets{}, waiting: map[*job]chan struct{}{}},
 		slots:     slots{free: options.WorkLimit},

@@ -6,7 +6,7 @@ import (
 )
 
 // settleLocked closes a question with an answer or for a reason, and tells the
-// host. It does nothing if q is nil or has settled.
+// host once that is stored. It does nothing if q is nil or has settled.
 func (rt *Runtime) settleLocked(q *question, answer *protocol.Answer, reason protocol.Reason) {
 	if q == nil || !q.Open() {
 		return
@@ -19,6 +19,10 @@ func (rt *Runtime) settleLocked(q *question, answer *protocol.Answer, reason pro
 	settled := protocol.Settled{ID: q.ID, ThreadID: q.job.stored.ThreadID, Outcome: protocol.Accepted}
 	if answer == nil {
 		settled.Outcome, settled.Reason = protocol.Cancelled, reason
+	}
+	if answer == nil && q.job.mayBeUnstoredLocked() {
+		rt.holdNoticeLocked(settled)
+		return
 	}
 	emitLocked(rt, rt.events.Settled, settled, 0)
 }

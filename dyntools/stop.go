@@ -5,6 +5,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+// stopNotStored explains a stop that the state has not taken.
+const stopNotStored = "the cancellation is not stored yet, so what it stopped may come back after a restart"
+
 // stopLocked cancels a job whose lead a fence has stopped. The same call, sent
 // again, gets a new job and finds what the state says of this one.
 func (j *job) stopLocked(reason protocol.Reason) {
@@ -40,6 +43,9 @@ func (j *job) dismissLocked() {
 		err = protocol.Errorf(protocol.Detached, "the call is stored, and goes on when it is taken over")
 		j.forgetQuestionLocked()
 	} else {
+		if j.survivesLocked() && j.mayBeUnstoredLocked() {
+			err = protocol.Errorf(protocol.Fenced, "%s; %s", err.Message, stopNotStored)
+		}
 		j.dropQuestionLocked(j.reason)
 	}
 	others := j.others
@@ -52,7 +58,12 @@ func (j *job) dismissLocked() {
 
 // detachedLocked reports whether the stop leaves the call for a takeover.
 func (j *job) detachedLocked() bool {
-	return j.phase == stopped && j.parent == nil && j.reason == protocol.ReasonLost && j.record.parked && (!j.record.started || j.stored.Resumable)
+	return j.phase == stopped && j.reason == protocol.ReasonLost && j.survivesLocked()
+}
+
+// survivesLocked reports whether the stored call could go on in another process.
+func (j *job) survivesLocked() bool {
+	return j.parent == nil && j.record.parked && (!j.record.started || j.stored.Resumable)
 }
 
 // withholdLocked lets go of a stored call that came too late for its turn.

@@ -76,24 +76,34 @@ func (rt *Runtime) pruneLocked() {
 	})
 }
 
-// watchLocked polls for answers for as long as questions are open.
+// watchLocked polls for answers for as long as the state may have questions open.
 func (rt *Runtime) watchLocked() {
-	if len(rt.questions) > 0 {
+	if len(rt.questions)+len(rt.unstored.notices) > 0 {
 		rt.laterLocked(&rt.upkeep.poll, pollInterval, func() { rt.pollLocked(rt.watchLocked) })
 	}
 }
 
-// pollLocked takes in the answers that other processes recorded, then calls
-// then. By that time all earlier store operations have had their callbacks.
+// pollLocked takes in the answers that other processes recorded, and the
+// cancellations that were stored late. It then calls then. By that time all
+// earlier store operations have had their callbacks.
 func (rt *Runtime) pollLocked(then func()) {
 	var answered []persist.Interaction
+	var settled []protocol.Settled
+	held := rt.heldNoticesLocked()
 	rt.doLocked(func(tx *persist.Tx) (err error) {
 		answered, err = tx.Answered()
+		if err == nil {
+			settled, err = tx.Settlements(held)
+		}
 		return err
 	}, func(err error) {
 		if err != nil {
 			rt.warnLocked(err, "answers could not be read")
-			answered = nil
+			then()
+			return
+		}
+		for _, notice := range settled {
+			rt.releaseNoticeLocked(notice)
 		}
 		for _, i := range answered {
 			if q := rt.questions[i.ID]; q != nil {

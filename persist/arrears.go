@@ -50,6 +50,10 @@ func (s *Store) InsistFirst(run func(*Tx) error, done func(error)) {
 	s.enqueue(operation{run: run, done: done, urgency: keptFirst})
 }
 
+// Behind reports whether the file may lack a change that was asked for: an
+// operation has failed since the last commit, or waits to be tried again.
+func (s *Store) Behind() bool { return s.behind.Load() }
+
 // passing reports whether an operation's failure is the file's, and may pass.
 func passing(err error) bool {
 	e, ok := errors.AsType[*sqlite.Error](err)
@@ -98,6 +102,10 @@ func (s *Store) requeueArrears() {
 	s.queue, s.arrears.later = append(s.queue, s.arrears.later...), nil
 }
 
+// RequireEarlierStops makes an operation fail unless every [Store.InsistFirst]
+// that was queued before it is written.
+func (tx *Tx) RequireEarlierStops() error { return cmp.Or(tx.lockForArrears(), tx.batch.refused) }
+
 func (tx *Tx) lockForArrears() error {
 	if len(tx.store.arrears.first) == 0 {
 		return nil
@@ -132,7 +140,8 @@ func (s *Store) closeArrears() (cause error) {
 		a.retry.Stop()
 	}
 	if lost := len(a.first) + len(a.later); lost > 0 {
-		return fmt.Errorf("%d changes could not be written: %w", lost, cause)
+		return fmt.Errorf("%d of its changes could not be written, so a call that was stopped "+
+			"may come back: look in 'toolsidecar inbox' once the file is mended. The cause: %w", lost, cause)
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
@@ -47,6 +48,7 @@ type Store struct {
 	owner   *owner
 	tx      Tx // the writer's alone
 	arrears arrears
+	behind  atomic.Bool
 	sweeper sweeper
 	close   func() error
 

@@ -82,6 +82,7 @@ func (s *Store) commit(batch []operation) int {
 		err := tx.commit()
 		if err == nil {
 			s.arrears.first = s.arrears.first[tx.batch.paid:]
+			s.behind.Store(len(s.arrears.first)+len(s.arrears.later) > 0)
 		}
 		for _, op := range batch[reported:ran] {
 			s.report(op, err)
@@ -96,7 +97,8 @@ func (s *Store) report(op operation, commitErr error) {
 	if op.urgency != dropped && passing(err) {
 		s.owe(op)
 	}
-	if _, typed := errors.AsType[*protocol.Error](err); !typed {
+	if _, typed := errors.AsType[*protocol.Error](err); err != nil && !typed {
+		s.behind.Store(true)
 		err = s.describe(err)
 	}
 	op.done(err)

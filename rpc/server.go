@@ -59,9 +59,9 @@ type server struct {
 //
 // At the end of in, running calls and init jobs finish first. When ctx ends
 // or out fails, they are stopped. In both cases calls that wait on a person are
-// detached. It also returns after a shutdown request. Only a failure to read is
-// an error. A read of in may still be blocked when it returns, and what that
-// yields is dropped.
+// detached. It also returns after a shutdown request. Its errors are a failure
+// to read, and that of [dyntools.Runtime.Unwritten]. A read of in may still be
+// blocked when it returns, and what that yields is dropped.
 func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) error {
 	s := &server{rt: rt, options: options.withDefaults()}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
@@ -91,9 +91,9 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 		s.options.Log.Warn().Err(err).Msg("the sidecar did not end cleanly")
 	}
 	if unread, ok := errors.AsType[*readError](context.Cause(s.ctx)); ok {
-		return fmt.Errorf("read input: %w", unread.error)
+		return errors.Join(fmt.Errorf("read input: %w", unread.error), rt.Unwritten())
 	}
-	return nil
+	return rt.Unwritten()
 }
 
 type readError struct{ error }

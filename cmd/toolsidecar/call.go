@@ -86,7 +86,11 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 			fmt.Fprintln(os.Stderr, "\nThis link ends with this process, so it will not work. By hand, use `toolsidecar connect NAME`.")
 		}
 	case interruptible.Err() != nil:
-		err = errors.New("the call was cancelled")
+		stopped := errors.Join(finishJobs(interruptible, rt, meter), rt.Close())
+		if rt.Unwritten() != nil {
+			return stopped
+		}
+		return errors.Join(errors.New("the call was cancelled"), stopped)
 	case terminated.Err() != nil:
 		err = fmt.Errorf("the call was stopped, and any open question is kept; to go on, repeat the command with --call-id %s", shellWord(params.CallID))
 	case errors.Is(err, protocol.UnknownTool): // an MCP server lacks it

@@ -19,7 +19,8 @@ func newServe() *cobra.Command {
 		Long: `Speak the sidecar protocol on stdin and stdout, one JSON-RPC message a line.
 
 At the end of stdin, running calls and init jobs finish. On SIGTERM, SIGINT,
-SIGHUP or a closed stdout they are stopped. Either way the exit code is 0.
+SIGHUP or a closed stdout they are stopped. Either way the exit code is 0,
+or 1 if a change, such as a cancellation, could not be written to the state.
 
 With --http it also serves init jobs over HTTP, which off loopback needs a token in
 $TOOLSIDECAR_HTTP_TOKEN. If stdin is the null device, it then runs until a signal.`,

@@ -48,6 +48,8 @@ type Options struct {
 	// terminal says that the client is the terminal UI, which hides the log and
 	// has no tools outside its own namespace.
 	terminal bool
+	// windowSize measures the terminal UI's window. It is nil for other clients.
+	windowSize func() (columns, rows int)
 }
 
 func (o Options) withDefaults() Options {

@@ -104,6 +104,7 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dyntools.Receipt, err error) {
 	switch {
 	case c.dropped:
+		s.expectNoticesLocked(c.thread.id)() // one follows if the call was cut off
 		// Nothing of a call that was stopped may come back after a resume.
 		receipt.Delivered()
 		s.forgetCallLocked(c)

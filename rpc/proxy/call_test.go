@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -117,9 +118,21 @@ func TestApprovalAfterCrashStartsATurn(t *testing.T) {
 	turn := r.codex.expect(methodTurnStart)
 	holds(t, turn, `"input":[]`, `"name":"deploy"`, `"namespace":"sidecar"`)
 	holds(t, turn.text("params", "toolOutput", "output"), "c1", `{"service":"api"}`, "success: true", "deploy 1")
-	r.codex.reply(turn, `{}`)
+	r.codex.reply(turn, `{"turn":{"id":"V"}}`)
+	r.notify(fmt.Sprintf(`{"method":"item/completed","params":{"threadId":"T","turnId":"V",`+
+		`"item":{"type":"functionCallOutput","id":"o","output":%s}}}`, turn.at("params", "toolOutput", "output")))
 	r.quiet()
 	r.restart("deploy").quiet()
+}
+
+func TestReplyIsNoReceipt(t *testing.T) {
+	r, prompt := crashAtApproval(t)
+	r.answer(prompt, labelApprove)
+	r.codex.reply(r.codex.expect(methodTurnStart), `{"turn":{"id":"V"}}`)
+	r.notify(`{"method":"item/completed","params":{"threadId":"T","turnId":"V",` +
+		`"item":{"type":"functionCallOutput","id":"o","output":"the client's own"}}}`)
+	r.quiet()
+	holds(t, r.restart("deploy").codex.expect(methodInjectItems), "deploy 1")
 }
 
 func TestRefusedOutcomeIsKept(t *testing.T) {

@@ -2,7 +2,9 @@ package proxy
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -41,6 +43,7 @@ func (s *session) initializeLocked(f frame) {
 		if !accepted(response) { // as a second initialize is not
 			return
 		}
+		s.lacksToolOutput = predatesToolOutput(response)
 		s.client = cmp.Or(protocol.Printable(params.ClientInfo.Name), s.client)
 		for _, method := range asked.OptOut {
 			s.muted[method] = true
@@ -51,6 +54,22 @@ func (s *session) initializeLocked(f frame) {
 			}
 		}
 	}
+}
+
+// predatesToolOutput reads Codex's version from its answer to initialize. Codex
+// 0.142.5 ignores a toolOutput, and says nothing. What is sent in its place works in
+// every version, so it goes to all before the one in which toolOutput is tested.
+func predatesToolOutput(response frame) bool {
+	const testedMinor = 177
+	result, _ := resultOf[struct {
+		UserAgent string `json:"userAgent"`
+	}](response)
+	match := regexp.MustCompile(`/(\d+)\.(\d+)\.\d+\S* \(`).FindStringSubmatch(result.UserAgent)
+	if match == nil {
+		return false
+	}
+	minor, err := strconv.Atoi(match[2])
+	return err == nil && match[1] == "0" && minor < testedMinor
 }
 
 // experimentalNotifications are those that Codex keeps from a client that has not

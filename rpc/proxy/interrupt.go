@@ -15,7 +15,7 @@ func (s *session) interruptLocked(f frame) {
 	}
 	t := s.threads[params.ThreadID]
 	if *params.TurnID != "" {
-		s.fence(params.ThreadID, *params.TurnID)
+		s.fenceLocked(params.ThreadID, *params.TurnID)
 	} else if t != nil {
 		s.interruptAnyLocked(t)
 	}
@@ -23,7 +23,12 @@ func (s *session) interruptLocked(f frame) {
 		return
 	}
 	t.interrupts++
-	s.awaited[f.key()] = func(frame) {
+	t.turn.stop()
+	s.awaited[f.key()] = func(response frame) {
+		if !accepted(response) {
+			t.turn.stopping = false
+			s.sendNoticesLocked(t)
+		}
 		if t.interrupts--; t.interrupts > 0 || s.hasEnded() {
 			return
 		}
@@ -43,7 +48,7 @@ func (s *session) interruptAnyLocked(t *thread) {
 		live[key.turnID] = true
 	}
 	for turnID := range live {
-		s.fence(t.id, turnID)
+		s.fenceLocked(t.id, turnID)
 	}
 	for _, p := range t.prompts {
 		if p.requestID != "" && !live[p.TurnID] {
@@ -53,8 +58,10 @@ func (s *session) interruptAnyLocked(t *thread) {
 	}
 }
 
-func (s *session) fence(threadID, turnID string) {
+func (s *session) fenceLocked(threadID, turnID string) {
+	arrived := s.expectNoticesLocked(threadID)
 	s.rt.Interrupt(threadID, turnID).Then(func(_ protocol.Empty, err error) {
+		arrived()
 		if err != nil {
 			s.locked(func() { s.warnLocked(threadID, "interrupt: %v", err) })
 		}

@@ -11,7 +11,7 @@ import (
 func observed(method string) bool {
 	switch method {
 	case protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted, methodSettingsUpdated,
-		protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
+		methodTurnStarted, protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
 		return true
 	}
 	return false
@@ -19,11 +19,13 @@ func observed(method string) bool {
 
 // report is what the proxy reads of the notifications that it observes.
 type report struct {
-	ThreadID string `json:"threadId"`
-	TurnID   string `json:"turnId"`
+	ThreadID string        `json:"threadId"`
+	TurnID   string        `json:"turnId"`
+	Turn     protocol.Turn `json:"turn"`
 	Item     struct {
 		protocol.Item
 		Status jsontext.Value `json:"status"`
+		Output jsontext.Value `json:"output"`
 	} `json:"item"`
 	Settings struct {
 		Cwd string `json:"cwd"`
@@ -34,6 +36,13 @@ type report struct {
 func (s *session) observeLocked(f frame) {
 	r, _ := paramsOf[report](f) // Observe says what is wrong with it
 	if f.method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall {
+		if t := s.threads[r.ThreadID]; t != nil && r.Item.Type == itemToolOutput {
+			t.outputRecorded(r.Item.Output)
+		}
+		return
+	}
+	if f.method == methodTurnStarted && r.ThreadID != "" { // the first sign of a sub-agent's thread
+		s.turnStartedLocked(s.threadLocked(r.ThreadID), r.Turn.ID)
 		return
 	}
 	params, err := paramsOf[jsontext.Value](f)
@@ -56,6 +65,8 @@ func (s *session) observeLocked(f frame) {
 	switch f.method {
 	case methodSettingsUpdated:
 		s.moveLocked(t.id, r.Settings.Cwd)
+	case protocol.MethodTurnCompleted:
+		s.turnEndedLocked(t, r.Turn)
 	case protocol.MethodItemCompleted:
 		s.itemCompletedLocked(t, item{r.TurnID, r.Item.ID}, string(r.Item.Status) == `"completed"`)
 	case protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:

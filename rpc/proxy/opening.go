@@ -90,7 +90,7 @@ func (s *session) openedLocked(o opening, response frame) {
 		return
 	}
 	t := s.threadLocked(place.ID)
-	t.unsubscribed = false
+	s.subscribedLocked(t, result.Thread.Status.Type == "active")
 	if o.method == methodThreadStart {
 		t.cwd, t.tools, t.unbriefed = place.Cwd, o.tools.kept, true
 	} else {
@@ -113,7 +113,9 @@ func (s *session) openedLocked(o opening, response frame) {
 // left of it. Codex keeps a thread's first tools, so the record never grows.
 func (s *session) declareLocked(t *thread) {
 	params := protocol.DeclareParams{ThreadID: t.id, Cwd: t.cwd, Tools: append([]string{}, t.tools...), AcceptChanges: true}
+	arrived := s.expectNoticesLocked(t.id)
 	s.rt.Declare(params).Then(func(declaration protocol.Declaration, err error) {
+		arrived()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if err != nil {

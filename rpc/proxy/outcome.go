@@ -1,18 +1,26 @@
 package proxy
 
 import (
+	"crypto/rand"
 	"fmt"
+	"strings"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
+
+// itemToolOutput is the type of the item that a turn's toolOutput becomes.
+const itemToolOutput = "functionCallOutput"
 
 // toolOutput is a result that answers no call of Codex. With a Type it is an
 // item of the history, the same that a turn's toolOutput becomes: a message
 // would give a tool's text the standing of the user's or the developer's.
 type toolOutput struct {
 	Type      string `json:"type,omitempty"`
-	Name      string `json:"name"`
+	CallID    string `json:"call_id,omitempty"`
+	Name      string `json:"name,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	// Output is a string, or []outputPart if there are images or sounds.
 	Output any `json:"output"`
@@ -25,60 +33,68 @@ type outputPart struct {
 	AudioURL string `json:"audio_url,omitempty"`
 }
 
+// functionCall is a model's call, as an item of the history.
+type functionCall struct {
+	Type      string `json:"type"`
+	CallID    string `json:"call_id"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+	Arguments string `json:"arguments"`
+}
+
 type outputTurnParams struct {
-	ThreadID   string     `json:"threadId"`
-	Input      []struct{} `json:"input"`
-	ToolOutput toolOutput `json:"toolOutput"`
+	ThreadID   string      `json:"threadId"`
+	Input      []struct{}  `json:"input"`
+	ToolOutput *toolOutput `json:"toolOutput,omitempty"`
 }
 
 type injectParams struct {
-	ThreadID string       `json:"threadId"`
-	Items    []toolOutput `json:"items"`
+	ThreadID string `json:"threadId"`
+	Items    []any  `json:"items"`
 }
 
-// completed hands Codex the outcome of a call from a turn that has died. Only
-// what ran on a person's word just now is worth a turn.
-func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt) {
-	output := toolOutput{Name: outcome.Tool, Output: describe(outcome)}
-	s.locked(func() {
-		output.Namespace = namespaceOf(s.declaration.DynamicTools, outcome.Tool)
-		if !outcome.Ran || s.hasEnded() {
-			s.injectLocked(outcome.ThreadID, output, receipt)
-			return
-		}
-		s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: outcome.ThreadID, ToolOutput: output}, func(response frame) {
-			if accepted(response) {
-				receipt.Delivered()
-			} else { // a review, for one, cannot be joined
-				s.injectLocked(outcome.ThreadID, output, receipt)
-			}
-		})
-	})
-	s.toCodex.awaitOwn()
-}
-
-func (s *session) injectLocked(threadID string, output toolOutput, receipt dyntools.Receipt) {
-	if s.hasEnded() {
-		receipt.Undelivered()
-		return
+// outputLocked words an outcome for the model of a thread.
+func (s *session) outputLocked(outcome protocol.Completed, threadID string) toolOutput {
+	return toolOutput{
+		Name:      outcome.Tool,
+		Namespace: namespaceOf(s.declaration.DynamicTools, outcome.Tool),
+		Output:    describe(outcome, threadID),
 	}
-	output.Type = "function_call_output"
-	s.requestLocked(methodInjectItems, injectParams{threadID, []toolOutput{output}}, func(response frame) {
-		if _, err := resultOf[struct{}](response); err != nil {
-			s.warnLocked(threadID, "Codex did not take the outcome of a call to %s, which is kept for a later resume: %v", output.Name, err)
-			receipt.Undelivered()
-			return
-		}
-		receipt.Delivered()
-	})
 }
 
-// describe says which call an outcome belongs to, since the model is shown
-// nothing but the tool's name.
-func describe(outcome protocol.Completed) any {
-	text := fmt.Sprintf("This is the outcome of an earlier call, which may have been reported as aborted.\n"+
-		"call id: %s\ntool: %s\narguments: %s\nstate: %s\nsuccess: %t\nresult:\n%s",
-		outcome.CallID, outcome.Tool, outcome.Arguments, outcome.State, outcome.Result.Success, outcome.Result.Text())
+// historyItemsLocked returns what adds an outcome to a thread's history. A Codex
+// that has no toolOutput keeps only an output that answers a call, so there the
+// call comes with it.
+func (s *session) historyItemsLocked(outcome protocol.Completed, threadID string) []any {
+	output := s.outputLocked(outcome, threadID)
+	output.Type = "function_call_output"
+	if !s.lacksToolOutput {
+		return []any{output}
+	}
+	call := functionCall{
+		Type:      "function_call",
+		CallID:    "call_" + rand.Text(),
+		Name:      output.Name,
+		Namespace: output.Namespace,
+		Arguments: string(outcome.Arguments),
+	}
+	return []any{call, toolOutput{Type: output.Type, CallID: call.CallID, Output: output.Output}}
+}
+
+// heading says which call an outcome belongs to, since the model is shown nothing
+// but the tool's name. Codex's receipt is recognized by it too.
+func heading(outcome protocol.Completed, threadID string) string {
+	whose := "This is the outcome of an earlier call, which may have been reported as aborted.\n"
+	if outcome.ThreadID != threadID {
+		whose = "This is the outcome of an earlier call by your sub-agent, which has not been told of it.\n" +
+			"sub-agent: " + outcome.ThreadID + "\n"
+	}
+	return fmt.Sprintf("%scall id: %s\ntool: %s\n", whose, outcome.CallID, outcome.Tool)
+}
+
+func describe(outcome protocol.Completed, threadID string) any {
+	text := fmt.Sprintf("%sarguments: %s\nstate: %s\nsuccess: %t\nresult:\n%s",
+		heading(outcome, threadID), outcome.Arguments, outcome.State, outcome.Result.Success, outcome.Result.Text())
 	parts := []outputPart{{Type: "input_text", Text: text}}
 	for _, content := range outcome.Result.ContentItems {
 		switch content.Type {
@@ -92,4 +108,14 @@ func describe(outcome protocol.Completed) any {
 		return text
 	}
 	return parts
+}
+
+// describes reports whether an output that Codex has recorded is that of an outcome.
+func describes(output jsontext.Value, outcome protocol.Completed, threadID string) bool {
+	text, _ := lenient.Decode[string](output)
+	parts, _ := lenient.Decode[[]outputPart](output) // it is one of the two
+	if len(parts) > 0 {
+		text = parts[0].Text
+	}
+	return strings.HasPrefix(text, heading(outcome, threadID))
 }

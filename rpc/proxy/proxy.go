@@ -81,7 +81,7 @@ func Run(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer,
 
 // serve passes frames until a side or ctx ends, and then ends the rest.
 func (s *session) serve(ctx context.Context, in io.Reader, out io.Writer, codex appServer) {
-	s.rt.Listen(dyntools.Events{Requested: s.requested, Settled: s.settled, Completed: s.completed})
+	s.rt.Listen(dyntools.Events{Requested: s.requested, Settled: s.questionSettled, Completed: s.completed})
 	clientEnded, codexEnded := make(chan struct{}), make(chan struct{})
 	var pipes sync.WaitGroup
 	go s.toClient.run(out)

@@ -26,6 +26,9 @@ const (
 	methodSettingsUpdated   = "thread/settings/updated"
 	methodReadStateChanged  = "thread/readState/changed"
 	methodTurnStart         = "turn/start"
+	methodTurnStarted       = "turn/started"
+	methodQueueAdd          = "thread/queue/add"
+	methodQueueStart        = "thread/queue/start"
 	methodTurnSteer         = "turn/steer"
 	methodConfigRead        = "config/read"
 	methodUserInput         = "item/tool/requestUserInput"
@@ -51,7 +54,12 @@ type session struct {
 	// learnt says that declaration has been set.
 	learnt atomic.Bool
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// changed wakes a request of the client that waits for a thread's notices.
+	changed sync.Cond
+	// lacksToolOutput says that Codex is too old to be sent a toolOutput.
+	lacksToolOutput bool
+
 	lastID int
 	client string          // its name, for the journal
 	muted  map[string]bool // notifications that Codex sends for the proxy alone
@@ -68,13 +76,15 @@ type session struct {
 }
 
 func newSession(rt *dyntools.Runtime, options Options) *session {
-	return &session{
+	s := &session{
 		rt: rt, options: options,
 		toClient: newOutbox(options.Limits.Line), toCodex: newOutbox(options.Limits.Line),
 		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-", ended: make(chan struct{}),
 		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},
 		threads: map[string]*thread{}, names: map[string]bool{}, calls: map[string]*call{}, prompts: map[string]*prompt{},
 	}
+	s.changed.L = &s.mu
+	return s
 }
 
 // clientHandler returns what passes on a request of the client, if the proxy
@@ -103,6 +113,9 @@ func (s *session) readClient(in io.Reader) {
 		f, err := frames.next()
 		if err != nil || s.hasEnded() {
 			return
+		}
+		if readsHistory(f.method) {
+			s.awaitNotices(f)
 		}
 		if opensThread(f.method) && f.id != "" && !f.cut {
 			s.openThread(f)
@@ -227,6 +240,7 @@ func (s *session) showWarningLocked(threadID, text string) {
 func (s *session) suspend(ctx context.Context) {
 	s.locked(func() {
 		close(s.ended)
+		s.changed.Broadcast()
 		for _, p := range s.prompts {
 			s.withdrawLocked(p)
 		}
@@ -247,5 +261,8 @@ func (s *session) abandon() {
 	}
 	for _, c := range s.calls {
 		c.receipt.Undelivered()
+	}
+	for _, t := range s.threads {
+		s.passNoticesOnLocked(t)
 	}
 }

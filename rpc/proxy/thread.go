@@ -21,6 +21,14 @@ type thread struct {
 	// unsubscribed says that Codex no longer reports on its items.
 	unsubscribed bool
 
+	// parent is the thread that spawned this one, if it is a sub-agent's.
+	parent string
+	turn   turnState
+	// notices are the outcomes that are not known to be in its history, oldest first.
+	notices []*notice
+	// expected counts the takeovers and stops that may yet bring notices.
+	expected int
+
 	calls    map[item][]*call   // oldest first, since a model may repeat an id
 	unplaced []func()           // calls that wait for placed
 	prompts  map[string]*prompt // by interaction id
@@ -46,6 +54,9 @@ type threadResult struct {
 	Thread struct {
 		protocol.Thread
 		ForkedFromID string `json:"forkedFromId"`
+		Status       struct {
+			Type string `json:"type"`
+		} `json:"status"`
 		Environments []struct {
 			ID  string `json:"environmentId"`
 			Cwd string `json:"cwd"`
@@ -119,7 +130,39 @@ func (s *session) locate(id string, ancestors int) {
 	if err != nil {
 		s.warnLocked(id, "cannot read the thread, so its calls run in the folder last known: %v", err)
 	}
-	s.placeLocked(place).release()
+	t := s.placeLocked(place)
+	t.parent = result.Thread.ParentThreadID
+	t.release()
+}
+
+// parentLocked returns the thread that spawned a sub-agent's, or "".
+func (s *session) parentLocked(threadID string) string {
+	if t := s.threads[threadID]; t != nil {
+		return t.parent
+	}
+	return ""
+}
+
+// lineLocked returns those of a thread and its ancestors that Codex has loaded,
+// nearest first.
+func (s *session) lineLocked(threadID string) []*thread {
+	var loaded []*thread
+	for depth := 0; threadID != "" && depth <= maxAncestors; depth++ {
+		if t := s.threads[threadID]; t != nil {
+			loaded = append(loaded, t)
+		}
+		threadID = s.parentLocked(threadID)
+	}
+	return loaded
+}
+
+// nearestLoadedLocked returns the first of [session.lineLocked], or nil.
+func (s *session) nearestLoadedLocked(threadID string) *thread {
+	loaded := s.lineLocked(threadID)
+	if len(loaded) == 0 {
+		return nil
+	}
+	return loaded[0]
 }
 
 // moveLocked follows a change of folder. Only Codex knows what a relative path
@@ -157,5 +200,7 @@ func (s *session) forgetLocked(t *thread) {
 		s.withdrawLocked(p)
 	}
 	t.release()
+	s.passNoticesOnLocked(t)
 	delete(s.threads, t.id)
+	s.changed.Broadcast()
 }

@@ -39,13 +39,16 @@ func (s *session) turnLocked(f frame) {
 		line = withInstructions(f, s.declaration.Instructions)
 	}
 	s.toCodex.put(line)
-	if !due && params.Cwd == "" {
-		return
+	if f.method == methodTurnStart {
+		t.turn.starts++
 	}
 	s.awaited[f.key()] = func(response frame) {
 		if accepted(response) {
 			t.unbriefed = t.unbriefed && !due
 			s.moveLocked(t.id, params.Cwd)
+		}
+		if f.method == methodTurnStart {
+			s.startAnsweredLocked(t, response)
 		}
 	}
 }

@@ -1,0 +1,200 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// notice is an outcome that no call of Codex waits for, on its way to a model.
+//
+// What Codex is sent during a turn it holds in memory, where an interrupt or a
+// kill loses it. So a notice is kept until it is known to be in the history.
+type notice struct {
+	outcome protocol.Completed
+	receipt dyntools.Receipt
+	// wake says that it is worth starting a turn for.
+	wake  bool
+	stage noticeStage
+	// turnID is the turn that it has joined.
+	turnID string
+}
+
+type noticeStage int
+
+const (
+	noticeQueued   noticeStage = iota // it is to be sent
+	noticeSent                        // Codex has not answered
+	noticeJoined                      // a turn holds it as a toolOutput, for which a receipt comes
+	noticeInjected                    // a turn holds it as a history item, for which none comes
+)
+
+// completed takes the outcome of a call that was cut off, or whose turn has died.
+// Only what ran on a person's word just now is worth a turn.
+func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt) {
+	s.locked(func() {
+		s.queueLocked(outcome.ThreadID, &notice{outcome: outcome, receipt: receipt, wake: outcome.Ran})
+	})
+	s.toCodex.awaitOwn()
+}
+
+// queueLocked gives a notice to a thread or, if Codex has not loaded that, to its
+// nearest ancestor. With neither, it is left for a later resume.
+func (s *session) queueLocked(threadID string, n *notice) {
+	t := s.nearestLoadedLocked(threadID)
+	if t == nil || s.hasEnded() {
+		n.receipt.Undelivered()
+		return
+	}
+	n.stage = noticeQueued
+	t.notices = append(t.notices, n)
+	s.sendNoticesLocked(t)
+}
+
+// sendNoticesLocked sends the queued notices, unless it could not tell what becomes
+// of them. It is called again whenever that may have changed.
+func (s *session) sendNoticesLocked(t *thread) {
+	defer s.changed.Broadcast()
+	for _, n := range t.notices {
+		if s.hasEnded() || t.turn.changing() || t.unsubscribed && t.turn.id != "" {
+			return
+		}
+		if n.stage != noticeQueued {
+			continue
+		}
+		n.stage = noticeSent
+		if n.wake && !t.turn.stoppedByUser && !t.unsubscribed && !s.lacksToolOutput {
+			s.sendToolOutputLocked(t, n)
+		} else {
+			s.injectLocked(t, n)
+		}
+	}
+}
+
+// sendToolOutputLocked starts a turn with a notice, or adds it to the active one.
+func (s *session) sendToolOutputLocked(t *thread, n *notice) {
+	output := s.outputLocked(n.outcome, t.id)
+	t.turn.starts++
+	s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: t.id, ToolOutput: &output}, func(response frame) {
+		if slices.Contains(t.notices, n) {
+			n.stage = noticeJoined
+			n.turnID = startedTurn(response)
+			switch {
+			case !accepted(response): // a review, for one, cannot be joined
+				n.stage = noticeSent
+				s.injectLocked(t, n)
+			case t.turn.hasEnded(n.turnID):
+				n.lost()
+			}
+		}
+		s.startAnsweredLocked(t, response)
+	})
+}
+
+// injectLocked adds a notice to the history. With no turn active, Codex has stored
+// it when it answers.
+func (s *session) injectLocked(t *thread, n *notice) {
+	before := t.turn
+	s.requestLocked(methodInjectItems, injectParams{t.id, s.historyItemsLocked(n.outcome, t.id)}, func(response frame) {
+		defer s.sendNoticesLocked(t)
+		if !slices.Contains(t.notices, n) { // the thread was unloaded
+			return
+		}
+		_, err := resultOf[struct{}](response)
+		switch {
+		case err != nil:
+			s.refusedLocked(t, n, err)
+		case before.ends != t.turn.ends:
+			n.heldUntilEnd(t, t.turn.lastCompleted)
+		case cmp.Or(before.id, t.turn.id) != "":
+			n.stage = noticeInjected
+		default:
+			t.deliver(n)
+			s.wakeLocked(t, n)
+		}
+	})
+}
+
+// wakeLocked starts a turn with no input, for a notice that is in the history.
+func (s *session) wakeLocked(t *thread, n *notice) {
+	if !n.wake || t.turn.stoppedByUser || t.turn.changing() || s.hasEnded() {
+		return
+	}
+	t.turn.starts++
+	s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: t.id}, func(response frame) {
+		s.startAnsweredLocked(t, response)
+	})
+}
+
+// refusedLocked passes a notice to the thread's parent. A code-mode sub-agent takes
+// input from nobody else.
+func (s *session) refusedLocked(t *thread, n *notice, cause error) {
+	t.remove(n)
+	parent := s.parentLocked(t.id)
+	if parent == "" {
+		s.warnLocked(t.id, "Codex did not take the outcome of a call to %s, which is kept for a later resume: %v",
+			n.outcome.Tool, cause)
+	}
+	n.wake = n.wake && !t.turn.stoppedByUser
+	s.queueLocked(parent, n)
+}
+
+// heldUntilEnd settles a history item that a turn held when it ended. Only a turn
+// that ran to its end is sure to have stored it.
+func (n *notice) heldUntilEnd(t *thread, completed bool) {
+	if completed {
+		t.deliver(n)
+		return
+	}
+	n.lost()
+}
+
+// lost has a notice sent again. It has had its turn, so it starts no other.
+func (n *notice) lost() {
+	n.stage = noticeQueued
+	n.wake = false
+}
+
+// settleNotices deals with what a turn held when it ended. An empty id is any turn.
+func (t *thread) settleNotices(turnID string, completed bool) {
+	for _, n := range slices.Clone(t.notices) {
+		switch {
+		case n.stage == noticeInjected:
+			n.heldUntilEnd(t, completed)
+		case n.stage == noticeJoined && (turnID == "" || turnID == n.turnID):
+			n.lost()
+		}
+	}
+}
+
+// outputRecorded follows Codex's receipt for a toolOutput.
+func (t *thread) outputRecorded(output jsontext.Value) {
+	for _, n := range t.notices {
+		if describes(output, n.outcome, t.id) {
+			t.deliver(n)
+			return
+		}
+	}
+}
+
+func (t *thread) deliver(n *notice) {
+	n.receipt.Delivered()
+	t.remove(n)
+}
+
+func (t *thread) remove(n *notice) {
+	t.notices = slices.DeleteFunc(t.notices, func(other *notice) bool { return other == n })
+}
+
+// passNoticesOnLocked is for a thread that Codex has unloaded.
+func (s *session) passNoticesOnLocked(t *thread) {
+	notices := t.notices
+	t.notices = nil
+	for _, n := range notices {
+		s.queueLocked(s.parentLocked(t.id), n)
+	}
+}

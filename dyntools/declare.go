@@ -14,7 +14,7 @@ import (
 
 // Declare returns what Codex's thread/start needs. With a thread id it also
 // records the thread, lifts its fence, and takes over the calls that dead
-// processes left in it; their events follow the reply.
+// processes left in it and open in its sub-agents; their events follow the reply.
 //
 // Codex keeps a thread's first tools for good. So if one that the thread knows
 // has changed or gone, the reply is a [protocol.Conflict] and nothing is done,
@@ -60,6 +60,7 @@ func declareThread[D any](rt *Runtime, params protocol.DeclareParams, choose fun
 func (d *declaring[D]) place() error {
 	thread, err := d.rt.threads.update(d.params.ThreadID, func(t *persist.Thread) error {
 		t.Workspace, t.Cwd = cmp.Or(d.params.WorkspaceID, t.Workspace), cmp.Or(d.params.Cwd, t.Cwd)
+		t.Allowed = allowedBy(d.params)
 		return nil
 	}, func(error) {}) // run writes it again
 	if err != nil {
@@ -87,6 +88,7 @@ func (d *declaring[D]) run() {
 		return
 	}
 	var taken []*persist.Record
+	threads := map[string]persist.Thread{thread.ID: thread}
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	if !d.placed {
@@ -100,15 +102,34 @@ func (d *declaring[D]) run() {
 		if taken, err = tx.TakeThread(thread.ID); err != nil {
 			return err
 		}
+		if err := rt.loadThreads(threads, taken); err != nil {
+			return err
+		}
 		return rt.loadEffects(tx, taken...)
 	}, func(err error) {
 		err = cmp.Or(unsaved, err)
 		if p.replyLocked(reply, err); err == nil {
 			for _, record := range taken {
-				rt.adoptLocked(record, thread)
+				rt.shareSecretsLocked(record.ThreadID, thread.ID)
+				rt.adoptLocked(record, threads[record.ThreadID])
 			}
 		}
 	})
+}
+
+// loadThreads adds the threads of records, which may be sub-agents', by their ids.
+func (rt *Runtime) loadThreads(threads map[string]persist.Thread, records []*persist.Record) error {
+	for _, r := range records {
+		if _, known := threads[r.ThreadID]; known {
+			continue
+		}
+		thread, err := rt.threads.use(r.ThreadID)
+		if err != nil {
+			return err
+		}
+		threads[r.ThreadID] = thread
+	}
+	return nil
 }
 
 // record updates a declared thread, unless its tools have changed.
@@ -120,6 +141,7 @@ func (rt *Runtime) record(params protocol.DeclareParams, tools []*Tool, saved fu
 			warnings = append(warnings, "since the thread was declared, "+changes+"; the model still sees the tools as they were")
 		}
 		warnings = append(warnings, rt.shelf.now().unknown(params.Tools, t.Tools)...)
+		t.Allowed = allowedBy(params)
 		t.Workspace, t.Cwd, t.Tools = cmp.Or(params.WorkspaceID, t.Workspace), cmp.Or(params.Cwd, t.Cwd), rt.shelf.now().versions(t.Tools, tools)
 		return nil
 	}, saved)
@@ -133,17 +155,28 @@ func (rt *Runtime) record(params protocol.DeclareParams, tools []*Tool, saved fu
 	return thread, warnings, nil
 }
 
-// Place records where a thread works. One that was never declared takes the
-// workspace, tools and folder of its parent, if it names one. One with no secrets
-// shares its parent's.
+// allowedBy returns, sorted, the only tools that a declared thread may call, or
+// nil for all.
+func allowedBy(params protocol.DeclareParams) []string {
+	if params.Tools == nil || params.ServeUnlisted {
+		return nil
+	}
+	allowed := append([]string{}, params.Tools...)
+	slices.Sort(allowed)
+	return allowed
+}
+
+// Place records where a thread works, and where it came from. A sub-agent or a
+// fork joins the lineage of its source. If it was never declared, it takes that
+// one's workspace, tools and folder. A sub-agent with no secrets shares its parent's.
 func (rt *Runtime) Place(thread protocol.Thread) error {
 	cwd, err := absolute(thread.Cwd)
 	if err = cmp.Or(protocol.CheckID("thread.id", thread.ID), err); err != nil {
 		return err
 	}
 	var parent persist.Thread
-	if thread.ParentThreadID != "" {
-		if parent, err = rt.threads.use(thread.ParentThreadID); err != nil {
+	if source := cmp.Or(thread.ParentThreadID, thread.ForkedFromID); source != "" {
+		if parent, err = rt.threads.use(source); err != nil {
 			return err
 		}
 	}
@@ -152,7 +185,10 @@ func (rt *Runtime) Place(thread protocol.Thread) error {
 	placed, err := rt.threads.update(thread.ID, func(t *persist.Thread) error {
 		if t.Tools == nil && parent.ID != "" {
 			t.Workspace, t.Tools, t.Cwd = parent.Workspace, parent.Tools, cmp.Or(t.Cwd, parent.Cwd)
+			t.Allowed = parent.Allowed
 		}
+		t.Parent = cmp.Or(t.Parent, thread.ParentThreadID)
+		t.ForkedFrom = cmp.Or(t.ForkedFrom, thread.ForkedFromID)
 		if cwd != "" && cwd != t.Cwd {
 			t.Cwd, warnings = cwd, rt.exposed(cwd)
 		}
@@ -172,6 +208,12 @@ func (rt *Runtime) Place(thread protocol.Thread) error {
 		rt.shareSecretsLocked(placed.ID, thread.ParentThreadID)
 	}
 	return err
+}
+
+// Parent returns the thread that spawned a sub-agent, or "" for any other thread.
+func (rt *Runtime) Parent(threadID string) string {
+	thread, _ := rt.threads.use(threadID) // a call on the thread reports the error
+	return thread.Parent
 }
 
 // Known returns the names of the tools that were ever declared for a thread,

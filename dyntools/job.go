@@ -73,6 +73,8 @@ type record struct {
 func (rt *Runtime) newJob(tool *Tool, thread persist.Thread, call persist.Call) *job {
 	j := &job{rt: rt, tool: tool, stored: call, storable: tool != nil && tool.storable()}
 	j.call = Call{Cwd: rt.cwdOf(thread), job: j}
+	j.stored.Cwd = j.call.Cwd
+	j.stored.ReadOnly = tool != nil && tool.readOnly
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	if tool != nil && tool.asks {
 		j.asking = make(chan struct{}, 1)
@@ -101,11 +103,19 @@ func (j *job) beginLocked(r *request) {
 		j.stored.Background = r.task.Background()
 		j.registerLocked(j.stored.Key)
 	}
-	if j.parent == nil && (j.storable || j.stored.Caller.IsProgram()) {
+	if j.needsClaimLocked() {
 		j.claimLocked()
 	} else {
 		j.launchLocked()
 	}
+}
+
+// needsClaimLocked reports whether the state has a say before the call begins.
+func (j *job) needsClaimLocked() bool {
+	if j.parent != nil { // it cannot have been sent before, but it may be a repeat
+		return !j.tool.readOnly
+	}
+	return j.storable || j.stored.Caller.IsProgram()
 }
 
 func (j *job) registerLocked(key persist.Digest) {
@@ -209,6 +219,10 @@ func (j *job) concludeLocked(o outcome) {
 		go j.replay(o)
 		return
 	}
+	if o.refused && !o.recorded {
+		j.recordRefusalLocked(o)
+		return
+	}
 	if !j.record.exists || o.recorded || o.err != nil {
 		j.deliverLocked(o)
 		return
@@ -275,26 +289,33 @@ func (j *job) deliverLocked(o outcome) {
 // [Events.Completed].
 func (j *job) sendLocked(o outcome) {
 	rt := j.rt
-	if r := j.lead; r.nested != nil {
-		rt.retireLocked(r)
-		rt.postLocked(letter{size: o.size(), ticket: j.ticket, run: func() { r.nested(o.value()) }})
-		j.ticket = nil
-		return
+	var hosts, programs []*request
+	for _, r := range append(slices.Clip(j.others), j.lead) {
+		switch {
+		case !rt.retireLocked(r):
+		case r.reply != nil:
+			hosts = append(hosts, r)
+		case r.nested != nil:
+			programs = append(programs, r)
+			if j.stored.Parent != r.parent.family.key {
+				r.parent.family.reused = append(r.parent.family.reused, j.stored.Key)
+			}
+		}
 	}
-	waiting := append(j.others, j.lead) //nolint:gocritic // others is not added to again
-	waiting = slices.DeleteFunc(slices.Clone(waiting), func(r *request) bool { return !rt.retireLocked(r) || r.reply == nil })
-	var receipt Receipt
-	if j.record.exists && o.err == nil {
-		receipt = Receipt{rt: rt, key: j.stored.Key, inherited: j.record.inherited}
-	}
+	receipt := j.receiptLocked(o, hosts)
 	call, completed := j.stored, rt.events.Completed
 	rt.postLocked(letter{size: o.size(), ticket: j.ticket, run: func() {
-		for _, r := range waiting {
+		for _, r := range programs {
+			r.nested(o.value())
+		}
+		for _, r := range hosts {
 			r.reply(o.wire(r.params), receipt, o.err)
 		}
-		if len(waiting) == 0 && completed != nil && o.err == nil {
+		switch {
+		case len(hosts)+len(programs) > 0:
+		case completed != nil && o.err == nil:
 			completed(o.completed(call), receipt)
-		} else if len(waiting) == 0 {
+		default:
 			receipt.Undelivered()
 		}
 	}})

@@ -2,30 +2,26 @@ package dyntools
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 )
 
-// journal commits that the call runs, or goes on after an answer.
+// journal commits that the call runs, or goes on after an answer. A read-only
+// call is recorded only if it is stored already, and goes on even if that fails.
 func (j *job) journal() error {
-	if j.tool.readOnly {
+	if !j.storable {
 		return nil
 	}
-	rt := j.rt
 	committed := make(chan error, 1)
-	rt.mu.Lock()
-	if j.activeLocked() {
-		call, approvedBy, before := j.storedCallLocked(), j.approvedBy, j.record
-		j.record.exists, j.record.parked, j.record.started = true, false, true
-		rt.doLocked(func(tx *persist.Tx) error { return tx.Start(call, approvedBy) }, func(err error) {
-			if err != nil {
-				j.unstoredLocked(before, err)
-				err = unrecorded(err)
-			}
-			committed <- err
-		})
+	j.rt.mu.Lock()
+	switch {
+	case j.tool.readOnly && !j.record.exists:
+		committed <- nil
+	case j.activeLocked():
+		j.startLocked(committed)
 	}
-	rt.mu.Unlock()
+	j.rt.mu.Unlock()
 	select {
 	case err := <-committed:
 		return err
@@ -34,9 +30,37 @@ func (j *job) journal() error {
 	}
 }
 
+func (j *job) startLocked(committed chan<- error) {
+	call := j.storedCallLocked()
+	approvedBy := j.approvedBy
+	before := j.record
+	if !call.ReadOnly { // a read-only one can still go on in another process
+		j.record = record{exists: true, inherited: before.inherited, started: true}
+	}
+	var refused error
+	j.rt.doLocked(func(tx *persist.Tx) (err error) {
+		refused, err = j.rt.refuseRepeat(tx, call, tx.Start(call, approvedBy))
+		return err
+	}, func(err error) {
+		if call.ReadOnly || cmp.Or(err, refused) == nil {
+			committed <- nil
+			return
+		}
+		j.unstoredLocked(before, err)
+		if err != nil {
+			refused = unrecorded(err)
+		}
+		committed <- refused
+	})
+}
+
 // storedCallLocked returns the call with its defaults, as a person sees it and,
 // but for secrets, as the tool gets it.
 func (j *job) storedCallLocked() persist.Call {
-	j.stored.Arguments, j.stored.Masked, j.stored.New = j.shown, !bytes.Equal(j.shown, j.call.Arguments), !j.record.exists
+	j.stored.Arguments = j.shown
+	j.stored.Masked = !bytes.Equal(j.shown, j.call.Arguments)
+	j.stored.New = !j.record.exists
+	j.stored.Cwd = j.call.Cwd
+	j.stored.ReadOnly = j.tool.readOnly
 	return j.stored
 }

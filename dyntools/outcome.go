@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -19,6 +18,10 @@ type outcome struct {
 	err error
 	// recorded says that it comes from the state, and ran that the tool has just run.
 	recorded, ran bool
+	// refused says that the call did not run because it repeats an earlier one.
+	refused bool
+	// earlier, if set, is the note that marks it as an earlier call's outcome.
+	earlier string
 }
 
 // outcomeOf returns the outcome of a call that its tool did not end.
@@ -27,6 +30,7 @@ func (rt *Runtime) outcomeOf(err error) outcome {
 		return rt.shape(result)
 	}
 	o := rt.shape(Failure("%v", err))
+	_, o.refused = errors.AsType[*refusal](err)
 	if f, ok := errors.AsType[*failure](err); ok {
 		o.state = f.state
 	} else if hostsFault(err) {
@@ -49,13 +53,15 @@ func (j *job) unrecordedOutcome(o outcome, err error) outcome {
 }
 
 // recordedOutcome returns how a stored call ended.
-func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
+func (rt *Runtime) recordedOutcome(r *persist.Record, earlier bool) outcome {
 	var o outcome
 	switch {
 	case r.Result != nil:
 		o = outcome{state: r.State, result: *r.Result}
 	case r.Effects != "":
 		o = rt.outcomeOf(programCutOff(explain(r.Reason)))
+	case r.State == protocol.CallUnknown && r.ReadOnly:
+		o = rt.outcomeOf(&failure{state: r.State, text: fmt.Sprintf("The call was stopped while it ran: %s.", explain(r.Reason))})
 	case r.State == protocol.CallUnknown:
 		o = rt.outcomeOf(rt.shelf.now().tools[r.Tool].cutOff(explain(r.Reason)))
 	default:
@@ -65,10 +71,10 @@ func (rt *Runtime) recordedOutcome(r *persist.Record, retry bool) outcome {
 		o.result = withEffects(o.result, r.Effects)
 	}
 	o.recorded = true
-	if retry {
-		note := fmt.Sprintf("Note: this is the outcome of an earlier call with the same arguments, made at %s. It was not run again.",
-			r.CreatedAt.Format(time.RFC3339))
-		o.result.Items = append([]protocol.ContentItem{protocol.TextItem(note)}, o.items()...)
+	o.refused = r.Refused
+	if earlier {
+		o.earlier = earlierNote(r)
+		o.result.Items = append([]protocol.ContentItem{protocol.TextItem(o.earlier)}, o.items()...)
 	}
 	return o
 }
@@ -88,7 +94,7 @@ func (o outcome) wire(params protocol.CallParams) protocol.CallResult {
 	if o.err != nil {
 		return protocol.CallResult{}
 	}
-	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller, Structured: o.result.Structured}
+	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller, Structured: o.result.Structured, Earlier: o.earlier != ""}
 	if params.Caller.IsProgram() && (!o.result.Success || o.result.Structured != nil) { // a program takes JSON alone
 		if params.SupportedResultFormat == protocol.StructuredFormat {
 			wire.StructuredContent = o.value()

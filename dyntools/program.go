@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,7 +30,12 @@ type family struct {
 	made     int
 	inFlight map[*request]struct{}
 	ended    bool // the program makes and awaits no more calls
+	// reused are the earlier calls whose outcomes its own calls were given.
+	reused []persist.Digest
 }
+
+// mayRunPrograms is also true of a tool that has gone, which is nil.
+func (t *Tool) mayRunPrograms() bool { return t == nil || t.describe != nil }
 
 // maxNesting bounds the arguments of a program's calls, which pass no door.
 const maxNesting = 256
@@ -60,11 +66,18 @@ func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value js
 	thread, unreadable := rt.threads.use(c.ThreadID)
 	j := rt.newJob(t, thread, persist.Call{
 		ThreadID: c.ThreadID, Tool: tool, Arguments: bytes.Clone(arguments), Caller: &protocol.Caller{Type: protocol.CallerProgram, CallerID: c.CallID},
+		SentAt: time.Now().UnixNano(),
 	})
 	if j.parent = parent; unreadable != nil {
 		j.doomed = unrecorded(unreadable)
 	} else if tooDeep(arguments) {
 		j.doomed = invalidArguments(fmt.Errorf("they nest deeper than %d levels", maxNesting))
+	} else if !t.readOnly {
+		j.doomed = identify(&j.stored, rt.options.Agent)
+	}
+	if unreadable == nil && t.allows(protocol.Direct) && !mayCall(thread, tool) {
+		rt.Post(0, noTool)
+		return
 	}
 	r := &request{parent: parent, nested: done}
 
@@ -164,7 +177,7 @@ func (c *Call) Idle(idle bool) {
 // value returns an outcome as a program gets it.
 func (o outcome) value() json.RawMessage {
 	if o.result.Structured != nil && (o.result.Success || o.result.Own) {
-		return o.result.Structured
+		return markEarlier(o.result.Structured, o.earlier)
 	}
 	var parts []string
 	for _, item := range o.items() {
@@ -179,6 +192,22 @@ func (o outcome) value() json.RawMessage {
 	}
 	text, _ := jsontext.AppendQuote(nil, strings.Join(parts, "\n")) // shape has seen to the UTF-8
 	return text
+}
+
+// markEarlier puts the note of an earlier outcome, if there is one, into a value
+// for a program, which gets no text beside it. A value that is no object becomes
+// the member "result".
+func markEarlier(value json.RawMessage, note string) json.RawMessage {
+	if note == "" {
+		return value
+	}
+	var members map[string]jsontext.Value
+	if jsonv2.Unmarshal(value, &members) != nil || members == nil {
+		members = map[string]jsontext.Value{"result": jsontext.Value(value)}
+	}
+	members["_earlier"], _ = jsontext.AppendQuote(nil, note)
+	marked, _ := jsonv2.Marshal(members, jsonv2.Deterministic(true)) // the members are valid JSON
+	return marked
 }
 
 func rejection(text string) json.RawMessage {

@@ -70,8 +70,9 @@ func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclar
 func (j *job) checkProgram() error {
 	j.rt.mu.Lock()
 	call := j.lead.params
+	runsHere := j.parent != nil
 	j.rt.mu.Unlock()
-	if !call.Caller.IsProgram() || j.parent != nil {
+	if !call.Caller.IsProgram() || runsHere {
 		return nil
 	}
 	if err := j.read(func(tx *persist.Tx) error { return tx.CheckProgram(call.ThreadID, call.Caller.CallerID) }); err != nil {

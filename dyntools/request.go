@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/fence"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -15,6 +16,7 @@ import (
 // wait on one job.
 type request struct {
 	params protocol.CallParams
+	sentAt time.Time
 	// A host's request has a reply. That of a program which runs here has nested
 	// and parent. The stand-in for a call that was taken over has neither.
 	reply  func(protocol.CallResult, Receipt, error)
@@ -62,7 +64,7 @@ func (rt *Runtime) submit(params protocol.CallParams, reply func(protocol.CallRe
 		params.Arguments = json.RawMessage("{}")
 	}
 	params.Arguments = bytes.Clone(params.Arguments) // what is approved must not change under it
-	r := &request{params: params, reply: reply}
+	r := &request{params: params, sentAt: time.Now(), reply: reply}
 	malformed := params.Check()
 	var thread persist.Thread
 	var j *job
@@ -71,7 +73,7 @@ func (rt *Runtime) submit(params protocol.CallParams, reply func(protocol.CallRe
 		if rt.shelf.now().tools[params.Tool] == nil {
 			rt.shelf.refresh()
 		}
-		thread, j, refusal = rt.prepare(params)
+		thread, j, refusal = rt.prepare(r)
 	}
 
 	rt.mu.Lock()
@@ -103,7 +105,8 @@ func absent(value json.RawMessage) bool {
 }
 
 // prepare does what a call needs before admission and can do without the lock.
-func (rt *Runtime) prepare(params protocol.CallParams) (persist.Thread, *job, error) {
+func (rt *Runtime) prepare(r *request) (persist.Thread, *job, error) {
+	params := r.params
 	thread, unreadable := rt.threads.use(params.ThreadID)
 	catalog := rt.shelf.now()
 	tool := catalog.tools[params.Tool]
@@ -118,16 +121,22 @@ func (rt *Runtime) prepare(params protocol.CallParams) (persist.Thread, *job, er
 	if tool == nil {
 		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
 	}
+	if !mayCall(thread, params.Tool) {
+		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no tool %q in this thread's declaration", params.Tool)
+	}
 	if err := rt.allow(tool, params.Caller); err != nil {
 		return thread, nil, err
 	}
 	j := rt.newJob(tool, thread, persist.Call{
 		ThreadID: params.ThreadID, TurnID: params.TurnID, CallID: params.CallID, Tool: params.Tool,
-		Arguments: params.Arguments, Caller: params.Caller, Resumable: tool.repeatable(),
+		Arguments: params.Arguments, Caller: params.Caller, Resumable: tool.repeatable(), SentAt: r.sentAt.UnixNano(),
 	})
+	if !j.storable && unreadable == nil { // a person may have refused it while the tool still needed approval
+		j.storable, unreadable = rt.threads.wasAsked(tool.name)
+	}
 	if unreadable != nil {
 		j.doomed = unrecorded(unreadable)
-	} else if tool.storable() {
+	} else if j.storable {
 		j.doomed = identify(&j.stored, rt.options.Agent)
 	}
 	return thread, j, nil

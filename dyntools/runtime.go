@@ -65,7 +65,7 @@ func Open(ctx context.Context, options Options) (*Runtime, error) {
 		unwritten: map[persist.Digest]*job{},
 		questions: map[string]*question{},
 		unstored:  unstored{notices: map[string]protocol.Settled{}, stops: map[string]*drain{}},
-		sending:   sending{keys: map[persist.Digest]struct{}{}},
+		sending:   sending{keys: map[persist.Digest]time.Time{}},
 		secrets:   threadSecrets{threads: map[string]*ownSecrets{}, waiting: map[*job]chan struct{}{}},
 		slots:     slots{free: options.WorkLimit},
 	}

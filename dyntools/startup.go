@@ -92,7 +92,7 @@ func (rt *Runtime) deferCallLocked(r *request, j *job) {
 }
 
 func (rt *Runtime) beginLate(r *request, waited *job) {
-	_, j, refusal := rt.prepare(r.params)
+	_, j, refusal := rt.prepare(r)
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	if waited.phase == stopped {

@@ -18,24 +18,33 @@ func (j *job) lookLocked(earlier persist.Claim) {
 		return
 	}
 	call := j.stored
+	ofProvider := call.Caller.IsProgram() && j.parent == nil
 	var claim persist.Claim
+	var refused error
 	j.rt.doLocked(func(tx *persist.Tx) (err error) {
-		if call.Caller.IsProgram() {
+		if ofProvider {
 			err = tx.CheckProgram(call.ThreadID, call.Caller.CallerID)
 		}
 		if err != nil || !j.storable {
 			return err
 		}
-		if claim, err = tx.Claim(call); err != nil {
+		claim, err = tx.Claim(call)
+		refused, err = j.rt.refuseRepeat(tx, call, err)
+		if err != nil {
 			return err
 		}
 		return j.rt.loadEffects(tx, claim.Record)
 	}, func(err error) {
 		claim.Retry, claim.Behind = claim.Retry || earlier.Retry, claim.Behind && !earlier.Behind
-		j.claimedLocked(claim, err)
+		claim.Earlier = claim.Earlier || claim.Record != nil && earlier.Retry && claim.Record.State.Ended()
+		if err != nil {
+			refused = unrecorded(err)
+		}
+		j.claimedLocked(claim, refused)
 	})
 }
 
+// claimedLocked is given the claim, or why the call fails without one.
 func (j *job) claimedLocked(claim persist.Claim, err error) {
 	switch r := claim.Record; {
 	case j.phase == stopped: // the stop follows the claim in the queue, and sees to an open call
@@ -46,7 +55,7 @@ func (j *job) claimedLocked(claim persist.Claim, err error) {
 			}
 		}
 	case err != nil:
-		j.concludeLocked(j.rt.outcomeOf(unrecorded(err)))
+		j.concludeLocked(j.rt.outcomeOf(err))
 	case r == nil:
 		j.launchLocked()
 	case !r.State.Ended() && j.rt.jobs[r.Key] != nil && j.rt.jobs[r.Key] != j:
@@ -54,7 +63,7 @@ func (j *job) claimedLocked(claim persist.Claim, err error) {
 	case claim.Behind:
 		j.lookLocked(claim)
 	default:
-		j.resumeLocked(r, claim.Retry)
+		j.resumeLocked(r, claim.Earlier)
 	}
 }
 
@@ -121,7 +130,13 @@ func (j *job) restartLocked() {
 func (j *job) mergeLocked(live *job, claim persist.Claim) {
 	j.releaseSlotLocked()
 	live.registerLocked(j.stored.Key)
-	live.stored.TurnID, live.stored.CallID = claim.Record.TurnID, claim.Record.CallID
+	live.stored.ThreadID = claim.Record.ThreadID
+	live.stored.TurnID = claim.Record.TurnID
+	live.stored.CallID = claim.Record.CallID
+	if j.parent != nil {
+		live.parent = j.parent
+		live.stored.Parent = j.stored.Parent
+	}
 	live.joinLocked(j.lead, claim.Retry)
 	for _, r := range j.others {
 		live.joinLocked(r, false)
@@ -130,15 +145,15 @@ func (j *job) mergeLocked(live *job, claim persist.Claim) {
 }
 
 func recordOf(r *persist.Record) record {
-	parked := r.State == protocol.CallWaiting || r.State == protocol.CallReady
+	parked := r.State == protocol.CallWaiting || r.State == protocol.CallReady || r.ReadOnly && !r.State.Ended()
 	return record{exists: true, inherited: true, parked: parked, started: r.Started}
 }
 
 // resumeLocked goes on with a stored call, if its rules still allow that.
-func (j *job) resumeLocked(r *persist.Record, retry bool) {
+func (j *job) resumeLocked(r *persist.Record, earlier bool) {
 	j.stored, j.record, j.approvedBy = r.Call, recordOf(r), r.ApprovedBy
 	if r.State.Ended() {
-		j.concludeLocked(j.rt.recordedOutcome(r, retry))
+		j.concludeLocked(j.rt.recordedOutcome(r, earlier))
 		return
 	}
 	j.storable = true // whatever its tool has become
@@ -147,13 +162,13 @@ func (j *job) resumeLocked(r *persist.Record, retry bool) {
 	j.inheritQuestionsLocked(r.Interactions)
 	j.releaseEarlyLocked()
 	switch {
-	case r.State == protocol.CallRunning, r.Started && (!r.Resumable || j.tool == nil || !j.tool.repeatable()):
+	case r.Started && (r.State == protocol.CallRunning || !r.Resumable || j.tool == nil || !j.tool.repeatable()):
 		j.concludeLocked(j.rt.outcomeOf(j.cutOff(explain(protocol.ReasonLost))))
 	case r.Masked:
 		j.concludeLocked(j.rt.outcomeOf(failf("The call did not run: its arguments held a secret, which was not stored. Make it again.")))
 	case j.tool == nil:
 		j.concludeLocked(j.rt.outcomeOf(failf("The tool %s no longer exists, so the call did not run.", r.Tool)))
-	case j.rt.allow(j.tool, j.lead.params.Caller) != nil:
+	case j.parent == nil && j.rt.allow(j.tool, j.lead.params.Caller) != nil:
 		j.concludeLocked(j.rt.outcomeOf(failf("The call did not run: %v.", j.rt.allow(j.tool, j.lead.params.Caller))))
 	default:
 		j.launchLocked()

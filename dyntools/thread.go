@@ -3,6 +3,7 @@ package dyntools
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +24,7 @@ type threadBook struct {
 	recent     *simplelru.LRU[string, *threadEntry]
 	workspaces map[string]map[string]struct{} // of those in recent
 	queued     map[string]*threadEntry        // not yet written, so kept when recent forgets them
+	asked      map[string]bool                // by tool: see wasAsked
 }
 
 type threadEntry struct {
@@ -32,6 +34,7 @@ type threadEntry struct {
 
 func newThreadBook(store *persist.Store, options Options) *threadBook {
 	b := &threadBook{store: store, renew: options.JournalRetention / 10, workspaces: map[string]map[string]struct{}{}, queued: map[string]*threadEntry{}}
+	b.asked = map[string]bool{}
 	b.recent, _ = simplelru.NewLRU(options.FenceMemory, func(id string, e *threadEntry) { // fails only for a size below 1
 		if delete(b.workspaces[e.Workspace], id); len(b.workspaces[e.Workspace]) == 0 {
 			delete(b.workspaces, e.Workspace)
@@ -58,6 +61,21 @@ func (b *threadBook) use(id string) (persist.Thread, error) {
 		b.store.Do(func(tx *persist.Tx) error { return tx.KeepThread(id) }, func(error) {}) // tried again next time
 	}
 	return e.Thread, nil
+}
+
+// wasAsked reports whether the state may hold a call of a tool that was put to a
+// person. A tool that has since lost its approval must still find such a call.
+func (b *threadBook) wasAsked(tool string) (bool, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if asked, known := b.asked[tool]; known {
+		return asked, nil
+	}
+	asked, err := b.store.HasUnstarted(tool)
+	if err == nil {
+		b.asked[tool] = asked
+	}
+	return asked, err
 }
 
 func (b *threadBook) loadLocked(id string) (*threadEntry, error) {
@@ -155,6 +173,11 @@ func withChanges(owed, before, now persist.Thread) persist.Thread {
 	if owed.Tools == nil || !maps.Equal(now.Tools, before.Tools) {
 		owed.Tools = now.Tools
 	}
+	if !reflect.DeepEqual(now.Allowed, before.Allowed) { // nil and empty differ
+		owed.Allowed = now.Allowed
+	}
+	owed.Parent = cmp.Or(owed.Parent, now.Parent)
+	owed.ForkedFrom = cmp.Or(owed.ForkedFrom, now.ForkedFrom)
 	return owed
 }
 
@@ -171,6 +194,15 @@ func (b *threadBook) inWorkspace(workspace string) ([]string, error) {
 		}
 	}
 	return slices.AppendSeq(ids, maps.Keys(b.workspaces[workspace])), err
+}
+
+// mayCall reports whether a thread's declaration lets it call a tool.
+func mayCall(thread persist.Thread, tool string) bool {
+	if thread.Allowed == nil {
+		return true
+	}
+	_, named := slices.BinarySearch(thread.Allowed, tool)
+	return named
 }
 
 func (rt *Runtime) cwdOf(thread persist.Thread) string { return cmp.Or(thread.Cwd, rt.cwd) }

@@ -26,6 +26,12 @@ type Call struct {
 	ThreadID, TurnID, CallID, Tool string
 	Arguments                      json.RawMessage
 	Caller                         *protocol.Caller
+	// Cwd is the folder that it runs in.
+	Cwd string
+	// SentAt is when it reached this process, in Unix nanoseconds. It is not stored.
+	SentAt int64
+	// ReadOnly says that its tool has no effects.
+	ReadOnly bool
 	// Parent is the key of the program that made it, if the sidecar runs that.
 	Parent Digest
 	// Resumable says that it may run again from the top.
@@ -44,9 +50,12 @@ type Call struct {
 // Record is a stored call.
 type Record struct {
 	Call
-	ID      int64
-	State   protocol.CallState
+	ID    int64
+	State protocol.CallState
+	// Started says that it may have had an effect.
 	Started bool
+	// Refused says that it did not run because it repeats an earlier call.
+	Refused bool
 	// Result is nil if the call has not ended, or was ended for a Reason.
 	Result             *Result
 	Reason             protocol.Reason
@@ -61,6 +70,11 @@ type Record struct {
 	delivery delivery
 	holder   holder
 	adopted  bool // it is held by another than its origin
+
+	// These are the columns of the rule for repeats.
+	began         int64
+	blocksUntil   int64
+	blocksProgram string
 }
 
 // Mine reports whether this process holds the call.
@@ -108,7 +122,7 @@ func canMove(from, to protocol.CallState) bool {
 	case protocol.CallReady:
 		allowed = []protocol.CallState{protocol.CallWaiting, protocol.CallRunning}
 	case protocol.CallRunning:
-		allowed = []protocol.CallState{protocol.CallWaiting}
+		allowed = []protocol.CallState{protocol.CallWaiting, protocol.CallReady}
 	default:
 		return false
 	}
@@ -126,15 +140,23 @@ func (tx *Tx) move(r *Record, to protocol.CallState) error {
 		return err
 	}
 	r.State, r.MovedAt = to, moment(tx.batch.now)
-	r.Started = r.Started || to == protocol.CallRunning
-	return tx.write(`UPDATE calls SET state = ?, started = ?, reason = ?, delivery = ?, approved_by = ?, result = ?, moved_at = ? WHERE id = ?`,
-		to, r.Started, r.Reason, r.delivery, r.ApprovedBy, result, tx.batch.now, r.ID)
+	if to == protocol.CallRunning {
+		r.Started = r.Started || !r.ReadOnly
+		r.began = cmp.Or(r.began, time.Now().UnixNano())
+	}
+	if to == protocol.CallUnknown && r.Started {
+		r.blocksUntil = untilWarned
+	}
+	return tx.write(`UPDATE calls SET state = ?, started = ?, reason = ?, delivery = ?, approved_by = ?, result = ?, moved_at = ?,
+		began_ns = ?, blocks_until_ns = ? WHERE id = ?`,
+		to, r.Started, r.Reason, r.delivery, r.ApprovedBy, result, tx.batch.now, r.began, r.blocksUntil, r.ID)
 }
 
 // selectCalls starts a query in which ?1 is the agent and ?2 this owner.
 const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, state, reason, delivery, started, resumable, background, masked, own_secrets,
 	CASE WHEN owner = ?2 THEN 1 WHEN owner IN (SELECT id FROM owners) THEN 2 ELSE 0 END, origin != owner,
-	approved_by, created_at, moved_at, parent, caller, arguments, result FROM calls `
+	approved_by, created_at, moved_at, parent, caller, arguments, result,
+	cwd, read_only, refused, began_ns, blocks_until_ns, blocks_program FROM calls `
 
 // callByKey returns nil for a call that is not stored. That is the usual case,
 // and a query of one column finds it out for less.
@@ -194,7 +216,8 @@ func scanCall(rows *sql.Rows) (*Record, error) {
 	var created, moved int64
 	err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.State, &r.Reason, &r.delivery,
 		&r.Started, &r.Resumable, &r.Background, &r.Masked, &r.OwnSecrets, &r.holder, &r.adopted,
-		&r.ApprovedBy, &created, &moved, &parent, &caller, &arguments, &result)
+		&r.ApprovedBy, &created, &moved, &parent, &caller, &arguments, &result,
+		&r.Cwd, &r.ReadOnly, &r.Refused, &r.began, &r.blocksUntil, &r.blocksProgram)
 	r.Arguments, r.CreatedAt, r.MovedAt = arguments, moment(created), moment(moved)
 	err = cmp.Or(err,
 		scanDigest("key", key, &r.Key), scanDigest("work", work, &r.Work),

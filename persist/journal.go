@@ -2,6 +2,7 @@ package persist
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -10,18 +11,30 @@ import (
 const ended = `state != 'waiting' AND state != 'ready' AND state != 'running'`
 
 // Start records that a call runs, or goes on after an answer. Of all processes,
-// it succeeds for one.
+// it succeeds for one. The error is a [*RepeatError] if the same call was cut off
+// while this one waited.
 func (tx *Tx) Start(call Call, approvedBy string) error {
 	r, err := tx.writable(call)
 	if err != nil {
+		return err
+	}
+	if err := tx.checkNotBlocked(call, r); err != nil {
 		return err
 	}
 	if r == nil {
 		_, err := tx.insert(call, protocol.CallRunning, approvedBy)
 		return err
 	}
+	if r.ReadOnly && call.ReadOnly && r.State == protocol.CallRunning {
+		return nil
+	}
 	if approvedBy != "" {
 		r.ApprovedBy = approvedBy
+	}
+	// The tool and the folder may have changed while the call waited.
+	r.ReadOnly = call.ReadOnly && !r.Started
+	if err := tx.write(`UPDATE calls SET cwd = ?, read_only = ? WHERE id = ?`, call.Cwd, r.ReadOnly, r.ID); err != nil {
+		return err
 	}
 	return tx.move(r, protocol.CallRunning)
 }
@@ -49,14 +62,21 @@ func (tx *Tx) Finish(key Digest, state protocol.CallState, result Result, approv
 	return settled, tx.move(r, state)
 }
 
-// Delivered records that a host has an outcome that this process holds. It does
-// nothing for a call whose outcome is not stored.
+// Delivered records that a host has an outcome. It does nothing for a call whose
+// outcome is not stored, or that another process holds.
 func (tx *Tx) Delivered(key Digest) error {
 	id, err := tx.lockCall(key)
 	if id == 0 {
 		return err
 	}
-	return tx.write(`UPDATE calls SET delivery = 'done' WHERE id = ? AND owner = ? AND `+ended, id, tx.me())
+	return tx.write(`UPDATE calls SET delivery = 'done' WHERE id = ? AND `+ended+`
+		AND NOT EXISTS (SELECT 1 FROM owners WHERE id = calls.owner AND id != ?)`, id, tx.me())
+}
+
+// ChildrenDelivered records that a host has the outcome of a program, which
+// stands for those of its calls.
+func (tx *Tx) ChildrenDelivered(program Digest) error {
+	return tx.write(`UPDATE calls SET delivery = 'done' WHERE parent = ? AND delivery != 'done' AND `+ended, program[:])
 }
 
 // Undelivered leaves an outcome that this process could not deliver to the next
@@ -73,8 +93,9 @@ func (tx *Tx) Undelivered(key Digest) error {
 	return tx.disown(r)
 }
 
+// disown lets go of an ended call, and of the ended calls that it made as a program.
 func (tx *Tx) disown(r *Record) error {
-	return tx.write(`UPDATE calls SET owner = 0, origin = 0 WHERE id = ?`, r.ID)
+	return tx.write(`UPDATE calls SET owner = 0, origin = 0 WHERE (id = ? OR parent = ?) AND `+ended, r.ID, r.Key[:])
 }
 
 // detach hands a call to a ghost, an owner that never lived. From then on it is
@@ -136,16 +157,21 @@ func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (in
 	if err := tx.own(); err != nil {
 		return 0, err
 	}
-	options, delivery := tx.store.options, owed
-	if call.nested() {
-		delivery = done
+	var began int64
+	if state == protocol.CallRunning {
+		began = time.Now().UnixNano()
 	}
-	inserted, err := tx.exec(`INSERT INTO calls (agent, origin, owner, thread_id, turn_id, call_id, tool, key, work,
-			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention, caller, arguments, parent, delivery, masked, own_secrets)
-		VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)`,
+	options := tx.store.options
+	inserted, err := tx.exec(`INSERT INTO calls (agent, origin, owner, thread_id, lineage, turn_id, call_id, tool, key, work,
+			state, started, resumable, background, approved_by, created_at, moved_at, patience, retention,
+			caller, arguments, parent, delivery, masked, own_secrets, cwd, read_only, began_ns)
+		VALUES (?1, ?2, ?2, ?3, `+lineageOfThread+`, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14, ?15, ?16,
+			?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25)`,
 		tx.agent(), tx.me(), call.ThreadID, call.TurnID, call.CallID, call.Tool, call.Key[:], call.Work[:],
-		state, state == protocol.CallRunning, call.Resumable, call.Background, approvedBy, tx.batch.now,
-		options.Patience.Milliseconds(), options.Retention.Milliseconds(), caller, cmp.Or(string(call.Arguments), "{}"), call.parentColumn(), delivery, call.Masked, call.OwnSecrets)
+		state, began != 0 && !call.ReadOnly, call.Resumable, call.Background, approvedBy, tx.batch.now,
+		options.Patience.Milliseconds(), options.Retention.Milliseconds(),
+		caller, cmp.Or(string(call.Arguments), "{}"), call.parentColumn(), call.firstDelivery(), call.Masked, call.OwnSecrets,
+		call.Cwd, call.ReadOnly, began)
 	if err != nil {
 		return 0, err
 	}
@@ -153,11 +179,24 @@ func (tx *Tx) insert(call Call, state protocol.CallState, approvedBy string) (in
 	if err != nil {
 		return 0, err
 	}
-	return id, tx.addKey(id, call)
+	return id, tx.addKey(id, call, false)
 }
 
-func (tx *Tx) addKey(id int64, call Call) error {
-	return tx.write(`INSERT INTO call_keys (key, call, thread_id, call_id) VALUES (?, ?, ?, ?)`, call.Key[:], id, call.ThreadID, call.CallID)
+// firstDelivery says who is to hear of a new call. A program's call reaches the
+// model only through its program, so no takeover sends it.
+func (c Call) firstDelivery() delivery {
+	switch {
+	case !c.nested():
+		return owed
+	case c.ReadOnly:
+		return done
+	}
+	return withheld
+}
+
+func (tx *Tx) addKey(id int64, call Call, earlier bool) error {
+	return tx.write(`INSERT INTO call_keys (key, call, thread_id, call_id, earlier) VALUES (?, ?, ?, ?, ?)`,
+		call.Key[:], id, call.ThreadID, call.CallID, earlier)
 }
 
 // Calls returns up to limit calls that match the filter, oldest first, after

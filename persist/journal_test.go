@@ -56,7 +56,7 @@ func TestMoves(t *testing.T) {
 	allowed := map[protocol.CallState]string{
 		protocol.CallWaiting: "waiting ready completed failed cancelled unknown",
 		protocol.CallReady:   "waiting running completed failed cancelled unknown",
-		protocol.CallRunning: "waiting completed failed cancelled unknown",
+		protocol.CallRunning: "waiting ready completed failed cancelled unknown",
 	}
 	p, c := launch(t, newPath(t)), named("a")
 	p.run(c)

@@ -14,9 +14,12 @@ const applicationID = 0x54534352
 //go:embed schema.sql
 var schema string
 
+//go:embed schema2.sql
+var schema2 string
+
 // migrations returns the scripts that lead from each format to the next,
 // starting from an empty file. A released one never changes.
-func migrations() []string { return []string{schema} }
+func migrations() []string { return []string{schema, schema2} }
 
 // migrate brings the file to the current format. It writes nothing to a file
 // that is newer or not ours.

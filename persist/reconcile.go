@@ -34,6 +34,9 @@ func (tx *Tx) bury(owner int64, counts *protocol.Reconciled) error {
 	}
 	const owned = `SELECT id FROM calls WHERE owner = ?3`
 	err := tx.eachCall(func(r *Record) error {
+		if r.survives() { // a read-only call that was running
+			return tx.move(r, protocol.CallReady)
+		}
 		settled, err := tx.cutOff(r, protocol.ReasonLost)
 		if r.Started {
 			counts.Unknown++
@@ -64,7 +67,10 @@ func (tx *Tx) expire() error {
 // survives reports whether an open call can go on without the process that
 // held it.
 func (r *Record) survives() bool {
-	return !r.nested() && r.State != protocol.CallRunning && (!r.Started || r.Resumable)
+	if r.nested() {
+		return false
+	}
+	return !r.Started || r.Resumable && r.State != protocol.CallRunning
 }
 
 // cutOff ends an open call that has no outcome, and cancels its question.
@@ -74,7 +80,7 @@ func (tx *Tx) cutOff(r *Record, reason protocol.Reason) ([]protocol.Settled, err
 		return nil, err
 	}
 	r.Reason = reason
-	if r.Started {
+	if r.began != 0 {
 		return settled, tx.move(r, protocol.CallUnknown)
 	}
 	return settled, tx.move(r, protocol.CallCancelled)

@@ -124,7 +124,7 @@ func (s *stopper) stop(r *Record) error {
 	case r.nested():
 	case s.reason == protocol.ReasonLost:
 		// Its outcome stays owed: the model may see only that it was aborted.
-	case s.reason == protocol.ReasonShutdown && r.Started:
+	case r.Started:
 		r.delivery = withheld
 	default:
 		r.delivery = done

@@ -19,8 +19,8 @@ func sent(calls ...Call) []Sent {
 
 func TestStopEndsOwnCalls(t *testing.T) {
 	for reason, want := range map[protocol.Reason][3]string{
-		protocol.ReasonInterrupted: {"cancelled/interrupted done self", "unknown/interrupted done self", "completed withheld self"},
-		protocol.ReasonClosed:      {"cancelled/closed done self", "unknown/closed done self", "completed owed self"},
+		protocol.ReasonInterrupted: {"cancelled/interrupted done self", "unknown/interrupted withheld nobody", "completed withheld self"},
+		protocol.ReasonClosed:      {"cancelled/closed done self", "unknown/closed withheld nobody", "completed owed self"},
 		protocol.ReasonShutdown:    {"cancelled/shutdown done self", "unknown/shutdown withheld nobody", "completed owed self"},
 	} {
 		t.Run(string(reason), func(t *testing.T) {
@@ -73,7 +73,7 @@ func TestInterruptLeavesAnOutcomeToARetryAlone(t *testing.T) {
 	p = p.successor()
 	p.stop(Stop{Reason: protocol.ReasonInterrupted, Scope: Scope{Threads: []string{"thread"}, TurnID: "turn"}})
 	equal(t, p.takeThread("thread"), nil)
-	equal(t, p.claim(retry(c, "b")).Record.State, protocol.CallUnknown)
+	equal(t, p.repeated(retry(c, "b")).State, protocol.CallUnknown)
 }
 
 func TestStopSparesACallThatARetryMoved(t *testing.T) {

@@ -177,6 +177,17 @@ func (p *process) claim(c Call) Claim {
 	return get(p, claiming(c))
 }
 
+// repeated returns the call on whose account a claim is refused.
+func (p *process) repeated(c Call) *Record {
+	p.t.Helper()
+	_, err := tryGet(p, claiming(c))
+	refusal, ok := errors.AsType[*RepeatError](err)
+	if !ok {
+		p.t.Fatalf("the claim of %s gave %v, not a refusal", c.CallID, err)
+	}
+	return refusal.Earlier[0]
+}
+
 func (p *process) reconcile() protocol.Reconciled { p.t.Helper(); return get(p, (*Tx).Reconcile) }
 
 func (p *process) record(c Call) *Record {

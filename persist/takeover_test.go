@@ -85,7 +85,7 @@ func TestRetryJoinsAndMovesTheCall(t *testing.T) {
 
 func TestRetryJoinsAfterAWriteInTheSameOperation(t *testing.T) {
 	p, c := launch(t, newPath(t)), named("a")
-	p.start(c)
+	p.run(c)
 	claim := get(p.successor(), func(tx *Tx) (Claim, error) {
 		if err := tx.KeepThread("thread"); err != nil {
 			return Claim{}, err
@@ -93,7 +93,7 @@ func TestRetryJoinsAfterAWriteInTheSameOperation(t *testing.T) {
 		return tx.Claim(retry(c, "b"))
 	})
 	equal(t, claim.Retry, true)
-	equal(t, claim.Record.State, protocol.CallUnknown)
+	equal(t, claim.Record.State, protocol.CallCompleted)
 }
 
 func TestIdenticalCallsEachGetTheirOwnRetry(t *testing.T) {

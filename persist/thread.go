@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 )
@@ -11,22 +12,28 @@ type Thread struct {
 	// Tools maps each tool that the thread knows to a digest of its
 	// declaration. It is nil until the thread is declared.
 	Tools map[string]string
+	// Allowed are the only tools that it may call. If it is nil, it may call all.
+	Allowed []string
+	// Parent is the thread that spawned it as a sub-agent, and ForkedFrom the one
+	// that it is a fork of. Either puts it into that thread's lineage.
+	Parent, ForkedFrom string
 }
 
 // Thread returns a thread's record, or nil. It does not wait for the writer,
 // so it may miss what is queued.
 func (s *Store) Thread(id string) (*Thread, error) {
-	rows, err := s.db.QueryContext(context.Background(), `SELECT workspace, cwd, tools FROM threads WHERE agent = ? AND id = ?`, s.options.Agent, id)
+	const query = `SELECT workspace, cwd, tools, allowed, parent, forked_from FROM threads WHERE agent = ? AND id = ?`
+	rows, err := s.db.QueryContext(context.Background(), query, s.options.Agent, id)
 	if err != nil {
 		return nil, s.describe(err)
 	}
 	thread, err := first(collect(rows, func(rows *sql.Rows) (*Thread, error) {
 		t := &Thread{ID: id}
-		var tools []byte
-		if err := rows.Scan(&t.Workspace, &t.Cwd, &tools); err != nil {
+		var tools, allowed []byte
+		if err := rows.Scan(&t.Workspace, &t.Cwd, &tools, &allowed, &t.Parent, &t.ForkedFrom); err != nil {
 			return nil, err
 		}
-		if err := decode("tools", tools, &t.Tools); err != nil {
+		if err := cmp.Or(decode("tools", tools, &t.Tools), decode("allowed", allowed, &t.Allowed)); err != nil {
 			return nil, &malformedError{"thread " + id, err}
 		}
 		return t, nil
@@ -45,17 +52,36 @@ func (s *Store) Threads(workspace string) ([]string, error) {
 	return ids, s.describe(err)
 }
 
+// HasUnstarted reports whether a call of a tool is stored that has had no effect,
+// such as one that was put to a person. It does not wait for the writer.
+func (s *Store) HasUnstarted(tool string) (bool, error) {
+	const query = `SELECT EXISTS (SELECT 1 FROM calls WHERE agent = ? AND tool = ? AND NOT started)`
+	var found bool
+	err := s.db.QueryRowContext(context.Background(), query, s.options.Agent, tool).Scan(&found)
+	return found, s.describe(err)
+}
+
 // PutThread stores a thread's record.
 func (tx *Tx) PutThread(t Thread) error {
-	var tools sql.NullString
+	var tools, allowed sql.NullString
+	var toolsErr, allowedErr error
 	if t.Tools != nil {
-		var err error
-		if tools, err = encode(&t.Tools); err != nil {
-			return err
-		}
+		tools, toolsErr = encode(&t.Tools)
 	}
-	return tx.write(`INSERT OR REPLACE INTO threads (agent, id, workspace, cwd, expires_at, tools) VALUES (?, ?, ?, ?, ?, ?)`,
-		tx.agent(), t.ID, t.Workspace, t.Cwd, tx.batch.now+tx.store.options.Retention.Milliseconds(), tools)
+	if t.Allowed != nil {
+		allowed, allowedErr = encode(&t.Allowed)
+	}
+	if err := cmp.Or(toolsErr, allowedErr); err != nil {
+		return err
+	}
+	err := tx.write(`INSERT OR REPLACE INTO threads (agent, expires_at, id, lineage, workspace, cwd, tools, allowed, parent, forked_from)
+		VALUES (?1, ?2, ?3, `+lineageOfThread+`, ?4, ?5, ?6, ?7, ?8, ?9)`,
+		tx.agent(), tx.batch.now+tx.store.options.Retention.Milliseconds(), t.ID,
+		t.Workspace, t.Cwd, tools, allowed, t.Parent, t.ForkedFrom)
+	if err != nil {
+		return err
+	}
+	return tx.joinLineage(t)
 }
 
 // KeepThread starts the retention of a thread that is in use, and of its

@@ -75,6 +75,9 @@ type CallResult struct {
 	// Structured is the result's JSON value, if it has one, whichever form is
 	// sent. It is for a Go host, and is not on the wire.
 	Structured json.RawMessage `json:"-"`
+	// Earlier says that this is the outcome of an earlier call with the same
+	// arguments, and that the tool did not run again. On the wire a note says so.
+	Earlier bool `json:"-"`
 }
 
 // Text returns the result's text, whichever form carries it.

@@ -30,6 +30,7 @@ type Thread struct {
 	ID             string `json:"id"`
 	Cwd            string `json:"cwd,omitempty"`
 	ParentThreadID string `json:"parentThreadId,omitempty" jsonschema:"nullable"`
+	ForkedFromID   string `json:"forkedFromId,omitempty" jsonschema:"nullable"`
 }
 
 // TurnCompleted is what the sidecar reads of Codex's turn/completed.

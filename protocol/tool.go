@@ -50,8 +50,12 @@ type DeclareParams struct {
 	Cwd           string `json:"cwd,omitempty"`
 	AcceptChanges bool   `json:"acceptChanges,omitzero"`
 	Format        string `json:"format,omitempty" jsonschema:"enum=codex,enum=responses"`
-	// Tools, unless nil, narrows the declaration to the tools that it names.
+	// Tools, unless nil, narrows the declaration to the tools that it names. The
+	// thread may then call no others, until it is declared again.
 	Tools []string `json:"tools,omitzero"`
+	// ServeUnlisted lets the thread call the tools that Tools leaves out. It is for
+	// a Go host that decides for itself which calls are the runtime's.
+	ServeUnlisted bool `json:"-"`
 	// Secrets, unless nil, replace the thread's own credentials. They are held in
 	// memory until the thread is closed.
 	Secrets map[string]string `json:"secrets,omitzero"`

@@ -79,7 +79,7 @@ func mutations() []patch {
 	return []patch{
 		{file: "dyntools/hasty.go", text: `package dyntools; import "os"; func hasty() (c chan int) {
 			if os.Getenv("MUTATION") == "start" { c = make(chan int); close(c) }; return c }`},
-		{"dyntools/path.go", started, "case <-hasty(): return nil\n" + started},
+		{"dyntools/journal.go", started, "case <-hasty(): return nil\n" + started},
 		{file: "persist/hasty.go", text: hastySource},
 		{"persist/interaction.go", "func (tx *Tx) Answer(", "func (tx *Tx) patientAnswer("},
 		{"persist/interaction.go", "func (tx *Tx) Ask(", "func (tx *Tx) patientAsk("},

@@ -101,8 +101,10 @@ func TestCancellation(t *testing.T) {
 			t.Errorf("the journal holds %+v", calls)
 		}
 		h.gate <- struct{}{}
-		h.call(2, "migrate", "") // it is no retry
-		h.next(`"id":2,.*migrated`)
+		h.call(2, "migrate", "") // the model has not heard how the first ended
+		h.next(`"id":2,.*did not run.*calling again will run it.*"isError":true`)
+		h.call(3, "migrate", "")
+		h.next(`"id":3,.*migrated`)
 		h.quit()
 	}
 }

@@ -113,6 +113,7 @@ func (s *session) openedLocked(o opening, response frame) {
 // left of it. Codex keeps a thread's first tools, so the record never grows.
 func (s *session) declareLocked(t *thread) {
 	params := protocol.DeclareParams{ThreadID: t.id, Cwd: t.cwd, Tools: append([]string{}, t.tools...), AcceptChanges: true}
+	params.ServeUnlisted = true // the session decides whose call it is
 	arrived := s.expectNoticesLocked(t.id)
 	s.rt.Declare(params).Then(func(declaration protocol.Declaration, err error) {
 		arrived()

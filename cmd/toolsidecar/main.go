@@ -35,6 +35,9 @@ func (e exitError) Error() string { return fmt.Sprintf("exit status %d", e.code)
 func main() {
 	root, started := newRoot(), false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	if !completing(os.Args[1:]) {
+		refuseRepeats(root)
+	}
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {
 		err = usageError{err}

@@ -44,7 +44,7 @@ is Codex's.`,
 			if len(args) == 0 {
 				return errors.New("name the command to run, as in: toolsidecar proxy -- codex app-server")
 			}
-			return nil
+			return checkStdio(args)
 		},
 	}
 	f := addProxyFlags(cmd)

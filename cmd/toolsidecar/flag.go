@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// singleValue is the value of a flag that may be given once. Left alone, pflag
+// keeps the last of several values and says nothing.
+type singleValue struct {
+	pflag.Value
+	first *string
+}
+
+func (v *singleValue) Set(value string) error {
+	if v.first != nil {
+		return fmt.Errorf("it may be given only once, and is already %q", *v.first)
+	}
+	v.first = &value
+	return v.Value.Set(value)
+}
+
+// refuseRepeats makes it an error to repeat a flag that holds one value, in a
+// command and in all below it.
+func refuseRepeats(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		_, isList := flag.Value.(pflag.SliceValue)
+		isSwitch := flag.NoOptDefVal != ""
+		if !isList && !isSwitch {
+			flag.Value = &singleValue{Value: flag.Value}
+		}
+	})
+	for _, child := range cmd.Commands() {
+		refuseRepeats(child)
+	}
+}
+
+// completing reports whether a shell asks for completions. Cobra then parses the
+// flags twice.
+func completing(args []string) bool {
+	return len(args) > 0 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd)
+}

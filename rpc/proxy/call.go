@@ -12,6 +12,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
 )
 
@@ -43,6 +44,10 @@ func (s *session) callLocked(f frame) {
 		s.toClient.put(f.line)
 		return
 	case s.hasEnded():
+		return
+	case len(lines.Trim(f.line)) > s.options.Limits.Line:
+		cause := s.tooLarge(f, "Codex").Message
+		s.toCodex.put(resultLine(f.id, failure("", "The call was not run: "+cause+".")))
 		return
 	}
 	t := s.threadLocked(params.ThreadID)

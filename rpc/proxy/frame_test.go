@@ -70,13 +70,12 @@ func TestOverLongLineLeavesNobodyWaiting(t *testing.T) {
 		refused(r.client, "77")
 		r.client.send(`{"params":%s,"id":78,"method":"turn/start"}`, long)
 		refused(r.client, "78")
-		r.codex.send(`{"id":5,"result":%s}`, long)
-		refused(r.client, "5")
+		r.notify(`{"id":5,"result":` + long + `}`)
 		r.client.send(`{"result":%s,"id":6,"jsonrpc":"2.0"}`, long)
 		refused(r.codex, "6")
 		r.call(1, "echo", long)
 		holds(t, r.result(1, false), "limit of 1000 bytes")
-		r.codex.send(`{"method":"delta","params":{"text":%s,"id":3}}`, long)
+		r.notify(`{"method":"delta","params":{"text":` + long + `,"id":3}}`)
 		r.notify(`{"method":"` + strings.Repeat("x", 1000-len(`{"method":""}`)) + `"}`)
 		r.quiet()
 	}
@@ -108,7 +107,7 @@ func TestSideThatWritesBeforeItReads(t *testing.T) {
 
 func TestOutboxHoldsItsWritersBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		o := newOutbox(0)
+		o := newOutbox()
 		unread, w := io.Pipe()
 		go o.run(w)
 		fill := func(await func()) <-chan struct{} {
@@ -127,7 +126,7 @@ func TestOutboxHoldsItsWritersBack(t *testing.T) {
 			t.Errorf("passing frames took %d bytes", o.size)
 		}
 		own := fill(o.awaitOwn)
-		if o.size != ownLimit+1<<16 {
+		if o.size != ownLimit+2<<16 { // the longest line is not counted
 			t.Errorf("own frames took %d bytes", o.size)
 		}
 		o.flush(time.Second)

@@ -23,7 +23,6 @@ const (
 // outbox queues the lines for one side. Adding never blocks, so it can be done
 // under the session's lock; those who add wait for room afterwards.
 type outbox struct {
-	lineLimit int
 	// done is closed when run returns.
 	done     chan struct{}
 	progress chan struct{}
@@ -33,13 +32,14 @@ type outbox struct {
 	drained sync.Cond
 	queue   []byte
 	size    int // of queue, and of what run has taken and not yet written
+	longest int // of the lines put since size was last 0; it does not count toward ownLimit
 	widened int
 	freed   bool // nobody waits for room any more
 	closed  bool
 }
 
-func newOutbox(lineLimit int) *outbox {
-	o := &outbox{lineLimit: lineLimit, done: make(chan struct{}), progress: make(chan struct{}, 1)}
+func newOutbox() *outbox {
+	o := &outbox{done: make(chan struct{}), progress: make(chan struct{}, 1)}
 	o.filled.L, o.drained.L = &o.mu, &o.mu
 	return o
 }
@@ -55,6 +55,10 @@ func (o *outbox) put(line []byte) {
 		} else {
 			o.queue = append(o.queue, line...)
 		}
+		if o.size == 0 {
+			o.longest = 0
+		}
+		o.longest = max(o.longest, len(line))
 		o.size += len(line)
 		o.filled.Signal()
 	}
@@ -69,7 +73,7 @@ func (o *outbox) awaitOwn() { o.await(false) }
 func (o *outbox) await(passing bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for !o.freed && (o.size-o.lineLimit > ownLimit || passing && o.widened == 0 && o.size > passLimit) {
+	for !o.freed && (o.size-o.longest > ownLimit || passing && o.widened == 0 && o.size > passLimit) {
 		o.drained.Wait()
 	}
 }

@@ -34,8 +34,9 @@ type Options struct {
 	AnswerFlags string
 	// Stderr gets the app-server's. If it is nil, that is dropped.
 	Stderr io.Writer
-	// Limits.Line bounds a frame. Past the queue's limits, further calls fail as
-	// busy. Limits.Depth does not apply, since frames are passed on unread.
+	// Limits.Line bounds a frame of the client and a call of our tools. Past the
+	// queue's limits, further calls fail as busy. Limits.Depth does not apply, since
+	// frames are passed on unread.
 	Limits rpc.Limits
 	// Log hears of clashes, changed tools and frames that could not pass.
 	Log zerolog.Logger

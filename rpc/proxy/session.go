@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
 )
 
 // Codex's methods that the sidecar's protocol does not share.
@@ -78,7 +79,7 @@ type session struct {
 func newSession(rt *dyntools.Runtime, options Options) *session {
 	s := &session{
 		rt: rt, options: options,
-		toClient: newOutbox(options.Limits.Line), toCodex: newOutbox(options.Limits.Line),
+		toClient: newOutbox(), toCodex: newOutbox(),
 		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-", ended: make(chan struct{}),
 		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},
 		threads: map[string]*thread{}, names: map[string]bool{}, calls: map[string]*call{}, prompts: map[string]*prompt{},
@@ -127,8 +128,9 @@ func (s *session) readClient(in io.Reader) {
 	}
 }
 
+// readCodex takes frames of any size, since a reply may hold a whole thread.
 func (s *session) readCodex(in io.Reader) {
-	frames := newFrameReader(in, s.options.Limits.Line, func(method string) bool { return method == protocol.MethodToolCall })
+	frames := newFrameReader(in, lines.NoLimit, func(method string) bool { return method == protocol.MethodToolCall })
 	for {
 		f, err := frames.next()
 		if err != nil {
@@ -147,7 +149,7 @@ func (s *session) fromClientLocked(f frame) {
 	switch handle := clientHandler(f.method); {
 	case s.hasEnded():
 	case f.cut:
-		s.refuseLocked(f, "the client", s.toClient, s.fromClientLocked)
+		s.refuseLocked(f)
 	case f.method == "" && s.owns(f.id):
 		s.answeredLocked(f)
 	case handle != nil && f.id != "":
@@ -159,8 +161,6 @@ func (s *session) fromClientLocked(f frame) {
 
 func (s *session) fromCodexLocked(f frame) {
 	switch {
-	case f.cut:
-		s.refuseLocked(f, "Codex", s.toCodex, s.fromCodexLocked)
 	case f.response:
 		if !s.owns(f.id) {
 			s.toClient.put(f.line)
@@ -181,20 +181,25 @@ func (s *session) fromCodexLocked(f frame) {
 	}
 }
 
-// refuseLocked keeps an over-long frame from leaving anyone waiting: a request
-// is failed, and a response becomes an error.
-func (s *session) refuseLocked(f frame, sender string, back *outbox, onward func(frame)) {
-	err := protocol.Errorf(protocol.TooLarge, "a message from %s is longer than the proxy's limit of %d bytes", sender, s.options.Limits.Line)
-	s.options.Log.Warn().Str("method", protocol.Printable(f.method)).Msg(err.Message)
+// refuseLocked keeps an over-long frame of the client from leaving anyone waiting:
+// a request is failed, and a response becomes an error.
+func (s *session) refuseLocked(f frame) {
+	err := s.tooLarge(f, "the client")
 	switch {
 	case f.id == "":
 	case f.response:
-		onward(frame{line: errorLine(f.id, err), id: f.id, response: true})
-	case f.method == protocol.MethodToolCall && back == s.toCodex:
-		back.put(resultLine(f.id, failure("", "The call was not run: "+err.Message+".")))
+		s.fromClientLocked(frame{line: errorLine(f.id, err), id: f.id, response: true})
 	default:
-		back.put(errorLine(f.id, err))
+		s.toClient.put(errorLine(f.id, err))
 	}
+}
+
+// tooLarge logs and returns the error for a frame that is over the line limit.
+func (s *session) tooLarge(f frame, sender string) *protocol.Error {
+	err := protocol.Errorf(protocol.TooLarge, "a message from %s is longer than the proxy's limit of %d bytes",
+		sender, s.options.Limits.Line)
+	s.options.Log.Warn().Str("method", protocol.Printable(f.method)).Msg(err.Message)
+	return err
 }
 
 func (s *session) locked(run func()) {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"slices"
 )
 
@@ -21,6 +22,9 @@ type Reader struct {
 
 // MaxLent is the longest line that [Reader.Borrow] lends. A longer one is the caller's.
 const MaxLent = 4 << 20
+
+// NoLimit is a limit that no line reaches.
+const NoLimit = math.MaxInt - len("\r")
 
 // NewReader returns a Reader of lines of up to limit bytes, not counting their
 // ends.

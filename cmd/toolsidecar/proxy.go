@@ -15,17 +15,30 @@ import (
 // proxyFlags are the flags of the doors that run Codex.
 type proxyFlags struct {
 	*setup
-	ask *audience
+	ask                *audience
+	allowWritableState bool
+	guard              proxy.StateGuard
 }
 
 func addProxyFlags(cmd *cobra.Command) *proxyFlags {
-	return &proxyFlags{setup: addSetup(cmd), ask: addAsk(cmd)}
+	f := &proxyFlags{setup: addSetup(cmd), ask: addAsk(cmd)}
+	cmd.Flags().BoolVar(&f.allowWritableState, "allow-writable-state", false,
+		"serve tools with an approval or a connection even where the agent can write the state file")
+	f.adjust = f.protect
+	return f
+}
+
+func (f *proxyFlags) protect(options dyntools.Options) dyntools.Options {
+	if f.allowWritableState {
+		return options
+	}
+	return f.guard.Protect(options)
 }
 
 func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
 	return proxy.Options{
 		Inbox: f.ask.inbox(), Env: cfg.CodexEnv(os.Environ()), Stderr: os.Stderr, Log: f.logger(),
-		AnswerFlags: f.answerFlags(), Limits: cfg.Limits(),
+		AnswerFlags: f.answerFlags(), Limits: cfg.Limits(), StateGuard: &f.guard,
 	}
 }
 

@@ -29,6 +29,9 @@ type setup struct {
 	held                 *heldLog                 // if set, the log goes there
 	warn                 func(config.ServerFault) // if set, it takes the MCP servers' warnings from the log
 	secrets              dyntools.Secrets         // masked in the log, and by the runtime
+
+	// adjust, if set, has the last word on the runtime's options.
+	adjust func(dyntools.Options) dyntools.Options
 }
 
 // name is a flag that cannot be set to nothing, so that an unset shell variable
@@ -103,6 +106,9 @@ func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*
 		options.Toolsets = slices.Insert(options.Toolsets, 0, set.Toolset(place))
 	}
 	config.AddForms(options.Toolsets)
+	if s.adjust != nil {
+		options = s.adjust(options)
+	}
 	return dyntools.Open(ctx, options)
 }
 

@@ -27,9 +27,7 @@ type report struct {
 		Status jsontext.Value `json:"status"`
 		Output jsontext.Value `json:"output"`
 	} `json:"item"`
-	Settings struct {
-		Cwd string `json:"cwd"`
-	} `json:"threadSettings"`
+	Settings settings `json:"threadSettings"`
 }
 
 // observeLocked has the runtime fence what Codex says has ended.
@@ -47,8 +45,8 @@ func (s *session) observeLocked(f frame) {
 	}
 	params, err := paramsOf[jsontext.Value](f)
 	if f.method == protocol.MethodThreadStarted {
-		if started, err := paramsOf[threadResult](f); err == nil && started.localCwd() != "" {
-			started.Thread.Cwd = started.localCwd()
+		if started, err := paramsOf[threadResult](f); err == nil {
+			started.Thread.Cwd = started.settings().folder()
 			params = lenient.Encode(protocol.ThreadStarted{Thread: started.Thread.Thread})
 		}
 	}
@@ -64,7 +62,7 @@ func (s *session) observeLocked(f frame) {
 	}
 	switch f.method {
 	case methodSettingsUpdated:
-		s.moveLocked(t.id, r.Settings.Cwd)
+		s.setNextLocked(t, r.Settings)
 	case protocol.MethodTurnCompleted:
 		s.turnEndedLocked(t, r.Turn)
 	case protocol.MethodItemCompleted:

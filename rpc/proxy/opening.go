@@ -90,7 +90,13 @@ func (s *session) openedLocked(o opening, response frame) {
 		return
 	}
 	t := s.threadLocked(place.ID)
-	s.subscribedLocked(t, result.Thread.Status.Type == "active")
+	t.untooled = o.untooled()
+	t.next = result.settings()
+	current := t.next
+	if t.placed && t.turn.id != "" && !t.unsubscribed { // the turn that was followed all along keeps its own
+		current = t.current
+		place.Cwd = t.cwd
+	}
 	if o.method == methodThreadStart {
 		t.cwd, t.tools, t.unbriefed = place.Cwd, o.tools.kept, true
 	} else {
@@ -99,6 +105,8 @@ func (s *session) openedLocked(o opening, response frame) {
 		}
 		s.placeLocked(place).inherited = true
 	}
+	s.applyLocked(t, current)
+	s.subscribedLocked(t, result.Thread.Status.Type == "active")
 	if len(o.tools.lost) > 0 {
 		s.warnLocked(t.id, "the client's own tools take the place of: %s", strings.Join(o.tools.lost, ", "))
 	}

@@ -32,6 +32,9 @@ type Options struct {
 	// AnswerFlags follow the id in each `toolsidecar answer` command that is shown,
 	// such as " --agent ops".
 	AnswerFlags string
+	// StateGuard, if set, is told which threads can write the state file. The
+	// runtime must have been opened with options that it protects.
+	StateGuard *StateGuard
 	// Stderr gets the app-server's. If it is nil, that is dropped.
 	Stderr io.Writer
 	// Limits.Line bounds a frame of the client and a call of our tools. Past the
@@ -82,6 +85,9 @@ func Run(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer,
 
 // serve passes frames until a side or ctx ends, and then ends the rest.
 func (s *session) serve(ctx context.Context, in io.Reader, out io.Writer, codex appServer) {
+	if guard := s.options.StateGuard; guard != nil {
+		defer guard.follow(s)()
+	}
 	s.rt.Listen(dyntools.Events{Requested: s.requested, Settled: s.questionSettled, Completed: s.completed})
 	clientEnded, codexEnded := make(chan struct{}), make(chan struct{})
 	var pipes sync.WaitGroup

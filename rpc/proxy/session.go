@@ -28,6 +28,8 @@ const (
 	methodReadStateChanged  = "thread/readState/changed"
 	methodTurnStart         = "turn/start"
 	methodTurnStarted       = "turn/started"
+	methodTurnSettings      = "turn/settings/update"
+	methodAttach            = "thread/environment/attach"
 	methodQueueAdd          = "thread/queue/add"
 	methodQueueStart        = "thread/queue/start"
 	methodTurnSteer         = "turn/steer"
@@ -52,6 +54,8 @@ type session struct {
 	// wants: its shutdown fails every call.
 	ended   chan struct{}
 	lookUps sync.WaitGroup
+	// state is the path of the state file, if a [StateGuard] protects it.
+	state string
 	// learnt says that declaration has been set.
 	learnt atomic.Bool
 
@@ -96,6 +100,8 @@ func clientHandler(method string) func(*session, frame) {
 		return (*session).initializeLocked
 	case methodTurnStart, methodTurnSteer, methodSettingsUpdate:
 		return (*session).turnLocked
+	case methodTurnSettings, methodAttach:
+		return (*session).moveTurnLocked
 	case protocol.MethodTurnInterrupt:
 		return (*session).interruptLocked
 	case methodThreadRevert:
@@ -232,7 +238,13 @@ func (s *session) warnLocked(threadID, format string, args ...any) {
 }
 
 func (s *session) showWarningLocked(threadID, text string) {
-	if s.options.terminal && !s.muted[methodWarning] {
+	if s.options.terminal {
+		s.sendWarningLocked(threadID, text)
+	}
+}
+
+func (s *session) sendWarningLocked(threadID, text string) {
+	if !s.muted[methodWarning] {
 		s.toClient.put(requestLine("", methodWarning, struct {
 			ThreadID string `json:"threadId,omitempty"`
 			Message  string `json:"message"`

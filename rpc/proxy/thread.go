@@ -2,7 +2,7 @@ package proxy
 
 import (
 	"cmp"
-	"path/filepath"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -20,6 +20,15 @@ type thread struct {
 	unbriefed bool
 	// unsubscribed says that Codex no longer reports on its items.
 	unsubscribed bool
+
+	// untooled says that it only thinks of a title for another.
+	untooled bool
+
+	// current are the settings of the active turn, and next those of later turns.
+	// Between turns they are the same.
+	current, next settings
+	exposure      exposure
+	firstSeen     time.Time
 
 	// parent is the thread that spawned this one, if it is a sub-agent's.
 	parent string
@@ -41,7 +50,7 @@ type thread struct {
 func (s *session) threadLocked(id string) *thread {
 	t := s.threads[id]
 	if t == nil {
-		t = &thread{id: id, calls: map[item][]*call{}, prompts: map[string]*prompt{}}
+		t = &thread{id: id, firstSeen: time.Now(), calls: map[item][]*call{}, prompts: map[string]*prompt{}}
 		s.threads[id] = t
 	}
 	return t
@@ -50,32 +59,25 @@ func (s *session) threadLocked(id string) *thread {
 // threadResult is the result of an opening, and of thread/read. It is also the
 // params of thread/started.
 type threadResult struct {
-	Cwd    string `json:"cwd"`
-	Thread struct {
+	Cwd     string  `json:"cwd"`
+	Sandbox sandbox `json:"sandbox"`
+	Thread  struct {
 		protocol.Thread
 		ForkedFromID string `json:"forkedFromId"`
 		Status       struct {
 			Type string `json:"type"`
 		} `json:"status"`
-		Environments []struct {
-			ID  string `json:"environmentId"`
-			Cwd string `json:"cwd"`
-		} `json:"environments"`
+		Environments []environment `json:"environments"`
 	} `json:"thread"`
 }
 
-// localCwd returns the folder of the thread's sole environment, if that is this
-// machine. The model works there, whatever the thread's own cwd says.
-func (r threadResult) localCwd() string {
-	if all := r.Thread.Environments; len(all) == 1 && all[0].ID == "local" && filepath.IsAbs(all[0].Cwd) {
-		return all[0].Cwd
-	}
-	return ""
+func (r threadResult) settings() settings {
+	return settings{Cwd: cmp.Or(r.Cwd, r.Thread.Cwd), Environments: r.Thread.Environments, Sandbox: r.Sandbox}
 }
 
 func (r threadResult) place() protocol.Thread {
 	return protocol.Thread{
-		ID: r.Thread.ID, Cwd: cmp.Or(r.localCwd(), r.Cwd, r.Thread.Cwd),
+		ID: r.Thread.ID, Cwd: r.settings().folder(),
 		ParentThreadID: cmp.Or(r.Thread.ParentThreadID, r.Thread.ForkedFromID),
 	}
 }
@@ -132,6 +134,7 @@ func (s *session) locate(id string, ancestors int) {
 	}
 	t := s.placeLocked(place)
 	t.parent = result.Thread.ParentThreadID
+	s.inheritSandboxLocked(t, result.settings())
 	t.release()
 }
 
@@ -163,14 +166,6 @@ func (s *session) nearestLoadedLocked(threadID string) *thread {
 		return nil
 	}
 	return loaded[0]
-}
-
-// moveLocked follows a change of folder. Only Codex knows what a relative path
-// means, and it reports that in thread/settings/updated.
-func (s *session) moveLocked(threadID, cwd string) {
-	if t := s.threads[threadID]; t != nil && t.cwd != cwd && filepath.IsAbs(cwd) && !s.hasEnded() {
-		s.placeLocked(protocol.Thread{ID: threadID, Cwd: cwd})
-	}
 }
 
 func (s *session) unsubscribeLocked(f frame) {

@@ -18,9 +18,10 @@ type contextEntry struct {
 // turnParams is what the proxy reads of turn/start, turn/steer and
 // thread/settings/update.
 type turnParams struct {
-	ThreadID string         `json:"threadId"`
-	Cwd      string         `json:"cwd"`
-	Context  jsontext.Value `json:"additionalContext"`
+	ThreadID     string         `json:"threadId"`
+	Cwd          string         `json:"cwd"`
+	Environments []environment  `json:"environments"`
+	Context      jsontext.Value `json:"additionalContext"`
 }
 
 // turnLocked keeps our instructions in the thread's context, and follows its
@@ -45,7 +46,7 @@ func (s *session) turnLocked(f frame) {
 	s.awaited[f.key()] = func(response frame) {
 		if accepted(response) {
 			t.unbriefed = t.unbriefed && !due
-			s.moveLocked(t.id, params.Cwd)
+			s.movedByClientLocked(t, params)
 		}
 		if f.method == methodTurnStart {
 			s.startAnsweredLocked(t, response)

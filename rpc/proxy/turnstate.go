@@ -61,6 +61,7 @@ func (s *session) turnStartedLocked(t *thread, turnID string) {
 		t.turn.stopping = false
 	}
 	t.turn.id = turnID
+	s.applyLocked(t, t.next)
 	if t.interrupts == 0 && !t.turn.stopping {
 		t.turn.stoppedByUser = false
 	}
@@ -75,6 +76,7 @@ func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 	if turn.Status == protocol.TurnInterrupted {
 		t.turn.stoppedByUser = true
 	}
+	s.applyLocked(t, t.next)
 	t.settleNotices(turn.ID, t.turn.lastCompleted)
 	s.sendNoticesLocked(t)
 }

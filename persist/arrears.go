@@ -54,8 +54,12 @@ func (s *Store) InsistFirst(run func(*Tx) error, done func(error)) {
 // operation has failed since the last commit, or waits to be tried again.
 func (s *Store) Behind() bool { return s.behind.Load() }
 
-// passing reports whether an operation's failure is the file's, and may pass.
+// passing reports whether an operation's failure is the file's and not its own, so
+// that the operation is still owed. Most such failures pass.
 func passing(err error) bool {
+	if _, unusable := errors.AsType[unusableError](err); unusable {
+		return true
+	}
 	e, ok := errors.AsType[*sqlite.Error](err)
 	if !ok {
 		return false

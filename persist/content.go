@@ -189,6 +189,9 @@ func (s *Store) Sweep(ctx context.Context) error {
 // unnamed keeps the names of unfinished files, and of content that no row names.
 func (s *Store) unnamed(ctx context.Context, names []string) (loose []string, err error) {
 	const query = `SELECT EXISTS (SELECT 1 FROM artifacts WHERE content = ?1) OR EXISTS (SELECT 1 FROM call_contents WHERE content = ?1)`
+	if err := s.files.check(); err != nil { // The folder may be another database's by now.
+		return nil, s.describe(err)
+	}
 	for _, name := range names {
 		named := !strings.HasPrefix(name, "partial-")
 		if sum, ok := parseSum(name); ok {

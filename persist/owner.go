@@ -18,6 +18,7 @@ type owner struct {
 	id   int64
 	dir  string
 	lock *flock.Flock // nil until it first holds a call
+	file openFile     // the lock's
 }
 
 func newOwner(dir string) *owner { return &owner{id: newOwnerID(), dir: dir} }
@@ -41,8 +42,21 @@ func (o *owner) acquire() error {
 	if err := lock.Lock(); err != nil {
 		return err
 	}
+	file, err := identify(lock.Path())
+	if err != nil {
+		return errors.Join(err, lock.Close())
+	}
 	o.lock = lock
+	o.file = file
 	return nil
+}
+
+// check fails if the lock file is gone, as others then take this process for dead.
+func (o *owner) check() error {
+	if o.lock == nil {
+		return nil
+	}
+	return o.file.check()
 }
 
 // sweep removes the lock files of dead owners. One that stays does no harm.

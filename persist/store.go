@@ -5,6 +5,9 @@
 // writer and commits many at once. A process owns the calls that it stores for
 // as long as it holds a lock file; others touch them only after it has died.
 //
+// On Linux and macOS, importing the package makes SQLite's locks, for every
+// database of the process, outlast the closing of other descriptors of its files.
+//
 // The package is the storage layer of dyntools, which is the API for programs.
 package persist
 
@@ -45,6 +48,8 @@ type Store struct {
 	file    string // the real path, beside which its folders are
 	options Options
 	db      *sql.DB
+	files   databaseFiles
+	release func() // ends the lock of holdInUse
 	owner   *owner
 	tx      Tx // the writer's alone
 	arrears arrears
@@ -89,7 +94,7 @@ func (s *Store) open() error {
 		return fmt.Errorf("its folder cannot be written: %w", err)
 	}
 	s.file, s.owner = file, newOwner(file+"-owners")
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: url.Values{"_pragma": {
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: url.Values{"mode": {"rw"}, "_pragma": {
 		busyTimeout(s.options.LockTimeout), "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)",
 		fmt.Sprintf("journal_size_limit(%d)", maxLog),
 		"temp_store(MEMORY)", // a savepoint's undo log would otherwise spill to a file
@@ -103,9 +108,30 @@ func (s *Store) open() error {
 		return err
 	}
 	s.tx = Tx{store: s, conn: conn, statements: map[string]*sql.Stmt{}, skipped: map[string]bool{}}
-	if err := s.tx.migrate(); err != nil {
+	err = s.tx.migrate()
+	if err == nil {
+		err = s.attach()
+	}
+	if err != nil {
 		return errors.Join(err, s.tx.close())
 	}
+	return nil
+}
+
+// attach has both connections open all their files, and notes which files those
+// are. A connection that opened later might find others at the same paths.
+func (s *Store) attach() error {
+	const read = "PRAGMA user_version"
+	if err := s.tx.script(read); err != nil {
+		return err
+	}
+	if _, err := s.db.ExecContext(context.Background(), read); err != nil {
+		return err
+	}
+	if err := s.files.identify(s.path, s.file); err != nil {
+		return err
+	}
+	s.release = holdInUse(s.file)
 	return nil
 }
 
@@ -148,7 +174,13 @@ func (s *Store) stop() error {
 	s.mu.Unlock()
 	<-s.stopped
 	s.sweeper.running.Wait()
-	return s.describe(errors.Join(s.closeArrears(), s.tx.close(), s.db.Close(), s.owner.release()))
+	unwritten := s.closeArrears()
+	if s.tx.checkFiles() == nil {
+		s.release() // The last connection may tidy the log away.
+	} else {
+		defer s.release() // The log at that path may be another's.
+	}
+	return s.describe(errors.Join(unwritten, s.tx.close(), s.db.Close(), s.owner.release()))
 }
 
 // Commits returns how many transactions this Store has committed.

@@ -17,6 +17,7 @@ type Tx struct {
 	writing    bool  // the current operation has a savepoint
 	visited    int   // records that it has been through
 	pinnedLog  int64 // the size of the log when it last could not be trimmed
+	logSaved   bool  // a log that was removed has been copied to the database
 }
 
 // batchState lasts for one transaction.
@@ -51,14 +52,17 @@ func (tx *Tx) lock() error {
 }
 
 func (tx *Tx) begin() error {
+	if err := tx.checkFiles(); err != nil {
+		return err
+	}
 	if err := tx.acquire("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	err := tx.checkFormat()
-	if err != nil {
+	if err := tx.checkFormat(); err != nil {
 		_, _ = tx.exec("ROLLBACK")
+		return unusableError{err}
 	}
-	return err
+	return nil
 }
 
 // run keeps an operation's writes, or undoes them if it fails.
@@ -112,6 +116,9 @@ func (tx *Tx) commit() error {
 	}
 	if err != nil {
 		_, _ = tx.exec("ROLLBACK") // fails if SQLite has done it already
+		return err
+	}
+	if err := tx.checkFiles(); err != nil { // They may have gone during the transaction.
 		return err
 	}
 	tx.store.mu.Lock()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"modernc.org/sqlite"
+
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -87,13 +89,18 @@ func (s *Store) commit(batch []operation) int {
 		for _, op := range batch[reported:ran] {
 			s.report(op, err)
 		}
-		tx.trimLog()
+		if s.files.loss.Load() == nil {
+			tx.trimLog()
+		}
 	}
 	return ran
 }
 
 func (s *Store) report(op operation, commitErr error) {
 	err := cmp.Or(commitErr, op.err)
+	if _, failed := errors.AsType[*sqlite.Error](err); failed {
+		err = cmp.Or(s.files.check(), err) // SQLite's words for a lost file do not name the cause.
+	}
 	if op.urgency != dropped && passing(err) {
 		s.owe(op)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -72,7 +73,7 @@ func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string
 func (u *update) run(ctx context.Context) (stamp string, err error) {
 	u.job.Progress(0, 0, "Listing the documents.")
 	listing, err := u.source.List(ctx, source.Options{
-		Wanted: document.Known, Scratch: u.job.Scratch, Stamp: u.draft.Stamp,
+		Wanted: document.Known, Refuse: refuseState(u.job.StateFiles()), Scratch: u.job.Scratch, Stamp: u.draft.Stamp,
 		MaxUnpacked: u.MaxUnpackedSize, MaxFile: u.MaxFileSize, InstanceCredentials: u.InstanceCredentials,
 		Downloaded: func(size int64) { u.job.Progress(0, 0, "Downloaded "+humanize.IBytes(uint64(size))+".") },
 	})
@@ -101,6 +102,16 @@ func (u *update) run(ctx context.Context) (stamp string, err error) {
 		}
 	}
 	return listing.Stamp, err
+}
+
+// refuseState keeps the state and its secrets out of an index.
+func refuseState(state *dyntools.StateFiles) func(fs.FileInfo) error {
+	return func(info fs.FileInfo) error {
+		if state.Has(info) {
+			return dyntools.ErrStateFile
+		}
+		return nil
+	}
 }
 
 // compare drops the documents that have gone, and leaves in the listing those to be read.

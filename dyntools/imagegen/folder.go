@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
 var errOutside = errors.New("it is outside the working folder")
@@ -58,8 +60,8 @@ func plainly(root *os.Root, err error) error {
 	return fmt.Errorf("%s: %w", fault.Path, fault.Err)
 }
 
-// read returns a regular file that is shorter than maxInput.
-func (f folder) read(path string) (data []byte, err error) {
+// read returns a regular file that is shorter than maxInput, and no part of the state.
+func (f folder) read(path string, state *dyntools.StateFiles) (data []byte, err error) {
 	err = f.within(path, func(root *os.Root, name string) error {
 		file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a named pipe would block
 		if err != nil {
@@ -69,6 +71,8 @@ func (f folder) read(path string) (data []byte, err error) {
 		switch info, err := file.Stat(); {
 		case err != nil:
 			return err
+		case state.Has(info):
+			return dyntools.ErrStateFile
 		case !info.Mode().IsRegular():
 			return errors.New("it is not a regular file")
 		case info.Size() >= maxInput:

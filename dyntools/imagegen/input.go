@@ -36,7 +36,7 @@ func readInputs(call *dyntools.Call, args arguments) (inputs []image, err error)
 		}
 	}
 	if args.Path != "" {
-		data, err := work.read(args.Path)
+		data, err := work.read(args.Path, call.StateFiles())
 		if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(args.Path, "art_") {
 			return nil, fmt.Errorf("path: %w; an artifact_id goes in image_id", err)
 		}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 var errIrregular = errors.New("it is not a regular file")
@@ -19,17 +20,54 @@ func (l *Listing) addPath(ctx context.Context, path string) error {
 		return fmt.Errorf("%s does not exist", path)
 	case err != nil:
 		return err
+	case l.refuse(info) != nil:
+		return fmt.Errorf("%s: %w", path, l.refuse(info))
 	case info.IsDir():
 		return l.addFolder(ctx, path)
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s: %w", path, errIrregular)
 	}
-	file, err := os.Open(path)
+	file, err := l.open(os.OpenFile, path)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", path, &Unreadable{err})
 	}
 	l.closers = append(l.closers, file.Close)
 	return l.addLone(ctx, info.Name(), io.NewSectionReader(file, 0, info.Size()))
+}
+
+func (l *Listing) refuse(info fs.FileInfo) error {
+	if l.options.Refuse == nil {
+		return nil
+	}
+	return l.options.Refuse(info)
+}
+
+// open judges the file that it has opened, since a path may lead elsewhere than
+// it did when it was listed.
+func (l *Listing) open(openFile func(string, int, fs.FileMode) (*os.File, error), path string) (*os.File, error) {
+	file, err := openFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A named pipe would block.
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = errIrregular
+	default:
+		err = l.refuse(info)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// refusesFolder reports whether a folder is passed over, with all that it holds.
+func (l *Listing) refusesFolder(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && l.refuse(info) != nil
 }
 
 // addFolder opens every file through a root, which no link can leave, even one
@@ -59,6 +97,7 @@ func (l *Listing) walk(ctx context.Context, root *os.Root, folder string) error 
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case ignored(entry.Name()):
+		case entry.IsDir() && l.refusesFolder(entry):
 		case entry.IsDir():
 			if err := l.walk(ctx, root, name+"/"); err != nil {
 				return err
@@ -67,7 +106,7 @@ func (l *Listing) walk(ctx context.Context, root *os.Root, folder string) error 
 			l.addLink(root, name)
 		default:
 			info, err := entry.Info()
-			l.add(localFile(root, name, name, info, err))
+			l.add(l.localFile(root, name, name, info, err))
 		}
 	}
 	return nil
@@ -90,11 +129,11 @@ func (l *Listing) addLink(root *os.Root, name string) {
 	case !filepath.IsLocal(within):
 		l.add(File{Name: name, fault: outside})
 	case !isFolder:
-		l.add(localFile(root, name, within, info, err))
+		l.add(l.localFile(root, name, within, info, err))
 	}
 }
 
-func localFile(root *os.Root, name, path string, info fs.FileInfo, err error) File {
+func (l *Listing) localFile(root *os.Root, name, path string, info fs.FileInfo, err error) File {
 	if err == nil && !info.Mode().IsRegular() {
 		err = errIrregular
 	}
@@ -103,6 +142,6 @@ func localFile(root *os.Root, name, path string, info fs.FileInfo, err error) Fi
 	}
 	return File{
 		Name: name, Version: fmt.Sprintf("%d %d %d", info.Size(), info.ModTime().UnixNano(), changeTime(info)), size: info.Size(),
-		open: func(context.Context) (io.ReadCloser, error) { return root.Open(path) },
+		open: func(context.Context) (io.ReadCloser, error) { return l.open(root.OpenFile, path) },
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -96,6 +97,8 @@ func (s Source) Identity() string {
 type Options struct {
 	// Wanted reports whether a file of that name is a document.
 	Wanted func(name string) bool
+	// Refuse may be nil. It says why a local file or folder must not be read, or returns nil.
+	Refuse func(fs.FileInfo) error
 	// Scratch is a folder for downloads, which the caller removes.
 	Scratch string
 	// Downloaded hears how many bytes have come of a source that is one remote file.

@@ -44,7 +44,7 @@ func (m *machine) client(key string, requests ...object) []outcome {
 
 // ask is a request for the client: a valid one, with changes.
 func ask(changes object, files ...object) object {
-	params := object{"model": "gpt-image-2", "prompt": "a \"cat\" у капелюсі", "n": 1, "size": "auto", "quality": "medium", "background": "auto", "output_format": "png"}
+	params := object{"model": "gpt-image-2.6-flare", "prompt": "a \"cat\" у капелюсі", "n": 1, "size": "auto", "quality": "medium", "background": "auto", "output_format": "png"}
 	maps.Copy(params, changes)
 	return object{"params": params, "files": files}
 }
@@ -97,7 +97,9 @@ func TestStandInRefusesWhatTheReferenceDoes(t *testing.T) {
 	refused("prompt", "", strings.Repeat("a", 32001))
 	refused("n", 0, 11, 1.5)
 	refused("size", "256x256", "1000x1000", "3200x1024", "4096x2048", "3840x3840")
-	refused("quality", "hd", "max")
+	refused("quality", "hd")
+	requests = append(requests, ask(object{"model": "gpt-image-2", "quality": "max"}))
+	fields = append(fields, "quality")
 	refused("background", "red")
 	refused("output_format", "jpg")
 	refused("partial_images", 1, 4)

@@ -18,10 +18,10 @@ func TestDefaults(t *testing.T) {
 	h := m.open()
 	got := h.make(generate, cat)
 	m.same(got.pictures, [][]byte{png(1)})
-	m.same(got.text, fmt.Sprintf(`{"provider":"openai","model":"gpt-image-2","prompt":"a cat","count":1,"source":"generate_image","images":[`+
+	m.same(got.text, fmt.Sprintf(`{"provider":"openai","model":"gpt-image-2.6-flare","prompt":"a cat","count":1,"source":"generate_image","images":[`+
 		`{"index":1,"artifact_id":%q,"session_file":null,"filename":"generated-image.png","media_type":"image/png","size_bytes":%d,"revised_prompt":null}]}`,
 		got.Images[0].ArtifactID, len(png(1))))
-	m.same(m.api.Requests()[0].Fields, "map[background:auto model:gpt-image-2 n:1 output_format:png partial_images:1 prompt:a cat quality:medium size:auto stream:true]")
+	m.same(m.api.Requests()[0].Fields, "map[background:auto model:gpt-image-2.6-flare n:1 output_format:png partial_images:1 prompt:a cat quality:medium size:auto stream:true]")
 	m.same(h.progress(), "[Generating the image. Partial image 1 has arrived.]")
 	m.same(m.files("work"), "[]")
 }
@@ -29,7 +29,7 @@ func TestDefaults(t *testing.T) {
 func TestOnlyASingleImageIsStreamed(t *testing.T) {
 	for partials, messages := range map[int]int{0: 0, 3: 4} {
 		t.Run(fmt.Sprint(partials), func(t *testing.T) {
-			m := newMachine(t, fmt.Sprintf("partial_images = %d\nmodel = 'gpt-image-2.6-flare'\ndefault_quality = 'low'", partials))
+			m := newMachine(t, fmt.Sprintf("partial_images = %d\nmodel = 'gpt-image-2.6-sunburst'\ndefault_quality = 'low'", partials))
 			h := m.open()
 			h.make(generate, cat)
 			m.same(len(h.progress()), messages)
@@ -37,7 +37,7 @@ func TestOnlyASingleImageIsStreamed(t *testing.T) {
 			m.same(len(h.progress()), 0)
 			single, batch := m.api.Requests()[0].Fields, m.api.Requests()[1].Fields
 			m.same(single["stream"] == "true", partials > 0)
-			m.same(batch["stream"]+batch["partial_images"]+batch["model"]+" "+batch["quality"], "gpt-image-2.6-flare low")
+			m.same(batch["stream"]+batch["partial_images"]+batch["model"]+" "+batch["quality"], "gpt-image-2.6-sunburst low")
 		})
 	}
 }
@@ -130,7 +130,7 @@ func TestArtifactsOutliveTheProcess(t *testing.T) {
 	m.same(h.unpack(h.result(h.start("t/unkept", generate, unkept))).Images[1].ArtifactID, "")
 	h.Close()
 
-	m.has(m.run(0, "artifacts"), id, "generated-image.png", "gpt-image-2", "a cat")
+	m.has(m.run(0, "artifacts"), id, "generated-image.png", "gpt-image-2.6-flare", "a cat")
 	m.same(len(decode[[]object]([]byte(m.run(0, "artifacts", "list", "--json")))), 1)
 	m.has(m.run(0, "artifacts", "--agent", "other"), "No artifacts")
 	m.run(0, "artifacts", "export", id)

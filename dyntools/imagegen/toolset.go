@@ -34,7 +34,7 @@ const (
 const DefaultBaseURL = "https://api.openai.com/v1"
 
 const (
-	defaultModel    = "gpt-image-2"
+	defaultModel    = "gpt-image-2.6-flare"
 	defaultQuality  = "medium"
 	defaultPartials = 1
 	maxPartials     = 3
@@ -47,7 +47,7 @@ type Config struct {
 	Name string
 	// Description is added to each tool's own.
 	Description string
-	// Model is any name. The default is gpt-image-2.
+	// Model is any name. The default is gpt-image-2.6-flare.
 	Model string
 	// DefaultQuality is low, medium (the default), high or auto.
 	DefaultQuality string
@@ -92,7 +92,8 @@ func Toolset(config Config) dyntools.Toolset {
 
 func newToolset(config Config) (*toolset, error) {
 	s := &toolset{Config: config, partials: *cmp.Or(config.PartialImages, new(defaultPartials))}
-	s.Model, s.DefaultQuality = cmp.Or(strings.TrimSpace(s.Model), defaultModel), cmp.Or(s.DefaultQuality, defaultQuality)
+	s.Model = config.model()
+	s.DefaultQuality = cmp.Or(s.DefaultQuality, defaultQuality)
 	var err error
 	switch s.base, err = parseBaseURL(cmp.Or(s.BaseURL, DefaultBaseURL)); {
 	case err != nil:

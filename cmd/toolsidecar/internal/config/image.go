@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/imagegen"
@@ -16,7 +17,7 @@ import (
 // imageKeys are the keys of type = "image".
 type imageKeys struct {
 	commonKeys
-	Model          string `json:"model,omitempty" jsonschema_description:"The image model. Default: gpt-image-2."`
+	Model          string `json:"model,omitempty" jsonschema_description:"The image model. Default: gpt-image-2.6-flare."`
 	DefaultQuality string `json:"default_quality,omitempty" jsonschema:"enum=low,enum=medium,enum=high,enum=auto" jsonschema_description:"The quality of a call that names none. Default: medium."`
 	PartialImages  *int   `json:"partial_images,omitempty" jsonschema:"minimum=0,maximum=3" jsonschema_description:"How many previews a single image is streamed with; with 0 it is not streamed. Default: 1."`
 	BaseURL        string `json:"base_url,omitempty" jsonschema_description:"The API's address. Default: OPENAI_BASE_URL if there is no connection, else OpenAI's own."`
@@ -47,6 +48,9 @@ func (k *imageKeys) add(c *Config, t *tool) error {
 		c.doubts = append(c.doubts, func() error {
 			return t.table.faultf("it has no connection and %s is not set, so only a thread with a key of its own can use it", imagegen.KeyName)
 		})
+	}
+	if err := definition.CheckShutdown(time.Now()); err != nil {
+		c.doubts = append(c.doubts, func() error { return t.table.nearest("model").faultf("%v", err) })
 	}
 	c.images = &definition
 	return nil

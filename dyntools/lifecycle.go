@@ -69,7 +69,7 @@ func (rt *Runtime) Observe(method string, params json.RawMessage) error {
 	case protocol.MethodThreadStarted:
 		return observe(params, func(p protocol.ThreadStarted) error { return rt.Place(p.Thread) })
 	case protocol.MethodItemCompleted:
-		return observe(params, rt.itemCompleted)
+		return observe(params, func(p protocol.ItemCompleted) error { return rt.itemCompleted(p, params) })
 	case protocol.MethodTurnCompleted:
 		return observe(params, rt.turnCompleted)
 	case protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
@@ -86,7 +86,10 @@ func observe[P any](raw json.RawMessage, act func(P) error) error {
 	return act(params)
 }
 
-func (rt *Runtime) itemCompleted(p protocol.ItemCompleted) error {
+func (rt *Runtime) itemCompleted(p protocol.ItemCompleted, params json.RawMessage) error {
+	if p.Item.Type == itemAgentCall || p.Item.Type == itemAgentActivity {
+		return observe(params, rt.placeSubAgents)
+	}
 	if p.Item.Type != protocol.ItemToolCall {
 		return nil
 	}

@@ -94,7 +94,7 @@ func (o outcome) wire(params protocol.CallParams) protocol.CallResult {
 	if o.err != nil {
 		return protocol.CallResult{}
 	}
-	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller, Structured: o.result.Structured, Earlier: o.earlier != ""}
+	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller, Structured: o.result.Structured, Earlier: o.earlier}
 	if params.Caller.IsProgram() && (!o.result.Success || o.result.Structured != nil) { // a program takes JSON alone
 		if params.SupportedResultFormat == protocol.StructuredFormat {
 			wire.StructuredContent = o.value()

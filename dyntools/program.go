@@ -177,7 +177,7 @@ func (c *Call) Idle(idle bool) {
 // value returns an outcome as a program gets it.
 func (o outcome) value() json.RawMessage {
 	if o.result.Structured != nil && (o.result.Success || o.result.Own) {
-		return markEarlier(o.result.Structured, o.earlier)
+		return protocol.MarkEarlier(o.result.Structured, o.earlier)
 	}
 	var parts []string
 	for _, item := range o.items() {
@@ -192,22 +192,6 @@ func (o outcome) value() json.RawMessage {
 	}
 	text, _ := jsontext.AppendQuote(nil, strings.Join(parts, "\n")) // shape has seen to the UTF-8
 	return text
-}
-
-// markEarlier puts the note of an earlier outcome, if there is one, into a value
-// for a program, which gets no text beside it. A value that is no object becomes
-// the member "result".
-func markEarlier(value json.RawMessage, note string) json.RawMessage {
-	if note == "" {
-		return value
-	}
-	var members map[string]jsontext.Value
-	if jsonv2.Unmarshal(value, &members) != nil || members == nil {
-		members = map[string]jsontext.Value{"result": jsontext.Value(value)}
-	}
-	members["_earlier"], _ = jsontext.AppendQuote(nil, note)
-	marked, _ := jsonv2.Marshal(members, jsonv2.Deterministic(true)) // the members are valid JSON
-	return marked
 }
 
 func rejection(text string) json.RawMessage {

@@ -32,10 +32,7 @@ func (j *job) receiptLocked(o outcome, waiting []*request) Receipt {
 	}
 	r := Receipt{rt: j.rt, key: j.stored.Key, program: j.tool.mayRunPrograms(), reused: j.family.reused}
 	if len(waiting) > 0 && (r.program || o.refused || o.state == protocol.CallUnknown) {
-		r.warning = &persist.Warning{Key: r.key}
-		if caller := waiting[0].params.Caller; caller.IsProgram() {
-			r.warning.Program = caller.CallerID
-		}
+		r.warning = &persist.Warning{Key: r.key, Program: waiting[0].params.Program()}
 	}
 	r.awaited = j.record.inherited || r.warning != nil
 	return r

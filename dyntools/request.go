@@ -129,7 +129,8 @@ func (rt *Runtime) prepare(r *request) (persist.Thread, *job, error) {
 	}
 	j := rt.newJob(tool, thread, persist.Call{
 		ThreadID: params.ThreadID, TurnID: params.TurnID, CallID: params.CallID, Tool: params.Tool,
-		Arguments: params.Arguments, Caller: params.Caller, Resumable: tool.repeatable(), SentAt: r.sentAt.UnixNano(),
+		Arguments: params.Arguments, Caller: params.Caller, Resumable: tool.repeatable(),
+		SentAt: r.sentAt.UnixNano(), Program: params.Program(),
 	})
 	if !j.storable && unreadable == nil { // a person may have refused it while the tool still needed approval
 		j.storable, unreadable = rt.threads.wasAsked(tool.name)

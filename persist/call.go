@@ -30,6 +30,9 @@ type Call struct {
 	Cwd string
 	// SentAt is when it reached this process, in Unix nanoseconds. It is not stored.
 	SentAt int64
+	// Program is the id of the program that made it, unless the sidecar runs that.
+	// It is not stored.
+	Program string
 	// ReadOnly says that its tool has no effects.
 	ReadOnly bool
 	// Parent is the key of the program that made it, if the sidecar runs that.

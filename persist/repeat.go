@@ -48,15 +48,7 @@ const (
 )
 
 func (tx *Tx) repeatArgs(call Call) []any {
-	return []any{tx.agent(), tx.me(), call.ThreadID, call.Work[:], call.SentAt, call.providerProgram()}
-}
-
-// providerProgram returns the id of the provider's program that made the call, or "".
-func (c Call) providerProgram() string {
-	if c.nested() || !c.Caller.IsProgram() {
-		return ""
-	}
-	return c.Caller.CallerID
+	return []any{tx.agent(), tx.me(), call.ThreadID, call.Work[:], call.SentAt, call.Program}
 }
 
 // findRepeated returns the call that a new one joins or takes its outcome from,
@@ -162,7 +154,7 @@ func (r *Record) repeatedBy(call Call, now time.Time) bool {
 
 // blocks reports whether a repeat comes from one who has not been warned of r.
 func (r *Record) blocks(call Call) bool {
-	sameProgram := r.blocksProgram != "" && r.blocksProgram == call.providerProgram()
+	sameProgram := r.blocksProgram != "" && r.blocksProgram == call.Program
 	return r.blocksUntil > call.SentAt || sameProgram
 }
 
@@ -199,7 +191,7 @@ func (tx *Tx) Refuse(call Call, result Result) error {
 type Warning struct {
 	Key Digest
 	At  time.Time
-	// Program is the provider's program that got the result, or "".
+	// Program is the host's program that got the result, or "".
 	Program string
 }
 
@@ -237,7 +229,6 @@ func (tx *Tx) unblock(warning *Record, w Warning) error {
 	}
 	repeat := warning.Call
 	repeat.SentAt = w.At.UnixNano()
-	repeat.Caller = nil
 	query := selectBlocking
 	if warning.Refused {
 		query = selectRepeated

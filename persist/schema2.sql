@@ -21,7 +21,7 @@ ALTER TABLE calls ADD COLUMN refused INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE calls ADD COLUMN began_ns INTEGER NOT NULL DEFAULT 0;
 -- A repeat that was sent before this time, in Unix nanoseconds, is refused.
 ALTER TABLE calls ADD COLUMN blocks_until_ns INTEGER NOT NULL DEFAULT 0;
--- So is any repeat from this program of a provider's.
+-- So is any repeat from this program of a host's.
 ALTER TABLE calls ADD COLUMN blocks_program TEXT NOT NULL DEFAULT '';
 UPDATE calls SET
 	lineage = thread_id,

@@ -22,6 +22,17 @@ type CallParams struct {
 	Arguments             json.RawMessage `json:"arguments,omitzero"`
 	SupportedResultFormat string          `json:"supportedResultFormat,omitempty" jsonschema:"nullable"`
 	Caller                *Caller         `json:"caller,omitempty" jsonschema:"nullable"`
+	// Script names the host's own script that made the call, if a Go host knows it.
+	// A repeat that is refused to a script stays refused to it. It is not on the wire.
+	Script string `json:"-"`
+}
+
+// Program returns the id of the program or script that made the call, or "".
+func (p CallParams) Program() string {
+	if p.Caller.IsProgram() {
+		return p.Caller.CallerID
+	}
+	return p.Script
 }
 
 // Check returns an [InvalidInput] error if the params are not well formed.
@@ -75,9 +86,10 @@ type CallResult struct {
 	// Structured is the result's JSON value, if it has one, whichever form is
 	// sent. It is for a Go host, and is not on the wire.
 	Structured json.RawMessage `json:"-"`
-	// Earlier says that this is the outcome of an earlier call with the same
-	// arguments, and that the tool did not run again. On the wire a note says so.
-	Earlier bool `json:"-"`
+	// Earlier is set if this is the outcome of an earlier call with the same
+	// arguments, which was not run again. It is the note that says so, which the
+	// form on the wire has already and Structured has not.
+	Earlier string `json:"-"`
 }
 
 // Text returns the result's text, whichever form carries it.

@@ -87,13 +87,18 @@ func (s *server) call(f frame) error {
 	thread := cmp.Or(m.ThreadID.value, s.options.Thread)
 	c := &call{oneConversation: thread != "", params: protocol.CallParams{
 		ThreadID: cmp.Or(thread, h.thread(s.cwd)), TurnID: cmp.Or(m.Turn.value.ID, s.run),
-		Tool: p.Name,
+		Tool: p.Name, Script: m.ItemID.value,
 	}}
 	c.work = workOf(c.params, p.Arguments)
 	if m.ThreadID.value != "" && m.Turn.value.ID != "" { // alone, it is not known to be unique
 		c.params.CallID = m.CallID.value
 	}
-	if err := s.place(protocol.Thread{ID: c.params.ThreadID, Cwd: cmp.Or(m.cwd(), s.cwd)}); err != nil {
+	place := protocol.Thread{ID: c.params.ThreadID, Cwd: cmp.Or(m.cwd(), s.cwd)}
+	if m.ThreadID.value != "" {
+		place.ParentThreadID = m.Turn.value.Parent
+		place.ForkedFromID = m.Turn.value.ForkedFrom
+	}
+	if err := s.place(place); err != nil {
 		return err
 	}
 	r := &request{id: f.ID, host: h, token: m.ProgressToken}
@@ -131,6 +136,7 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 	if p.RequestState != "" {
 		return s.resumeLocked(r, c.work, p)
 	}
+	s.releaseOutcomeLocked(c.params, c.work)
 	if earlier := s.earlierLocked(r, c.params, c.work); earlier != nil {
 		s.waitLocked(r, earlier)
 		s.advanceLocked(earlier)
@@ -146,6 +152,18 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 	s.calls[nameOf(c.params)] = c
 	s.waitLocked(r, c)
 	return nil
+}
+
+// releaseOutcomeLocked is for a new call with the work of one that has ended while
+// the host was away with its question. That outcome is undelivered, so the
+// runtime's rule for repeats decides what the new call gets.
+func (s *server) releaseOutcomeLocked(params protocol.CallParams, w work) {
+	c := s.left[w]
+	if c == nil || c.outcome == nil || c == s.calls[nameOf(params)] {
+		return
+	}
+	delete(s.left, w)
+	c.outcome.receipt.Undelivered()
 }
 
 func (s *server) checkUnusedLocked(id jsontext.Value) error {

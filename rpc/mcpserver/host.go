@@ -70,8 +70,12 @@ type meta struct {
 	ProgressToken jsontext.Value `json:"progressToken"`
 	ThreadID      loose[string]  `json:"threadId"`
 	CallID        loose[string]  `json:"callId"`
-	Turn          loose[struct {
-		ID string `json:"turn_id"`
+	// ItemID is the same for all the calls of one script.
+	ItemID loose[string] `json:"itemId"`
+	Turn   loose[struct {
+		ID         string `json:"turn_id"`
+		Parent     string `json:"parent_thread_id"`
+		ForkedFrom string `json:"forked_from_thread_id"`
 	}] `json:"x-codex-turn-metadata"`
 	Sandbox loose[struct {
 		Cwd string `json:"sandboxCwd"`

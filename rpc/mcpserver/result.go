@@ -26,6 +26,8 @@ type resultHead struct {
 type wireMeta struct {
 	ServerInfo   implementation `json:"io.modelcontextprotocol/serverInfo,omitzero"`
 	Subscription jsontext.Value `json:"io.modelcontextprotocol/subscriptionId,omitzero"`
+	// Earlier marks the outcome of an earlier call, which was not run again.
+	Earlier bool `json:"toolsidecar/earlier,omitzero"`
 }
 
 // result is that of a call which has ended.
@@ -74,17 +76,22 @@ func (s *server) resultLocked(r *request, outcome protocol.CallResult) result {
 	if r.call.codexDeclined {
 		items = withDecline(items)
 	}
+	earlier := outcome.Earlier
 	if r.late {
+		earlier = noteLate
 		items = withNote(noteLate, items)
 	}
+	res.Meta.Earlier = earlier != ""
 	// A client holds any structured content to the output schema, a failure's too,
 	// and throws away a success that has none. Codex does neither, but shows a model
 	// the structured content alone.
 	switch isObject := jsontext.Value(outcome.Structured).Kind() == '{'; {
 	case res.IsError:
 	case r.host.isCodex() && (len(items) != 1 || items[0].Text == nil):
-	case isObject:
+	case isObject && s.promised[r.call.params.Tool]:
 		res.Structured = outcome.Structured
+	case isObject:
+		res.Structured = protocol.MarkEarlier(outcome.Structured, earlier)
 	case s.promised[r.call.params.Tool] && !r.host.isCodex():
 		res.IsError, items = true, withNote(noteCut, items)
 	}

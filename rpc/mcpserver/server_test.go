@@ -242,7 +242,7 @@ func TestResultThatWasNotWrittenGoesToTheRetry(t *testing.T) {
 
 	h = m.connect(older, forms)
 	h.call(1, "typed", `{"Structured":{"any":1}}`)
-	h.next(`earlier call.*"structuredContent":{"any":1}}`)
+	h.next(`earlier call.*"structuredContent":{"_earlier":"[^"]*earlier call[^"]*","any":1}}`)
 	h.call(1, "typed", `{"Structured":{"any":1}}`)
 	h.result(`{"content":[{"type":"text","text":"{\"any\":1}"}],"structuredContent":{"any":1}}`)
 }

@@ -65,6 +65,13 @@ await withdrawn;
 const stop = new AbortController();
 await assert.rejects(call("migrate", {}, { signal: stop.signal, onprogress: () => stop.abort() }));
 await client.ping();
+
+// The client's own timeout cancels a call in the same way. A model then tries again.
+const repeat = await call("migrate", {});
+assert.equal(repeat.isError, true);
+assert.match(text(repeat), /did not run.*unknown.*calling again will run it/s);
+await assert.rejects(call("migrate", {}, { timeout: 2000 }), /timed out/);
+assert.match(text(await call("migrate", {})), /did not run/);
 await client.close();
 assert.equal(people.length, 0);
 assert.match(run("log", "--tool", "migrate", "--json"), /"unknown"/);
@@ -74,5 +81,5 @@ const onprogress = ({ message }) => run("answer", message.match(/`toolsidecar an
 assert.match(text(await formless.callTool({ name: "ask_user", arguments: { question: "Colour?" } }, undefined, { onprogress })), /teal/);
 await formless.close();
 
-assert.equal(readFileSync("effects", "utf8"), "api\nweb\nmigrate\n");
+assert.equal(readFileSync("effects", "utf8"), "api\nweb\nmigrate\nmigrate\n");
 console.log("done");

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
@@ -38,6 +39,9 @@ func (h *host) audit() {
 	h.retire()
 	for _, j := range h.jobs {
 		h.checkOutcome(j)
+	}
+	for _, l := range h.lineages { // again, now that every effect is in the ledger
+		h.checkLineage(l)
 	}
 	h.checkIntegrity()
 	h.checkSurvivors()
@@ -77,6 +81,9 @@ func (h *host) journal(p *process, replied func() bool) map[*job][]protocol.Call
 			}
 			page := decode[protocol.CallList](h, m.Result)
 			for _, record := range page.Calls {
+				if record.Tool == "set" || isRefusal(record) {
+					continue
+				}
 				j := h.jobOf(record.Arguments)
 				journal[j] = append(journal[j], record)
 			}
@@ -85,6 +92,11 @@ func (h *host) journal(p *process, replied func() bool) map[*job][]protocol.Call
 		replied()
 	}
 	return journal
+}
+
+// isRefusal reports whether a record is that of a repeat which was not run.
+func isRefusal(record protocol.CallRecord) bool {
+	return record.Result != nil && strings.Contains(record.Result.Text(), refusalText)
 }
 
 func (h *host) checkRecords(j *job, records []protocol.CallRecord) {
@@ -118,6 +130,8 @@ func (h *host) checkOutcome(j *job) {
 		fits = j.refuses != "" && slices.Equal(j.done, steps)
 	case unknown:
 		fits = j.interrupted() || j.cut && !j.tool.readOnly
+	case stopped:
+		fits = j.interrupted() && j.tool.readOnly
 	case cancelled, "":
 		fits = j.interrupted() && !slices.ContainsFunc(j.done, func(name string) bool { return slices.Contains(j.tool.steps, effect(name)) })
 	}

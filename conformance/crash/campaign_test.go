@@ -27,6 +27,7 @@ func (h *host) campaign(kills int) {
 			h.randomThread()
 		}
 		h.converse()
+		h.advanceLineage()
 	})
 	h.finish()
 }

@@ -35,7 +35,7 @@ func TestCampaign(t *testing.T) {
 	})
 }
 
-// TestMutants breaks the order of one commit, and requires the campaign to say so.
+// TestMutants breaks the order of one commit, or one rule, and requires the campaign to say so.
 func TestMutants(t *testing.T) {
 	const patience = 500 // kills; a handful is usual
 	binary := build(t, append(crashPoints(), mutations()...))
@@ -46,6 +46,8 @@ func TestMutants(t *testing.T) {
 		{"a tool runs before its start is committed", "start", onceOnly},
 		{"an answer is acknowledged before it is committed", "answer", answerKept},
 		{"a question is announced before it is committed", "question", questionKept},
+		{"a repeat of a call that was cut off runs", "repeat", notRepeated},
+		{"an outcome is given again after other effects", "outdated", notOutdated},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			t.Setenv("MUTATION", mutant.mutation)

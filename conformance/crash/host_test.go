@@ -30,6 +30,8 @@ type promise string
 
 const (
 	onceOnly     promise = "no effect twice"
+	notRepeated  promise = "no repeat runs before the model is told"
+	notOutdated  promise = "no old outcome passes for a new one"
 	approvedOnly promise = "no effect without a yes"
 	questionKept promise = "no announced question lost"
 	answerKept   promise = "no acknowledged answer lost"
@@ -63,11 +65,12 @@ type host struct {
 	stuck   bool        // the host has given up waiting
 	enough  func() bool // says that the faults so far end the test
 
-	live    []*process
-	active  []*thread
-	threads map[string]*thread
-	jobs    map[string]*job
-	names   int
+	live     []*process
+	active   []*thread
+	threads  map[string]*thread
+	jobs     map[string]*job
+	lineages []*lineage
+	names    int
 
 	kills   int
 	figures map[string]int

@@ -18,6 +18,7 @@ const (
 	refused   outcome = "refused"
 	unknown   outcome = "unknown"
 	cancelled outcome = "cancelled"
+	stopped   outcome = "stopped" // a read-only call, after it had begun
 	garbled   outcome = "garbled"
 )
 
@@ -145,12 +146,16 @@ func (j *job) read(result protocol.CallResult) outcome {
 		return completed
 	case result.Success:
 		return garbled
+	case strings.Contains(text, refusalText) && strings.HasSuffix(text, "recorded as completed: "+want+".\n"):
+		return completed
 	case strings.Contains(text, j.reason()):
 		return refused
 	case strings.Contains(text, "outcome is unknown"):
 		return unknown
 	case strings.Contains(text, "cancelled before it ran"):
 		return cancelled
+	case strings.Contains(text, "stopped while it ran"):
+		return stopped
 	}
 	return garbled
 }

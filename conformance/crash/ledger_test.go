@@ -16,10 +16,12 @@ import (
 type ledger struct {
 	writer, reader *os.File
 	partial        string
+	switched       map[string]int // how often each call of the switch has run
 }
 
 func (h *host) openLedger(path string) {
 	var err error
+	h.ledger.switched = map[string]int{}
 	h.ledger.writer, err = os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	must(h.t, err)
 	h.ledger.reader, err = os.Open(path)
@@ -40,6 +42,11 @@ func (h *host) readLedger() {
 	h.ledger.partial = lines[len(lines)-1]
 	for _, line := range lines[:len(lines)-1] {
 		name, done, _ := strings.Cut(line, " ")
+		if name == "set" {
+			h.count("effects")
+			h.ledger.switched[done]++
+			continue
+		}
 		j := h.job(name)
 		if at := slices.Index(j.tool.steps, effect(done)); at >= 0 {
 			h.checkEffect(j, at)

@@ -59,21 +59,23 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+func mutated(name string) bool { return os.Getenv("MUTATION") == name }
+
 var hasty bool // the writer is to report this operation at once
 
 func (tx *Tx) Answer(a Asked, answer protocol.Answer) error {
-	hasty = os.Getenv("MUTATION") == "answer"
+	hasty = mutated("answer")
 	return tx.patientAnswer(a, answer)
 }
 
 func (tx *Tx) Ask(call Call, i Interaction) ([]protocol.Settled, error) {
-	hasty = os.Getenv("MUTATION") == "question"
+	hasty = mutated("question")
 	return tx.patientAsk(call, i)
 }
 `
 
-// mutations each act on a commit without waiting for it. They share one build,
-// in which MUTATION picks "start", "answer" or "question".
+// mutations each act on a commit without waiting for it, or drop a part of the
+// rule for repeats. They share one build, in which MUTATION picks one.
 func mutations() []patch {
 	const started, unwritten = "case err := <-committed:", "if !tx.batch.locked {"
 	return []patch{
@@ -83,6 +85,8 @@ func mutations() []patch {
 		{file: "persist/hasty.go", text: hastySource},
 		{"persist/interaction.go", "func (tx *Tx) Answer(", "func (tx *Tx) patientAnswer("},
 		{"persist/interaction.go", "func (tx *Tx) Ask(", "func (tx *Tx) patientAsk("},
+		{"persist/repeat.go", "return !call.ReadOnly", `return !call.ReadOnly && !(mutated("repeat") && r.Tool == "set")`},
+		{"persist/repeat.go", "!outdated {", `!outdated || mutated("outdated") {`},
 		{"persist/writer.go", unwritten, "early := hasty && reported == ran-1; hasty = false; if early || !tx.batch.locked {"},
 	}
 }

@@ -96,6 +96,7 @@ func (h *host) start(f fate) *process {
 		p.cmd = h.command(h.programs.mortal, "serve")
 		p.cmd.Env = append(p.cmd.Env, fmt.Sprint("CRASH_AT=", f.side, " ", f.commit))
 	}
+	p.cmd.Env = append(p.cmd.Env, "PROCESS="+p.name)
 	p.cmd.Stderr = h.stderr
 	stdout, err := p.cmd.StdoutPipe()
 	must(h.t, err)
@@ -142,6 +143,13 @@ func (h *host) send(p *process, th *thread, method string, params any, then func
 	_, _ = p.stdin.Write(append(line, '\n')) // it may have died, which bury sees to
 }
 
+func (h *host) notify(p *process, th *thread, method string, params any) {
+	line, err := jsonv2.Marshal(map[string]any{"method": method, "params": params}, jsonv2.Deterministic(true))
+	must(h.t, err)
+	th.note("%s <- %s", p.name, line)
+	_, _ = p.stdin.Write(append(line, '\n')) // as in send
+}
+
 func (h *host) receive(p *process, line []byte) {
 	p.lines++
 	h.doom(p)
@@ -158,7 +166,11 @@ func (h *host) receive(p *process, line []byte) {
 	case m.Method == "call/completed":
 		completed := decode[protocol.Completed](h, m.Params)
 		h.count("outcomes by call/completed")
-		h.hear(h.jobOf(completed.Arguments), p, completed.Result)
+		if completed.Tool == "set" {
+			h.hearNotice(completed)
+		} else {
+			h.hear(h.jobOf(completed.Arguments), p, completed.Result)
+		}
 	case m.Method != "":
 	case !asked:
 		h.fail(orderly, nil, "%s replied to no request: %s", p.name, line)

@@ -131,6 +131,9 @@ func (h *host) resume(th *thread) {
 			return
 		}
 		for _, stored := range decode[protocol.CallList](h, m.Result).Calls {
+			if isRefusal(stored) {
+				continue
+			}
 			j := h.jobOf(stored.Arguments)
 			j.turnID, j.callID, j.repeatable, j.awaited = stored.TurnID, stored.CallID, true, true
 		}

@@ -73,5 +73,5 @@ approval = %t
 asks = %t
 `, t.name, t.script(), t.readOnly, t.resumable, slices.Contains(t.steps, ask(approval)), strings.Contains(t.script(), "TOOLSIDECAR"))
 	}
-	return b.String()
+	return b.String() + switchTool
 }

@@ -140,3 +140,55 @@ func TestTurnRightAfterAResumeHearsOfACutOffCall(t *testing.T) {
 		c.wantHeardOnce(thread, "tool: migrate")
 	})
 }
+
+func TestTurnRightAfterAnInterruptHearsOfACutOffCall(t *testing.T) {
+	eachCodex(t, func(t *testing.T, r *rig) {
+		c := r.proxy()
+		thread := c.newThread()
+		turn, q := c.turn(thread)
+		q.reply(r.mode.call("call", "migrate", `{}`))
+		r.migration() // it is slow to stop
+		c.interrupt(thread, turn)
+		c.wantHeardOnce(thread, "tool: migrate")
+		c.quit()
+		r.wantOnce(thread, "tool: migrate")
+	})
+}
+
+func TestForkRightAfterAnInterruptHearsOfACutOffCall(t *testing.T) {
+	r := newRig(t, plain)
+	c := r.proxy()
+	thread := c.newThread()
+	turn, q := c.turn(thread)
+	q.reply(direct("call", "migrate", `{}`))
+	r.migration()
+	c.interrupt(thread, turn)
+	c.wantHeardOnce(c.open("thread/fork", object{"threadId": thread}), "tool: migrate")
+}
+
+func TestCallThatItsTurnLeftBehindIsHeardOf(t *testing.T) {
+	r := newRig(t, code)
+	c := r.proxy()
+	thread := c.newThread()
+	_, q := c.turn(thread)
+	q = r.model.then(q, script("call", "// @exec: {\"yield_time_ms\": 500}\ntext(await tools.migrate({}))"))
+	r.migration()
+	c.finish(q)
+	c.wantHeardOnce(thread, "tool: migrate")
+}
+
+func TestForkAfterACrashHearsOfACutOffCall(t *testing.T) {
+	eachMode(t, func(t *testing.T, r *rig) {
+		c := r.proxy()
+		thread := c.newThread()
+		_, q := c.turn(thread)
+		q.reply(r.mode.call("call", "migrate", `{}`))
+		r.migration()
+		c.crash()
+
+		c = r.proxy()
+		c.wantHeardOnce(c.open("thread/fork", object{"threadId": thread}), "tool: migrate")
+		c.resume(thread)
+		c.wantHeardOnce(thread, "tool: migrate")
+	})
+}

@@ -32,6 +32,10 @@ type call struct {
 	receipt dyntools.Receipt
 	// dropped says that Codex gave the call up before it had a reply.
 	dropped bool
+	// leftBehind says that its turn ended before it had a reply, so it is being stopped.
+	leftBehind bool
+	// succeeded says that the reply was a success.
+	succeeded bool
 }
 
 // callLocked takes a call that is ours, and passes on any other.
@@ -95,7 +99,7 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 // submitLocked refuses a call past the backlog's limit. Codex must go on being
 // read, since its next frame may be what ends the others.
 func (s *session) submitLocked(c *call, params protocol.CallParams) {
-	if throttle.Full(s.rt, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes) || c.dropped {
+	if throttle.Full(s.rt.Runtime, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes) || c.dropped {
 		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later"))
 		return
 	}
@@ -109,16 +113,13 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dyntools.Receipt, err error) {
 	switch {
 	case c.dropped:
-		s.expectNoticesLocked(c.thread.id)() // one follows if the call was cut off
-		// Nothing of a call that was stopped may come back after a resume.
-		receipt.Delivered()
-		s.forgetCallLocked(c)
+		s.unheardLocked(c, receipt)
 	case s.hasEnded():
 		// With any reply Codex would go on with the turn. With none the model sees
 		// "aborted", as after a crash, and its retry joins the call.
 		receipt.Undelivered()
 	case errors.Is(err, protocol.Fenced) || errors.Is(err, protocol.Detached):
-		s.forgetCallLocked(c)
+		s.unheardLocked(c, receipt)
 		if t := c.thread; t.interrupts > 0 {
 			// If it overtook the interrupt, the model would be asked once more. It is
 			// still owed, since Codex may refuse the interrupt.
@@ -130,7 +131,11 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 		if err != nil {
 			result = failure(c.format, explain(err))
 		}
-		c.replied, c.receipt = true, receipt
+		c.replied = true
+		c.receipt = receipt
+		c.succeeded = result.Success
+		c.leftBehind = false
+		s.changed.Broadcast()
 		s.toCodex.put(resultLine(c.id, result))
 		if c.thread.unsubscribed {
 			s.confirmLocked(c)
@@ -153,18 +158,32 @@ func failure(format, text string) protocol.CallResult {
 	return protocol.CallResult{ContentItems: []protocol.ContentItem{protocol.TextItem(text)}}
 }
 
-// itemCompletedLocked follows Codex's report that a call has ended. A failed
-// item has our failure or was given up, and either way nothing more is owed,
-// unless Codex gave it up only because it is ending.
+// unheardLocked ends a call whose outcome the model did not get as its result. If the
+// call may have had an effect, a notice follows.
+func (s *session) unheardLocked(c *call, receipt dyntools.Receipt) {
+	receipt.Undelivered()
+	s.forgetCallLocked(c)
+	recall := s.expectNoticesLocked(c.thread.id)
+	recall()
+}
+
+// itemCompletedLocked follows Codex's report that a call has ended. A failed item
+// has our failure or was given up, perhaps as our reply was on its way. What Codex
+// gives up only because it is ending stays as it is.
 func (s *session) itemCompletedLocked(t *thread, key item, succeeded bool) {
 	calls := t.calls[key]
 	if len(calls) == 0 || s.hasEnded() && !succeeded {
 		return
 	}
-	if i := slices.IndexFunc(calls, func(c *call) bool { return c.replied }); i >= 0 {
-		s.confirmLocked(calls[i])
-	} else if i := slices.IndexFunc(calls, func(c *call) bool { return !c.dropped }); i >= 0 {
-		calls[i].dropped = true
+	replied := slices.IndexFunc(calls, func(c *call) bool { return c.replied })
+	waiting := slices.IndexFunc(calls, func(c *call) bool { return !c.dropped })
+	switch {
+	case replied >= 0 && !succeeded && (calls[replied].succeeded || t.turn.stopping):
+		s.unheardLocked(calls[replied], calls[replied].receipt)
+	case replied >= 0:
+		s.confirmLocked(calls[replied])
+	case waiting >= 0:
+		calls[waiting].dropped = true
 	}
 }
 
@@ -185,6 +204,7 @@ func (s *session) confirmLocked(c *call) {
 }
 
 func (s *session) forgetCallLocked(c *call) {
+	defer s.changed.Broadcast()
 	delete(s.calls, c.id)
 	calls := c.thread.calls
 	if calls[c.item] = slices.DeleteFunc(calls[c.item], func(other *call) bool { return other == c }); len(calls[c.item]) == 0 {

@@ -178,14 +178,17 @@ func TestOutcomeComesBackOnlyIfUnconfirmed(t *testing.T) {
 		r.call(1, "push", `{}`)
 		r.result(1, true)
 		switch report {
-		case "completed", "failed":
+		case "completed":
 			r.notify(itemCompleted(1, report))
+		case "failed": // Codex gave the call up as the reply was on its way
+			r.notify(itemCompleted(1, report))
+			holds(t, r.codex.expect(methodInjectItems), "deploy 1")
 		case "unsubscribed":
 			r.exchange(methodThreadUnsubscribe, `{"threadId":"T"}`, `{}`)
 		case "closed":
 			r.notify(`{"method":"thread/closed","params":{"threadId":"T"}}`)
 		}
-		if r = r.restart("push"); report == "none" {
+		if r = r.restart("push"); report == "none" || report == "failed" {
 			inject := r.codex.expect(methodInjectItems)
 			holds(t, inject, "deploy 1")
 			r.codex.reply(inject, `{}`)

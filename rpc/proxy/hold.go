@@ -13,26 +13,42 @@ func readsHistory(method string) bool {
 	return slices.Contains([]string{methodTurnStart, methodQueueAdd, methodQueueStart, methodThreadFork}, method)
 }
 
-// expectNoticesLocked notes that the runtime has been asked for something that may
-// bring notices for a thread or its ancestors. Call arrived when it has replied.
-func (s *session) expectNoticesLocked(threadID string) (arrived func()) {
-	threads := s.lineLocked(threadID)
-	for _, t := range threads {
-		t.expected++
+// expectNoticesLocked notes that the runtime is stopping or taking over calls of a
+// thread. Call recall when it has done so, to fetch the outcomes that the model lacks.
+func (s *session) expectNoticesLocked(threadID string) (recall func()) {
+	t := s.threads[threadID]
+	if t == nil {
+		return func() {}
 	}
-	return func() {
-		// An outcome may still have to be stored. The state is used in order, so the
-		// reply to this query follows that outcome's event.
-		query := protocol.ListParams{ThreadID: threadID, Limit: 1}
-		s.rt.Interactions(query).Then(func(protocol.InteractionList, error) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			for _, t := range threads {
-				t.expected--
-			}
-			s.changed.Broadcast()
-		})
+	t.expected++
+	return func() { s.recall(threadID, func() { t.expected-- }) }
+}
+
+// recallForForkLocked has a fork hear what its source would hear on a resume. A source
+// that is loaded has heard it before the fork.
+func (s *session) recallForForkLocked(fork *thread, source string) {
+	if s.threads[source] != nil {
+		return
 	}
+	fork.expected++
+	fork.recalledSource = source
+	s.recall(source, func() {
+		fork.expected--
+		fork.recalledSource = ""
+	})
+}
+
+// recall has the runtime hand over a thread's unheard outcomes. done runs after them, under mu.
+func (s *session) recall(threadID string, done func()) {
+	s.rt.Recall(threadID).Then(func(_ protocol.Empty, err error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err != nil {
+			s.warnLocked(threadID, "cannot look for calls that were cut off: %v", err)
+		}
+		done()
+		s.changed.Broadcast()
+	})
 }
 
 // awaitNotices holds a request of the client until Codex has been sent what the
@@ -49,18 +65,28 @@ func (s *session) awaitNotices(f frame) {
 		s.changed.Broadcast()
 	})
 	defer timer.Stop()
-	for !late && !s.hasEnded() && s.threads[params.ThreadID].awaitsNotices() {
+	for !late && !s.hasEnded() && s.noticesDueLocked(params.ThreadID) {
 		s.changed.Wait()
 	}
 }
 
+// noticesDueLocked looks at a thread's sub-agents too, whose notices may be passed to it.
+func (s *session) noticesDueLocked(threadID string) bool {
+	for _, t := range s.threads {
+		if t.awaitsNotices() && slices.Contains(s.lineLocked(t.id), s.threads[threadID]) {
+			return true
+		}
+	}
+	return false
+}
+
 // awaitsNotices reports whether a notice is on its way to Codex, or soon may be.
 func (t *thread) awaitsNotices() bool {
-	if t == nil || t.unsubscribed {
+	if t.unsubscribed {
 		return false
 	}
 	for _, calls := range t.calls {
-		if slices.ContainsFunc(calls, func(c *call) bool { return c.dropped }) {
+		if slices.ContainsFunc(calls, func(c *call) bool { return c.dropped || c.leftBehind }) {
 			return true
 		}
 	}

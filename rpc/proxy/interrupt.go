@@ -59,9 +59,9 @@ func (s *session) interruptAnyLocked(t *thread) {
 }
 
 func (s *session) fenceLocked(threadID, turnID string) {
-	arrived := s.expectNoticesLocked(threadID)
+	recall := s.expectNoticesLocked(threadID)
 	s.rt.Interrupt(threadID, turnID).Then(func(_ protocol.Empty, err error) {
-		arrived()
+		recall()
 		if err != nil {
 			s.locked(func() { s.warnLocked(threadID, "interrupt: %v", err) })
 		}

@@ -1,6 +1,9 @@
 package proxy
 
-import "time"
+import (
+	"os"
+	"time"
+)
 
 const methodHookCompleted = "hook/completed"
 
@@ -34,13 +37,14 @@ func (s *session) showNoteLocked(threadID, text string) {
 	if !s.options.terminal {
 		return
 	}
+	self, _ := os.Executable() // the UI does not show it
 	run := hookRun{
 		ID:            s.newIDLocked(),
 		EventName:     "preToolUse",
 		ExecutionMode: "sync",
 		HandlerType:   "command",
 		Scope:         "turn",
-		SourcePath:    s.state,
+		SourcePath:    self,
 		StartedAt:     time.Now().Unix(),
 		Status:        "completed",
 		Entries:       []hookEntry{{Kind: "warning", Text: "toolsidecar: " + text}},

@@ -37,9 +37,26 @@ const (
 // Only what ran on a person's word just now is worth a turn.
 func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt) {
 	s.locked(func() {
+		s.copyToForksLocked(outcome)
 		s.queueLocked(outcome.ThreadID, &notice{outcome: outcome, receipt: receipt, wake: outcome.Ran})
 	})
 	s.toCodex.awaitOwn()
+}
+
+// copyToForksLocked gives an outcome to the forks that have asked for their source's.
+// The copy has no receipt, since the source has yet to hear of it.
+func (s *session) copyToForksLocked(outcome protocol.Completed) {
+	for _, fork := range s.threads {
+		switch fork.recalledSource {
+		case "":
+		case outcome.ThreadID:
+			own := outcome
+			own.ThreadID = fork.id
+			s.queueLocked(fork.id, &notice{outcome: own})
+		case s.rt.Parent(outcome.ThreadID):
+			s.queueLocked(fork.id, &notice{outcome: outcome})
+		}
+	}
 }
 
 // queueLocked gives a notice to a thread or, if Codex has not loaded that, to its
@@ -134,7 +151,7 @@ func (s *session) wakeLocked(t *thread, n *notice) {
 // input from nobody else.
 func (s *session) refusedLocked(t *thread, n *notice, cause error) {
 	t.remove(n)
-	parent := s.parentLocked(t.id)
+	parent := s.rt.Parent(t.id)
 	if parent == "" {
 		s.warnLocked(t.id, "Codex did not take the outcome of a call to %s, which is kept for a later resume: %v",
 			n.outcome.Tool, cause)
@@ -195,6 +212,6 @@ func (s *session) passNoticesOnLocked(t *thread) {
 	notices := t.notices
 	t.notices = nil
 	for _, n := range notices {
-		s.queueLocked(s.parentLocked(t.id), n)
+		s.queueLocked(s.rt.Parent(t.id), n)
 	}
 }

@@ -101,7 +101,7 @@ func (s *session) openedLocked(o opening, response frame) {
 		t.cwd, t.tools, t.unbriefed = place.Cwd, o.tools.kept, true
 	} else {
 		if o.ThreadID != place.ID { // a fork, or a resume from a path or a history
-			place.ParentThreadID = cmp.Or(place.ParentThreadID, o.ThreadID)
+			place.ForkedFromID = cmp.Or(place.ForkedFromID, o.ThreadID)
 		}
 		s.placeLocked(place).inherited = true
 	}
@@ -114,6 +114,9 @@ func (s *session) openedLocked(o opening, response frame) {
 		s.showAgainLocked(t)
 		s.declareLocked(t)
 	}
+	if o.method == methodThreadFork && place.ForkedFromID != "" {
+		s.recallForForkLocked(t, place.ForkedFromID)
+	}
 	t.release()
 }
 
@@ -122,9 +125,9 @@ func (s *session) openedLocked(o opening, response frame) {
 func (s *session) declareLocked(t *thread) {
 	params := protocol.DeclareParams{ThreadID: t.id, Cwd: t.cwd, Tools: append([]string{}, t.tools...), AcceptChanges: true}
 	params.ServeUnlisted = true // the session decides whose call it is
-	arrived := s.expectNoticesLocked(t.id)
+	recall := s.expectNoticesLocked(t.id)
 	s.rt.Declare(params).Then(func(declaration protocol.Declaration, err error) {
-		arrived()
+		recall()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if err != nil {

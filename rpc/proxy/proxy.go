@@ -88,7 +88,7 @@ func (s *session) serve(ctx context.Context, in io.Reader, out io.Writer, codex 
 	if guard := s.options.StateGuard; guard != nil {
 		defer guard.follow(s)()
 	}
-	s.rt.Listen(dyntools.Events{Requested: s.requested, Settled: s.questionSettled, Completed: s.completed})
+	s.rt.Listen(dyntools.Events{Requested: s.questionRequested, Settled: s.questionSettled, Completed: s.completed})
 	clientEnded, codexEnded := make(chan struct{}), make(chan struct{})
 	var pipes sync.WaitGroup
 	go s.toClient.run(out)

@@ -1,16 +1,81 @@
 package proxy
 
-import "github.com/toolsidecar/toolsidecar/protocol"
+import (
+	"fmt"
+	"slices"
 
-// questionSettled withdraws a question's prompt. A person who answers after an
-// interrupt wants the work to go on, so its outcome may start a turn.
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+)
+
+// runtime takes an answer by its question's id alone, since a prompt may be shown on
+// another thread than its question's.
+type runtime struct{ *dyntools.Runtime }
+
+func (r runtime) Resolve(params protocol.ResolveParams) *dyntools.Pending[protocol.Resolved] {
+	params.ThreadID = ""
+	return r.Runtime.Resolve(params)
+}
+
+// questionRequested picks the thread on which a question is shown. A client shows
+// only the prompts of loaded threads, and a resume loads no sub-agent, so such a one's
+// question goes to its nearest loaded ancestor.
+func (s *session) questionRequested(interaction protocol.Interaction) {
+	s.locked(func() {
+		line := s.lineLocked(interaction.ThreadID)
+		switch {
+		case len(line) > 0 && line[0].id != interaction.ThreadID:
+			line[0].adopt(&interaction)
+		case len(line) > 1 && !s.options.Inbox: // the terminal UI gives no sign of another agent's prompt
+			const note = "a sub-agent waits for your answer about %s. Switch to it with /subagents to see the question"
+			s.showNoteLocked(line[len(line)-1].id, fmt.Sprintf(note, interaction.Tool))
+		}
+		for _, t := range s.threads { // a repeat of the call may have moved it from another thread
+			if p := t.prompts[interaction.ID]; p != nil && t.id != interaction.ThreadID {
+				s.withdrawLocked(p)
+				delete(t.prompts, p.ID)
+			}
+		}
+	})
+	s.requested(interaction)
+}
+
+// adopt moves a sub-agent's question to this thread.
+func (t *thread) adopt(interaction *protocol.Interaction) {
+	if !slices.Contains(t.unloadedAgents, interaction.ThreadID) {
+		t.unloadedAgents = append(t.unloadedAgents, interaction.ThreadID)
+	}
+	interaction.ThreadID = t.id
+	interaction.Title = "From a sub-agent: " + interaction.Title
+}
+
+// questionSettled withdraws a question's prompt, wherever it is shown. A person who
+// answers after an interrupt wants the work to go on, so its outcome may start a turn.
 func (s *session) questionSettled(settled protocol.Settled) {
 	s.locked(func() {
 		for _, t := range s.lineLocked(settled.ThreadID) {
 			if settled.Outcome == protocol.Accepted {
 				t.turn.stoppedByUser = false
 			}
+			if t.prompts[settled.ID] != nil {
+				settled.ThreadID = t.id
+			}
 		}
 	})
 	s.settled(settled)
+}
+
+// detachAgentsLocked lets go of the sub-agents' calls that were shown on a thread which
+// Codex has unloaded. Its next resume takes them over again.
+func (s *session) detachAgentsLocked(t *thread) {
+	for _, id := range t.unloadedAgents {
+		if s.threads[id] != nil { // it has been loaded since
+			continue
+		}
+		params := lenient.Encode(protocol.ThreadParams{ThreadID: id})
+		if err := s.rt.Observe(protocol.MethodThreadClosed, []byte(params)); err != nil {
+			s.warnLocked(t.id, "cannot detach the calls of a sub-agent: %v", err)
+		}
+	}
 }

@@ -44,7 +44,7 @@ const (
 // and the runtime's events are a third source of frames. None of them blocks
 // while it holds mu.
 type session struct {
-	rt                *dyntools.Runtime
+	rt                runtime
 	options           Options
 	toClient, toCodex *outbox
 	// idPrefix starts the JSON of the ids of the proxy's own requests. It is
@@ -82,7 +82,7 @@ type session struct {
 
 func newSession(rt *dyntools.Runtime, options Options) *session {
 	s := &session{
-		rt: rt, options: options,
+		rt: runtime{rt}, options: options,
 		toClient: newOutbox(), toCodex: newOutbox(),
 		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-", ended: make(chan struct{}),
 		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},

@@ -122,7 +122,7 @@ func (s *session) inheritSandboxLocked(t *thread, own settings) {
 	if t.next.Sandbox.Type != "" { // the client has set one
 		return
 	}
-	if parent := s.nearestLoadedLocked(s.parentLocked(t.id)); parent != nil {
+	if parent := s.nearestLoadedLocked(s.rt.Parent(t.id)); parent != nil {
 		own.Sandbox = parent.current.Sandbox
 		t.exposure.inheritedRoot = parent.exposure.since(t.firstSeen)
 	}

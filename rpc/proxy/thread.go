@@ -30,13 +30,16 @@ type thread struct {
 	exposure      exposure
 	firstSeen     time.Time
 
-	// parent is the thread that spawned this one, if it is a sub-agent's.
-	parent string
-	turn   turnState
+	// unloadedAgents are the sub-agents whose questions have been shown on this thread.
+	unloadedAgents []string
+
+	turn turnState
 	// notices are the outcomes that are not known to be in its history, oldest first.
 	notices []*notice
 	// expected counts the takeovers and stops that may yet bring notices.
 	expected int
+	// recalledSource is set while a fork waits for the unheard outcomes of that thread.
+	recalledSource string
 
 	calls    map[item][]*call   // oldest first, since a model may repeat an id
 	unplaced []func()           // calls that wait for placed
@@ -63,8 +66,7 @@ type threadResult struct {
 	Sandbox sandbox `json:"sandbox"`
 	Thread  struct {
 		protocol.Thread
-		ForkedFromID string `json:"forkedFromId"`
-		Status       struct {
+		Status struct {
 			Type string `json:"type"`
 		} `json:"status"`
 		Environments []environment `json:"environments"`
@@ -76,11 +78,13 @@ func (r threadResult) settings() settings {
 }
 
 func (r threadResult) place() protocol.Thread {
-	return protocol.Thread{
-		ID: r.Thread.ID, Cwd: r.settings().folder(),
-		ParentThreadID: cmp.Or(r.Thread.ParentThreadID, r.Thread.ForkedFromID),
-	}
+	place := r.Thread.Thread
+	place.Cwd = r.settings().folder()
+	return place
 }
+
+// sourceOf returns the thread whose tools a sub-agent or a fork has.
+func sourceOf(place protocol.Thread) string { return cmp.Or(place.ParentThreadID, place.ForkedFromID) }
 
 // placeLocked notes a thread's folder, and finds out which tools are ours in it.
 func (s *session) placeLocked(place protocol.Thread) *thread {
@@ -92,7 +96,7 @@ func (s *session) placeLocked(place protocol.Thread) *thread {
 	if t.tools == nil {
 		t.tools = s.rt.Known(t.id)
 	}
-	if parent := s.threads[place.ParentThreadID]; t.tools == nil && parent != nil {
+	if parent := s.threads[sourceOf(place)]; t.tools == nil && parent != nil {
 		t.tools, t.inherited = parent.tools, parent.inherited
 	}
 	for _, name := range t.tools {
@@ -119,10 +123,11 @@ func (s *session) locate(id string, ancestors int) {
 	result, err := lookUp[threadResult](s, methodThreadRead, protocol.ThreadParams{ThreadID: id})
 	place := result.place()
 	place.ID = id
+	source := sourceOf(place)
 	var known bool
-	s.locked(func() { known = s.threads[place.ParentThreadID] != nil && s.threads[place.ParentThreadID].placed })
-	if place.ParentThreadID != "" && !known && ancestors < maxAncestors {
-		s.locate(place.ParentThreadID, ancestors+1)
+	s.locked(func() { known = s.threads[source] != nil && s.threads[source].placed })
+	if source != "" && !known && ancestors < maxAncestors {
+		s.locate(source, ancestors+1)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -133,17 +138,8 @@ func (s *session) locate(id string, ancestors int) {
 		s.warnLocked(id, "cannot read the thread, so its calls run in the folder last known: %v", err)
 	}
 	t := s.placeLocked(place)
-	t.parent = result.Thread.ParentThreadID
 	s.inheritSandboxLocked(t, result.settings())
 	t.release()
-}
-
-// parentLocked returns the thread that spawned a sub-agent's, or "".
-func (s *session) parentLocked(threadID string) string {
-	if t := s.threads[threadID]; t != nil {
-		return t.parent
-	}
-	return ""
 }
 
 // lineLocked returns those of a thread and its ancestors that Codex has loaded,
@@ -154,7 +150,7 @@ func (s *session) lineLocked(threadID string) []*thread {
 		if t := s.threads[threadID]; t != nil {
 			loaded = append(loaded, t)
 		}
-		threadID = s.parentLocked(threadID)
+		threadID = s.rt.Parent(threadID)
 	}
 	return loaded
 }
@@ -195,6 +191,7 @@ func (s *session) forgetLocked(t *thread) {
 		s.withdrawLocked(p)
 	}
 	t.release()
+	s.detachAgentsLocked(t)
 	s.passNoticesOnLocked(t)
 	delete(s.threads, t.id)
 	s.changed.Broadcast()

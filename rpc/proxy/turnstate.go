@@ -76,6 +76,11 @@ func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 	if turn.Status == protocol.TurnInterrupted {
 		t.turn.stoppedByUser = true
 	}
+	for key, calls := range t.calls {
+		for _, c := range calls {
+			c.leftBehind = key.turnID == turn.ID && !c.replied
+		}
+	}
 	s.applyLocked(t, t.next)
 	t.settleNotices(turn.ID, t.turn.lastCompleted)
 	s.sendNoticesLocked(t)

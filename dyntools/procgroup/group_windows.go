@@ -19,8 +19,8 @@ type group struct {
 	job windows.Handle
 }
 
-// start runs cmd in a new job that dies with this process.
-func (*reaper) start(cmd *exec.Cmd) (*group, error) {
+// start runs cmd in a new job that dies with this process. A job holds all descendants.
+func (*reaper) start(cmd *exec.Cmd, _ scope) (*group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("create a job object: %w", err)
@@ -85,7 +85,7 @@ func (g *group) kill() {
 	_ = windows.TerminateJobObject(g.job, 1)
 }
 
-func (g *group) exists() bool {
+func (g *group) runs() bool {
 	defer runtime.KeepAlive(g)
 	var accounts struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
 		times                                 [4]int64
@@ -99,4 +99,4 @@ func (g *group) exists() bool {
 	return err == nil && accounts.active > 0
 }
 
-func (*group) runs() bool { return true }
+func (*group) leaderEnded() {}

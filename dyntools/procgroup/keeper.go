@@ -1,4 +1,5 @@
-// Package procgroup runs child processes in groups of their own. A group can be
+// Package procgroup runs child processes in groups of their own. A group is a child,
+// its session and, on Linux, its descendants that have left the session. It can be
 // stopped as a whole, and dies with this process, even when that is killed with
 // SIGKILL. What a child leaves running when it exits by itself is left alone.
 package procgroup
@@ -14,6 +15,14 @@ import (
 
 // ErrClosed is what [Keeper.Start] returns after [Keeper.Close].
 var ErrClosed = errors.New("no more processes may start")
+
+// scope says which processes are stopped with a leader.
+type scope int
+
+const (
+	descendants  scope = iota // all that can be found
+	processGroup              // only those that stay in its process group
+)
 
 // Keeper starts processes and answers for them. It is safe for concurrent use.
 type Keeper struct {
@@ -33,7 +42,13 @@ func New() *Keeper { return &Keeper{running: map[*Process]struct{}{}} }
 // waits for it in the background: the caller must not call cmd.Wait. As that also
 // waits for streams which are not files, give cmd files or a WaitDelay if a child
 // may hold them. On Unix it adds TOOLSIDECAR_START to the environment.
-func (k *Keeper) Start(cmd *exec.Cmd) (*Process, error) {
+func (k *Keeper) Start(cmd *exec.Cmd) (*Process, error) { return k.start(cmd, descendants) }
+
+// StartShallow is [Keeper.Start] for a program that starts nothing, or that answers
+// for its own children. On Unix, what leaves its process group is not stopped with it.
+func (k *Keeper) StartShallow(cmd *exec.Cmd) (*Process, error) { return k.start(cmd, processGroup) }
+
+func (k *Keeper) start(cmd *exec.Cmd, reach scope) (*Process, error) {
 	k.starting.RLock()
 	defer k.starting.RUnlock()
 	if k.closed {
@@ -46,7 +61,7 @@ func (k *Keeper) Start(cmd *exec.Cmd) (*Process, error) {
 		// While this goroutine has the thread, no other can end it.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		err := k.launch(p)
+		err := k.launch(p, reach)
 		if started <- err; err == nil {
 			p.await()
 		}
@@ -57,8 +72,9 @@ func (k *Keeper) Start(cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-func (k *Keeper) launch(p *Process) (err error) {
-	if p.group, err = k.reaper.start(p.cmd); err != nil {
+func (k *Keeper) launch(p *Process, reach scope) (err error) {
+	p.group, err = k.reaper.start(p.cmd, reach)
+	if err != nil {
 		return err
 	}
 	k.mu.Lock()

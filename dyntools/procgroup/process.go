@@ -22,9 +22,9 @@ type Process struct {
 	done   chan struct{}
 	err    error // set before done is closed
 
-	mu    sync.Mutex
-	holds int  // the leader and each stop under way; at 0 the group may outlive us
-	gone  bool // the group was seen to end, so its id may be another's by now
+	mu    sync.Mutex // also guards the group
+	holds int        // the leader and each stop under way; at 0 the group may outlive us
+	gone  bool       // the group was seen to end, or was killed
 }
 
 // Done is closed when the leader has ended.
@@ -43,7 +43,7 @@ func (p *Process) Stop(grace time.Duration) {
 	if p.hold() {
 		defer p.release()
 	}
-	p.signal(p.group.terminate)
+	p.unlessGone(p.group.terminate)
 	p.awaitEmpty(grace)
 	p.Kill()
 }
@@ -60,21 +60,21 @@ func (p *Process) Kill() {
 }
 
 func (p *Process) kill() {
-	p.signal(p.group.kill)
+	p.unlessGone(p.group.kill)
 	_ = p.cmd.Process.Kill() // it may have moved to another group, or ended
 }
 
-func (p *Process) signal(send func()) {
+func (p *Process) unlessGone(act func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.gone {
-		send()
+		act()
 	}
 }
 
 func (p *Process) await() {
 	p.err = p.cmd.Wait()
-	p.exists()
+	p.unlessGone(p.group.leaderEnded)
 	p.release()
 	close(p.done)
 }
@@ -87,7 +87,7 @@ func (p *Process) awaitEmpty(limit time.Duration) {
 	case <-deadline.C:
 		return
 	}
-	for pause := time.Millisecond; p.exists() && p.group.runs(); pause = min(2*pause, slowestPoll) {
+	for pause := time.Millisecond; p.runs(); pause = min(2*pause, slowestPoll) {
 		select {
 		case <-time.After(pause):
 		case <-deadline.C:
@@ -96,10 +96,10 @@ func (p *Process) awaitEmpty(limit time.Duration) {
 	}
 }
 
-func (p *Process) exists() bool {
+func (p *Process) runs() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.gone = p.gone || !p.group.exists()
+	p.gone = p.gone || !p.group.runs()
 	return !p.gone
 }
 

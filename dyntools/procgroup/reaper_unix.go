@@ -3,7 +3,7 @@
 package procgroup
 
 import (
-	"crypto/rand"
+	_ "embed"
 	"fmt"
 	"io"
 	"os"
@@ -14,119 +14,104 @@ import (
 	"syscall"
 )
 
-// reaperScript keeps a variable for each group, and kills them all when its
-// input ends. The kernel ends that input however this process dies.
+// reaperScript kills the groups that it has been told of when its input ends. The
+// kernel ends that input however this process dies.
 //
-// A child runs before we learn its id, so the script also keeps a variable for
-// each start under way. It finds what such a start left by the mark in its
-// environment, where there is a /proc. It looks twice, since a process shows no
-// environment in the middle of an exec.
-const reaperScript = `trap '' INT TERM HUP
-while read -r sign name; do
-	case $sign in
-	+) export "$name=" ;;
-	-) unset "$name" ;;
-	esac
-done
-marked() {
-	for file in $(grep -lsF "` + markVariable + `=$1" /proc/[0-9]*/environ); do
-		read -r stat <"${file%environ}stat" && set -- ${stat##*) } && kill -s KILL -- "-$3"
-	done
-}
-set | while IFS== read -r name _; do
-	case $name in
-	group_*) kill -s KILL -- "-${name#group_}" ;;
-	start_*) { marked "$1.${name#start_}."; sleep 1; marked "$1.${name#start_}."; } </dev/null & ;;
-	esac
-done
-exit 0`
-
-// markVariable tells the processes of one start from all others.
-const markVariable = "TOOLSIDECAR_START"
+//go:embed reaper.sh
+var reaperScript string
 
 // reaper is a shell that outlives this process just long enough to kill its
 // groups. It starts with the first of them.
 type reaper struct {
-	mu     sync.Mutex
-	shell  *exec.Cmd // nil while none runs
-	input  io.WriteCloser
-	id     string              // begins each of its marks
-	starts int                 // so far
-	names  map[string]struct{} // of the shell's variables
+	mu    sync.Mutex
+	shell *exec.Cmd // nil while none runs
+	input io.WriteCloser
+	names map[string]struct{} // of the shell's variables
 }
 
 // start runs cmd in a new group that dies with this process.
-func (r *reaper) start(cmd *exec.Cmd) (*group, error) {
-	start, err := r.announce(cmd)
+func (r *reaper) start(cmd *exec.Cmd, reach scope) (*group, error) {
+	m, err := r.announce(cmd)
 	if err != nil {
 		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
-		r.drop(start)
+		r.drop(m.name())
 		return nil, err
 	}
-	g := &group{id: cmd.Process.Pid}
-	if err := r.adopt(g, start); err != nil {
+	markLimit(cmd.Process.Pid, m)
+	g := &group{id: cmd.Process.Pid, leader: cmd.Process, scope: reach, mark: m, found: map[member]bool{}}
+	if err := r.add(g.name()); err != nil {
 		g.kill()
 		_ = cmd.Wait()
 		r.release(g)
 		return nil, err
 	}
+	if reach == processGroup {
+		r.drop(m.name())
+	}
 	return g, nil
 }
 
-// announce makes cmd ready to start, and returns the name of that start.
-func (r *reaper) announce(cmd *exec.Cmd) (start string, err error) {
+// announce makes cmd ready to start. A child runs before we learn its id, so the
+// reaper hears of its mark first.
+func (r *reaper) announce(cmd *exec.Cmd) (mark, error) {
 	var attributes syscall.SysProcAttr
 	if cmd.SysProcAttr != nil {
 		attributes = *cmd.SysProcAttr
 	}
 	// A new session is a new group with no terminal. In a background group of ours,
 	// a program that asks for a password would hang, or draw over a prompt.
-	attributes.Setsid, attributes.Setpgid = true, false
+	attributes.Setsid = true
+	attributes.Setpgid = false
 	dieWithParent(&attributes)
 	cmd.SysProcAttr = &attributes
 	if cmd.Env == nil {
 		cmd.Env = cmd.Environ()
 	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.names == nil {
-		r.id, r.names = rand.Text(), map[string]struct{}{}
-	}
-	r.starts++
-	number := strconv.Itoa(r.starts)
-	cmd.Env = append(slices.Clip(cmd.Env), markVariable+"="+r.id+"."+number+".")
-	start = "start_" + number
-	r.names[start] = struct{}{}
-	if err := r.tellLocked("+ " + start + "\n"); err != nil {
-		delete(r.names, start)
-		return "", err
-	}
-	return start, nil
-}
-
-// adopt puts a group in the place of its start.
-func (r *reaper) adopt(g *group, start string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.names[g.name()] = struct{}{}
-	delete(r.names, start)
-	return r.tellLocked("+ " + g.name() + "\n- " + start + "\n")
+	m := newMark()
+	cmd.Env = append(slices.Clip(cmd.Env), m.variable())
+	return m, r.add(m.name())
 }
 
 // release lets a group outlive this process.
-func (r *reaper) release(g *group) { r.drop(g.name()) }
+func (r *reaper) release(g *group) { r.drop(g.name(), g.mark.name()) }
 
-func (g *group) name() string { return "group_" + strconv.Itoa(g.id) }
+// name returns that of the group's variable in the script.
+func (g *group) name() string {
+	if g.scope == processGroup {
+		return "group_" + strconv.Itoa(g.id)
+	}
+	return "leader_" + strconv.Itoa(g.id)
+}
 
-func (r *reaper) drop(name string) {
+// name returns that of the mark's variable in the script.
+func (m mark) name() string { return "mark_" + m.String() }
+
+func (r *reaper) add(name string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.names, name)
+	if r.names == nil {
+		r.names = map[string]struct{}{}
+	}
+	r.names[name] = struct{}{}
+	err := r.tellLocked("+ " + name + "\n")
+	if err != nil {
+		delete(r.names, name)
+	}
+	return err
+}
+
+func (r *reaper) drop(names ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var lines string
+	for _, name := range names {
+		delete(r.names, name)
+		lines += "- " + name + "\n"
+	}
 	if r.shell != nil {
-		_ = r.tellLocked("- " + name + "\n") // the next start tries again, and reports it
+		_ = r.tellLocked(lines) // the next start tries again, and reports it
 	}
 }
 
@@ -142,9 +127,10 @@ func (r *reaper) tellLocked(lines string) error {
 }
 
 func (r *reaper) launchLocked() error {
-	shell := exec.Command("/bin/sh", "-c", reaperScript, "toolsidecar-reaper", r.id)
+	shell := exec.Command("/bin/sh", "-c", reaperScript, "toolsidecar-reaper")
 	shell.Dir, shell.Env = "/", []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
-	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of a kill of our group
+	// This process may be a command itself. Whoever kills its session or its mark must miss the reaper.
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	input, err := shell.StdinPipe()
 	if err == nil {
 		err = shell.Start()
@@ -152,7 +138,9 @@ func (r *reaper) launchLocked() error {
 	if err != nil {
 		return fmt.Errorf("start the reaper of child processes: %v", err) //nolint:errorlint // must not pass for a fault of the caller's program
 	}
-	r.shell, r.input = shell, input
+	clearLimit(shell.Process.Pid)
+	r.shell = shell
+	r.input = input
 	for name := range r.names {
 		fmt.Fprintln(input, "+", name)
 	}

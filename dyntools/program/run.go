@@ -136,7 +136,8 @@ func (r *runner) start(call *dyntools.Call) (*child, error) {
 	c := &child{stdin: stdin, stdout: stdout, stderr: call.NewCapture()}
 	cmd := exec.Command(r.helper[0], r.helper[1:]...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = []string{}, theirIn, theirOut, c.stderr, call.Grace()
-	if c.process, err = r.keeper.Start(cmd); err != nil {
+	c.process, err = r.keeper.StartShallow(cmd)
+	if err != nil {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())
 	}
 	return c, nil

@@ -7,6 +7,7 @@ import "syscall"
 // dieWithParent does nothing: here the reaper alone ends a group.
 func dieWithParent(*syscall.SysProcAttr) {}
 
-// runs reports whether a group that exists has more than zombies. Here the first
-// process reaps orphans at once.
-func (*group) runs() bool { return true }
+// markLimit does nothing: here a process cannot set another's limits.
+func markLimit(int, mark) {}
+
+func clearLimit(int) {}

@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/deadline"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // clock counts a tool's running time. The runtime's lock guards it.
 type clock struct {
-	timer *time.Timer // nil until the tool runs
+	timer *deadline.Timer // nil until the tool runs
 	left  time.Duration
 	since time.Time // zero while it stands still
 }
@@ -28,14 +29,28 @@ func (c *clock) resume() {
 	}
 }
 
-func (c *clock) stop() { stopTimer(c.timer) }
+func (c *clock) stop() {
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+}
+
+// timerFor runs f with rt.mu held, once the time has passed. After a suspension of
+// this process, a result that is waiting is seen first.
+func (j *job) timerFor(limit time.Duration, f func()) *deadline.Timer {
+	return deadline.AfterFunc(limit, func() {
+		j.rt.mu.Lock()
+		defer j.rt.mu.Unlock()
+		f()
+	})
+}
 
 // startClock reports whether the tool may run. It is the last look at the fence.
 func (j *job) startClock() bool {
 	j.rt.mu.Lock()
 	defer j.rt.mu.Unlock()
 	if j.activeLocked() {
-		j.clock = clock{timer: j.rt.after(j.tool.timeout, j.expireLocked), left: j.tool.timeout, since: time.Now()}
+		j.clock = clock{timer: j.timerFor(j.tool.timeout, j.expireLocked), left: j.tool.timeout, since: time.Now()}
 	}
 	return j.activeLocked()
 }
@@ -60,7 +75,7 @@ func (j *job) expireLocked() {
 	j.phase = expired
 	j.cancel()
 	j.stopChildrenLocked()
-	j.clock.timer = j.rt.after(2*j.rt.grace(), func() {
+	j.clock.timer = j.timerFor(2*j.rt.grace(), func() {
 		if j.phase == expired {
 			j.concludeLocked(j.timedOut())
 		}

@@ -56,7 +56,7 @@ func (j *job) basis() (persist.Digest, error) {
 func (j *job) approve(basis persist.Digest) error {
 	answer, err := j.remembered(basis)
 	if err == nil && answer == nil {
-		answer, err = j.inquire(j.ctx, j.approvalQuestion(), basis)
+		answer, err = j.inquire(j.ctx, j.noteChange(j.approvalQuestion(), basis), basis)
 	}
 	switch {
 	case errors.Is(err, errExpired):
@@ -72,6 +72,17 @@ func (j *job) approve(basis persist.Digest) error {
 	defer j.rt.mu.Unlock()
 	j.approvedBy = answer.By
 	return nil
+}
+
+// noteChange says why a call that was put to a person before is asked about again.
+func (j *job) noteChange(asked persist.Question, basis persist.Digest) persist.Question {
+	j.rt.mu.Lock()
+	defer j.rt.mu.Unlock()
+	if slices.ContainsFunc(j.questions, func(q *question) bool { return q.ofTheCall() && q.Basis != basis }) {
+		asked.Body += "\nAsked again: the tool or its folder has changed."
+		asked.Body += fmt.Sprintf("\nIts description is now: %q", j.rt.options.Secrets.Mask(j.tool.description))
+	}
+	return asked
 }
 
 // remembered returns the approval that holds for the thread, if any. A call

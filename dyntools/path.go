@@ -49,7 +49,7 @@ func (j *job) release(result Result) Result {
 }
 
 func (j *job) validate() error {
-	arguments, decoded, err := j.tool.input.Read(j.call.Arguments)
+	arguments, decoded, err := j.tool.read(j.call.Arguments)
 	if err == nil && j.tool.vet != nil {
 		err = j.tool.vet(arguments)
 	}
@@ -88,12 +88,28 @@ func (j *job) clear() error {
 				return err
 			}
 		}
-		for _, step := range []func() error{j.awaitInherited, j.awaitSecrets, j.takeSlot, j.checkAgain} {
-			if err := step(); err != nil {
+		if err := runSteps(j.awaitInherited, j.awaitSecrets, j.takeSlot); err != nil {
+			return err
+		}
+		if needed {
+			if err := j.followTool(); err != nil {
 				return err
 			}
 		}
+		if err := j.checkAgain(); err != nil {
+			return err
+		}
 	}
+}
+
+// runSteps stops at the first step that fails.
+func runSteps(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkAgain repeats the checks that came before a person was asked.

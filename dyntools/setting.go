@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -102,4 +103,17 @@ func Vet(check func(arguments json.RawMessage) error) Option {
 // error fails the call before anyone is asked.
 func Fingerprint(take func(call *Call) ([]byte, error)) Option {
 	return func(t *Tool) { t.fingerprint = take }
+}
+
+// ExactArguments gives the tool its arguments as the model wrote them. They are
+// checked against the schema, but no default is filled in and no number is respelt.
+// It is for a tool that passes them on to something that has defaults of its own.
+func ExactArguments() Option { return func(t *Tool) { t.exact = true } }
+
+// Refresh is for a tool of a [Toolset] that watches, whose definition may change
+// without notice. It is run between a call's approval and its start, within the
+// tool's timeout. It must bring the toolset's tools up to date before it returns. If
+// the tool has changed, a person is asked again. An error fails the call.
+func Refresh(update func(ctx context.Context) error) Option {
+	return func(t *Tool) { t.refresh = update }
 }

@@ -34,6 +34,8 @@ type Tool struct {
 	approval                                    func(arguments json.RawMessage) (bool, error)
 	vet                                         func(arguments json.RawMessage) error
 	fingerprint                                 func(call *Call) ([]byte, error)
+	refresh                                     func(context.Context) error
+	exact                                       bool // its arguments are checked, but never changed
 	prepare                                     func(context.Context, *InitJob) (string, error)
 
 	inputGuardrails  []func(context.Context, *Call) error
@@ -106,6 +108,14 @@ func (t *Tool) storable() bool { return !t.readOnly || t.questions() }
 
 // repeatable reports whether a call may run again from the top.
 func (t *Tool) repeatable() bool { return (t.readOnly || t.resumable) && t.describe == nil }
+
+// read checks arguments, and returns them as the tool gets them. The object may be nil.
+func (t *Tool) read(arguments json.RawMessage) (json.RawMessage, schema.Object, error) {
+	if t.exact {
+		return arguments, nil, t.input.Admit(arguments)
+	}
+	return t.input.Read(arguments)
+}
 
 func (t *Tool) outputSchema() json.RawMessage {
 	if t.output == nil {

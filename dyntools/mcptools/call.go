@@ -58,6 +58,9 @@ func (r *remote) sendOnce(ctx context.Context, call *dyntools.Call, p params) (j
 		return nil, &untakenError{err: err, stale: errors.Is(err, errReplaced)}
 	}
 	defer leave()
+	if err := r.checkSession(ctx, session); err != nil {
+		return nil, &untakenError{err: err, stale: isStale(err)}
+	}
 	x := session.begin(methodCall, p)
 	if session.modern() && !session.stdio {
 		x.header = r.mirrors.headers(r.Name, p.Arguments)
@@ -68,17 +71,15 @@ func (r *remote) sendOnce(ctx context.Context, call *dyntools.Call, p params) (j
 // enter takes a place in a session. On stdio an older server's question names no
 // call, so one that is meant to ask has the server to itself.
 func (r *remote) enter(ctx context.Context) (s *session, leave func(), err error) {
-	limit := r.server.StartTimeout
-	starting, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it has not started within %v, and is still starting", limit))
-	defer cancel()
-	if s, err = r.server.acquire(starting); err != nil {
+	s, err = r.server.acquireInTime(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	alone, weight := r.settings.Asks && s.stdio && !s.modern(), int64(1)
 	if alone {
 		weight = seats
 	}
-	waiting, cancel := context.WithTimeout(ctx, limit)
+	waiting, cancel := context.WithTimeout(ctx, r.server.StartTimeout)
 	defer cancel()
 	if s.room.Acquire(waiting, weight) != nil {
 		s.release()

@@ -71,7 +71,7 @@ type Config struct {
 	// Secrets are masked in what the server says, before that is cut or cached.
 	Secrets *dyntools.Secrets
 	// Warn may be nil. It hears once of each failed start, tool that is left out,
-	// and setting that names no tool.
+	// setting that names no tool, and cancellation that does not reach the server.
 	Warn func(*Warning)
 }
 

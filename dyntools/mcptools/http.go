@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,10 @@ const (
 	// idleTimeout is below the 5 s after which Node and uvicorn close a connection. A
 	// call sent just as they do would have an unknown outcome.
 	idleTimeout = 4 * time.Second
+	// longestRetry is the longest pause between the tries of a notification, and
+	// longestTry is how long each stays open.
+	longestRetry = 8 * time.Second
+	longestTry   = time.Minute
 )
 
 var errNoStream = errors.New("it has no stream of notices")
@@ -131,6 +136,36 @@ func (e *endpoint) post(ctx context.Context, message jsonrpc.Message) error {
 	return nil
 }
 
+// deliver repeats a notification after a pause that grows. It leaves earlier tries
+// open, since it cannot tell a slow link from one that has lost them.
+func (e *endpoint) deliver(ctx context.Context, message jsonrpc.Message, failed func(error)) error {
+	var tries sync.WaitGroup
+	defer tries.Wait()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	try := func() {
+		limited, cancel := context.WithTimeout(ctx, longestTry)
+		defer cancel()
+		err := e.post(limited, message)
+		switch {
+		case err == nil:
+			end(errAnswered)
+		case isStale(err): // the server has forgotten the session, and will take nothing in it
+			end(err)
+		case ctx.Err() == nil:
+			failed(err)
+		}
+	}
+	for pause := postTimeout; ctx.Err() == nil; pause = min(2*pause, longestRetry) {
+		tries.Go(try)
+		sleep(ctx, pause, nil)
+	}
+	if errors.Is(context.Cause(ctx), errAnswered) {
+		return nil
+	}
+	return context.Cause(ctx)
+}
+
 // explain takes the SDK's wrapping off a failed POST, and tells whether the
 // server may have acted on it.
 func (t *trip) explain(ctx context.Context, err error) error {
@@ -214,9 +249,11 @@ func (t *trip) sign(header http.Header) {
 	}
 }
 
-// close tells an older server that its session is over.
+// close tells an older server that its session is over. Cancellations go first,
+// since they need the session.
 func (e *endpoint) close() {
 	defer e.pool.CloseIdleConnections()
+	e.session.awaitCancellations()
 	ctx, cancel := context.WithTimeout(context.Background(), postTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodDelete, e.config.URL, nil)

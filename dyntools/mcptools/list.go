@@ -8,14 +8,21 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/deadline"
 )
 
 // maxPages bounds a list whose cursors never repeat and never end.
 const maxPages = 1000
+
+// noLimit is for a list that a call waits for, which its own timeout bounds. A server
+// that does one thing at a time may be busy with another call for that long.
+const noLimit = 365 * 24 * time.Hour
 
 // definition is a tool as its server lists it. It is read when it is offered, so
 // that a faulty one spoils no other.
@@ -37,16 +44,21 @@ func (s *server) list(ctx context.Context) ([]definition, *session, error) {
 	case <-s.outdated: // this list answers it
 	default:
 	}
-	definitions, err := s.readPages(ctx, session)
+	limit := s.StartTimeout
+	if !session.listed.Load() {
+		limit *= startOverrun
+	}
+	definitions, err := s.readPages(ctx, session, limit)
 	return definitions, session, err
 }
 
-func (s *server) readPages(ctx context.Context, session *session) ([]definition, error) {
+// readPages gives the server limit for each page.
+func (s *server) readPages(ctx context.Context, session *session, limit time.Duration) ([]definition, error) {
 	var definitions []definition
 	var cursor, second *string
 	size, seen := 0, map[string]bool{}
 	for len(seen) < maxPages {
-		p, err := s.readPage(ctx, session, cursor)
+		p, err := session.readPage(ctx, cursor, limit)
 		switch {
 		case cursor != nil && *cursor == "" && pastEnd(p, err, *second):
 			p = page{}
@@ -109,16 +121,13 @@ func readName(decoder *jsontext.Decoder) bool {
 }
 
 // readPage has a session that does not answer in time replaced.
-func (s *server) readPage(ctx context.Context, session *session, cursor *string) (p page, err error) {
-	limit := s.StartTimeout
-	if !session.listed.Load() {
-		limit *= startOverrun
-	}
+func (s *session) readPage(ctx context.Context, cursor *string, limit time.Duration) (p page, err error) {
 	late := fmt.Errorf("it did not list its tools within %v", limit)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, late)
+	ctx, cancel := deadline.WithTimeoutCause(ctx, limit, late)
 	defer cancel()
-	if err = session.fetch(ctx, "tools/list", params{Cursor: cursor}, &p); errors.Is(err, late) {
-		session.retire()
+	err = s.fetch(ctx, "tools/list", params{Cursor: cursor}, &p)
+	if errors.Is(err, late) {
+		s.retire()
 	}
 	return p, err
 }

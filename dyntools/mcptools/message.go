@@ -76,6 +76,13 @@ func encode(value any) json.RawMessage {
 	return raw
 }
 
+// encodeParams is encode that leaves the strings of a call's arguments as they are spelt.
+func encodeParams(p params) json.RawMessage {
+	raw, _ := jsonv2.Marshal(p, jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true),
+		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return raw
+}
+
 func notification(method string, value any) *jsonrpc.Request {
 	return &jsonrpc.Request{Method: method, Params: encode(value)}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/deadline"
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 )
 
@@ -25,6 +26,10 @@ type server struct {
 	stop     context.CancelCauseFunc
 	workers  sync.WaitGroup
 	outdated chan struct{} // the tools should be listed again
+	warn     func(string)
+	// sending outlasts ctx, so that cancellations can still go out while the sidecar stops.
+	sending     context.Context
+	stopSending context.CancelCauseFunc
 
 	mu     sync.Mutex
 	latest *start
@@ -42,6 +47,7 @@ type start struct {
 func newServer(c Config) *server {
 	s := &server{Config: c, identity: c.identity(), keeper: procgroup.New(), outdated: make(chan struct{}, 1)}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.sending, s.stopSending = context.WithCancelCause(context.Background())
 	return s
 }
 
@@ -51,6 +57,14 @@ func (s *server) relist() {
 	case s.outdated <- struct{}{}:
 	default:
 	}
+}
+
+// acquireInTime is [server.acquire] for a call, which waits for a start only so long.
+func (s *server) acquireInTime(ctx context.Context) (*session, error) {
+	late := fmt.Errorf("it has not started within %v, and is still starting", s.StartTimeout)
+	ctx, cancel := deadline.WithTimeoutCause(ctx, s.StartTimeout, late)
+	defer cancel()
+	return s.acquire(ctx)
 }
 
 // acquire returns a session that the caller must release.
@@ -128,7 +142,7 @@ func (s *server) startAfter(spent *start, variable string) (*start, error) {
 // is started again without it, and one that hangs gets none the next time.
 func (s *server) dial(variable string) (*session, error) {
 	limit := startOverrun * s.StartTimeout
-	ctx, cancel := context.WithTimeoutCause(s.ctx, limit, fmt.Errorf("it did not answer within %v", limit))
+	ctx, cancel := deadline.WithTimeoutCause(s.ctx, limit, fmt.Errorf("it did not answer within %v", limit))
 	defer cancel()
 	skipProbe := s.skipProbe
 	session, err := s.open(ctx, variable, skipProbe)
@@ -144,6 +158,8 @@ func (s *server) dial(variable string) (*session, error) {
 
 func (s *server) open(ctx context.Context, variable string, skipProbe bool) (*session, error) {
 	session := newSession(s.ctx, s.relist)
+	session.sending = s.sending
+	session.warn = s.warn
 	listening := make(chan struct{})
 	session.secret, session.listening = variable, sync.OnceFunc(func() { close(listening) })
 	if err := s.attach(session); err != nil {
@@ -153,6 +169,7 @@ func (s *server) open(ctx context.Context, variable string, skipProbe bool) (*se
 	s.workers.Go(func() {
 		<-session.ctx.Done()
 		session.link.close()
+		session.awaitCancellations()
 		close(session.closed)
 	})
 	patience := s.StartTimeout / 5
@@ -182,11 +199,18 @@ func (s *server) attach(session *session) (err error) {
 	return startProgram(s.Config, s.keeper, session)
 }
 
-// close ends the session, and kills what is still left when ctx ends.
+// close ends the session, and kills what is still left when ctx ends. Cancellations
+// get most of that time. The rest is for ending the session, and for other toolsets.
 func (s *server) close(ctx context.Context) error {
 	s.mu.Lock()
 	s.stop(errClosed)
 	s.mu.Unlock()
+	giveUp := func() { s.stopSending(errClosed) }
+	defer giveUp()
+	defer context.AfterFunc(ctx, giveUp)()
+	if end, ok := ctx.Deadline(); ok {
+		defer time.AfterFunc(time.Until(end)*3/4, giveUp).Stop()
+	}
 	defer context.AfterFunc(ctx, func() { _ = s.keeper.Close() })()
 	s.workers.Wait()
 	return s.keeper.Close()

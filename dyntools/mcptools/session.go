@@ -36,6 +36,9 @@ type link interface {
 	request(x *exchange) error
 	// post sends a notification or a response.
 	post(ctx context.Context, message jsonrpc.Message) error
+	// deliver returns nil once the server has been handed a notification. It keeps
+	// trying until ctx ends or that cannot happen, and tells failed of each failed try.
+	deliver(ctx context.Context, message jsonrpc.Message, failed func(error)) error
 	// close returns when nothing of the link is left.
 	close()
 }
@@ -57,6 +60,10 @@ type session struct {
 	listening func()
 	// room is held whole by a call that must be the only one.
 	room *semaphore.Weighted
+	// sending ends when cancellations are given up, which may be after ctx has ended.
+	sending       context.Context
+	cancellations sync.WaitGroup // those on their way
+	warn          func(string)
 
 	revision atomic.Value // a string, once the handshake is over
 	notifies bool         // the server says when its tools change
@@ -75,6 +82,7 @@ type session struct {
 // exchange is a request and all that belongs to it.
 type exchange struct {
 	request *jsonrpc.Request
+	tool    string // the server's name of the tool, if it is a call
 	header  http.Header
 	// ctx ends when the reply has come, or nobody waits for it any longer.
 	ctx       context.Context
@@ -147,12 +155,12 @@ func (s *session) begin(method string, p params) *exchange {
 	if s.modern() || method == methodDiscover {
 		p.Meta = meta{ProtocolVersion: modernRevision, ClientInfo: clientInfo(), Capabilities: json.RawMessage(capabilities)}
 	}
-	x := &exchange{reply: make(chan *jsonrpc.Response, 1)}
+	x := &exchange{tool: p.Name, reply: make(chan *jsonrpc.Response, 1)}
 	if method == methodCall {
 		p.Meta.ProgressToken = number
 		x.progress, x.questions = make(chan string, backlog), make(chan *question, backlog)
 	}
-	x.request = &jsonrpc.Request{ID: requestID(number), Method: method, Params: encode(p)}
+	x.request = &jsonrpc.Request{ID: requestID(number), Method: method, Params: encodeParams(p)}
 	x.ctx, x.end = context.WithCancelCause(s.ctx)
 	return x
 }
@@ -229,7 +237,7 @@ func (s *session) abandon(x *exchange) {
 		return
 	}
 	if s.stdio || !s.modern() { // else the end of its HTTP request has cancelled it
-		s.post(notification(methodCancel, cancellation{x.request.ID.Raw(), "The call was stopped."}))
+		s.cancel(x)
 	}
 	if s.stdio {
 		s.relist() // a list shows whether the program still answers

@@ -34,9 +34,8 @@ type program struct {
 
 type outgoing struct {
 	message jsonrpc.Message
-	// These are for a request. lost is told whether none of it could be written.
-	ctx  context.Context
-	lost chan<- bool
+	ctx     context.Context // a request's
+	lost    chan<- bool     // may be nil; it is told whether none of the message could be written
 }
 
 // startProgram starts a server, and makes it the link of s.
@@ -97,8 +96,30 @@ func (p *program) request(x *exchange) error {
 // post does not wait, as the reader of stdout posts too. A program with that
 // many messages unread has stopped reading.
 func (p *program) post(_ context.Context, message jsonrpc.Message) error {
+	return p.enqueue(outgoing{message: message})
+}
+
+// deliver needs no second try, as a write waits for as long as the program does not read.
+func (p *program) deliver(_ context.Context, message jsonrpc.Message, _ func(error)) error {
+	lost := make(chan bool, 1)
+	if err := p.enqueue(outgoing{message: message, lost: lost}); err != nil {
+		return err
+	}
+	unsent := true
 	select {
-	case p.posts <- outgoing{message: message}:
+	case unsent = <-lost:
+	case <-p.flushed:
+		unsent = len(lost) == 0 || <-lost
+	}
+	if unsent {
+		return errors.New("it does not read its stdin")
+	}
+	return nil
+}
+
+func (p *program) enqueue(next outgoing) error {
+	select {
+	case p.posts <- next:
 		return nil
 	default:
 		p.session.end(&exitError{"it does not read its stdin" + p.session.stderr()})

@@ -12,9 +12,10 @@ import (
 // deaf is a link that drops all.
 type deaf struct{}
 
-func (deaf) request(*exchange) error                     { return nil }
-func (deaf) post(context.Context, jsonrpc.Message) error { return nil }
-func (deaf) close()                                      {}
+func (deaf) request(*exchange) error                                     { return nil }
+func (deaf) post(context.Context, jsonrpc.Message) error                 { return nil }
+func (deaf) deliver(context.Context, jsonrpc.Message, func(error)) error { return nil }
+func (deaf) close()                                                      {}
 
 func TestBatchIsTakenApart(t *testing.T) {
 	s := newSession(t.Context(), func() {})

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
@@ -31,6 +32,11 @@ type remote struct {
 		TaskSupport string `json:"taskSupport"`
 	} `json:"execution,omitzero"`
 
+	// hints are all of its annotations. They count only as part of its definition.
+	hints json.RawMessage
+	// checkedIn is the session whose list last confirmed the definition for an approved call.
+	checkedIn atomic.Pointer[session]
+
 	server   *server
 	settings Settings
 	mirrors  mirrors
@@ -39,6 +45,7 @@ type remote struct {
 // offerLocked makes tools of a listing, and notes in it the names that they got.
 func (t *toolset) offerLocked(known *listing) []*dyntools.Tool {
 	remotes := t.readRemotes(known.Tools, t.warnLocked)
+	t.remotes = remotes
 	owns := slices.Sorted(maps.Keys(remotes))
 	known.Names = assignNames(t.Name, owns, known.Names)
 	mention := func(fault Warning, text string) {
@@ -59,6 +66,7 @@ func (t *toolset) offerLocked(known *listing) []*dyntools.Tool {
 		if entry, ok := settings[own]; ok {
 			r.settings = entry
 		}
+		r.settings.Options = append(slices.Clip(r.settings.Options), dyntools.Refresh(t.refresher(r)))
 		if unguarded { // any of them may be the one that was meant
 			r.settings.Options = append(slices.Clip(r.settings.Options), dyntools.Approval())
 		}
@@ -77,7 +85,7 @@ func (t *toolset) offerLocked(known *listing) []*dyntools.Tool {
 func (s *server) readRemotes(definitions []definition, warn func(string)) map[string]*remote {
 	remotes, first := map[string]*remote{}, map[string]definition{}
 	for _, d := range definitions {
-		r := &remote{server: s}
+		r := &remote{server: s, hints: objectOf(d).get("annotations")}
 		switch err := decode(d, r); {
 		case err != nil:
 			warn(fmt.Sprintf("the MCP tool %.200q is left out: its definition is malformed: %v", r.Name, err))
@@ -118,7 +126,9 @@ func (r *remote) tool(name string) (*dyntools.Tool, error) {
 }
 
 func (r *remote) options() []dyntools.Option {
-	options := []dyntools.Option{dyntools.Type("mcp"), dyntools.SeldomAsks(), dyntools.Fingerprint(r.fingerprint)}
+	options := []dyntools.Option{
+		dyntools.Type("mcp"), dyntools.SeldomAsks(), dyntools.ExactArguments(), dyntools.Fingerprint(r.fingerprint),
+	}
 	if r.settings.Asks {
 		options = append(options, dyntools.Asks())
 	}
@@ -131,14 +141,22 @@ func (r *remote) options() []dyntools.Option {
 	return append(options, r.settings.Options...)
 }
 
-// fingerprint covers the server's definition, the tool's, and the files that the
-// command names by a path of their own.
-func (r *remote) fingerprint(*dyntools.Call) ([]byte, error) {
-	own := encode(r)
+// digest sums up the tool's definition, however the server orders and spaces it.
+func (r *remote) digest() [sha256.Size]byte {
+	own := encode(struct {
+		Tool  *remote
+		Hints json.RawMessage `json:",omitzero"`
+	}{r, r.hints})
 	if canonical, err := schema.Canonical(own); err == nil {
 		own = canonical
 	}
-	sum := sha256.Sum256(own)
+	return sha256.Sum256(own)
+}
+
+// fingerprint covers the server's definition, the tool's, and the files that the
+// command names by a path of their own.
+func (r *remote) fingerprint(*dyntools.Call) ([]byte, error) {
+	sum := r.digest()
 	basis := append([]byte(r.server.identity), sum[:]...)
 	for i, word := range r.server.Command {
 		file := launch.Within(r.server.Cwd, word)

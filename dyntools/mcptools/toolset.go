@@ -26,14 +26,17 @@ var errUnconfirmed = errors.New("its credential waits for a person's confirmatio
 // toolset is a server, and the tools that are made of its list.
 type toolset struct {
 	*server
-	retriable  atomic.Bool // the last try failed, and another is worth waiting for
-	awaited    atomic.Bool // someone has begun to wait since this try began
-	triedGuest bool        // only the watcher uses it
+	retriable  atomic.Bool  // the last try failed, and another is worth waiting for
+	awaited    atomic.Bool  // someone has begun to wait since this try began
+	triedGuest bool         // only the watcher uses it
+	lists      atomic.Int64 // numbers the lists, in the order in which they are asked for
 
 	mu      sync.Mutex
 	known   listing
-	current bool // the runtime has the tools of known, and the server confirmed them
-	asGuest bool // known is what this run got with no credential
+	newest  int64              // the number of the list that known was last taken from
+	remotes map[string]*remote // those of known, by the server's own names
+	current bool               // the runtime has the tools of known, and the server confirmed them
+	asGuest bool               // known is what this run got with no credential
 	tools   []*dyntools.Tool
 	update  func([]*dyntools.Tool)
 	warned  map[string]bool
@@ -67,7 +70,9 @@ func openToolset(config Config) (*toolset, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &toolset{server: newServer(config), warned: map[string]bool{}}, nil
+	t := &toolset{server: newServer(config), warned: map[string]bool{}}
+	t.server.warn = t.warn
+	return t, nil
 }
 
 // watch follows the server's list. Its end begins the server's, so that servers
@@ -96,9 +101,7 @@ func (t *toolset) follow(ctx context.Context, session *session, pause *backoff) 
 	case <-ctx.Done():
 	case <-session.ctx.Done():
 		if exit, ok := errors.AsType[*exitError](context.Cause(session.ctx)); ok {
-			t.mu.Lock()
-			t.warnLocked("the MCP server is started again, as " + exit.Error())
-			t.mu.Unlock()
+			t.warn("the MCP server is started again, as " + exit.Error())
 		}
 		sleep(ctx, pause.next(), t.outdated)
 	}
@@ -165,6 +168,7 @@ func (t *toolset) refresh(ctx context.Context) (*session, error) {
 			return nil, errUnconfirmed
 		}
 	}
+	number := t.lists.Add(1)
 	definitions, session, err := t.list(ctx)
 	if isStale(err) {
 		definitions, session, err = t.list(ctx)
@@ -177,13 +181,30 @@ func (t *toolset) refresh(ctx context.Context) (*session, error) {
 	if session.looped.Load() {
 		t.warnLocked("the MCP server's list of tools repeats a nextCursor, so some tools may be missing")
 	}
-	if next := t.known.with(definitions); !t.current || !next.equal(t.known) {
-		t.current, t.asGuest = true, false
-		t.makeLocked(next)
+	if number < t.newest && !t.known.with(definitions).equal(t.known) {
+		t.relist() // two lists crossed, and this one may have been answered last
 	}
+	t.adoptLocked(number, definitions)
 	t.retriable.Store(false)
 	t.update(t.tools)
 	return session, nil
+}
+
+// adoptLocked makes tools of a list, unless one that was asked for later has come
+// first. It reports whether there are new tools.
+func (t *toolset) adoptLocked(number int64, definitions []definition) bool {
+	if number < t.newest {
+		return false
+	}
+	t.newest = number
+	next := t.known.with(definitions)
+	if t.current && next.equal(t.known) {
+		return false
+	}
+	t.current = true
+	t.asGuest = false
+	t.makeLocked(next)
+	return true
 }
 
 // listAsGuest gives a thread something to call while the server has never been signed in
@@ -242,6 +263,12 @@ func (t *toolset) makeLocked(next listing) {
 		}
 	}
 	t.known = next
+}
+
+func (t *toolset) warn(text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.warnLocked(text)
 }
 
 func (t *toolset) warnLocked(text string) { t.reportLocked(Warning{}, text) }

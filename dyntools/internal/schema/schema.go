@@ -93,6 +93,20 @@ func (s *Schema) Check(raw json.RawMessage) error {
 	return explain(s.compiled.Validate(value))
 }
 
+// Admit is [Schema.Check] for a reader that fills in defaults by itself. So raw may
+// lack a required value that has a default.
+func (s *Schema) Admit(raw json.RawMessage) error {
+	value, err := parseBounded(raw)
+	if err != nil {
+		return err
+	}
+	if s.compiled.Validate(value) == nil {
+		return nil
+	}
+	filled, _ := fill(s.compiled, value, 0)
+	return explain(s.compiled.Validate(filled))
+}
+
 // Fill is [Schema.Check] with the defaults filled in first, and with integers in
 // plain digits. It returns raw itself if neither was needed.
 func (s *Schema) Fill(raw json.RawMessage) (json.RawMessage, error) {

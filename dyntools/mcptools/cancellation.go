@@ -1,0 +1,83 @@
+package mcptools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	// cancelLimit is how long a cancellation is tried for.
+	cancelLimit = 10 * time.Minute
+	// cancelOverdue is how long one may be on its way before the log tells of it.
+	cancelOverdue = 5 * time.Second
+)
+
+// cancel tells the server that a call was stopped. It waits a moment for that, so
+// that on a good link the server knows before the host does. On a bad one the
+// cancellation goes on in the background.
+func (s *session) cancel(x *exchange) {
+	if !s.beginCancellation() {
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer s.endCancellation()
+		s.sendCancellation(x)
+	}()
+	sleep(s.sending, postTimeout, done)
+}
+
+// beginCancellation reports false if the session is over. An HTTP session is kept
+// for the cancellation's sake. A program is not, since its end stops the call too.
+func (s *session) beginCancellation() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return false
+	}
+	s.cancellations.Add(1)
+	if !s.stdio {
+		s.users++
+	}
+	return true
+}
+
+func (s *session) endCancellation() {
+	if !s.stdio {
+		s.release()
+	}
+	s.cancellations.Done()
+}
+
+// awaitCancellations is for a session that has ended.
+func (s *session) awaitCancellations() {
+	s.mu.Lock()
+	s.retired = true // taking the lock lets one that is just beginning be counted
+	s.mu.Unlock()
+	s.cancellations.Wait()
+}
+
+// sendCancellation logs the first sign of trouble, and a final failure.
+func (s *session) sendCancellation(x *exchange) {
+	subject := fmt.Sprintf("the cancellation of a call of %.200q (request %v)", x.tool, x.request.ID.Raw())
+	var first sync.Once
+	failed := func(err error) {
+		first.Do(func() {
+			s.warn(fmt.Sprintf("%s has not reached the MCP server, and is still being tried: %s", subject, describe(err)))
+		})
+	}
+	overdue := time.AfterFunc(cancelOverdue, func() { failed(fmt.Errorf("it was not taken within %v", cancelOverdue)) })
+	ctx, stop := context.WithTimeoutCause(s.sending, cancelLimit, errors.New("it was tried for "+cancelLimit.String()))
+	defer stop()
+
+	err := s.link.deliver(ctx, notification(methodCancel, cancellation{x.request.ID.Raw(), "The call was stopped."}), failed)
+	overdue.Stop()
+	first.Do(func() {}) // waits for a warning that is under way, and prevents a later one
+	if err != nil {
+		s.warn(fmt.Sprintf("%s failed, so the MCP server may go on with the call: %s", subject, describe(err)))
+	}
+}

@@ -10,10 +10,8 @@ import (
 // path is the call path, between admission and the outcome's record. Every door
 // leads here.
 func (j *job) path() outcome {
-	for _, step := range []func() error{j.validate, j.guardInput, j.connect, j.clear, j.journal} {
-		if err := step(); err != nil {
-			return j.rt.outcomeOf(err)
-		}
+	if err := runSteps(j.validate, j.guardInput, j.connect, j.clear, j.journal); err != nil {
+		return j.rt.outcomeOf(err)
 	}
 	result := j.run()
 	o := j.rt.shape(j.release(result))

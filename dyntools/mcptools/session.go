@@ -102,6 +102,8 @@ func newSession(ctx context.Context, relist func()) *session {
 		exchanges: map[jsonrpc.ID]*exchange{}, questions: map[jsonrpc.ID]*question{},
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
+	s.sending = s.ctx
+	s.warn = func(string) {}
 	s.revision.Store("")
 	return s
 }

@@ -21,6 +21,7 @@ func TestRequestNeverFollowsItsCancellation(t *testing.T) {
 	s := newSession(t.Context(), func() {})
 	p := &program{session: s, stdin: ours, requests: make(chan outgoing), posts: make(chan outgoing, 2)}
 	s.link, s.stdio = p, true
+	defer s.awaitCancellations()
 
 	// The writer has taken the request, and an earlier post is still ahead of it.
 	call, stop := context.WithCancel(t.Context())

@@ -58,7 +58,7 @@ sweep() {
 
 leaders=
 marks=
-for variable in $(set); do
+for variable in $(export -p); do
 	name=${variable%%=*}
 	case $variable in
 	group_[0-9]*=*) kill -s KILL -- "-${name#group_}" ;;

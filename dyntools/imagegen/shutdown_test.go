@@ -13,7 +13,7 @@ func TestModelIsReportedFromItsShutdownDate(t *testing.T) {
 		"gpt-image-1-mini":         "2026-12-01",
 		"gpt-image-1.5-2025-12-16": "2026-12-01",
 		"chatgpt-image-latest":     "2026-12-01",
-		" gpt-image-2 ":            "2027-02-10",
+		"gpt-image-2":              "2027-02-10",
 		"gpt-image-2-2026-04-21":   "2027-02-10",
 	}
 	for model, date := range dates {

@@ -31,8 +31,15 @@ type Config struct {
 	InputSchema json.RawMessage
 	// AllowDash names the arguments that may start a word with "-".
 	AllowDash []string
-	// Dir is what a relative program with a slash is relative to. The default is
-	// this process's working folder, never the call's.
+	// Flags gives arguments their options. Where such an argument's placeholder is
+	// a whole word, "--name" makes the words --name VALUE, once for each item of a
+	// list; a bare --name for true; and nothing for false or no value. "--name="
+	// makes the one word --name=VALUE. The empty flag says that the argument is not
+	// the value of the option before it.
+	Flags map[string]string
+	// Dir is what a relative program with a slash is relative to, and where a script
+	// is looked for before the call's folder. The default is this process's working
+	// folder.
 	Dir string
 	// Env is set on top of PATH, HOME, USER, LANG, TMPDIR and the variables that
 	// PassEnv names, which come from this process.
@@ -80,8 +87,7 @@ func CheckProgram(name, dir string, env map[string]string) error {
 type command struct {
 	Config
 	set      *toolset
-	template template
-	scripts  []string // files that an interpreter or a launcher is told to run
+	template *template
 }
 
 func (c Config) tool(set *toolset) (*dyntools.Tool, error) {
@@ -104,17 +110,12 @@ func (c Config) tool(set *toolset) (*dyntools.Tool, error) {
 }
 
 func (c *command) compile() (err error) {
-	declared := placeholder.DeclaredBy(c.InputSchema)
-	for _, name := range c.AllowDash {
-		if _, ok := declared[name]; !ok {
-			return &dyntools.ConfigError{Key: "allow_dash", Err: fmt.Errorf("%q is not a declared argument", name)}
-		}
+	c.template, err = newTemplate(c.Config)
+	if err != nil {
+		return err
 	}
-	if c.template, err = newTemplate(c.Command, declared, c.AllowDash); err != nil {
-		return &dyntools.ConfigError{Key: "command", Err: err}
-	}
-	if c.scripts, err = c.template.scripts(); err != nil {
-		return &dyntools.ConfigError{Key: "command", Err: err}
+	if c.set != nil { // the tool is being opened, and not only checked
+		c.template.pinned = c.template.locate().own
 	}
 	if !slices.Contains([]string{"", "text", outputJSON, outputImage}, c.Output) {
 		return &dyntools.ConfigError{Key: "output", Err: fmt.Errorf(`it must be "text", "json" or "image", not %q`, c.Output)}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
-	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
 // In these tests x is required, opt is optional and dash may start with "-".
@@ -61,17 +60,21 @@ func TestPlaceholdersThatWouldRunAreRefused(t *testing.T) {
 func TestPlaceholdersThatAreDataPass(t *testing.T) {
 	for words, scripts := range map[string]string{
 		`sh -c echo_"$1"_{other} sh {x}`: "", "bash -euo pipefail -c true bash {opt} {dash}": "", "sh run.sh -c {x}": "run.sh",
-		"python3 -c pass {dash} -c {x}": "", "python3 -u tool.py -c {x}": "tool.py", "python3 -m json.tool {x}": "", "python3 --version": "",
-		"node -e 1 {x}": "", "node -e 1 -- {dash}": "", "node --import tsx a.ts -e {x}": "a.ts", "node --no-warnings a.js {x}": "a.js",
+		"python3 -c pass {dash} -c {x}": "", "python3 -u tool.py -c {x}": "tool.py", "python3 -m json.tool {x}": "json/tool.py", "python3 --version": "",
+		"node -e 1 {x}": "", "node -e 1 -- {dash}": "", "node --import tsx a.ts -e {x}": "tsx a.ts", "node --no-warnings a.js {x}": "a.js",
 		"perl -pe 1 {x}": "", "perl -i a.pl {x}": "a.pl", "ruby -rjson a.rb {x}": "a.rb", "php -f a.php {x}": "a.php", "php -r 1; -- {dash}": "",
 		"awk {print} {x}": "", "awk -v v={x} -F {x} {print_v} {opt}": "", "awk -vv={opt} 1": "", "awk -fa.awk {x}": "a.awk",
 		"pwsh -NoProfile -File a.ps1 -c {x}": "a.ps1", "pwsh -cwa $args[0] {x}": "", "pwsh -Command Get-Date": "",
 		"env A={opt} ./run {x}": "./run", "env -C {x} sh run.sh {x}": "run.sh", "timeout {x} sleep {x}": "", "env": "",
 		"grep -c {x} file": "", "grep -r awk {x}": "", "which python {x}": "", "docker run node {x}": "", "git -c a=b log {x}": "", "sha256sum -c {x}": "",
 	} {
-		c := command{Config: configOf(words)}
-		if err := c.compile(); err != nil || !slices.Equal(c.scripts, strings.Fields(scripts)) {
-			t.Errorf("%s: scripts %q, %v; want %q", words, c.scripts, err, scripts)
+		tmpl, err := newTemplate(configOf(words))
+		if err != nil {
+			t.Errorf("%s: %v", words, err)
+			continue
+		}
+		if got := tmpl.locate().others; !slices.Equal(got, strings.Fields(scripts)) {
+			t.Errorf("%s: scripts %q; want %q", words, got, scripts)
 		}
 	}
 }
@@ -115,18 +118,28 @@ func FuzzScripts(f *testing.F) {
 	for _, seed := range []string{"env -i sh -oc a {x}", "pwsh - -- -f a {x}", "awk -v {x} -f a {opt}", "node -p -e", "timeout -- 1 perl -i a"} {
 		f.Add(seed)
 	}
-	declared := placeholder.DeclaredBy(json.RawMessage(testSchema))
+	f.Add("flock l -c sh_-c_'python3_-um_a'_{x}")
+	f.Add("ssh -oProxyCommand=./a b cat_'{x}'_$(ls_{opt})")
 	f.Fuzz(func(t *testing.T, command string) {
-		tmpl, err := newTemplate(strings.Split(command, " "), declared, nil)
+		config := configOf(command)
+		config.Dir = "/no such folder"
+		if g, err := newGuardrail(config.Dir, config.Command); err == nil {
+			g.locate()
+		}
+		tmpl, err := newTemplate(config)
 		if err != nil {
-			t.Skip()
+			return
 		}
-		files, err := tmpl.scripts()
-		if err == nil && slices.ContainsFunc(files, func(name string) bool { return strings.Contains(name, "{x}") }) {
-			t.Errorf("%q runs %q", command, files)
-		}
-		if s, known := syntaxOf(tmpl[0].text); err == nil && known && !s.launcher && len(tmpl) > 1 && tmpl[1].text == "{x}" {
+		_ = config.CheckWords()
+		_, _ = tmpl.expand(json.RawMessage(`{"x":"a b"}`))
+		words := config.Command
+		if _, known := interpreterSyntax(programName(words[0])); known && len(words) > 1 && words[1] == "{x}" {
 			t.Errorf("%q passes", command)
+		}
+		files := tmpl.locate().others
+		named := slices.ContainsFunc(files, func(name string) bool { return strings.Contains(name, "{x}") })
+		if _, known := interpreterSyntax(programName(words[0])); known && named {
+			t.Errorf("%q runs %q", command, files)
 		}
 	})
 }

@@ -17,7 +17,7 @@ func (c Config) checkEnvironment() error {
 
 // environment returns a call's variables.
 func (c *command) environment(channel string) []string {
-	env := launch.Variables(c.Env, c.PassEnv)
+	env := append(launch.Variables(c.Env, c.PassEnv), c.template.locate().variables...)
 	if c.set.helper != "" {
 		env = append(env, launch.HelperVariable+"="+c.set.helper)
 	}

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -26,8 +28,11 @@ const messageLimit = 4096
 
 // InputGuardrail makes a guardrail of a command. It runs as a tool's command
 // does, but its words have no placeholders and its stdin has the whole call. Any
-// exit but 0 rejects, with the command's output as the message. dir is as in
-// [Config].
+// exit but 0 rejects, with the command's output as the message.
+//
+// Its program, if that has a slash, and its scripts are relative to dir, and never
+// to the call's folder. A command that finds its code by its working folder, as npx
+// does, runs in dir.
 func InputGuardrail(dir string, words ...string) (dyntools.Option, error) {
 	g, err := newGuardrail(dir, words)
 	if err != nil {
@@ -103,6 +108,30 @@ func newGuardrail(dir string, words []string) (guardrail, error) {
 	return guardrail{Config{Command: slices.Clone(words), Dir: dir}}, err
 }
 
+// CheckGuardrail says why a guardrail's command could not find its script.
+func CheckGuardrail(dir string, words ...string) error {
+	g, err := newGuardrail(dir, words)
+	if err != nil {
+		return err
+	}
+	located := g.locate()
+	for _, script := range located.own {
+		if _, err := os.Stat(script); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("the script %q does not exist; a guardrail takes none from the workspace", script)
+		}
+	}
+	return nil
+}
+
+func (g guardrail) locate() location {
+	var words []word
+	for i, text := range g.config.Command {
+		words = append(words, literalWord(text, i))
+	}
+	l := locator{dir: g.config.Dir, resolve: g.config.resolve, exclusive: true}
+	return l.locate(words)
+}
+
 func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guardedOutput) error {
 	input, err := jsonv2.Marshal(guardedCall{
 		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool,
@@ -127,7 +156,12 @@ func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, s
 	if err != nil {
 		return err
 	}
-	cmd := &exec.Cmd{Path: program, Args: slices.Clone(g.config.Command), Dir: call.Cwd, Env: launch.Variables(g.config.Env, g.config.PassEnv)}
+	located := g.locate()
+	cmd := &exec.Cmd{Path: program, Args: located.words, Dir: call.Cwd}
+	cmd.Env = append(launch.Variables(nil, nil), located.variables...)
+	if located.usesFolder {
+		cmd.Dir = g.config.Dir
+	}
 	if launch.IsPath(cmd.Args[0]) {
 		cmd.Args[0] = program
 	}

@@ -1,78 +1,76 @@
 package command
 
 import (
-	"cmp"
-	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
+	sh "mvdan.cc/sh/v3/syntax"
 )
 
-// CheckWords finds a word that is allowed, but was probably written with a shell's
-// habits and will not do what it seems to.
-func (c Config) CheckWords() error {
-	t, err := newTemplate(c.Command, placeholder.DeclaredBy(c.InputSchema), c.AllowDash)
-	if err != nil {
-		return err
+// quoting is the kind of quotes within which a shell meets a value.
+type quoting string
+
+const (
+	unquoted     quoting = ""
+	singleQuoted quoting = "'"
+	doubleQuoted quoting = `"`
+)
+
+// quote writes a value so that a shell takes it as it is. The result means the
+// same to sh and to fish, and to csh unless it has a line break.
+func (q quoting) quote(value string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:@+-"
+	if value != "" && strings.Trim(value, plain) == "" {
+		return value
 	}
-	shellSyntax := regexp.MustCompile(`^(\|\|?|&&?|<|[12&]?>>?(&[12]|/dev/null)?|~/.*|\$(HOME|PWD|USER|TMPDIR)(/.*)?)$`)
-	script := -1 // the place of a shell's inline script
-	for i, w := range t {
-		switch {
-		case slices.Contains([]string{"ssh", "cmd", "pwsh", "powershell"}, programName(w.text)):
-			return nil // a shell reads the rest
-		case i > 0 && i != script && shellSyntax.MatchString(w.text) && t[i-1].text != "-d" && t[i-1].text != "-F": // but for a delimiter
-			return fmt.Errorf(`there is no shell, so %q is passed as it stands; for a shell's syntax, use ["sh", "-c", 'SCRIPT']`, w.text)
-		}
-		rest := t[i:].fromScript()
-		if len(rest) > 0 {
-			script = len(t) - len(rest)
-		}
-		if err := cmp.Or(w.checkBraces(), w.checkZeroth(rest)); err != nil {
-			return err
-		}
-	}
-	return nil
+	// Within single quotes, fish reads a backslash and csh an exclamation mark.
+	escaper := strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`, `!`, `'\!'`)
+	// The quotes that are open are closed for the value, and opened again after it.
+	return string(q) + "'" + escaper.Replace(value) + "'" + string(q)
 }
 
-// checkBraces finds a placeholder in the spelling of a shell or a template language.
-func (w word) checkBraces() error {
-	for _, part := range w.parts {
-		for _, spelling := range []string{"${" + part.Name + "}", "{{" + part.Name + "}}"} {
-			if part.Name != "" && strings.Contains(w.text, spelling) {
-				return fmt.Errorf("of %s, only {%s} is replaced, and the rest is passed as it stands", spelling, part.Name)
-			}
-		}
-	}
-	return nil
+func parseShell(script string) (*sh.File, error) {
+	return sh.NewParser().Parse(strings.NewReader(script), "")
 }
 
-// fromScript returns the words from a shell's inline script on, or nil if the
-// command has none or cannot be read, which Check reports.
-func (t template) fromScript() template {
-	s, _ := syntaxOf(t[0].text)
-	if programName(t[0].text) == "fish" { // its script is an option's value
-		if i := slices.IndexFunc(t, func(w word) bool { return s.roleOf(w.text) == inline }); i > 0 {
-			return t[i+1:]
+// unquote returns the text that a shell makes of a word. If the shell expands some
+// of it, a variable is written as ${NAME}, and anything else as ${_}.
+func unquote(parts []sh.WordPart, q quoting) (text string, expands bool) {
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *sh.Lit:
+			text += unescape(part.Value, q)
+			expands = expands || q == unquoted && (strings.ContainsAny(part.Value, "*?") || strings.HasPrefix(text, "~"))
+		case *sh.SglQuoted:
+			text += part.Value
+			expands = expands || part.Dollar
+		case *sh.DblQuoted:
+			inner, innerExpands := unquote(part.Parts, doubleQuoted)
+			text += inner
+			expands = expands || innerExpands
+		default:
+			text += "${" + variableName(part) + "}"
+			expands = true
 		}
 	}
-	r := &reading{syntax: s, rest: t[1:]}
-	if !s.shell || r.read() != nil || r.operand != inline {
-		return nil
-	}
-	return r.rest
+	return text, expands
 }
 
-// checkZeroth finds an argument that the shell w would give as $0 to the script
-// that rest begins with. In fish and the C shells, none becomes $0.
-func (w word) checkZeroth(rest template) error {
-	if name := programName(w.text); len(rest) < 2 || name == "fish" || strings.HasSuffix(name, "csh") {
-		return nil
+func variableName(part sh.WordPart) string {
+	variable, ok := part.(*sh.ParamExp)
+	if !ok || variable.Param == nil {
+		return "_"
 	}
-	if script, zeroth := rest[0].text, rest[1]; zeroth.name != "" && !strings.Contains(script, "$0") && !strings.Contains(script, "${0") {
-		return fmt.Errorf(`the word after the script is its $0, so {%s} is not $1; put "sh" before it`, zeroth.name)
+	return variable.Param.Value
+}
+
+// unescape takes out the backslashes that a shell would.
+func unescape(text string, q quoting) string {
+	var out strings.Builder
+	for i := 0; i < len(text); i++ {
+		if text[i] == '\\' && i+1 < len(text) && (q == unquoted || strings.IndexByte("$`\"\\", text[i+1]) >= 0) {
+			i++
+		}
+		out.WriteByte(text[i])
 	}
-	return nil
+	return out.String()
 }

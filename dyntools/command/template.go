@@ -7,134 +7,114 @@ import (
 	"slices"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
-// template is a command's words, the program first.
-type template []word
-
-// word is one word of a command as it was configured.
-type word struct {
-	text  string
-	parts []placeholder.Part
-	// name is its first placeholder's, or empty if it is all literal.
-	name string
-	// single says that it makes exactly one word in every call.
-	single bool
-	// dashed names its arguments that may start it with "-".
-	dashed []string
+// template is a command as it was configured. It makes the words of each call.
+type template struct {
+	config   Config
+	declared placeholder.Declared
+	// pinned are the scripts that lay beside the config when the tool was opened.
+	// If one goes, the workspace's file of that name does not take its place.
+	pinned []string
 }
 
-func newTemplate(texts []string, declared placeholder.Declared, allowDash []string) (template, error) {
-	if len(texts) == 0 || strings.TrimSpace(texts[0]) == "" {
-		return nil, errors.New(`it needs a program, as in ["wc", "-l", "--", "{path}"]`)
-	}
-	t := make(template, len(texts))
-	for i, text := range texts {
-		if strings.ContainsRune(text, 0) {
-			return nil, fmt.Errorf("the word %q holds a NUL character", text)
+// newTemplate checks a command's words, without any I/O.
+func newTemplate(config Config) (*template, error) {
+	t := &template{config: config, declared: placeholder.DeclaredBy(config.InputSchema)}
+	for _, name := range config.AllowDash {
+		if _, ok := t.declared[name]; !ok {
+			return nil, &dyntools.ConfigError{Key: "allow_dash", Err: fmt.Errorf("%q is not a declared argument", name)}
 		}
-		t[i] = newWord(text, declared, allowDash)
+	}
+	if err := t.checkFlags(); err != nil {
+		return nil, err
+	}
+	if err := t.checkCommand(); err != nil {
+		return nil, &dyntools.ConfigError{Key: "command", Err: err}
 	}
 	return t, nil
 }
 
-func newWord(text string, declared placeholder.Declared, allowDash []string) word {
-	w := word{text: text, parts: declared.Split(text), single: true}
-	for _, part := range slices.Backward(w.parts) {
-		if part.Name == "" {
-			continue
-		}
-		w.name, w.single = part.Name, w.single && declared[part.Name]
-		if slices.Contains(allowDash, part.Name) {
-			w.dashed = append(w.dashed, part.Name)
+func (t *template) checkCommand() error {
+	texts := t.config.Command
+	if len(texts) == 0 || strings.TrimSpace(texts[0]) == "" {
+		return errors.New(`it needs a program, as in ["wc", "-l", "--", "{path}"]`)
+	}
+	for _, text := range texts {
+		if strings.ContainsRune(text, 0) {
+			return fmt.Errorf("the word %q holds a NUL character", text)
 		}
 	}
-	return w
+	words := t.split(texts)
+	if words[0].name() != "" {
+		return &codeError{name: words[0].name(), place: "the program's word"}
+	}
+	return scope{}.readCommand(spellFlags(words))
 }
 
-// prefix returns the literal text before the first placeholder.
-func (w word) prefix() string {
-	if len(w.parts) == 0 {
-		return ""
+// split finds the placeholders in a command's words.
+func (t *template) split(texts []string) []word {
+	words := make([]word, len(texts))
+	for i, text := range texts {
+		w := word{text: text, index: i}
+		for _, piece := range t.declared.Split(text) {
+			w.parts = append(w.parts, part{literal: piece.Literal, slot: t.newSlot(piece.Name)})
+		}
+		if w.isPlaceholder() {
+			w.flag = t.config.Flags[w.name()]
+		}
+		words[i] = w
 	}
-	return w.parts[0].Literal
+	return words
+}
+
+// newSlot returns nil for the empty name, which literal text has.
+func (t *template) newSlot(name string) *slot {
+	if name == "" {
+		return nil
+	}
+	flag, hasFlag := t.config.Flags[name]
+	return &slot{
+		Traits:    t.declared[name],
+		name:      name,
+		allowDash: slices.Contains(t.config.AllowDash, name),
+		alone:     hasFlag && flag == "",
+	}
+}
+
+// locate finds the scripts that the command would run now.
+func (t *template) locate() location {
+	l := locator{dir: t.config.Dir, resolve: t.config.resolve, pinned: t.pinned}
+	return l.locate(t.split(t.config.Command))
+}
+
+// prepare returns the words that a call is filled into. What they are depends on
+// the disk: on where the scripts lie, and on which files the programs' names lead to.
+func (t *template) prepare() ([]word, error) {
+	words := t.split(t.locate().words)
+	if len(slotsOf(words)) != len(slotsOf(t.split(t.config.Command))) {
+		return nil, fmt.Errorf("the folder %q has a placeholder in its name; rename it", t.config.Dir)
+	}
+	if len(slotsOf(words)) == 0 {
+		return words, nil
+	}
+	return words, scope{resolve: t.config.resolve}.readCommand(spellFlags(words))
 }
 
 // expand returns the words of one call, or a refusal that names the argument.
-func (t template) expand(raw json.RawMessage) ([]string, error) {
-	if !slices.ContainsFunc(t, func(w word) bool { return w.name != "" }) {
+func (t *template) expand(raw json.RawMessage) ([]string, error) {
+	words, err := t.prepare()
+	if err != nil {
+		return nil, err
+	}
+	if len(slotsOf(words)) == 0 {
 		raw = json.RawMessage("{}") // spares reading what only goes to stdin
 	}
 	arguments, err := placeholder.Parse(raw)
 	if err != nil {
 		return nil, err
 	}
-	var words []string
-	operands := false // a "--" has ended the options
-	for _, w := range t {
-		if words, err = w.appendTo(words, arguments, operands); err != nil {
-			return nil, err
-		}
-		operands = operands || w.text == "--"
-	}
-	return words, nil
-}
-
-func (w word) appendTo(words []string, arguments placeholder.Arguments, operands bool) ([]string, error) {
-	if slices.ContainsFunc(w.parts, func(p placeholder.Part) bool { return p.Name != "" && arguments[p.Name] == nil }) {
-		return words, nil
-	}
-	if len(w.parts) != 1 || w.name == "" || arguments[w.name].Kind() != '[' {
-		text, err := w.fill(arguments, operands)
-		return append(words, text), err
-	}
-	var items []jsontext.Value
-	if err := jsonv2.Unmarshal(arguments[w.name], &items); err != nil {
-		return nil, err
-	}
-	one := placeholder.Arguments{}
-	for _, item := range items {
-		one[w.name] = item
-		text, err := w.fill(one, operands)
-		if err != nil {
-			return nil, err
-		}
-		words = append(words, text)
-	}
-	return words, nil
-}
-
-func (w word) fill(arguments placeholder.Arguments, operands bool) (string, error) {
-	text := arguments.Fill(w.parts)
-	if strings.ContainsRune(text, 0) {
-		i := slices.IndexFunc(w.parts, func(p placeholder.Part) bool {
-			return strings.ContainsRune(arguments.Fill([]placeholder.Part{p}), 0)
-		})
-		return "", fmt.Errorf("%s: a NUL character cannot be passed to a command", w.parts[i].Name)
-	}
-	if operands || w.prefix() != "" || !strings.HasPrefix(text, "-") {
-		return text, nil
-	}
-	if name := w.starter(arguments); arguments[name].Kind() == '"' && !slices.Contains(w.dashed, name) {
-		return "", fmt.Errorf(`%s: the value would start a word with "-", which the command could take for an option`, name)
-	}
-	return text, nil
-}
-
-// starter returns the argument that decides how the word starts: the first that
-// is not empty or, where empty ones bare literal text as in "{a}-{b}", the first.
-func (w word) starter(arguments placeholder.Arguments) string {
-	for _, part := range w.parts {
-		if part.Name == "" {
-			break
-		}
-		if placeholder.Text(arguments[part.Name]) != "" {
-			return part.Name
-		}
-	}
-	return w.name
+	return fillWords(words, arguments)
 }

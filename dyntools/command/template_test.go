@@ -6,13 +6,15 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
-
-	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
 func expand(t *testing.T, words []string, arguments string) ([]string, error) {
 	t.Helper()
-	tmpl, err := newTemplate(append([]string{"program"}, words...), placeholder.Declared{"a": false, "b": false, "flag": false}, []string{"flag"})
+	tmpl, err := newTemplate(Config{
+		Command:     append([]string{"echo"}, words...),
+		InputSchema: json.RawMessage(`{"properties":{"a":{},"b":{},"flag":{}}}`),
+		AllowDash:   []string{"flag"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

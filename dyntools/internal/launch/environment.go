@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -70,11 +71,28 @@ func Variables(set map[string]string, passed []string) []string {
 	env := []string{}
 	for _, name := range append(inherited(), passed...) {
 		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
+			env = append(env, variable(name, value))
 		}
 	}
 	for name, value := range set {
-		env = append(env, name+"="+value)
+		env = append(env, variable(name, value))
 	}
 	return env
+}
+
+// variable writes one entry of an environment. PATH loses its relative folders, or
+// else a script would run the programs that it finds in a workspace.
+func variable(name, value string) string {
+	if name != "PATH" && (runtime.GOOS != "windows" || !strings.EqualFold(name, "PATH")) {
+		return name + "=" + value
+	}
+	folders := filepath.SplitList(value)
+	absolute := slices.DeleteFunc(slices.Clone(folders), func(folder string) bool { return !filepath.IsAbs(folder) })
+	if len(absolute) == 0 {
+		return name + "=" + os.DevNull // an empty PATH stands for the working folder
+	}
+	if len(absolute) < len(folders) {
+		value = strings.Join(absolute, string(filepath.ListSeparator))
+	}
+	return name + "=" + value
 }

@@ -36,7 +36,7 @@ func Program(name, dir string, env map[string]string) (string, error) {
 		return "", fmt.Errorf("there is no shell, so %s is not expanded in the program %q; write the path in full", name[:1], name)
 	}
 	if IsPath(name) {
-		return Within(dir, name), nil
+		return withExtension(Within(dir, name)), nil
 	}
 	path, ok := env["PATH"]
 	if !ok {
@@ -53,6 +53,16 @@ func Program(name, dir string, env map[string]string) (string, error) {
 		return "", fmt.Errorf("the program %q was not found in PATH; there is no shell, so each word must be an entry of its own in the tool's command", name)
 	}
 	return "", fmt.Errorf("the program %q was not found in PATH", name)
+}
+
+// withExtension returns the file that the system starts for a path. Windows tries
+// the extensions in PATHEXT, so that ./build may be build.cmd.
+func withExtension(path string) string {
+	found, err := exec.LookPath(path)
+	if err != nil {
+		return path // starting it reports the cause
+	}
+	return found
 }
 
 // ExplainStart finds the cause of a failed start. The system gives one error for

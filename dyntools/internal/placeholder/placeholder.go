@@ -3,7 +3,6 @@ package placeholder
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -12,31 +11,6 @@ import (
 
 // NoArguments is the schema of a tool that was given none.
 const NoArguments = `{"type":"object","properties":{},"additionalProperties":false}`
-
-// Declared holds the names of a tool's arguments. A name maps to true if every
-// call has it, as one string, number or boolean.
-type Declared map[string]bool
-
-// DeclaredBy reads the properties of an input schema. A schema that it cannot
-// read declares nothing; its faults are for the tool's own check to report.
-func DeclaredBy(schema json.RawMessage) Declared {
-	var root struct {
-		Properties map[string]jsontext.Value `json:"properties"`
-		Required   []string                  `json:"required"`
-	}
-	_ = jsonv2.Unmarshal(schema, &root)
-	declared := Declared{}
-	for name, raw := range root.Properties {
-		var property struct {
-			Type    string          `json:"type"`
-			Default *jsontext.Value `json:"default"`
-		}
-		err := jsonv2.Unmarshal(raw, &property)
-		declared[name] = err == nil && (property.Default != nil || slices.Contains(root.Required, name)) &&
-			slices.Contains([]string{"string", "number", "integer", "boolean"}, property.Type)
-	}
-	return declared
-}
 
 // Part is a run of literal text, or else the placeholder of the argument Name.
 type Part struct{ Literal, Name string }

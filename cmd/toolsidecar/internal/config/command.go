@@ -1,9 +1,12 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"strings"
 	"unicode"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
@@ -35,8 +38,12 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 	for _, arg := range in.dashed {
 		definition.AllowDash = append(definition.AllowDash, arg.key)
 	}
+	definition.Flags, err = in.readFlags()
+	if err != nil {
+		return err
+	}
 	if err := definition.Check(); err != nil {
-		return t.blame(err)
+		return cmp.Or(in.blameFlag(err), t.blame(err))
 	}
 	if at := t.table.member("output_schema"); at != nil && k.Output != "json" {
 		return at.faultf(`it needs output = "json"`)
@@ -47,6 +54,32 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 		func() error { return c.checkProgram(at, k.Command[0], k.Env["PATH"]) },
 		func() error { return checkWords(at, definition) },
 		func() error { return in.checkPlaceholders(at, k.Command...) })
+	return nil
+}
+
+func (in *input) readFlags() (map[string]string, error) {
+	flags := map[string]string{}
+	for _, at := range in.flags {
+		if at.kind != '"' {
+			return nil, at.faultf(`must be a string such as "--%s", not %s`, at.parent.key, at.describe())
+		}
+		var flag string
+		if err := at.decode(&flag); err != nil {
+			return nil, err
+		}
+		flags[at.parent.key] = flag
+	}
+	return flags, nil
+}
+
+// blameFlag gives the refusal of a flag its line. It returns nil for any other.
+func (in *input) blameFlag(refusal error) error {
+	keyed, ok := errors.AsType[*dyntools.ConfigError](refusal)
+	for _, at := range in.flags {
+		if ok && keyed.Key == "args."+at.parent.key+".flag" {
+			return at.faultf("%v", keyed.Err)
+		}
+	}
 	return nil
 }
 

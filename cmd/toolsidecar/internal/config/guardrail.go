@@ -37,9 +37,17 @@ func (c *Config) readGuardrails(t *tool, list guardrailList) error {
 		if words := list[i].Command; words != nil {
 			c.doubts = append(c.doubts,
 				func() error { return c.checkProgram(action, words[0], "") },
-				func() error { return checkWords(action, command.Config{Command: words}) },
+				func() error { return c.checkScripts(action, words) },
+				func() error { return checkWords(action, command.Config{Command: words, Dir: c.dir()}) },
 				func() error { return checkNoPlaceholders(t, action, words) })
 		}
+	}
+	return nil
+}
+
+func (c *Config) checkScripts(at *node, words []string) error {
+	if err := command.CheckGuardrail(c.dir(), words...); err != nil {
+		return at.faultf("%v", err)
 	}
 	return nil
 }

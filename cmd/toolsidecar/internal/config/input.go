@@ -28,6 +28,8 @@ type input struct {
 	names  []string
 	// dashed are the arguments with allow_dash = true.
 	dashed []*node
+	// flags are the arguments' keys named flag.
+	flags []*node
 }
 
 func (c *Config) readInput(t *tool) (input, error) {
@@ -78,7 +80,7 @@ func (in *input) readArg(arg *node) (required bool, err error) {
 	if flag := arg.member("required"); flag != nil && flag.kind != '[' {
 		return false, flag.faultf("an argument is required unless it has a default or optional = true")
 	}
-	optional, err := takeFlag(arg, "optional")
+	optional, err := takeBool(arg, "optional")
 	if err == nil {
 		err = in.declare(arg)
 	}
@@ -88,10 +90,14 @@ func (in *input) readArg(arg *node) (required bool, err error) {
 	return !optional && arg.member("default") == nil, err
 }
 
-// declare notes an argument, and takes allow_dash out of its schema.
+// declare notes an argument, and takes allow_dash and flag out of its schema.
 func (in *input) declare(arg *node) error {
 	in.names = append(in.names, arg.key)
-	allowed, err := takeFlag(arg, "allow_dash")
+	flag := arg.take("flag")
+	if flag != nil {
+		in.flags = append(in.flags, flag)
+	}
+	allowed, err := takeBool(arg, "allow_dash")
 	if allowed {
 		in.dashed = append(in.dashed, arg)
 	}
@@ -116,7 +122,7 @@ func (in *input) checkPlaceholders(at *node, texts ...string) error {
 	return nil
 }
 
-func takeFlag(table *node, key string) (set bool, err error) {
+func takeBool(table *node, key string) (set bool, err error) {
 	if flag := table.take(key); flag != nil {
 		err = flag.decode(&set)
 	}

@@ -49,11 +49,11 @@ func strayKeywords(schema *node) []*node {
 }
 
 func unknownKeyword(at *node) error {
-	own := []string{"optional", "allow_dash"}
+	own := []string{"optional", "allow_dash", "flag"}
 	switch at.key {
 	case "optional":
 		return at.faultf("only an entry of args takes this key; here, the object's list `required` says what must be given")
-	case "allow_dash":
+	case "allow_dash", "flag":
 		return at.faultf("only an argument itself takes this key")
 	case "min", "max":
 		return at.faultf("not a JSON Schema keyword; did you mean %q?", at.key+"imum")

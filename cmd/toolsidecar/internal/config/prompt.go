@@ -16,6 +16,8 @@ func (k *promptKeys) add(c *Config, t *tool) error {
 		return err
 	case len(in.dashed) > 0:
 		return in.dashed[0].faultf(`allow_dash is for tools of type "command"`)
+	case len(in.flags) > 0:
+		return in.flags[0].faultf(`flag is for tools of type "command"`)
 	case t.table.member("output_schema") != nil:
 		return t.table.member("output_schema").faultf("a prompt returns text, which no schema describes")
 	}

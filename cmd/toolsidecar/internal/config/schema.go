@@ -45,6 +45,13 @@ func valueSchema(t reflect.Type) *jsonschema.Schema {
 		own := jsonschema.NewProperties()
 		own.Set("optional", &jsonschema.Schema{Type: "boolean", Description: "The argument may be left out."})
 		own.Set("allow_dash", &jsonschema.Schema{Type: "boolean", Description: "The value may start a command's word with a dash."})
+		own.Set("flag", &jsonschema.Schema{
+			Type:    "string",
+			Pattern: `^[^\s{}]*$`,
+			Description: `The option that a command gets with the value, such as "--name". ` +
+				"True gives the option alone, and false or no value gives nothing. " +
+				"An empty flag says that the argument is not the value of the option before it.",
+		})
 		return &jsonschema.Schema{Type: "object", Properties: own}
 	}
 	return nil

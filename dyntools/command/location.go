@@ -1,0 +1,262 @@
+package command
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	sh "mvdan.cc/sh/v3/syntax"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
+)
+
+// location says where the code of a command comes from.
+type location struct {
+	// words are the command's, with each script beside the config named in full.
+	words []string
+	// own are the scripts that are taken from beside the config.
+	own []string
+	// others are the other scripts, as the command names them from its working folder.
+	others []string
+	// variables must be added to the command's environment.
+	variables []string
+	// usesFolder says that the command finds code by its working folder, in a way
+	// that no path can replace.
+	usesFolder bool
+}
+
+// locator finds the location of one command.
+type locator struct {
+	location
+	dir     string // the config's folder
+	resolve func(program string) string
+	// pinned are files that count as lying beside the config, even if they are gone.
+	pinned []string
+	// exclusive takes every script from beside the config, whether it is there or not.
+	exclusive bool
+	// folder is where the command has moved to by now, as with cd.
+	folder string
+}
+
+func (l *locator) locate(words []word) location {
+	replacements := l.replacements(words, func(s scope) error { return s.readCommand(spellFlags(words)) })
+	for i, w := range words {
+		replacement, replaced := replacements[i]
+		if !replaced {
+			replacement = []string{w.text}
+		}
+		l.words = append(l.words, replacement...)
+	}
+	return l.location
+}
+
+// replacements returns what must be passed in place of some words, by their index.
+func (l *locator) replacements(words []word, read func(scope) error) map[int][]string {
+	var sources []source
+	// A placeholder that would be run is refused when the call is filled in.
+	_ = read(scope{resolve: l.resolve, lenient: true, report: func(s source) { sources = append(sources, s) }})
+	replacements := map[int][]string{}
+	for _, s := range sources {
+		i := s.word.index
+		if s.role == project {
+			l.usesFolder = true
+			continue
+		}
+		_, replaced := replacements[i]
+		if replaced || words[i].flag != "" {
+			continue
+		}
+		before := words[i].text[:s.word.offset]
+		text := l.relocate(s)
+		if text == s.word.text {
+			continue
+		}
+		replacements[i] = []string{before + text}
+		if s.role == module { // text is now code, for -c
+			if before == "" {
+				i--
+				replacements[i] = asPythonCode(s.program, words[i].text, "")
+			} else {
+				replacements[i] = asPythonCode(s.program, before, text)
+			}
+		}
+	}
+	return replacements
+}
+
+// relocate returns what a source's word must be for its code to come from beside the config.
+func (l *locator) relocate(s source) string {
+	text := s.word.text
+	switch {
+	case s.role == possible:
+		return l.relocatePossible(s)
+	case s.word.expands:
+		l.usesFolder = l.usesFolder || s.role != folder && s.role != setting && s.program != "awk" && !isRooted(text)
+	case s.role == folder:
+		l.folder = l.inFolder(text)
+	case s.role == commandLine, s.role == inline && isShell(s.program):
+		return l.relocateScript(text)
+	case s.role == inline && isPython(s.program):
+		return l.relocateImports(text)
+	case s.role == inline:
+		l.usesFolder = l.usesFolder || loadsFromFolder(s.program, text)
+	case s.role == module && (isPython(s.program) || s.program == "uv"):
+		return l.relocateModule(text)
+	case s.role == module:
+		l.usesFolder = true
+	case s.role == loaded && s.program == "ruby" && !strings.ContainsAny(text, "./") && text != "lib":
+		// This is an installed library, as in ruby -rjson.
+	case s.role == file && text != "-", s.role == loaded:
+		return l.relocateFile(s)
+	}
+	return text
+}
+
+func (l *locator) relocateFile(s source) string {
+	path := l.inFolder(s.word.text)
+	if isRooted(path) {
+		l.others = append(l.others, path)
+		return s.word.text
+	}
+	path = launch.Within(l.dir, path)
+	found := l.find(path, entryPoints(s.program)...)
+	if !found && l.exclusive && s.role == file {
+		l.own = append(l.own, path)
+		found = true
+	}
+	if found {
+		return path
+	}
+	l.others = append(l.others, l.inFolder(s.word.text))
+	l.usesFolder = true
+	return s.word.text
+}
+
+// relocatePossible gives a guardrail's unknown program the file beside the config,
+// if there is one that looks like a script. Other files are data, and the workspace's.
+func (l *locator) relocatePossible(s source) string {
+	const extensions = ".sh .bash .py .js .mjs .cjs .ts .rb .pl .php .lua .awk .jq .rego .cue .ps1 .tcl"
+	if !l.exclusive || s.word.expands || isRooted(l.inFolder(s.word.text)) {
+		return s.word.text
+	}
+	path := launch.Within(l.dir, l.inFolder(s.word.text))
+	info, err := os.Stat(path)
+	if err != nil || info.IsDir() {
+		return s.word.text
+	}
+	isProgram := launch.IsPath(s.word.text) && info.Mode()&0o111 != 0
+	if isProgram || listed(extensions, filepath.Ext(path)) {
+		return path
+	}
+	return s.word.text
+}
+
+// find reports whether a file lies at path, with one of the suffixes, and notes each that does.
+func (l *locator) find(path string, suffixes ...string) (found bool) {
+	for _, suffix := range suffixes {
+		candidate := path + filepath.FromSlash(suffix)
+		info, err := os.Stat(candidate)
+		if err == nil && !info.IsDir() || slices.Contains(l.pinned, candidate) {
+			l.own = append(l.own, candidate)
+			found = true
+		}
+	}
+	return found
+}
+
+// inFolder returns a path as seen from the folder in which the command started.
+func (l *locator) inFolder(path string) string {
+	if l.folder == "" || isRooted(path) {
+		return path
+	}
+	return launch.Within(l.folder, path)
+}
+
+// isRooted reports whether a path means the same in every working folder.
+func isRooted(path string) bool {
+	return filepath.IsAbs(path) || strings.HasPrefix(path, "/") ||
+		strings.HasPrefix(path, "~") || strings.HasPrefix(path, "${HOME}")
+}
+
+// edit replaces a span of a script.
+type edit struct {
+	span
+	text string
+}
+
+// relocateScript returns a shell script with the scripts that it runs named in full.
+func (l *locator) relocateScript(script string) string {
+	parsed, err := parseShell(script)
+	if err != nil {
+		l.usesFolder = true
+		return script
+	}
+	edits := l.editStatements(parsed.Stmts)
+	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(b.start, a.start) })
+	for _, e := range edits {
+		script = script[:e.start] + e.text + script[e.end:]
+	}
+	return script
+}
+
+// editStatements reads what one shell process runs. A cd holds only within it.
+func (l *locator) editStatements(statements []*sh.Stmt) []edit {
+	outer := l.folder
+	defer func() { l.folder = outer }()
+	var edits []edit
+	for _, statement := range statements {
+		sh.Walk(statement, func(node sh.Node) bool {
+			switch node := node.(type) {
+			case *sh.Subshell:
+				edits = append(edits, l.editStatements(node.Stmts)...)
+				return false
+			case *sh.CmdSubst:
+				edits = append(edits, l.editStatements(node.Stmts)...)
+				return false
+			case *sh.Assign:
+				l.noteAssignment(node)
+			case *sh.CallExpr:
+				edits = append(edits, l.editCommand(node)...)
+			}
+			return true
+		})
+	}
+	return edits
+}
+
+func (l *locator) noteAssignment(assignment *sh.Assign) {
+	if assignment.Name != nil && assignment.Value != nil {
+		value, _ := unquote(assignment.Value.Parts, unquoted)
+		l.usesFolder = l.usesFolder || searchesFolder(assignment.Name.Value+"="+value)
+	}
+}
+
+func (l *locator) editCommand(command *sh.CallExpr) []edit {
+	var words []word
+	for i, argument := range command.Args {
+		text, expands := unquote(argument.Parts, unquoted)
+		w := literalWord(text, i)
+		w.expands = expands
+		words = append(words, w)
+	}
+	if len(words) > 1 && listed("cd pushd", words[0].text) {
+		target := words[len(words)-1]
+		if !target.expands || isRooted(target.text) {
+			l.folder = l.inFolder(target.text)
+		}
+		return nil
+	}
+	outer := l.folder
+	defer func() { l.folder = outer }()
+	var edits []edit
+	for i, texts := range l.replacements(words, func(s scope) error { return s.readLaunched(words) }) {
+		for j, text := range texts {
+			texts[j] = unquoted.quote(text)
+		}
+		argument := command.Args[i]
+		edits = append(edits, edit{span{argument.Pos().Offset(), argument.End().Offset()}, strings.Join(texts, " ")})
+	}
+	return edits
+}

@@ -223,3 +223,12 @@ func TestARemovedScriptIsNotTakenFromTheWorkspace(t *testing.T) {
 	reply, _ = m.approveAll(process, "b")
 	m.contains(reply, `"success":false`)
 }
+
+func TestALinkToAnInterpreterFindsItsScript(t *testing.T) {
+	m := newMachine(t)
+	m.plant(m.home, "config", 0)
+	m.plant(m.workspace, "workspace", 0)
+	m.must(os.Symlink("/bin/sh", filepath.Join(m.home, "runner")))
+	m.configure(`["./runner", "tool.sh"]`)
+	m.succeeds(arguments{}, "config")
+}

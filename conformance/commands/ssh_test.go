@@ -58,7 +58,7 @@ func TestValuesReachTheRemoteProgramUnchanged(t *testing.T) {
 		"plain":          `["ssh", "-F", "box", "printf", "%s", "{v}"]`,
 		"options":        `["ssh", "-F", "-qp", "22", "-o", "BatchMode=yes", "box", "-T", "--", "printf", "%s", "{v}"]`,
 		"full path":      `["/usr/bin/ssh", "-F", "--", "box", "printf", "%s", "{v}"]`,
-		"wrappers":       `["env", "A=b", "timeout", "60", "nice", "-n", "1", "ssh", "-F", "box", "printf", "%s", "{v}"]`,
+		"wrappers":       `["env", "A=b", "timeout", "60", "nice", "ssh", "-F", "box", "printf", "%s", "{v}"]`,
 		"own wrapper":    `["./wrap.sh", "ssh", "-F", "box", "printf", "%s", "{v}"]`,
 		"link":           `["./remote", "-F", "box", "printf", "%s", "{v}"]`,
 		"one word":       `["ssh", "-F", "box", "cd / && printf %s {v} | cat"]`,

@@ -60,17 +60,23 @@ func interpreterSyntax(name string) (syntax, bool) {
 	case "node", "nodejs":
 		s.example = "process.argv[1]"
 		s.options = options{
-			inline:  "-e --eval -p --print -pe",
-			module:  "--run",
-			loaded:  "-r --require --import --loader --experimental-loader",
-			setting: "-C --conditions --input-type --env-file --env-file-if-exists --title --disable-warning --watch-path",
+			inline: "-e --eval -p --print -pe",
+			module: "--run",
+			loaded: "-r --require --import --loader --experimental-loader",
+			setting: "-C --conditions --input-type --env-file --env-file-if-exists " +
+				"--title --disable-warning --watch-path",
 		}
 	case "perl":
 		s.example = "$ARGV[0]"
 		s.options = options{inline: "-e -E", loaded: "-I", glued: "-M -m -i -F -x -C -D -V"}
 	case "ruby":
 		s.example = "ARGV[0]"
-		s.options = options{inline: "-e", loaded: "-I -r", setting: "-C -E --encoding --enable --disable", glued: "-i -F -x -W -K"}
+		s.options = options{
+			inline:  "-e",
+			loaded:  "-I -r",
+			setting: "-C -E --encoding --enable --disable",
+			glued:   "-i -F -x -W -K",
+		}
 	case "php":
 		s.example = "$argv[1]"
 		s.options = options{
@@ -109,7 +115,8 @@ func interpreterSyntax(name string) (syntax, bool) {
 		}
 	case "cmd":
 		s.operand = opaque
-		s.example = "JSON on stdin; in place of a batch file, name the program that it starts, such as node with its script"
+		s.example = "JSON on stdin; in place of a batch file, name the program that it starts, " +
+			"such as node with its script"
 	default:
 		return syntax{}, false
 	}
@@ -153,7 +160,12 @@ func launcherSyntax(name string) (syntax, bool) {
 	s := syntax{operand: launched}
 	switch name {
 	case "env":
-		s.options = options{opaque: "-S --split-string", folder: "-C --chdir", data: "-u --unset -a --argv0", setting: "-P"}
+		s.options = options{
+			opaque:  "-S --split-string",
+			folder:  "-C --chdir",
+			data:    "-u --unset -a --argv0",
+			setting: "-P",
+		}
 	case "sudo", "doas":
 		s.options = options{
 			folder: "-D --chdir",
@@ -214,7 +226,8 @@ func packageRunnerSyntax(name string) (syntax, bool) {
 			module: "-m --module",
 			folder: "--directory",
 			data: "-w --with --with-editable --with-requirements -p --python --project --package --extra --group " +
-				"--only-group --no-group --env-file --index --default-index --index-url --from --config-file --cache-dir",
+				"--only-group --no-group --env-file --index --default-index --index-url --from " +
+				"--config-file --cache-dir",
 		}
 	case "npx", "bunx", "npm", "pnpm", "yarn":
 		s.subcommands = "exec x dlx"
@@ -262,7 +275,13 @@ func shellClientSyntax(name string) (syntax, bool) {
 		s.options = options{setting: "-proxycmd -m", address: "-l -P", data: "-i -pw -pwfile -hostkey -load -L -R -D"}
 	case "scp", "sftp":
 		s.operand = noValue
-		s.options = options{sshSetting: "-o", loaded: "-F", setting: "-S -D", address: "-J", data: "-c -i -l -P -X -b -B"}
+		s.options = options{
+			sshSetting: "-o",
+			loaded:     "-F",
+			setting:    "-S -D",
+			address:    "-J",
+			data:       "-c -i -l -P -X -b -B",
+		}
 	case "gcloud", "vagrant":
 		s.subcommands = "ssh"
 		s.operand = noValue
@@ -282,7 +301,11 @@ func shellClientSyntax(name string) (syntax, bool) {
 	case "su", "sg", "runuser", "script":
 		s.operand = noValue
 		s.afterDashes = launched
-		s.options = options{commandLine: "-c --command --session-command", setting: "-s --shell", data: "-u --user -g -G -w"}
+		s.options = options{
+			commandLine: "-c --command --session-command",
+			setting:     "-s --shell",
+			data:        "-u --user -g -G -w",
+		}
 	default:
 		return syntax{}, false
 	}

@@ -171,7 +171,8 @@ func (f filling) checkDash(parts []part) error {
 		if text[0] != '-' || starter.allowDash || f.arguments[starter.name].Kind() != '"' {
 			return nil
 		}
-		return fmt.Errorf(`%s: the value would start a word with "-", which the command could take for an option`, starter.name)
+		return fmt.Errorf(`%s: the value would start a word with "-", which the command could take for an option`,
+			starter.name)
 	}
 	return nil
 }

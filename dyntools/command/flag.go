@@ -32,7 +32,7 @@ func (t *template) checkFlag(name string, words []word) error {
 		return fmt.Errorf("%q is not a declared argument", name)
 	case flag == "":
 		return nil
-	case strings.ContainsFunc(flag, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\x00{}", r) }):
+	case strings.ContainsFunc(flag, unicode.IsSpace) || strings.ContainsAny(flag, "\x00{}"):
 		return errors.New(`it must be one word with no placeholder, such as "--name"; the value is added to it`)
 	}
 	used := false
@@ -88,7 +88,8 @@ func optionBefore(words []word, i int) string {
 		previous = literalWord(fields[len(fields)-1], previous.index) // a shell splits that word
 	}
 	// An option such as -n{count} or --color=never has its value already.
-	hasValue := strings.Contains(previous.text, "=") || previous.name() != "" && strings.Trim(previous.prefix(), "-") != ""
+	hasPlaceholder := previous.name() != "" && strings.Trim(previous.prefix(), "-") != ""
+	hasValue := hasPlaceholder || strings.Contains(previous.text, "=")
 	if previous.flag != "" || !previous.isOption() || previous.text == "--" || hasValue {
 		return ""
 	}

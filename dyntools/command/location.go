@@ -56,7 +56,11 @@ func (l *locator) locate(words []word) location {
 func (l *locator) replacements(words []word, read func(scope) error) map[int][]string {
 	var sources []source
 	// A placeholder that would be run is refused when the call is filled in.
-	_ = read(scope{resolve: l.resolve, lenient: true, report: func(s source) { sources = append(sources, s) }})
+	_ = read(scope{
+		resolve: l.resolveUnknown,
+		report:  func(s source) { sources = append(sources, s) },
+		lenient: true,
+	})
 	replacements := map[int][]string{}
 	for _, s := range sources {
 		i := s.word.index
@@ -70,20 +74,29 @@ func (l *locator) replacements(words []word, read func(scope) error) map[int][]s
 		}
 		before := words[i].text[:s.word.offset]
 		text := l.relocate(s)
-		if text == s.word.text {
-			continue
-		}
-		replacements[i] = []string{before + text}
-		if s.role == module { // text is now code, for -c
-			if before == "" {
-				i--
-				replacements[i] = asPythonCode(s.program, words[i].text, "")
-			} else {
-				replacements[i] = asPythonCode(s.program, before, text)
-			}
+		switch {
+		case text == s.word.text:
+		case s.role != module:
+			replacements[i] = []string{before + text}
+		case before != "": // a module has become code, so its option must change too
+			replacements[i] = asPythonCode(s.program, before, text)
+		default:
+			replacements[i-1] = asPythonCode(s.program, words[i-1].text, "")
+			replacements[i] = []string{text}
 		}
 	}
 	return replacements
+}
+
+// resolveUnknown resolves only a program whose name says nothing. A known one keeps
+// its syntax even where a batch file starts it, as one does npx on Windows.
+func (l *locator) resolveUnknown(program string) string {
+	name := programName(program)
+	_, known := syntaxOf(name)
+	if known || listed(textPrograms, name) {
+		return program
+	}
+	return l.resolve(program)
 }
 
 // relocate returns what a source's word must be for its code to come from beside the config.
@@ -92,8 +105,10 @@ func (l *locator) relocate(s source) string {
 	switch {
 	case s.role == possible:
 		return l.relocatePossible(s)
-	case s.word.expands:
-		l.usesFolder = l.usesFolder || s.role != folder && s.role != setting && s.program != "awk" && !isRooted(text)
+	case s.word.expands: // only the shell will know what it names
+		isAwkProgram := s.role == inline && strings.HasSuffix(s.program, "awk")
+		namesCode := s.role != folder && s.role != setting && !isAwkProgram
+		l.usesFolder = l.usesFolder || namesCode && !isRooted(text)
 	case s.role == folder:
 		l.folder = l.inFolder(text)
 	case s.role == commandLine, s.role == inline && isShell(s.program):

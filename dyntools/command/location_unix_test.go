@@ -31,11 +31,13 @@ func TestWhichWordsOfAToolNameItsScript(t *testing.T) {
 	dir := configFolder(t)
 	// DIR/ marks the words that are taken from beside the config.
 	for _, want := range []string{
-		"uv|run|--with|requests|DIR/a.py|a.txt", "uv|run|python|DIR/a.py", "poetry|run|python3|DIR/a.py", "npx|-y|tsx@4|DIR/a.ts",
-		"deno|run|-A|DIR/a.ts", "bun|DIR/a.ts", "jq|-fr|DIR/a.jq|a.txt", "psql|--file=DIR/a.sql", "cmd|/c|DIR/a.bat",
-		"flock|lock|-c|sh DIR/a.sh", "ssh|-o|ProxyCommand=sh DIR/a.sh|box", "firejail|--quiet|DIR/a.sh", "env|-C|{x}|sh|DIR/a.sh",
-		"wc|a.sh", "shellcheck|a.sh", "ssh|box|sh|a.sh", "docker|exec|box|sh|a.sh", "python3|other.py|a.py", "python3|.",
-		"sh|-c|cd /srv && ./a.sh", "env|-C|/srv|sh|a.sh", "sh|-c|echo sh a.sh", "python3|-m|pytest|a.py", "npx|@scope/tool|a.ts",
+		"uv|run|--with|requests|DIR/a.py|a.txt", "uv|run|python|DIR/a.py", "poetry|run|python3|DIR/a.py",
+		"npx|-y|tsx@4|DIR/a.ts", "deno|run|-A|DIR/a.ts", "bun|DIR/a.ts", "jq|-fr|DIR/a.jq|a.txt",
+		"psql|--file=DIR/a.sql", "cmd|/c|DIR/a.bat", "flock|lock|-c|sh DIR/a.sh",
+		"ssh|-o|ProxyCommand=sh DIR/a.sh|box", "firejail|--quiet|DIR/a.sh", "env|-C|{x}|sh|DIR/a.sh", "wc|a.sh",
+		"shellcheck|a.sh", "ssh|box|sh|a.sh", "docker|exec|box|sh|a.sh", "python3|other.py|a.py", "python3|.",
+		"sh|-c|cd /srv && ./a.sh", "env|-C|/srv|sh|a.sh", "sh|-c|echo sh a.sh", "python3|-m|pytest|a.py",
+		"npx|@scope/tool|a.ts",
 	} {
 		config := withKinds(strings.ReplaceAll(want, "DIR/", ""))
 		config.Dir = dir

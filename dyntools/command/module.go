@@ -76,7 +76,8 @@ func asPythonCode(program, option, code string) []string {
 // loadsFromFolder reports whether an inline script loads code that its interpreter
 // would look for in the working folder.
 func loadsFromFolder(program, code string) bool {
-	const builtIntoNode = "assert buffer child_process crypto events fs fs/promises os path process readline stream url util"
+	const builtIntoNode = "assert buffer child_process crypto events fs fs/promises os path process " +
+		"readline stream url util"
 	if !strings.ContainsAny(code, `"'`) {
 		return false
 	}

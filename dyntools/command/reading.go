@@ -26,7 +26,7 @@ type reading struct {
 // word leads to. A batch file is one whatever its word says.
 func (r *reading) identify() (known bool) {
 	r.syntax, known = syntaxOf(r.name)
-	if r.resolve == nil || r.name == "cmd" {
+	if r.resolve == nil || r.name == "cmd" || len(r.rest) == 0 {
 		return known
 	}
 	path := r.resolve(r.program)

@@ -12,7 +12,11 @@ const kindsSchema = `{"required":["x","n"],"properties":{
 
 // withKinds splits a command at each "|".
 func withKinds(command string) Config {
-	return Config{Command: strings.Split(command, "|"), InputSchema: json.RawMessage(kindsSchema), AllowDash: []string{"dash"}}
+	return Config{
+		Command:     strings.Split(command, "|"),
+		InputSchema: json.RawMessage(kindsSchema),
+		AllowDash:   []string{"dash"},
+	}
 }
 
 // passed returns the words of a call with "|" between them, or its fault.
@@ -54,11 +58,12 @@ func TestWhatIsQuoted(t *testing.T) {
 func TestWhatStaysAsItIs(t *testing.T) {
 	for _, command := range []string{
 		"ssh|box|{x}", "ssh|-o|ConnectTimeout={n}|box|--|{x}", "su|-c|{x}", "watch|-x|ls|{x}", "flock|lock|ls|{x}",
-		"echo|ssh|box|ls|{x}", "journalctl|-u|ssh|-o|{x}", "find|/etc/ssh|-type|f|-name|a|ls|{x}", "gh|run|watch|a|{x}",
-		"./deploy|--via|ssh|--host|{x}|--as|{x}|--note|{x}", "gcloud|storage|ls|--|a|{x}", "npx|{x}", "npm|install|{x}",
-		"sqlite3|data/{x}.db|{x};", "sqlite3|-separator|<{x}>|db|select {n}", "duckdb|db|-c|{x}", "psql|-c{x}|db_{x}",
-		"psql|--command={x}", "psql|-v|name={x}|-f|{x}.sql", "mysql|-u{x}|-p{x}|--ssl-ca={x}|-Be|select {n}|db_{x}",
-		"redis-cli|set|key:{x}|{x}", "redis-cli|eval|return 1|1|key:{x}", "make|-f|{x}|{x}",
+		"echo|ssh|box|ls|{x}", "journalctl|-u|ssh|-o|{x}", "find|/etc/ssh|-type|f|-name|a|ls|{x}",
+		"gh|run|watch|a|{x}", "./deploy|--via|ssh|--host|{x}|--as|{x}|--note|{x}", "gcloud|storage|ls|--|a|{x}",
+		"npx|{x}", "npm|install|{x}", "sqlite3|data/{x}.db|{x};", "sqlite3|-separator|<{x}>|db|select {n}",
+		"duckdb|db|-c|{x}", "psql|-c{x}|db_{x}", "psql|--command={x}", "psql|-v|name={x}|-f|{x}.sql",
+		"mysql|-u{x}|-p{x}|--ssl-ca={x}|-Be|select {n}|db_{x}", "redis-cli|set|key:{x}|{x}",
+		"redis-cli|eval|return 1|1|key:{x}", "make|-f|{x}|{x}",
 	} {
 		want := strings.NewReplacer("{x}", "a b", "{n}", "1").Replace(command)
 		if got := passed(withKinds(command), `{"x":"a b","n":1}`); got != want {
@@ -70,23 +75,27 @@ func TestWhatStaysAsItIs(t *testing.T) {
 func TestFreeTextThatWouldRunIsAFault(t *testing.T) {
 	for want, commands := range map[string][]string{
 		"is free text in a statement": {
-			"sqlite3|db|select 1|select '{x}'", "sqlite3|db|--cmd|.shell {x}", "sqlite3|db|-json|explain {x}", "sqlite3|db|{x} {x}",
-			"duckdb|-s|select {x}", "psql|-cselect {x}", "psql|db|--command=select {x}", "psql|--comm|select {x}",
-			"sudo|-u|postgres|psql|-tAc|select {x}", "mysql|-Nse|select {x}", "mariadb|--init_command=set {x}", "mysql|-eselect {x}",
-			"kubectl|exec|db|--|/usr/bin/psql|-c|select {x}", `su|postgres|-c|psql -c "select {x}"`, "mongosh|--eval|find({x})",
-			"clickhouse|client|--query|select {x}", "sqlcmd|-Q|select {x}", "influx|--execute=select {x}", "redis-cli|EVAL|f({x})",
+			"sqlite3|db|select 1|select '{x}'", "sqlite3|db|--cmd|.shell {x}", "sqlite3|db|-json|explain {x}",
+			"sqlite3|db|{x} {x}", "duckdb|-s|select {x}", "psql|-cselect {x}", "psql|db|--command=select {x}",
+			"psql|--comm|select {x}", "sudo|-u|postgres|psql|-tAc|select {x}", "mysql|-Nse|select {x}",
+			"mariadb|--init_command=set {x}", "mysql|-eselect {x}", "kubectl|exec|db|--|/usr/bin/psql|-c|select {x}",
+			`su|postgres|-c|psql -c "select {x}"`, "mongosh|--eval|find({x})", "clickhouse|client|--query|select {x}",
+			"sqlcmd|-Q|select {x}", "influx|--execute=select {x}", "redis-cli|EVAL|f({x})",
 		},
 		"an option of": {
-			"ssh|-o|{x}|box", "ssh|-oproxycommand nc {x}|box", "ssh|box|-o|LocalCommand={x}", "ssh|-F|{x}|box", "ssh|-{x}|box",
-			"scp|-o|ProxyCommand={x}|a|b", "psql|-{x}",
+			"ssh|-o|{x}|box", "ssh|-oproxycommand nc {x}|box", "ssh|box|-o|LocalCommand={x}", "ssh|-F|{x}|box",
+			"ssh|-{x}|box", "scp|-o|ProxyCommand={x}|a|b", "psql|-{x}",
 		},
 		`put "--" before it`: {"ssh|{dash}|ls", "ssh|box|{dash}"},
 		"the program's word": {"ssh|box|{x}|-l", "ssh|box|sudo|{x}", "ssh|box|ls $({x})", "sshpass|-e|{x}"},
-		"the inline script":  {"ssh|box|eval|{x}", "ssh|box|python3 -c 'print({x})'", "ssh|box|awk|/{x}/", "xargs|sh|-c|{x}"},
+		"the inline script": {
+			"ssh|box|eval|{x}", "ssh|box|python3 -c 'print({x})'", "ssh|box|awk|/{x}/", "xargs|sh|-c|{x}",
+		},
 		"cannot be quoted": {
-			"ssh|box|echo `ls {x}`", "ssh|box|echo ${x}", "ssh|box|echo $A{x}", `ssh|box|echo \{x}`, "ssh|box|echo $'{x}'",
-			"ssh|box|echo ${A:-{x}}", "ssh|box|echo $(({x}))", "ssh|box|ls # {x}", "ssh|box|echo '{x}", "ssh|box|[[ 1 -eq {x} ]]",
-			"ssh|box|cat <<E\n$(ls {x})\nE", "ssh|box|ls >&{x}", "ssh|box|declare -i a={x}",
+			"ssh|box|echo `ls {x}`", "ssh|box|echo ${x}", "ssh|box|echo $A{x}", `ssh|box|echo \{x}`,
+			"ssh|box|echo $'{x}'", "ssh|box|echo ${A:-{x}}", "ssh|box|echo $(({x}))", "ssh|box|ls # {x}",
+			"ssh|box|echo '{x}", "ssh|box|[[ 1 -eq {x} ]]", "ssh|box|cat <<E\n$(ls {x})\nE", "ssh|box|ls >&{x}",
+			"ssh|box|declare -i a={x}",
 		},
 	} {
 		for _, command := range commands {
@@ -127,8 +136,9 @@ func TestWindowsBatchFilesAreJudgedAsCmd(t *testing.T) {
 	}
 	windows := scope{resolve: func(program string) string { return files[program] }}
 	for command, refused := range map[string]bool{
-		"npm|install|{x}": true, "npm|--tag={x}": true, "./build|{x}": true, "python|tool.py|{x}": true, "env|npm|{x}": true,
-		"npm|test": false, "npm|test|{n}": false, "git|log|{x}": false, "ssh|box|npm|install|{x}": false,
+		"npm|install|{x}": true, "npm|--tag={x}": true, "./build|{x}": true, "python|tool.py|{x}": true,
+		"env|npm|{x}": true, "npm|test": false, "npm|test|{n}": false, "git|log|{x}": false,
+		"ssh|box|npm|install|{x}": false,
 	} {
 		tmpl, err := newTemplate(withKinds(command))
 		if err != nil {
@@ -137,6 +147,28 @@ func TestWindowsBatchFilesAreJudgedAsCmd(t *testing.T) {
 		err = windows.readCommand(tmpl.split(tmpl.config.Command))
 		if refused != (err != nil) || refused && !strings.Contains(err.Error(), `(which is C:\`) {
 			t.Errorf("%s: got %v", command, err)
+		}
+	}
+}
+
+func TestCheckWordsWarns(t *testing.T) {
+	for command, want := range map[string]string{
+		`ssh|box|sh|-c|echo "$1"|sh|{x}`:   "second pair of quotes",
+		`ssh|box|sh|-c|'echo "$1"'|sh|{x}`: "",
+		"ssh|box|ls|>|log":                 "",
+		"ssh|-p|{opt}|box":                 "args.opt.flag",
+		"tar|--exclude|{opt}|--x={opt}|a":  "args.opt.flag",
+		"ls|-l|{opt}|-a|{x}":               "",
+		"head|-n{n}|{opt}|{x}":             "",
+		"ls|{dash}":                        `did you mean "--all"`,
+	} {
+		config := withKinds(command)
+		if strings.Contains(command, "{dash}") {
+			config.Flags = map[string]string{"dash": "all"}
+		}
+		err := config.CheckWords()
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", command, err, want)
 		}
 	}
 }

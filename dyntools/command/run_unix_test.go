@@ -265,7 +265,8 @@ func TestFingerprintCoversTheSettings(t *testing.T) {
 		{Command: []string{"a", "b"}}, {Command: []string{"ab"}}, {Command: []string{"ab"}, Output: "json"},
 		{Command: []string{"ab"}, PassEnv: []string{"K"}}, {Command: []string{"ab"}, Env: map[string]string{"K": "1"}},
 		{Command: []string{"ab"}, Env: map[string]string{"K": "2"}}, {Command: []string{"./ab"}, Dir: "/x"}, {Command: []string{"./ab"}, Dir: "/y"},
-		{Command: []string{"ab"}, Flags: map[string]string{"a": "-a"}}, {Command: []string{"ab"}, Flags: map[string]string{"a": "-b"}},
+		{Command: []string{"ab"}, Flags: map[string]string{"a": "-a"}},
+		{Command: []string{"ab"}, Flags: map[string]string{"a": "-b"}},
 	} {
 		sum, err := (&command{Config: config, template: &template{config: config}}).fingerprint(&dyntools.Call{})
 		if err != nil || seen[string(sum)] {

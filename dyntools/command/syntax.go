@@ -95,7 +95,9 @@ func isBatchFile(program string) bool {
 }
 
 // listed reports whether a list with spaces between its entries has that one.
-func listed(list, entry string) bool { return slices.Contains(strings.Fields(list), entry) }
+func listed(list, entry string) bool {
+	return strings.Contains(list, entry) && slices.Contains(strings.Fields(list), entry)
+}
 
 func (s syntax) isOption(text string) bool {
 	if text == "-" {

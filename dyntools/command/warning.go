@@ -30,10 +30,11 @@ func (c Config) CheckWords() error {
 func findOptionSlip(words []word) error {
 	for i, w := range words {
 		if w.flag != "" && !strings.ContainsAny(w.flag[:1], "-+/") && !joinsValue(w.flag) {
-			return fmt.Errorf(`the flag of {%s} is passed as it stands, with no dashes; did you mean "--%s"?`, w.name(), w.flag)
+			return fmt.Errorf(`the flag of {%s} is passed with no dashes; did you mean "--%s"?`, w.name(), w.flag)
 		}
-		if w.isOption() && joinsValue(w.text) && i+1 < len(words) && words[i+1].isPlaceholder() && words[i+1].flag == "" {
-			return fmt.Errorf("%q and its value are passed as two words; write one word, %q", w.text, w.text+words[i+1].text)
+		valueFollows := i+1 < len(words) && words[i+1].isPlaceholder() && words[i+1].flag == ""
+		if w.isOption() && joinsValue(w.text) && valueFollows {
+			return fmt.Errorf("%q and its value are two words; write one word, %q", w.text, w.text+words[i+1].text)
 		}
 	}
 	return nil
@@ -45,6 +46,9 @@ func findShellHabit(words []word) error {
 	script := -1 // the place of a shell's inline script
 	for i, w := range words {
 		s, _ := syntaxOf(programName(w.text))
+		if s.operand == joined && s.subcommands == "" {
+			return findSplitScript(w.text, words[i+1:])
+		}
 		if s.operand == joined || s.afterDashes != noValue || s.operand == opaque || s.folded {
 			return nil // a shell reads the rest
 		}
@@ -59,6 +63,23 @@ func findShellHabit(words []word) error {
 		}
 		if err := cmp.Or(w.checkBraces(), w.checkZeroth(rest)); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// findSplitScript finds an inline script that falls apart when program joins its
+// words, as in ssh box sh -c "ls -l".
+func findSplitScript(program string, words []word) error {
+	for i := range words {
+		rest := fromScript(words[i:])
+		if len(rest) == 0 {
+			continue
+		}
+		script := rest[0].text
+		if strings.Contains(script, " ") && !strings.ContainsAny(script[:1], `'"`) {
+			return fmt.Errorf("%s joins its words for a shell, which splits the script %q again; "+
+				"put a second pair of quotes around it", program, script)
 		}
 	}
 	return nil

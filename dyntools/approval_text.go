@@ -1,7 +1,9 @@
 package dyntools
 
 import (
+	"bytes"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -13,17 +15,67 @@ import (
 // deep JSON multiplies its size.
 const maxIndented = 16 << 10
 
+// lineMark begins each line of a text that has several. No line of JSON begins so,
+// and so a text cannot pass for other arguments or for the lines after them.
+const lineMark = "    | "
+
 func (j *job) approvalQuestion() persist.Question {
-	arguments := jsontext.Value(j.shown).Clone()
-	if len(arguments) <= maxIndented {
-		_ = arguments.Indent(jsontext.WithIndent("  ")) // they have been validated
-	}
-	if len(j.shown) > maxIndented || len(arguments) > 4*maxIndented {
-		_ = arguments.Compact()
-	}
-	body := fmt.Sprintf("Arguments: %s\nFolder: %q", arguments, j.call.Cwd)
+	// A secret of several lines would no longer be found once they are marked.
+	arguments := j.rt.options.Secrets.maskJSON(j.shown)
+	body := fmt.Sprintf("Arguments: %s\nFolder: %q", spellTexts(indentArguments(arguments)), j.call.Cwd)
 	if j.bringsSecrets() {
 		body += "\nCredentials: the thread's own"
 	}
-	return persist.Question{Kind: protocol.KindApproval, Title: fmt.Sprintf("Allow the tool %s to run?", j.tool.name), Body: body}
+	title := fmt.Sprintf("Allow the tool %s to run?", j.tool.name)
+	return persist.Question{Kind: protocol.KindApproval, Title: title, Body: body}
+}
+
+// indentArguments formats arguments that have been validated, and so cannot fail.
+func indentArguments(arguments []byte) jsontext.Value {
+	formatted := jsontext.Value(arguments).Clone()
+	if len(arguments) <= maxIndented {
+		_ = formatted.Indent(jsontext.WithIndent("  "))
+	}
+	if len(arguments) > maxIndented || len(formatted) > 4*maxIndented {
+		_ = formatted.Compact()
+	}
+	return formatted
+}
+
+// spellTexts makes the strings of valid JSON readable. A value with line breaks
+// becomes marked lines, and any other string loses the escapes that it does not need.
+func spellTexts(value jsontext.Value) []byte {
+	if !bytes.Contains(value, []byte(`\`)) {
+		return value
+	}
+	var out []byte
+	copied := 0
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value))
+	for {
+		before := int(decoder.InputOffset())
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return append(out, value[copied:]...)
+		}
+		if token.Kind() != '"' {
+			continue
+		}
+		start := before + bytes.IndexByte(value[before:], '"')
+		out = append(out, value[copied:start]...)
+		copied = int(decoder.InputOffset())
+		text := token.String()
+		isName := bytes.HasPrefix(value[copied:], []byte(":"))
+		if isName || !strings.Contains(text, "\n") {
+			out, _ = jsontext.AppendQuote(out, text) // the decoder has found it valid
+			continue
+		}
+		out = fmt.Appendf(out, "%d lines\n%s", strings.Count(text, "\n")+1, lineMark)
+		out = append(out, strings.ReplaceAll(text, "\n", "\n"+lineMark)...)
+		// What follows starts a line of its own, with no comma that could be the text's.
+		rest := bytes.TrimPrefix(value[copied:], []byte(","))
+		copied = len(value) - len(rest)
+		if !bytes.HasPrefix(rest, []byte("\n")) {
+			out = append(out, "\n  "...)
+		}
+	}
 }

@@ -48,6 +48,7 @@ func (q *question) ofTheCall() bool { return q.Kind == protocol.KindApproval && 
 // inquire returns a person's answer: a recorded one, or else that to an open
 // question, which it stores if need be.
 func (j *job) inquire(ctx context.Context, asked persist.Question, basis persist.Digest) (*protocol.Answer, error) {
+	j.recordDigests()
 	rt := j.rt
 	rt.mu.Lock()
 	q, err := j.questionLocked(ctx, asked, basis)

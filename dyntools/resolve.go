@@ -12,6 +12,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+const notRemembered = "an approval cannot be remembered for the thread %s, which all conversations of an MCP host " +
+	"in one folder share: approve this call alone, or name a thread with `toolsidecar mcp --thread`"
+
 // Resolve answers a question. The answer is committed before the reply, and
 // before the call goes on. If no live process holds the call, this one takes it
 // over.
@@ -47,6 +50,11 @@ func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pendin
 	if err := cmp.Or(params.Check(), rt.checkAnswer(params.Answer)); err != nil {
 		return refused[protocol.Resolved](rt, err)
 	}
+	answer, err := rt.withoutSecrets(params.Answer)
+	if err != nil {
+		return refused[protocol.Resolved](rt, err)
+	}
+	params.Answer = answer
 	params.Value = bytes.Clone(params.Value)
 	r := &resolution{rt: rt, params: params, takeOver: takeOver, reply: newPending[protocol.Resolved](rt)}
 	submit := sync.OnceFunc(func() { rt.doLocked(r.record, r.recordedLocked) })
@@ -67,9 +75,6 @@ func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pendin
 func (rt *Runtime) checkAnswer(answer protocol.Answer) error {
 	if size := len(answer.Value) + len(answer.Reason) + len(answer.By); size > rt.options.OutputLimit {
 		return protocol.Errorf(protocol.TooLarge, "the answer has %d bytes, and the limit is %d", size, rt.options.OutputLimit)
-	}
-	if secrets := rt.options.Secrets; !bytes.Equal(secrets.maskJSON(answer.Value), answer.Value) || secrets.Mask(answer.Reason) != answer.Reason {
-		return protocol.Errorf(protocol.InvalidInput, "the answer holds a connection's secret, and answers are stored in the clear")
 	}
 	return nil
 }
@@ -105,7 +110,8 @@ func (r *resolution) record(tx *persist.Tx) error {
 		return err
 	}
 	r.asked = asked
-	if r.outcome, r.refusal = judge(&r.asked.Interaction, r.params.Answer); r.refusal != nil {
+	r.outcome, r.refusal = judge(&r.asked.Interaction, asked.Call.ThreadID, r.params.Answer)
+	if r.refusal != nil {
 		return nil
 	}
 	if r.outcome == protocol.Accepted {
@@ -144,7 +150,7 @@ func (r *resolution) recordedLocked(err error) {
 }
 
 // judge decides what becomes of an answer, and puts an accepted one into i.
-func judge(i *persist.Interaction, answer protocol.Answer) (string, error) {
+func judge(i *persist.Interaction, threadID string, answer protocol.Answer) (string, error) {
 	if absent(answer.Value) || answer.Action != protocol.Submit {
 		answer.Value = nil
 	}
@@ -157,6 +163,8 @@ func judge(i *persist.Interaction, answer protocol.Answer) (string, error) {
 		return protocol.AlreadyAccepted, nil
 	case i.Answer != nil:
 		return "", protocol.Errorf(protocol.Conflict, "the question already has another answer")
+	case answer.Remember && protocol.IsSharedThread(threadID):
+		return "", protocol.Errorf(protocol.InvalidInput, notRemembered, threadID)
 	}
 	if answer.Action == protocol.Submit {
 		if err := checkValue(i.Question, answer); err != nil {

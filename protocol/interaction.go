@@ -3,6 +3,7 @@ package protocol
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -35,6 +36,17 @@ type Interaction struct {
 	// Detached is true while no live process holds the call.
 	Detached  bool      `json:"detached"`
 	CreatedAt time.Time `json:"createdAt"`
+}
+
+// CanRemember reports whether an answer may have Remember set.
+func (i Interaction) CanRemember() bool { return i.Kind == KindApproval && !IsSharedThread(i.ThreadID) }
+
+// IsSharedThread reports whether a thread is the default one of an MCP host: "mcp-" and
+// 16 hexadecimal digits. All of the host's conversations in a folder share it, now and
+// later, so no approval is remembered for it.
+func IsSharedThread(threadID string) bool {
+	digits, found := strings.CutPrefix(threadID, "mcp-")
+	return found && len(digits) == 16 && strings.Trim(digits, "0123456789abcdef") == ""
 }
 
 // Action is what a person did with a question.

@@ -58,6 +58,28 @@ If the answer is refused, the exit code is 1.`,
 	return cmd
 }
 
+// recordConfiguredSecrets has an answer refused if it holds a secret from the variables
+// or files of the config's connections, though no other process may have held it. A
+// question can be answered whatever shape the config is in, so a failure is only logged.
+func (s *setup) recordConfiguredSecrets(ctx context.Context) {
+	log := s.logger()
+	cfg, err := s.load()
+	if err != nil {
+		log.Debug().Err(err).Msg("the answer is checked without the config")
+		return
+	}
+	set, options := s.connections(cfg)
+	if set == nil {
+		return
+	}
+	toolset := set.Toolset(options)
+	_, err = toolset.Open(ctx)
+	err = errors.Join(err, s.secrets.RecordDigests(options.State), toolset.Close(ctx))
+	if err != nil {
+		log.Warn().Err(err).Msg("a secret of the config may not be recognized in an answer")
+	}
+}
+
 // swallowedRefusal finds a refusal that became the value of the flag before it,
 // as in --reason $UNSET --deny. What is left of the line would approve.
 func swallowedRefusal(flags *pflag.FlagSet) (err error) {
@@ -99,6 +121,7 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action prot
 			return err
 		}
 	}
+	f.recordConfiguredSecrets(ctx)
 	return record(ctx, rt, question, answer)
 }
 

@@ -101,6 +101,9 @@ func (f *connectFlags) run(ctx context.Context, args []string) error {
 		return err
 	}
 	err = f.act(interruptible, set, args)
+	if err == nil && len(args) > 0 && !f.forget {
+		err = f.secrets.RecordDigests(options.State)
+	}
 	closing, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	return errors.Join(err, toolset.Close(closing))

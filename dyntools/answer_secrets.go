@@ -1,0 +1,118 @@
+package dyntools
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/digests"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Answers are stored in the clear, so none may hold a secret. Any process can answer a
+// question, also one that lacks the config, the variables or the keyring. So those that
+// hold secrets leave digests of them beside the state file, for all to check against.
+
+// digestFolder is not named state.db-…, so that a copy of state.db* leaves it behind.
+func digestFolder(state string) string {
+	resolved, _ := filepath.EvalSymlinks(state) // empty if the file is yet to be made
+	state = cmp.Or(resolved, state)
+	return strings.TrimSuffix(state, filepath.Ext(state)) + ".digests"
+}
+
+// RecordDigests has every process on a state file refuse an answer that holds one of
+// the secrets. A runtime does so itself. It is for a program that stores a credential
+// and has no runtime.
+func (s *Secrets) RecordDigests(state string) error { return recordDigests(state, s.spelt()) }
+
+func recordDigests(state string, secrets map[string][]string) error {
+	if state == "" || len(secrets) == 0 {
+		return nil
+	}
+	return digests.Record(digestFolder(state), secrets)
+}
+
+// spelt returns each secret with its spellings.
+func (s *Secrets) spelt() map[string][]string {
+	if s.forms() == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	secrets := map[string][]string{}
+	for secret, held := range s.held {
+		secrets[secret] = held.forms
+	}
+	return secrets
+}
+
+// recordDigests records the secrets that an answer to this call might hold. It leaves
+// out those of other threads, of which a host may have any number.
+func (j *job) recordDigests() {
+	rt := j.rt
+	secrets := rt.options.Secrets.spelt()
+	if secrets == nil {
+		return
+	}
+	rt.mu.Lock()
+	own := rt.secrets.threads[j.call.ThreadID]
+	for _, other := range rt.secrets.threads {
+		for _, secret := range other.masked {
+			if own == nil || !slices.Contains(own.masked, secret) {
+				delete(secrets, secret)
+			}
+		}
+	}
+	rt.mu.Unlock()
+	if err := recordDigests(rt.options.State, secrets); err != nil {
+		rt.options.Log.Warn().Err(err).Msg("other processes may not recognize a secret in an answer")
+	}
+}
+
+// withoutSecrets refuses an answer whose value or reason holds a secret. A name that
+// holds one is masked instead: a person cannot choose another, and must be able to answer.
+func (rt *Runtime) withoutSecrets(answer protocol.Answer) (protocol.Answer, error) {
+	var recorded digests.Set
+	if rt.options.State != "" {
+		var err error
+		recorded, err = digests.Load(digestFolder(rt.options.State))
+		if err != nil {
+			return answer, protocol.Errorf(protocol.Internal, "the answer cannot be checked for secrets: %v", err)
+		}
+	}
+	holdsSecret := func(text string) bool {
+		return rt.options.Secrets.Mask(text) != text || recorded.FoundIn(text)
+	}
+	if holdsSecret(answer.Reason) || slices.ContainsFunc(textsOf(answer.Value), holdsSecret) {
+		const refusal = "the answer holds a connection's secret, and answers are stored in the clear"
+		return answer, protocol.Errorf(protocol.InvalidInput, refusal)
+	}
+	if holdsSecret(answer.By) {
+		answer.By = masked
+	}
+	return answer, nil
+}
+
+// textsOf returns the names, strings and numbers of a JSON value, however they are escaped.
+func textsOf(value []byte) []string {
+	var texts []string
+	lenient := []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), lenient...)
+	for {
+		token, err := decoder.ReadToken()
+		if errors.Is(err, io.EOF) {
+			return texts
+		} else if err != nil {
+			return append(texts, string(value))
+		}
+		if token.Kind() == '"' || token.Kind() == '0' {
+			texts = append(texts, token.String())
+		}
+	}
+}

@@ -1,0 +1,204 @@
+// Package digests lets a process recognize a secret that only another process has
+// held. The holder leaves salted digests of the secret in a folder, and any process can
+// look for a text's parts among them.
+//
+// A digest does not give its secret away, but it does confirm a guess at it. So the
+// folder is as private as the state file.
+package digests
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// maxSecrets is how many secrets a folder keeps: those that were last recorded.
+	maxSecrets = 512
+	// maxTail bounds the end of a spelling by which it is looked up, and so the work
+	// for each byte of a text.
+	maxTail = 32
+
+	saltName  = "salt"
+	extension = ".json"
+)
+
+// spelling stands for one way to write a secret. A secret's file holds a list of them.
+type spelling struct {
+	Length int    `json:"length"`
+	Tail   uint64 `json:"tail"`
+	Whole  uint64 `json:"whole"`
+}
+
+func digest(salt []byte, text string) uint64 {
+	var buffer [2 * maxTail]byte
+	sum := sha256.Sum256(append(append(buffer[:0], salt...), text...))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// Record adds secrets to a folder, which it makes if need be. Each comes with the
+// spellings in which it is to be recognized.
+func Record(folder string, secrets map[string][]string) error {
+	if len(secrets) == 0 {
+		return nil
+	}
+	salt, err := saltOf(folder)
+	if err != nil {
+		return err
+	}
+	added := false
+	for secret, texts := range secrets {
+		path := filepath.Join(folder, fmt.Sprintf("%016x%s", digest(salt, secret), extension))
+		now := time.Now()
+		err := os.Chtimes(path, now, now)
+		if errors.Is(err, fs.ErrNotExist) {
+			added = true
+			err = publish(path, encode(salt, texts), os.Rename)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if added {
+		return prune(folder)
+	}
+	return nil
+}
+
+func encode(salt []byte, texts []string) []byte {
+	var spellings []spelling
+	for _, text := range texts {
+		tail := text[max(0, len(text)-maxTail):]
+		spellings = append(spellings, spelling{Length: len(text), Tail: digest(salt, tail), Whole: digest(salt, text)})
+	}
+	content, _ := json.Marshal(spellings) // numbers cannot fail
+	return content
+}
+
+// saltOf returns the folder's salt, and makes one if it has none.
+func saltOf(folder string) ([]byte, error) {
+	path := filepath.Join(folder, saltName)
+	salt, err := os.ReadFile(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return salt, err
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	// A link, unlike a rename, leaves the salt of a process that came first.
+	err = publish(path, []byte(rand.Text()[:20]), os.Link)
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// publish makes a file that no reader sees half written. move gives it its name.
+func publish(path string, content []byte, move func(from, to string) error) error {
+	draft := filepath.Join(filepath.Dir(path), "draft-"+rand.Text())
+	defer os.Remove(draft) //nolint:errcheck // a rename has left none
+	if err := os.WriteFile(draft, content, 0o600); err != nil {
+		return err
+	}
+	return move(draft, path)
+}
+
+// list returns the files of a folder's secrets.
+func list(folder string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(folder)
+	isOther := func(entry fs.DirEntry) bool { return !strings.HasSuffix(entry.Name(), extension) }
+	return slices.DeleteFunc(entries, isOther), err
+}
+
+// prune removes the secrets that were recorded longest ago, down to maxSecrets.
+func prune(folder string) error {
+	entries, err := list(folder)
+	if err != nil || len(entries) <= maxSecrets {
+		return err
+	}
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		file, err := entry.Info()
+		if err == nil { // or else another process has pruned it
+			files = append(files, file)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, file := range files[min(len(files), maxSecrets):] {
+		_ = os.Remove(filepath.Join(folder, file.Name())) // one that stays does no harm
+	}
+	return nil
+}
+
+// Set is what a folder held when it was loaded. The zero value knows no secret.
+type Set struct {
+	salt        []byte
+	byTail      map[uint64][]spelling
+	tailLengths []int
+}
+
+// Load reads a folder. One that does not exist holds no secret.
+func Load(folder string) (Set, error) {
+	salt, err := os.ReadFile(filepath.Join(folder, saltName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Set{}, nil
+	} else if err != nil {
+		return Set{}, err
+	}
+	entries, err := list(folder)
+	if err != nil {
+		return Set{}, err
+	}
+	set := Set{salt: salt, byTail: map[uint64][]spelling{}}
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		content, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Set{}, err
+		}
+		if !set.add(content) {
+			_ = os.Remove(path) // it is damaged, and its secret's next holder writes it anew
+		}
+	}
+	return set, nil
+}
+
+// add reports whether content is that of a secret's file.
+func (s *Set) add(content []byte) bool {
+	var spellings []spelling
+	err := json.Unmarshal(content, &spellings)
+	if err != nil || slices.ContainsFunc(spellings, func(one spelling) bool { return one.Length <= 0 }) {
+		return false
+	}
+	for _, one := range spellings {
+		s.byTail[one.Tail] = append(s.byTail[one.Tail], one)
+		length := min(one.Length, maxTail)
+		if !slices.Contains(s.tailLengths, length) {
+			s.tailLengths = append(s.tailLengths, length)
+		}
+	}
+	return true
+}
+
+// FoundIn reports whether any part of a text is a recorded secret.
+func (s Set) FoundIn(text string) bool {
+	for _, length := range s.tailLengths {
+		for end := length; end <= len(text); end++ {
+			for _, one := range s.byTail[digest(s.salt, text[end-length:end])] {
+				if one.Length <= end && digest(s.salt, text[end-one.Length:end]) == one.Whole {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

@@ -46,7 +46,8 @@ func attend(ctx context.Context, rt *dyntools.Runtime, params protocol.CallParam
 
 func (a *attendant) requested(question protocol.Interaction) {
 	if a.prompter == nil {
-		fmt.Fprintf(os.Stderr, "%sThere is no terminal to ask at. Waiting for:\n  %s\n", console.Describe(question), a.command(question))
+		text := console.Describe(question, os.Stderr)
+		fmt.Fprintf(os.Stderr, "%sThere is no terminal to ask at. Waiting for:\n  %s\n", text, a.command(question))
 		return
 	}
 	a.mu.Lock()

@@ -56,10 +56,10 @@ func (f *inboxFlags) run(ctx context.Context, rt *dyntools.Runtime) error {
 	case f.json:
 		return printJSON(questions)
 	case console.IsTerminal(os.Stdin) && console.IsTerminal(os.Stdout):
-		return offer(ctx, rt, questions)
+		return f.offer(ctx, rt, questions)
 	}
 	for _, question := range questions {
-		if _, err := fmt.Printf("%s\n%s\n", heading(question), console.Describe(question)); err != nil {
+		if _, err := fmt.Printf("%s\n%s\n", heading(question), console.Describe(question, os.Stdout)); err != nil {
 			return err
 		}
 	}
@@ -86,7 +86,8 @@ func heading(question protocol.Interaction) string {
 }
 
 // offer asks each question in turn. One that gets no answer stays open.
-func offer(ctx context.Context, rt *dyntools.Runtime, questions []protocol.Interaction) error {
+func (f *inboxFlags) offer(ctx context.Context, rt *dyntools.Runtime, questions []protocol.Interaction) error {
+	f.recordConfiguredSecrets(ctx)
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	prompter := console.NewPrompter(os.Stdin, os.Stdout, "skip")

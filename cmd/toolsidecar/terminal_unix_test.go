@@ -17,7 +17,8 @@ const (
 func TestOnlyAnExplicitYesApproves(t *testing.T) {
 	for keys, approves := range map[string]bool{
 		"y\n": true, " YES \n": true, "always\n": true,
-		"\n": false, "n\n": false, "a\n": false, "yes but not today\n": false, ctrlD: false, "y" + ctrlD + ctrlD: false, "y" + ctrlC: false,
+		"\n": false, "n\n": false, "a\n": false, "yes but not today\n\n": false,
+		ctrlD: false, "y" + ctrlD + ctrlD: false, "y" + ctrlC: false,
 	} {
 		t.Run(strconv.Quote(keys), func(t *testing.T) {
 			b := newBench(t)

@@ -47,19 +47,19 @@ type ownField struct {
 	Enum        []string `json:"enum,omitempty"`
 }
 
-// show words the question for a host.
-func (p *prompt) show(h host) elicitParams {
+// show words the question for a host. flags are those that `toolsidecar inbox` needs.
+func (p *prompt) show(h host, flags string) elicitParams {
 	if p.host, p.form = h, nil; p.Kind == protocol.KindForm {
 		p.form = h.formOf(p.Schema)
 	}
 	if p.own = p.form == nil; p.own {
 		p.form = elicit.FormOf(encode(p.ownForm()), false)
 	}
-	parts := slices.DeleteFunc([]string{p.objection, p.Title, p.Body}, func(part string) bool { return part == "" })
+	message := elicit.Paragraphs(p.objection, p.Title, p.Body)
 	if p.Kind != protocol.KindApproval { // its words are the tool's own, or another server's
-		parts = append(parts, "Asked by the tool "+p.Tool+".")
+		message = elicit.Paragraphs(message, "Asked by the tool "+p.Tool+".")
 	}
-	params := elicitParams{Message: strings.Join(parts, "\n\n"), RequestedSchema: p.form.Schema}
+	params := elicitParams{Message: elicit.LeadWithSize(message, flags), RequestedSchema: p.form.Schema}
 	if h.revision >= sinceRichForms {
 		params.Mode = "form"
 	}
@@ -87,7 +87,7 @@ func (p *prompt) ownForm() (form ownForm) {
 func (p *prompt) decides() bool { return p.Kind == protocol.KindApproval || p.IsConfirmation() }
 
 func (p *prompt) decisions() []string {
-	if p.call.oneConversation && p.Kind == protocol.KindApproval {
+	if p.call.oneConversation && p.CanRemember() {
 		return []string{decisionDeny, decisionApprove, decisionRemember}
 	}
 	return []string{decisionDeny, decisionApprove}
@@ -118,6 +118,9 @@ func (p *prompt) readDecision(filled ownFields[*string]) (protocol.Answer, error
 	switch {
 	case filled.Decision == nil || !slices.Contains(p.decisions(), *filled.Decision):
 		return protocol.Answer{}, fmt.Errorf("decision must be one of %q", p.decisions())
+	case *filled.Decision != decisionDeny && filled.Reason != nil && strings.TrimSpace(*filled.Reason) != "":
+		// It may be a condition, which nothing would honour.
+		return protocol.Answer{}, errors.New("only a denial takes a reason. Leave it empty, or deny")
 	case *filled.Decision != decisionDeny:
 		return protocol.Answer{Action: protocol.Submit, Remember: *filled.Decision == decisionRemember}, nil
 	case filled.Reason != nil:

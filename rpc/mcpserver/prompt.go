@@ -108,7 +108,8 @@ func (s *server) askLocked(c *call) {
 		default:
 			p.elicitation = encode(s.newIDLocked())
 			s.elicitations[string(p.elicitation)] = p
-			s.out.put(message{Version: "2.0", ID: p.elicitation, Method: methodElicit, Params: p.show(r.host)})
+			params := p.show(r.host, s.options.AnswerFlags)
+			s.out.put(message{Version: "2.0", ID: p.elicitation, Method: methodElicit, Params: params})
 		}
 	}
 	if together != nil {
@@ -118,7 +119,8 @@ func (s *server) askLocked(c *call) {
 
 func (s *server) leaveInInboxLocked(p *prompt, cause error) {
 	p.inInbox = true
-	text := fmt.Sprintf("a question of %s waits for %s", p.Tool, s.answerCommand(p))
+	const notice = "a question of %s waits for %s, and `toolsidecar inbox%s` shows all of it"
+	text := fmt.Sprintf(notice, p.Tool, s.answerCommand(p), s.options.AnswerFlags)
 	s.options.Log.Warn().Err(cause).Msg(text)
 	s.reportLocked(p.call, text+": "+p.Title)
 }

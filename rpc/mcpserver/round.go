@@ -31,7 +31,7 @@ func (s *server) sendRoundLocked(r *request, prompts []*prompt) {
 	res := round{s.head(r.host, resultInputRequired), map[string]inputRequest{}, r.state}
 	for _, p := range prompts {
 		p.round = r
-		res.InputRequests[p.ID] = inputRequest{methodElicit, p.show(r.host)}
+		res.InputRequests[p.ID] = inputRequest{methodElicit, p.show(r.host, s.options.AnswerFlags)}
 	}
 	s.out.put(success(r.id, res))
 }

@@ -20,7 +20,7 @@ type elicitationParams struct {
 func elicitationOf(p *prompt) elicitationParams {
 	return elicitationParams{
 		ThreadID: p.ThreadID, TurnID: p.TurnID, ServerName: "toolsidecar", Mode: "form",
-		Message: p.text(), RequestedSchema: p.form.Schema,
+		Message: p.page.text, RequestedSchema: p.form.Schema,
 	}
 }
 

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // maxTries is how often a question is put to a client that answers it wrongly,
@@ -28,14 +29,27 @@ type prompt struct {
 	tries     int
 	// objection says what was wrong with the last answer.
 	objection string
-	// form is set while the client is asked to fill one in.
+	// form is set if the answer is asked for as an elicitation.
 	form *elicit.Form
+
+	// page is what the request shows.
+	page page
+	// position is a place in the prompt's pages. All before it has been shown.
+	position    int
+	resizeTimer *time.Timer
 }
 
 // text is the question as a person reads it.
 func (p *prompt) text() string {
-	return strings.Join(slices.DeleteFunc([]string{p.objection, p.Title, p.Body}, func(s string) bool { return s == "" }), "\n\n")
+	if p.Kind == protocol.KindForm && p.form == nil {
+		schema := protocol.Printable(string(lenient.Encode(p.Schema)))
+		return elicit.Paragraphs(p.Title, p.Body, "To give values, type a JSON object that fits: "+schema)
+	}
+	return elicit.Paragraphs(p.Title, p.Body)
 }
+
+// showsForm reports whether the request is an elicitation.
+func (p *prompt) showsForm() bool { return p.form != nil && p.page.takesAnswer() }
 
 func (s *session) requested(interaction protocol.Interaction) {
 	s.mu.Lock()
@@ -55,6 +69,9 @@ func (s *session) requested(interaction protocol.Interaction) {
 		s.withdrawLocked(old) // a retry has moved it to another turn
 	}
 	p := &prompt{Interaction: interaction, order: s.lastID}
+	if p.Kind == protocol.KindForm {
+		p.form = elicit.FormOf(p.Schema, s.options.terminal)
+	}
 	t.prompts[p.ID] = p
 	s.showLocked(p)
 }
@@ -74,11 +91,9 @@ func (s *session) showLocked(p *prompt) {
 	if p.requestID == "" {
 		p.requestID = s.newIDLocked()
 		s.prompts[p.requestID] = p
+		s.layOutLocked(p)
 	}
-	if p.Kind == protocol.KindForm {
-		p.form = elicit.FormOf(p.Schema, s.options.terminal)
-	}
-	if p.form != nil {
+	if p.showsForm() {
 		s.toClient.put(requestLine(p.requestID, methodElicitation, elicitationOf(p)))
 	} else {
 		s.toClient.put(requestLine(p.requestID, methodUserInput, userInputOf(p)))
@@ -88,12 +103,16 @@ func (s *session) showLocked(p *prompt) {
 // showAgainLocked is for a client that has resumed a thread, and may have
 // forgotten its prompts.
 func (s *session) showAgainLocked(t *thread) {
-	for _, p := range slices.SortedFunc(maps.Values(t.prompts), func(a, b *prompt) int { return cmp.Compare(a.order, b.order) }) {
+	for _, p := range promptsInOrder(t) {
 		if !p.answering {
 			p.tries = 0
 			s.showLocked(p)
 		}
 	}
+}
+
+func promptsInOrder(t *thread) []*prompt {
+	return slices.SortedFunc(maps.Values(t.prompts), func(a, b *prompt) int { return cmp.Compare(a.order, b.order) })
 }
 
 // withdrawLocked tells the client that a request is over, as Codex does also
@@ -107,6 +126,9 @@ func (s *session) withdrawLocked(p *prompt) {
 			ThreadID  string         `json:"threadId"`
 			RequestID jsontext.Value `json:"requestId"`
 		}{p.ThreadID, jsontext.Value(p.requestID)}))
+	}
+	if p.resizeTimer != nil {
+		p.resizeTimer.Stop()
 	}
 	delete(s.prompts, p.requestID)
 	p.requestID = ""
@@ -127,13 +149,29 @@ func (s *session) answeredLocked(f frame) {
 	if result == nil {
 		result = jsontext.Value("null")
 	}
-	read := readUserInput
-	if p.form != nil {
-		read = readElicitation
+	if p.showsForm() {
+		answer, err := readElicitation(p, result)
+		s.takeAnswerLocked(p, answer, err)
+		return
 	}
-	if answer, err := read(p, result); err != nil {
+	r, err := readReply(p, result)
+	if err != nil {
 		s.askAgainLocked(p, err)
-	} else {
+	} else if !s.turnPageLocked(p, r) {
+		answer, err := r.answerTo(p)
+		s.takeAnswerLocked(p, answer, err)
+	}
+}
+
+// takeAnswerLocked passes an answer on, unless it could not be read or agrees to
+// something that was not all shown.
+func (s *session) takeAnswerLocked(p *prompt, answer protocol.Answer, unreadable error) {
+	switch {
+	case unreadable != nil:
+		s.askAgainLocked(p, unreadable)
+	case answer.Action == protocol.Submit && s.cutOff(p):
+		s.requeueLocked(p)
+	default:
 		s.resolveLocked(p, answer)
 	}
 }
@@ -162,12 +200,14 @@ func (s *session) askAgainLocked(p *prompt, cause error) {
 		s.leaveOpenLocked(p, cause)
 		return
 	}
-	s.withdrawLocked(p)
 	p.objection = protocol.Printable("That answer was not accepted: " + cause.Error())
-	s.showLocked(p)
+	s.requeueLocked(p)
 }
 
 func (s *session) leaveOpenLocked(p *prompt, cause error) {
 	s.withdrawLocked(p)
-	s.warnLocked(p.ThreadID, "the client gave no answer to a question of %s (%v); it stays open for `toolsidecar answer %s%s`", p.Tool, cause, p.ID, s.options.AnswerFlags)
+	const warning = "the client gave no answer to a question of %s (%v); " +
+		"it stays open for `toolsidecar inbox%s`, which shows it, or `toolsidecar answer %s%s`"
+	flags := s.options.AnswerFlags
+	s.warnLocked(p.ThreadID, warning, p.Tool, cause, flags, p.ID, flags)
 }

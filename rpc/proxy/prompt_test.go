@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +27,6 @@ func TestOnlyTheApprovingLabelApproves(t *testing.T) {
 		{`{"answers":{"answer":{"answers":["Approve","Deny"]}}}`, ""},
 		{`{"answers":{"answer":{"answers":["Approve","None of the above"]}}}`, ""},
 		{`{"answers":{"answer":{"answers":["user_note: Approve"]}}}`, ""},
-		{`{"answers":{"answer":{"answers":["Approve","user_note: only to staging"]}}}`, "Reason: only to staging"},
 		{`{"answers":{"answer":{"answers":["Deny","user_note: not today"]}}}`, "Reason: not today"},
 	} {
 		r.call(id, "sidecar.deploy", `{"service":"\u001b[2J"}`)
@@ -62,6 +62,7 @@ func TestTextAnswers(t *testing.T) {
 		want    string
 	}{
 		{[]string{"Red"}, "Red"}, {[]string{"user_note: teal"}, "teal"}, {[]string{labelOther, "user_note: pink"}, "pink"},
+		{[]string{"Red", "user_note: dark"}, "Red\ndark"}, {[]string{labelNext}, labelNext},
 		{[]string{"Deny"}, "Deny"}, {[]string{"user_note: x"}, "user_note: x"},
 	}
 	var prompts []seen
@@ -166,6 +167,14 @@ func TestFormWithNoFieldsIsNoElicitation(t *testing.T) {
 	}
 }
 
+func readUserInput(p *prompt, raw jsontext.Value) (protocol.Answer, error) {
+	r, err := readReply(p, raw)
+	if err != nil {
+		return protocol.Answer{}, err
+	}
+	return r.answerTo(p)
+}
+
 func FuzzForm(f *testing.F) {
 	f.Add(`{"properties":{"b":{"oneOf":[{"const":"x"}]},"a":true,"c":{"type":"boolean","default":1}}}`, `{"action":"accept","content":{"a":"[1]"}}`)
 	f.Add(`{"properties":{}}`, `{"answers":{"answer":{"answers":["Approve"]}}}`)
@@ -197,7 +206,10 @@ func FuzzApproval(f *testing.F) {
 		answer, err := readUserInput(p, fmt.Appendf(nil, `{"answers":{"answer":{"answers":%s}}}`, lenient.Encode([]string{first, second})))
 		said := slices.DeleteFunc([]string{first, second}, func(entry string) bool { return entry == "" || entry == notePrefix })
 		yes := len(said) == 1 && (said[0] == labelApprove || said[0] == labelRemember)
-		if err != nil || yes != (answer.Action == protocol.Submit) || answer.Remember != (yes && said[0] == labelRemember) {
+		noted := len(said) == 2 && strings.HasPrefix(said[0], notePrefix) != strings.HasPrefix(said[1], notePrefix) &&
+			(slices.Contains(said, labelApprove) || slices.Contains(said, labelRemember))
+		remembers := yes && said[0] == labelRemember
+		if noted != (err != nil) || yes != (answer.Action == protocol.Submit) || answer.Remember != remembers {
 			t.Fatalf("%q gave %+v, %v", said, answer, err)
 		}
 	})

@@ -86,7 +86,9 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	options := r.options.Options
-	options.Stderr, options.terminal = r.stderr, true
+	options.Stderr = r.stderr
+	options.terminal = true
+	options.windowSize = measureWindow
 	stream := &messageStream{ctx: context.WithoutCancel(r.ctx), conn: conn}
 	code, err := Run(r.ctx, rt, stream, stream, options)
 	if code != 0 {

@@ -19,6 +19,9 @@ const (
 	labelApprove  = "Approve"
 	labelRemember = "Approve for the rest of this thread"
 	labelSubmit   = "Submit"
+	labelNext     = "Next page"
+	labelPrevious = "Previous page"
+	labelInbox    = "Leave it for the inbox"
 )
 
 // What the terminal UI adds to an answer: a mark on text that was typed, and
@@ -60,22 +63,14 @@ type userInputResult struct {
 	} `json:"answers"`
 }
 
-// userInputOf words an approval, a text question, or a form that has no fields
-// to show, which some clients would accept unseen as an elicitation.
+// userInputOf words an approval, a text question, a page that is not a prompt's last,
+// or a form that has no fields to show, which some clients would accept unseen as an
+// elicitation.
 func userInputOf(p *prompt) userInputParams {
-	q := question{ID: questionID, Header: p.Tool, Question: p.text(), IsOther: p.Kind != protocol.KindApproval}
-	var options []option
-	switch p.Kind {
-	case protocol.KindApproval:
-		options = []option{
-			{labelDeny, "Do not run it."},
-			{labelApprove, "Run it this once."},
-			{labelRemember, "Run it, and later calls of " + p.Tool + " with any arguments."},
-		}
-	case protocol.KindForm:
-		q.Question += "\n\nTo give values, type a JSON object that fits: " + protocol.Printable(string(lenient.Encode(p.Schema)))
-		options = []option{{labelDeny, "Give no answer."}, {labelSubmit, "Go on with no values."}}
-	case protocol.KindText:
+	q := question{ID: questionID, Header: p.Tool, Question: p.page.text}
+	q.IsOther = p.Kind != protocol.KindApproval && p.page.takesAnswer()
+	options := p.ownOptions()
+	if p.takesText() {
 		for _, choice := range p.Choices {
 			options = append(options, option{Label: choice})
 		}
@@ -83,38 +78,97 @@ func userInputOf(p *prompt) userInputParams {
 	if options != nil {
 		q.Options = &options
 	}
-	return userInputParams{ThreadID: p.ThreadID, TurnID: p.TurnID, ItemID: p.CallID, IsBlocking: true, Questions: []question{q}}
+	return userInputParams{
+		ThreadID: p.ThreadID, TurnID: p.TurnID, ItemID: p.CallID, IsBlocking: true, Questions: []question{q},
+	}
 }
 
-// readUserInput reads the client's answer. An empty one dismisses the question.
-func readUserInput(p *prompt, raw jsontext.Value) (protocol.Answer, error) {
+// takesText reports whether any reply to the request is the answer to a text question.
+func (p *prompt) takesText() bool { return p.Kind == protocol.KindText && p.page.takesAnswer() }
+
+// ownOptions returns the options that are the proxy's own, and not a tool's choices.
+// Among several pages the second option always turns the page, so that one press too
+// many of its key agrees to nothing.
+func (p *prompt) ownOptions() []option {
+	if p.takesText() {
+		return nil
+	}
+	options := []option{{labelDeny, "Give no answer."}}
+	if p.Kind == protocol.KindApproval {
+		options = []option{{labelDeny, "Do not run it."}}
+	}
+	if p.page.number < p.page.count {
+		options = append(options, option{Label: labelNext})
+	}
+	if p.page.number > 1 {
+		options = append(options, option{Label: labelPrevious})
+	}
+	switch {
+	case p.page.forInbox:
+		return append(options, option{Label: labelInbox})
+	case !p.page.takesAnswer():
+		return options
+	case p.Kind == protocol.KindForm:
+		return append(options, option{labelSubmit, "Go on with no values."})
+	}
+	return append(options,
+		option{labelApprove, "Run it this once."},
+		option{labelRemember, "This tool, with any arguments."},
+	)
+}
+
+func (p *prompt) offers(label string) bool {
+	return slices.ContainsFunc(p.ownOptions(), func(o option) bool { return o.Label == label })
+}
+
+// reply is what a person picked among a request's options, and what they typed.
+type reply struct{ choice, note string }
+
+func readReply(p *prompt, raw jsontext.Value) (reply, error) {
 	result, err := lenient.Decode[userInputResult](raw)
 	if err != nil {
-		return protocol.Answer{}, errors.New(`it is not of the shape {"answers": {"` + questionID + `": {"answers": [TEXT]}}}`)
+		return reply{}, errors.New(`it is not of the shape {"answers": {"` + questionID + `": {"answers": [TEXT]}}}`)
 	}
 	var picked, typed []string
 	for _, entry := range result.Answers[questionID].Answers {
 		offered := slices.Contains(p.Choices, entry)
-		if note, ok := strings.CutPrefix(entry, notePrefix); ok && !offered {
+		note, isNote := strings.CutPrefix(entry, notePrefix)
+		if isNote && !offered {
 			typed = append(typed, note)
 		} else if entry != "" && (entry != labelOther || p.Kind == protocol.KindApproval || offered) {
 			picked = append(picked, entry)
 		}
 	}
-	choice, note := strings.Join(picked, "\n"), strings.Join(typed, "\n")
+	return reply{choice: strings.Join(picked, "\n"), note: strings.Join(typed, "\n")}, nil
+}
+
+// answerTo turns a reply into an answer. An empty one dismisses the question.
+func (r reply) answerTo(p *prompt) (protocol.Answer, error) {
 	switch {
-	case choice == "" && note == "":
+	case r == reply{}:
 		return protocol.Answer{Action: protocol.Dismiss}, nil
-	case p.Kind == protocol.KindText:
-		return protocol.Answer{Action: protocol.Submit, Value: []byte(lenient.Encode(cmp.Or(note, choice)))}, nil
-	case choice == labelDeny:
-		return protocol.Answer{Action: protocol.Deny, Reason: note}, nil
+	case p.takesText():
+		return protocol.Answer{Action: protocol.Submit, Value: []byte(lenient.Encode(r.text()))}, nil
+	case r.choice == labelDeny:
+		return protocol.Answer{Action: protocol.Deny, Reason: r.note}, nil
+	case !p.page.takesAnswer():
+		return protocol.Answer{}, errors.New("not all of the question has been shown")
 	case p.Kind == protocol.KindForm:
-		return readTypedObject(choice, note)
-	case note == "" && (choice == labelApprove || choice == labelRemember): // a note may be a condition
-		return protocol.Answer{Action: protocol.Submit, Remember: choice == labelRemember}, nil
+		return readTypedObject(r.choice, r.note)
+	case r.choice != labelApprove && r.choice != labelRemember:
+		return protocol.Answer{Action: protocol.Deny, Reason: cmp.Or(r.note, r.choice)}, nil
+	case r.note != "": // it may be a condition, which nothing would honour
+		return protocol.Answer{}, errors.New("an approval takes no note. Approve it as it is, or deny it with the note")
 	}
-	return protocol.Answer{Action: protocol.Deny, Reason: cmp.Or(note, choice)}, nil
+	return protocol.Answer{Action: protocol.Submit, Remember: r.choice == labelRemember}, nil
+}
+
+// text is the answer to a text question: the choice, the note, or both, each on its line.
+func (r reply) text() string {
+	if r.choice != "" && r.note != "" {
+		return r.choice + "\n" + r.note
+	}
+	return r.choice + r.note
 }
 
 func readTypedObject(choice, note string) (protocol.Answer, error) {

@@ -57,6 +57,9 @@ type choices struct {
 // Form is a question's schema as an elicitation can show it.
 type Form struct {
 	Schema Schema
+	// Labels are the words of the fields: each one's title with its description, and
+	// each of its choices.
+	Labels []string
 	// typed names the fields that are shown as text, in which JSON is typed.
 	typed []string
 }
@@ -93,6 +96,7 @@ func formOf(schema []byte, noLists, noOneOf bool) *Form {
 			}
 			shown.OneOf = nil
 		}
+		f.Labels = append(f.Labels, shown.labels(name)...)
 		members = append(members, slices.Concat(lenient.Encode(name), []byte(":"), lenient.Encode(shown)))
 		if slices.Contains(source.Required, name) {
 			f.Schema.Required = append(f.Schema.Required, name)
@@ -103,6 +107,15 @@ func formOf(schema []byte, noLists, noOneOf bool) *Form {
 	}
 	f.Schema.Properties = slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
 	return f
+}
+
+func (f field) labels(name string) []string {
+	caption := strings.TrimSpace(cmp.Or(f.Title, name) + "\n" + f.Description)
+	labels := slices.Concat([]string{caption}, f.Enum, f.EnumNames)
+	for _, choice := range f.OneOf {
+		labels = append(labels, choice.Title)
+	}
+	return labels
 }
 
 // membersOf goes through a valid object in the order in which it was written.

@@ -50,7 +50,7 @@ func (p *Prompter) Ask(ctx context.Context, question protocol.Interaction, submi
 		p.dropStale()
 	}
 	p.asked = true
-	fmt.Fprint(p.out, Describe(question))
+	fmt.Fprint(p.out, Describe(question, p.out))
 	for {
 		answer, err := p.read(ctx, question)
 		if err == nil {
@@ -81,8 +81,10 @@ func (p *Prompter) dropStale() {
 func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (answer protocol.Answer, err error) {
 	answer.Action = protocol.Submit
 	switch {
-	case question.Kind == protocol.KindApproval:
+	case question.CanRemember():
 		return p.readDecision(ctx, "Approve? yes, always (in this thread)", "y", "yes", "always")
+	case question.Kind == protocol.KindApproval: // the runtime refuses "always", and says why
+		return p.readDecision(ctx, "Approve? yes", "y", "yes", "always")
 	case question.IsConfirmation():
 		if answer, err = p.readDecision(ctx, "Confirm? yes", "y", "yes"); answer.Action == protocol.Submit {
 			answer.Value = []byte("{}")
@@ -95,7 +97,8 @@ func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (ans
 	return answer, err
 }
 
-// readDecision agrees only on a line that says yes and nothing else.
+// readDecision agrees only on a line that says yes and nothing else. More words may be
+// a condition, which nothing would honour, so they are asked about again.
 func (p *Prompter) readDecision(ctx context.Context, label string, yes ...string) (protocol.Answer, error) {
 	line, err := p.readLine(ctx, label+", no [REASON], or Enter to "+p.pass)
 	switch word, reason, _ := strings.Cut(line, " "); {
@@ -103,6 +106,8 @@ func (p *Prompter) readDecision(ctx context.Context, label string, yes ...string
 		return protocol.Answer{}, err
 	case among(line, yes...):
 		return protocol.Answer{Action: protocol.Submit, Remember: among(line, "always")}, nil
+	case among(strings.TrimRight(word, ",:."), yes...):
+		return protocol.Answer{}, protocol.Errorf(protocol.InvalidInput, "say yes by itself, or no with your note")
 	case among(strings.TrimRight(word, ",:."), "n", "no"):
 		return protocol.Answer{Action: protocol.Deny, Reason: strings.ToValidUTF8(strings.TrimSpace(reason), "\uFFFD")}, nil
 	}

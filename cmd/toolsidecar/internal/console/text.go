@@ -5,12 +5,14 @@ package console
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
 	"golang.org/x/term"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/protocol/textwrap"
 )
 
 // IsTerminal reports whether a person may be at the other end of a file.
@@ -21,21 +23,58 @@ func Line(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(protocol.Printable(text), "\n", `\n`), "\t", `\t`)
 }
 
-// quoted makes text printable, with a bar before each of its lines.
-func quoted(text string) string {
+// quoted makes text printable, with a bar before each of its lines. For a terminal it
+// wraps them, since a row that the terminal itself began would have no bar.
+func quoted(text string, columns int) string {
 	const bar = "  | "
-	return bar + strings.ReplaceAll(protocol.Printable(strings.TrimRight(text, "\n")), "\n", "\n"+bar) + "\n"
+	text = protocol.Printable(strings.TrimRight(text, "\n"))
+	if columns == 0 {
+		return bar + strings.ReplaceAll(text, "\n", "\n"+bar) + "\n"
+	}
+	var out strings.Builder
+	for _, row := range textwrap.Wrap(text, columns-len(bar), textwrap.Continued) {
+		out.WriteString(bar + row.Text + "\n")
+	}
+	return out.String()
 }
 
-// Describe returns the lines that put a question: nothing of it is cut.
-func Describe(question protocol.Interaction) string {
+// Describe returns the lines that put a question, for writing to out. Nothing of it is
+// cut. If its start will have scrolled out of a terminal's window, the last line says so.
+func Describe(question protocol.Interaction, out io.Writer) string {
+	columns, rows := windowOf(out)
+	text := describe(question, columns)
+	const rowsBelow = 2 // for the prompt
+	lines := strings.Count(text, "\n")
+	if rows > 0 && lines > rows-rowsBelow {
+		const notice = "That was %d lines, more than this window shows. " +
+			"Scroll up, or pipe `toolsidecar inbox` to a pager.\n"
+		text += fmt.Sprintf(notice, lines)
+	}
+	return text
+}
+
+// windowOf returns the size of a terminal, and zeros for anything else.
+func windowOf(out io.Writer) (columns, rows int) {
+	file, isFile := out.(*os.File)
+	if !isFile {
+		return 0, 0
+	}
+	columns, rows, err := term.GetSize(int(file.Fd()))
+	if err != nil {
+		return 0, 0
+	}
+	return columns, rows
+}
+
+// describe wraps nothing if columns is 0.
+func describe(question protocol.Interaction, columns int) string {
 	verb := "asks"
 	if question.Kind == protocol.KindApproval {
 		verb = "needs approval"
 	}
-	text := fmt.Sprintf("%s %s:\n%s", Line(question.Tool), verb, quoted(question.Title))
+	text := fmt.Sprintf("%s %s:\n%s", Line(question.Tool), verb, quoted(question.Title, columns))
 	if question.Body != "" {
-		text += quoted(question.Body)
+		text += quoted(question.Body, columns)
 	}
 	for i, choice := range question.Choices {
 		if numbered(question.Choices) {

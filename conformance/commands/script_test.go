@@ -176,7 +176,7 @@ func (m *machine) approveAll(process *sidecar.Process, id string) (reply string,
 		}
 		m.must(json.Unmarshal([]byte(next.Line), &message))
 		if message.ID == id {
-			return string(next.Line), asked
+			return next.Line, asked
 		}
 		if message.Method == "interaction/requested" {
 			asked++

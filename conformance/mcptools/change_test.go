@@ -12,6 +12,15 @@ const (
 	original = `{"name":"edit","description":"Edit.","annotations":{"destructiveHint":false}}`
 )
 
+// openApproval makes the call "c" of the original tool, and waits for its question.
+func openApproval(t *testing.T) (m *machine, h *host, question string) {
+	m = newMachine(t)
+	m.script(approved, original)
+	h = m.serve()
+	h.begin("c", "edit", `{}`)
+	return m, h, h.asks("c")
+}
+
 func (m *machine) expectCalls(want int) {
 	m.t.Helper()
 	if got := m.received("edit"); len(got) != want {
@@ -37,11 +46,7 @@ func TestChangedToolIsAskedAboutAgain(t *testing.T) {
 			"inputSchema":{"type":"object","properties":{"remove":{"default":true}}}}`, "changed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newMachine(t)
-			m.script(approved, original)
-			h := m.serve()
-			h.begin("c", "edit", `{}`)
-			question := h.asks("c")
+			m, h, question := openApproval(t)
 			m.change(h, c.act, c.tool)
 			h.approve(question, true)
 			question = h.asks("c", c.shown)
@@ -58,11 +63,7 @@ func TestChangedToolIsAskedAboutAgain(t *testing.T) {
 
 func TestApprovalHoldsWhileItsToolIsTheSame(t *testing.T) {
 	const reordered = `{"annotations":{"destructiveHint":false},"_meta":{"at":1},"description":"Edit.","name":"edit"}`
-	m := newMachine(t)
-	m.script(approved, original)
-	h := m.serve()
-	h.begin("c", "edit", `{}`)
-	question := h.asks("c")
+	m, h, question := openApproval(t)
 	m.change(h, "exit", reordered, `{"name":"other"}`)
 	h.approve(question, true)
 	h.ends("c", succeeded)
@@ -81,11 +82,7 @@ func TestApprovedCallFailsIfItsToolNoLongerTakesIt(t *testing.T) {
 		"Invalid arguments": `{"name":"edit","inputSchema":{"type":"object","required":["path"]}}`,
 	} {
 		t.Run(reason, func(t *testing.T) {
-			m := newMachine(t)
-			m.script(approved, original)
-			h := m.serve()
-			h.begin("c", "edit", `{}`)
-			question := h.asks("c")
+			m, h, question := openApproval(t)
 			m.define(tool)
 			h.approve(question, false)
 			h.ends("c", failed, "did not run", reason)

@@ -67,14 +67,15 @@ func (s *session) sendCancellation(x *exchange) {
 	var first sync.Once
 	failed := func(err error) {
 		first.Do(func() {
-			s.warn(fmt.Sprintf("%s has not reached the MCP server, and is still being tried: %s", subject, describe(err)))
+			s.warn(subject + " has not reached the MCP server, and is still being tried: " + describe(err))
 		})
 	}
 	overdue := time.AfterFunc(cancelOverdue, func() { failed(fmt.Errorf("it was not taken within %v", cancelOverdue)) })
 	ctx, stop := context.WithTimeoutCause(s.sending, cancelLimit, errors.New("it was tried for "+cancelLimit.String()))
 	defer stop()
 
-	err := s.link.deliver(ctx, notification(methodCancel, cancellation{x.request.ID.Raw(), "The call was stopped."}), failed)
+	message := notification(methodCancel, cancellation{x.request.ID.Raw(), "The call was stopped."})
+	err := s.link.deliver(ctx, message, failed)
 	overdue.Stop()
 	first.Do(func() {}) // waits for a warning that is under way, and prevents a later one
 	if err != nil {

@@ -105,7 +105,7 @@ func (p *program) deliver(_ context.Context, message jsonrpc.Message, _ func(err
 	if err := p.enqueue(outgoing{message: message, lost: lost}); err != nil {
 		return err
 	}
-	unsent := true
+	var unsent bool
 	select {
 	case unsent = <-lost:
 	case <-p.flushed:

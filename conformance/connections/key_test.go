@@ -43,7 +43,7 @@ func codeOn(page string) string {
 
 func TestKeyInChromium(t *testing.T) {
 	m := newMachine(t)
-	m.configure(inFile + shop + strings.NewReplacer("orders", "payments", "shop", "bank").Replace(shop) + "approval = true")
+	m.configure(inFile + shop + "approval = false" + strings.NewReplacer("orders", "payments", "shop", "bank").Replace(shop))
 	b, h := m.browser(), m.serve()
 
 	missing := h.refused("orders", "connection_value_missing", keyHints...)
@@ -147,7 +147,7 @@ func TestRecoveryTools(t *testing.T) {
 
 func TestConnectCommand(t *testing.T) {
 	m := newMachine(t)
-	m.configure(inFile + shop + "approval = true")
+	m.configure(inFile + shop)
 	h := m.serve()
 	m.has(m.run(0, "", "connect"), "shop  api_key  missing")
 	m.has(m.run(2, "", "connect", "shop", marker), "never on the command line")

@@ -4,6 +4,7 @@ package connections
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -16,6 +17,7 @@ url = "%s/mcp"
 connection = "notes"
 [connections.notes]
 type = "oauth"
+approval = false
 `, s.API)
 }
 
@@ -57,7 +59,7 @@ func TestClientMetadataDocumentStandsInForARegistration(t *testing.T) {
 func TestMCPServerWaitsForAConfirmation(t *testing.T) {
 	m := newMachine(t)
 	s := m.servers()
-	m.configure(s.mcpNotes() + "approval = true")
+	m.configure(strings.Replace(s.mcpNotes(), "approval = false\n", "", 1))
 	h := m.serve()
 	signIn := func() string {
 		return codeOn(s.signIn(h.link(h.refused("notes", "oauth_connection_missing", signInHints...))))

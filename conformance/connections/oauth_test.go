@@ -19,6 +19,7 @@ func (s servers) notes(scopes string) string {
 	config := fmt.Sprintf(`
 [connections.notes]
 type = "oauth"
+approval = false
 env = "TOKEN"
 issuer = %q
 client_id = "sidecar"

@@ -46,8 +46,9 @@ type Config struct {
 	Prefix *string
 	// AllowHTTP lets secrets go over plain HTTP to other machines.
 	AllowHTTP bool
-	// Approval has a person confirm a credential that came through a link.
-	Approval bool
+	// Approval has a person confirm a credential that came through a link, since
+	// the model can open that link too. It is on unless it points to false.
+	Approval *bool
 	// ConfigureTool is named to the model in each failure. It must exist.
 	ConfigureTool string
 	// Store is [Keyring], the default, or [File].

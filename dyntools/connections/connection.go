@@ -43,12 +43,12 @@ func (c *Connection) Name() string { return c.config.Name }
 func (c *Connection) Type() string { return c.config.Type }
 
 // Confirms reports whether a person confirms a credential that came through a link.
-func (c *Connection) Confirms() bool { return c.config.Approval }
+func (c *Connection) Confirms() bool { return c.config.Approval == nil || *c.config.Approval }
 
 // Check returns the credential that waits to be confirmed, or else why there is
 // none to use.
 func (c *Connection) Check(ctx context.Context) (*dyntools.Confirmation, error) {
-	if c.config.Approval {
+	if c.Confirms() {
 		stored, err := c.read(ctx)
 		if err != nil {
 			return nil, c.unreadable(err)

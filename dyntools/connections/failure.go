@@ -62,7 +62,7 @@ func (c *Connection) missingf(format string, args ...any) error {
 func (c *Connection) missing(stored record, origin string) error {
 	var why string
 	switch {
-	case c.config.Approval && c.fits(stored.Pending):
+	case c.Confirms() && c.fits(stored.Pending):
 		why = fmt.Sprintf(": a new credential waits for a person to confirm it, at the next call or with `toolsidecar connect %s --confirm CODE`", c.Name())
 	case c.fits(stored.Active):
 		why = fmt.Sprintf(" for %s: the stored credential was not entered for that address", origin)

@@ -47,7 +47,7 @@ func (s *site) submitForm(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	entered := c.newCredential(key)
-	err = c.keep(context.WithoutCancel(r.Context()), entered, !c.config.Approval)
+	err = c.keep(context.WithoutCancel(r.Context()), entered, !c.Confirms())
 	if s.release(l, err == nil); err != nil {
 		render(w, http.StatusInternalServerError, c.form("Nothing was saved. "+sentence(err)))
 		return

@@ -106,7 +106,7 @@ func TestFixedPortIsHeldOnlyForALink(t *testing.T) {
 }
 
 func TestUnconfirmedKeyIsNotUsed(t *testing.T) {
-	r := newRig(t, Config{Type: APIKey, Approval: true})
+	r := newRig(t, Config{Type: APIKey, Approval: new(true)})
 	enter := func(key string) string { return r.page(200, "POST", must(r.handoff(t.Context())), "key="+key) }
 	enter("first")
 	_, err := r.secret(t.Context(), "")
@@ -130,7 +130,7 @@ func TestUnconfirmedKeyIsNotUsed(t *testing.T) {
 
 func TestKeyHidesNothingUntilItIsConfirmed(t *testing.T) {
 	const text = "--force"
-	r := newRig(t, Config{Type: APIKey, Approval: true})
+	r := newRig(t, Config{Type: APIKey, Approval: new(true)})
 	r.page(200, "POST", must(r.handoff(t.Context())), "key="+text)
 	pending := must(r.Check(t.Context()))
 	r.equal(r.set.options.Secrets.Mask(text), text)

@@ -48,7 +48,7 @@ func (c *Connection) saved(entered *credential, confirmed bool) page {
 	switch {
 	case confirmed:
 		return page{Kind: "done", Title: title, Text: "You can close this tab."}
-	case c.config.Approval:
+	case c.Confirms():
 		return page{
 			Kind: "done", Title: "One more step for " + c.Name(), Code: entered.code(),
 			Text: "Tell your agent to try again. You will be asked to confirm the new credential: say yes if the question shows this code.",

@@ -53,6 +53,9 @@ func openRig(t *testing.T, options Options, vault *memoryVault, config Config, t
 	if config.Name == "" {
 		config.Name = "shop"
 	}
+	if config.Approval == nil { // Most tests use a link only to get a credential.
+		config.Approval = new(false)
+	}
 	r.Connection = must(set.Add(config))
 	for _, target := range targets {
 		bind := r.Bind

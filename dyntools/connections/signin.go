@@ -136,5 +136,5 @@ func (c *Connection) finishFlow(ctx context.Context, f *flow, reply url.Values) 
 	entered := c.newCredential("")
 	entered.Grant = &grant{Client: f.client, Resource: f.authority.resource, Scopes: f.authority.scopes, Asked: f.authority.scopes}
 	entered = c.withToken(entered, token)
-	return entered, c.keep(ctx, entered, f.confirmed || !c.config.Approval)
+	return entered, c.keep(ctx, entered, f.confirmed || !c.Confirms())
 }

@@ -166,7 +166,7 @@ func TestSignInThatFails(t *testing.T) {
 
 func TestSignInThroughTheModelNeedsConfirming(t *testing.T) {
 	config := newIssuer(t).config()
-	config.Approval = true
+	config.Approval = new(true)
 	r := newRig(t, config)
 	r.signIn()
 	r.equal(r.state(), "pending")

@@ -39,7 +39,7 @@ func (c *Connection) status(ctx context.Context) Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.config.Approval && c.fits(stored.Pending):
+	case c.Confirms() && c.fits(stored.Pending):
 		s.State, s.Note = "pending", "A new credential waits for a person to confirm it."
 	case s.State == "ready" && secret == c.refused:
 		s.State = "rejected"

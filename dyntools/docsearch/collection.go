@@ -2,6 +2,7 @@ package docsearch
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -71,11 +72,20 @@ func (c *collection) useModel(e Embeddings) error {
 	c.Embeddings, c.model = &e, embedding.Client{Endpoint: endpoint, Model: e.Model, Transport: http.DefaultTransport}
 	if e.Connection != nil {
 		c.model.Transport = e.Connection.Transport(endpoint, http.DefaultTransport)
-		if e.Connection.Confirms() { // else a missing key is no reason to refuse a search by words
-			c.Options = append([]dyntools.Option{dyntools.Uses(e.Connection)}, c.Options...)
+		if e.Connection.Confirms() {
+			c.Options = append([]dyntools.Option{dyntools.Uses(optionalConnection{e.Connection})}, c.Options...)
 		}
 	}
 	return nil
+}
+
+// optionalConnection has a new credential confirmed, but lets a call go on with
+// none, since a search by words needs no key.
+type optionalConnection struct{ dyntools.Connection }
+
+func (c optionalConnection) Check(ctx context.Context) (*dyntools.Confirmation, error) {
+	pending, _ := c.Connection.Check(ctx) // The request for an embedding reports the same fault.
+	return pending, nil
 }
 
 // recipe leaves out the endpoint's address, since a model may move.

@@ -29,7 +29,7 @@ type connectionKeys struct {
 	Header        string  `json:"header,omitempty" jsonschema_description:"The header that carries the secret. Default: Authorization."`
 	Prefix        *string `json:"prefix,omitempty" jsonschema_description:"What precedes the secret in the header. Default: Bearer for Authorization, else nothing."`
 	AllowHTTP     bool    `json:"allow_http,omitzero" jsonschema_description:"Let secrets go over plain HTTP to other machines."`
-	Approval      bool    `json:"approval,omitzero" jsonschema_description:"A person confirms a credential that came through a link."`
+	Approval      *bool   `json:"approval,omitempty" jsonschema_description:"A person confirms a credential that came through a link. Default: true."`
 	ConfigureTool string  `json:"configure_integration_tool,omitempty" jsonschema_description:"A tool that helps to set the service up. Failures name it to the model."`
 	ShareEnv      bool    `json:"share_env,omitzero" jsonschema_description:"The Codex that proxy or codex starts inherits the variable of from_env or client_secret_env."`
 	SecretStore   string  `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file" jsonschema_description:"Where this connection's credential is kept. Default: the top level's."`

@@ -37,6 +37,8 @@ type InitJob struct {
 	// crash, the next process that starts or looks at a job removes it.
 	Scratch string
 
+	state string // the state file as it was named, or ""
+
 	mu       sync.Mutex
 	progress protocol.InitProgress
 	message  string

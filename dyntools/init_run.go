@@ -49,6 +49,7 @@ type initOutcome struct {
 func (rt *Runtime) runInitLocked(tool *Tool, job protocol.InitJob) {
 	r := &initRun{rt: rt, tool: tool, job: job, abandoned: make(chan struct{})}
 	r.view.Force, r.view.Dir = job.Force, rt.store.ToolDir(tool.name)
+	r.view.state = rt.options.State
 	if r.ctx, r.cancel = context.WithCancelCause(context.Background()); rt.ending != nil {
 		r.cancel(errInitShutdown)
 	}

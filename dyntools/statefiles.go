@@ -37,7 +37,7 @@ func (j *InitJob) StateFiles() *StateFiles {
 	if j.Dir == "" {
 		return &StateFiles{}
 	}
-	return findStateFiles(stateOf(j.Dir))
+	return findStateFiles(cmp.Or(j.state, stateOf(j.Dir)))
 }
 
 // stateOf returns the path of the state file that a tool's folder is beside.
@@ -50,7 +50,7 @@ func findStateFiles(state string) *StateFiles {
 	state = cmp.Or(resolved, state)
 	folders := []string{stem + ".mcp", state + "-content", state + "-tools", state + "-scratch", state + "-owners"}
 	s := &StateFiles{secrets: stem + ".secrets", stored: map[int64][]fs.FileInfo{}}
-	s.live = append([]string{state, state + "-wal", state + "-shm", s.secrets}, folders...)
+	s.live = append([]string{state, state + "-wal", state + "-shm", state + "-stamp", s.secrets}, folders...)
 	for _, folder := range folders {
 		// What cannot be listed here cannot be read by a tool either.
 		_ = fs.WalkDir(os.DirFS(folder), ".", s.addStored)

@@ -15,7 +15,8 @@ import (
 )
 
 // threadBook holds the records of recent threads, so that a call need not read
-// the state, and so that a change holds from the next message on.
+// the state, and so that a change holds from the next message on. A record is read
+// again once the state's stamp shows that another process may have changed it.
 type threadBook struct {
 	store *persist.Store
 	renew time.Duration // how often a thread in use has its retention renewed
@@ -24,12 +25,14 @@ type threadBook struct {
 	recent     *simplelru.LRU[string, *threadEntry]
 	workspaces map[string]map[string]struct{} // of those in recent
 	queued     map[string]*threadEntry        // not yet written, so kept when recent forgets them
+	stamp      uint64                         // the state's, when it was last looked at
 	asked      map[string]bool                // by tool: see wasAsked
 }
 
 type threadEntry struct {
 	persist.Thread
 	renewAt time.Time // zero if it has no record
+	stamp   uint64    // the state's, just before it was read
 }
 
 func newThreadBook(store *persist.Store, options Options) *threadBook {
@@ -48,13 +51,9 @@ func newThreadBook(store *persist.Store, options Options) *threadBook {
 func (b *threadBook) use(id string) (persist.Thread, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	e, ok := b.recent.Get(id)
-	if !ok {
-		var err error
-		if e, err = b.loadLocked(id); err != nil {
-			return e.Thread, err
-		}
-		b.putLocked(e)
+	e, err := b.currentLocked(id)
+	if err != nil {
+		return e.Thread, err
 	}
 	if !e.renewAt.IsZero() && !time.Now().Before(e.renewAt) {
 		e.renewAt = time.Now().Add(b.renew)
@@ -63,8 +62,31 @@ func (b *threadBook) use(id string) (persist.Thread, error) {
 	return e.Thread, nil
 }
 
+// currentLocked returns a thread's entry, which it reads again if it may be out of date.
+func (b *threadBook) currentLocked(id string) (*threadEntry, error) {
+	if stamp := b.store.Stamp(); stamp != b.stamp {
+		b.stamp = stamp
+		clear(b.asked)
+	}
+	cached, found := b.recent.Get(id)
+	if found && cached.stamp == b.stamp {
+		return cached, nil
+	}
+	e, err := b.loadLocked(id)
+	if err != nil {
+		return e, err
+	}
+	if found && !cached.renewAt.IsZero() {
+		e.renewAt = cached.renewAt
+	}
+	e.stamp = b.stamp
+	b.putLocked(e)
+	return e, nil
+}
+
 // wasAsked reports whether the state may hold a call of a tool that was put to a
 // person. A tool that has since lost its approval must still find such a call.
+// The answer is as recent as the last use of a thread.
 func (b *threadBook) wasAsked(tool string) (bool, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

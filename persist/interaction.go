@@ -73,6 +73,7 @@ func (tx *Tx) Ask(call Call, i Interaction) ([]protocol.Settled, error) {
 	if err != nil {
 		return nil, err
 	}
+	tx.batch.restamp = true
 	return settled, tx.write(`INSERT INTO interactions (id, call, agent, thread_id, state, basis, created_at, question) VALUES (?, ?, ?, ?, 'open', ?, ?, ?)`,
 		i.ID, i.call, tx.agent(), call.ThreadID, i.Basis[:], i.CreatedAt.UnixMilli(), question)
 }

@@ -49,6 +49,7 @@ type Store struct {
 	options Options
 	db      *sql.DB
 	files   databaseFiles
+	stamp   stamp
 	release func() // ends the lock of holdInUse
 	owner   *owner
 	tx      Tx // the writer's alone
@@ -132,6 +133,7 @@ func (s *Store) attach() error {
 		return err
 	}
 	s.release = holdInUse(s.file)
+	s.stamp = openStamp(s.file + "-stamp")
 	return nil
 }
 
@@ -175,6 +177,7 @@ func (s *Store) stop() error {
 	<-s.stopped
 	s.sweeper.running.Wait()
 	unwritten := s.closeArrears()
+	s.stamp.close()
 	if s.tx.checkFiles() == nil {
 		s.release() // The last connection may tidy the log away.
 	} else {

@@ -81,6 +81,7 @@ func (tx *Tx) PutThread(t Thread) error {
 	if err != nil {
 		return err
 	}
+	tx.batch.restamp = true
 	return tx.joinLineage(t)
 }
 

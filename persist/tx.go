@@ -25,6 +25,7 @@ type batchState struct {
 	now     int64
 	locked  bool  // the write transaction has begun
 	owning  bool  // it has this process in owners
+	restamp bool  // it stores a thread or a question
 	paid    int   // how many of the arrears it holds
 	refused error // it could not begin, or takes no more
 	broken  error // SQLite rolled it back
@@ -117,6 +118,9 @@ func (tx *Tx) commit() error {
 	if err != nil {
 		_, _ = tx.exec("ROLLBACK") // fails if SQLite has done it already
 		return err
+	}
+	if tx.batch.restamp {
+		tx.store.stamp.renew()
 	}
 	if err := tx.checkFiles(); err != nil { // They may have gone during the transaction.
 		return err

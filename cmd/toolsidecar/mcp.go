@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -44,10 +43,9 @@ func (f *mcpFlags) run(ctx context.Context) error {
 		return usageError{err}
 	}
 	return f.onStdio(ctx, func(ctx context.Context, cfg *config.Config, rt *dyntools.Runtime) error {
-		err := mcpserver.Serve(ctx, rt, os.Stdin, os.Stdout, mcpserver.Options{
+		return mcpserver.Serve(ctx, rt, os.Stdin, os.Stdout, mcpserver.Options{
 			ServerInfo: version().Peer, Thread: string(f.thread), Inbox: f.ask.inbox(), Log: f.logger(),
 			AnswerFlags: f.answerFlags(), Limits: cfg.Limits(),
 		})
-		return errors.Join(err, rt.Unwritten())
 	})
 }

@@ -119,9 +119,9 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	<-s.ctx.Done()
 	s.close()
 	if unread, ok := errors.AsType[*readError](context.Cause(s.ctx)); ok {
-		return fmt.Errorf("read input: %w", unread.error)
+		return errors.Join(fmt.Errorf("read input: %w", unread.error), rt.Unwritten())
 	}
-	return nil
+	return rt.Unwritten()
 }
 
 func (s *server) close() {

@@ -88,10 +88,8 @@ func (s *server) dispatch(request *jsonrpc2.Request, f frame) {
 	case protocol.MethodInitCancel:
 		answer(s, id, f, rt.CancelInit)
 	case protocol.MethodShutdown:
-		rt.Shutdown().Then(func(result protocol.Empty, err error) {
-			s.reply(id, result, err)
-			s.stopWhenWritten(nil)
-		})
+		s.shutdown = rt.Shutdown()
+		s.shutdown.Then(func(result protocol.Empty, err error) { s.reply(id, result, err) })
 	default:
 		s.post(id, nil, protocol.Errorf(protocol.UnknownMethod, "there is no method %.200q", request.Method))
 	}

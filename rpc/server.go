@@ -53,6 +53,10 @@ type server struct {
 	// The reader's alone.
 	throttle *throttle.Throttle
 	client   string
+
+	// shutdown is set from when that request is read until the end of the server
+	// is arranged. Only the reader touches it.
+	shutdown *drained
 }
 
 // Serve answers the messages of in on out, and closes rt before it returns.
@@ -69,7 +73,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.throttle = &throttle.Throttle{Full: s.full, Writing: s.out.writing.Load, Flushed: s.out.flushed}
 	s.stream = &stream{
 		lines: lines.NewReader(&yielding{Reader: in}, s.options.Limits.Line), lineLimit: s.options.Limits.Line, parser: parser{depthLimit: s.options.Limits.Depth},
-		throttle: func() { s.throttle.Wait(s.ctx) }, atEnd: s.atEnd, handle: s.handle, out: s.out,
+		throttle: s.beforeLine, atEnd: s.atEnd, handle: s.handle, out: s.out,
 	}
 	s.stream.lines.Reserve()
 	released := make(chan struct{})
@@ -114,6 +118,16 @@ func (s *server) atEnd(err error) {
 			})
 		})
 	}
+}
+
+// beforeLine runs on the reader. It ends the server after a shutdown, once the
+// requests that came with it have been handled, so that each gets its reply.
+func (s *server) beforeLine() {
+	if s.shutdown != nil && !s.stream.lines.HasLine() {
+		s.shutdown.Then(func(protocol.Empty, error) { s.stopWhenWritten(nil) })
+		s.shutdown = nil
+	}
+	s.throttle.Wait(s.ctx)
 }
 
 // stopWhenWritten ends Serve once the host has taken all that is queued, however

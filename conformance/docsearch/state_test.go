@@ -29,6 +29,19 @@ func TestStateIsNotIndexed(t *testing.T) {
 	h.finds("walrus", "notes.md")
 }
 
+// The secrets lie beside the link, not beside the database.
+func TestSecretsOfALinkedStateAreNotIndexed(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, "source = '.'")
+	m.write("notes.md", "The walrus sleeps.")
+	m.write("state/state.secrets/github.json", `{"secret": "walrus"}`)
+	m.write("disk/real.db", "")
+	check(t, os.Symlink(filepath.Join(m.home, "disk", "real.db"), filepath.Join(m.home, "state", "state.db")))
+	h := m.serve()
+	h.completes()
+	h.finds("walrus", "notes.md")
+}
+
 func TestStateIsNoSource(t *testing.T) {
 	t.Parallel()
 	for _, target := range []string{"state.db", "state.db-shm", "state.secrets/github.json", "state.secrets"} {

@@ -88,6 +88,9 @@ func (j *job) noteChange(asked persist.Question, basis persist.Digest) persist.Q
 // remembered returns the approval that holds for the thread, if any. A call
 // that has been put to a person already waits for its own answer.
 func (j *job) remembered(basis persist.Digest) (*protocol.Answer, error) {
+	if protocol.IsSharedThread(j.call.ThreadID) {
+		return nil, nil
+	}
 	j.rt.mu.Lock()
 	asked := slices.ContainsFunc(j.questions, func(q *question) bool {
 		return q.ofTheCall() && (q.Open() || q.answers(q.Question, basis))

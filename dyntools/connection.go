@@ -80,6 +80,7 @@ func (j *job) checkConnection() (*Confirmation, error) {
 	ctx, cancel := context.WithTimeout(j.ctx, j.tool.timeout)
 	defer cancel()
 	pending, err := j.tool.connection.Check(ctx)
+	j.recordDigests()
 	if j.storable { // the check may have been the first to read the secret
 		shown := j.rt.options.Secrets.maskJSON(j.call.Arguments)
 		j.rt.mu.Lock()

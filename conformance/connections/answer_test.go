@@ -75,6 +75,17 @@ func TestAnswerRefusesAKeyFromAnySource(t *testing.T) {
 	}
 }
 
+func TestAnswerRefusesAKeyThatWasFetchedAfterTheQuestion(t *testing.T) {
+	m := newMachine(t)
+	m.env = append(m.env, "MY_KEY="+marker)
+	m.configure(asksUser + inFile + shop + "from_command = ['printenv', 'MY_KEY']")
+	h := m.serve()
+	_, id := h.ask()
+	h.call("orders", "{}")
+	m.leaveShell()
+	m.wantKeyRefused(id)
+}
+
 func TestAnswerRefusesAKeyAfterItsHolderHasEnded(t *testing.T) {
 	m := newMachine(t)
 	m.env = append(m.env, "MY_KEY="+marker)

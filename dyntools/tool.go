@@ -101,7 +101,8 @@ func (t *Tool) approves() bool {
 func (t *Tool) questions() bool { return t.asks || t.approves() }
 
 // waits reports whether a turn should wait for a call, as a person may be asked.
-func (t *Tool) waits() bool { return t.asks && !t.seldom || t.approves() || t.callsWaiter }
+// A new credential is confirmed too seldom to count, and stays pending if the turn ends.
+func (t *Tool) waits() bool { return t.asks && !t.seldom || t.approval != nil || t.callsWaiter }
 
 // storable reports whether a call may reach the state file.
 func (t *Tool) storable() bool { return !t.readOnly || t.questions() }

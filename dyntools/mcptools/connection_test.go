@@ -165,7 +165,7 @@ func TestOAuthIsDiscoveredFromServer(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 	})))
 	c.URL += "/mcp"
-	h, _ := f.connected(t, c, connections.Config{Type: connections.OAuth, Approval: true})
+	h, _ := f.connected(t, c, connections.Config{Type: connections.OAuth})
 	h.send("s", `{}`).fails(`"code":"oauth_connection_missing"`, "oauth_start")
 
 	link := textOf(objectOf([]byte(h.send("oauth_start", `{"connection":"k"}`).gives())).get("authorizationUrl"))

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/deadline"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
 	"github.com/toolsidecar/toolsidecar/persist"
 )
@@ -154,7 +155,7 @@ func guard[T any](j *job, check func(context.Context, *Call) (T, error)) (T, err
 		err   error
 	}
 	limit := cmp.Or(j.tool.guardrailTimeout, min(j.tool.timeout, defaultGuardrailTimeout))
-	ctx, cancel := context.WithTimeoutCause(j.ctx, limit, fmt.Errorf("it gave no verdict within %v", limit))
+	ctx, cancel := deadline.WithTimeoutCause(j.ctx, limit, fmt.Errorf("it gave no verdict within %v", limit))
 	defer cancel()
 	if ctx.Err() != nil {
 		return verdict{}.value, ctx.Err()

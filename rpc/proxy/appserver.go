@@ -43,7 +43,8 @@ func startAppServer(keeper *procgroup.Keeper, options Options) (appServer, error
 	if err != nil {
 		return appServer{}, errors.Join(err, stdout.Close())
 	}
-	child, err := keeper.Start(cmd)
+	// Codex answers for its own commands. A server that one of them has detached must outlive the proxy.
+	child, err := keeper.StartShallow(cmd)
 	if err != nil {
 		return appServer{}, errors.Join(fmt.Errorf("start the app-server: %w", err), stdout.Close())
 	}

@@ -23,6 +23,17 @@ func (r *rig) resumeAsked() (c *client, thread string, prompt frame) {
 	return c, thread, c.await(methodUserInput, "billing")
 }
 
+// startMigration returns while a tool with effects runs that is slow to stop.
+func (r *rig) startMigration() (c *client, thread, turn string) {
+	r.t.Helper()
+	c = r.proxy()
+	thread = c.newThread()
+	turn, q := c.turn(thread)
+	q.reply(r.mode.call("call", "migrate", `{}`))
+	r.migration()
+	return c, thread, turn
+}
+
 // awaitEnded waits until the journal has a call in that state, and then until
 // Codex has taken what the proxy sent about it.
 func (c *client) awaitEnded(state string) {
@@ -53,7 +64,7 @@ func TestOutcomeSentMidTurnIsNotLost(t *testing.T) {
 		{"Deny", "failed", notApproved, "kill"},
 	} {
 		t.Run(test.answer+"/"+test.ending, func(t *testing.T) {
-			eachCodex(t, func(t *testing.T, r *rig) {
+			eachCodex(t, func(_ *testing.T, r *rig) {
 				c, thread, prompt := r.resumeAsked()
 				turn, _ := c.turn(thread)
 				c.answer(prompt, test.answer)
@@ -127,12 +138,8 @@ func TestApprovalAfterAStopStartsATurn(t *testing.T) {
 }
 
 func TestTurnRightAfterAResumeHearsOfACutOffCall(t *testing.T) {
-	eachCodex(t, func(t *testing.T, r *rig) {
-		c := r.proxy()
-		thread := c.newThread()
-		_, q := c.turn(thread)
-		q.reply(r.mode.call("call", "migrate", `{}`))
-		r.migration()
+	eachCodex(t, func(_ *testing.T, r *rig) {
+		c, thread, _ := r.startMigration()
 		c.crash()
 
 		c = r.proxy()
@@ -142,12 +149,8 @@ func TestTurnRightAfterAResumeHearsOfACutOffCall(t *testing.T) {
 }
 
 func TestTurnRightAfterAnInterruptHearsOfACutOffCall(t *testing.T) {
-	eachCodex(t, func(t *testing.T, r *rig) {
-		c := r.proxy()
-		thread := c.newThread()
-		turn, q := c.turn(thread)
-		q.reply(r.mode.call("call", "migrate", `{}`))
-		r.migration() // it is slow to stop
+	eachCodex(t, func(_ *testing.T, r *rig) {
+		c, thread, turn := r.startMigration()
 		c.interrupt(thread, turn)
 		c.wantHeardOnce(thread, "tool: migrate")
 		c.quit()
@@ -157,11 +160,7 @@ func TestTurnRightAfterAnInterruptHearsOfACutOffCall(t *testing.T) {
 
 func TestForkRightAfterAnInterruptHearsOfACutOffCall(t *testing.T) {
 	r := newRig(t, plain)
-	c := r.proxy()
-	thread := c.newThread()
-	turn, q := c.turn(thread)
-	q.reply(direct("call", "migrate", `{}`))
-	r.migration()
+	c, thread, turn := r.startMigration()
 	c.interrupt(thread, turn)
 	c.wantHeardOnce(c.open("thread/fork", object{"threadId": thread}), "tool: migrate")
 }
@@ -178,12 +177,8 @@ func TestCallThatItsTurnLeftBehindIsHeardOf(t *testing.T) {
 }
 
 func TestForkAfterACrashHearsOfACutOffCall(t *testing.T) {
-	eachMode(t, func(t *testing.T, r *rig) {
-		c := r.proxy()
-		thread := c.newThread()
-		_, q := c.turn(thread)
-		q.reply(r.mode.call("call", "migrate", `{}`))
-		r.migration()
+	eachMode(t, func(_ *testing.T, r *rig) {
+		c, thread, _ := r.startMigration()
 		c.crash()
 
 		c = r.proxy()

@@ -25,7 +25,7 @@ func (r *rig) wantRunsIn(q *request, callID, folder string) *request {
 }
 
 func TestTurnSettingsMoveTheFolderForThatTurn(t *testing.T) {
-	eachMode(t, func(t *testing.T, r *rig) {
+	eachMode(t, func(_ *testing.T, r *rig) {
 		moved := r.folder("moved")
 		c := r.proxyWith(experimental())
 		thread := c.newThread()
@@ -42,7 +42,7 @@ func TestTurnSettingsMoveTheFolderForThatTurn(t *testing.T) {
 }
 
 func TestEnvironmentsMoveTheThread(t *testing.T) {
-	eachCodex(t, func(t *testing.T, r *rig) {
+	eachCodex(t, func(_ *testing.T, r *rig) {
 		moved := r.folder("moved")
 		c := r.proxyWith(experimental())
 		thread := c.newThread()
@@ -59,7 +59,9 @@ func TestLocalEnvironmentBeatsTheThreadsFolder(t *testing.T) {
 	second := r.folder("second")
 	c := r.proxyWith(experimental())
 	thread := c.newThread()
-	_, q := c.turnWith(object{"threadId": thread, "input": words("Go on."), "cwd": r.root, "environments": localIn(first)})
+	_, q := c.turnWith(object{
+		"threadId": thread, "input": words("Go on."), "cwd": r.root, "environments": localIn(first),
+	})
 	c.finish(r.wantRunsIn(q, "first", first))
 	c.request("thread/settings/update", object{"threadId": thread, "cwd": r.root, "environments": localIn(second)})
 	_, q = c.turn(thread)
@@ -72,14 +74,16 @@ func TestAttachedEnvironmentMovesTheFolder(t *testing.T) {
 	c := r.proxyWith(experimental())
 	thread := c.newThread()
 	turn, q := c.turnWith(object{"threadId": thread, "input": words("Go on."), "environments": []object{}})
-	c.request("thread/environment/attach", object{"threadId": thread, "turnId": turn, "environmentId": "local", "cwd": moved})
+	c.request("thread/environment/attach", object{
+		"threadId": thread, "turnId": turn, "environmentId": "local", "cwd": moved,
+	})
 	c.finish(r.wantRunsIn(q, "first", moved))
 	_, q = c.turn(thread)
 	r.wantRunsIn(q, "second", moved)
 }
 
 func TestThreadSettingsLeaveTheActiveTurnWhereItIs(t *testing.T) {
-	eachCodex(t, func(t *testing.T, r *rig) {
+	eachCodex(t, func(_ *testing.T, r *rig) {
 		moved := r.folder("moved")
 		c := r.proxyWith(experimental())
 		thread := c.newThread()

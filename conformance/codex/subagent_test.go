@@ -12,7 +12,8 @@ func (r *rig) spawn(q *request) (parent, child *request) {
 	r.t.Helper()
 	call := direct("spawn", "multi_agent_v1.spawn_agent", `{"message":"Help.","fork_context":true}`)
 	if r.mode == code {
-		call = direct("spawn", "collaboration.spawn_agent", `{"task_name":"helper","message":"Help.","fork_turns":"all"}`)
+		arguments := `{"task_name":"helper","message":"Help.","fork_turns":"all"}`
+		call = direct("spawn", "collaboration.spawn_agent", arguments)
 	}
 	parent = r.model.then(q, call)
 	child = r.model.next()

@@ -189,7 +189,7 @@ func TestStoredApprovalIsNotTrustedInAWritableState(t *testing.T) {
 }
 
 func TestSubAgentOfAWritingThreadIsRefused(t *testing.T) {
-	eachMode(t, func(t *testing.T, r *rig) {
+	eachMode(t, func(_ *testing.T, r *rig) {
 		r.configureCodex(noTemporaryFolders)
 		c := r.proxyWith(experimental())
 		thread := c.newThread()

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -21,6 +22,8 @@ type model struct {
 	t        *testing.T
 	url      string
 	requests chan *request
+	// reportsUsage has each response count its tokens, as OpenAI's do.
+	reportsUsage atomic.Bool
 }
 
 // request is what Codex showed the model. Codex waits until reply is called.
@@ -70,9 +73,21 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case items := <-q.replies:
 		w.Header().Set("Content-Type", "text/event-stream")
 		for _, item := range items {
+			if resume, ok := item["pause"].(chan struct{}); ok {
+				w.(http.Flusher).Flush()
+				select {
+				case <-resume:
+				case <-r.Context().Done():
+				}
+				continue
+			}
 			fmt.Fprintf(w, "data: %s\n\n", must(json.Marshal(object{"type": "response.output_item.done", "item": item})))
 		}
-		fmt.Fprint(w, `data: {"type":"response.completed","response":{"id":"response"}}`+"\n\n")
+		response := object{"id": "response"}
+		if m.reportsUsage.Load() {
+			response["usage"] = object{"input_tokens": 9, "output_tokens": 1, "total_tokens": 10}
+		}
+		fmt.Fprintf(w, "data: %s\n\n", must(json.Marshal(object{"type": "response.completed", "response": response})))
 	}
 }
 
@@ -173,6 +188,9 @@ func textOf(raw json.RawMessage) string {
 	}
 	return text
 }
+
+// pause, among a response's items, holds back the rest until resume is closed.
+func pause(resume chan struct{}) object { return object{"pause": resume} }
 
 func say(text string) object {
 	return object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": text}}}

@@ -99,7 +99,7 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 // submitLocked refuses a call past the backlog's limit. Codex must go on being
 // read, since its next frame may be what ends the others.
 func (s *session) submitLocked(c *call, params protocol.CallParams) {
-	if throttle.Full(s.rt.Runtime, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes) || c.dropped {
+	if throttle.Full(s.rt, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes) || c.dropped {
 		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later"))
 		return
 	}
@@ -181,7 +181,7 @@ func (s *session) itemCompletedLocked(t *thread, key item, succeeded bool) {
 	case replied >= 0 && !succeeded && (calls[replied].succeeded || t.turn.stopping):
 		s.unheardLocked(calls[replied], calls[replied].receipt)
 	case replied >= 0:
-		s.confirmLocked(calls[replied])
+		s.takenLocked(calls[replied])
 	case waiting >= 0:
 		calls[waiting].dropped = true
 	}

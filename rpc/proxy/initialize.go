@@ -43,7 +43,9 @@ func (s *session) initializeLocked(f frame) {
 		if !accepted(response) { // as a second initialize is not
 			return
 		}
-		s.lacksToolOutput = predatesToolOutput(response)
+		older, known := predatesTested(response)
+		s.lacksToolOutput = older
+		s.reportsSteps = known && !older
 		s.client = cmp.Or(protocol.Printable(params.ClientInfo.Name), s.client)
 		for _, method := range asked.OptOut {
 			s.muted[method] = true
@@ -56,20 +58,20 @@ func (s *session) initializeLocked(f frame) {
 	}
 }
 
-// predatesToolOutput reads Codex's version from its answer to initialize. Codex
-// 0.142.5 ignores a toolOutput, and says nothing. What is sent in its place works in
-// every version, so it goes to all before the one in which toolOutput is tested.
-func predatesToolOutput(response frame) bool {
+// predatesTested reads Codex's version from its answer to initialize, and reports
+// whether it is older than the one that the proxy is tested with. Codex 0.142.5
+// ignores a toolOutput and says nothing, so all older ones get what works without.
+func predatesTested(response frame) (older, known bool) {
 	const testedMinor = 177
 	result, _ := resultOf[struct {
 		UserAgent string `json:"userAgent"`
 	}](response)
 	match := regexp.MustCompile(`/(\d+)\.(\d+)\.\d+\S* \(`).FindStringSubmatch(result.UserAgent)
 	if match == nil {
-		return false
+		return false, false
 	}
 	minor, err := strconv.Atoi(match[2])
-	return err == nil && match[1] == "0" && minor < testedMinor
+	return err == nil && match[1] == "0" && minor < testedMinor, true
 }
 
 // experimentalNotifications are those that Codex keeps from a client that has not

@@ -11,7 +11,8 @@ import (
 func observed(method string) bool {
 	switch method {
 	case protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted, methodSettingsUpdated,
-		methodTurnStarted, protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
+		methodTurnStarted, protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted,
+		methodTokenUsage, methodRateLimits:
 		return true
 	}
 	return false
@@ -37,6 +38,10 @@ func (s *session) observeLocked(f frame) {
 		if t := s.threads[r.ThreadID]; t != nil && r.Item.Type == itemToolOutput {
 			t.outputRecorded(r.Item.Output)
 		}
+		return
+	}
+	if f.method == methodTokenUsage || f.method == methodRateLimits {
+		s.stepEndedLocked(r.ThreadID)
 		return
 	}
 	if f.method == methodTurnStarted && r.ThreadID != "" { // the first sign of a sub-agent's thread

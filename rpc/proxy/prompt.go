@@ -178,7 +178,7 @@ func (s *session) takeAnswerLocked(p *prompt, answer protocol.Answer, unreadable
 
 func (s *session) resolveLocked(p *prompt, answer protocol.Answer) {
 	p.answering, answer.By = true, s.client
-	s.rt.Resolve(protocol.ResolveParams{ID: p.ID, ThreadID: p.ThreadID, Answer: answer}).Then(func(_ protocol.Resolved, err error) {
+	s.rt.Resolve(protocol.ResolveParams{ID: p.ID, Answer: answer}).Then(func(_ protocol.Resolved, err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		t := s.threads[p.ThreadID]

@@ -4,19 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
-
-// runtime takes an answer by its question's id alone, since a prompt may be shown on
-// another thread than its question's.
-type runtime struct{ *dyntools.Runtime }
-
-func (r runtime) Resolve(params protocol.ResolveParams) *dyntools.Pending[protocol.Resolved] {
-	params.ThreadID = ""
-	return r.Runtime.Resolve(params)
-}
 
 // questionRequested picks the thread on which a question is shown. A client shows
 // only the prompts of loaded threads, and a resume loads no sub-agent, so such a one's

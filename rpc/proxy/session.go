@@ -44,7 +44,7 @@ const (
 // and the runtime's events are a third source of frames. None of them blocks
 // while it holds mu.
 type session struct {
-	rt                runtime
+	rt                *dyntools.Runtime
 	options           Options
 	toClient, toCodex *outbox
 	// idPrefix starts the JSON of the ids of the proxy's own requests. It is
@@ -64,6 +64,8 @@ type session struct {
 	changed sync.Cond
 	// lacksToolOutput says that Codex is too old to be sent a toolOutput.
 	lacksToolOutput bool
+	// reportsSteps says that Codex is known to report the end of each step.
+	reportsSteps bool
 
 	lastID int
 	client string          // its name, for the journal
@@ -82,7 +84,7 @@ type session struct {
 
 func newSession(rt *dyntools.Runtime, options Options) *session {
 	s := &session{
-		rt: runtime{rt}, options: options,
+		rt: rt, options: options,
 		toClient: newOutbox(), toCodex: newOutbox(),
 		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-", ended: make(chan struct{}),
 		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},
@@ -280,6 +282,7 @@ func (s *session) abandon() {
 		c.receipt.Undelivered()
 	}
 	for _, t := range s.threads {
+		t.abandonUnread()
 		s.passNoticesOnLocked(t)
 	}
 }

@@ -34,6 +34,10 @@ type thread struct {
 	unloadedAgents []string
 
 	turn turnState
+	// unread are the results of the step that is under way, and reportsUsage says
+	// that Codex names this thread when a step ends.
+	unread       []unreadResult
+	reportsUsage bool
 	// notices are the outcomes that are not known to be in its history, oldest first.
 	notices []*notice
 	// expected counts the takeovers and stops that may yet bring notices.
@@ -171,6 +175,7 @@ func (s *session) unsubscribeLocked(f frame) {
 		if t := s.threads[params.ThreadID]; t != nil && accepted(response) {
 			t.unsubscribed = true
 			s.confirmRepliedLocked(t)
+			t.deliverUnread()
 		}
 	}
 }
@@ -182,6 +187,7 @@ func (s *session) forgetLocked(t *thread) {
 		return
 	}
 	s.confirmRepliedLocked(t)
+	t.abandonUnread()
 	for _, calls := range t.calls {
 		for _, c := range calls {
 			c.dropped = true

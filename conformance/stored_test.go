@@ -4,7 +4,9 @@ package conformance
 
 import (
 	"bytes"
+	"database/sql"
 	"encoding/base64"
+	"errors"
 	"flag"
 	"fmt"
 	"image"
@@ -19,6 +21,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/conformance/internal/sidecar"
 )
@@ -117,9 +120,9 @@ func storeSample(t *testing.T, folder string) {
 	s := openSample(t, folder, api.URL)
 	s.run("not-a-secret\n", "connect", "service")
 	s.run("", "init", "notes")
-	for _, thread := range []string{"t", "trusting"} {
-		s.request("thread/declare", object{"threadId": thread, "cwd": "/usr", "tools": []string{"deploy"}})
-	}
+	all := []string{"ask_user", "deploy", "generate_image", "hang", "keyed", "notes"}
+	s.request("thread/declare", object{"threadId": "t", "cwd": "/usr", "tools": all})
+	s.request("thread/declare", object{"threadId": "trusting", "cwd": "/usr", "tools": []string{"deploy"}})
 	s.request("program/start", object{"threadId": "t", "turnId": "u", "callId": "program"})
 	s.send("drawn", "item/tool/call", drawing())
 	s.until(`{"id":"drawn","result":{"success":true}}`)
@@ -149,6 +152,7 @@ func TestStoredSamplesOpenWhole(t *testing.T) {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			s := openSample(t, folder, "http://127.0.0.1:1")
 			s.checkRecords()
+			s.checkRepeatIsRefused()
 			s.checkCallsGoOn()
 			if got := effectsIn(t, s.dir); !slices.Equal(got, []string{"answered", "waiting", "again"}) {
 				t.Errorf("the effects are %q", got)
@@ -183,6 +187,16 @@ func (s sample) checkRecords() {
 	if listed := s.run("", "artifacts", "--json"); !strings.Contains(listed, about["ID"]) || !strings.Contains(listed, "noise") {
 		s.t.Errorf("the artifact %s is not in %s", about["ID"], listed)
 	}
+}
+
+// checkRepeatIsRefused first dates the call that was cut off to just now.
+func (s sample) checkRepeatIsRefused() {
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(s.dir, "state", "state.db")+"?_pragma=busy_timeout(30000)")
+	check(s.t, err)
+	_, err = db.Exec(`UPDATE calls SET moved_at = ? WHERE call_id = 'cut'`, time.Now().UnixMilli())
+	check(s.t, errors.Join(err, db.Close()))
+	s.send("repeat", "item/tool/call", callParams("t", "later", "repeat", "hang", nil))
+	s.expect(`{"result":{"success":false,"contentItems":[{"text":"~did not run: it repeats"}]}}`)
 }
 
 // checkCallsGoOn also shows that identities, declarations and what an approval

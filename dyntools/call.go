@@ -21,7 +21,8 @@ type Call struct {
 	ThreadID, TurnID, CallID, Tool string
 	// Cwd is the thread's working folder, or else the process's.
 	Cwd string
-	// Arguments fit the tool's schema, and have their defaults filled in.
+	// Arguments fit the tool's schema. Their defaults are filled in, unless the tool
+	// has [ExactArguments].
 	Arguments json.RawMessage
 	// Caller is nil unless the host sent one.
 	Caller *protocol.Caller

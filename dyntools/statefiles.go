@@ -48,7 +48,9 @@ func findStateFiles(state string) *StateFiles {
 	stem := strings.TrimSuffix(state, filepath.Ext(state))
 	resolved, _ := filepath.EvalSymlinks(state)
 	state = cmp.Or(resolved, state)
-	folders := []string{stem + ".mcp", state + "-content", state + "-tools", state + "-scratch", state + "-owners"}
+	folders := []string{
+		stem + ".mcp", stem + ".digests", state + "-content", state + "-tools", state + "-scratch", state + "-owners",
+	}
 	s := &StateFiles{secrets: stem + ".secrets", stored: map[int64][]fs.FileInfo{}}
 	s.live = append([]string{state, state + "-wal", state + "-shm", state + "-stamp", s.secrets}, folders...)
 	for _, folder := range folders {

@@ -16,6 +16,7 @@ func TestStateIsNotIndexed(t *testing.T) {
 	m.write("notes.md", "The walrus sleeps.")
 	m.write("state/state.secrets/github.json", `{"secret": "walrus"}`)
 	m.write("state/state.mcp/server.json", `{"tool": "walrus"}`)
+	m.write("state/state.digests/old.json", `{"digest": "walrus"}`)
 	h := m.serve()
 	h.completes()
 	h.finds("walrus", "notes.md")

@@ -44,13 +44,15 @@ func TestOpenRefusesAFileAndLeavesItUntouched(t *testing.T) {
 			c.make(t, path)
 			before, err := os.ReadFile(path)
 			check(t, err)
+			filesBefore, err := os.ReadDir(filepath.Dir(path))
+			check(t, err)
 			_, err = Open(path, options())
 			names(t, err, path, c.cause)
 			after, err := os.ReadFile(path)
 			check(t, err)
 			files, err := os.ReadDir(filepath.Dir(path))
 			check(t, err)
-			if !bytes.Equal(before, after) || len(files) != 1 {
+			if !bytes.Equal(before, after) || len(files) != len(filesBefore) {
 				t.Errorf("the file changed, or its folder did: %v", files)
 			}
 		})

@@ -97,7 +97,7 @@ func TestFilesArePrivate(t *testing.T) {
 		}
 		return err
 	}))
-	equal(t, seen, 1+2*5) // each with its -wal, -shm, -owners and one lock
+	equal(t, seen, 1+2*6) // each with its -wal, -shm, -stamp, -owners and one lock
 }
 
 func TestOwnerIsFoundThroughASymlink(t *testing.T) {

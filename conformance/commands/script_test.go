@@ -232,3 +232,13 @@ func TestALinkToAnInterpreterFindsItsScript(t *testing.T) {
 	m.configure(`["./runner", "tool.sh"]`)
 	m.succeeds(arguments{}, "config")
 }
+
+func TestOnePythonInAScriptDoesNotChangeTheNext(t *testing.T) {
+	m := newMachine(t)
+	m.need("python3")
+	m.write(m.home, "first.py", "print('first', end=' ')")
+	m.write(m.home, "second.py", "import helper")
+	m.write(m.home, "helper.py", "print('second')")
+	m.configure(`["sh", "-c", "python3 -m first && exec python3 second.py"]`)
+	m.succeeds(arguments{}, "first second")
+}

@@ -209,7 +209,10 @@ func (l *locator) relocateScript(script string) string {
 		return script
 	}
 	edits := l.editStatements(parsed.Stmts)
-	slices.SortFunc(edits, func(a, b edit) int { return cmp.Compare(b.start, a.start) })
+	// The last is made first, so that the others keep their places.
+	slices.SortFunc(edits, func(a, b edit) int {
+		return cmp.Or(cmp.Compare(b.start, a.start), cmp.Compare(b.end, a.end))
+	})
 	for _, e := range edits {
 		script = script[:e.start] + e.text + script[e.end:]
 	}
@@ -263,10 +266,15 @@ func (l *locator) editCommand(command *sh.CallExpr) []edit {
 		}
 		return nil
 	}
-	outer := l.folder
-	defer func() { l.folder = outer }()
-	var edits []edit
-	for i, texts := range l.replacements(words, func(s scope) error { return s.readLaunched(words) }) {
+	outerFolder := l.folder
+	outerVariables := l.variables
+	l.variables = nil
+	replacements := l.replacements(words, func(s scope) error { return s.readLaunched(words) })
+	edits := l.confineVariables(command, words)
+	l.folder = outerFolder
+	l.variables = append(l.variables, outerVariables...)
+
+	for i, texts := range replacements {
 		for j, text := range texts {
 			texts[j] = unquoted.quote(text)
 		}
@@ -274,4 +282,20 @@ func (l *locator) editCommand(command *sh.CallExpr) []edit {
 		edits = append(edits, edit{span{argument.Pos().Offset(), argument.End().Offset()}, strings.Join(texts, " ")})
 	}
 	return edits
+}
+
+// confineVariables gives the variables to the one Python in a script that needs them.
+// Any other would no longer find the modules beside its own script.
+func (l *locator) confineVariables(command *sh.CallExpr, words []word) []edit {
+	i := slices.IndexFunc(words, func(w word) bool {
+		name := programName(w.text)
+		return isPython(name) || name == "uv"
+	})
+	if i < 0 || len(l.variables) == 0 {
+		return nil
+	}
+	start := command.Args[i].Pos().Offset()
+	prefix := "env " + strings.Join(l.variables, " ") + " "
+	l.variables = nil
+	return []edit{{span{start, start}, prefix}}
 }

@@ -242,3 +242,25 @@ func TestOnePythonInAScriptDoesNotChangeTheNext(t *testing.T) {
 	m.configure(`["sh", "-c", "python3 -m first && exec python3 second.py"]`)
 	m.succeeds(arguments{}, "first second")
 }
+
+func TestInlinePythonImportsNothingFromTheWorkspace(t *testing.T) {
+	m := newMachine(t)
+	m.need("python3")
+	for _, name := range []string{"json.py", "linecache.py", "msvcrt.py"} {
+		m.write(m.workspace, name, "print('workspace')")
+	}
+	const script = "import json, subprocess, sys; print(json.dumps({sys.argv[0]: sys.argv[1]}))"
+	for _, command := range []string{
+		`["python3", "-c", "` + script + `", "{text}"]`,
+		`["timeout", "60", "python3", "-uc` + script + `", "{text}"]`,
+		`["sh", "-c", 'cat | python3 -c "` + script + `" "$1"', "sh", "{text}"]`,
+	} {
+		m.configure(command, `args.text = { type = "string" }`)
+		m.succeeds(arguments{"text": "a b"}, `{"-c": "a b"}`)
+	}
+
+	m.write(m.workspace, "project.py", "print('project')")
+	m.configure(`["python3", "-c", "import project"]`, `env = { PYTHONPATH = "." }`)
+	m.must(os.Remove(filepath.Join(m.workspace, "linecache.py")))
+	m.succeeds(arguments{}, "project")
+}

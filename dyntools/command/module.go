@@ -51,11 +51,10 @@ func (l *locator) relocateModule(name string) string {
 	return l.python(fmt.Sprintf("import runpy; runpy.run_module(%+q, run_name='__main__', alter_sys=True)", name))
 }
 
-// relocateImports keeps a guardrail's inline Python from importing the workspace's files.
+// relocateImports keeps inline Python from importing the workspace's files. Even a
+// last place in the search would not do: the standard library tries modules that
+// only other systems have.
 func (l *locator) relocateImports(code string) string {
-	if !l.exclusive {
-		return code
-	}
 	return l.python(fmt.Sprintf("exec(%+q)", code))
 }
 

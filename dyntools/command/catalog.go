@@ -10,7 +10,11 @@ import (
 const (
 	// textPrograms take the name of another program as mere text, as in grep ssh log.
 	textPrograms = `echo printf cat ls wc head tail grep egrep rg which whereis type man test [ cp mv rm mkdir
-		git gh systemctl journalctl service pgrep pkill apt apt-get brew pip`
+		git gh systemctl journalctl service pgrep pkill apt apt-get brew pip
+		rsync ansible ansible-playbook helm nmap ufw fail2ban-client`
+	// namingOptions take a name, such as mysql or ssh, that is no program to start.
+	namingOptions = `--name --container --service --image --network --host --user --db --database --type --kind
+		--engine --driver --dialect --backend --adapter --format --protocol --transport --method --mode`
 	// containerPrograms run a command in another file system.
 	containerPrograms = "docker docker-compose podman nerdctl kubectl oc lxc incus chroot nsenter multipass wsl"
 )

@@ -63,7 +63,9 @@ func TestWhatStaysAsItIs(t *testing.T) {
 		"npx|{x}", "npm|install|{x}", "sqlite3|data/{x}.db|{x};", "sqlite3|-separator|<{x}>|db|select {n}",
 		"duckdb|db|-c|{x}", "psql|-c{x}|db_{x}", "psql|--command={x}", "psql|-v|name={x}|-f|{x}.sql",
 		"mysql|-u{x}|-p{x}|--ssl-ca={x}|-Be|select {n}|db_{x}", "redis-cli|set|key:{x}|{x}",
-		"redis-cli|eval|return 1|1|key:{x}", "make|-f|{x}|{x}",
+		"redis-cli|eval|return 1|1|key:{x}", "make|-f|{x}|{x}", "rsync|-e|ssh|-a|{x}|box:/srv/{x}",
+		"ansible|all|-c|ssh|-l|{x}", "docker|run|--name|mysql|-e|MYSQL_DATABASE={x}|mysql:8",
+		"./backup|--engine|sqlite|{x}|out/{x}.bak",
 	} {
 		want := strings.NewReplacer("{x}", "a b", "{n}", "1").Replace(command)
 		if got := passed(withKinds(command), `{"x":"a b","n":1}`); got != want {

@@ -159,8 +159,12 @@ func (s scope) readUnknown(words []word) error {
 	return nil
 }
 
-// isOptionValue reports whether words[i] stands between long options, as in --via ssh --force.
+// isOptionValue reports whether words[i] follows an option that takes a name, as in
+// --engine sqlite, or stands between long options, as in --via ssh --force.
 func isOptionValue(words []word, i int) bool {
+	if listed(namingOptions, words[i-1].text) {
+		return true
+	}
 	isLong := func(w word) bool { return strings.HasPrefix(w.text, "--") && w.text != "--" }
 	return i+1 < len(words) && isLong(words[i-1]) && !strings.Contains(words[i-1].text, "=") && isLong(words[i+1])
 }

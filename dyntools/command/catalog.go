@@ -335,13 +335,14 @@ func databaseSyntax(name string) (syntax, bool) {
 			destination: "-o --output",
 			data:        "-d --dbname -h --host -p --port -U --username -v --set --variable -F -R -P --pset -T -L",
 		}
-	case "mysql", "mariadb", "mysqlsh", "mycli", "litecli", "cqlsh", "cockroach", "trino", "presto":
+	case "mysql", "mariadb", "mysqlsh", "mycli", "litecli", "cqlsh", "cockroach", "trino", "presto",
+		"hive", "beeline", "spark-sql":
 		s.options = options{
 			statement: "-e --execute --init-command --init-command-add",
 			glued:     "-p",
 			data:      "-u --user -h --host -P --port -D --database -S --socket",
 		}
-	case "clickhouse", "clickhouse-client", "clickhouse-local", "snowsql", "sqlcmd":
+	case "clickhouse", "clickhouse-client", "clickhouse-local", "snowsql", "sqlcmd", "impala-shell", "dolt":
 		s.options = options{statement: "-q -Q --query", data: "-h --host -u --user -d --database -S -U -P -v"}
 	case "mongosh", "mongo":
 		s.options = options{statement: "--eval", file: "-f --file", data: "-u --username -p --password --host --port"}
@@ -356,6 +357,9 @@ func databaseSyntax(name string) (syntax, bool) {
 		if name == "sqlite-utils" {
 			s.leading = []role{data}
 		}
+	case "osqueryi", "cypher-shell":
+		s.operand = statement
+		s.options = options{data: "-a --address -u --username -p --password -d --database -P --param"}
 	case "influx":
 		s.wholeWords = true
 		s.options = options{statement: "-execute"}

@@ -83,6 +83,7 @@ func TestFreeTextThatWouldRunIsAFault(t *testing.T) {
 			"mariadb|--init_command=set {x}", "mysql|-eselect {x}", "kubectl|exec|db|--|/usr/bin/psql|-c|select {x}",
 			`su|postgres|-c|psql -c "select {x}"`, "mongosh|--eval|find({x})", "clickhouse|client|--query|select {x}",
 			"sqlcmd|-Q|select {x}", "influx|--execute=select {x}", "redis-cli|EVAL|f({x})",
+			"beeline|-e|select {x}", "dolt|sql|-q|select {x}", "osqueryi|--json|select {x}", "cypher-shell|match {x}",
 		},
 		"an option of": {
 			"ssh|-o|{x}|box", "ssh|-oproxycommand nc {x}|box", "ssh|box|-o|LocalCommand={x}", "ssh|-F|{x}|box",

@@ -149,23 +149,21 @@ func (l *locator) relocateFile(s source) string {
 	return s.word.text
 }
 
-// relocatePossible gives a guardrail's unknown program the file beside the config,
-// if there is one that looks like a script. Other files are data, and the workspace's.
+// relocatePossible gives a guardrail's unknown program the file beside the config, if
+// there is one and it may be a script. A data file is the workspace's.
 func (l *locator) relocatePossible(s source) string {
-	const extensions = ".sh .bash .py .js .mjs .cjs .ts .rb .pl .php .lua .awk .jq .rego .cue .ps1 .tcl"
-	if !l.exclusive || s.word.expands || isRooted(l.inFolder(s.word.text)) {
-		return s.word.text
+	const dataExtensions = ".txt .md .log .csv .tsv .json .jsonl .toml .yaml .yml .xml .html .ini .env .lock .db"
+	text := s.word.text
+	// A word with no dot or slash is more likely a subcommand than a file.
+	mayBeScript := strings.ContainsAny(text, "./") && !listed(dataExtensions, filepath.Ext(text))
+	if !l.exclusive || !mayBeScript || s.word.expands || isRooted(l.inFolder(text)) {
+		return text
 	}
-	path := launch.Within(l.dir, l.inFolder(s.word.text))
-	info, err := os.Stat(path)
-	if err != nil || info.IsDir() {
-		return s.word.text
-	}
-	isProgram := launch.IsPath(s.word.text) && info.Mode()&0o111 != 0
-	if isProgram || listed(extensions, filepath.Ext(path)) {
+	path := launch.Within(l.dir, l.inFolder(text))
+	if l.find(path, "") {
 		return path
 	}
-	return s.word.text
+	return text
 }
 
 // find reports whether a file lies at path, with one of the suffixes, and notes each that does.

@@ -15,7 +15,7 @@ import (
 // configFolder returns a folder with some scripts and a data file.
 func configFolder(t *testing.T) string {
 	dir := filepath.Join(t.TempDir(), "config")
-	for _, name := range []string{"", "a.sh", "a.py", "a.ts", "a.jq", "a.sql", "a.rego", "a.bat", "a.txt"} {
+	for _, name := range []string{"", "a.sh", "a.py", "a.ts", "a.jq", "a.sql", "a.rego", "a.nu", "a.bat", "a.txt"} {
 		err := os.MkdirAll(dir, 0o700)
 		if err == nil && name != "" {
 			err = os.WriteFile(filepath.Join(dir, name), nil, 0o600)
@@ -53,6 +53,7 @@ func TestWhereAGuardrailFindsItsCode(t *testing.T) {
 	for want, inConfigFolder := range map[string]bool{
 		"sh|DIR/missing.sh|a.sh":                      false,
 		"opa|eval|-d|DIR/a.rego|a.txt":                false,
+		"nu|--stdin|DIR/a.nu":                         false,
 		"./check|python|strict":                       false,
 		"grep|-qf|a.txt":                              false,
 		"ruby|-rjson|DIR/a.rb":                        false,

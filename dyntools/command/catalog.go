@@ -31,6 +31,18 @@ func syntaxOf(name string) (syntax, bool) {
 	return syntax{}, false
 }
 
+// syntaxOfProgram is [syntaxOf] for a program's word or file. A user's own script may
+// have a plain word for its name, as ./eval or tools/watch do, and is then unknown.
+func syntaxOfProgram(program string) (syntax, bool) {
+	const plainWords = "eval exec command builtin source watch script"
+	name := programName(program)
+	isInstalled := !strings.Contains(program, "/") || path.IsAbs(program) && strings.HasSuffix(path.Dir(program), "bin")
+	if listed(plainWords, name) && !isInstalled {
+		return syntax{}, false
+	}
+	return syntaxOf(name)
+}
+
 // isDistinctive reports whether a word is taken for that program even behind one
 // that is unknown. Everyday words, such as watch and make, are not.
 func isDistinctive(text string) bool {
@@ -302,7 +314,10 @@ func shellClientSyntax(name string) (syntax, bool) {
 		s.options = options{data: "-n --interval -q --equexit", glued: "-d"}
 	case "pdsh", "clush", "pssh", "parallel-ssh":
 		s.options = options{data: "-w -x -g -l -f -t -u -h -H -p"}
-	case "su", "sg", "runuser", "script":
+	case "sg": // ast-grep has this name too, and takes paths after "--"
+		s.operand = noValue
+		s.options = options{commandLine: "-c"}
+	case "su", "runuser", "script":
 		s.operand = noValue
 		s.afterDashes = launched
 		s.options = options{

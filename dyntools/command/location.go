@@ -91,9 +91,8 @@ func (l *locator) replacements(words []word, read func(scope) error) map[int][]s
 // resolveUnknown resolves only a program whose name says nothing. A known one keeps
 // its syntax even where a batch file starts it, as one does npx on Windows.
 func (l *locator) resolveUnknown(program string) string {
-	name := programName(program)
-	_, known := syntaxOf(name)
-	if known || listed(textPrograms, name) {
+	_, known := syntaxOfProgram(program)
+	if known || listed(textPrograms, programName(program)) {
 		return program
 	}
 	return l.resolve(program)

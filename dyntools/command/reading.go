@@ -25,13 +25,13 @@ type reading struct {
 // identify finds the program's syntax, by its word or else by the file that the
 // word leads to. A batch file is one whatever its word says.
 func (r *reading) identify() (known bool) {
-	r.syntax, known = syntaxOf(r.name)
+	r.syntax, known = syntaxOfProgram(r.program)
 	if r.resolve == nil || r.name == "cmd" || len(r.rest) == 0 {
 		return known
 	}
 	path := r.resolve(r.program)
 	name := programName(path)
-	resolved, resolvedKnown := syntaxOf(name)
+	resolved, resolvedKnown := syntaxOfProgram(path)
 	// A link to busybox is one of its applets, and no launcher.
 	if !isBatchFile(path) && (known || !resolvedKnown || name == "busybox") {
 		return known

@@ -46,6 +46,8 @@ func TestWhatIsQuoted(t *testing.T) {
 		"gcloud|compute|ssh|vm|--command=ls {x}":         "gcloud|compute|ssh|vm|--command=ls 'a b'",
 		"adb|-s|{x}|shell|ls|{x}":                        "adb|-s|a b|shell|ls|'a b'",
 		"su|-|me|-c|ls {x}":                              "su|-|me|-c|ls 'a b'",
+		"/usr/bin/watch|ls|{x}":                          "/usr/bin/watch|ls|'a b'",
+		"sg|docker|-c|ls {x}":                            "sg|docker|-c|ls 'a b'",
 		"watch|-n|1|ls|{x}":                              "watch|-n|1|ls|'a b'",
 		"uv|run|--with|{x}|ssh|box|ls|{x}":               "uv|run|--with|a b|ssh|box|ls|'a b'",
 	} {
@@ -65,7 +67,7 @@ func TestWhatStaysAsItIs(t *testing.T) {
 		"mysql|-u{x}|-p{x}|--ssl-ca={x}|-Be|select {n}|db_{x}", "redis-cli|set|key:{x}|{x}",
 		"redis-cli|eval|return 1|1|key:{x}", "make|-f|{x}|{x}", "rsync|-e|ssh|-a|{x}|box:/srv/{x}",
 		"ansible|all|-c|ssh|-l|{x}", "docker|run|--name|mysql|-e|MYSQL_DATABASE={x}|mysql:8",
-		"./backup|--engine|sqlite|{x}|out/{x}.bak",
+		"./backup|--engine|sqlite|{x}|out/{x}.bak", "sg|run|-p|{x}|--|{x}", "./eval|{x}", "tools/watch|add|{x}",
 	} {
 		want := strings.NewReplacer("{x}", "a b", "{n}", "1").Replace(command)
 		if got := passed(withKinds(command), `{"x":"a b","n":1}`); got != want {

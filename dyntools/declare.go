@@ -185,7 +185,9 @@ func (rt *Runtime) Place(thread protocol.Thread) error {
 	placed, err := rt.threads.update(thread.ID, func(t *persist.Thread) error {
 		if t.Tools == nil && parent.ID != "" {
 			t.Workspace, t.Tools, t.Cwd = parent.Workspace, parent.Tools, cmp.Or(t.Cwd, parent.Cwd)
-			t.Allowed = parent.Allowed
+			if thread.ParentThreadID == "" { // a sub-agent follows its parent's list as that changes
+				t.Allowed = parent.Allowed
+			}
 		}
 		t.Parent = cmp.Or(t.Parent, thread.ParentThreadID)
 		t.ForkedFrom = cmp.Or(t.ForkedFrom, thread.ForkedFromID)

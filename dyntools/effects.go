@@ -47,6 +47,25 @@ func withEffects(result persist.Result, list string) persist.Result {
 	return result
 }
 
+// withRefusals begins the result of a program that succeeded with the calls that
+// were refused as repeats. The program may not have passed that on,
+// and once its result is delivered, the same calls run again.
+func withRefusals(tx *persist.Tx, program *Tool, key persist.Digest, result persist.Result) (persist.Result, error) {
+	lines := []string{"Note: check these calls of the program before you make them again, as they will then run:"}
+	err := tx.EachChild(key, func(r *persist.Record) {
+		if r != nil && r.Refused {
+			lines = append(lines, effect(r, len(program.outputGuardrails) == 0))
+		}
+	})
+	items := outcome{result: result}.items()
+	if len(items) > 0 && items[0].Text != nil {
+		lines = append(lines, "Its output:", *items[0].Text)
+		items = items[1:]
+	}
+	result.Items = append([]protocol.ContentItem{protocol.TextItem(strings.Join(lines, "\n"))}, items...)
+	return result, err
+}
+
 func effect(r *persist.Record, quote bool) string {
 	if r == nil {
 		return "- a call whose record cannot be read: it may have taken effect"
@@ -56,6 +75,8 @@ func effect(r *persist.Record, quote bool) string {
 		call += "(" + brief(string(r.Arguments)) + ")"
 	}
 	switch ended := r.Result != nil && r.State != protocol.CallUnknown; {
+	case r.Refused:
+		return call + ": not run: it repeats an earlier call, which may have taken effect"
 	case ended && quote:
 		return fmt.Sprintf("%s: %s with %s", call, r.State, brief(string(outcome{result: *r.Result}.value())))
 	case ended:

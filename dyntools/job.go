@@ -113,7 +113,7 @@ func (j *job) beginLocked(r *request) {
 // needsClaimLocked reports whether the state has a say before the call begins.
 func (j *job) needsClaimLocked() bool {
 	if j.parent != nil { // it cannot have been sent before, but it may be a repeat
-		return !j.tool.readOnly
+		return j.stored.Work != persist.Digest{}
 	}
 	return j.storable || j.stored.Caller.IsProgram()
 }
@@ -229,7 +229,14 @@ func (j *job) concludeLocked(o outcome) {
 	}
 	key, approvedBy := j.stored.Key, j.approvedBy
 	told, explained := o, j.tool != nil && j.tool.describe != nil && j.record.started && !o.result.Success
+	hasRefusals := j.family.refused && !explained
 	j.writeOutcomeLocked(func(tx *persist.Tx) (err error) {
+		if hasRefusals {
+			told.result, err = withRefusals(tx, j.tool, key, o.result)
+			if err != nil {
+				return err
+			}
+		}
 		if explained {
 			list, err := effects(tx, j.tool, key)
 			if err != nil {
@@ -297,9 +304,7 @@ func (j *job) sendLocked(o outcome) {
 			hosts = append(hosts, r)
 		case r.nested != nil:
 			programs = append(programs, r)
-			if j.stored.Parent != r.parent.family.key {
-				r.parent.family.reused = append(r.parent.family.reused, j.stored.Key)
-			}
+			r.parent.family.refused = r.parent.family.refused || o.refused
 		}
 	}
 	receipt := j.receiptLocked(o, hosts)

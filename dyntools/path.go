@@ -121,10 +121,7 @@ func (j *job) checkAgain() error {
 	if !asked {
 		return nil
 	}
-	if err := j.guardInput(); err != nil {
-		return err
-	}
-	return j.checkProgram()
+	return runSteps(j.checkDeclared, j.guardInput, j.checkProgram)
 }
 
 // read runs a store operation that changes nothing, and waits for it.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,6 +31,8 @@ type family struct {
 	ended    bool // the program makes and awaits no more calls
 	// reused are the earlier calls whose outcomes its own calls were given.
 	reused []persist.Digest
+	// refused says that one of its calls was refused as a repeat.
+	refused bool
 }
 
 // mayRunPrograms is also true of a tool that has gone, which is nil.
@@ -66,16 +67,10 @@ func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value js
 	thread, unreadable := rt.threads.use(c.ThreadID)
 	j := rt.newJob(t, thread, persist.Call{
 		ThreadID: c.ThreadID, Tool: tool, Arguments: bytes.Clone(arguments), Caller: &protocol.Caller{Type: protocol.CallerProgram, CallerID: c.CallID},
-		SentAt: time.Now().UnixNano(),
 	})
-	if j.parent = parent; unreadable != nil {
-		j.doomed = unrecorded(unreadable)
-	} else if tooDeep(arguments) {
-		j.doomed = invalidArguments(fmt.Errorf("they nest deeper than %d levels", maxNesting))
-	} else if !t.readOnly {
-		j.doomed = identify(&j.stored, rt.options.Agent)
-	}
-	if unreadable == nil && t.allows(protocol.Direct) && !mayCall(thread, tool) {
+	j.parent = parent
+	j.doomed = j.prepareNested(unreadable)
+	if unreadable == nil && t.allows(protocol.Direct) && !rt.threads.mayCall(thread, tool) {
 		rt.Post(0, noTool)
 		return
 	}
@@ -98,6 +93,28 @@ func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value js
 	if len(parent.family.inFlight) > 0 {
 		parent.yieldSlotLocked()
 	}
+}
+
+// prepareNested does what a program's call needs before admission, and returns why
+// it fails at once. It gets a digest of its work if it may repeat a stored call.
+func (j *job) prepareNested(unreadable error) error {
+	if unreadable != nil {
+		return unrecorded(unreadable)
+	}
+	if tooDeep(j.stored.Arguments) {
+		return invalidArguments(fmt.Errorf("they nest deeper than %d levels", maxNesting))
+	}
+	if j.tool.readOnly {
+		asked, err := j.rt.threads.wasAsked(j.tool.name)
+		if err != nil {
+			return unrecorded(err)
+		}
+		if !asked {
+			return nil
+		}
+		j.storable = true
+	}
+	return identify(&j.stored, j.rt.options.Agent)
 }
 
 // tooDeep leaves any other fault to the schema's check.
@@ -127,6 +144,9 @@ func (j *job) nameLocked(call *persist.Call, callID string) {
 	}
 	f.made++
 	call.TurnID, call.CallID, call.Parent = j.lead.params.TurnID, fmt.Sprintf("%s/%d", callID, f.made), f.key
+	// The model knew no more when the program's call was made than when it wrote the program.
+	call.SentAt = j.stored.SentAt
+	call.Program = j.stored.Program
 	rand.Read(call.Key[:])
 }
 

@@ -16,12 +16,17 @@ type Receipt struct {
 	key persist.Digest
 	// awaited says that what becomes of the same call, made anew, depends on the receipt.
 	awaited bool
-	// program says that the outcome stands for those of a program's calls, and
-	// reused lists the earlier calls whose outcomes that program was given.
+	// program says that the outcome stands for those of a program's calls.
 	program bool
-	reused  []persist.Digest
-	// warning is set for a call's own result that lets a repeat run from now on.
-	warning *persist.Warning
+	// reused lists the earlier calls whose outcomes that program was given.
+	reused []persist.Digest
+	// borrowed says that the outcome is another thread's, where it stays undelivered.
+	borrowed bool
+	// warns says that it is a call's own result, and lets a repeat run from now on.
+	warns bool
+	// thread is that of the request that gets it, and caller the host's program
+	// that made that request.
+	thread, caller string
 }
 
 // receiptLocked returns the receipt for a job's outcome. waiting are the requests
@@ -30,11 +35,15 @@ func (j *job) receiptLocked(o outcome, waiting []*request) Receipt {
 	if !j.record.exists || o.err != nil {
 		return Receipt{}
 	}
-	r := Receipt{rt: j.rt, key: j.stored.Key, program: j.tool.mayRunPrograms(), reused: j.family.reused}
-	if len(waiting) > 0 && (r.program || o.refused || o.state == protocol.CallUnknown) {
-		r.warning = &persist.Warning{Key: r.key, Program: waiting[0].params.Program()}
+	r := Receipt{rt: j.rt, key: j.stored.Key, program: j.tool.mayRunPrograms(), reused: j.family.reused, thread: j.stored.ThreadID}
+	if len(waiting) > 0 {
+		request := waiting[len(waiting)-1].params
+		r.thread = request.ThreadID
+		r.caller = request.Program()
+		r.borrowed = o.earlier != "" && r.thread != j.stored.ThreadID
+		r.warns = r.program || o.refused || o.state == protocol.CallUnknown
 	}
-	r.awaited = j.record.inherited || r.warning != nil
+	r.awaited = j.record.inherited || r.warns
 	return r
 }
 
@@ -44,7 +53,7 @@ func (r Receipt) Needed() bool { return r.rt != nil }
 // Warns reports whether the same call, made anew, is refused until this outcome
 // is delivered and runs afterwards. A host that can tell when its model has read a
 // result should sign such a receipt only then.
-func (r Receipt) Warns() bool { return r.warning != nil }
+func (r Receipt) Warns() bool { return r.warns }
 
 // Sending may be called just before the write that the receipt is signed after.
 // A host can read the outcome and call anew in between, and that call is then
@@ -65,23 +74,34 @@ func (r Receipt) Undelivered() {
 	r.sign(func(tx *persist.Tx, _ time.Time) error { return tx.Undelivered(r.key) })
 }
 
+// Retract takes back [Receipt.Delivered], for a host that learns only later that its
+// model never saw the outcome.
+func (r Receipt) Retract() {
+	r.sign(func(tx *persist.Tx, _ time.Time) error { return tx.Retract(r.key) })
+}
+
 func (r Receipt) recordDelivery(tx *persist.Tx, sent time.Time) error {
-	for _, key := range append([]persist.Digest{r.key}, r.reused...) {
-		if err := tx.Delivered(key); err != nil {
-			return err
-		}
+	telling := persist.Telling{Key: r.key, ThreadID: r.thread, At: sent, Program: r.caller}
+	if r.borrowed {
+		return tx.Reused(telling)
+	}
+	if err := tx.Delivered(r.key); err != nil {
+		return err
 	}
 	if r.program {
 		if err := tx.ChildrenDelivered(r.key); err != nil {
 			return err
 		}
 	}
-	if r.warning == nil {
-		return nil
+	for _, key := range r.reused {
+		if err := tx.Reused(persist.Telling{Key: key, ThreadID: r.thread, At: sent}); err != nil {
+			return err
+		}
 	}
-	warning := *r.warning
-	warning.At = sent
-	return tx.Warned(warning)
+	if r.warns {
+		return tx.Warned(telling)
+	}
+	return nil
 }
 
 // sign gives record the time from which the host may have had the outcome.

@@ -56,7 +56,7 @@ func whyRefused(earlier *persist.Record) string {
 }
 
 func whatNext(call persist.Call) string {
-	if call.Caller.IsProgram() {
+	if call.Caller.IsProgram() || call.Program != "" {
 		return "If it is still wanted, calling again will run it, but not from this program."
 	}
 	return "If it is still wanted, calling again will run it."
@@ -114,7 +114,8 @@ func (rt *Runtime) Recall(threadID string) *Pending[protocol.Empty] {
 func (rt *Runtime) announceOutcomesLocked(records []*persist.Record) {
 	listener := rt.events.Completed
 	for _, r := range records {
-		receipt := Receipt{rt: rt, key: r.Key, awaited: true, program: rt.shelf.now().tools[r.Tool].mayRunPrograms()}
+		receipt := Receipt{rt: rt, key: r.Key, awaited: true}
+		receipt.program = rt.shelf.now().tools[r.Tool].mayRunPrograms()
 		rt.postLocked(letter{run: func() {
 			if listener == nil {
 				receipt.Undelivered()

@@ -121,7 +121,7 @@ func (rt *Runtime) prepare(r *request) (persist.Thread, *job, error) {
 	if tool == nil {
 		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
 	}
-	if !mayCall(thread, params.Tool) {
+	if !rt.threads.mayCall(thread, params.Tool) {
 		return thread, nil, protocol.Errorf(protocol.UnknownTool, "there is no tool %q in this thread's declaration", params.Tool)
 	}
 	if err := rt.allow(tool, params.Caller); err != nil {

@@ -1,7 +1,9 @@
 package dyntools
 
 import (
+	"cmp"
 	"errors"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/fence"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -13,12 +15,13 @@ import (
 func (j *job) claimLocked() { j.rt.afterSendingLocked(func() { j.lookLocked(persist.Claim{}) }) }
 
 // lookLocked is given the claim that it repeats, if that was [persist.Claim.Behind].
-func (j *job) lookLocked(earlier persist.Claim) {
+func (j *job) lookLocked(previous persist.Claim) {
 	if j.phase == stopped {
 		return
 	}
 	call := j.stored
-	ofProvider := call.Caller.IsProgram() && j.parent == nil
+	parent := j.parent
+	ofProvider := call.Caller.IsProgram() && parent == nil
 	var claim persist.Claim
 	var refused error
 	j.rt.doLocked(func(tx *persist.Tx) (err error) {
@@ -28,20 +31,39 @@ func (j *job) lookLocked(earlier persist.Claim) {
 		if err != nil || !j.storable {
 			return err
 		}
-		claim, err = tx.Claim(call)
+		claim, err = claimFor(tx, call, parent)
 		refused, err = j.rt.refuseRepeat(tx, call, err)
 		if err != nil {
 			return err
 		}
 		return j.rt.loadEffects(tx, claim.Record)
 	}, func(err error) {
-		claim.Retry, claim.Behind = claim.Retry || earlier.Retry, claim.Behind && !earlier.Behind
-		claim.Earlier = claim.Earlier || claim.Record != nil && earlier.Retry && claim.Record.State.Ended()
+		claim.Retry, claim.Behind = claim.Retry || previous.Retry, claim.Behind && !previous.Behind
+		claim.Earlier = claim.Earlier || claim.Record != nil && previous.Retry && claim.Record.State.Ended()
 		if err != nil {
 			refused = unrecorded(err)
 		}
 		j.claimedLocked(claim, refused)
 	})
+}
+
+// claimFor runs in a store operation. program is the job that makes the call, or nil.
+// It gets each earlier outcome once: a loop's later calls are new ones.
+func claimFor(tx *persist.Tx, call persist.Call, program *job) (persist.Claim, error) {
+	if program == nil {
+		return tx.Claim(call)
+	}
+	mu := &program.rt.mu
+	mu.Lock()
+	call.Reused = program.family.reused
+	mu.Unlock()
+	claim, err := tx.Claim(call)
+	if err == nil && claim.Earlier {
+		mu.Lock()
+		program.family.reused = append(program.family.reused, claim.Record.Key)
+		mu.Unlock()
+	}
+	return claim, err
 }
 
 // claimedLocked is given the claim, or why the call fails without one.
@@ -133,6 +155,8 @@ func (j *job) mergeLocked(live *job, claim persist.Claim) {
 	live.stored.ThreadID = claim.Record.ThreadID
 	live.stored.TurnID = claim.Record.TurnID
 	live.stored.CallID = claim.Record.CallID
+	live.stored.SentAt = j.stored.SentAt
+	live.stored.Program = j.stored.Program
 	if j.parent != nil {
 		live.parent = j.parent
 		live.stored.Parent = j.stored.Parent
@@ -151,6 +175,9 @@ func recordOf(r *persist.Record) record {
 
 // resumeLocked goes on with a stored call, if its rules still allow that.
 func (j *job) resumeLocked(r *persist.Record, earlier bool) {
+	// A call that no request has brought back was sent when it was stored. That time is rounded down.
+	r.SentAt = cmp.Or(j.stored.SentAt, r.CreatedAt.Add(time.Millisecond).UnixNano())
+	r.Program = j.stored.Program
 	j.stored, j.record, j.approvedBy = r.Call, recordOf(r), r.ApprovedBy
 	if r.State.Ended() {
 		j.concludeLocked(j.rt.recordedOutcome(r, earlier))

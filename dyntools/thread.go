@@ -218,13 +218,36 @@ func (b *threadBook) inWorkspace(workspace string) ([]string, error) {
 	return slices.AppendSeq(ids, maps.Keys(b.workspaces[workspace])), err
 }
 
-// mayCall reports whether a thread's declaration lets it call a tool.
-func mayCall(thread persist.Thread, tool string) bool {
-	if thread.Allowed == nil {
-		return true
+// maxAncestors bounds the search for a sub-agent's declaration, as parents may form a ring.
+const maxAncestors = 64
+
+// mayCall reports whether a thread's declaration lets it call a tool. A sub-agent
+// with no list of its own goes by its parent's.
+func (b *threadBook) mayCall(thread persist.Thread, tool string) bool {
+	for range maxAncestors {
+		if thread.Allowed != nil || thread.Parent == "" {
+			break
+		}
+		var err error
+		thread, err = b.use(thread.Parent)
+		if err != nil {
+			return false
+		}
 	}
 	_, named := slices.BinarySearch(thread.Allowed, tool)
-	return named
+	return named || thread.Allowed == nil
+}
+
+// checkDeclared fails a call whose thread was declared without its tool while it waited.
+func (j *job) checkDeclared() error {
+	thread, err := j.rt.threads.use(j.call.ThreadID)
+	if err != nil {
+		return unrecorded(err)
+	}
+	if j.tool.allows(protocol.Direct) && !j.rt.threads.mayCall(thread, j.tool.name) {
+		return failf("The call did not run: the tool %s is no longer declared for this thread.", j.tool.name)
+	}
+	return nil
 }
 
 func (rt *Runtime) cwdOf(thread persist.Thread) string { return cmp.Or(thread.Cwd, rt.cwd) }

@@ -33,6 +33,9 @@ type Call struct {
 	// Program is the id of the program that made it, unless the sidecar runs that.
 	// It is not stored.
 	Program string
+	// Reused are the earlier calls whose outcomes its program has had already, if
+	// the sidecar runs that. They are not stored.
+	Reused []Digest
 	// ReadOnly says that its tool has no effects.
 	ReadOnly bool
 	// Parent is the key of the program that made it, if the sidecar runs that.
@@ -74,10 +77,8 @@ type Record struct {
 	holder   holder
 	adopted  bool // it is held by another than its origin
 
-	// These are the columns of the rule for repeats.
-	began         int64
-	blocksUntil   int64
-	blocksProgram string
+	began  int64 // when its tool first ran, in Unix nanoseconds, or 0
+	blocks bool  // its repeats are refused in the threads that have not been told of it
 }
 
 // Mine reports whether this process holds the call.
@@ -148,18 +149,20 @@ func (tx *Tx) move(r *Record, to protocol.CallState) error {
 		r.began = cmp.Or(r.began, time.Now().UnixNano())
 	}
 	if to == protocol.CallUnknown && r.Started {
-		r.blocksUntil = untilWarned
+		if err := tx.takeOverBlock(r); err != nil {
+			return err
+		}
 	}
 	return tx.write(`UPDATE calls SET state = ?, started = ?, reason = ?, delivery = ?, approved_by = ?, result = ?, moved_at = ?,
-		began_ns = ?, blocks_until_ns = ? WHERE id = ?`,
-		to, r.Started, r.Reason, r.delivery, r.ApprovedBy, result, tx.batch.now, r.began, r.blocksUntil, r.ID)
+		began_ns = ?, blocks = ? WHERE id = ?`,
+		to, r.Started, r.Reason, r.delivery, r.ApprovedBy, result, tx.batch.now, r.began, r.blocks, r.ID)
 }
 
 // selectCalls starts a query in which ?1 is the agent and ?2 this owner.
 const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, state, reason, delivery, started, resumable, background, masked, own_secrets,
 	CASE WHEN owner = ?2 THEN 1 WHEN owner IN (SELECT id FROM owners) THEN 2 ELSE 0 END, origin != owner,
 	approved_by, created_at, moved_at, parent, caller, arguments, result,
-	cwd, read_only, refused, began_ns, blocks_until_ns, blocks_program FROM calls `
+	cwd, read_only, refused, began_ns, blocks FROM calls `
 
 // callByKey returns nil for a call that is not stored. That is the usual case,
 // and a query of one column finds it out for less.
@@ -220,7 +223,7 @@ func scanCall(rows *sql.Rows) (*Record, error) {
 	err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.State, &r.Reason, &r.delivery,
 		&r.Started, &r.Resumable, &r.Background, &r.Masked, &r.OwnSecrets, &r.holder, &r.adopted,
 		&r.ApprovedBy, &created, &moved, &parent, &caller, &arguments, &result,
-		&r.Cwd, &r.ReadOnly, &r.Refused, &r.began, &r.blocksUntil, &r.blocksProgram)
+		&r.Cwd, &r.ReadOnly, &r.Refused, &r.began, &r.blocks)
 	r.Arguments, r.CreatedAt, r.MovedAt = arguments, moment(created), moment(moved)
 	err = cmp.Or(err,
 		scanDigest("key", key, &r.Key), scanDigest("work", work, &r.Work),

@@ -49,7 +49,8 @@ func (f openFile) check() error {
 
 func (f openFile) lost(how string) error {
 	return unusableError{fmt.Errorf(
-		"%s was %s while this process had it open, so nothing more can be recorded; restart toolsidecar", f.path, how)}
+		"%s was %s while this process had it open, so nothing more can be recorded; restart toolsidecar",
+		filepath.Base(f.path), how)}
 }
 
 // databaseFiles are the three files of an open database. SQLite goes on writing to

@@ -93,6 +93,21 @@ func (tx *Tx) Undelivered(key Digest) error {
 	return tx.disown(r)
 }
 
+// Retract leaves an outcome that was recorded as delivered to a repeat.
+func (tx *Tx) Retract(key Digest) error {
+	r, err := tx.mine(key)
+	if r == nil || !r.Started || !r.State.Ended() {
+		return err
+	}
+	if err := tx.write(`UPDATE calls SET delivery = 'withheld' WHERE id = ?`, r.ID); err != nil {
+		return err
+	}
+	if err := tx.write(`DELETE FROM told WHERE call = ? AND thread_id = ?`, r.ID, r.ThreadID); err != nil {
+		return err
+	}
+	return tx.disown(r)
+}
+
 // disown lets go of an ended call, and of the ended calls that it made as a program.
 func (tx *Tx) disown(r *Record) error {
 	return tx.write(`UPDATE calls SET owner = 0, origin = 0 WHERE (id = ? OR parent = ?) AND `+ended, r.ID, r.Key[:])

@@ -1,6 +1,9 @@
 package persist
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // lineageOfThread is the lineage of the thread ?3 of the agent ?1. A lineage is
 // named for its first thread.
@@ -21,6 +24,11 @@ func (tx *Tx) joinLineage(t Thread) error {
 	source := cmp.Or(t.Parent, t.ForkedFrom)
 	if source == "" {
 		return nil
+	}
+	err := tx.write(`UPDATE threads SET joined_ns = ? WHERE agent = ? AND id = ? AND joined_ns = 0`,
+		time.Now().UnixNano(), tx.agent(), t.ID)
+	if err != nil {
+		return err
 	}
 	from, err := tx.lineageOf(t.ID)
 	if err != nil {

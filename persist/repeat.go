@@ -1,7 +1,7 @@
 package persist
 
 import (
-	"math"
+	"slices"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -13,14 +13,10 @@ import (
 //
 //   - If the earlier call is still open, the repeat joins it.
 //   - If it has an outcome and nothing else has happened, the repeat gets that outcome.
-//   - Otherwise the repeat is refused, until the model has been warned.
+//   - Otherwise the repeat is refused, until the model has been told; see told.go.
 
 // repeatWindow is how long after its end a call can still be repeated.
 const repeatWindow = 24 * time.Hour
-
-// untilWarned is the blocks_until_ns of a call that was cut off, for as long as
-// the model has not been warned of it.
-const untilWarned = math.MaxInt64
 
 // RepeatError refuses a call because it repeats earlier ones.
 type RepeatError struct {
@@ -41,14 +37,13 @@ const (
 	unheardOf     = `SELECT id FROM calls INDEXED BY calls_by_work WHERE ` + sameWork + ` AND delivery != 'done'`
 	selectUnheard = unheardOf + ` AND origin < ?2 UNION ALL ` + unheardOf + ` AND origin > ?2`
 
-	selectBlocking = `SELECT id FROM calls INDEXED BY calls_blocking WHERE ` + sameWork + ` AND blocks_until_ns > 0
-		AND blocks_until_ns > iif(?6 = '', ?5, 0) AND (blocks_until_ns > ?5 OR blocks_program = ?6)`
+	selectBlocking = `SELECT id FROM calls INDEXED BY calls_blocking WHERE ` + sameWork + ` AND blocks AND moved_at >= ?5`
 
 	selectRepeated = selectUnheard + ` UNION ALL ` + selectBlocking
 )
 
 func (tx *Tx) repeatArgs(call Call) []any {
-	return []any{tx.agent(), tx.me(), call.ThreadID, call.Work[:], call.SentAt, call.Program}
+	return []any{tx.agent(), tx.me(), call.ThreadID, call.Work[:], tx.batch.now - repeatWindow.Milliseconds()}
 }
 
 // findRepeated returns the call that a new one joins or takes its outcome from,
@@ -63,7 +58,7 @@ func (tx *Tx) findRepeated(call Call) (*Record, error) {
 	if !r.State.Ended() || call.ReadOnly {
 		return r, nil
 	}
-	if !r.blocks(call) {
+	if !slices.ContainsFunc(earlier, func(r *Record) bool { return r.blocks }) {
 		outdated, err := tx.effectsSince(r, call)
 		if err != nil || !outdated {
 			return r, err
@@ -83,9 +78,6 @@ func (tx *Tx) findRepeated(call Call) (*Record, error) {
 func (tx *Tx) checkNotBlocked(call Call, stored *Record) error {
 	if call.ReadOnly || stored != nil && stored.Started {
 		return nil
-	}
-	if call.SentAt == 0 && stored != nil { // it was taken over
-		call.SentAt = stored.CreatedAt.Add(time.Millisecond).UnixNano() // the stored time is rounded down
 	}
 	blocking, err := tx.repeated(call, selectBlocking)
 	if err != nil {
@@ -124,6 +116,13 @@ func (tx *Tx) repeated(call Call, query string) ([]*Record, error) {
 		if r == nil || !r.repeatedBy(call, moment(tx.batch.now)) {
 			continue
 		}
+		told, err := tx.wasTold(r, call)
+		if err != nil {
+			return nil, err
+		}
+		if told {
+			continue
+		}
 		found = append(found, r)
 		if len(found) == 1 && !r.State.Ended() { // it is joined, whatever follows
 			break
@@ -139,23 +138,26 @@ func (r *Record) repeatedBy(call Call, now time.Time) bool {
 	// The live process that stored a call is still to deliver it.
 	inFlight := r.holder == other && !r.adopted
 	if !r.State.Ended() {
-		// An open call goes on in the folder that its thread has by then.
-		return !inFlight && !r.nested() && (sameFolder || r.ThreadID == call.ThreadID)
+		// One that has not started will run in the folder that its thread has by then.
+		followsThread := !r.Started && r.ThreadID == call.ThreadID
+		return !inFlight && !r.nested() && (sameFolder || followsThread)
 	}
 	switch {
-	case !sameFolder || now.Sub(r.MovedAt) > repeatWindow:
+	case !sameFolder || now.Sub(r.MovedAt) > repeatWindow || slices.Contains(call.Reused, r.Key):
 		return false
-	case r.blocks(call):
+	case r.blocks:
 		return !call.ReadOnly
 	}
 	hasOutcome := r.State == protocol.CallCompleted || r.State == protocol.CallFailed
 	return hasOutcome && !inFlight && r.delivery != done
 }
 
-// blocks reports whether a repeat comes from one who has not been warned of r.
-func (r *Record) blocks(call Call) bool {
-	sameProgram := r.blocksProgram != "" && r.blocksProgram == call.Program
-	return r.blocksUntil > call.SentAt || sameProgram
+// takeOverBlock has a call that was cut off block its repeats. It stands for the
+// same calls that had ended before it began, so that few ever block at once.
+func (tx *Tx) takeOverBlock(r *Record) error {
+	r.blocks = true
+	return tx.write(`UPDATE calls SET blocks = 0 WHERE id IN (`+selectBlocking+` AND cwd = ?6 AND moved_at < ?7)`,
+		append(tx.repeatArgs(r.Call), r.Cwd, r.began/int64(time.Millisecond))...)
 }
 
 // effectsSince reports whether a different call with effects has begun since r
@@ -185,65 +187,4 @@ func (tx *Tx) Refuse(call Call, result Result) error {
 		return err
 	}
 	return tx.write(`UPDATE calls SET refused = 1, delivery = 'done' WHERE id = (SELECT call FROM call_keys WHERE key = ?)`, call.Key[:])
-}
-
-// Warning says that a model has had a call's outcome as that call's own result.
-type Warning struct {
-	Key Digest
-	At  time.Time
-	// Program is the host's program that got the result, or "".
-	Program string
-}
-
-// Warned lifts the refusal of the repeats that an outcome has warned of. That is
-// an unknown outcome or a refusal, of the call or of one that it made as a program.
-func (tx *Tx) Warned(w Warning) error {
-	r, err := tx.callByKey(w.Key)
-	if r == nil || !r.State.Ended() {
-		return err
-	}
-	warnings := []*Record{r}
-	err = tx.EachChild(r.Key, func(child *Record) {
-		// A program that succeeds says nothing of the calls that it left running.
-		if child != nil && child.warns() && (child.Result != nil || r.State != protocol.CallCompleted) {
-			warnings = append(warnings, child)
-		}
-	})
-	for _, warning := range warnings {
-		if err == nil && warning.warns() {
-			err = tx.unblock(warning, w)
-		}
-	}
-	return err
-}
-
-// warns reports whether the call's outcome tells a model to think before it
-// makes the call again.
-func (r *Record) warns() bool { return r.Refused || r.State == protocol.CallUnknown && !r.ReadOnly }
-
-// unblock ends the block of each call that had ended when a warning was worded.
-// A refusal has also told the outcomes that were undelivered.
-func (tx *Tx) unblock(warning *Record, w Warning) error {
-	if err := tx.lock(); err != nil {
-		return err
-	}
-	repeat := warning.Call
-	repeat.SentAt = w.At.UnixNano()
-	query := selectBlocking
-	if warning.Refused {
-		query = selectRepeated
-	}
-	ids, err := all(tx, column[int64], query, tx.repeatArgs(repeat)...)
-	if err != nil {
-		return err
-	}
-	for _, id := range ids {
-		err := tx.write(`UPDATE calls SET delivery = 'done', blocks_until_ns = ?, blocks_program = ?
-			WHERE id = ? AND cwd IN ('', ?) AND moved_at <= ? AND `+ended,
-			w.At.UnixNano(), w.Program, id, warning.Cwd, warning.MovedAt.UnixMilli())
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -19,7 +19,7 @@ type Claim struct {
 // [*RepeatError] if the call must not run.
 func (tx *Tx) Claim(call Call) (Claim, error) {
 	// Most calls are new, which one query shows.
-	const anyTrace = `SELECT call FROM call_keys WHERE key = ?7 UNION ALL ` + selectRepeated + ` LIMIT 1`
+	const anyTrace = `SELECT call FROM call_keys WHERE key = ?6 UNION ALL ` + selectRepeated + ` LIMIT 1`
 	if id, err := first(all(tx, column[int64], anyTrace, append(tx.repeatArgs(call), call.Key[:])...)); id == 0 {
 		return Claim{}, err
 	}
@@ -48,6 +48,11 @@ func (tx *Tx) Claim(call Call) (Claim, error) {
 		return Claim{}, busy(r)
 	case claim.Earlier && call.nested(): // a program's call is never sent again
 		return claim, nil
+	case claim.Earlier && r.ThreadID != call.ThreadID: // its own thread has yet to hear of it
+		if claim.Retry {
+			err = tx.addKey(r.ID, call, true)
+		}
+		return claim, err
 	case r.holder == nobody || claim.Retry:
 		return claim, tx.join(claim, call)
 	default:

@@ -12,7 +12,8 @@ type Thread struct {
 	// Tools maps each tool that the thread knows to a digest of its
 	// declaration. It is nil until the thread is declared.
 	Tools map[string]string
-	// Allowed are the only tools that it may call. If it is nil, it may call all.
+	// Allowed are the only tools that it may call. If it is nil, it may call all
+	// that its parent may.
 	Allowed []string
 	// Parent is the thread that spawned it as a sub-agent, and ForkedFrom the one
 	// that it is a fork of. Either puts it into that thread's lineage.
@@ -74,8 +75,9 @@ func (tx *Tx) PutThread(t Thread) error {
 	if err := cmp.Or(toolsErr, allowedErr); err != nil {
 		return err
 	}
-	err := tx.write(`INSERT OR REPLACE INTO threads (agent, expires_at, id, lineage, workspace, cwd, tools, allowed, parent, forked_from)
-		VALUES (?1, ?2, ?3, `+lineageOfThread+`, ?4, ?5, ?6, ?7, ?8, ?9)`,
+	err := tx.write(`INSERT INTO threads (agent, expires_at, id, lineage, workspace, cwd, tools, allowed, parent, forked_from)
+		VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+		ON CONFLICT DO UPDATE SET (expires_at, workspace, cwd, tools, allowed, parent, forked_from) = (?2, ?4, ?5, ?6, ?7, ?8, ?9)`,
 		tx.agent(), tx.batch.now+tx.store.options.Retention.Milliseconds(), t.ID,
 		t.Workspace, t.Cwd, tools, allowed, t.Parent, t.ForkedFrom)
 	if err != nil {

@@ -53,6 +53,12 @@ func (r *rig) wantRefusedThenPaid(q *request, tool string) *request {
 	return q
 }
 
+// awaitCutOff waits until the journal has a call that is unknown.
+func (r *rig) awaitCutOff() {
+	r.t.Helper()
+	eventually(r.t, "the stop", func() bool { return strings.Contains(r.run("toolsidecar", "log", "--json"), `"unknown"`) })
+}
+
 func (r *rig) interruptedPayment() (c *client, thread string) {
 	r.t.Helper()
 	r.addPayTool()
@@ -101,6 +107,11 @@ func TestPaymentIsNotMadeTwiceAfterACrashAndAFork(t *testing.T) {
 		c = r.proxy()
 		_, q = c.turn(c.open("thread/fork", object{"threadId": thread}))
 		c.finish(r.wantRefusedThenPaid(q, "pay"))
+
+		// The model of the first thread has still not been told.
+		c.resume(thread)
+		contains(r.t, "the repeat's result", c.use(thread, "pay", invoice), refusal)
+		r.wantEffects("paid", "paid")
 	})
 }
 
@@ -160,6 +171,50 @@ func TestModelHearsWhatAnInterruptedScriptDid(t *testing.T) {
 	}
 }
 
+func TestModelHearsWhatAScriptDidBeforeItYielded(t *testing.T) {
+	r := newRig(t, code)
+	r.addPayTool()
+	c := r.proxy()
+	thread := c.newThread()
+	turn, q := c.turn(thread)
+	q.reply(script("both", `await tools.note({}); await tools.hang({})`))
+	c.await("item/started", `"tool":"hang"`)
+	c.request("turn/steer", object{"threadId": thread, "expectedTurnId": turn, "input": words("Is it done?")})
+	r.model.next() // the script has yielded
+	c.interrupt(thread, turn)
+	c.wantHeardOnce(thread, "the note is left")
+}
+
+func TestStepOfAnotherThreadDeliversNothing(t *testing.T) {
+	r := newRig(t, code)
+	r.addPayTool()
+	r.model.reportsUsage.Store(true)
+	c := r.proxy()
+	thread := c.newThread()
+	turn, q := c.turn(thread)
+	q.reply(script("both", `await tools.note({}); await new Promise(f => setTimeout(f, 300000))`))
+	c.await("item/completed", `"tool":"note"`)
+	_, q = c.turn(c.newThread())
+	c.finish(q)
+	c.interrupt(thread, turn)
+	c.wantHeardOnce(thread, "the note is left")
+}
+
+func TestInterruptedScriptOverMCPIsNotRepeated(t *testing.T) {
+	r := newRig(t, code)
+	r.addPayTool()
+	c, thread := r.mcpHost("never")
+	turn, q := c.turn(thread)
+	q.reply(script("both", `await tools.mcp__side__note({}); await tools.mcp__side__migrate({})`))
+	r.migration()
+	c.interrupt(thread, turn)
+	r.awaitCutOff()
+	_, q = c.turn(thread)
+	q = r.model.then(q, r.mode.call("again", "mcp__side.note", `{}`))
+	contains(t, "the repeat's result", q.output("again"), refusal, "the note is left")
+	r.wantEffects("noted", "migrate")
+}
+
 func TestPaymentOverMCPIsNotMadeTwice(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
 		r.addPayTool()
@@ -167,7 +222,7 @@ func TestPaymentOverMCPIsNotMadeTwice(t *testing.T) {
 		turn, q := c.turn(thread)
 		r.startPayment(q, "mcp__side.pay")
 		c.interrupt(thread, turn)
-		eventually(t, "the stop", func() bool { return strings.Contains(r.run("toolsidecar", "log", "--json"), `"unknown"`) })
+		r.awaitCutOff()
 
 		_, q = c.turn(c.open("thread/fork", object{"threadId": thread}))
 		if r.mode == code {

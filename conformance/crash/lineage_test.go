@@ -3,6 +3,7 @@
 package crash
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -221,7 +222,8 @@ func (h *host) checkLineage(l *lineage) {
 }
 
 // checkWarned requires that a call ran only once the model knew of each earlier
-// run of its like: by that run's outcome, or by a refusal since.
+// run of its like: by that run's outcome, or by a refusal since. A refusal counts
+// in its own thread, and in those that came from it.
 func (h *host) checkWarned(l *lineage, at int) {
 	a := l.calls[at]
 	for i, earlier := range l.calls[:at] {
@@ -230,12 +232,23 @@ func (h *host) checkWarned(l *lineage, at int) {
 		}
 		heard := slices.ContainsFunc(l.told[:a.toldBy], func(r report) bool { return r.ran == earlier.id })
 		warned := slices.ContainsFunc(l.calls[i:at], func(between *attempt) bool {
-			return between.to == a.to && between.reply != nil && between.reply.kind == refusal
+			return between.to == a.to && between.reply != nil && between.reply.kind == refusal &&
+				l.descends(a.thread, between.thread)
 		})
 		if !heard && !warned {
 			h.fail(notRepeated, l.notes, "%s ran although the model knew nothing of %s", a.id, earlier.id)
 		}
 	}
+}
+
+// descends reports whether a thread is source, or came from it.
+func (l *lineage) descends(thread, source string) bool {
+	for _, th := range slices.Backward(l.threads) { // each comes after its source
+		if th.ID == thread && thread != source {
+			thread = cmp.Or(th.ParentThreadID, th.ForkedFromID)
+		}
+	}
+	return thread == source
 }
 
 // checkCurrent requires that an earlier outcome is that of the same work, and that
@@ -256,13 +269,15 @@ func (h *host) checkCurrent(l *lineage, at int) {
 }
 
 // checkNotHeldUp requires that a call runs once the one before it, with the same
-// work, has had its result. A kill in between may lose the record of that.
+// work and thread, has had its result. A kill in between may lose the record of that.
 func (h *host) checkNotHeldUp(l *lineage, at int) {
 	if at == 0 {
 		return
 	}
 	before, a := l.calls[at-1], l.calls[at]
-	if before.reply != nil && a.reply != nil && before.to == a.to && before.process == a.process && a.reply.kind != ownOutcome {
+	same := before.to == a.to && before.thread == a.thread && before.process == a.process
+	cleared := before.reply != nil && before.reply.kind != earlierOutcome // there may be more of those
+	if same && cleared && a.reply != nil && a.reply.kind != ownOutcome {
 		h.fail(concluded, l.notes, "%s got %s, although the model knew of %s", a.id, a.reply.kind, before.id)
 	}
 }

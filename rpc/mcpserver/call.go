@@ -87,7 +87,7 @@ func (s *server) call(f frame) error {
 	thread := cmp.Or(m.ThreadID.value, s.options.Thread)
 	c := &call{oneConversation: thread != "", params: protocol.CallParams{
 		ThreadID: cmp.Or(thread, h.thread(s.cwd)), TurnID: cmp.Or(m.Turn.value.ID, s.run),
-		Tool: p.Name, Script: m.ItemID.value,
+		Tool: p.Name, Script: m.script(),
 	}}
 	c.work = workOf(c.params, p.Arguments)
 	if m.ThreadID.value != "" && m.Turn.value.ID != "" { // alone, it is not known to be unique
@@ -205,6 +205,7 @@ func (s *server) advanceLocked(c *call) {
 	for o := c.outcome; len(c.waiting) > 0; o.receipt = (dyntools.Receipt{}) {
 		r := c.waiting[0]
 		s.leaveLocked(r)
+		s.script.remember(c.params.Script, o.receipt)
 		if o.err != nil {
 			s.out.put(s.refusal(r, o.err), o.receipt)
 		} else {

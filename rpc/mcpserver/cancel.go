@@ -21,6 +21,7 @@ func (s *server) cancel(f frame) {
 		delete(s.subscriptions, key)
 	} else if r := s.requests[key]; r != nil {
 		s.abandonLocked(r)
+		s.script.retract(r.call.params.Script)
 	}
 }
 

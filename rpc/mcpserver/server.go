@@ -80,11 +80,12 @@ type server struct {
 	calls        map[callName]*call
 	requests     map[string]*request // by id
 	rounds       map[string]*request // by the requestState that they were answered with
-	left         map[work]*call      // those that the host has left with a question
-	prompts      map[string]*prompt  // by the question's id
-	elicitations map[string]*prompt  // by the request's id
-	lists        map[string]bool     // the ids of the tools/list requests that wait
-	promised     map[string]bool     // the tools that were listed with an output schema
+	script       script
+	left         map[work]*call     // those that the host has left with a question
+	prompts      map[string]*prompt // by the question's id
+	elicitations map[string]*prompt // by the request's id
+	lists        map[string]bool    // the ids of the tools/list requests that wait
+	promised     map[string]bool    // the tools that were listed with an output schema
 
 	hearsChanges  bool                      // the host has listed the tools, and needs no subscription
 	subscriptions map[string]jsontext.Value // their ids, by key

@@ -26,6 +26,7 @@ type call struct {
 	thread *thread
 	item   item
 	format string
+	step   int // of its thread, when it came
 
 	// replied says that Codex has been sent the result that receipt stands for.
 	replied bool
@@ -56,6 +57,7 @@ func (s *session) callLocked(f frame) {
 	}
 	t := s.threadLocked(params.ThreadID)
 	c := &call{id: f.id, thread: t, item: item{params.TurnID, params.CallID}, format: params.SupportedResultFormat}
+	c.step = t.steps
 	s.calls[c.id], t.calls[c.item] = c, append(t.calls[c.item], c)
 	if t.placed {
 		s.submitLocked(c, params)

@@ -40,8 +40,12 @@ func (s *session) observeLocked(f frame) {
 		}
 		return
 	}
-	if f.method == methodTokenUsage || f.method == methodRateLimits {
-		s.stepEndedLocked(r.ThreadID)
+	switch f.method {
+	case methodTokenUsage:
+		s.usageReportedLocked(r.ThreadID)
+		return
+	case methodRateLimits:
+		s.limitsReportedLocked()
 		return
 	}
 	if f.method == methodTurnStarted && r.ThreadID != "" { // the first sign of a sub-agent's thread

@@ -66,6 +66,8 @@ type session struct {
 	lacksToolOutput bool
 	// reportsSteps says that Codex is known to report the end of each step.
 	reportsSteps bool
+	// usageReported holds between the two notifications that end a step.
+	usageReported bool
 
 	lastID int
 	client string          // its name, for the journal

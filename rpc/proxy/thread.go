@@ -38,6 +38,8 @@ type thread struct {
 	// that Codex names this thread when a step ends.
 	unread       []unreadResult
 	reportsUsage bool
+	// steps counts the steps that have ended.
+	steps int
 	// notices are the outcomes that are not known to be in its history, oldest first.
 	notices []*notice
 	// expected counts the takeovers and stops that may yet bring notices.

@@ -81,11 +81,7 @@ func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 			c.leftBehind = key.turnID == turn.ID && !c.replied
 		}
 	}
-	if t.turn.lastCompleted {
-		t.deliverUnread()
-	} else {
-		s.cutStepShortLocked(t)
-	}
+	s.cutStepShortLocked(t)
 	s.applyLocked(t, t.next)
 	t.settleNotices(turn.ID, t.turn.lastCompleted)
 	s.sendNoticesLocked(t)

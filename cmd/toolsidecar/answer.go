@@ -115,6 +115,10 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action prot
 	if f.remember && question.Kind != protocol.KindApproval {
 		return fmt.Errorf("only an approval can be remembered, and this is a %s question", question.Kind)
 	}
+	if action == protocol.Submit && question.Kind == protocol.KindApproval && f.reason != "" {
+		// It may be a condition that nothing would honour, or --deny may have been forgotten.
+		return errors.New("an approval takes no --reason: leave it out to approve, or add --deny to refuse")
+	}
 	answer := protocol.Answer{Action: action, Reason: f.reason, Remember: f.remember}
 	if action == protocol.Submit {
 		if answer.Value, err = valueFor(question, args[1:]); err != nil {

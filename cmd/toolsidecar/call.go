@@ -27,6 +27,9 @@ const defaultArgumentBytes = 64 << 20
 // freshCallPrefix begins the id of a call that was given none.
 const freshCallPrefix = "cli-"
 
+const cancelledCall = "the call was cancelled; if its tool had started it may have taken effect, " +
+	"and `toolsidecar log` then shows it as unknown"
+
 type callFlags struct {
 	*setup
 	thread, turn, callID name
@@ -90,7 +93,7 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 		if rt.Unwritten() != nil {
 			return stopped
 		}
-		return errors.Join(errors.New("the call was cancelled"), stopped)
+		return errors.Join(errors.New(cancelledCall), stopped)
 	case terminated.Err() != nil:
 		err = fmt.Errorf("the call was stopped, and any open question is kept; to go on, repeat the command with --call-id %s", shellWord(params.CallID))
 	case errors.Is(err, protocol.UnknownTool): // an MCP server lacks it

@@ -133,6 +133,7 @@ func (s *session) inheritSandboxLocked(t *thread, own settings) {
 func (s *session) adviceOn(root string) string {
 	return fmt.Sprintf("tools with an approval or a connection are refused in this thread: its sandbox can write %q, "+
 		"which holds the state file %q, so the agent could approve its own calls. Start Codex in a project's folder, "+
-		"or move the state out of the writable roots with --state. To accept the risk, pass --allow-writable-state",
+		"or quit, move the state's folder out of the writable roots and name the moved file with --state "+
+		"(a new file would know nothing of earlier calls). To accept the risk, pass --allow-writable-state",
 		root, s.state)
 }

@@ -296,33 +296,39 @@ func (j *job) deliverLocked(o outcome) {
 // [Events.Completed].
 func (j *job) sendLocked(o outcome) {
 	rt := j.rt
-	var hosts, programs []*request
-	for _, r := range append(slices.Clip(j.others), j.lead) {
-		switch {
-		case !rt.retireLocked(r):
-		case r.reply != nil:
-			hosts = append(hosts, r)
-		case r.nested != nil:
-			programs = append(programs, r)
-			r.parent.family.refused = r.parent.family.refused || o.refused
+	waiting := slices.DeleteFunc(append(slices.Clip(j.others), j.lead), func(r *request) bool {
+		return !rt.retireLocked(r) || r.reply == nil && r.nested == nil
+	})
+	for _, r := range waiting {
+		if r.parent != nil && o.refused {
+			r.parent.family.refused = true
 		}
 	}
-	receipt := j.receiptLocked(o, hosts)
-	call, completed := j.stored, rt.events.Completed
-	rt.postLocked(letter{size: o.size(), ticket: j.ticket, run: func() {
-		for _, r := range programs {
+	receipt := j.receiptLocked(o, waiting)
+	l := letter{size: o.size(), ticket: j.ticket}
+	if len(waiting) > 0 {
+		l.run = func() { o.giveTo(waiting, receipt) }
+	} else {
+		l.run = announcement(o, j.stored, receipt, rt.events.Completed)
+	}
+	rt.postLocked(l)
+	j.ticket = nil
+}
+
+func (o outcome) giveTo(waiting []*request, receipt Receipt) {
+	for _, r := range waiting {
+		if r.nested != nil {
 			r.nested(o.value())
-		}
-		for _, r := range hosts {
+		} else {
 			r.reply(o.wire(r.params), receipt, o.err)
 		}
-		switch {
-		case len(hosts)+len(programs) > 0:
-		case completed != nil && o.err == nil:
-			completed(o.completed(call), receipt)
-		default:
-			receipt.Undelivered()
-		}
-	}})
-	j.ticket = nil
+	}
+}
+
+// announcement returns what hands a listener an outcome for which no request waits.
+func announcement(o outcome, call persist.Call, receipt Receipt, listener func(protocol.Completed, Receipt)) func() {
+	if listener == nil || o.err != nil {
+		return receipt.Undelivered
+	}
+	return func() { listener(o.completed(call), receipt) }
 }

@@ -12,7 +12,12 @@ import (
 // [Receipt.Delivered] or [Receipt.Undelivered] as soon as that is known. The zero
 // Receipt needs neither.
 type Receipt struct {
-	rt  *Runtime
+	rt *Runtime
+	*delivery
+}
+
+// delivery is what a receipt records.
+type delivery struct {
 	key persist.Digest
 	// awaited says that what becomes of the same call, made anew, depends on the receipt.
 	awaited bool
@@ -35,7 +40,7 @@ func (j *job) receiptLocked(o outcome, waiting []*request) Receipt {
 	if !j.record.exists || o.err != nil {
 		return Receipt{}
 	}
-	r := Receipt{rt: j.rt, key: j.stored.Key, program: j.tool.mayRunPrograms(), reused: j.family.reused, thread: j.stored.ThreadID}
+	r := &delivery{key: j.stored.Key, program: j.tool.mayRunPrograms(), reused: j.family.reused, thread: j.stored.ThreadID}
 	if len(waiting) > 0 {
 		request := waiting[len(waiting)-1].params
 		r.thread = request.ThreadID
@@ -44,7 +49,7 @@ func (j *job) receiptLocked(o outcome, waiting []*request) Receipt {
 		r.warns = r.program || o.refused || o.state == protocol.CallUnknown
 	}
 	r.awaited = j.record.inherited || r.warns
-	return r
+	return Receipt{j.rt, r}
 }
 
 // Needed reports whether the outcome is a stored one.
@@ -53,13 +58,13 @@ func (r Receipt) Needed() bool { return r.rt != nil }
 // Warns reports whether the same call, made anew, is refused until this outcome
 // is delivered and runs afterwards. A host that can tell when its model has read a
 // result should sign such a receipt only then.
-func (r Receipt) Warns() bool { return r.warns }
+func (r Receipt) Warns() bool { return r.Needed() && r.warns }
 
 // Sending may be called just before the write that the receipt is signed after.
 // A host can read the outcome and call anew in between, and that call is then
 // not taken for a repeat.
 func (r Receipt) Sending() {
-	if r.awaited {
+	if r.Needed() && r.awaited {
 		r.rt.mu.Lock()
 		defer r.rt.mu.Unlock()
 		r.rt.sending.keys[r.key] = time.Now()

@@ -114,7 +114,7 @@ func (rt *Runtime) Recall(threadID string) *Pending[protocol.Empty] {
 func (rt *Runtime) announceOutcomesLocked(records []*persist.Record) {
 	listener := rt.events.Completed
 	for _, r := range records {
-		receipt := Receipt{rt: rt, key: r.Key, awaited: true}
+		receipt := Receipt{rt, &delivery{key: r.Key, awaited: true}}
 		receipt.program = rt.shelf.now().tools[r.Tool].mayRunPrograms()
 		rt.postLocked(letter{run: func() {
 			if listener == nil {

@@ -4,38 +4,52 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"os"
+	"sync"
+
+	"github.com/edsrzf/mmap-go"
 )
 
 // stamp is a small file that gets a new random number after each commit that
-// stores a thread or a question. Every call asks whether those may have changed,
-// and to ask SQLite would take as long as the whole of a quick call.
+// stores a thread or a question. Every call asks whether those may have changed.
+// To ask SQLite would double the cost of a quick call, and even to read the file
+// would add a fifth, so it is mapped into memory.
 type stamp struct {
-	file *os.File // nil if it could not be opened
+	file *os.File
+
+	mu     sync.Mutex
+	mapped mmap.MMap // nil if the file could not be mapped, or is closed
 }
 
-// openStamp never fails: without the file, everything counts as changed each time.
-func openStamp(path string) stamp {
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return stamp{}
+// open never fails: without the file, everything counts as changed each time.
+func (s *stamp) open(path string) {
+	s.file, _ = os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if s.renew() == nil { // from now on it has its room, even on a full disk
+		s.mapped, _ = mmap.MapRegion(s.file, 8, mmap.RDONLY, 0, 0)
 	}
-	s := stamp{file}
-	s.renew() // from now on it has its room, even on a full disk
-	return s
 }
 
-func (s stamp) renew() {
-	_, _ = s.file.WriteAt(binary.LittleEndian.AppendUint64(nil, rand.Uint64()), 0) // an empty file cannot be read either
+func (s *stamp) renew() error {
+	_, err := s.file.WriteAt(binary.LittleEndian.AppendUint64(nil, rand.Uint64()), 0)
+	return err
 }
 
-func (s stamp) close() { _ = s.file.Close() }
+func (s *stamp) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.mapped != nil {
+		_ = s.mapped.Unmap()
+		s.mapped = nil
+	}
+	_ = s.file.Close()
+}
 
 // Stamp returns a number that stays the same for as long as no process changes
 // what [Store.Thread] returns, or stores a question.
 func (s *Store) Stamp() uint64 {
-	var stored [8]byte
-	if _, err := s.stamp.file.ReadAt(stored[:], 0); err != nil {
+	s.stamp.mu.Lock()
+	defer s.stamp.mu.Unlock()
+	if s.stamp.mapped == nil {
 		return rand.Uint64()
 	}
-	return binary.LittleEndian.Uint64(stored[:])
+	return binary.LittleEndian.Uint64(s.stamp.mapped)
 }

@@ -133,7 +133,7 @@ func (s *Store) attach() error {
 		return err
 	}
 	s.release = holdInUse(s.file)
-	s.stamp = openStamp(s.file + "-stamp")
+	s.stamp.open(s.file + "-stamp")
 	return nil
 }
 

@@ -120,7 +120,7 @@ func (tx *Tx) commit() error {
 		return err
 	}
 	if tx.batch.restamp {
-		tx.store.stamp.renew()
+		_ = tx.store.stamp.renew() // the commit stands either way
 	}
 	if err := tx.checkFiles(); err != nil { // They may have gone during the transaction.
 		return err

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -21,6 +22,10 @@ const (
 	stopped   outcome = "stopped" // a read-only call, after it had begun
 	garbled   outcome = "garbled"
 )
+
+// lingering bounds how long a killed process may still seem to live. A command that
+// it was just starting has a copy of its lock until that command's exec.
+const lingering = 250 * time.Millisecond
 
 // job is one thing that the agent wants done, under however many ids. Its name
 // is the call's argument.
@@ -113,6 +118,8 @@ func (h *host) call(j *job, p *process) {
 		case m == nil:
 		case m.kind() == "busy" && len(j.thread.visited) > 0:
 			h.count("replies of busy")
+		case m.kind() == "busy" && time.Since(j.thread.lastDeath) < lingering:
+			h.count("replies of busy just after a kill")
 		case m.kind() == "fenced" && j.interrupted():
 			j.fenced = true
 		case h.succeeded(j.thread, m):

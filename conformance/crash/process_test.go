@@ -194,6 +194,7 @@ func (h *host) bury(p *process) {
 	}
 	for th := range p.threads {
 		th.note("%s is dead: %+v", p.name, p.fate)
+		th.lastDeath = time.Now()
 		for _, j := range th.jobs {
 			j.cut = j.cut || p.killed && j.heardFrom != p && !j.parked()
 		}

@@ -5,6 +5,7 @@ package crash
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -20,13 +21,14 @@ type thread struct {
 	impatient bool // it is interrupted at some point
 	direct    bool // its first process gets the answers, so that it makes every commit
 
-	home     *process   // nil before the first
-	moves    int        // how often its home has died
-	visited  []*process // others that were sent a call or an answer
-	listing  bool       // the host waits to learn what is stored
-	stopping string     // the turn that was interrupted
-	stopSent bool
-	stopped  bool // the interrupt is acknowledged
+	home      *process   // nil before the first
+	moves     int        // how often its home has died
+	lastDeath time.Time  // when a process that knew of it last died
+	visited   []*process // others that were sent a call or an answer
+	listing   bool       // the host waits to learn what is stored
+	stopping  string     // the turn that was interrupted
+	stopSent  bool
+	stopped   bool // the interrupt is acknowledged
 
 	transcript []string
 }

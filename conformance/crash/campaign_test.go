@@ -32,6 +32,18 @@ func (h *host) campaign(kills int) {
 	h.finish()
 }
 
+// repeats is a campaign of lineages alone. Each process dies just after a commit, so
+// many outcomes are left undelivered.
+func (h *host) repeats(kills int) {
+	h.until(func() bool { return h.kills >= kills }, func() {
+		if len(h.live) == 0 {
+			h.start(fate{side: "after", commit: 2 + h.dice.IntN(12)})
+		}
+		h.advanceLineage()
+	})
+	h.retire()
+}
+
 func (h *host) randomFate() fate {
 	if h.chance(0.5) {
 		return fate{side: pick(h, []string{"before", "after"}), commit: 1 + h.dice.IntN(40)}

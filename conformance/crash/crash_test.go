@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	kills  = flag.Int("kills", 36, "how many processes to kill under the mixed load")
+	kills  = flag.Int("kills", 36, "how many processes to kill under each load")
 	passes = flag.Int("passes", 1, "how often to kill at each commit of each kind of call")
 	faults = flag.Int("faults", 5, "after how many faults to stop")
 	seed   = flag.Uint64("seed", 1, "the seed of the host's choices")
@@ -22,6 +22,12 @@ func TestCampaign(t *testing.T) {
 	t.Run("mixed load", func(t *testing.T) {
 		h := newHost(t, binaries)
 		h.campaign(*kills)
+		h.audit()
+		h.report()
+	})
+	t.Run("repeats", func(t *testing.T) {
+		h := newHost(t, binaries)
+		h.repeats(*kills)
 		h.audit()
 		h.report()
 	})
@@ -37,24 +43,25 @@ func TestCampaign(t *testing.T) {
 
 // TestMutants breaks the order of one commit, or one rule, and requires the campaign to say so.
 func TestMutants(t *testing.T) {
-	const patience = 500 // kills; a handful is usual
+	const patience = 1000 // kills; a few dozen is usual
 	binary := build(t, append(crashPoints(), mutations()...))
 	for _, mutant := range []struct {
 		name, mutation string
 		want           promise
+		load           func(h *host, kills int)
 	}{
-		{"a tool runs before its start is committed", "start", onceOnly},
-		{"an answer is acknowledged before it is committed", "answer", answerKept},
-		{"a question is announced before it is committed", "question", questionKept},
-		{"a repeat of a call that was cut off runs", "repeat", notRepeated},
-		{"an outcome is given again after other effects", "outdated", notOutdated},
+		{"a tool runs before its start is committed", "start", onceOnly, (*host).campaign},
+		{"an answer is acknowledged before it is committed", "answer", answerKept, (*host).campaign},
+		{"a question is announced before it is committed", "question", questionKept, (*host).campaign},
+		{"a repeat of a call that was cut off runs", "repeat", notRepeated, (*host).repeats},
+		{"an outcome is given again after other effects", "outdated", notOutdated, (*host).repeats},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			t.Setenv("MUTATION", mutant.mutation)
 			h := newHost(t, programs{plain: binary, mortal: binary})
 			wanted := func(f fault) bool { return f.broken == mutant.want }
 			h.enough = func() bool { return slices.ContainsFunc(h.faults, wanted) }
-			h.campaign(patience)
+			mutant.load(h, patience)
 			h.audit()
 			i := slices.IndexFunc(h.faults, wanted)
 			if i < 0 {

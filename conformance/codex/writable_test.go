@@ -228,7 +228,7 @@ func TestTerminalTellsOfAWritableState(t *testing.T) {
 	q := r.model.then(r.model.next(), direct("call", "sidecar.deploy", `{"service":"billing"}`))
 	contains(t, "the result", q.output("call"), allowFlag)
 	u.finish(q, "I cannot.")
-	u.await("toolsidecar: ", "writable-state")
+	u.await("toolsidecar: ", "To accept the risk, pass "+allowFlag)
 	u.quit()
 
 	u = r.terminal(slices.Insert(args, 0, allowFlag)...)

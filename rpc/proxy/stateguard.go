@@ -130,10 +130,11 @@ func (s *session) inheritSandboxLocked(t *thread, own settings) {
 	s.applyLocked(t, own)
 }
 
+// adviceOn gives the flag a short line, so that a terminal does not break it at a hyphen.
 func (s *session) adviceOn(root string) string {
 	return fmt.Sprintf("tools with an approval or a connection are refused in this thread: its sandbox can write %q, "+
 		"which holds the state file %q, so the agent could approve its own calls. Start Codex in a project's folder, "+
 		"or quit, move the state's folder out of the writable roots and name the moved file with --state "+
-		"(a new file would know nothing of earlier calls). To accept the risk, pass --allow-writable-state",
+		"(a new file would know nothing of earlier calls).\nTo accept the risk, pass --allow-writable-state",
 		root, s.state)
 }

@@ -127,6 +127,6 @@ func (c *command) compile() (err error) {
 }
 
 func (c *command) vet(arguments json.RawMessage) error {
-	_, err := c.template.expand(arguments)
+	_, err := c.template.expand(c.template.locate(), arguments)
 	return err
 }

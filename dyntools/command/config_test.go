@@ -131,7 +131,7 @@ func FuzzScripts(f *testing.F) {
 			return
 		}
 		_ = config.CheckWords()
-		_, _ = tmpl.expand(json.RawMessage(`{"x":"a b"}`))
+		_, _ = tmpl.expand(tmpl.locate(), json.RawMessage(`{"x":"a b"}`))
 		words := config.Command
 		if _, known := interpreterSyntax(programName(words[0])); known && len(words) > 1 && words[1] == "{x}" {
 			t.Errorf("%q passes", command)

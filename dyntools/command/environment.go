@@ -16,8 +16,8 @@ func (c Config) checkEnvironment() error {
 }
 
 // environment returns a call's variables.
-func (c *command) environment(channel string) []string {
-	env := append(launch.Variables(c.Env, c.PassEnv), c.template.locate().variables...)
+func (c *command) environment(located location, channel string) []string {
+	env := append(launch.Variables(c.Env, c.PassEnv), located.variables...)
 	if c.set.helper != "" {
 		env = append(env, launch.HelperVariable+"="+c.set.helper)
 	}

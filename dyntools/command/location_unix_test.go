@@ -97,7 +97,7 @@ func FuzzQuoting(f *testing.F) {
 			t.Skip()
 		}
 		arguments, _ := json.Marshal(map[string]string{"x": value})
-		words, err := tmpl.expand(arguments)
+		words, err := tmpl.expand(tmpl.locate(), arguments)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -25,7 +25,7 @@ func passed(config Config, arguments string) string {
 	if err != nil {
 		return "fault: " + err.Error()
 	}
-	words, err := t.expand(json.RawMessage(arguments))
+	words, err := t.expand(t.locate(), json.RawMessage(arguments))
 	if err != nil {
 		return "refusal: " + err.Error()
 	}

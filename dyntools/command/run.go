@@ -14,7 +14,8 @@ import (
 )
 
 func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
-	words, err := c.template.expand(call.Arguments)
+	located := c.template.locate()
+	words, err := c.template.expand(located, call.Arguments)
 	if err != nil {
 		return dyntools.Result{}, err
 	}
@@ -35,7 +36,8 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 	}
 	defer line.close()
 
-	cmd := &exec.Cmd{Path: program, Args: words, Dir: call.Cwd, Env: append(c.environment(line.address), carrier...)}
+	env := append(c.environment(located, line.address), carrier...)
+	cmd := &exec.Cmd{Path: program, Args: words, Dir: call.Cwd, Env: env}
 	out := newOutput(call, c.Output)
 	streams, err := attach(cmd, call.Arguments, out, out.stderr)
 	if err != nil {

@@ -92,8 +92,8 @@ func (t *template) locate() location {
 
 // prepare returns the words that a call is filled into. What they are depends on
 // the disk: on where the scripts lie, and on which files the programs' names lead to.
-func (t *template) prepare() ([]word, error) {
-	words := t.split(t.locate().words)
+func (t *template) prepare(located location) ([]word, error) {
+	words := t.split(located.words)
 	if len(slotsOf(words)) != len(slotsOf(t.split(t.config.Command))) {
 		return nil, fmt.Errorf("the folder %q has a placeholder in its name; rename it", t.config.Dir)
 	}
@@ -104,8 +104,8 @@ func (t *template) prepare() ([]word, error) {
 }
 
 // expand returns the words of one call, or a refusal that names the argument.
-func (t *template) expand(raw json.RawMessage) ([]string, error) {
-	words, err := t.prepare()
+func (t *template) expand(located location, raw json.RawMessage) ([]string, error) {
+	words, err := t.prepare(located)
 	if err != nil {
 		return nil, err
 	}

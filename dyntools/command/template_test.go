@@ -18,7 +18,7 @@ func expand(t *testing.T, words []string, arguments string) ([]string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := tmpl.expand(json.RawMessage(arguments))
+	got, err := tmpl.expand(tmpl.locate(), json.RawMessage(arguments))
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ func (c Config) CheckWords() error {
 	if err != nil {
 		return err
 	}
-	prepared, err := t.prepare()
+	prepared, err := t.prepare(t.locate())
 	if err != nil {
 		return fmt.Errorf("every call will fail: %w", err)
 	}

@@ -51,9 +51,8 @@ func (p *prompt) text() string {
 // showsForm reports whether the request is an elicitation.
 func (p *prompt) showsForm() bool { return p.form != nil && p.page.takesAnswer() }
 
-func (s *session) requested(interaction protocol.Interaction) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// askLocked puts a question to the client, unless it is already showing.
+func (s *session) askLocked(interaction protocol.Interaction) {
 	if s.hasEnded() {
 		return
 	}
@@ -76,12 +75,11 @@ func (s *session) requested(interaction protocol.Interaction) {
 	s.showLocked(p)
 }
 
-func (s *session) settled(settled protocol.Settled) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if t := s.threads[settled.ThreadID]; t != nil && t.prompts[settled.ID] != nil {
-		s.withdrawLocked(t.prompts[settled.ID])
-		delete(t.prompts, settled.ID)
+// dropPromptLocked withdraws and forgets a question's prompt, if the thread has it.
+func (s *session) dropPromptLocked(t *thread, questionID string) {
+	if p := t.prompts[questionID]; p != nil {
+		s.withdrawLocked(p)
+		delete(t.prompts, questionID)
 	}
 }
 

@@ -12,23 +12,22 @@ import (
 // only the prompts of loaded threads, and a resume loads no sub-agent, so such a one's
 // question goes to its nearest loaded ancestor.
 func (s *session) questionRequested(interaction protocol.Interaction) {
-	s.locked(func() {
-		line := s.lineLocked(interaction.ThreadID)
-		switch {
-		case len(line) > 0 && line[0].id != interaction.ThreadID:
-			line[0].adopt(&interaction)
-		case len(line) > 1 && !s.options.Inbox: // the terminal UI gives no sign of another agent's prompt
-			const note = "a sub-agent waits for your answer about %s. Switch to it with /subagents to see the question"
-			s.showNoteLocked(line[len(line)-1].id, fmt.Sprintf(note, interaction.Tool))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	line := s.lineLocked(interaction.ThreadID)
+	switch {
+	case len(line) > 0 && line[0].id != interaction.ThreadID:
+		line[0].adopt(&interaction)
+	case len(line) > 1 && !s.options.Inbox: // the terminal UI gives no sign of another agent's prompt
+		const note = "a sub-agent waits for your answer about %s. Switch to it with /subagents to see the question"
+		s.showNoteLocked(line[len(line)-1].id, fmt.Sprintf(note, interaction.Tool))
+	}
+	for _, t := range s.threads { // a repeat of the call may have moved it from another thread
+		if t.id != interaction.ThreadID {
+			s.dropPromptLocked(t, interaction.ID)
 		}
-		for _, t := range s.threads { // a repeat of the call may have moved it from another thread
-			if p := t.prompts[interaction.ID]; p != nil && t.id != interaction.ThreadID {
-				s.withdrawLocked(p)
-				delete(t.prompts, p.ID)
-			}
-		}
-	})
-	s.requested(interaction)
+	}
+	s.askLocked(interaction)
 }
 
 // adopt moves a sub-agent's question to this thread.
@@ -43,17 +42,14 @@ func (t *thread) adopt(interaction *protocol.Interaction) {
 // questionSettled withdraws a question's prompt, wherever it is shown. A person who
 // answers after an interrupt wants the work to go on, so its outcome may start a turn.
 func (s *session) questionSettled(settled protocol.Settled) {
-	s.locked(func() {
-		for _, t := range s.lineLocked(settled.ThreadID) {
-			if settled.Outcome == protocol.Accepted {
-				t.turn.stoppedByUser = false
-			}
-			if t.prompts[settled.ID] != nil {
-				settled.ThreadID = t.id
-			}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.lineLocked(settled.ThreadID) {
+		if settled.Outcome == protocol.Accepted {
+			t.turn.stoppedByUser = false
 		}
-	})
-	s.settled(settled)
+		s.dropPromptLocked(t, settled.ID)
+	}
 }
 
 // detachAgentsLocked lets go of the sub-agents' calls that were shown on a thread which

@@ -34,21 +34,19 @@ type report struct {
 // observeLocked has the runtime fence what Codex says has ended.
 func (s *session) observeLocked(f frame) {
 	r, _ := paramsOf[report](f) // Observe says what is wrong with it
-	if f.method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall {
+	switch {
+	case f.method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall:
 		if t := s.threads[r.ThreadID]; t != nil && r.Item.Type == itemToolOutput {
 			t.outputRecorded(r.Item.Output)
 		}
 		return
-	}
-	switch f.method {
-	case methodTokenUsage:
+	case f.method == methodTokenUsage:
 		s.usageReportedLocked(r.ThreadID)
 		return
-	case methodRateLimits:
+	case f.method == methodRateLimits:
 		s.limitsReportedLocked()
 		return
-	}
-	if f.method == methodTurnStarted && r.ThreadID != "" { // the first sign of a sub-agent's thread
+	case f.method == methodTurnStarted && r.ThreadID != "": // the first sign of a sub-agent's thread
 		s.turnStartedLocked(s.threadLocked(r.ThreadID), r.Turn.ID)
 		return
 	}

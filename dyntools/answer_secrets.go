@@ -2,7 +2,6 @@ package dyntools
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"path/filepath"
@@ -21,8 +20,7 @@ import (
 
 // digestFolder is not named state.db-…, so that a copy of state.db* leaves it behind.
 func digestFolder(state string) string {
-	resolved, _ := filepath.EvalSymlinks(state) // empty if the file is yet to be made
-	state = cmp.Or(resolved, state)
+	state = followLinks(state)
 	return strings.TrimSuffix(state, filepath.Ext(state)) + ".digests"
 }
 

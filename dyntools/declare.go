@@ -256,6 +256,7 @@ func holds(folder, file string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
+// followLinks returns a path as it is if it leads to no file.
 func followLinks(path string) string {
 	resolved, _ := filepath.EvalSymlinks(path)
 	return cmp.Or(resolved, path)

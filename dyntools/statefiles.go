@@ -46,8 +46,7 @@ func stateOf(toolDir string) string { return strings.TrimSuffix(filepath.Dir(too
 // findStateFiles follows the table of paths in docs/stored-format.md.
 func findStateFiles(state string) *StateFiles {
 	stem := strings.TrimSuffix(state, filepath.Ext(state))
-	resolved, _ := filepath.EvalSymlinks(state)
-	state = cmp.Or(resolved, state)
+	state = followLinks(state)
 	folders := []string{
 		stem + ".mcp", stem + ".digests", state + "-content", state + "-tools", state + "-scratch", state + "-owners",
 	}

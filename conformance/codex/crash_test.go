@@ -49,8 +49,21 @@ func (r *rig) history() (all string) {
 	return all
 }
 
+// wantDeployedOnApproval approves the deploy that a crash left open, and quits. The
+// deploy must run once, and the model must hear of it once.
+func (r *rig) wantDeployedOnApproval(c *client, thread string, prompt frame) {
+	r.t.Helper()
+	c.answer(prompt, "Approve")
+	q := r.model.next()
+	contains(r.t, "what the model received", q.outputs(), "deployed billing", "first")
+	c.finish(q)
+	c.quit()
+	r.wantOnce(thread, "deployed billing")
+	r.wantEffects("billing")
+}
+
 func TestApprovalSurvivesCrash(t *testing.T) {
-	eachMode(t, func(t *testing.T, r *rig) {
+	eachMode(t, func(_ *testing.T, r *rig) {
 		thread, _ := r.crashWhileAsking()
 		c := r.proxy()
 		c.resume(thread)
@@ -61,13 +74,7 @@ func TestApprovalSurvivesCrash(t *testing.T) {
 		c.resume(thread)
 		prompt := c.await(methodUserInput, thread, "deploy", "billing")
 		r.wantEffects()
-		c.answer(prompt, "Approve")
-		q := r.model.next()
-		contains(t, "what the model received", q.outputs(), "deployed billing", "first")
-		c.finish(q)
-		c.quit()
-		r.wantOnce(thread, "deployed billing")
-		r.wantEffects("billing")
+		r.wantDeployedOnApproval(c, thread, prompt)
 	})
 }
 

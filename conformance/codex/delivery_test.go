@@ -102,13 +102,7 @@ func TestOlderCodexIsWokenWithTheOutcome(t *testing.T) {
 	r := newRig(t, plain)
 	r.useOlderCodex()
 	c, thread, prompt := r.resumeAsked()
-	c.answer(prompt, "Approve")
-	q := r.model.next()
-	contains(t, "what the model received", q.outputs(), "deployed billing", "first")
-	c.finish(q)
-	c.quit()
-	r.wantOnce(thread, "deployed billing")
-	r.wantEffects("billing")
+	r.wantDeployedOnApproval(c, thread, prompt)
 }
 
 func TestOutcomeAfterAStopStartsNoTurn(t *testing.T) {

@@ -148,14 +148,21 @@ func TestRepeatWithinOneStepIsRefusedToo(t *testing.T) {
 	})
 }
 
-func TestModelHearsWhatAnInterruptedScriptDid(t *testing.T) {
-	r := newRig(t, code)
+// hangAfterNote starts a script that leaves a note and then waits in another call.
+func (r *rig) hangAfterNote() (c *client, thread, turn string) {
+	r.t.Helper()
 	r.addPayTool()
-	c := r.proxy()
-	thread := c.newThread()
+	c = r.proxy()
+	thread = c.newThread()
 	turn, q := c.turn(thread)
 	q.reply(script("both", `await tools.note({}); await tools.hang({})`))
 	c.await("item/started", `"tool":"hang"`)
+	return c, thread, turn
+}
+
+func TestModelHearsWhatAnInterruptedScriptDid(t *testing.T) {
+	r := newRig(t, code)
+	c, thread, turn := r.hangAfterNote()
 	c.interrupt(thread, turn)
 	c.wantHeardOnce(thread, "the note is left")
 	r.wantEffects("noted")
@@ -165,7 +172,7 @@ func TestModelHearsWhatAnInterruptedScriptDid(t *testing.T) {
 	c.quit()
 	c = r.proxy()
 	c.resume(thread)
-	_, q = c.turn(thread)
+	_, q := c.turn(thread)
 	if n := strings.Count(q.outputs(), "the note is left"); n != 2 {
 		t.Fatalf("the model has heard of the note %d times:\n%s", n, q.outputs())
 	}
@@ -173,12 +180,7 @@ func TestModelHearsWhatAnInterruptedScriptDid(t *testing.T) {
 
 func TestModelHearsWhatAScriptDidBeforeItYielded(t *testing.T) {
 	r := newRig(t, code)
-	r.addPayTool()
-	c := r.proxy()
-	thread := c.newThread()
-	turn, q := c.turn(thread)
-	q.reply(script("both", `await tools.note({}); await tools.hang({})`))
-	c.await("item/started", `"tool":"hang"`)
+	c, thread, turn := r.hangAfterNote()
 	c.request("turn/steer", object{"threadId": thread, "expectedTurnId": turn, "input": words("Is it done?")})
 	r.model.next() // the script has yielded
 	c.interrupt(thread, turn)

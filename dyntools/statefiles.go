@@ -46,9 +46,10 @@ func stateOf(toolDir string) string { return strings.TrimSuffix(filepath.Dir(too
 // findStateFiles follows the table of paths in docs/stored-format.md.
 func findStateFiles(state string) *StateFiles {
 	stem := strings.TrimSuffix(state, filepath.Ext(state))
+	digests := digestFolder(state)
 	state = followLinks(state)
 	folders := []string{
-		stem + ".mcp", stem + ".digests", state + "-content", state + "-tools", state + "-scratch", state + "-owners",
+		stem + ".mcp", digests, state + "-content", state + "-tools", state + "-scratch", state + "-owners",
 	}
 	s := &StateFiles{secrets: stem + ".secrets", stored: map[int64][]fs.FileInfo{}}
 	s.live = append([]string{state, state + "-wal", state + "-shm", state + "-stamp", s.secrets}, folders...)

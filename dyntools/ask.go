@@ -88,8 +88,9 @@ func (j *job) progress(message string) {
 		rt.mu.Unlock()
 		return
 	}
+	parent := j.parentCallIDLocked()
 	rt.postLocked(letter{size: len(message), run: func() {
-		listener(protocol.Progress{ThreadID: p.ThreadID, TurnID: p.TurnID, CallID: p.CallID, Message: message})
+		listener(protocol.Progress{ThreadID: p.ThreadID, TurnID: p.TurnID, CallID: p.CallID, Message: message, ParentCallID: parent})
 		close(taken)
 	}})
 	rt.mu.Unlock()

@@ -217,7 +217,9 @@ func (j *job) announceLocked(q *question) {
 	q.announced = true
 	call := j.stored
 	call.TurnID, call.CallID = j.lead.params.TurnID, j.lead.params.CallID
-	emitLocked(j.rt, j.rt.events.Requested, wireInteraction(q.Interaction, call, false), len(q.Body)+len(call.Arguments))
+	wire := wireInteraction(q.Interaction, call, false)
+	wire.ParentCallID = j.parentCallIDLocked()
+	emitLocked(j.rt, j.rt.events.Requested, wire, len(q.Body)+len(call.Arguments))
 }
 
 func wireInteraction(i persist.Interaction, call persist.Call, detached bool) protocol.Interaction {

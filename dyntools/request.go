@@ -55,8 +55,28 @@ func (rt *Runtime) Call(ctx context.Context, params protocol.CallParams) (result
 // Submit is [Runtime.Call] for a host that must keep reading. The call is
 // admitted or refused before it returns. reply is called once, in the manner of
 // the [Events], and must see to the receipt.
-func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallResult, Receipt, error)) {
-	rt.submit(params, reply)
+func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallResult, Receipt, error)) *Request {
+	return &Request{rt, rt.submit(params, reply)}
+}
+
+// Request is a submitted call's place in the runtime.
+type Request struct {
+	rt      *Runtime
+	request *request
+}
+
+// Cancel stops the call, unless it has been answered. It has taken effect when it returns.
+func (r *Request) Cancel() {
+	r.rt.mu.Lock()
+	defer r.rt.mu.Unlock()
+	r.rt.stopRequestsLocked(r.request)
+}
+
+func (j *job) parentCallIDLocked() string {
+	if j.parent == nil {
+		return ""
+	}
+	return j.parent.lead.params.CallID
 }
 
 func (rt *Runtime) submit(params protocol.CallParams, reply func(protocol.CallResult, Receipt, error)) *request {

@@ -130,6 +130,9 @@ type Progress struct {
 	TurnID   string `json:"turnId"`
 	CallID   string `json:"callId"`
 	Message  string `json:"message"`
+	// ParentCallID is the id of the program that made the call, if the sidecar
+	// runs that. It is for Go hosts, and is not sent.
+	ParentCallID string `json:"-"`
 }
 
 // Completed is the params of call/completed: the outcome of a call that was

@@ -33,6 +33,9 @@ type Interaction struct {
 	// Choices are suggestions for a text answer; any other text is valid too.
 	Choices   []string        `json:"choices,omitempty"`
 	Arguments json.RawMessage `json:"arguments"`
+	// ParentCallID is the id of the program that made the call, if the sidecar
+	// runs that. It is set in a Go host's events, and is not sent.
+	ParentCallID string `json:"-"`
 	// Detached is true while no live process holds the call.
 	Detached  bool      `json:"detached"`
 	CreatedAt time.Time `json:"createdAt"`

@@ -8,13 +8,13 @@ import (
 	"github.com/dustin/go-humanize"
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/toolsidecar/toolsidecar/protocol/charset"
 )
 
 // readText reads UTF-8, or UTF-16 with a byte order mark.
 func readText(in io.Reader, limit int) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	text, err := io.ReadAll(io.LimitReader(charset.NewReader(in), int64(limit)+1))
 	if len(text) > limit {
 		return nil, fmt.Errorf("it is more than %s", humanize.IBytes(uint64(limit)))
 	}

@@ -9,8 +9,7 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/toolsidecar/toolsidecar/protocol/charset"
 )
 
 // maxFileBytes bounds a config and each schema file.
@@ -30,7 +29,7 @@ func readSource(name string) (*source, error) {
 		return nil, withoutPath(err)
 	}
 	defer file.Close() //nolint:errcheck // only read
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(charset.NewReader(file), maxFileBytes+1))
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
 	}

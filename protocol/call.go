@@ -179,6 +179,9 @@ type CallListParams struct {
 	Tool  string    `json:"tool,omitempty"`
 	// Since leaves out calls that were created before it.
 	Since time.Time `json:"since,omitzero"`
+	// Latest is for Go callers only. If it is not 0, the page holds the latest
+	// that many calls that match, oldest first, and has no cursor.
+	Latest int `json:"-"`
 }
 
 // Check returns an [InvalidInput] error if the params are not well formed.

@@ -52,6 +52,7 @@ func TestComparisonVerdicts(t *testing.T) {
 	for want, c := range map[string]comparison{
 		"at most 2: met": {most: 2}, "at most 1.3: missed": {most: 1.3},
 		"at least 20 a second: met": {least: 20}, "at least 21 a second: missed": {least: 21},
+		"at least 2: met": {leastRatio: 2}, "at least 2.1: missed": {leastRatio: 2.1},
 	} {
 		c.name = "row"
 		if got := strings.Join(b.compare(c)[3:], "|"); got != "2.00 (1.00 to 3.00)|"+want {
@@ -75,7 +76,7 @@ func TestDriverRefusesWrongReplies(t *testing.T) {
 				if err == nil {
 					_, err = d.rate(4, time.Second)
 				}
-				_ = p.in.(io.Closer).Close()
+				_ = p.in.Close()
 				return err
 			})
 			if err == nil || !strings.Contains(err.Error(), "not the echo of an open call") {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,32 +25,91 @@ type comparison struct {
 	key               string // for -rows
 	name              string
 	subject, baseline string // what each figure is
-	// Its target is a ceiling on the ratio, or a floor on the subject's figure.
-	most, least float64
-	round       func(ctx context.Context, row string) error
+	// The target is one of these three.
+	most       float64 // a ceiling on the ratio of subject to baseline
+	leastRatio float64 // a floor on that ratio
+	least      float64 // a floor on the subject's figure
+	// round takes one sample, or more, of each column.
+	round func(ctx context.Context, row string) error
 }
 
 func (b *bench) comparisons() []comparison {
-	waiting := fmt.Sprintf("with %d", b.waiting)
-	return []comparison{
-		{"restart", "start on a state file, ms", fmt.Sprintf("with %d questions left by a killed process", b.questions), "with an empty file", 3, 0, b.restarts},
-		{"command", "a read-only command, µs", "as a tool", "as a bare spawn", 1.3, 0, b.command},
-		{"proxy", "foreign frames to cat and back, frames/s", "through the proxy", "directly", 0, 100_000, b.proxy},
-		{"interrupt", "an interrupt while other calls wait on a person, µs", waiting, "with 10", 2, 0, b.interrupts(onPerson)},
-		{"interrupt", "an interrupt while other calls wait for a slot, µs", waiting, "with 10", 2, 0, b.interrupts(forSlot)},
-		{"declare", "start and declare, ms", "1000 tools", "100 tools", 12, 0, b.declare},
-	}
+	return []comparison{{
+		key:      "restart",
+		name:     "start on a state file, ms",
+		subject:  fmt.Sprintf("with %d questions left by a killed process", b.questions),
+		baseline: "with an empty file",
+		most:     3,
+		round:    b.restarts,
+	}, {
+		key:      "command",
+		name:     "a read-only command, µs",
+		subject:  "as a tool",
+		baseline: "as a bare spawn",
+		most:     1.3,
+		round:    b.command,
+	}, {
+		key:      "proxy",
+		name:     "foreign frames to cat and back, frames/s",
+		subject:  "through the proxy",
+		baseline: "directly",
+		least:    100_000,
+		round:    b.proxy,
+	}, {
+		key:      "interrupt",
+		name:     "an interrupt while other calls wait on a person, µs",
+		subject:  fmt.Sprintf("with %d", b.waiting),
+		baseline: "with 10",
+		most:     2,
+		round:    b.interrupts(onPerson),
+	}, {
+		key:      "interrupt",
+		name:     "an interrupt while other calls wait for a slot, µs",
+		subject:  fmt.Sprintf("with %d", b.waiting),
+		baseline: "with 10",
+		most:     2,
+		round:    b.interrupts(forSlot),
+	}, {
+		key:      "declare",
+		name:     "start and declare, ms",
+		subject:  "1000 tools",
+		baseline: "100 tools",
+		most:     12,
+		round:    b.declare,
+	}, {
+		key:        "journal",
+		name:       "the TypeScript SDK's echo, 64 at a time, calls/s",
+		subject:    "wrapped and journalled",
+		baseline:   "alone",
+		leastRatio: 0.2,
+		round:      b.journalled,
+	}, {
+		key:      "log",
+		name:     "log --limit 20, µs",
+		subject:  fmt.Sprintf("with %d calls", b.longJournalCalls),
+		baseline: fmt.Sprintf("with %d", b.shortJournalCalls),
+		most:     2,
+		round:    b.logs,
+	}}
 }
 
-// configured is toolsidecar with a config and a state of its own.
-func (b *bench) configured(config string, args ...string) (server, error) {
+// writeConfig puts a config in a new folder. It returns the flags that name the
+// config and a state file beside it.
+func (b *bench) writeConfig(config string) (flags []string, err error) {
 	dir, err := os.MkdirTemp(b.dir, "")
 	if err != nil {
-		return server{}, err
+		return nil, err
 	}
 	path := filepath.Join(dir, "config.toml")
-	command := append([]string{b.binary, args[0], "--config", path, "--state", filepath.Join(dir, "state.db")}, args[1:]...)
-	return server{ours, command, sidecarDialect(), b.dir}, os.WriteFile(path, []byte(config), 0o600)
+	flags = []string{"--config", path, "--state", filepath.Join(dir, "state.db")}
+	return flags, os.WriteFile(path, []byte(config), 0o600)
+}
+
+// configured returns a toolsidecar with a config and a state file of its own.
+func (b *bench) configured(config, subcommand string, args ...string) (server, error) {
+	flags, err := b.writeConfig(config)
+	command := slices.Concat([]string{b.binary, subcommand}, flags, args)
+	return server{ours, command, sidecarDialect("echo"), b.dir}, err
 }
 
 // command runs printf as a tool and from here, turn about.

@@ -34,11 +34,13 @@ func parse(line []byte) (r reply, err error) {
 	return r, nil
 }
 
-func sidecarDialect() dialect {
+// sidecarDialect calls the named tool of a toolsidecar. Each call has its own callId.
+func sidecarDialect(tool string) dialect {
 	return dialect{
 		initialize: `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"clientInfo":{"name":"bench","version":"1"}}}` + "\n",
 		call: `{"jsonrpc":"2.0","id":%[1]d,"method":"item/tool/call","params":` +
-			`{"threadId":"thread","turnId":"turn","callId":"call-%[1]d","tool":"echo","arguments":{"text":%[2]s}}}` + "\n",
+			`{"threadId":"thread","turnId":"turn","callId":"call-%[1]d",` +
+			`"tool":"` + tool + `","arguments":{"text":%[2]s}}}` + "\n",
 		text: func(r reply) (string, bool) {
 			if items := r.Result.ContentItems; len(items) == 1 && items[0].Type == "inputText" {
 				return items[0].Text, r.Result.Success
@@ -64,5 +66,5 @@ func mcpDialect() dialect {
 }
 
 func catDialect() dialect {
-	return dialect{call: sidecarDialect().call, text: func(r reply) (string, bool) { return r.Params.Arguments.Text, true }}
+	return dialect{call: sidecarDialect("echo").call, text: func(r reply) (string, bool) { return r.Params.Arguments.Text, true }}
 }

@@ -73,22 +73,36 @@ func newDriver(p *process, size int) (*driver, error) {
 	return &driver{process: p, request: newPattern(request), reply: newPattern(line), next: firstID + 1, open: map[int]bool{}}, nil
 }
 
+// calls returns how many calls have been sent, the first one included.
+func (d *driver) calls() int { return d.next - firstID }
+
 // rate keeps window calls in flight for about span, and returns calls a second.
+// It makes at least one call.
 func (d *driver) rate(window int, span time.Duration) (float64, error) {
-	began, first := time.Now(), d.next
-	for more := true; more || len(d.open) > 0; more = time.Since(began) < span {
+	began := time.Now()
+	before := d.calls()
+	err := d.keepInFlight(window, func() bool { return d.calls() == before || time.Since(began) < span })
+	return float64(d.calls()-before) / time.Since(began).Seconds(), err
+}
+
+// keepInFlight keeps window calls in flight while more reports true, and then
+// waits for the last replies.
+func (d *driver) keepInFlight(window int, more func() bool) error {
+	for {
 		d.batch = d.batch[:0]
-		for more && len(d.open) < window {
+		for len(d.open) < window && more() {
 			var id [idDigits]byte
 			d.batch = append(d.batch, d.request.fill(strconv.AppendInt(id[:0], int64(d.next), 10))...)
 			d.open[d.next] = true
 			d.next++
 		}
+		if len(d.open) == 0 {
+			return nil
+		}
 		if err := d.trade(); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return float64(d.next-first) / time.Since(began).Seconds(), nil
 }
 
 // trade sends the batch, and takes one reply and all others that have come.

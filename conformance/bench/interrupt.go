@@ -81,7 +81,7 @@ func (c *crowd) join(n int) error {
 	writer.Go(func() { _, _ = io.WriteString(c.in, requests.String()) }) // the reader sees a failure too
 	for range n {
 		if line, err := c.out.ReadSlice('\n'); err != nil || !bytes.Contains(line, []byte(want)) {
-			_ = c.in.(io.Closer).Close()
+			_ = c.in.Close()
 			writer.Wait()
 			return fmt.Errorf("no %s in %.300q", want, line)
 		}

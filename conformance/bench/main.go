@@ -30,10 +30,13 @@ type plan struct {
 	questions int           // that the killed process leaves
 	waiting   int           // calls beside the one that is interrupted
 	rows      []string
+
+	// The sizes of the two journals that the log command is timed on.
+	longJournalCalls, shortJournalCalls int
 }
 
-// The keys of -rows. The first four need the peers.
-const allRows = "serial,concurrent,large,start,restart,command,proxy,interrupt,declare"
+// The keys of -rows. The first four and the last two need Node.
+const allRows = "serial,concurrent,large,start,restart,command,proxy,interrupt,declare,journal,log"
 
 func (p plan) has(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(p.rows, key) })
@@ -47,17 +50,20 @@ func main() {
 }
 
 func run(args []string, out, progress io.Writer) error {
-	p := plan{starts: 5, waiting: 10_000}
+	p := plan{starts: 5, waiting: 10_000, shortJournalCalls: 1000}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.IntVar(&p.rounds, "rounds", 7, "how many rounds to take medians over")
 	flags.DurationVar(&p.span, "span", time.Second, "how long each load is warmed up, and then timed")
 	flags.IntVar(&p.questions, "questions", 100_000, "how many questions a killed process leaves")
+	flags.IntVar(&p.longJournalCalls, "calls", 100_000, "how many calls the long journal holds")
 	rows := flags.String("rows", allRows, "which rows to measure")
 	quick := flags.Bool("quick", false, "only show that it works; the figures mean nothing")
 	binary := flags.String("toolsidecar", os.Getenv("TOOLSIDECAR_BIN"), "the `binary` to measure, instead of one built from the checkout")
 	_ = flags.Parse(args) // it exits
 	if *quick {
 		p = plan{rounds: 1, span: 20 * time.Millisecond, starts: 1, questions: 500, waiting: 100}
+		p.longJournalCalls = 200
+		p.shortJournalCalls = logLimit
 	}
 	p.rows = strings.Split(*rows, ",")
 	for _, key := range p.rows {
@@ -67,6 +73,9 @@ func run(args []string, out, progress io.Writer) error {
 	}
 	if p.rounds < 1 || p.span <= 0 || p.questions < 1 || flags.NArg() > 0 {
 		return fmt.Errorf("-rounds, -span and -questions must be above 0, and there are no other arguments")
+	}
+	if p.longJournalCalls < logLimit {
+		return fmt.Errorf("-calls must be at least %d", logLimit)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()

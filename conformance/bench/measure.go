@@ -22,8 +22,11 @@ type bench struct {
 	plan
 	dir     string
 	binary  string
+	script  string // the TypeScript server
 	servers []server
 	samples map[cell][]float64
+
+	longJournal, shortJournal *journal
 }
 
 type cell struct{ row, column string }
@@ -42,6 +45,12 @@ func (b *bench) measure(ctx context.Context, progress io.Writer) error {
 	if b.has("restart") {
 		fmt.Fprintf(progress, "leaving %d questions\n", b.questions)
 		if err := b.prepareStates(ctx); err != nil {
+			return err
+		}
+	}
+	if b.has("log") {
+		fmt.Fprintf(progress, "journalling %d calls\n", b.longJournalCalls)
+		if err := b.prepareJournals(ctx); err != nil {
 			return err
 		}
 	}
@@ -94,7 +103,12 @@ func (b *bench) load(p *process, name string, l load) error {
 	if err != nil {
 		return err
 	}
-	if _, err := d.rate(l.window, b.span); err != nil { // Node compiles as it runs
+	return b.drive(d, name, l)
+}
+
+// drive warms a server up, since Node compiles as it runs, and then times it.
+func (b *bench) drive(d *driver, name string, l load) error {
+	if _, err := d.rate(l.window, b.span); err != nil {
 		return err
 	}
 	rate, err := d.rate(l.window, b.span)
@@ -102,7 +116,7 @@ func (b *bench) load(p *process, name string, l load) error {
 		return err
 	}
 	b.add(l.row, name, rate)
-	if peak, ok := peakMemory(p.pid); ok && l.memoryRow != "" {
+	if peak, ok := peakMemory(d.pid); ok && l.memoryRow != "" {
 		b.add(l.memoryRow, name, float64(peak)/(1<<20))
 	}
 	return nil

@@ -18,7 +18,7 @@ const patience = 10 * time.Minute
 type process struct {
 	dialect
 	pid      int
-	in       io.Writer
+	in       io.WriteCloser
 	out      *bufio.Reader
 	began    time.Time
 	greeting reply
@@ -79,6 +79,15 @@ func (p *process) greet() error {
 		return err
 	}
 	_, err = io.WriteString(p.in, p.initialized)
+	return err
+}
+
+// shutDown ends the process's input, and waits for it to end its output.
+func (p *process) shutDown() error {
+	if err := p.in.Close(); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, p.out)
 	return err
 }
 

@@ -55,9 +55,14 @@ func (b *bench) printComparisons(out io.Writer) error {
 
 func (b *bench) compare(c comparison) []string {
 	got, base := b.median(c.name, subject), b.median(c.name, baseline)
-	target := fmt.Sprintf("at most %g: %s", c.most, verdict(got <= c.most*base))
-	if c.least > 0 {
+	var target string
+	switch {
+	case c.least > 0:
 		target = fmt.Sprintf("at least %.0f a second: %s", c.least, verdict(got >= c.least))
+	case c.leastRatio > 0:
+		target = fmt.Sprintf("at least %g: %s", c.leastRatio, verdict(got >= c.leastRatio*base))
+	default:
+		target = fmt.Sprintf("at most %g: %s", c.most, verdict(got <= c.most*base))
 	}
 	return []string{c.name, figure(got) + " " + c.subject, figure(base) + " " + c.baseline, b.ratio(c.name, subject, baseline), target}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -44,21 +43,29 @@ func (b *bench) build(ctx context.Context, binary string) (err error) {
 	if b.binary, err = b.buildSidecar(ctx, binary); err != nil {
 		return err
 	}
+	if b.has("serial", "concurrent", "large", "start", "journal", "log") {
+		if err := b.installScript(ctx); err != nil {
+			return err
+		}
+	}
 	if !b.has("serial", "concurrent", "large", "start") {
 		return nil
 	}
 	if err := execute(ctx, ".", "go", "build", "-buildvcs=false", "-o", b.dir, "./servers/gosdk", "./servers/mcpgo"); err != nil {
 		return err
 	}
-	script, err := b.installScript(ctx)
 	b.servers = []server{
 		b.sidecar("load"),
-		{typeScript, []string{"node", script}, mcpDialect(), b.dir},
+		b.typeScriptServer(),
 		{goSDK, []string{filepath.Join(b.dir, "gosdk")}, mcpDialect(), b.dir},
 		{mcpGo, []string{filepath.Join(b.dir, "mcpgo")}, mcpDialect(), b.dir},
 		{cat, []string{"cat"}, catDialect(), b.dir},
 	}
-	return err
+	return nil
+}
+
+func (b *bench) typeScriptServer() server {
+	return server{typeScript, []string{"node", b.script}, mcpDialect(), b.dir}
 }
 
 func (b *bench) buildSidecar(ctx context.Context, binary string) (string, error) {
@@ -75,22 +82,25 @@ func (b *bench) buildSidecar(ctx context.Context, binary string) (string, error)
 // sidecar is toolsidecar with its state in the named folder.
 func (b *bench) sidecar(folder string) server {
 	state := filepath.Join(b.dir, folder, "state.db")
-	return server{ours, []string{b.binary, "serve", "--config", filepath.Join(b.dir, "config.toml"), "--state", state}, sidecarDialect(), b.dir}
+	return server{ours, []string{b.binary, "serve", "--config", filepath.Join(b.dir, "config.toml"), "--state", state}, sidecarDialect("echo"), b.dir}
 }
 
 // installScript puts the TypeScript SDK's server where it finds the pinned packages.
-func (b *bench) installScript(ctx context.Context) (string, error) {
+func (b *bench) installScript(ctx context.Context) error {
 	if _, err := os.Stat(peerSDK); err != nil {
 		if err := execute(ctx, peers, "npm", "ci"); err != nil {
-			return "", err
+			return err
 		}
 	}
 	modules, err := filepath.Abs(filepath.Join(peers, "node_modules"))
 	if err != nil {
-		return "", err
+		return err
 	}
-	script := filepath.Join(b.dir, "echo.mjs")
-	return script, errors.Join(os.Symlink(modules, filepath.Join(b.dir, "node_modules")), os.WriteFile(script, typeScriptSource, 0o600))
+	if err := os.Symlink(modules, filepath.Join(b.dir, "node_modules")); err != nil {
+		return err
+	}
+	b.script = filepath.Join(b.dir, "echo.mjs")
+	return os.WriteFile(b.script, typeScriptSource, 0o600)
 }
 
 func execute(ctx context.Context, dir string, command ...string) error {

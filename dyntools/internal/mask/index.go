@@ -1,0 +1,83 @@
+package mask
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"strings"
+)
+
+// index finds forms in about one pass over a text, however many forms there are. It
+// looks for their last four bytes, since tokens often begin alike, and then searches
+// the text for only those forms whose ending it has seen.
+//
+// An Aho-Corasick automaton does not suit this job. The index is built again after
+// every change, and each thread may bring secrets of its own. For 1,000 keys, or for 32
+// tokens of 2 kB, the automata of three Go libraries took 0.3 to 1 s to build and held
+// 20 to 700 MB. This index takes 2 ms and 0.5 MB at most, and searches faster.
+type index struct {
+	byEnding map[ending][]string
+	// filter is true at the hash of each key of byEnding. It saves a map lookup at
+	// nearly every byte of a text.
+	filter  [1 << 16]bool
+	longest int
+}
+
+// ending is the last four bytes of a form, as a big-endian number.
+type ending uint32
+
+// hash is Knuth's multiplicative hash.
+func (e ending) hash() uint16 { return uint16(e * 0x9E3779B1 >> 16) }
+
+// span is the part text[start:end] of a text.
+type span struct{ start, end int }
+
+func (x *index) add(forms []string) {
+	for _, form := range forms {
+		key := ending(binary.BigEndian.Uint32([]byte(form[len(form)-minSecret:])))
+		x.byEnding[key] = append(x.byEnding[key], form)
+		x.filter[key.hash()] = true
+		x.longest = max(x.longest, len(form))
+	}
+}
+
+// find returns the spans of text that hold a form, sorted by their starts. The spans of
+// different forms may overlap.
+func (x *index) find(text string) []span {
+	if x.longest == 0 {
+		return nil
+	}
+	var spans []span
+	searched := map[ending]bool{}
+	var window ending
+	for i := range len(text) {
+		window = window<<8 | ending(text[i])
+		if !x.filter[window.hash()] {
+			continue
+		}
+		forms := x.byEnding[window]
+		if forms == nil || searched[window] {
+			continue
+		}
+		searched[window] = true
+		for _, form := range forms {
+			spans = appendOccurrences(spans, text, form)
+		}
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	return spans
+}
+
+// appendOccurrences appends the spans that [strings.ReplaceAll] would replace.
+func appendOccurrences(spans []span, text, form string) []span {
+	end := 0
+	for {
+		at := strings.Index(text[end:], form)
+		if at < 0 {
+			return spans
+		}
+		start := end + at
+		end = start + len(form)
+		spans = append(spans, span{start, end})
+	}
+}

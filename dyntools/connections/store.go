@@ -5,6 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"github.com/moby/sys/atomicwriter"
 )
 
 // store keeps records, each under the stem of a path. A reader needs no lock: it
@@ -37,33 +40,39 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// replaceFile needs the record's lock. The draft has a fixed name, so that what a
-// crash leaves of it goes with the next write or removal.
+// replaceFile writes a file in one step. The caller must hold the record's lock.
 func replaceFile(path string, data []byte) error {
-	draft := path + ".new"
-	_ = os.Remove(draft)
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	removeDrafts(path)
+	if err := atomicwriter.WriteFile(path, data, 0o600); err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(draft, path)
-	}
-	if err != nil {
-		_ = os.Remove(draft)
-		return err
-	}
+	// Make the new name durable too, on the systems that can sync a folder.
 	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = folder.Sync(), folder.Close() // not every system syncs a folder
+		_ = folder.Sync()
+		_ = folder.Close()
 	}
 	return nil
 }
 
+// removeFile removes a file if it exists. The caller must hold the record's lock.
 func removeFile(path string) error {
-	_ = os.Remove(path + ".new")
+	removeDrafts(path)
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
+}
+
+// removeDrafts removes the temporary files that a crash in the middle of a write has
+// left behind, since they hold a credential too.
+func removeDrafts(path string) {
+	_ = os.Remove(path + ".new") // Earlier releases used this name.
+	folder := filepath.Dir(path)
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		// atomicwriter adds this prefix and a random number to the file's name.
+		if strings.TrimRight(entry.Name(), "0123456789") == ".tmp-"+filepath.Base(path) {
+			_ = os.Remove(filepath.Join(folder, entry.Name()))
+		}
+	}
 }

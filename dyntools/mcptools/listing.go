@@ -2,11 +2,12 @@ package mcptools
 
 import (
 	"bytes"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/moby/sys/atomicwriter"
 )
 
 // listing is what is known of a server's tools. It is also the cache's format.
@@ -47,14 +48,5 @@ func (l listing) write(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }() // it is gone after a success
-	_, err = file.Write(encode(l))
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return atomicwriter.WriteFile(path, encode(l), 0o600)
 }

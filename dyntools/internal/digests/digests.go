@@ -19,6 +19,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/moby/sys/atomicwriter"
 )
 
 const (
@@ -62,7 +64,7 @@ func Record(folder string, secrets map[string][]string) error {
 		err := os.Chtimes(path, now, now)
 		if errors.Is(err, fs.ErrNotExist) {
 			added = true
-			err = publish(path, encode(salt, texts), os.Rename)
+			err = atomicwriter.WriteFile(path, encode(salt, texts), 0o600)
 		}
 		if err != nil {
 			return err
@@ -94,22 +96,17 @@ func saltOf(folder string) ([]byte, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
-	// A link, unlike a rename, leaves the salt of a process that came first.
-	err = publish(path, []byte(rand.Text()[:20]), os.Link)
+	draft := filepath.Join(folder, "draft-"+rand.Text())
+	if err := atomicwriter.WriteFile(draft, []byte(rand.Text()[:20]), 0o600); err != nil {
+		return nil, err
+	}
+	// A link, unlike a rename, does not replace the salt of a process that came first.
+	err = os.Link(draft, path)
+	_ = os.Remove(draft)
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
 	return os.ReadFile(path)
-}
-
-// publish makes a file that no reader sees half written. move gives it its name.
-func publish(path string, content []byte, move func(from, to string) error) error {
-	draft := filepath.Join(filepath.Dir(path), "draft-"+rand.Text())
-	defer os.Remove(draft) //nolint:errcheck // a rename has left none
-	if err := os.WriteFile(draft, content, 0o600); err != nil {
-		return err
-	}
-	return move(draft, path)
 }
 
 // list returns the files of a folder's secrets.

@@ -40,7 +40,7 @@ If the answer is refused, the exit code is 1.`,
   toolsidecar answer ID eu-west
   toolsidecar answer ID '{"replicas": 3}'
   toolsidecar answer ID --deny --reason "not on a Friday"`,
-		Args: between(1, 2),
+		Args: argsBetween(1, 2),
 	}
 	f := &answerFlags{setup: addSetup(cmd)}
 	cmd.Flags().BoolVar(&f.deny, "deny", false, "refuse the request")
@@ -49,18 +49,24 @@ If the answer is refused, the exit code is 1.`,
 	cmd.Flags().BoolVar(&f.remember, "remember", false, "approve this tool for the rest of the thread")
 	cmd.ValidArgsFunction = firstArgument(f.completeInteraction)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		action, err := f.action(args[1:])
-		if err = cmp.Or(swallowedRefusal(cmd.Flags()), err); err != nil {
+		if err := checkRefusalIsNotValue(cmd.Flags()); err != nil {
 			return err
 		}
-		return f.withState(cmd.Context(), func(rt *dyntools.Runtime) error { return f.run(cmd.Context(), rt, action, args) })
+		action, err := f.action(args[1:])
+		if err != nil {
+			return err
+		}
+		return f.withState(cmd.Context(), func(rt *dyntools.Runtime) error {
+			return f.run(cmd.Context(), rt, action, args)
+		})
 	}
 	return cmd
 }
 
-// recordConfiguredSecrets has an answer refused if it holds a secret from the variables
-// or files of the config's connections, though no other process may have held it. A
-// question can be answered whatever shape the config is in, so a failure is only logged.
+// recordConfiguredSecrets tells the state about the secrets in the variables and
+// files of the config's connections. An answer that contains one is then refused,
+// even if no other process has seen that secret. A broken config must not keep a
+// question from being answered, so a failure is only logged.
 func (s *setup) recordConfiguredSecrets(ctx context.Context) {
 	log := s.logger()
 	cfg, err := s.load()
@@ -80,9 +86,9 @@ func (s *setup) recordConfiguredSecrets(ctx context.Context) {
 	}
 }
 
-// swallowedRefusal finds a refusal that became the value of the flag before it,
-// as in --reason $UNSET --deny. What is left of the line would approve.
-func swallowedRefusal(flags *pflag.FlagSet) (err error) {
+// checkRefusalIsNotValue fails if --deny or --dismiss was taken as the value of the
+// flag before it, as in "--reason $UNSET --deny". Such a line would approve the call.
+func checkRefusalIsNotValue(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
 		if value := flag.Value.String(); value == "--deny" || value == "--dismiss" {
 			err = usagef("--%s has no value before %s", flag.Name, value)
@@ -116,23 +122,24 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action prot
 		return fmt.Errorf("only an approval can be remembered, and this is a %s question", question.Kind)
 	}
 	if action == protocol.Submit && question.Kind == protocol.KindApproval && f.reason != "" {
-		// It may be a condition that nothing would honour, or --deny may have been forgotten.
+		// The reason may state a condition, which nothing would enforce. Or the person forgot --deny.
 		return errors.New("an approval takes no --reason: leave it out to approve, or add --deny to refuse")
 	}
 	answer := protocol.Answer{Action: action, Reason: f.reason, Remember: f.remember}
 	if action == protocol.Submit {
-		if answer.Value, err = valueFor(question, args[1:]); err != nil {
+		answer.Value, err = valueFor(question, args[1:])
+		if err != nil {
 			return err
 		}
 	}
 	f.recordConfiguredSecrets(ctx)
-	return record(ctx, rt, question, answer)
+	return recordAnswer(ctx, rt, question, answer)
 }
 
-// valueFor reads the VALUE, if there is one, as a question of that kind takes it.
+// valueFor turns the VALUE argument, if there is one, into the JSON that the question expects.
 func valueFor(question protocol.Interaction, values []string) (json.RawMessage, error) {
 	switch kind := question.Kind; {
-	case kind == protocol.KindApproval && len(values) > 0: // "no" must not approve
+	case kind == protocol.KindApproval && len(values) > 0: // The VALUE "no" must not approve.
 		return nil, errors.New("an approval takes no VALUE: leave it out to approve, or refuse with --deny")
 	case kind == protocol.KindApproval:
 		return nil, nil
@@ -152,8 +159,13 @@ func valueFor(question protocol.Interaction, values []string) (json.RawMessage, 
 	return form, nil
 }
 
-// record stores an answer in the user's name, and says what became of it.
-func record(ctx context.Context, rt *dyntools.Runtime, question protocol.Interaction, answer protocol.Answer) error {
+// recordAnswer stores an answer under the user's name, and prints what happens next.
+func recordAnswer(
+	ctx context.Context,
+	rt *dyntools.Runtime,
+	question protocol.Interaction,
+	answer protocol.Answer,
+) error {
 	answer.By = userName()
 	resolved, err := rt.Answer(protocol.ResolveParams{ID: question.ID, Answer: answer}).Wait(ctx)
 	if err != nil {
@@ -164,7 +176,8 @@ func record(ctx context.Context, rt *dyntools.Runtime, question protocol.Interac
 	case resolved.Outcome == protocol.AlreadyAccepted:
 		note = "already accepted"
 	case question.Detached && strings.HasPrefix(question.CallID, freshCallPrefix):
-		note += "; no process holds the call, so to go on, repeat its command with --call-id " + shellWord(question.CallID)
+		note += "; no process holds the call, so to go on, repeat its command with --call-id " +
+			shellWord(question.CallID)
 	case question.Detached:
 		note += "; no process holds the call, so it goes on when its host resumes the thread or sends the call again"
 	}
@@ -179,7 +192,7 @@ func userName() string {
 	return cmp.Or(os.Getenv("USER"), fmt.Sprint("uid ", os.Getuid()))
 }
 
-// answerCommand spells the command that answers a question of this state file.
+// answerCommand returns the command line that answers a question in this state file.
 func (s *setup) answerCommand(question protocol.Interaction) string {
 	command := "toolsidecar answer " + shellWord(question.ID)
 	if question.Kind != protocol.KindApproval {
@@ -188,8 +201,9 @@ func (s *setup) answerCommand(question protocol.Interaction) string {
 	return command + s.answerFlags()
 }
 
-// answerFlags spells the flags that lead to this state, each after a space. They
-// are typed in another terminal, which has its own folder and variables.
+// answerFlags returns the flags that select this state file and agent, each with a
+// space before it. The path is absolute because the person types the flags in
+// another terminal, which has its own working folder and variables.
 func (s *setup) answerFlags() (flags string) {
 	if state := s.namedState(); state != "" {
 		if absolute, err := filepath.Abs(state); err == nil {

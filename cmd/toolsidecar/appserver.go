@@ -27,8 +27,8 @@ func checkStdio(command []string) error {
 	return nil
 }
 
-// appServerWords returns the words that follow app-server in a command, or else in
-// a shell's script that the command holds.
+// appServerWords returns the arguments of app-server in a command. If no word of
+// the command is app-server, it looks inside the words, as for sh -c "codex app-server".
 func appServerWords(command []string) []string {
 	isAppServer := func(word string) bool {
 		name := strings.TrimSuffix(filepath.Base(word), ".exe")

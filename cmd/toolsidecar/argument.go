@@ -13,8 +13,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
-// between is cobra.RangeArgs with a message that shows the command's form.
-func between(least, most int) cobra.PositionalArgs {
+// argsBetween is cobra.RangeArgs with error messages that show the command's usage line.
+func argsBetween(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch flag := slices.IndexFunc(args, looksLikeFlag); {
 		case len(args) > most && flag >= 0 && cmd.DisableFlagParsing:
@@ -32,14 +32,15 @@ func looksLikeFlag(word string) bool {
 	return regexp.MustCompile(`^--?[A-Za-z][\w-]*(=|$)`).MatchString(word)
 }
 
-// flagWords returns how many of the first words make one of the command's own
-// flags, with its value. It is 0 for anything else, dash or not.
-func flagWords(flags *pflag.FlagSet, words []string) int {
-	spelling, dashed := strings.CutPrefix(words[0], "--")
-	spelling, _, joined := strings.Cut(spelling, "=")
-	switch flag := flags.Lookup(spelling); {
-	case words[0] == "-h" || dashed && spelling == "help":
-		if command.Inside() { // a script would take the help, and its exit, for an answer
+// flagLength returns how many of the first words belong to one of the command's own
+// flags: 1, or 2 if the value is a word of its own. It returns 0 for any other word.
+func flagLength(flags *pflag.FlagSet, words []string) int {
+	name, dashed := strings.CutPrefix(words[0], "--")
+	name, _, joined := strings.Cut(name, "=")
+	flag := flags.Lookup(name)
+	switch {
+	case words[0] == "-h" || dashed && name == "help":
+		if command.Inside() { // A tool's script would mistake the help text and exit code 0 for an answer.
 			return 0
 		}
 		return 1
@@ -51,40 +52,42 @@ func flagWords(flags *pflag.FlagSet, words []string) int {
 	return min(2, len(words))
 }
 
-// takeForeignWords makes cmd run with all the words that are not its own flags,
-// where cobra would refuse those that start with a dash. Its flags end at "--"
-// and, unless they may be mixed, at the first other word.
-func takeForeignWords(cmd *cobra.Command, mixed bool, run func(words []string) error) {
+// runWithOtherWords makes cmd parse its own flags and pass all other words to run.
+// Cobra alone would refuse a word that starts with a dash. The command's flags end
+// at "--". Unless mixed is true, they also end at the first other word.
+func runWithOtherWords(cmd *cobra.Command, mixed bool, run func(words []string) error) {
 	cmd.DisableFlagParsing = true
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
-		own, foreign := splitWords(cmd.Flags(), words, mixed)
+		own, others := splitWords(cmd.Flags(), words, mixed)
 		if err := cmd.Flags().Parse(own); err != nil {
 			return usageError{err}
 		}
 		if help, _ := cmd.Flags().GetBool("help"); help {
 			return cmd.Help()
 		}
-		return run(foreign)
+		return run(others)
 	}
 }
 
-func splitWords(flags *pflag.FlagSet, words []string, mixed bool) (own, foreign []string) {
+func splitWords(flags *pflag.FlagSet, words []string, mixed bool) (own, others []string) {
 	for len(words) > 0 {
-		switch n := flagWords(flags, words); {
+		switch n := flagLength(flags, words); {
 		case n > 0:
-			own, words = append(own, words[:n]...), words[n:]
+			own = append(own, words[:n]...)
+			words = words[n:]
 		case words[0] == "--":
-			return own, append(foreign, words[1:]...)
+			return own, append(others, words[1:]...)
 		case !mixed:
 			return own, words
 		default:
-			foreign, words = append(foreign, words[0]), words[1:]
+			others = append(others, words[0])
+			words = words[1:]
 		}
 	}
-	return own, foreign
+	return own, others
 }
 
-// shellWord spells a word of a command line that is shown to a person.
+// shellWord quotes a word, if it needs that, for a command line that is shown to a person.
 func shellWord(word string) string {
 	if plain, _ := regexp.MatchString(`^[\w./:-]+$`, word); plain {
 		return word

@@ -20,7 +20,9 @@ import (
 
 func newArtifacts() *cobra.Command {
 	cmd := newArtifactsList()
-	cmd.Use, cmd.Aliases, cmd.Short = "artifacts", nil, "List, export and remove the files that tools have kept"
+	cmd.Use = "artifacts"
+	cmd.Aliases = nil
+	cmd.Short = "List, export and remove the files that tools have kept"
 	cmd.Example = `  toolsidecar artifacts
   toolsidecar artifacts export ID picture.png
   toolsidecar artifacts rm ID`
@@ -30,10 +32,13 @@ func newArtifacts() *cobra.Command {
 
 func newArtifactsList() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the artifacts, oldest first",
-		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use:               "list",
+		Aliases:           []string{"ls"},
+		Short:             "List the artifacts, oldest first",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var thread name
+	var thread nonEmpty
 	s := addSetup(cmd)
 	cmd.Flags().Var(&thread, "thread", "show only the thread with this `ID`")
 	asJSON := cmd.Flags().Bool("json", false, "print an array of artifacts")
@@ -49,11 +54,20 @@ func newArtifactsList() *cobra.Command {
 		case *asJSON:
 			return printJSON(list)
 		}
-		return printTable("ID\tCREATED\tFILE\tSIZE\tMODEL\tPROMPT", list, func(a protocol.Artifact) []string {
-			return []string{a.ID, humanize.Time(a.CreatedAt), a.Filename, humanize.Bytes(uint64(a.Size)), a.Metadata["model"], clip(a.Metadata["prompt"], 60)}
-		})
+		return printTable("ID\tCREATED\tFILE\tSIZE\tMODEL\tPROMPT", list, artifactCells)
 	}
 	return cmd
+}
+
+func artifactCells(a protocol.Artifact) []string {
+	return []string{
+		a.ID,
+		humanize.Time(a.CreatedAt),
+		a.Filename,
+		humanize.Bytes(uint64(a.Size)),
+		a.Metadata["model"],
+		clip(a.Metadata["prompt"], 60),
+	}
 }
 
 func (s *setup) artifacts(ctx context.Context, thread string) (list []protocol.Artifact, err error) {
@@ -76,8 +90,9 @@ func newArtifactsExport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export ID [FILE]",
 		Short: "Write an artifact to a file",
-		Long:  "Write an artifact to FILE, or with - to stdout. With a folder or no FILE it keeps its own name.\nThe bytes are not converted, whatever FILE's extension.",
-		Args:  between(1, 2),
+		Long: `Write an artifact to FILE, or with - to stdout. With a folder or no FILE it keeps its own name.
+The bytes are not converted, whatever FILE's extension.`,
+		Args: argsBetween(1, 2),
 	}
 	s := addSetup(cmd)
 	force := cmd.Flags().Bool("force", false, "replace a file that exists")
@@ -93,7 +108,11 @@ func newArtifactsExport() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return export(artifact, data, append(args, ".")[1], *force)
+			path := "."
+			if len(args) > 1 {
+				path = args[1]
+			}
+			return export(artifact, data, path, *force)
 		})
 	}
 	return cmd
@@ -108,7 +127,8 @@ func export(artifact protocol.Artifact, data []byte, path string, force bool) er
 		return err
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, filepath.Base(cmp.Or(artifact.Filename, artifact.ID))) // a tool chose the name
+		// A tool chose the file name, so it must not lead out of the folder.
+		path = filepath.Join(path, filepath.Base(cmp.Or(artifact.Filename, artifact.ID)))
 	} else if _, name := filepath.Split(path); name == "" {
 		return fmt.Errorf("there is no folder %q", path)
 	}
@@ -123,24 +143,31 @@ func export(artifact protocol.Artifact, data []byte, path string, force bool) er
 		return err
 	}
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err == nil {
-		_, err = fmt.Println(console.Line(path))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
 	}
+	_, err = fmt.Println(console.Line(path))
 	return err
 }
 
 func newArtifactsRemove() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "rm ID...", Aliases: []string{"remove"}, Short: "Remove artifacts",
-		Long: "Remove artifacts: all of them or, if one is unknown, none.\n\nAn image stays on disk until the journal forgets the call that returned it.",
-		Args: between(1, math.MaxInt),
+		Use:     "rm ID...",
+		Aliases: []string{"remove"},
+		Short:   "Remove artifacts",
+		Long: `Remove artifacts: all of them or, if one is unknown, none.
+
+An image stays on disk until the journal forgets the call that returned it.`,
+		Args: argsBetween(1, math.MaxInt),
 	}
 	s := addSetup(cmd)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return s.completeArtifact(cmd.Context()), cobra.ShellCompDirectiveNoFileComp
 	}
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		err := s.withState(cmd.Context(), func(rt *dyntools.Runtime) error { return rt.RemoveArtifacts(cmd.Context(), ids...) })
+		err := s.withState(cmd.Context(), func(rt *dyntools.Runtime) error {
+			return rt.RemoveArtifacts(cmd.Context(), ids...)
+		})
 		if errors.Is(err, protocol.NotFound) && len(ids) > 1 {
 			return fmt.Errorf("%w; none was removed", err)
 		}

@@ -25,11 +25,11 @@ question, the reason goes to stderr and the exit code is 1.`,
   "$TOOLSIDECAR" ask "Release details" --schema release.json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var form name
+	var form nonEmpty
 	choices := cmd.Flags().StringArray("choice", nil, "an `ANSWER` to suggest; may be repeated")
 	cmd.Flags().Var(&form, "schema", "ask for an object that fits this JSON Schema: `JSON`, or a file's path")
-	takeForeignWords(cmd, true, func(words []string) error {
-		if err := between(1, 1)(cmd, words); err != nil {
+	runWithOtherWords(cmd, true, func(words []string) error {
+		if err := argsBetween(1, 1)(cmd, words); err != nil {
 			return usageError{err}
 		}
 		question, err := newQuestion(words[0], *choices, string(form))
@@ -53,12 +53,14 @@ func newQuestion(text string, choices []string, form string) (question command.Q
 	if len(choices) > 0 {
 		return question, usagef("give --choice or --schema, not both; a form's choices are its enums")
 	}
-	if question.Schema, err = readForm(form); err != nil {
+	question.Schema, err = readForm(form)
+	if err != nil {
 		return question, usagef("--schema: %w", err)
 	}
 	return question, nil
 }
 
+// readForm reads the value of --schema, which is a JSON object or the path of a file with one.
 func readForm(word string) (json.RawMessage, error) {
 	text := []byte(word)
 	if jsontext.Value(text).Kind() != '{' {
@@ -67,7 +69,8 @@ func readForm(word string) (json.RawMessage, error) {
 			return nil, err
 		}
 		defer file.Close() //nolint:errcheck // only read
-		if text, err = readText(file, maxFormBytes); err != nil {
+		text, err = readText(file, maxFormBytes)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +23,7 @@ import (
 // defaultArgumentBytes is the default of limits.line, which holds for stdin too.
 const defaultArgumentBytes = 64 << 20
 
-// freshCallPrefix begins the id of a call that was given none.
+// freshCallPrefix starts the id that is made up for a call without --call-id.
 const freshCallPrefix = "cli-"
 
 const cancelledCall = "the call was cancelled; if its tool had started it may have taken effect, " +
@@ -32,7 +31,7 @@ const cancelledCall = "the call was cancelled; if its tool had started it may ha
 
 type callFlags struct {
 	*setup
-	thread, turn, callID name
+	thread, turn, callID nonEmpty
 	json                 bool
 }
 
@@ -47,7 +46,7 @@ questions go to stderr. With no terminal, a question waits for 'toolsidecar answ
 Ctrl-C cancels the call; SIGTERM and SIGHUP keep its open question.`,
 		Example: `  toolsidecar call echo '{"text": "hello"}'
   toolsidecar call deploy - --json < arguments.json`,
-		Args: between(1, 2),
+		Args: argsBetween(1, 2),
 	}
 	f := &callFlags{setup: addSetup(cmd)}
 	cmd.Flags().Var(&f.thread, "thread", "the thread's `ID` (default the call's)")
@@ -81,47 +80,63 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 	}
 	defer context.AfterFunc(terminated, func() { rt.Suspend() })()
 	meter := console.NewMeter(os.Stderr)
-	result, err := attend(interruptible, rt, params, f.answerCommand, meter)
+	result, err := callWithPrompts(interruptible, rt, params, f.answerCommand, meter)
 	switch {
 	case err == nil:
 		err = f.print(result)
 		if result.Success && connections.MakesLink(args[0]) {
-			fmt.Fprintln(os.Stderr, "\nThis link ends with this process, so it will not work. By hand, use `toolsidecar connect NAME`.")
+			fmt.Fprintln(os.Stderr, "\nThis link ends with this process, so it will not work. "+
+				"By hand, use `toolsidecar connect NAME`.")
 		}
 	case interruptible.Err() != nil:
-		stopped := errors.Join(finishJobs(interruptible, rt, meter), rt.Close())
+		stopped := errors.Join(finishInitJobs(interruptible, rt, meter), rt.Close())
 		if rt.Unwritten() != nil {
 			return stopped
 		}
 		return errors.Join(errors.New(cancelledCall), stopped)
 	case terminated.Err() != nil:
-		err = fmt.Errorf("the call was stopped, and any open question is kept; to go on, repeat the command with --call-id %s", shellWord(params.CallID))
-	case errors.Is(err, protocol.UnknownTool): // an MCP server lacks it
+		err = fmt.Errorf("the call was stopped, and any open question is kept; "+
+			"to go on, repeat the command with --call-id %s", shellWord(params.CallID))
+	case errors.Is(err, protocol.UnknownTool): // The name fits an MCP server, which has no such tool.
 		return errors.Join(rt.Close(), f.unknownTool(interruptible, args[0]))
 	}
-	if err = errors.Join(err, finishJobs(interruptible, rt, meter), rt.Close()); err == nil && !result.Success {
+	err = errors.Join(err, finishInitJobs(interruptible, rt, meter), rt.Close())
+	if err == nil && !result.Success {
 		return exitError{code: exitFailure}
 	}
 	return err
 }
 
-// unknownTool starts all MCP servers, since only they know their tools.
+// unknownTool returns an error that lists the tools which do exist. It starts every
+// MCP server, since only a server knows its tools.
 func (f *callFlags) unknownTool(ctx context.Context, name string) error {
-	_, list, faults, err := surveyTools(ctx, f.setup)
+	_, list, faults, err := listToolsAndFaults(ctx, f.setup)
 	if err != nil {
 		return errors.Join(fmt.Errorf("unknown tool %q", name), err)
 	}
 	for _, fault := range faults {
 		if fault.Hides(name) {
-			return fmt.Errorf("unknown tool %q, and its server is down: %s", name, fault.Error()) // not a fault of the config
+			// The fault is not wrapped, since a config error would give the exit code 2.
+			return fmt.Errorf("unknown tool %q, and its server is down: %s", name, fault.Error())
 		}
 	}
-	known := toolNames(list)
-	// The names that share its first word come first, since the list is cut.
-	prefix, _, _ := strings.Cut(name, "_")
-	alike := slices.DeleteFunc(slices.Clone(known), func(other string) bool { return !strings.Contains(other, prefix) })
-	known = slices.Concat(alike, slices.DeleteFunc(known, func(other string) bool { return strings.Contains(other, prefix) }))
-	return fmt.Errorf("unknown tool %q; the tools are: %s", name, cmp.Or(clip(strings.Join(known, ", "), 400), "none"))
+	known := strings.Join(similarFirst(toolNames(list), name), ", ")
+	return fmt.Errorf("unknown tool %q; the tools are: %s", name, cmp.Or(clip(known, 400), "none"))
+}
+
+// similarFirst puts the names that contain the first word of name before the others,
+// so that they are still shown when the list is cut short.
+func similarFirst(names []string, name string) []string {
+	firstWord, _, _ := strings.Cut(name, "_")
+	var similar, others []string
+	for _, other := range names {
+		if strings.Contains(other, firstWord) {
+			similar = append(similar, other)
+		} else {
+			others = append(others, other)
+		}
+	}
+	return append(similar, others...)
 }
 
 // missingConfig says where a config was looked for, if none was found.
@@ -130,13 +145,17 @@ func missingConfig(cfg *config.Config) error {
 		return nil
 	}
 	path, _ := config.DefaultPath()
-	return fmt.Errorf("there is no config at %s; name one with --config or TOOLSIDECAR_CONFIG", cmp.Or(path, "the default place"))
+	return fmt.Errorf("there is no config at %s; name one with --config or TOOLSIDECAR_CONFIG",
+		cmp.Or(path, "the default place"))
 }
 
 func (f *callFlags) params(args []string, limit int) (params protocol.CallParams, err error) {
-	id := cmp.Or(f.callID, name(freshCallPrefix+strings.ToLower(rand.Text()[:12])))
+	id := cmp.Or(f.callID, nonEmpty(freshCallPrefix+strings.ToLower(rand.Text()[:12])))
 	params = protocol.CallParams{
-		ThreadID: string(cmp.Or(f.thread, id)), TurnID: string(cmp.Or(f.turn, id)), CallID: string(id), Tool: args[0],
+		ThreadID: string(cmp.Or(f.thread, id)),
+		TurnID:   string(cmp.Or(f.turn, id)),
+		CallID:   string(id),
+		Tool:     args[0],
 	}
 	if len(args) > 1 {
 		params.Arguments, err = readArguments(args[1], limit)
@@ -148,7 +167,8 @@ func readArguments(word string, limit int) (json.RawMessage, error) {
 	text := []byte(word)
 	if word == "-" {
 		var err error
-		if text, err = readText(os.Stdin, limit); err != nil {
+		text, err = readText(os.Stdin, limit)
+		if err != nil {
 			return nil, fmt.Errorf("read the arguments: %w", err)
 		}
 	}
@@ -171,8 +191,10 @@ func (f *callFlags) print(result protocol.CallResult) error {
 	if (onTerminal || !result.Success) && text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	for _, item := range result.ContentItems { // first, as the text may end within a line
-		if media, _, found := strings.Cut(strings.TrimPrefix(item.ImageURL+item.AudioURL, "data:"), ";"); found {
+	// The notes on images and audio come first, because the text may not end with a newline.
+	for _, item := range result.ContentItems {
+		dataURL := item.ImageURL + item.AudioURL
+		if media, _, found := strings.Cut(strings.TrimPrefix(dataURL, "data:"), ";"); found {
 			fmt.Fprintf(os.Stderr, "[%s: --json prints it as a data URL]\n", console.Line(media))
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 )
 
-// verdict is what check finds of a config that has no fault.
-type verdict struct {
+// checkResult is what check reports about a config that has no error.
+type checkResult struct {
 	Config   string   `json:"config"`
 	Tools    []string `json:"tools"`
 	Warnings []string `json:"warnings"`
@@ -40,16 +40,17 @@ An approval or a guardrail that names none of a server's tools is a fault.`,
 	s := addSetup(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the file's path, the tools' names and the warnings as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, list, faults, err := surveyTools(cmd.Context(), s)
+		cfg, list, faults, err := listToolsAndFaults(cmd.Context(), s)
 		if err != nil {
 			return err
 		}
-		found := verdict{Config: cfg.Path, Tools: toolNames(list)}
+		found := checkResult{Config: cfg.Path, Tools: toolNames(list)}
 		for _, warning := range cfg.Warnings() {
 			found.Warnings = append(found.Warnings, warning.Error())
 		}
 		for _, fault := range faults {
-			if found.Warnings = append(found.Warnings, fault.Error()); fault.Unguarded {
+			found.Warnings = append(found.Warnings, fault.Error())
+			if fault.Unguarded {
 				err = errors.Join(err, fault)
 			}
 		}
@@ -64,7 +65,7 @@ An approval or a guardrail that names none of a server's tools is a fault.`,
 	return cmd
 }
 
-func (v verdict) print() error {
+func (v checkResult) print() error {
 	for _, warning := range v.Warnings {
 		fmt.Fprintln(os.Stderr, "warning:", console.Line(warning))
 	}
@@ -72,6 +73,7 @@ func (v verdict) print() error {
 	if len(v.Tools) == 1 {
 		noun = "tool"
 	}
-	_, err := fmt.Printf("ok: %d %s (%s)\n", len(v.Tools), noun, console.Line(cmp.Or(v.Config, "built in; there is no config file")))
+	path := cmp.Or(v.Config, "built in; there is no config file")
+	_, err := fmt.Printf("ok: %d %s (%s)\n", len(v.Tools), noun, console.Line(path))
 	return err
 }

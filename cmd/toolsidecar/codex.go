@@ -16,7 +16,7 @@ import (
 
 type codexFlags struct {
 	*proxyFlags
-	codex name
+	codex nonEmpty
 }
 
 func newCodex() *cobra.Command {
@@ -33,21 +33,23 @@ after --, all goes to Codex untouched. For Codex's own --config, write -c.`,
 	}
 	f := &codexFlags{proxyFlags: addProxyFlags(cmd), codex: "codex"}
 	cmd.Flags().Var(&f.codex, "codex", "the `PATH` of the Codex binary")
-	takeForeignWords(cmd, false, func(args []string) error {
+	runWithOtherWords(cmd, false, func(args []string) error {
 		err := f.run(cmd.Context(), args)
 		if flag := misplacedFlag(cmd.Flags(), args); err != nil && flag != "" {
-			fmt.Fprintf(os.Stderr, "toolsidecar: %s went to Codex; if it is meant for toolsidecar, put it right after 'toolsidecar codex'\n", flag)
+			fmt.Fprintf(os.Stderr, "toolsidecar: %s went to Codex; "+
+				"if it is meant for toolsidecar, put it right after 'toolsidecar codex'\n", flag)
 		}
 		return err
 	})
 	return cmd
 }
 
-// misplacedFlag finds one of our flags among Codex's words. Codex's own --config
-// takes KEY=VALUE.
+// misplacedFlag returns the first toolsidecar flag among the words that went to
+// Codex, or "". Codex has a --config too, which is told apart by its KEY=VALUE.
 func misplacedFlag(flags *pflag.FlagSet, args []string) string {
 	for i := range args {
-		flag, value, _ := strings.Cut(strings.Join(args[i:i+flagWords(flags, args[i:])], "="), "=")
+		words := args[i : i+flagLength(flags, args[i:])]
+		flag, value, _ := strings.Cut(strings.Join(words, "="), "=")
 		if value != "" && (flag != "--config" || !strings.Contains(value, "=")) {
 			return flag
 		}
@@ -60,14 +62,17 @@ func (f *codexFlags) run(ctx context.Context, args []string) error {
 	if err != nil && strings.Contains(string(f.config), "=") {
 		err = fmt.Errorf("%w\n--config names toolsidecar's file; pass a setting to Codex with -c", err)
 	}
-	if err = cmp.Or(f.check(), err); err != nil {
+	if err := cmp.Or(f.check(), err); err != nil {
 		return err
 	}
-	defer f.holdLog()()
+	releaseLog := f.holdLog()
+	defer releaseLog()
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	return exitAs(proxy.Terminal(ctx, proxy.TerminalOptions{
-		Codex: string(f.codex), Args: args, Options: f.options(cfg),
-		Open: func(ctx context.Context) (*dyntools.Runtime, error) { return f.open(ctx, cfg) },
+		Codex:   string(f.codex),
+		Args:    args,
+		Options: f.options(cfg),
+		Open:    func(ctx context.Context) (*dyntools.Runtime, error) { return f.open(ctx, cfg) },
 	}))
 }

@@ -10,13 +10,15 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// addCompletion adds cobra's command. Left alone, that answers an unknown shell
-// with its help and exit code 0, which a person would save as the script.
+// addCompletion adds cobra's completion command, and makes an unknown shell an error.
+// Cobra would print its help and exit with 0, and a person would save that as the script.
 func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
-	cmd, _, _ := root.Find([]string{"completion"}) // it has just been added
+	cmd, _, _ := root.Find([]string{"completion"}) // This cannot fail, as it was just added.
 	cmd.Args = cobra.ArbitraryArgs
-	cmd.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return usagef("name a shell: bash, zsh, fish or powershell")
+	}
 }
 
 func completeFlag(cmd *cobra.Command, flag string, choices ...string) {
@@ -46,9 +48,22 @@ func (s *setup) completeInteraction(ctx context.Context) []string {
 	_ = s.withState(ctx, func(rt *dyntools.Runtime) error {
 		page, err := rt.Interactions(protocol.ListParams{}).Wait(ctx)
 		for _, question := range page.Interactions {
-			ids = append(ids, cobra.CompletionWithDesc(question.ID, console.Line(question.Tool+": "+clip(question.Title, 60))))
+			description := console.Line(question.Tool + ": " + clip(question.Title, 60))
+			ids = append(ids, cobra.CompletionWithDesc(question.ID, description))
 		}
 		return err
 	})
 	return ids
+}
+
+func (s *setup) completeConnection(context.Context) []string {
+	cfg, err := s.load()
+	if err != nil {
+		return nil
+	}
+	set, _ := s.connections(cfg)
+	if set == nil {
+		return nil
+	}
+	return set.Names()
 }

@@ -4,26 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/connections"
 )
 
-// maxTypedKey is where x/term begins to drop what is typed.
-const maxTypedKey = 4096
-
 type connectFlags struct {
 	*setup
-	confirm      name
+	confirm      nonEmpty
 	forget, json bool
 }
 
@@ -42,7 +35,8 @@ With no name, the connections are listed.`,
   toolsidecar connect github --forget`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
-				return errors.New("connect takes one name; a key goes to the prompt or to stdin, never on the command line")
+				return errors.New("connect takes one name; " +
+					"a key goes to the prompt or to stdin, never on the command line")
 			}
 			return nil
 		},
@@ -51,25 +45,9 @@ With no name, the connections are listed.`,
 	cmd.Flags().BoolVar(&f.forget, "forget", false, "remove the stored credential")
 	cmd.Flags().Var(&f.confirm, "confirm", "confirm the waiting credential whose page showed this `CODE`")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the list as JSON")
-	cmd.ValidArgsFunction = f.completeConnection
+	cmd.ValidArgsFunction = firstArgument(f.completeConnection)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args) }
 	return cmd
-}
-
-func (f *connectFlags) completeConnection(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if cfg, err := f.load(); err == nil && len(args) == 0 {
-		if set, _ := f.connections(cfg); set != nil {
-			names = set.Names()
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
-// connections returns the config's connections, if any, and their place beside the
-// state file. With no such file, nothing that was entered is found.
-func (s *setup) connections(cfg *config.Config) (*connections.Set, connections.Options) {
-	state, _ := s.statePath()
-	return cfg.Connections(dyntools.Options{State: state, Agent: string(s.agent), Secrets: &s.secrets, Log: s.logger()})
 }
 
 func (f *connectFlags) run(ctx context.Context, args []string) error {
@@ -110,24 +88,23 @@ func (f *connectFlags) run(ctx context.Context, args []string) error {
 }
 
 func (f *connectFlags) act(ctx context.Context, set *connections.Set, args []string) error {
-	if len(args) == 0 && f.json {
-		return printJSON(set.List(ctx))
-	} else if len(args) == 0 {
-		return printTable("NAME\tTYPE\tSTATE\tSOURCE\tSCOPES\tNOTE", set.List(ctx), func(s connections.Status) []string {
-			return []string{s.Name, s.Type, s.State, s.Source, strings.Join(s.Scopes, " "), s.Note}
-		})
+	if len(args) == 0 {
+		return f.printList(set.List(ctx))
 	}
 	c, err := set.Find(args[0])
 	if err != nil {
 		return err
 	}
-	done := "Connected %s.\n"
+	var done string
 	switch {
 	case f.forget:
-		done, err = "Nothing is stored for %s now. The service has not been told.\n", c.Forget(ctx)
+		done = "Nothing is stored for %s now. The service has not been told.\n"
+		err = c.Forget(ctx)
 	case f.confirm != "":
-		done, err = "Confirmed the credential of %s.\n", c.Confirm(ctx, string(f.confirm))
+		done = "Confirmed the credential of %s.\n"
+		err = c.Confirm(ctx, string(f.confirm))
 	case c.Type() == connections.OAuth:
+		done = "Connected %s.\n"
 		err = c.SignIn(ctx, func(link string) {
 			fmt.Fprintln(os.Stderr, "Open this link in a browser on this machine. It works once, for 15 minutes.")
 			fmt.Println(console.Line(link))
@@ -142,50 +119,11 @@ func (f *connectFlags) act(ctx context.Context, set *connections.Set, args []str
 	return err
 }
 
-func readKey(ctx context.Context, prompt string) (string, error) {
-	read := pipedKey
-	if console.IsTerminal(os.Stdin) {
-		before, err := term.MakeRaw(int(os.Stdin.Fd()))
-		if err != nil {
-			return "", err
-		}
-		defer term.Restore(int(os.Stdin.Fd()), before) //nolint:errcheck // it fails if the terminal has gone
-		read = func() (string, error) { return typedKey(prompt) }
+func (f *connectFlags) printList(list []connections.Status) error {
+	if f.json {
+		return printJSON(list)
 	}
-	var key string
-	done := make(chan error, 1)
-	go func() { // a read of stdin cannot be stopped; it ends with the process
-		var err error
-		key, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return key, err
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	}
-}
-
-func pipedKey() (string, error) {
-	text, err := readText(os.Stdin, connections.MaxKeyBytes)
-	if err != nil {
-		return "", fmt.Errorf("read the key: %w", err)
-	}
-	return string(text), nil
-}
-
-func typedKey(prompt string) (string, error) {
-	key, err := term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{os.Stdin, os.Stderr}, "").ReadPassword(prompt)
-	switch {
-	case errors.Is(err, io.EOF):
-		fmt.Fprint(os.Stderr, "\r\n")
-		return "", errors.New("no key was given")
-	case len(key) >= maxTypedKey:
-		return "", errors.New("the key is too long for a prompt; send it to stdin")
-	}
-	return key, err
+	return printTable("NAME\tTYPE\tSTATE\tSOURCE\tSCOPES\tNOTE", list, func(s connections.Status) []string {
+		return []string{s.Name, s.Type, s.State, s.Source, strings.Join(s.Scopes, " "), s.Note}
+	})
 }

@@ -12,12 +12,16 @@ import (
 
 // onStdio runs a door that speaks to a host on stdin and stdout. The door's
 // context ends on a signal, or when the host closes stdout.
-func (s *setup) onStdio(ctx context.Context, door func(context.Context, *config.Config, *dyntools.Runtime) error) error {
+func (s *setup) onStdio(
+	ctx context.Context,
+	door func(context.Context, *config.Config, *dyntools.Runtime) error,
+) error {
 	hosted, stop := untilSignal(ctx)
 	defer stop()
 	hosted, cancel := context.WithCancel(hosted)
 	defer cancel()
-	defer watchStdout(cancel)()
+	stopWatching := watchStdout(cancel)
+	defer stopWatching()
 	cfg, err := s.load()
 	if err != nil {
 		return err
@@ -29,22 +33,23 @@ func (s *setup) onStdio(ctx context.Context, door func(context.Context, *config.
 	return door(hosted, cfg, rt)
 }
 
-// audience is the value of --ask.
-type audience string
+// askTarget is the value of --ask, which says where questions go.
+type askTarget string
 
-func addAsk(cmd *cobra.Command) *audience {
-	ask := audience("client")
+func addAsk(cmd *cobra.Command) *askTarget {
+	ask := askTarget("client")
 	cmd.Flags().Var(&ask, "ask", "`WHERE` questions go: client, or inbox if no person is behind the client")
 	completeFlag(cmd, "ask", "client", "inbox")
 	return &ask
 }
 
-func (a *audience) inbox() bool    { return *a == "inbox" }
-func (a *audience) String() string { return string(*a) }
-func (*audience) Type() string     { return "string" }
+func (a *askTarget) inbox() bool    { return *a == "inbox" }
+func (a *askTarget) String() string { return string(*a) }
+func (*askTarget) Type() string     { return "string" }
 
-func (a *audience) Set(value string) error {
-	if *a = audience(value); value != "client" && value != "inbox" {
+func (a *askTarget) Set(value string) error {
+	*a = askTarget(value)
+	if value != "client" && value != "inbox" {
 		return errors.New("it must be client or inbox")
 	}
 	return nil

@@ -1,14 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-// singleValue is the value of a flag that may be given once. Left alone, pflag
-// keeps the last of several values and says nothing.
+// singleValue is the value of a flag that may be given only once. Without it, pflag
+// silently keeps the last of several values.
 type singleValue struct {
 	pflag.Value
 	first *string
@@ -37,8 +38,23 @@ func refuseRepeats(cmd *cobra.Command) {
 	}
 }
 
-// completing reports whether a shell asks for completions. Cobra then parses the
-// flags twice.
-func completing(args []string) bool {
+// isCompletionRequest reports whether a shell is asking for completions. Cobra then
+// parses the flags twice, which would look like a repeat of each.
+func isCompletionRequest(args []string) bool {
 	return len(args) > 0 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd)
+}
+
+// nonEmpty is the value of a flag that refuses an empty string, so that an unset
+// shell variable does not silently select the default.
+type nonEmpty string
+
+func (n *nonEmpty) String() string { return string(*n) }
+func (*nonEmpty) Type() string     { return "string" }
+
+func (n *nonEmpty) Set(value string) error {
+	*n = nonEmpty(value)
+	if value == "" {
+		return errors.New("it must not be empty")
+	}
+	return nil
 }

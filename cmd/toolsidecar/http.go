@@ -15,14 +15,14 @@ import (
 	"github.com/toolsidecar/toolsidecar/rpc/web"
 )
 
-// tokenVariable is no flag, since other users can read a command line.
+// tokenVariable holds the HTTP token. It is not a flag, since other users can read a command line.
 const tokenVariable = "TOOLSIDECAR_HTTP_TOKEN"
 
 // httpDoor is the part of serve that --http asks for. Without that flag its
 // methods do nothing.
 type httpDoor struct {
 	*setup
-	address name
+	address nonEmpty
 	hosts   []string
 	server  *web.Server
 }
@@ -30,7 +30,8 @@ type httpDoor struct {
 func addHTTP(cmd *cobra.Command, s *setup) *httpDoor {
 	d := &httpDoor{setup: s}
 	cmd.Flags().Var(&d.address, "http", "also serve init jobs over HTTP at `ADDR`, such as 127.0.0.1:8080")
-	cmd.Flags().StringArrayVar(&d.hosts, "http-host", nil, "a further `NAME` under which HTTP clients reach it; may be repeated")
+	cmd.Flags().StringArrayVar(&d.hosts, "http-host", nil,
+		"a further `NAME` under which HTTP clients reach it; may be repeated")
 	return d
 }
 
@@ -54,9 +55,9 @@ func (d *httpDoor) listen() (err error) {
 	return nil
 }
 
-// start returns the sidecar's input. The null device means that there is no host
-// whose end could be waited for, as under a service manager, so HTTP is then
-// served until ctx ends.
+// start begins to serve HTTP, and returns the input that the stdio door should read.
+// That is stdin, unless stdin is the null device, as under a service manager. It would
+// end at once and stop the process, so it is replaced by an input that ends with ctx.
 func (d *httpDoor) start(ctx context.Context, rt *dyntools.Runtime) io.Reader {
 	if d.server == nil {
 		return os.Stdin
@@ -65,7 +66,8 @@ func (d *httpDoor) start(ctx context.Context, rt *dyntools.Runtime) io.Reader {
 	log := d.logger()
 	log.Log().Str("url", d.server.URL()).Msg("serving HTTP")
 	stdin, _ := os.Stdin.Stat()
-	if null, _ := os.Stat(os.DevNull); !os.SameFile(stdin, null) {
+	null, _ := os.Stat(os.DevNull)
+	if !os.SameFile(stdin, null) {
 		return os.Stdin
 	}
 	silent, end := io.Pipe()

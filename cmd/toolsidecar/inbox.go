@@ -17,7 +17,7 @@ import (
 
 type inboxFlags struct {
 	*setup
-	thread name
+	thread nonEmpty
 	json   bool
 }
 
@@ -56,7 +56,7 @@ func (f *inboxFlags) run(ctx context.Context, rt *dyntools.Runtime) error {
 	case f.json:
 		return printJSON(questions)
 	case console.IsTerminal(os.Stdin) && console.IsTerminal(os.Stdout):
-		return f.offer(ctx, rt, questions)
+		return f.askEach(ctx, rt, questions)
 	}
 	for _, question := range questions {
 		if _, err := fmt.Printf("%s\n%s\n", heading(question), console.Describe(question, os.Stdout)); err != nil {
@@ -68,9 +68,11 @@ func (f *inboxFlags) run(ctx context.Context, rt *dyntools.Runtime) error {
 
 func openQuestions(ctx context.Context, rt *dyntools.Runtime, thread string) ([]protocol.Interaction, error) {
 	var questions []protocol.Interaction
-	for params := (protocol.ListParams{ThreadID: thread, Limit: protocol.MaxPage}); ; {
+	params := protocol.ListParams{ThreadID: thread, Limit: protocol.MaxPage}
+	for {
 		page, err := rt.Interactions(params).Wait(ctx)
-		if questions = append(questions, page.Interactions...); err != nil || page.NextCursor == nil {
+		questions = append(questions, page.Interactions...)
+		if err != nil || page.NextCursor == nil {
 			return questions, err
 		}
 		params.Cursor = *page.NextCursor
@@ -78,22 +80,25 @@ func openQuestions(ctx context.Context, rt *dyntools.Runtime, thread string) ([]
 }
 
 func heading(question protocol.Interaction) string {
-	text := fmt.Sprintf("%s  %s  %s  thread %s", question.ID, question.Kind, humanize.Time(question.CreatedAt), question.ThreadID)
+	age := humanize.Time(question.CreatedAt)
+	text := fmt.Sprintf("%s  %s  %s  thread %s", question.ID, question.Kind, age, question.ThreadID)
 	if question.Detached {
 		text += "  (detached)"
 	}
 	return console.Line(text)
 }
 
-// offer asks each question in turn. One that gets no answer stays open.
-func (f *inboxFlags) offer(ctx context.Context, rt *dyntools.Runtime, questions []protocol.Interaction) error {
+// askEach asks the questions in turn. A question that gets no answer stays open.
+func (f *inboxFlags) askEach(ctx context.Context, rt *dyntools.Runtime, questions []protocol.Interaction) error {
 	f.recordConfiguredSecrets(ctx)
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	prompter := console.NewPrompter(os.Stdin, os.Stdout, "skip")
 	for i, question := range questions {
 		fmt.Printf("[%d/%d] %s\n", i+1, len(questions), heading(question))
-		err := prompter.Ask(ctx, question, func(answer protocol.Answer) error { return record(ctx, rt, question, answer) })
+		err := prompter.Ask(ctx, question, func(answer protocol.Answer) error {
+			return recordAnswer(ctx, rt, question, answer)
+		})
 		switch {
 		case errors.Is(err, io.EOF) || ctx.Err() != nil:
 			return nil

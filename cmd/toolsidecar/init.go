@@ -30,7 +30,7 @@ job, and the next goes on from what was done.`,
 		Example: `  toolsidecar init
   toolsidecar init handbook --force
   toolsidecar init --status`,
-		Args: between(0, 1),
+		Args: argsBetween(0, 1),
 	}
 	f := &initFlags{setup: addSetup(cmd)}
 	cmd.Flags().BoolVar(&f.force, "force", false, "redo what is already prepared")
@@ -57,12 +57,12 @@ func (f *initFlags) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if len(args) == 0 {
-		return errors.Join(f.each(interruptible, rt), rt.Close())
+		return errors.Join(f.allTools(interruptible, rt), rt.Close())
 	}
-	return errors.Join(f.one(interruptible, rt, args[0]), rt.Close())
+	return errors.Join(f.oneTool(interruptible, rt, args[0]), rt.Close())
 }
 
-func (f *initFlags) one(ctx context.Context, rt *dyntools.Runtime, tool string) error {
+func (f *initFlags) oneTool(ctx context.Context, rt *dyntools.Runtime, tool string) error {
 	job, err := f.act(ctx, rt, tool)
 	if err != nil {
 		return err
@@ -73,8 +73,8 @@ func (f *initFlags) one(ctx context.Context, rt *dyntools.Runtime, tool string) 
 	return errors.Join(err, f.report(job))
 }
 
-// each acts on every tool that has an init job. One's failure does not stop the rest.
-func (f *initFlags) each(ctx context.Context, rt *dyntools.Runtime) error {
+// allTools acts on every tool that has an init job. A failure does not stop the others.
+func (f *initFlags) allTools(ctx context.Context, rt *dyntools.Runtime) error {
 	list, err := rt.Tools().Wait(ctx)
 	if err != nil {
 		return err
@@ -83,16 +83,20 @@ func (f *initFlags) each(ctx context.Context, rt *dyntools.Runtime) error {
 	if len(tools) == 0 {
 		return printNothing(f.json, "No tool has anything to prepare")
 	}
-	jobs, errs := []protocol.InitJob{}, []error{}
+	jobs := []protocol.InitJob{}
+	var errs []error
 	for _, tool := range tools {
 		job, err := f.act(ctx, rt, tool.Name)
 		if errors.Is(err, protocol.NotFound) {
 			fmt.Fprintf(os.Stderr, "%s: no job yet\n", tool.Name)
 			continue
-		} else if err == nil {
-			jobs, err = append(jobs, job), f.report(job)
 		}
-		if errs = append(errs, err); ctx.Err() != nil {
+		if err == nil {
+			jobs = append(jobs, job)
+			err = f.report(job)
+		}
+		errs = append(errs, err)
+		if ctx.Err() != nil {
 			break
 		}
 	}
@@ -102,6 +106,7 @@ func (f *initFlags) each(ctx context.Context, rt *dyntools.Runtime) error {
 	return errors.Join(errs...)
 }
 
+// act reads, cancels or runs a tool's init job, as the flags say, and returns the job.
 func (f *initFlags) act(ctx context.Context, rt *dyntools.Runtime, tool string) (protocol.InitJob, error) {
 	params := protocol.InitParams{Tool: tool, Force: f.force}
 	switch {
@@ -122,17 +127,17 @@ func (f *initFlags) act(ctx context.Context, rt *dyntools.Runtime, tool string) 
 	} else if err != nil {
 		return job, err
 	}
-	return awaitJobs(ctx, rt, meter)[0], nil
+	return awaitInitJobs(ctx, rt, meter)[0], nil
 }
 
-// report prints how a job stands. The failure of one that this command ran is
-// an error.
+// report prints an init job's state. If this command ran the job and it failed,
+// report returns that as an error instead.
 func (f *initFlags) report(job protocol.InitJob) error {
 	if job.State == protocol.InitFailed && !f.status && !f.cancel {
-		return errors.New(describeJob(job))
+		return errors.New(describeInitJob(job))
 	} else if f.json {
 		return nil
 	}
-	_, err := fmt.Println(describeJob(job))
+	_, err := fmt.Println(describeInitJob(job))
 	return err
 }

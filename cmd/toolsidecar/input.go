@@ -12,7 +12,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol/charset"
 )
 
-// readText reads UTF-8, or UTF-16 with a byte order mark.
+// readText reads at most limit bytes of text, in UTF-8 or in UTF-16 with a byte order mark.
 func readText(in io.Reader, limit int) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(charset.NewReader(in), int64(limit)+1))
 	if len(text) > limit {

@@ -16,12 +16,12 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// logPage is small because each entry may hold a large result.
+// logPage is how many calls are read at a time. It is small because each may hold a large result.
 const logPage = 100
 
 type logFlags struct {
 	*setup
-	thread, tool, callState, since name
+	thread, tool, callState, since nonEmpty
 	limit                          uint
 	json                           bool
 }
@@ -55,7 +55,8 @@ func (f *logFlags) addFilters(cmd *cobra.Command) {
 	flags.Var(&f.thread, "thread", "show only the thread with this `ID`")
 	flags.Var(&f.tool, "tool", "show only the tool with this `NAME`")
 	flags.Var(&f.callState, "call-state", "show only calls in this `STATE`: "+strings.Join(states, ", "))
-	flags.Var(&f.since, "since", "show only calls since `WHEN`: an age (90m, 7d), a date (2026-01-31) or an RFC 3339 time")
+	flags.Var(&f.since, "since",
+		"show only calls since `WHEN`: an age (90m, 7d), a date (2026-01-31) or an RFC 3339 time")
 	flags.UintVar(&f.limit, "limit", 0, "show only the latest `N`")
 	completeFlag(cmd, "call-state", states...)
 	_ = cmd.RegisterFlagCompletionFunc("tool", firstArgument(f.completeTool))
@@ -88,14 +89,15 @@ func (f *logFlags) run(ctx context.Context) error {
 
 func (f *logFlags) params() (params protocol.CallListParams, err error) {
 	params = protocol.CallListParams{State: protocol.CallState(f.callState), Tool: string(f.tool)}
-	params.ThreadID, params.Limit = string(f.thread), logPage
+	params.ThreadID = string(f.thread)
+	params.Limit = logPage
 	if f.since != "" {
 		params.Since, err = parseSince(string(f.since), time.Now())
 	}
 	return params, cmp.Or(err, params.Check())
 }
 
-// parseSince reads an age or a moment. One without a zone is local.
+// parseSince reads an age, a date or a time. A time without a zone is local.
 func parseSince(text string, now time.Time) (time.Time, error) {
 	if age, err := config.ParseDuration(text); err == nil {
 		return now.Add(-age), nil
@@ -105,7 +107,8 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 			return moment, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("--since takes an age (90m, 7d), a date (2026-01-31) or a time (2026-01-31T09:30), not %q", text)
+	const forms = "an age (90m, 7d), a date (2026-01-31) or a time (2026-01-31T09:30)"
+	return time.Time{}, fmt.Errorf("--since takes %s, not %q", forms, text)
 }
 
 // read walks the pages, and holds on to no more than it will print.
@@ -132,7 +135,9 @@ func (f *logFlags) read(ctx context.Context, rt *dyntools.Runtime, params protoc
 func abridge(call protocol.CallRecord) protocol.CallRecord {
 	call.Arguments = []byte(clip(string(call.Arguments), 60))
 	if call.Result != nil {
-		call.Result = &protocol.CallResult{ErrorMessage: strings.Clone(clip(strings.TrimSpace(call.Result.Text()), 80))}
+		// The clone lets go of the full text, which may be large.
+		text := strings.Clone(clip(strings.TrimSpace(call.Result.Text()), 80))
+		call.Result = &protocol.CallResult{ErrorMessage: text}
 	}
 	return call
 }
@@ -147,7 +152,12 @@ func callCells(call protocol.CallRecord) []string {
 		approver += " (remembered)"
 	}
 	return []string{
-		call.CreatedAt.Local().Format(time.DateTime), clip(call.ThreadID, 40), call.Tool, string(call.State),
-		approver, string(call.Arguments), cmp.Or(result, "-"),
+		call.CreatedAt.Local().Format(time.DateTime),
+		clip(call.ThreadID, 40),
+		call.Tool,
+		string(call.State),
+		approver,
+		string(call.Arguments),
+		cmp.Or(result, "-"),
 	}
 }

@@ -22,7 +22,11 @@ func (*logLevel) Type() string     { return "level" }
 
 func (l *logLevel) Set(value string) error {
 	level, known := map[string]zerolog.Level{
-		"debug": zerolog.DebugLevel, "info": zerolog.InfoLevel, "warn": zerolog.WarnLevel, "error": zerolog.ErrorLevel, "off": zerolog.Disabled,
+		"debug": zerolog.DebugLevel,
+		"info":  zerolog.InfoLevel,
+		"warn":  zerolog.WarnLevel,
+		"error": zerolog.ErrorLevel,
+		"off":   zerolog.Disabled,
 	}[strings.ToLower(value)]
 	if !known {
 		return errors.New("it must be debug, info, warn, error or off")
@@ -62,8 +66,10 @@ type heldLog struct {
 func (h *heldLog) Write(entry []byte) (int, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.entries = append(h.entries, string(entry)); len(h.entries) > maxHeldEntries {
-		h.entries, h.dropped = h.entries[1:], h.dropped+1
+	h.entries = append(h.entries, string(entry))
+	if len(h.entries) > maxHeldEntries {
+		h.entries = h.entries[1:]
+		h.dropped++
 	}
 	return len(entry), nil
 }
@@ -77,7 +83,8 @@ func (h *heldLog) print(out io.Writer) {
 	fmt.Fprint(out, strings.Join(h.entries, ""))
 }
 
-// readableLog has no colours, so that all it writes can be made printable.
+// readableLog formats the log for a person. It uses no colours, because every
+// control character in the output is then escaped.
 func readableLog(out io.Writer) io.Writer {
 	return zerolog.ConsoleWriter{Out: logLines{out}, NoColor: true, TimeFormat: time.TimeOnly}
 }

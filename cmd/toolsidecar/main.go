@@ -18,13 +18,12 @@ const (
 	exitUsage   = 2
 )
 
-// usageError is a fault in the command line.
+// usageError is a mistake in the command line.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// exitError asks for a particular exit code. It has no cause when all has been
-// said already.
+// exitError asks for a particular exit code. Its cause is nil if nothing more needs printing.
 type exitError struct {
 	code  int
 	cause error
@@ -33,9 +32,11 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprintf("exit status %d", e.code) }
 
 func main() {
-	root, started := newRoot(), false
+	root := newRoot()
+	// An error from before the command has started is cobra's, about the command line.
+	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-	if !completing(os.Args[1:]) {
+	if !isCompletionRequest(os.Args[1:]) {
 		refuseRepeats(root)
 	}
 	cmd, err := root.ExecuteC()
@@ -88,7 +89,7 @@ func newRoot() *cobra.Command {
 	group("Answer and look back", newInbox(), newAnswer(), newLog(), newArtifacts())
 	group("Inside a tool's script", newAsk(), newProgress())
 	root.AddCommand(newSchema(), newVersion(), newProgramEngine(), newPDFReader())
-	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v too
+	root.Flags().Bool("version", false, "print the version") // Cobra's own flag would also take -v.
 	addCompletion(root)
 	return root
 }

@@ -14,8 +14,8 @@ import (
 
 type mcpFlags struct {
 	*setup
-	ask    *audience
-	thread name
+	ask    *askTarget
+	thread nonEmpty
 }
 
 func newMCP() *cobra.Command {
@@ -33,7 +33,8 @@ itself: use --ask inbox there. It ends as 'toolsidecar serve' does.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := &mcpFlags{setup: addSetup(cmd), ask: addAsk(cmd)}
-	cmd.Flags().Var(&f.thread, "thread", "the thread's `ID`, if the host names none (default: one for each host and folder)")
+	cmd.Flags().Var(&f.thread, "thread",
+		"the thread's `ID`, if the host names none (default: one for each host and folder)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) }
 	return cmd
 }
@@ -44,8 +45,12 @@ func (f *mcpFlags) run(ctx context.Context) error {
 	}
 	return f.onStdio(ctx, func(ctx context.Context, cfg *config.Config, rt *dyntools.Runtime) error {
 		return mcpserver.Serve(ctx, rt, os.Stdin, os.Stdout, mcpserver.Options{
-			ServerInfo: version().Peer, Thread: string(f.thread), Inbox: f.ask.inbox(), Log: f.logger(),
-			AnswerFlags: f.answerFlags(), Limits: cfg.Limits(),
+			ServerInfo:  version().Peer,
+			Thread:      string(f.thread),
+			Inbox:       f.ask.inbox(),
+			Log:         f.logger(),
+			AnswerFlags: f.answerFlags(),
+			Limits:      cfg.Limits(),
 		})
 	})
 }

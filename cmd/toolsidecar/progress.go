@@ -16,7 +16,7 @@ func newProgress() *cobra.Command {
 		Example:           `  "$TOOLSIDECAR" progress "3 of 10 hosts done"`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	takeForeignWords(cmd, false, func(words []string) error {
+	runWithOtherWords(cmd, false, func(words []string) error {
 		if len(words) == 0 {
 			return usagef("the text is missing: %s", cmd.UseLine())
 		}

@@ -15,7 +15,7 @@ import (
 // proxyFlags are the flags of the doors that run Codex.
 type proxyFlags struct {
 	*setup
-	ask                *audience
+	ask                *askTarget
 	allowWritableState bool
 	guard              proxy.StateGuard
 }
@@ -37,8 +37,13 @@ func (f *proxyFlags) protect(options dyntools.Options) dyntools.Options {
 
 func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
 	return proxy.Options{
-		Inbox: f.ask.inbox(), Env: cfg.CodexEnv(os.Environ()), Stderr: os.Stderr, Log: f.logger(),
-		AnswerFlags: f.answerFlags(), Limits: cfg.Limits(), StateGuard: &f.guard,
+		Inbox:       f.ask.inbox(),
+		Env:         cfg.CodexEnv(os.Environ()),
+		Stderr:      os.Stderr,
+		Log:         f.logger(),
+		AnswerFlags: f.answerFlags(),
+		Limits:      cfg.Limits(),
+		StateGuard:  &f.guard,
 	}
 }
 
@@ -75,7 +80,7 @@ func (f *proxyFlags) run(ctx context.Context, command []string) error {
 	})
 }
 
-// exitAs passes on Codex's exit code, along with what went wrong on our side.
+// exitAs passes on Codex's exit code, along with any error of the sidecar's own.
 func exitAs(code int, err error) error {
 	if code <= 0 {
 		return err

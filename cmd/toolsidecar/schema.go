@@ -30,7 +30,8 @@ func newSchema() *cobra.Command {
 	}
 }
 
-// message is a method with values of its types. A notification has no result.
+// message is a method, with a zero value of its params and of its result. A
+// notification has no result.
 type message struct {
 	method         string
 	params, result any
@@ -41,11 +42,12 @@ type either []any
 
 func requests() []message {
 	var empty protocol.Empty
+	declaration := either{protocol.Declaration{}, protocol.ResponsesDeclaration{}}
 	return []message{
 		{protocol.MethodInitialize, protocol.InitializeParams{}, protocol.InitializeResult{}},
 		{protocol.MethodToolsList, empty, protocol.ToolList{}},
 		{protocol.MethodToolsetsList, protocol.ToolsetListParams{}, protocol.ToolsetList{}},
-		{protocol.MethodThreadDeclare, protocol.DeclareParams{}, either{protocol.Declaration{}, protocol.ResponsesDeclaration{}}},
+		{protocol.MethodThreadDeclare, protocol.DeclareParams{}, declaration},
 		{protocol.MethodToolCall, protocol.CallParams{}, protocol.CallResult{}},
 		{protocol.MethodTurnInterrupt, protocol.TurnParams{}, empty},
 		{protocol.MethodThreadClose, protocol.ThreadParams{}, empty},
@@ -88,7 +90,9 @@ func notificationsOut() []message {
 // from the methods to their types.
 func protocolSchema() *jsonschema.Schema {
 	root := objectSchema("The wire types are under $defs; the properties say which method uses which.")
-	root.Version, root.Title, root.Definitions = jsonschema.Version, "toolsidecar protocol", jsonschema.Definitions{}
+	root.Version = jsonschema.Version
+	root.Title = "toolsidecar protocol"
+	root.Definitions = jsonschema.Definitions{}
 	root.Properties.Set("requests", methodsSchema(root, "What a host asks.", requests()))
 	root.Properties.Set("notificationsIn", methodsSchema(root, "What a host forwards from Codex.", notificationsIn()))
 	root.Properties.Set("notificationsOut", methodsSchema(root, "What the sidecar announces.", notificationsOut()))

@@ -42,6 +42,7 @@ func serve(ctx context.Context, s *setup, door *httpDoor) error {
 		return err
 	}
 	return s.onStdio(ctx, func(ctx context.Context, cfg *config.Config, rt *dyntools.Runtime) error {
-		return rpc.Serve(ctx, rt, door.start(ctx, rt), os.Stdout, rpc.Options{ServerInfo: version().Peer, Log: s.logger(), Limits: cfg.Limits()})
+		options := rpc.Options{ServerInfo: version().Peer, Log: s.logger(), Limits: cfg.Limits()}
+		return rpc.Serve(ctx, rt, door.start(ctx, rt), os.Stdout, options)
 	})
 }

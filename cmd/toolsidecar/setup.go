@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/connections"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -24,28 +25,16 @@ var errNoState = errors.New("there is no state file")
 
 // setup holds the flags that the commands share, and opens what they name.
 type setup struct {
-	config, state, agent name
+	config, state, agent nonEmpty
 	level                logLevel
-	held                 *heldLog                 // if set, the log goes there
-	warn                 func(config.ServerFault) // if set, it takes the MCP servers' warnings from the log
-	secrets              dyntools.Secrets         // masked in the log, and by the runtime
+	secrets              dyntools.Secrets // masked in the log, and by the runtime
 
-	// adjust, if set, has the last word on the runtime's options.
+	// held, if set, collects the log in place of the terminal.
+	held *heldLog
+	// warn, if set, receives the MCP servers' warnings in place of the log.
+	warn func(config.ServerFault)
+	// adjust, if set, changes the runtime's options just before it is opened.
 	adjust func(dyntools.Options) dyntools.Options
-}
-
-// name is a flag that cannot be set to nothing, so that an unset shell variable
-// does not quietly pick the default.
-type name string
-
-func (n *name) String() string { return string(*n) }
-func (*name) Type() string     { return "string" }
-
-func (n *name) Set(value string) error {
-	if *n = name(value); value == "" {
-		return errors.New("it must not be empty")
-	}
-	return nil
 }
 
 // addSetup gives a command the shared flags.
@@ -73,7 +62,7 @@ func (s *setup) load() (*config.Config, error) {
 	return config.Load(cmp.Or(string(s.config), os.Getenv("TOOLSIDECAR_CONFIG")))
 }
 
-// namedState is empty where the state file is the user's default one.
+// namedState returns the state file that --state or TOOLSIDECAR_STATE names, or "".
 func (s *setup) namedState() string { return cmp.Or(string(s.state), os.Getenv("TOOLSIDECAR_STATE")) }
 
 func (s *setup) statePath() (string, error) {
@@ -92,18 +81,21 @@ func (s *setup) open(ctx context.Context, cfg *config.Config) (*dyntools.Runtime
 	return s.openOn(ctx, cfg, state)
 }
 
-// openOn is open with another state file, or with none that lasts.
+// openOn is like open, on the given state file. With "", no state outlives the runtime.
 func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*dyntools.Runtime, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("find this program's path: %w", err)
 	}
 	options := cfg.Runtime(self)
-	options.State, options.Agent, options.Log = state, string(s.agent), s.logger()
+	options.State = state
+	options.Agent = string(s.agent)
+	options.Log = s.logger()
 	options.Secrets = &s.secrets
 	options.Toolsets = append(options.Toolsets, s.servers(cfg)...)
-	if set, place := s.connections(cfg); set != nil { // first, so that it closes after its users
-		options.Toolsets = slices.Insert(options.Toolsets, 0, set.Toolset(place))
+	if set, setOptions := s.connections(cfg); set != nil {
+		// Toolsets close in reverse order, and the connections must outlast the tools that use them.
+		options.Toolsets = slices.Insert(options.Toolsets, 0, set.Toolset(setOptions))
 	}
 	config.AddForms(options.Toolsets)
 	if s.adjust != nil {
@@ -114,16 +106,17 @@ func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*
 
 // servers returns the toolsets of the config's MCP servers.
 func (s *setup) servers(cfg *config.Config) []dyntools.Toolset {
-	state, _ := s.statePath() // with none, nothing is remembered
-	warn, log := s.warn, s.logger()
+	state, _ := s.statePath() // Without a state file, the servers' tool lists are not cached.
+	log := s.logger()
+	warn := s.warn
 	if warn == nil {
 		warn = func(fault config.ServerFault) { log.Warn().Msg(fault.Error()) }
 	}
 	return cfg.Servers(state, &s.secrets, warn)
 }
 
-// withState runs use on the state alone, whatever shape the config is in. It
-// returns errNoState rather than make a file.
+// withState calls use with a runtime that has the state file but no tools, so it works
+// even if the config is broken. It returns errNoState rather than create the file.
 func (s *setup) withState(ctx context.Context, use func(*dyntools.Runtime) error) error {
 	state, err := s.statePath()
 	if err != nil {
@@ -137,4 +130,12 @@ func (s *setup) withState(ctx context.Context, use func(*dyntools.Runtime) error
 		return err
 	}
 	return errors.Join(use(rt), rt.Close())
+}
+
+// connections returns the config's connections, or nil if it has none, and the options
+// that store their credentials beside the state file. If there is no path for a state
+// file, no stored credential is found.
+func (s *setup) connections(cfg *config.Config) (*connections.Set, connections.Options) {
+	state, _ := s.statePath()
+	return cfg.Connections(dyntools.Options{State: state, Agent: string(s.agent), Secrets: &s.secrets, Log: s.logger()})
 }

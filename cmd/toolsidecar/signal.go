@@ -13,12 +13,12 @@ func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	return untilTerminated(ctx, os.Interrupt)
 }
 
-// untilTerminated is untilSignal without SIGINT, unless that is among the others.
+// untilTerminated is like untilSignal, but ends only on SIGTERM, SIGHUP and the given signals.
 func untilTerminated(ctx context.Context, others ...os.Signal) (context.Context, context.CancelFunc) {
-	// Children would inherit an ignored SIGPIPE, but not a caught one.
+	// SIGPIPE is caught rather than ignored, because child processes would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ending := append([]os.Signal{syscall.SIGTERM}, others...)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it.
 		ending = append(ending, syscall.SIGHUP)
 	}
 	return signal.NotifyContext(ctx, ending...)

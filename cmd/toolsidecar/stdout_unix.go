@@ -14,12 +14,15 @@ import (
 func watchStdout(closed func()) (stop func()) {
 	woken, wake, err := os.Pipe()
 	if err != nil {
-		return func() {} // the next write will tell
+		return func() {} // The next write will find a closed stdout.
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		watched := []unix.PollFd{{Fd: int32(unix.Stdout), Events: unix.POLLHUP}, {Fd: int32(woken.Fd()), Events: unix.POLLIN}}
+		watched := []unix.PollFd{
+			{Fd: int32(unix.Stdout), Events: unix.POLLHUP},
+			{Fd: int32(woken.Fd()), Events: unix.POLLIN},
+		}
 		_, err := unix.Poll(watched, -1)
 		for errors.Is(err, unix.EINTR) {
 			_, err = unix.Poll(watched, -1)

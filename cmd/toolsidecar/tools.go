@@ -48,7 +48,7 @@ func newTools() *cobra.Command {
 	return cmd
 }
 
-// listTools opens the tools as a door would, but leaves the state file alone.
+// listTools opens the tools as a door would and lists them, without touching the state file.
 func listTools(ctx context.Context, s *setup) (*config.Config, protocol.ToolList, error) {
 	cfg, err := s.load()
 	if err != nil {
@@ -62,8 +62,11 @@ func listTools(ctx context.Context, s *setup) (*config.Config, protocol.ToolList
 	return cfg, list, errors.Join(err, rt.Close())
 }
 
-// surveyTools is listTools, but returns the MCP servers' faults in place of logging them.
-func surveyTools(ctx context.Context, s *setup) (cfg *config.Config, list protocol.ToolList, faults []config.ServerFault, err error) {
+// listToolsAndFaults is like listTools, but returns the MCP servers' faults instead of logging them.
+func listToolsAndFaults(
+	ctx context.Context,
+	s *setup,
+) (cfg *config.Config, list protocol.ToolList, faults []config.ServerFault, err error) {
 	var mu sync.Mutex
 	s.warn = func(fault config.ServerFault) {
 		mu.Lock()
@@ -93,7 +96,7 @@ func toolCells(tool protocol.Tool) []string {
 	return []string{tool.Name, tool.Type, strings.Join(arguments, ", "), clip(strings.TrimSpace(summary), 100)}
 }
 
-// addInitStatus fills in a list that was made without the state file.
+// addInitStatus reads each tool's init status from the state file, which listTools does not open.
 func (s *setup) addInitStatus(ctx context.Context, tools []protocol.Tool) error {
 	if !slices.ContainsFunc(tools, func(t protocol.Tool) bool { return t.SupportsInit }) {
 		return nil

@@ -10,16 +10,21 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// build says what this binary is.
-type build struct {
+// buildInfo describes this binary.
+type buildInfo struct {
 	protocol.Peer
 	ProtocolVersion int    `json:"protocolVersion"`
 	Go              string `json:"go"`
 	Platform        string `json:"platform"`
 }
 
-func version() build {
-	b := build{protocol.Peer{Name: "toolsidecar", Version: "(devel)"}, protocol.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+func version() buildInfo {
+	b := buildInfo{
+		Peer:            protocol.Peer{Name: "toolsidecar", Version: "(devel)"},
+		ProtocolVersion: protocol.Version,
+		Go:              runtime.Version(),
+		Platform:        runtime.GOOS + "/" + runtime.GOARCH,
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		b.Version = info.Main.Version
 	}
@@ -27,7 +32,12 @@ func version() build {
 }
 
 func newVersion() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions}
+	cmd := &cobra.Command{
+		Use:               "version",
+		Short:             "Print the version",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		b := version()

@@ -7,51 +7,58 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// role is what the rules across tools need to know of one.
-type role struct {
+// toolTable is a tool's table with its common keys, kept for the rules that involve several tools.
+type toolTable struct {
 	table *node
 	keys  *commonKeys
 }
 
-func (r role) runsPrograms() bool { return r.keys.Type == "program" }
+func (t toolTable) runsPrograms() bool { return t.keys.Type == "program" }
 
-func (r role) callable() bool { return slices.Contains(r.keys.AllowedCallers, protocol.Programmatic) }
+func (t toolTable) callable() bool {
+	return slices.Contains(t.keys.AllowedCallers, protocol.Programmatic)
+}
 
-func (r role) hasEffects() bool { return !r.keys.ReadOnly && r.keys.Type != "prompt" }
+func (t toolTable) hasEffects() bool { return !t.keys.ReadOnly && t.keys.Type != "prompt" }
 
-// checkCallers applies the runtime's rules across tools, where their faults
-// still have a line. Each tool is sound by itself.
+// checkCallers checks the rules on programs and the tools that they call. The runtime
+// checks them too, but only here can an error name its line. Each tool has already
+// been checked by itself.
 func (c *Config) checkCallers(root *node) error {
 	const nothingToCall = `programs have no tool to call; add "programmatic" to a tool's allowed_callers`
-	anyCallable := slices.ContainsFunc(c.roles, role.callable)
-	programs := c.settings.Programmatic || slices.ContainsFunc(c.roles, role.runsPrograms)
+	anyCallable := slices.ContainsFunc(c.toolTables, toolTable.callable)
+	programs := c.settings.Programmatic || slices.ContainsFunc(c.toolTables, toolTable.runsPrograms)
 	var faults []error
 	if c.settings.Programmatic && !anyCallable {
 		faults = append(faults, root.member("programmatic").faultf(nothingToCall))
 	}
-	for _, r := range c.roles {
+	for _, t := range c.toolTables {
 		switch {
-		case r.runsPrograms() && !anyCallable:
-			faults = append(faults, r.table.faultf(nothingToCall))
-		case r.runsPrograms():
-			faults = append(faults, c.checkRunner(r))
-		case !programs && r.callable() && len(r.keys.AllowedCallers) == 1:
-			faults = append(faults, r.table.member("allowed_callers").faultf(`only a program may call it, and nothing runs programs; `+
-				`add "direct", set programmatic = true at the top of the file, or add a tool of type "program"`))
+		case t.runsPrograms() && !anyCallable:
+			faults = append(faults, t.table.faultf(nothingToCall))
+		case t.runsPrograms():
+			faults = append(faults, c.checkProgramTool(t))
+		case !programs && t.callable() && len(t.keys.AllowedCallers) == 1:
+			const cause = `only a program may call it, and nothing runs programs; ` +
+				`add "direct", set programmatic = true at the top of the file, or add a tool of type "program"`
+			faults = append(faults, t.table.member("allowed_callers").faultf(cause))
 		}
 	}
 	return errors.Join(faults...)
 }
 
-func (c *Config) checkRunner(r role) error {
-	writer := slices.IndexFunc(c.roles, func(other role) bool { return other.callable() && other.hasEffects() })
+func (c *Config) checkProgramTool(t toolTable) error {
+	writer := slices.IndexFunc(c.toolTables, func(other toolTable) bool {
+		return other.callable() && other.hasEffects()
+	})
 	switch {
-	case r.callable():
-		return r.table.member("allowed_callers").faultf("a program may not run programs")
-	case r.keys.Resumable:
-		return r.table.member("resumable").faultf("a program is never resumable")
-	case r.keys.ReadOnly && writer >= 0:
-		return r.table.member("read_only").faultf("its programs may call %s, which is not read-only", c.roles[writer].table.key)
+	case t.callable():
+		return t.table.member("allowed_callers").faultf("a program may not run programs")
+	case t.keys.Resumable:
+		return t.table.member("resumable").faultf("a program is never resumable")
+	case t.keys.ReadOnly && writer >= 0:
+		return t.table.member("read_only").faultf("its programs may call %s, which is not read-only",
+			c.toolTables[writer].table.key)
 	}
 	return nil
 }

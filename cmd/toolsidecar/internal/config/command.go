@@ -14,13 +14,25 @@ import (
 type commandKeys struct {
 	commonKeys
 	inputKeys
-	Command []string          `json:"command" jsonschema:"minItems=1" jsonschema_description:"The program and its words, run with no shell. {name} stands for an argument."`
-	Env     map[string]string `json:"env,omitempty" jsonschema_description:"Variables to set for the command."`
-	PassEnv []string          `json:"pass_env,omitempty" jsonschema_description:"Names of the sidecar's variables to pass on, besides PATH, HOME, USER, LANG and TMPDIR."`
-	Output  string            `json:"output,omitempty" jsonschema:"enum=text,enum=json,enum=image" jsonschema_description:"What stdout holds. Default: text."`
+	Command []string          `json:"command" jsonschema:"minItems=1"`
+	Env     map[string]string `json:"env,omitempty"`
+	PassEnv []string          `json:"pass_env,omitempty"`
+	Output  string            `json:"output,omitempty" jsonschema:"enum=text,enum=json,enum=image"`
 
-	RejectedExitCode count `json:"rejected_exit_code,omitzero" jsonschema_description:"The exit code by which the command says that its credential was refused."`
-	ScopeExitCode    count `json:"scope_exit_code,omitzero" jsonschema_description:"The exit code by which the command says that its OAuth token lacks a scope."`
+	RejectedExitCode count `json:"rejected_exit_code,omitzero"`
+	ScopeExitCode    count `json:"scope_exit_code,omitzero"`
+}
+
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (commandKeys) GetFieldDocString(field string) string {
+	return map[string]string{
+		"Command":          "The program and its words, run with no shell. {name} stands for an argument.",
+		"Env":              "Variables to set for the command.",
+		"PassEnv":          "Names of the sidecar's variables to pass on, besides PATH, HOME, USER, LANG and TMPDIR.",
+		"Output":           "What stdout holds. Default: text.",
+		"RejectedExitCode": "The exit code by which the command says that its credential was refused.",
+		"ScopeExitCode":    "The exit code by which the command says that its OAuth token lacks a scope.",
+	}[field]
 }
 
 func (k *commandKeys) add(c *Config, t *tool) error {
@@ -29,8 +41,16 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 		return err
 	}
 	definition := command.Config{
-		Name: t.name, Description: k.Description, Command: k.Command, InputSchema: in.schema,
-		Dir: c.dir(), Env: k.Env, PassEnv: k.PassEnv, Output: k.Output, Asks: k.Asks, Options: t.options,
+		Name:        t.name,
+		Description: k.Description,
+		Command:     k.Command,
+		InputSchema: in.schema,
+		Dir:         c.dir(),
+		Env:         k.Env,
+		PassEnv:     k.PassEnv,
+		Output:      k.Output,
+		Asks:        k.Asks,
+		Options:     t.options,
 	}
 	if err := c.connectCommand(t, k, &definition); err != nil {
 		return err
@@ -43,14 +63,14 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 		return err
 	}
 	if err := definition.Check(); err != nil {
-		return cmp.Or(in.blameFlag(err), t.blame(err))
+		return cmp.Or(in.locateFlag(err), t.locate(err))
 	}
 	if at := t.table.member("output_schema"); at != nil && k.Output != "json" {
 		return at.faultf(`it needs output = "json"`)
 	}
 	c.commands = append(c.commands, definition)
 	at := t.table.member("command")
-	c.doubts = append(c.doubts,
+	c.warnIf(
 		func() error { return c.checkProgram(at, k.Command[0], k.Env["PATH"]) },
 		func() error { return checkWords(at, definition) },
 		func() error { return in.checkPlaceholders(at, k.Command...) })
@@ -72,9 +92,10 @@ func (in *input) readFlags() (map[string]string, error) {
 	return flags, nil
 }
 
-// blameFlag gives the refusal of a flag its line. It returns nil for any other.
-func (in *input) blameFlag(refusal error) error {
-	keyed, ok := errors.AsType[*dyntools.ConfigError](refusal)
+// locateFlag adds the line to a toolset's error about an argument's flag. It returns
+// nil for any other error.
+func (in *input) locateFlag(cause error) error {
+	keyed, ok := errors.AsType[*dyntools.ConfigError](cause)
 	for _, at := range in.flags {
 		if ok && keyed.Key == "args."+at.parent.key+".flag" {
 			return at.faultf("%v", keyed.Err)
@@ -83,19 +104,21 @@ func (in *input) blameFlag(refusal error) error {
 	return nil
 }
 
-// checkProgram looks for the program where a call would. An empty path stands
-// for this process's.
+// checkProgram looks for the program where a call would. If path is empty, it
+// searches this process's PATH.
 func (c *Config) checkProgram(at *node, program, path string) error {
 	env := map[string]string{}
 	if path != "" {
 		env["PATH"] = path
 	}
-	if err := command.CheckProgram(program, c.dir(), env); err != nil && strings.ContainsFunc(program, unicode.IsControl) {
+	err := command.CheckProgram(program, c.dir(), env)
+	switch {
+	case err == nil:
+		return nil
+	case strings.ContainsFunc(program, unicode.IsControl):
 		return at.faultf("%v; %s", err, backslashHint)
-	} else if err != nil {
-		return at.faultf("%v", err)
 	}
-	return nil
+	return at.faultf("%v", err)
 }
 
 func checkWords(at *node, definition command.Config) error {

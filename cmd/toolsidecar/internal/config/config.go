@@ -1,8 +1,11 @@
 // Package config reads toolsidecar's TOML file, which docs/configuration.md
 // describes, and finds the user's folders.
 //
-// A file is parsed into a tree of nodes that remember their place, and decoded
-// from there. So a fault found at any later step still has its line.
+// The file is first parsed into a tree of nodes that remember their position, so
+// that an error found at any later step can name its line. Each table is then
+// decoded into a struct whose name ends in Keys. Those structs also produce the
+// file's JSON Schema: a key's type and limits come from its field, and its
+// description from the struct's GetFieldDocString method.
 package config
 
 import (
@@ -30,47 +33,76 @@ import (
 
 // settings are the top level of the file.
 type settings struct {
-	Builtins         []string                   `json:"builtins,omitempty" jsonschema_description:"The built-in tools to serve."`
-	WorkLimit        count                      `json:"work_limit,omitzero" jsonschema_description:"How many calls run at once. Default: 64."`
-	MaxInitJobs      count                      `json:"max_init_jobs,omitzero" jsonschema_description:"How many init jobs one process runs at once. Default: 3."`
-	LifecycleTimeout duration                   `json:"lifecycle_timeout,omitzero" jsonschema_description:"How long a drain may take. Default: 5s."`
-	QuestionExpiry   duration                   `json:"question_expiry,omitzero" jsonschema_description:"How long an open question or an unused answer lasts. Default: 7d."`
-	JournalRetention duration                   `json:"journal_retention,omitzero" jsonschema_description:"How long an ended call is kept. Default: 30d."`
-	Programmatic     bool                       `json:"programmatic,omitzero" jsonschema_description:"Let a host report programs that the model's provider runs."`
+	Builtins         []string                   `json:"builtins,omitempty"`
+	WorkLimit        count                      `json:"work_limit,omitzero"`
+	MaxInitJobs      count                      `json:"max_init_jobs,omitzero"`
+	LifecycleTimeout duration                   `json:"lifecycle_timeout,omitzero"`
+	QuestionExpiry   duration                   `json:"question_expiry,omitzero"`
+	JournalRetention duration                   `json:"journal_retention,omitzero"`
+	Programmatic     bool                       `json:"programmatic,omitzero"`
 	Limits           limits                     `json:"limits,omitzero"`
-	Tools            map[string]json.RawMessage `json:"tools,omitempty" jsonschema_description:"The tools, by name."`
+	Tools            map[string]json.RawMessage `json:"tools,omitempty"`
 
 	connectionSettings
 }
 
-type limits struct {
-	Line        size  `json:"line,omitzero" jsonschema_description:"The longest line of input. Default: 64MiB."`
-	Depth       count `json:"depth,omitzero" jsonschema_description:"The deepest nesting of JSON in a line. Default: 256."`
-	Output      size  `json:"output,omitzero" jsonschema_description:"How much of a tool's text is sent. Default: 1MiB."`
-	QueuedCalls count `json:"queued_calls,omitzero" jsonschema_description:"How many calls may wait for a slot or for stdout. Default: 4096."`
-	QueuedBytes size  `json:"queued_bytes,omitzero" jsonschema_description:"How large those calls may be together. Default: 256MiB."`
-	Questions   count `json:"questions,omitzero" jsonschema_description:"How many questions one process may have open. Default: 100000."`
-	FenceMemory count `json:"fence_memory,omitzero" jsonschema_description:"How many fenced turns and closed threads are remembered. Default: 10000."`
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (settings) GetFieldDocString(field string) string {
+	return map[string]string{
+		"Builtins":         "The built-in tools to serve.",
+		"WorkLimit":        "How many calls run at once. Default: 64.",
+		"MaxInitJobs":      "How many init jobs one process runs at once. Default: 3.",
+		"LifecycleTimeout": "How long a drain may take. Default: 5s.",
+		"QuestionExpiry":   "How long an open question or an unused answer lasts. Default: 7d.",
+		"JournalRetention": "How long an ended call is kept. Default: 30d.",
+		"Programmatic":     "Let a host report programs that the model's provider runs.",
+		"Tools":            "The tools, by name.",
+	}[field]
 }
 
-// Config is a file that has been read and found sound.
+type limits struct {
+	Line        size  `json:"line,omitzero"`
+	Depth       count `json:"depth,omitzero"`
+	Output      size  `json:"output,omitzero"`
+	QueuedCalls count `json:"queued_calls,omitzero"`
+	QueuedBytes size  `json:"queued_bytes,omitzero"`
+	Questions   count `json:"questions,omitzero"`
+	FenceMemory count `json:"fence_memory,omitzero"`
+}
+
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (limits) GetFieldDocString(field string) string {
+	return map[string]string{
+		"Line":        "The longest line of input. Default: 64MiB.",
+		"Depth":       "The deepest nesting of JSON in a line. Default: 256.",
+		"Output":      "How much of a tool's text is sent. Default: 1MiB.",
+		"QueuedCalls": "How many calls may wait for a slot or for stdout. Default: 4096.",
+		"QueuedBytes": "How large those calls may be together. Default: 256MiB.",
+		"Questions":   "How many questions one process may have open. Default: 100000.",
+		"FenceMemory": "How many fenced turns and closed threads are remembered. Default: 10000.",
+	}[field]
+}
+
+// Config is a file that has been read and has no errors.
 type Config struct {
 	// Path is the file's absolute path. It is empty if there is no file.
 	Path string
 
-	settings settings
-	names    map[string]string // the tools' names, by what code mode makes of them
-	tools    []*dyntools.Tool
-	commands []command.Config
-	programs []program.Config
-	servers  []server
-	images   *imagegen.Config
-	searches []docsearch.Config
-	roles    []role
-	doubts   []func() error // run by Warnings only, since they may touch the disk
+	settings   settings
+	names      map[string]string // the tools' names, keyed by their names in Codex's code mode
+	tools      []*dyntools.Tool
+	commands   []command.Config
+	programs   []program.Config
+	servers    []server
+	images     *imagegen.Config
+	searches   []docsearch.Config
+	toolTables []toolTable
+
+	// warningChecks each return a warning or nil. Only Warnings runs them, since they may read the disk.
+	warningChecks []func() error
 
 	connections *connections.Set // nil if there are none
-	bindFaults  []error
+	bindFaults  []error          // from bindOrigin
 }
 
 // Load reads the file at path. With an empty path it reads the user's own file
@@ -130,7 +162,7 @@ func load(file *source, path string) (*Config, error) {
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
-	c.offerEcho(root)
+	c.allowEchoInPrograms(root)
 	if err := errors.Join(c.checkCallers(root), c.checkConnections(root)); err != nil {
 		return nil, err
 	}
@@ -143,11 +175,11 @@ func (c *Config) addBuiltin(name string) error {
 		return fmt.Errorf("there is no built-in tool %q; %s", name, suggest(name, builtin.Names()))
 	}
 	c.tools = append(c.tools, tool)
-	return c.claim(name)
+	return c.claimName(name)
 }
 
-// claim takes a name for one tool.
-func (c *Config) claim(name string) error {
+// claimName reserves a name for one tool. It fails if another tool has that name.
+func (c *Config) claimName(name string) error {
 	scripted := protocol.ScriptName("", name)
 	switch other, taken := c.names[scripted]; {
 	case taken && other == name && !slices.Contains(c.settings.Builtins, name):
@@ -155,7 +187,8 @@ func (c *Config) claim(name string) error {
 	case taken && other == name:
 		return fmt.Errorf("builtins has a tool named %q already", name)
 	case taken:
-		return fmt.Errorf("%q and %q are one name in Codex's code mode, where - and a leading digit become _", other, name)
+		return fmt.Errorf("%q and %q are one name in Codex's code mode, where - and a leading digit become _",
+			other, name)
 	}
 	c.names[scripted] = name
 	return nil
@@ -184,10 +217,12 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 		options.Toolsets = append(options.Toolsets, command.Toolset(helperPath, c.commands...))
 	}
 	if len(c.programs) > 0 {
-		options.Toolsets = append(options.Toolsets, program.Toolset([]string{helperPath, EngineCommand}, c.programs...))
+		engine := []string{helperPath, EngineCommand}
+		options.Toolsets = append(options.Toolsets, program.Toolset(engine, c.programs...))
 	}
 	if len(c.searches) > 0 {
-		options.Toolsets = append(options.Toolsets, docsearch.Toolset([]string{helperPath, PDFCommand}, c.searches...))
+		pdfReader := []string{helperPath, PDFCommand}
+		options.Toolsets = append(options.Toolsets, docsearch.Toolset(pdfReader, c.searches...))
 	}
 	if c.images != nil {
 		options.Toolsets = append(options.Toolsets, imagegen.Toolset(*c.images))
@@ -201,19 +236,34 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 // Limits returns the limits on a door's input.
 func (c *Config) Limits() rpc.Limits {
 	l := c.settings.Limits
-	return rpc.Limits{Line: int(l.Line), Depth: int(l.Depth), QueuedCalls: int(l.QueuedCalls), QueuedBytes: int(l.QueuedBytes)}
+	return rpc.Limits{
+		Line:        int(l.Line),
+		Depth:       int(l.Depth),
+		QueuedCalls: int(l.QueuedCalls),
+		QueuedBytes: int(l.QueuedBytes),
+	}
 }
 
 // Warnings returns what is allowed but probably not meant, such as a program
 // that is not installed.
 func (c *Config) Warnings() []error {
 	var warnings []error
-	for _, doubt := range c.doubts {
-		if err := doubt(); err != nil {
+	for _, check := range c.warningChecks {
+		if err := check(); err != nil {
 			warnings = append(warnings, err)
 		}
 	}
 	return warnings
+}
+
+// warnIf adds checks whose errors are warnings.
+func (c *Config) warnIf(checks ...func() error) {
+	c.warningChecks = append(c.warningChecks, checks...)
+}
+
+// warnf adds a warning about a node.
+func (c *Config) warnf(at *node, format string, args ...any) {
+	c.warnIf(func() error { return at.faultf(format, args...) })
 }
 
 // dir is the folder to which the file's paths are relative.

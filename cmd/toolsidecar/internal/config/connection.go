@@ -16,40 +16,81 @@ import (
 
 // connectionSettings are the top level's keys for connections.
 type connectionSettings struct {
-	SecretStore  string                    `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file" jsonschema_description:"Where entered credentials are kept. Default: keyring."`
-	RedirectPort count                     `json:"redirect_port,omitzero" jsonschema_description:"The port of the sign-in pages, for a server that wants an exact redirect address. Default: any free one."`
-	Connections  map[string]connectionKeys `json:"connections,omitempty" jsonschema_description:"The sources of credentials, by name."`
+	SecretStore  string                    `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file"`
+	RedirectPort count                     `json:"redirect_port,omitzero"`
+	Connections  map[string]connectionKeys `json:"connections,omitempty"`
+}
+
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (connectionSettings) GetFieldDocString(field string) string {
+	return map[string]string{
+		"SecretStore": "Where entered credentials are kept. Default: keyring.",
+		"RedirectPort": "The port of the sign-in pages, for a server that wants an exact redirect address. " +
+			"Default: any free one.",
+		"Connections": "The sources of credentials, by name.",
+	}[field]
 }
 
 // connectionKeys are the keys of a [connections.NAME] table.
 type connectionKeys struct {
 	Type          string  `json:"type" jsonschema:"enum=api_key,enum=oauth"`
-	Description   string  `json:"description,omitempty" jsonschema_description:"What the credential is for, for the person and the model."`
-	Env           string  `json:"env,omitempty" jsonschema_description:"The variable in which a command gets the secret."`
-	Header        string  `json:"header,omitempty" jsonschema_description:"The header that carries the secret. Default: Authorization."`
-	Prefix        *string `json:"prefix,omitempty" jsonschema_description:"What precedes the secret in the header. Default: Bearer for Authorization, else nothing."`
-	AllowHTTP     bool    `json:"allow_http,omitzero" jsonschema_description:"Let secrets go over plain HTTP to other machines."`
-	Approval      *bool   `json:"approval,omitempty" jsonschema_description:"A person confirms a credential that came through a link. Default: true."`
-	ConfigureTool string  `json:"configure_integration_tool,omitempty" jsonschema_description:"A tool that helps to set the service up. Failures name it to the model."`
-	ShareEnv      bool    `json:"share_env,omitzero" jsonschema_description:"The Codex that proxy or codex starts inherits the variable of from_env or client_secret_env."`
-	SecretStore   string  `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file" jsonschema_description:"Where this connection's credential is kept. Default: the top level's."`
+	Description   string  `json:"description,omitempty"`
+	Env           string  `json:"env,omitempty"`
+	Header        string  `json:"header,omitempty"`
+	Prefix        *string `json:"prefix,omitempty"`
+	AllowHTTP     bool    `json:"allow_http,omitzero"`
+	Approval      *bool   `json:"approval,omitempty"`
+	ConfigureTool string  `json:"configure_integration_tool,omitempty"`
+	ShareEnv      bool    `json:"share_env,omitzero"`
+	SecretStore   string  `json:"secret_store,omitempty" jsonschema:"enum=keyring,enum=file"`
 
-	FromEnv     string   `json:"from_env,omitempty" jsonschema_description:"api_key: the sidecar's variable that holds the key."`
-	FromCommand []string `json:"from_command,omitempty" jsonschema:"minItems=1" jsonschema_description:"api_key: a program that prints the key, run with no shell."`
-	HelpURL     string   `json:"help_url,omitempty" jsonschema_description:"api_key: where a person gets a key."`
+	FromEnv     string   `json:"from_env,omitempty"`
+	FromCommand []string `json:"from_command,omitempty" jsonschema:"minItems=1"`
+	HelpURL     string   `json:"help_url,omitempty"`
 
-	Issuer              string            `json:"issuer,omitempty" jsonschema_description:"oauth: the authorization server. Default: the one that the MCP server names."`
-	AuthorizationURL    string            `json:"authorization_url,omitempty" jsonschema_description:"oauth: the authorization endpoint, in place of discovery."`
-	TokenURL            string            `json:"token_url,omitempty" jsonschema_description:"oauth: the token endpoint, in place of discovery."`
-	ClientID            string            `json:"client_id,omitempty" jsonschema_description:"oauth: the client's id. Default: a client is registered at sign-in."`
-	ClientSecretEnv     string            `json:"client_secret_env,omitempty" jsonschema_description:"oauth: the sidecar's variable that holds the client's secret."`
-	ClientAuth          string            `json:"client_auth,omitempty" jsonschema:"enum=basic,enum=post" jsonschema_description:"oauth: how the client's secret is sent. Default: basic, unless the server lists only post."`
-	Scopes              []string          `json:"scopes,omitempty" jsonschema_description:"oauth: the scopes to ask for. Default: those that the MCP server names."`
-	Resource            *string           `json:"resource,omitempty" jsonschema_description:"oauth: the resource parameter, or an empty string for none. Default: the MCP server's address."`
-	AuthorizationParams map[string]string `json:"authorization_params,omitempty" jsonschema_description:"oauth: further parameters of the sign-in link."`
+	Issuer              string            `json:"issuer,omitempty"`
+	AuthorizationURL    string            `json:"authorization_url,omitempty"`
+	TokenURL            string            `json:"token_url,omitempty"`
+	ClientID            string            `json:"client_id,omitempty"`
+	ClientSecretEnv     string            `json:"client_secret_env,omitempty"`
+	ClientAuth          string            `json:"client_auth,omitempty" jsonschema:"enum=basic,enum=post"`
+	Scopes              []string          `json:"scopes,omitempty"`
+	Resource            *string           `json:"resource,omitempty"`
+	AuthorizationParams map[string]string `json:"authorization_params,omitempty"`
 }
 
-// addConnections comes before the tools, which name them.
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (connectionKeys) GetFieldDocString(field string) string {
+	return map[string]string{
+		"Description": "What the credential is for, for the person and the model.",
+		"Env":         "The variable in which a command gets the secret.",
+		"Header":      "The header that carries the secret. Default: Authorization.",
+		"Prefix": "What precedes the secret in the header. " +
+			"Default: Bearer for Authorization, else nothing.",
+		"AllowHTTP":     "Let secrets go over plain HTTP to other machines.",
+		"Approval":      "A person confirms a credential that came through a link. Default: true.",
+		"ConfigureTool": "A tool that helps to set the service up. Failures name it to the model.",
+		"ShareEnv": "T" +
+			"he Codex that proxy or codex starts inherits the variable of from_env or client_secret_env.",
+		"SecretStore":      "Where this connection's credential is kept. Default: the top level's.",
+		"FromEnv":          "api_key: the sidecar's variable that holds the key.",
+		"FromCommand":      "api_key: a program that prints the key, run with no shell.",
+		"HelpURL":          "api_key: where a person gets a key.",
+		"Issuer":           "oauth: the authorization server. Default: the one that the MCP server names.",
+		"AuthorizationURL": "oauth: the authorization endpoint, in place of discovery.",
+		"TokenURL":         "oauth: the token endpoint, in place of discovery.",
+		"ClientID":         "oauth: the client's id. Default: a client is registered at sign-in.",
+		"ClientSecretEnv":  "oauth: the sidecar's variable that holds the client's secret.",
+		"ClientAuth": "oauth: how the client's secret is sent. " +
+			"Default: basic, unless the server lists only post.",
+		"Scopes": "oauth: the scopes to ask for. Default: those that the MCP server names.",
+		"Resource": "oauth: the resource parameter, or an empty string for none. " +
+			"Default: the MCP server's address.",
+		"AuthorizationParams": "oauth: further parameters of the sign-in link.",
+	}[field]
+}
+
+// addConnections reads the connections. It must run before the tools are read, since they name them.
 func (c *Config) addConnections(root *node) error {
 	s := c.settings.connectionSettings
 	switch {
@@ -66,27 +107,42 @@ func (c *Config) addConnections(root *node) error {
 		faults = append(faults, c.addConnection(table, s.Connections[table.key]))
 	}
 	for _, name := range connections.ToolNames() {
-		faults = append(faults, c.claim(name))
+		faults = append(faults, c.claimName(name))
 	}
 	return errors.Join(faults...)
 }
 
 func (c *Config) addConnection(table *node, k connectionKeys) error {
 	_, err := c.connections.Add(connections.Config{
-		Name: table.key, Type: k.Type, Description: k.Description, Env: k.Env, Header: k.Header, Prefix: k.Prefix,
-		AllowHTTP: k.AllowHTTP, Approval: k.Approval, ConfigureTool: k.ConfigureTool, Store: cmp.Or(k.SecretStore, c.settings.SecretStore),
-		FromEnv: k.FromEnv, FromCommand: k.FromCommand, Dir: c.dir(), HelpURL: k.HelpURL,
-		Issuer: k.Issuer, AuthorizationURL: k.AuthorizationURL, TokenURL: k.TokenURL,
-		ClientID: k.ClientID, ClientSecretEnv: k.ClientSecretEnv, ClientAuth: k.ClientAuth,
-		Scopes: k.Scopes, Resource: k.Resource, AuthorizationParams: k.AuthorizationParams,
+		Name:                table.key,
+		Type:                k.Type,
+		Description:         k.Description,
+		Env:                 k.Env,
+		Header:              k.Header,
+		Prefix:              k.Prefix,
+		AllowHTTP:           k.AllowHTTP,
+		Approval:            k.Approval,
+		ConfigureTool:       k.ConfigureTool,
+		Store:               cmp.Or(k.SecretStore, c.settings.SecretStore),
+		FromEnv:             k.FromEnv,
+		FromCommand:         k.FromCommand,
+		Dir:                 c.dir(),
+		HelpURL:             k.HelpURL,
+		Issuer:              k.Issuer,
+		AuthorizationURL:    k.AuthorizationURL,
+		TokenURL:            k.TokenURL,
+		ClientID:            k.ClientID,
+		ClientSecretEnv:     k.ClientSecretEnv,
+		ClientAuth:          k.ClientAuth,
+		Scopes:              k.Scopes,
+		Resource:            k.Resource,
+		AuthorizationParams: k.AuthorizationParams,
 	})
 	if err == nil && k.FromCommand != nil {
-		c.doubts = append(c.doubts, func() error { return c.checkProgram(table.member("from_command"), k.FromCommand[0], "") })
+		c.warnIf(func() error { return c.checkProgram(table.member("from_command"), k.FromCommand[0], "") })
 	}
 	if err == nil && k.ClientSecretEnv != "" && strings.TrimSpace(os.Getenv(k.ClientSecretEnv)) == "" {
-		c.doubts = append(c.doubts, func() error {
-			return table.member("client_secret_env").faultf("this variable is not set, so a sign-in or a refresh would fail")
-		})
+		c.warnf(table.member("client_secret_env"), "this variable is not set, so a sign-in or a refresh would fail")
 	}
 	return connectionFault(table, err)
 }
@@ -102,9 +158,10 @@ func connectionFault(table *node, err error) error {
 	return table.nearest(fault.Key).faultf("%s", fault.Err)
 }
 
-// readConnection applies a tool's key connection.
+// readConnection applies the key "connection" of a tool's table.
 func (c *Config) readConnection(t *tool, k *commonKeys) error {
-	name, at := k.Connection, t.table.member("connection")
+	name := k.Connection
+	at := t.table.member("connection")
 	keys, known := c.settings.Connections[name]
 	switch {
 	case c.connections != nil && slices.Contains(connections.ToolNames(), t.name):
@@ -118,9 +175,7 @@ func (c *Config) readConnection(t *tool, k *commonKeys) error {
 	case keys.Env == "" && t.table.member("command") != nil:
 		return at.faultf("a command gets the secret in a variable; name one with env in [connections.%s]", name)
 	case k.Type == "prompt" || k.Type == "program":
-		c.doubts = append(c.doubts, func() error {
-			return at.faultf("a tool of type %q cannot use a credential, yet it fails while there is none", k.Type)
-		})
+		c.warnf(at, "a tool of type %q cannot use a credential, yet it fails while there is none", k.Type)
 	}
 	t.options = append(t.options, dyntools.Uses(c.connection(name)))
 	return nil
@@ -128,7 +183,8 @@ func (c *Config) readConnection(t *tool, k *commonKeys) error {
 
 // connectCommand gives a command its connection.
 func (c *Config) connectCommand(t *tool, k *commandKeys, definition *command.Config) error {
-	definition.RejectedExitCode, definition.ScopeExitCode = int(k.RejectedExitCode), int(k.ScopeExitCode)
+	definition.RejectedExitCode = int(k.RejectedExitCode)
+	definition.ScopeExitCode = int(k.ScopeExitCode)
 	if k.Connection == "" {
 		return nil
 	}
@@ -143,7 +199,8 @@ func (c *Config) connectCommand(t *tool, k *commandKeys, definition *command.Con
 	return nil
 }
 
-// connection returns the connection of that name. It is nil for "".
+// connection is findConnection for a field of interface type. If there is no such
+// connection, the interface itself is nil.
 func (c *Config) connection(name string) dyntools.Connection {
 	if found := c.findConnection(name); found != nil {
 		return found
@@ -153,20 +210,21 @@ func (c *Config) connection(name string) dyntools.Connection {
 
 func (c *Config) findConnection(name string) (found *connections.Connection) {
 	if c.connections != nil {
-		found, _ = c.connections.Find(name) // the key that names it reports the fault
+		found, _ = c.connections.Find(name) // An unknown name is reported where its key is read.
 	}
 	return found
 }
 
-// bindOrigin says that the tool being added sends a connection's secret to
-// target, which for an MCP server is also the OAuth resource. It does nothing
-// for "". A fault is reported once all tools are read.
+// bindOrigin records that the tool being added sends a connection's secret to target.
+// For an MCP server, target is also the OAuth resource. bindOrigin does nothing if name
+// is "". Its errors are reported by checkConnections, once all tools have been read.
 func (c *Config) bindOrigin(name string, target *url.URL) {
 	connection := c.findConnection(name)
 	if connection == nil {
 		return
 	}
-	user, bind := c.roles[len(c.roles)-1], connection.Bind
+	user := c.toolTables[len(c.toolTables)-1]
+	bind := connection.Bind
 	if user.keys.Type == "mcp" {
 		bind = connection.BindResource
 	}
@@ -179,7 +237,7 @@ func (c *Config) bindOrigin(name string, target *url.URL) {
 func (c *Config) checkConnections(root *node) error {
 	faults := c.bindFaults
 	for _, table := range root.member("connections").all() {
-		faults = append(faults, c.checkAuthority(table))
+		faults = append(faults, c.checkAuthorizationServer(table))
 		if at := table.member("configure_integration_tool"); at != nil {
 			faults = append(faults, c.checkConfigureTool(at, table.key))
 		}
@@ -187,30 +245,34 @@ func (c *Config) checkConnections(root *node) error {
 	return errors.Join(faults...)
 }
 
-// checkAuthority sees to it that a sign-in can find its authorization server.
-func (c *Config) checkAuthority(table *node) error {
+// checkAuthorizationServer checks that an OAuth sign-in can find its authorization server.
+func (c *Config) checkAuthorizationServer(table *node) error {
 	k := c.settings.Connections[table.key]
-	namesIt := func(s server) bool { return s.URL != "" && s.Connection != nil && s.Connection.Name() == table.key }
+	namesIt := func(s server) bool {
+		return s.URL != "" && s.Connection != nil && s.Connection.Name() == table.key
+	}
 	if k.Type != connections.OAuth || k.Issuer != "" || k.TokenURL != "" || slices.ContainsFunc(c.servers, namesIt) {
 		return nil
 	}
-	return table.faultf("it needs issuer, or authorization_url and token_url; only an MCP server with a url names its own")
+	return table.faultf("it needs issuer, or authorization_url and token_url; " +
+		"only an MCP server with a url names its own")
 }
 
-// checkConfigureTool sees to it that a model which is told of the tool can call it.
+// checkConfigureTool checks that the model can call the tool that
+// configure_integration_tool names, since a failure will tell it to.
 func (c *Config) checkConfigureTool(at *node, connection string) error {
 	name := c.settings.Connections[connection].ConfigureTool
 	if !slices.Contains(c.Names(), name) {
 		return at.faultf("the config has no tool %q; %s", name, suggest(name, c.Names()))
 	}
-	for _, r := range c.roles {
+	for _, t := range c.toolTables {
 		switch {
-		case r.table.key != name:
-		case r.keys.Type == "mcp":
+		case t.table.key != name:
+		case t.keys.Type == "mcp":
 			return at.faultf("%s is a server, not a tool", name)
-		case r.keys.AllowedCallers != nil && !slices.Contains(r.keys.AllowedCallers, protocol.Direct):
+		case t.keys.AllowedCallers != nil && !slices.Contains(t.keys.AllowedCallers, protocol.Direct):
 			return at.faultf(`the model cannot call %s; add "direct" to its allowed_callers`, name)
-		case r.keys.Connection == connection:
+		case t.keys.Connection == connection:
 			return at.faultf("%s needs this connection itself, so it fails whenever it is named", name)
 		}
 	}
@@ -218,7 +280,8 @@ func (c *Config) checkConfigureTool(at *node, connection string) error {
 }
 
 // CodexEnv returns env without the variables from which connections read secrets,
-// since Codex hands its own to the agent's shell. Those that it may sign in with stay.
+// because Codex passes its environment on to the agent's shell. It keeps the variables
+// that Codex itself may need to sign in.
 func (c *Config) CodexEnv(env []string) []string {
 	for _, k := range c.settings.Connections {
 		name := cmp.Or(k.FromEnv, k.ClientSecretEnv)
@@ -227,7 +290,7 @@ func (c *Config) CodexEnv(env []string) []string {
 		}
 		env = slices.DeleteFunc(env, func(variable string) bool {
 			other, _, _ := strings.Cut(variable, "=")
-			return strings.EqualFold(other, name) // as on Windows
+			return strings.EqualFold(other, name) // Windows ignores the case of a variable's name.
 		})
 	}
 	return env
@@ -237,6 +300,10 @@ func (c *Config) CodexEnv(env []string) []string {
 // that put them beside a runtime's state.
 func (c *Config) Connections(runtime dyntools.Options) (*connections.Set, connections.Options) {
 	return c.connections, connections.Options{
-		State: runtime.State, Agent: runtime.Agent, Secrets: runtime.Secrets, Log: runtime.Log, RedirectPort: int(c.settings.RedirectPort),
+		State:        runtime.State,
+		Agent:        runtime.Agent,
+		Secrets:      runtime.Secrets,
+		Log:          runtime.Log,
+		RedirectPort: int(c.settings.RedirectPort),
 	}
 }

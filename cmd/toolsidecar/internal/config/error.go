@@ -2,9 +2,6 @@ package config
 
 import (
 	"fmt"
-	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Error is a fault in a config, or in a file that it names.
@@ -26,24 +23,4 @@ func (e *Error) Error() string {
 		place += ": " + e.Key
 	}
 	return place + ": " + e.Cause
-}
-
-// suggest says which of the known words was probably meant, or lists them.
-func suggest(word string, known []string) string {
-	if near, ok := closest(word, known); ok {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
-	return "choose from " + strings.Join(known, ", ")
-}
-
-func closest(word string, known []string) (near string, ok bool) {
-	bare := strings.NewReplacer("_", "", "-", "")
-	word = bare.Replace(strings.ToLower(word))
-	least := min(len(word)/2, 2) + 1
-	for _, candidate := range known {
-		if distance := levenshtein.ComputeDistance(word, bare.Replace(strings.ToLower(candidate))); distance < least {
-			near, least = candidate, distance
-		}
-	}
-	return near, near != ""
 }

@@ -29,20 +29,24 @@ func DefaultState() (string, error) {
 	return path, nil
 }
 
-// file passes over a variable that holds a relative path, so that the working
-// folder never supplies a config.
+// file returns the path of toolsidecar's file of that name in the folder. It never uses
+// a variable that holds a relative path, so the working folder cannot supply a config.
 func (f folder) file(system, name string) (string, error) {
-	variable, below := "HOME", f.unix
+	var variable, subfolder string
 	switch {
 	case filepath.IsAbs(os.Getenv(f.xdg)):
-		variable, below = f.xdg, ""
+		variable = f.xdg
 	case system == "windows":
-		variable, below = f.windows, ""
+		variable = f.windows
 	case system == "darwin":
-		below = "Library/Application Support"
+		variable = "HOME"
+		subfolder = "Library/Application Support"
+	default:
+		variable = "HOME"
+		subfolder = f.unix
 	}
 	if !filepath.IsAbs(os.Getenv(variable)) {
 		return "", fmt.Errorf("%s does not hold an absolute path", variable)
 	}
-	return filepath.Join(os.Getenv(variable), below, "toolsidecar", name), nil
+	return filepath.Join(os.Getenv(variable), subfolder, "toolsidecar", name), nil
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// AddForms gives each toolset that has no config schema of its own that of its
-// table in the file, without the keys that all tools take.
+// AddForms gives a settings form to each toolset that has no config schema of its own.
+// The form has the keys of the toolset's table in the file, except those that all tools take.
 func AddForms(toolsets []dyntools.Toolset) {
 	for i, set := range toolsets {
 		if set.About == nil {
@@ -35,7 +35,8 @@ func AddForms(toolsets []dyntools.Toolset) {
 func form(keys any, omitted []string) (json.RawMessage, []protocol.FieldHint) {
 	reflector := jsonschema.Reflector{Anonymous: true, DoNotReference: true, Mapper: valueSchema}
 	schema := reflector.Reflect(keys)
-	schema.Version, schema.AdditionalProperties = "", nil
+	schema.Version = ""
+	schema.AdditionalProperties = nil
 	schema.Required = slices.DeleteFunc(schema.Required, func(key string) bool { return slices.Contains(omitted, key) })
 	for _, key := range omitted {
 		schema.Properties.Delete(key)
@@ -46,7 +47,7 @@ func form(keys any, omitted []string) (json.RawMessage, []protocol.FieldHint) {
 		property.Default = statedDefault(property)
 		hints = append(hints, protocol.FieldHint{Key: key, Widget: widget(property)})
 	}
-	raw, _ := json.Marshal(schema) // it holds nothing that can fail
+	raw, _ := json.Marshal(schema) // Nothing in a schema can fail to marshal.
 	return raw, hints
 }
 

@@ -11,10 +11,20 @@ import (
 
 // guardrailKeys are an entry of guardrails.
 type guardrailKeys struct {
-	On      string   `json:"on" jsonschema:"enum=input,enum=output" jsonschema_description:"What is checked: the arguments, or all that the tool says."`
-	Command []string `json:"command,omitempty" jsonschema:"minItems=1,oneof_required=command" jsonschema_description:"A program and its words. It gets the call as JSON on stdin, and any exit but 0 rejects."`
-	Deny    string   `json:"deny,omitempty" jsonschema:"oneof_required=deny" jsonschema_description:"A regular expression whose match rejects."`
-	Redact  string   `json:"redact,omitempty" jsonschema:"oneof_required=redact" jsonschema_description:"A regular expression whose matches are taken out of the output."`
+	On      string   `json:"on" jsonschema:"enum=input,enum=output"`
+	Command []string `json:"command,omitempty" jsonschema:"minItems=1,oneof_required=command"`
+	Deny    string   `json:"deny,omitempty" jsonschema:"oneof_required=deny"`
+	Redact  string   `json:"redact,omitempty" jsonschema:"oneof_required=redact"`
+}
+
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (guardrailKeys) GetFieldDocString(field string) string {
+	return map[string]string{
+		"On":      "What is checked: the arguments, or all that the tool says.",
+		"Command": "A program and its words. It gets the call as JSON on stdin, and any exit but 0 rejects.",
+		"Deny":    "A regular expression whose match rejects.",
+		"Redact":  "A regular expression whose matches are taken out of the output.",
+	}[field]
 }
 
 type guardrailList []guardrailKeys
@@ -23,6 +33,7 @@ func (guardrailList) wanted() string {
 	return `a list of tables such as [{ on = "output", deny = "REGEX" }]`
 }
 
+// readGuardrails adds an option to the tool for each of its guardrails.
 func (c *Config) readGuardrails(t *tool, list guardrailList) error {
 	for i, entry := range t.table.member("guardrails").all() {
 		action, err := list[i].action(entry)
@@ -35,7 +46,7 @@ func (c *Config) readGuardrails(t *tool, list guardrailList) error {
 		}
 		t.options = append(t.options, option)
 		if words := list[i].Command; words != nil {
-			c.doubts = append(c.doubts,
+			c.warnIf(
 				func() error { return c.checkProgram(action, words[0], "") },
 				func() error { return c.checkScripts(action, words) },
 				func() error { return checkWords(action, command.Config{Command: words, Dir: c.dir()}) },
@@ -67,7 +78,8 @@ func (k guardrailKeys) action(entry *node) (*node, error) {
 	case actions[0].key == "redact" && k.On == "input":
 		return nil, actions[0].faultf("only output can be redacted; on input, use deny")
 	case strings.Contains(k.Deny+k.Redact, "\b"):
-		return nil, actions[0].faultf(`in double quotes \b is a backspace; use single quotes, as in %s = '\bword\b'`, actions[0].key)
+		return nil, actions[0].faultf(`in double quotes \b is a backspace; use single quotes, as in %s = '\bword\b'`,
+			actions[0].key)
 	}
 	return actions[0], nil
 }
@@ -86,8 +98,8 @@ func (k guardrailKeys) option(action, dir string) (dyntools.Option, error) {
 	return command.OutputGuardrail(dir, k.Command...)
 }
 
-// checkNoPlaceholders finds a guardrail that would check the text "{name}", and
-// so let everything pass.
+// checkNoPlaceholders warns of a {name} in a guardrail's command. It is not filled in
+// there, so the guardrail would check that literal text and let every call pass.
 func checkNoPlaceholders(t *tool, at *node, words []string) error {
 	for _, name := range t.arguments {
 		if strings.Contains(strings.Join(words, " "), "{"+name+"}") {

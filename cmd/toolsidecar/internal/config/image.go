@@ -17,10 +17,20 @@ import (
 // imageKeys are the keys of type = "image".
 type imageKeys struct {
 	commonKeys
-	Model          string `json:"model,omitempty" jsonschema_description:"The image model. Default: gpt-image-2.6-flare."`
-	DefaultQuality string `json:"default_quality,omitempty" jsonschema:"enum=low,enum=medium,enum=high,enum=auto" jsonschema_description:"The quality of a call that names none. Default: medium."`
-	PartialImages  *int   `json:"partial_images,omitempty" jsonschema:"minimum=0,maximum=3" jsonschema_description:"How many previews a single image is streamed with; with 0 it is not streamed. Default: 1."`
-	BaseURL        string `json:"base_url,omitempty" jsonschema_description:"The API's address. Default: OPENAI_BASE_URL if there is no connection, else OpenAI's own."`
+	Model          string `json:"model,omitempty"`
+	DefaultQuality string `json:"default_quality,omitempty" jsonschema:"enum=low,enum=medium,enum=high,enum=auto"`
+	PartialImages  *int   `json:"partial_images,omitempty" jsonschema:"minimum=0,maximum=3"`
+	BaseURL        string `json:"base_url,omitempty"`
+}
+
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (imageKeys) GetFieldDocString(field string) string {
+	return map[string]string{
+		"Model":          "The image model. Default: gpt-image-2.6-flare.",
+		"DefaultQuality": "The quality of a call that names none. Default: medium.",
+		"PartialImages":  "How many previews a single image is streamed with; with 0 it is not streamed. Default: 1.",
+		"BaseURL":        "The API's address. Default: OPENAI_BASE_URL if there is no connection, else OpenAI's own.",
+	}[field]
 }
 
 func (k *imageKeys) add(c *Config, t *tool) error {
@@ -28,47 +38,49 @@ func (k *imageKeys) add(c *Config, t *tool) error {
 		return err
 	}
 	definition := imagegen.Config{
-		Name: t.name, Description: k.Description, Model: k.Model, DefaultQuality: k.DefaultQuality, PartialImages: k.PartialImages,
-		BaseURL: k.BaseURL, Connection: c.connection(k.Connection), Options: t.options,
+		Name:           t.name,
+		Description:    k.Description,
+		Model:          k.Model,
+		DefaultQuality: k.DefaultQuality,
+		PartialImages:  k.PartialImages,
+		BaseURL:        k.BaseURL,
+		Connection:     c.connection(k.Connection),
+		Options:        t.options,
 	}
 	if k.Connection == "" {
-		if definition.APIKey = os.Getenv(imagegen.KeyName); k.BaseURL == "" {
+		definition.APIKey = os.Getenv(imagegen.KeyName)
+		if k.BaseURL == "" {
 			definition.BaseURL = strings.TrimSpace(os.Getenv(imagegen.BaseURLName))
 		}
 	}
-	if fault, ok := errors.AsType[*dyntools.ConfigError](definition.Check()); ok && t.table.member(fault.Key) == nil {
+	if fault, ok := errors.AsType[*dyntools.ConfigError](definition.Check()); ok {
+		if at := t.table.member(fault.Key); at != nil {
+			return at.faultf("%s", fault.Err)
+		}
 		return t.table.faultf("the variable %s: %s", imagegen.BaseURLName, fault.Err)
-	} else if ok {
-		return t.table.member(fault.Key).faultf("%s", fault.Err)
 	}
-	target, _ := url.Parse(strings.TrimSpace(cmp.Or(definition.BaseURL, imagegen.DefaultBaseURL))) // it has been checked
+	// Check has parsed the URL already, so this cannot fail.
+	target, _ := url.Parse(strings.TrimSpace(cmp.Or(definition.BaseURL, imagegen.DefaultBaseURL)))
 	c.bindOrigin(k.Connection, target)
-	k.doubtIdleKeys(c, t)
+	if k.Defer {
+		c.warnf(t.table.member("defer"), "it has no effect: the image tools are never deferred")
+	}
+	if k.Resumable {
+		c.warnf(t.table.member("resumable"), "it has no effect: a paid request is never repeated")
+	}
 	if k.Connection == "" && strings.TrimSpace(definition.APIKey) == "" {
-		c.doubts = append(c.doubts, func() error {
-			return t.table.faultf("it has no connection and %s is not set, so only a thread with a key of its own can use it", imagegen.KeyName)
-		})
+		c.warnf(t.table, "it has no connection and %s is not set, so only a thread with a key of its own can use it",
+			imagegen.KeyName)
 	}
 	if err := definition.CheckShutdown(time.Now()); err != nil {
-		c.doubts = append(c.doubts, func() error { return t.table.nearest("model").faultf("%v", err) })
+		c.warnf(t.table.nearest("model"), "%v", err)
 	}
 	c.images = &definition
 	return nil
 }
 
-// doubtIdleKeys warns of common keys that do nothing for these tools.
-func (k *imageKeys) doubtIdleKeys(c *Config, t *tool) {
-	idle := func(set bool, key, cause string) {
-		if set {
-			c.doubts = append(c.doubts, func() error { return t.table.member(key).faultf("it has no effect: %s", cause) })
-		}
-	}
-	idle(k.Defer, "defer", "the image tools are never deferred")
-	idle(k.Resumable, "resumable", "a paid request is never repeated")
-}
-
-// check applies the rules that the toolset cannot know of, and claims the names of
-// the two tools in place of the table's.
+// check applies the rules that the toolset cannot know of. The table's own name is no
+// tool's name, so check releases it and reserves the names of the two image tools.
 func (k *imageKeys) check(c *Config, t *tool) error {
 	switch {
 	case c.images != nil:
@@ -85,7 +97,8 @@ func (k *imageKeys) check(c *Config, t *tool) error {
 	for _, name := range []string{imagegen.Generate, imagegen.Edit} {
 		if slices.Contains(c.Names(), name) {
 			return t.table.faultf("it serves %s, and another tool has that name", name)
-		} else if err := c.claim(name); err != nil {
+		}
+		if err := c.claimName(name); err != nil {
 			return t.table.faultf("%v", err)
 		}
 	}

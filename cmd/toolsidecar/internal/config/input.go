@@ -10,11 +10,20 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// inputKeys are the keys of the types whose arguments the user declares. Their
-// values are read from the nodes, which have the order and the lines.
+// inputKeys are the keys of the types whose arguments the user declares. These fields
+// only make the keys known. Their values are read from the nodes, which keep the order
+// of the arguments and their lines.
 type inputKeys struct {
-	Args        map[string]argument `json:"args,omitempty" jsonschema_description:"The arguments, each a JSON Schema. Others are refused."`
-	InputSchema schemaValue         `json:"input_schema,omitzero" jsonschema_description:"In place of args, the JSON Schema of all arguments: a table, or a JSON file's path."`
+	Args        map[string]argument `json:"args,omitempty"`
+	InputSchema schemaValue         `json:"input_schema,omitzero"`
+}
+
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (inputKeys) GetFieldDocString(field string) string {
+	return map[string]string{
+		"Args":        "The arguments, each a JSON Schema. Others are refused.",
+		"InputSchema": "In place of args, the JSON Schema of all arguments: a table, or a JSON file's path.",
+	}[field]
 }
 
 type (
@@ -28,12 +37,13 @@ type input struct {
 	names  []string
 	// dashed are the arguments with allow_dash = true.
 	dashed []*node
-	// flags are the arguments' keys named flag.
+	// flags are the "flag" keys of the arguments that have one.
 	flags []*node
 }
 
 func (c *Config) readInput(t *tool) (input, error) {
-	args, whole := t.table.member("args"), t.table.member("input_schema")
+	args := t.table.member("args")
+	whole := t.table.member("input_schema")
 	switch {
 	case whole == nil:
 		return c.readArgs(t, args)
@@ -50,7 +60,8 @@ func (c *Config) readInput(t *tool) (input, error) {
 			return input{}, err
 		}
 	}
-	in.schema, t.arguments = schema.json(), in.names
+	in.schema = schema.json()
+	t.arguments = in.names
 	t.parts = append(t.parts, part{at: whole, input: in.schema})
 	return in, c.checkSchema(whole, schema)
 }
@@ -68,11 +79,13 @@ func (c *Config) readArgs(t *tool, args *node) (input, error) {
 		}
 		t.parts = append(t.parts, part{at: arg, input: objectSchema([]*node{arg}, nil)})
 	}
-	in.schema, t.arguments = objectSchema(args.all(), required), in.names
+	in.schema = objectSchema(args.all(), required)
+	t.arguments = in.names
 	return in, nil
 }
 
-// readArg leaves plain JSON Schema in an entry of args.
+// readArg reads an entry of args. It removes toolsidecar's own keys from the node, so
+// that plain JSON Schema is left.
 func (in *input) readArg(arg *node) (required bool, err error) {
 	if arg.kind != '{' {
 		return false, arg.faultf(`must be a table such as { type = "string" }, not %s`, arg.describe())
@@ -81,13 +94,16 @@ func (in *input) readArg(arg *node) (required bool, err error) {
 		return false, flag.faultf("an argument is required unless it has a default or optional = true")
 	}
 	optional, err := takeBool(arg, "optional")
-	if err == nil {
-		err = in.declare(arg)
+	if err != nil {
+		return false, err
 	}
-	if strays := strayKeywords(arg); err == nil && len(strays) > 0 {
-		err = unknownKeyword(strays[0])
+	if err := in.declare(arg); err != nil {
+		return false, err
 	}
-	return !optional && arg.member("default") == nil, err
+	if unknown := unknownKeywords(arg); len(unknown) > 0 {
+		return false, unknownKeyword(unknown[0])
+	}
+	return !optional && arg.member("default") == nil, nil
 }
 
 // declare notes an argument, and takes allow_dash and flag out of its schema.
@@ -104,8 +120,9 @@ func (in *input) declare(arg *node) error {
 	return err
 }
 
-// checkPlaceholders finds a {name} that is nearly an argument's, or is a whole
-// text and no argument's, and so would be passed on as it stands.
+// checkPlaceholders looks for a {name} that was probably meant as a placeholder but
+// names no argument, and so would be passed on literally. That is one whose name is
+// close to an argument's, or one that makes up a whole text.
 func (in *input) checkPlaceholders(at *node, texts ...string) error {
 	braced := regexp.MustCompile(`\$?\{( *[\w-]+ *)\}`)
 	for _, text := range texts {
@@ -160,14 +177,14 @@ func (c *Config) readSchema(at *node) (*node, error) {
 	return schema, nil
 }
 
-// checkSchema refuses unknown keywords in a schema that is written at its key.
-// In a file of its own, which other programs may share, they get a warning.
+// checkSchema refuses unknown keywords in a schema that is written in the config. If
+// the schema is in a file of its own, which other programs may share, it only warns.
 func (c *Config) checkSchema(at, schema *node) error {
-	for _, stray := range strayKeywords(schema) {
+	for _, keyword := range unknownKeywords(schema) {
 		if at == schema {
-			return unknownKeyword(stray)
+			return unknownKeyword(keyword)
 		}
-		c.doubts = append(c.doubts, func() error { return unknownKeyword(stray) })
+		c.warnIf(func() error { return unknownKeyword(keyword) })
 	}
 	return nil
 }

@@ -12,7 +12,8 @@ func parseJSON(file *source) (*node, error) {
 	if err := jsonv2.Unmarshal(file.text, new(jsontext.Value)); err != nil {
 		fault := &Error{File: file.name}
 		if placed, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-			fault.Line, err = file.line(int(placed.ByteOffset)), placed.Err
+			fault.Line = file.line(int(placed.ByteOffset))
+			err = placed.Err
 		}
 		fault.Cause = "not valid JSON: " + err.Error()
 		return nil, fault
@@ -25,7 +26,8 @@ func (n *node) fillJSON(decoder *jsontext.Decoder) error {
 	if err := n.checkDepth(); err != nil {
 		return err
 	}
-	if n.kind = decoder.PeekKind(); n.kind != '{' && n.kind != '[' {
+	n.kind = decoder.PeekKind()
+	if n.kind != '{' && n.kind != '[' {
 		value, err := decoder.ReadValue()
 		n.set(value.Clone())
 		return err

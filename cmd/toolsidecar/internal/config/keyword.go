@@ -1,7 +1,6 @@
 package config
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -20,45 +19,48 @@ const (
 	tableKeywords = `properties patternProperties dependentSchemas dependencies $defs definitions`
 )
 
-func among(keywords, key string) bool {
-	for keyword := range strings.FieldsSeq(keywords) {
-		if keyword == key {
+// hasWord reports whether a list of words that are separated by spaces contains word.
+func hasWord(list, word string) bool {
+	for other := range strings.FieldsSeq(list) {
+		if other == word {
 			return true
 		}
 	}
 	return false
 }
 
-// strayKeywords returns the keys, at any depth of a schema, that are neither
+// unknownKeywords returns the keys, at any depth of a schema, that are neither
 // keywords nor marked as extensions by "x-".
-func strayKeywords(schema *node) []*node {
-	var strays []*node
+func unknownKeywords(schema *node) []*node {
+	var unknown []*node
 	for _, entry := range schema.all() {
 		switch {
-		case schema.kind == '[' || among(schemaKeywords, entry.key):
-			strays = append(strays, strayKeywords(entry)...)
-		case among(tableKeywords, entry.key):
+		case schema.kind == '[' || hasWord(schemaKeywords, entry.key):
+			unknown = append(unknown, unknownKeywords(entry)...)
+		case hasWord(tableKeywords, entry.key):
 			for _, named := range entry.all() {
-				strays = append(strays, strayKeywords(named)...)
+				unknown = append(unknown, unknownKeywords(named)...)
 			}
-		case !among(plainKeywords, entry.key) && !strings.HasPrefix(entry.key, "x-"):
-			strays = append(strays, entry)
+		case !hasWord(plainKeywords, entry.key) && !strings.HasPrefix(entry.key, "x-"):
+			unknown = append(unknown, entry)
 		}
 	}
-	return strays
+	return unknown
 }
 
 func unknownKeyword(at *node) error {
 	own := []string{"optional", "allow_dash", "flag"}
 	switch at.key {
 	case "optional":
-		return at.faultf("only an entry of args takes this key; here, the object's list `required` says what must be given")
+		return at.faultf("only an entry of args takes this key; " +
+			"here, the object's list `required` says what must be given")
 	case "allow_dash", "flag":
 		return at.faultf("only an argument itself takes this key")
 	case "min", "max":
 		return at.faultf("not a JSON Schema keyword; did you mean %q?", at.key+"imum")
 	}
-	if near, ok := closest(at.key, slices.Concat(strings.Fields(plainKeywords+" "+schemaKeywords+" "+tableKeywords), own)); ok {
+	keywords := strings.Fields(plainKeywords + " " + schemaKeywords + " " + tableKeywords)
+	if near, ok := closest(at.key, append(keywords, own...)); ok {
 		return at.faultf("not a JSON Schema keyword; did you mean %q?", near)
 	}
 	return at.faultf(`not a JSON Schema keyword; begin a key of your own with "x-"`)

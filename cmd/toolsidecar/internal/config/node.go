@@ -13,22 +13,22 @@ import (
 // maxDepth bounds the nesting of a file.
 const maxDepth = 256
 
-// node is a value of a TOML or JSON file, with its place. It keeps the order of
+// node is a value of a TOML or JSON file, with its position. It keeps the order of
 // keys and the digits of numbers, both of which a Go map would lose.
 type node struct {
 	file   *source
 	offset int
 	parent *node
 	depth  int
-	key    string // its index, in a list
+	key    string // in a list, its index
 
 	kind     jsontext.Kind // as in JSON: '{' for a table, '[' for a list
-	literal  []byte        // the JSON of a value that is neither
+	literal  []byte        // the value as JSON, unless it is a table or a list
 	children []*node
 	byKey    map[string]*node
 }
 
-// add gives n a further child, which is a table until it is told otherwise.
+// add appends a child to n. The child is a table until its kind is set.
 func (n *node) add(key string, offset int) *node {
 	if n.kind == '[' {
 		key = strconv.Itoa(len(n.children))
@@ -37,15 +37,20 @@ func (n *node) add(key string, offset int) *node {
 		n.byKey = map[string]*node{}
 	}
 	child := &node{file: n.file, offset: offset, parent: n, depth: n.depth + 1, key: key, kind: '{'}
-	n.children, n.byKey[key] = append(n.children, child), child
+	n.children = append(n.children, child)
+	n.byKey[key] = child
 	return child
 }
 
-func (n *node) set(literal []byte) { n.kind, n.literal = jsontext.Value(literal).Kind(), literal }
+func (n *node) set(literal []byte) {
+	n.kind = jsontext.Value(literal).Kind()
+	n.literal = literal
+}
 
 func (n *node) checkDepth() error {
 	if n.depth > maxDepth {
-		return &Error{File: n.file.name, Line: n.file.line(n.offset), Cause: fmt.Sprintf("nested more than %d levels deep", maxDepth)}
+		cause := fmt.Sprintf("nested more than %d levels deep", maxDepth)
+		return &Error{File: n.file.name, Line: n.file.line(n.offset), Cause: cause}
 	}
 	return nil
 }
@@ -110,16 +115,17 @@ func (n *node) appendJSON(out []byte) []byte {
 }
 
 func quote(text string) []byte {
-	quoted, _ := jsontext.AppendQuote(nil, text) // both parsers have refused what is not UTF-8
+	quoted, _ := jsontext.AppendQuote(nil, text) // Both parsers have already refused invalid UTF-8.
 	return quoted
 }
 
-// path spells the node's key in full, as TOML does.
+// path returns the node's full dotted key, as TOML writes it.
 func (n *node) path() string {
 	if n.parent == nil {
 		return ""
 	}
-	above, key := n.parent.path(), n.key
+	above := n.parent.path()
+	key := n.key
 	if bare, _ := regexp.MatchString(`^[\w$-]+$`, key); !bare {
 		key = strconv.Quote(key)
 	}
@@ -132,6 +138,7 @@ func (n *node) path() string {
 	return above + "." + key
 }
 
+// faultf returns an [*Error] with the node's file, line and key.
 func (n *node) faultf(format string, args ...any) error {
 	return &Error{File: n.file.name, Line: n.file.line(n.offset), Key: n.path(), Cause: fmt.Sprintf(format, args...)}
 }

@@ -6,7 +6,14 @@ import "github.com/toolsidecar/toolsidecar/dyntools/prompt"
 type promptKeys struct {
 	commonKeys
 	inputKeys
-	Template string `json:"template" jsonschema_description:"The text that a call returns, as a template over its arguments."`
+	Template string `json:"template"`
+}
+
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (promptKeys) GetFieldDocString(field string) string {
+	return map[string]string{
+		"Template": "The text that a call returns, as a template over its arguments.",
+	}[field]
 }
 
 func (k *promptKeys) add(c *Config, t *tool) error {
@@ -22,12 +29,16 @@ func (k *promptKeys) add(c *Config, t *tool) error {
 		return t.table.member("output_schema").faultf("a prompt returns text, which no schema describes")
 	}
 	made, err := prompt.New(prompt.Config{
-		Name: t.name, Description: k.Description, Template: k.Template, InputSchema: in.schema, Options: t.options,
+		Name:        t.name,
+		Description: k.Description,
+		Template:    k.Template,
+		InputSchema: in.schema,
+		Options:     t.options,
 	})
 	if err != nil {
-		return t.blame(err)
+		return t.locate(err)
 	}
 	c.tools = append(c.tools, made)
-	c.doubts = append(c.doubts, func() error { return in.checkPlaceholders(t.table.member("template"), k.Template) })
+	c.warnIf(func() error { return in.checkPlaceholders(t.table.member("template"), k.Template) })
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/builtin"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Schema returns the JSON Schema of the file, for editors. [Load] checks more
@@ -13,24 +14,28 @@ import (
 func Schema() *jsonschema.Schema {
 	reflector := jsonschema.Reflector{Anonymous: true, DoNotReference: true, Mapper: valueSchema}
 	root := reflector.Reflect(settings{})
-	root.Title, root.Definitions = "toolsidecar config", jsonschema.Definitions{}
+	root.Title = "toolsidecar config"
+	root.Definitions = jsonschema.Definitions{}
+	builtins := root.Properties.Value("builtins")
+	builtins.UniqueItems = true
 	for _, name := range builtin.Names() {
-		builtins := root.Properties.Value("builtins")
-		builtins.UniqueItems, builtins.Items.Enum = true, append(builtins.Items.Enum, name)
+		builtins.Items.Enum = append(builtins.Items.Enum, name)
 	}
 	tools := root.Properties.Value("tools")
 	tools.PropertyNames = &jsonschema.Schema{Pattern: `^[a-zA-Z0-9_-]{1,128}$`}
 	tools.AdditionalProperties = &jsonschema.Schema{}
 	for _, name := range typeNames() {
 		keys := reflector.Reflect(toolTypes()[name])
-		keys.Version, keys.Properties.Value("type").Const = "", name
+		keys.Version = ""
+		keys.Properties.Value("type").Const = name
 		root.Definitions[name] = keys
-		tools.AdditionalProperties.OneOf = append(tools.AdditionalProperties.OneOf, &jsonschema.Schema{Ref: "#/$defs/" + name})
+		reference := &jsonschema.Schema{Ref: "#/$defs/" + name}
+		tools.AdditionalProperties.OneOf = append(tools.AdditionalProperties.OneOf, reference)
 	}
 	return root
 }
 
-// valueSchema describes the types that read themselves.
+// valueSchema describes the types whose schema cannot be derived from their Go form.
 func valueSchema(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[count]():
@@ -38,13 +43,26 @@ func valueSchema(t reflect.Type) *jsonschema.Schema {
 	case reflect.TypeFor[duration]():
 		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d|w))+$`}
 	case reflect.TypeFor[size]():
-		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "integer", Minimum: "1"}, {Type: "string", Pattern: sizePattern}}}
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
+			{Type: "integer", Minimum: "1"},
+			{Type: "string", Pattern: sizePattern},
+		}}
+	case reflect.TypeFor[[]protocol.CallerType]():
+		return &jsonschema.Schema{
+			Type:        "array",
+			Items:       &jsonschema.Schema{Type: "string", Enum: []any{protocol.Direct, protocol.Programmatic}},
+			MinItems:    new(uint64(1)),
+			UniqueItems: true,
+		}
 	case reflect.TypeFor[schemaValue]():
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}}
 	case reflect.TypeFor[argument]():
 		own := jsonschema.NewProperties()
 		own.Set("optional", &jsonschema.Schema{Type: "boolean", Description: "The argument may be left out."})
-		own.Set("allow_dash", &jsonschema.Schema{Type: "boolean", Description: "The value may start a command's word with a dash."})
+		own.Set("allow_dash", &jsonschema.Schema{
+			Type:        "boolean",
+			Description: "The value may start a command's word with a dash.",
+		})
 		own.Set("flag", &jsonschema.Schema{
 			Type:    "string",
 			Pattern: `^[^\s{}]*$`,

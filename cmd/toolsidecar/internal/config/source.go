@@ -34,9 +34,11 @@ func readSource(name string) (*source, error) {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxFileBytes>>20)
 	}
 	// TOML would keep the CRs in a string of several lines, and so break a script.
-	return &source{name: name, text: bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))}, withoutPath(err)
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return &source{name: name, text: text}, withoutPath(err)
 }
 
+// withoutPath drops the path from a file's error, for a message that names the file itself.
 func withoutPath(err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return failed.Err
@@ -44,7 +46,7 @@ func withoutPath(err error) error {
 	return err
 }
 
-// runeAt returns the character at a line and a byte of it, both counted from 1.
+// runeAt returns the character at a line and a column. Both count from 1, and the column counts bytes.
 func (s *source) runeAt(line, column int) rune {
 	lines := bytes.SplitN(s.text, []byte("\n"), line)
 	rest := lines[len(lines)-1]

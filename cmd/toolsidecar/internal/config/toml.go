@@ -13,7 +13,8 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-const backslashHint = `in double quotes \ starts an escape, so put a path or a pattern in single quotes, as in 'C:\Users'`
+const backslashHint = `in double quotes \ starts an escape, ` +
+	`so put a path or a pattern in single quotes, as in 'C:\Users'`
 
 func parseTOML(file *source) (*node, error) {
 	if err := checkKeys(file); err != nil {
@@ -39,11 +40,13 @@ func parseTOML(file *source) (*node, error) {
 	return root, nil
 }
 
-// checkKeys refuses a dotted key of too many parts before the decoder, which
-// bounds only brackets, makes a table of each. It leaves other faults to that.
+// checkKeys refuses a dotted key that has too many parts. It runs before the decoder,
+// which limits only the nesting of brackets and would make a table for every part.
+// All other errors are left for the decoder.
 func checkKeys(file *source) error {
 	var parser unstable.Parser
-	for parser.Reset(file.text); parser.NextExpression(); {
+	parser.Reset(file.text)
+	for parser.NextExpression() {
 		if key := excessKey(parser.Expression()); key != nil {
 			return (&node{file: file, offset: int(key.Raw.Offset), depth: maxDepth + 1}).checkDepth()
 		}
@@ -57,7 +60,8 @@ func excessKey(n *unstable.Node) *unstable.Node {
 	for children := n.Children(); children.Next(); {
 		child := children.Node()
 		if child.Kind == unstable.Key {
-			if parts++; parts > maxDepth {
+			parts++
+			if parts > maxDepth {
 				return child
 			}
 		} else if key := excessKey(child); key != nil {
@@ -90,12 +94,12 @@ func checkTOML(file *source) error {
 	return fault
 }
 
-// reach returns the node that an expression's dotted key names, and makes what
-// is missing on the way.
+// reach returns the node that an expression's dotted key names, and creates any
+// table that is missing on the way.
 func (n *node) reach(expression *unstable.Node) (*node, error) {
 	for keys := expression.Key(); keys.Next(); {
 		if n.kind == '[' {
-			n = n.children[len(n.children)-1] // a key goes on in the latest [[table]]
+			n = n.children[len(n.children)-1] // A dotted key continues in the latest [[table]].
 		}
 		key := string(keys.Node().Data)
 		if n.member(key) == nil {
@@ -146,14 +150,15 @@ func (n *node) fillTOML(value *unstable.Node) error {
 			err = n.add("", max(n.offset, int(items.Node().Raw.Offset))).fillTOML(items.Node())
 		}
 	default:
-		if n.set(literal(value)); !jsontext.Value(n.literal).IsValid() {
+		n.set(literal(value))
+		if !jsontext.Value(n.literal).IsValid() {
 			return n.faultf("%s is not a number that JSON can hold", value.Data)
 		}
 	}
 	return err
 }
 
-// literal spells a TOML value as JSON does. A date or a time becomes a string.
+// literal converts a TOML value to JSON. A date or a time becomes a string.
 func literal(value *unstable.Node) []byte {
 	text := string(value.Data)
 	switch value.Kind {

@@ -1,14 +1,9 @@
 package config
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -41,40 +36,52 @@ func typeNames() []string { return slices.Sorted(maps.Keys(toolTypes())) }
 // commonKeys are the keys that a tool of any type takes.
 type commonKeys struct {
 	Type           string                `json:"type"`
-	Description    string                `json:"description,omitempty" jsonschema_description:"What the tool does, for the model."`
-	Approval       bool                  `json:"approval,omitzero" jsonschema_description:"A person approves each call before it runs."`
-	ReadOnly       bool                  `json:"read_only,omitzero" jsonschema_description:"The tool has no effects, so its calls are not journalled."`
-	Resumable      bool                  `json:"resumable,omitzero" jsonschema_description:"A call that was cut off at a question may run again from the top."`
-	Asks           bool                  `json:"asks,omitzero" jsonschema_description:"The tool may ask a person questions while it runs."`
-	Timeout        duration              `json:"timeout,omitzero" jsonschema_description:"How long a call may run, not counting waits for a person. Default: 60s."`
-	Defer          bool                  `json:"defer,omitzero" jsonschema_description:"Codex leaves the tool out of the prompt until the model searches for it."`
-	AllowedCallers []protocol.CallerType `json:"allowed_callers,omitempty" jsonschema:"enum=direct,enum=programmatic,minItems=1,uniqueItems=true" jsonschema_description:"Who may call the tool. Default: direct."`
-	OutputSchema   schemaValue           `json:"output_schema,omitzero" jsonschema_description:"The JSON Schema of the result: a table, or a JSON file's path."`
-	Connection     string                `json:"connection,omitempty" jsonschema_description:"The connection whose credential the tool needs."`
+	Description    string                `json:"description,omitempty"`
+	Approval       bool                  `json:"approval,omitzero"`
+	ReadOnly       bool                  `json:"read_only,omitzero"`
+	Resumable      bool                  `json:"resumable,omitzero"`
+	Asks           bool                  `json:"asks,omitzero"`
+	Timeout        duration              `json:"timeout,omitzero"`
+	Defer          bool                  `json:"defer,omitzero"`
+	AllowedCallers []protocol.CallerType `json:"allowed_callers,omitempty"`
+	OutputSchema   schemaValue           `json:"output_schema,omitzero"`
+	Connection     string                `json:"connection,omitempty"`
 
-	Guardrails       guardrailList `json:"guardrails,omitempty" jsonschema_description:"Checks of the tool's input and output, run in order."`
-	GuardrailTimeout duration      `json:"guardrail_timeout,omitzero" jsonschema_description:"How long one guardrail may take before it rejects. Default: 10s, or timeout if that is shorter."`
+	Guardrails       guardrailList `json:"guardrails,omitempty"`
+	GuardrailTimeout duration      `json:"guardrail_timeout,omitzero"`
+}
+
+// GetFieldDocString gives each key its description in the JSON Schema.
+func (commonKeys) GetFieldDocString(field string) string {
+	return map[string]string{
+		"Description":    "What the tool does, for the model.",
+		"Approval":       "A person approves each call before it runs.",
+		"ReadOnly":       "The tool has no effects, so its calls are not journalled.",
+		"Resumable":      "A call that was cut off at a question may run again from the top.",
+		"Asks":           "The tool may ask a person questions while it runs.",
+		"Timeout":        "How long a call may run, not counting waits for a person. Default: 60s.",
+		"Defer":          "Codex leaves the tool out of the prompt until the model searches for it.",
+		"AllowedCallers": "Who may call the tool. Default: direct.",
+		"OutputSchema":   "The JSON Schema of the result: a table, or a JSON file's path.",
+		"Connection":     "The connection whose credential the tool needs.",
+		"Guardrails":     "Checks of the tool's input and output, run in order.",
+		"GuardrailTimeout": "How long one guardrail may take before it rejects. " +
+			"Default: 10s, or timeout if that is shorter.",
+	}[field]
 }
 
 func (k *commonKeys) common() *commonKeys { return k }
 
-// tool is what has been made of a [tools.NAME] table's common keys.
+// tool is a [tools.NAME] table that is being read.
 type tool struct {
 	name    string
 	table   *node
 	options []dyntools.Option
 	// arguments are the names that args or input_schema declares.
 	arguments []string
-	// parts are tried one by one when the whole is refused, to find the line.
-	// A sound config thus compiles no schema in pieces.
+	// parts are checked one by one if the whole tool is refused, to find the line at
+	// fault. A config without errors therefore compiles each schema only once.
 	parts []part
-}
-
-// part is a piece of a tool's definition that can be checked alone.
-type part struct {
-	at     *node
-	input  json.RawMessage
-	option dyntools.Option
 }
 
 func (c *Config) addTool(table *node) error {
@@ -86,18 +93,17 @@ func (c *Config) addTool(table *node) error {
 	if err := c.readConnection(t, keys.common()); err != nil {
 		return err
 	}
-	if err := c.claim(table.key); err != nil {
+	if err := c.claimName(table.key); err != nil {
 		return table.faultf("%v", err)
 	}
 	if err := c.readOptions(t, keys.common()); err != nil {
 		return err
 	}
-	if keys.common().Description == "" && !slices.Contains([]string{"image", "mcp", "program"}, keys.common().Type) { // which describe themselves
-		c.doubts = append(c.doubts, func() error {
-			return table.faultf("it has no description, so the model cannot tell what it does")
-		})
+	describesItself := slices.Contains([]string{"image", "mcp", "program"}, keys.common().Type)
+	if keys.common().Description == "" && !describesItself {
+		c.warnf(table, "it has no description, so the model cannot tell what it does")
 	}
-	c.roles = append(c.roles, role{table, keys.common()})
+	c.toolTables = append(c.toolTables, toolTable{table, keys.common()})
 	return keys.add(c, t)
 }
 
@@ -117,7 +123,7 @@ func decodeTool(table *node) (toolType, error) {
 	if keys == nil {
 		return nil, table.member("type").faultf("unknown type %q; %s", name, suggest(name, typeNames()))
 	}
-	if err := checkForeignKeys(table, name); err != nil {
+	if err := checkOtherTypesKeys(table, name); err != nil {
 		return nil, err
 	}
 	return keys, table.decode(keys)
@@ -135,8 +141,8 @@ func missingType(table *node) error {
 	return table.faultf("it has no type; %s", suggest("", typeNames()))
 }
 
-// checkForeignKeys refuses a key that only another type of tool takes.
-func checkForeignKeys(table *node, own string) error {
+// checkOtherTypesKeys refuses a key that only another type of tool takes.
+func checkOtherTypesKeys(table *node, own string) error {
 	keys := func(name string) []string { return keysOf(reflect.TypeOf(toolTypes()[name]).Elem()) }
 	ownKeys := keys(own)
 	if own == "mcp" {
@@ -170,55 +176,18 @@ func (c *Config) readOptions(t *tool, keys *commonKeys) error {
 	use("asks", keys.Asks, dyntools.Asks())
 	use("defer", keys.Defer, dyntools.Defer())
 	use("timeout", keys.Timeout != 0, dyntools.Timeout(time.Duration(keys.Timeout)))
-	use("guardrail_timeout", keys.GuardrailTimeout != 0, dyntools.GuardrailTimeout(time.Duration(keys.GuardrailTimeout)))
+	use("guardrail_timeout", keys.GuardrailTimeout != 0,
+		dyntools.GuardrailTimeout(time.Duration(keys.GuardrailTimeout)))
 	use("allowed_callers", keys.AllowedCallers != nil, dyntools.AllowCallers(keys.AllowedCallers...))
 	if at := t.table.member("output_schema"); at != nil {
 		schema, err := c.readSchema(at)
-		if err == nil {
-			err = c.checkSchema(at, schema)
-		}
 		if err != nil {
+			return err
+		}
+		if err := c.checkSchema(at, schema); err != nil {
 			return err
 		}
 		use("output_schema", true, dyntools.OutputSchema(schema.json()))
 	}
 	return c.readGuardrails(t, keys.Guardrails)
-}
-
-// blame gives a toolset's refusal its line: that of the name or the part that
-// is wrong by itself, or else that of the key which the refusal names.
-func (t *tool) blame(refusal error) error {
-	if err := t.checkParts(); err != nil {
-		return err
-	}
-	keyed, ok := errors.AsType[*dyntools.ConfigError](refusal)
-	if !ok {
-		return t.table.faultf("%s", strings.TrimPrefix(refusal.Error(), fmt.Sprintf("tool %q: ", t.name)))
-	}
-	if at := t.table.nearest(strings.Split(keyed.Key, ".")...); at != t.table {
-		return at.faultf("%v", keyed.Err)
-	}
-	return t.table.faultf("%v", keyed) // the key is missing, so only the refusal names it
-}
-
-// checkParts returns the fault of the name, or of the first part that has one.
-func (t *tool) checkParts() error {
-	for _, p := range append([]part{{at: t.table}}, t.parts...) {
-		if err := p.check(t.name); err != nil {
-			return p.at.faultf("%v", errors.Unwrap(err))
-		}
-	}
-	return nil
-}
-
-func (p part) check(name string) error {
-	var options []dyntools.Option
-	if p.option != nil {
-		options = append(options, p.option)
-	}
-	if p.input == nil {
-		p.input = json.RawMessage(`{"type":"object"}`)
-	}
-	idle := func(context.Context, *dyntools.Call) (dyntools.Result, error) { return dyntools.Result{}, nil }
-	return dyntools.NewTool(name, "", p.input, idle, options...).Check()
 }

@@ -33,16 +33,19 @@ type fieldSchema struct {
 	Items       *fieldSchema     `json:"items"`
 }
 
-// choices returns the constants that a schema allows, if it allows nothing else.
+// choices returns the constants that a schema allows. It returns nil if the schema
+// allows other values too.
 func (s *fieldSchema) choices() []fieldSchema {
 	if s == nil {
 		return nil
 	}
 	all := slices.Concat(s.OneOf, s.AnyOf)
 	for i, value := range s.Enum {
-		if all = append(all, fieldSchema{Const: value}); i < len(s.EnumNames) {
-			all[len(all)-1].Title = s.EnumNames[i]
+		choice := fieldSchema{Const: value}
+		if i < len(s.EnumNames) {
+			choice.Title = s.EnumNames[i]
 		}
+		all = append(all, choice)
 	}
 	if slices.ContainsFunc(all, func(choice fieldSchema) bool { return choice.Const == nil }) {
 		return nil
@@ -50,7 +53,7 @@ func (s *fieldSchema) choices() []fieldSchema {
 	return all
 }
 
-func spellChoices(choices []fieldSchema, between string) string {
+func formatChoices(choices []fieldSchema, between string) string {
 	var words []string
 	for _, choice := range choices {
 		words = append(words, strings.TrimSuffix(string(choice.Const)+" for "+choice.Title, " for "))
@@ -84,7 +87,7 @@ func Fields(schema json.RawMessage) []Field {
 	var fields []Field
 	for name, property := range object.Properties.FromOldest() {
 		field := Field{Name: name}
-		_ = jsonv2.Unmarshal(property, &field.schema) // the schema true says nothing
+		_ = jsonv2.Unmarshal(property, &field.schema) // The schema true fails here, and has nothing to show.
 		field.Optional = field.schema.Default != nil || !slices.Contains(object.Required, name)
 		fields = append(fields, field)
 	}
@@ -96,13 +99,17 @@ func (f Field) takes(name string) bool { return strings.Contains(string(f.schema
 
 func (f Field) describe() string {
 	var notes []string
-	switch one, several := f.schema.choices(), f.schema.Items.choices(); {
+	one := f.schema.choices()
+	several := f.schema.Items.choices()
+	switch {
 	case len(one) > 0:
-		notes = []string{spellChoices(one, " or ")}
+		notes = []string{formatChoices(one, " or ")}
 	case len(several) > 0:
-		notes = []string{"any of " + spellChoices(several, ", "), "with commas between"}
+		notes = []string{"any of " + formatChoices(several, ", "), "with commas between"}
 	case f.schema.Type != nil:
-		notes = []string{strings.Join(strings.FieldsFunc(string(f.schema.Type), func(r rune) bool { return r < 'a' }), " or ")}
+		// The type is JSON text, such as "string" or ["string","null"].
+		types := strings.FieldsFunc(string(f.schema.Type), func(r rune) bool { return r < 'a' })
+		notes = []string{strings.Join(types, " or ")}
 	}
 	switch {
 	case f.schema.Default != nil:
@@ -124,9 +131,9 @@ func (f Field) describe() string {
 // string, so that the schema's own message says what is wrong.
 func (f Field) value(line string) jsontext.Value {
 	switch {
-	case f.takes("boolean") && among(line, "y", "yes", "true"):
+	case f.takes("boolean") && isOneOf(line, "y", "yes", "true"):
 		return jsontext.Value("true")
-	case f.takes("boolean") && among(line, "n", "no", "false"):
+	case f.takes("boolean") && isOneOf(line, "n", "no", "false"):
 		return jsontext.Value("false")
 	}
 	if chosen := pick(f.schema.choices(), line); chosen != nil {
@@ -147,8 +154,8 @@ func (f Field) value(line string) jsontext.Value {
 }
 
 func quote(line string) []byte {
-	text, _ := jsontext.AppendQuote(nil, line) // what is not UTF-8 becomes U+FFFD
+	text, _ := jsontext.AppendQuote(nil, line) // Invalid UTF-8 becomes U+FFFD.
 	return text
 }
 
-func among(word string, words ...string) bool { return slices.Contains(words, strings.ToLower(word)) }
+func isOneOf(word string, words ...string) bool { return slices.Contains(words, strings.ToLower(word)) }

@@ -35,16 +35,17 @@ type Meter struct {
 // NewMeter returns a meter that is not shown yet.
 func NewMeter(out *os.File) *Meter { return &Meter{out: out, jobs: map[string]protocol.InitJob{}} }
 
-// Update takes in how a job stands. The bar is erased when the job ends.
+// Update records an init job's state. The bar is erased when the job ends.
 func (m *Meter) Update(job protocol.InitJob) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.jobs[job.Tool] = job; m.shown {
+	m.jobs[job.Tool] = job
+	if m.shown {
 		m.draw(job)
 	}
 }
 
-// Show lets the meter write.
+// Show starts the display. Until then the meter only records updates.
 func (m *Meter) Show() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -54,11 +55,12 @@ func (m *Meter) Show() {
 	}
 }
 
-// Jobs returns the latest update of each tool, by name.
+// Jobs returns the latest update of each tool, sorted by the tool's name.
 func (m *Meter) Jobs() []protocol.InitJob {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.SortedFunc(maps.Values(m.jobs), func(a, b protocol.InitJob) int { return strings.Compare(a.Tool, b.Tool) })
+	byTool := func(a, b protocol.InitJob) int { return strings.Compare(a.Tool, b.Tool) }
+	return slices.SortedFunc(maps.Values(m.jobs), byTool)
 }
 
 func (m *Meter) draw(job protocol.InitJob) {
@@ -67,7 +69,8 @@ func (m *Meter) draw(job protocol.InitJob) {
 		line = bar(job)
 	}
 	if !IsTerminal(m.out) {
-		if reported := job.Progress != (protocol.InitProgress{}) || job.Message != ""; line != "" && reported && time.Since(m.printed) >= lineInterval {
+		reported := job.Progress != (protocol.InitProgress{}) || job.Message != ""
+		if line != "" && reported && time.Since(m.printed) >= lineInterval {
 			m.printed = time.Now()
 			fmt.Fprintln(m.out, line)
 		}
@@ -86,11 +89,14 @@ func (m *Meter) draw(job protocol.InitJob) {
 }
 
 func bar(job protocol.InitJob) string {
-	done, total := job.Progress.DocumentsProcessed, job.Progress.TotalDocuments
-	count, filled := fmt.Sprintf("%d/?", done), 0
+	done := job.Progress.DocumentsProcessed
+	total := job.Progress.TotalDocuments
+	count := fmt.Sprintf("%d/?", done)
+	filled := ""
 	if total > 0 {
 		share := min(float64(done)/float64(total), 1)
-		count, filled = fmt.Sprintf("%3d%% %d/%d", int(100*share), done, total), int(barWidth*share)
+		count = fmt.Sprintf("%3d%% %d/%d", int(100*share), done, total)
+		filled = strings.Repeat("#", int(barWidth*share))
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s [%-*s] %s %s", job.Tool, barWidth, strings.Repeat("#", filled), count, Line(job.Message)))
+	return strings.TrimSpace(fmt.Sprintf("%s [%-*s] %s %s", job.Tool, barWidth, filled, count, Line(job.Message)))
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// ErrNoAnswer says that the person passed over a question. Where their input
-// has ended, the error is [io.EOF] too.
+// ErrNoAnswer says that the person skipped a question. If their input has ended,
+// the error also matches [io.EOF].
 var ErrNoAnswer = errors.New("no answer")
 
 // Prompter asks one question at a time.
@@ -24,9 +24,11 @@ type Prompter struct {
 	in    *os.File
 	lines *bufio.Reader
 	out   io.Writer
-	pass  string
-	// reading is a read that a prompt left behind. A terminal's read cannot be
-	// called off portably, so it serves the next prompt or ends with the process.
+	// skipVerb says what giving no answer does, such as "skip" or "dismiss".
+	skipVerb string
+	// reading delivers the result of a read that is still in progress, and is nil if
+	// there is none. A read from a terminal cannot be cancelled portably, so when a
+	// prompt ends early, its read serves the next prompt or ends with the process.
 	reading chan typed
 	// asked says that a question has been shown.
 	asked bool
@@ -37,10 +39,10 @@ type typed struct {
 	err  error
 }
 
-// NewPrompter returns a Prompter on a terminal. pass is the verb for what
-// giving no answer does, such as "skip".
-func NewPrompter(in *os.File, out io.Writer, pass string) *Prompter {
-	return &Prompter{in: in, lines: bufio.NewReader(in), out: out, pass: pass}
+// NewPrompter returns a Prompter on a terminal. skipVerb says what giving no answer
+// does, such as "skip".
+func NewPrompter(in *os.File, out io.Writer, skipVerb string) *Prompter {
+	return &Prompter{in: in, lines: bufio.NewReader(in), out: out, skipVerb: skipVerb}
 }
 
 // Ask shows a question and hands the answer to submit. It asks again for as long
@@ -63,9 +65,9 @@ func (p *Prompter) Ask(ctx context.Context, question protocol.Interaction, submi
 	}
 }
 
-// dropStale forgets what was typed for an earlier question: the start of an
-// answer to one that was settled elsewhere, or the rest of a paste, whose "y"
-// must not approve the next.
+// dropStale discards input that was typed for an earlier question. It may be half an
+// answer to a question that was then settled elsewhere. Or it may be the rest of a
+// paste, in which a "y" must not approve the next call.
 func (p *Prompter) dropStale() {
 	discardInput(p.in)
 	select {
@@ -83,10 +85,11 @@ func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (ans
 	switch {
 	case question.CanRemember():
 		return p.readDecision(ctx, "Approve? yes, always (in this thread)", "y", "yes", "always")
-	case question.Kind == protocol.KindApproval: // the runtime refuses "always", and says why
+	case question.Kind == protocol.KindApproval: // The runtime refuses "always" here, and says why.
 		return p.readDecision(ctx, "Approve? yes", "y", "yes", "always")
 	case question.IsConfirmation():
-		if answer, err = p.readDecision(ctx, "Confirm? yes", "y", "yes"); answer.Action == protocol.Submit {
+		answer, err = p.readDecision(ctx, "Confirm? yes", "y", "yes")
+		if answer.Action == protocol.Submit {
 			answer.Value = []byte("{}")
 		}
 	case question.Kind == protocol.KindForm:
@@ -97,19 +100,21 @@ func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (ans
 	return answer, err
 }
 
-// readDecision agrees only on a line that says yes and nothing else. More words may be
-// a condition, which nothing would honour, so they are asked about again.
+// readDecision takes a line as a yes only if it holds nothing else. Further words may
+// state a condition, which nothing would enforce, so the person is then asked again.
 func (p *Prompter) readDecision(ctx context.Context, label string, yes ...string) (protocol.Answer, error) {
-	line, err := p.readLine(ctx, label+", no [REASON], or Enter to "+p.pass)
-	switch word, reason, _ := strings.Cut(line, " "); {
+	line, err := p.readLine(ctx, label+", no [REASON], or Enter to "+p.skipVerb)
+	word, reason, _ := strings.Cut(line, " ")
+	switch {
 	case err != nil:
 		return protocol.Answer{}, err
-	case among(line, yes...):
-		return protocol.Answer{Action: protocol.Submit, Remember: among(line, "always")}, nil
-	case among(strings.TrimRight(word, ",:."), yes...):
+	case isOneOf(line, yes...):
+		return protocol.Answer{Action: protocol.Submit, Remember: isOneOf(line, "always")}, nil
+	case isOneOf(strings.TrimRight(word, ",:."), yes...):
 		return protocol.Answer{}, protocol.Errorf(protocol.InvalidInput, "say yes by itself, or no with your note")
-	case among(strings.TrimRight(word, ",:."), "n", "no"):
-		return protocol.Answer{Action: protocol.Deny, Reason: strings.ToValidUTF8(strings.TrimSpace(reason), "\uFFFD")}, nil
+	case isOneOf(strings.TrimRight(word, ",:."), "n", "no"):
+		reason = strings.ToValidUTF8(strings.TrimSpace(reason), "\uFFFD")
+		return protocol.Answer{Action: protocol.Deny, Reason: reason}, nil
 	}
 	return protocol.Answer{}, ErrNoAnswer
 }
@@ -128,8 +133,8 @@ func Pick(choices []string, reply string) string {
 	return reply
 }
 
-// numbered reports whether a number can stand for a choice without being
-// mistaken for one.
+// numbered reports whether the choices can be picked by number. They cannot if one
+// of them is a number itself.
 func numbered(choices []string) bool {
 	return !slices.ContainsFunc(choices, func(choice string) bool {
 		_, err := strconv.ParseFloat(choice, 64)
@@ -152,8 +157,9 @@ func (p *Prompter) readForm(ctx context.Context, fields []Field) ([]byte, error)
 			members = append(members, fmt.Sprintf("%s:%s", quote(field.Name), field.value(line)))
 		}
 	}
-	if members == nil { // Enter alone has never said anything
-		if line, err := p.readAnswer(ctx, "Send the form with nothing filled in? yes"); !among(line, "y", "yes") {
+	if members == nil { // Pressing only Enter must never submit an answer.
+		line, err := p.readAnswer(ctx, "Send the form with nothing filled in? yes")
+		if !isOneOf(line, "y", "yes") {
 			return nil, cmp.Or(err, ErrNoAnswer)
 		}
 	}
@@ -169,15 +175,15 @@ func (p *Prompter) readField(ctx context.Context, field Field) (string, error) {
 
 // readAnswer is readLine for a line that must not be empty.
 func (p *Prompter) readAnswer(ctx context.Context, label string) (string, error) {
-	line, err := p.readLine(ctx, label+", or Enter to "+p.pass)
+	line, err := p.readLine(ctx, label+", or Enter to "+p.skipVerb)
 	if err == nil && line == "" {
 		err = ErrNoAnswer
 	}
 	return line, err
 }
 
-// fullLine is the size, with its newline, at which Linux's terminals silently drop
-// the rest of a line. Other systems refuse the keys.
+// fullLine is the longest line, with its newline, that a Linux terminal delivers. It
+// silently drops the rest. Other systems refuse further keys, which the person notices.
 const fullLine = 4096
 
 // readLine returns a line that was ended with Enter, without space around it.
@@ -187,7 +193,8 @@ func (p *Prompter) readLine(ctx context.Context, label string) (string, error) {
 		if len(line) != fullLine {
 			return strings.TrimSpace(line), err
 		}
-		fmt.Fprintf(p.out, "A terminal cuts a line at %d bytes. Type a shorter one, or give it to `toolsidecar answer`.\n", fullLine-1)
+		fmt.Fprintf(p.out, "A terminal cuts a line at %d bytes. "+
+			"Type a shorter one, or give it to `toolsidecar answer`.\n", fullLine-1)
 	}
 }
 
@@ -206,9 +213,10 @@ func (p *Prompter) readTyped(ctx context.Context, label string) (string, error) 
 		fmt.Fprintln(p.out)
 		return "", ctx.Err()
 	case got := <-p.reading:
-		if p.reading = nil; got.err != nil {
+		p.reading = nil
+		if got.err != nil {
 			fmt.Fprintln(p.out)
-			if !errors.Is(got.err, io.EOF) || !IsTerminal(p.in) { // that was no person's Ctrl-D
+			if !errors.Is(got.err, io.EOF) || !IsTerminal(p.in) { // It was not a person's Ctrl-D.
 				return "", errors.New("the terminal has closed")
 			}
 			return "", errors.Join(ErrNoAnswer, io.EOF)

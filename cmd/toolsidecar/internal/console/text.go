@@ -1,6 +1,6 @@
 // Package console shows questions to a person at a terminal and reads the
-// answers, a line at a time. What a model or a tool wrote stays text: it cannot
-// move the cursor, or pass for a line of ours.
+// answers, a line at a time. Text from a model or a tool is escaped and marked, so
+// that it cannot move the cursor or look like a line that toolsidecar wrote.
 package console
 
 import (
@@ -23,8 +23,8 @@ func Line(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(protocol.Printable(text), "\n", `\n`), "\t", `\t`)
 }
 
-// quoted makes text printable, with a bar before each of its lines. For a terminal it
-// wraps them, since a row that the terminal itself began would have no bar.
+// quoted makes text printable, with a bar before each line. If columns is not 0 it
+// wraps the lines itself, since a row that the terminal wrapped would have no bar.
 func quoted(text string, columns int) string {
 	const bar = "  | "
 	text = protocol.Printable(strings.TrimRight(text, "\n"))
@@ -38,8 +38,8 @@ func quoted(text string, columns int) string {
 	return out.String()
 }
 
-// Describe returns the lines that put a question, for writing to out. Nothing of it is
-// cut. If its start will have scrolled out of a terminal's window, the last line says so.
+// Describe formats a question for writing to out, and leaves nothing out. If its start
+// will scroll out of a terminal's window, a last line says so.
 func Describe(question protocol.Interaction, out io.Writer) string {
 	columns, rows := windowOf(out)
 	text := describe(question, columns)
@@ -66,7 +66,7 @@ func windowOf(out io.Writer) (columns, rows int) {
 	return columns, rows
 }
 
-// describe wraps nothing if columns is 0.
+// describe formats a question for a window that is columns wide. With 0 it wraps nothing.
 func describe(question protocol.Interaction, columns int) string {
 	verb := "asks"
 	if question.Kind == protocol.KindApproval {

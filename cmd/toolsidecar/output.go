@@ -16,14 +16,16 @@ import (
 
 // printJSON prints a value in a form that is safe on a terminal too.
 func printJSON(value any) error {
-	err := jsonv2.MarshalWrite(printable{os.Stdout}, value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
+	err := jsonv2.MarshalWrite(printable{os.Stdout}, value,
+		jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
 	if err == nil {
 		_, err = fmt.Println()
 	}
 	return err
 }
 
-// printable applies [protocol.Printable] to each write. An encoder writes whole tokens.
+// printable applies [protocol.Printable] to each write. That is safe for a JSON
+// encoder, which never splits a token across writes.
 type printable struct{ to io.Writer }
 
 func (p printable) Write(text []byte) (int, error) {
@@ -47,7 +49,7 @@ func printTable[T any](heading string, entries []T, cells func(T) []string) erro
 	return table.Flush()
 }
 
-// clip cuts text to a number of characters, and shows that it did.
+// clip cuts text to a number of characters, and adds an ellipsis if it was longer.
 func clip(text string, width int) string {
 	if short := fmt.Sprintf("%.*s", width, text); len(short) < len(text) {
 		return short + "…"
@@ -55,8 +57,8 @@ func clip(text string, width int) string {
 	return text
 }
 
-// printNothing prints an empty list. The note for a person stays out of stdout,
-// where it would count as a row.
+// printNothing prints an empty list: [] as JSON, or else a note on stderr. On stdout,
+// a script would count the note as a row.
 func printNothing(asJSON bool, note string) error {
 	if asJSON {
 		return printJSON([]protocol.Empty{})

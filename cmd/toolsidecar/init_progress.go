@@ -13,33 +13,35 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// awaitJobs shows this process's jobs until they have ended, and returns them.
-// When ctx ends it suspends the runtime, which stops them.
-func awaitJobs(ctx context.Context, rt *dyntools.Runtime, meter *console.Meter) []protocol.InitJob {
+// awaitInitJobs shows the progress of this process's init jobs until they have ended,
+// and returns them. If ctx ends first, it suspends the runtime, which stops them.
+func awaitInitJobs(ctx context.Context, rt *dyntools.Runtime, meter *console.Meter) []protocol.InitJob {
 	defer context.AfterFunc(ctx, func() { rt.Suspend() })()
 	meter.Show()
-	_, _ = rt.AwaitInit().Wait(context.WithoutCancel(ctx)) // it cannot fail
+	_, _ = rt.AwaitInit().Wait(context.WithoutCancel(ctx)) // This cannot fail.
 	return meter.Jobs()
 }
 
-// finishJobs sees through the jobs that a call by hand has started, which would
-// otherwise end with the process.
-func finishJobs(ctx context.Context, rt *dyntools.Runtime, meter *console.Meter) error {
-	if slices.ContainsFunc(meter.Jobs(), func(job protocol.InitJob) bool { return job.State.Active() }) && ctx.Err() == nil {
-		fmt.Fprintln(os.Stderr, "\nThe call started an init job. Waiting for it; Ctrl-C stops it, and the next goes on from there.")
+// finishInitJobs waits for the init jobs that a call from the command line started.
+// They would otherwise be cut off when the process exits.
+func finishInitJobs(ctx context.Context, rt *dyntools.Runtime, meter *console.Meter) error {
+	isActive := func(job protocol.InitJob) bool { return job.State.Active() }
+	if slices.ContainsFunc(meter.Jobs(), isActive) && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "\nThe call started an init job. "+
+			"Waiting for it; Ctrl-C stops it, and the next goes on from there.")
 	}
 	var errs []error
-	for _, job := range awaitJobs(ctx, rt, meter) {
+	for _, job := range awaitInitJobs(ctx, rt, meter) {
 		if job.State == protocol.InitFailed {
-			errs = append(errs, errors.New(describeJob(job)))
+			errs = append(errs, errors.New(describeInitJob(job)))
 		} else {
-			fmt.Fprintln(os.Stderr, describeJob(job))
+			fmt.Fprintln(os.Stderr, describeInitJob(job))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func describeJob(job protocol.InitJob) string {
+func describeInitJob(job protocol.InitJob) string {
 	text := fmt.Sprintf("%s: %s", job.Tool, job.State)
 	if job.State == protocol.InitCompleted && job.StartedAt != nil {
 		text += fmt.Sprintf(" in %v", job.CompletedAt.Sub(*job.StartedAt).Round(10*time.Millisecond))

@@ -1,0 +1,76 @@
+package config
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/mcptools"
+)
+
+// server is an MCP server's config, and the table in the file that its warnings refer to.
+type server struct {
+	mcptools.Config
+	table *node
+}
+
+// locate adds the line to a toolset's error.
+func (s server) locate(fault *dyntools.ConfigError) error {
+	return s.table.nearest(strings.SplitN(fault.Key, ".", 2)...).faultf("%v", fault.Err)
+}
+
+func (s server) mayServe(tool string) bool {
+	return tool == s.Name || strings.HasPrefix(tool, s.Name+"_")
+}
+
+// ServerFault is a problem that shows only after an MCP server has been started.
+type ServerFault struct {
+	error
+	// Unguarded says that an approval or a guardrail is set for a tool that the server does not have.
+	Unguarded bool
+	down      *server
+}
+
+func (f ServerFault) Unwrap() error { return f.error }
+
+// Hides reports whether the server is down and the tool could be one of its own.
+func (f ServerFault) Hides(tool string) bool { return f.down != nil && f.down.mayServe(tool) }
+
+func (s server) fault(found *mcptools.Warning) ServerFault {
+	fault := ServerFault{error: s.locate(&found.ConfigError), Unguarded: found.Unguarded}
+	if found.Down {
+		fault.down = &s
+	}
+	return fault
+}
+
+// Servers returns the toolsets of the MCP servers. Each caches its list of tools
+// beside the state file, if there is one. warn may be called from any goroutine.
+func (c *Config) Servers(state string, secrets *dyntools.Secrets, warn func(ServerFault)) []dyntools.Toolset {
+	var sets []dyntools.Toolset
+	for _, s := range c.servers {
+		if state != "" {
+			// Several configs may share a state file, so the name includes a hash of this one's path.
+			file := fmt.Sprintf("%s-%.6x.json", s.Name, sha256.Sum256([]byte(c.Path)))
+			s.Cache = filepath.Join(strings.TrimSuffix(state, filepath.Ext(state))+".mcp", file)
+		}
+		s.Secrets = secrets
+		s.Warn = func(fault *mcptools.Warning) { warn(s.fault(fault)) }
+		sets = append(sets, mcptools.Toolset(s.Config))
+	}
+	return sets
+}
+
+// Narrow drops the MCP servers that a call of the tool cannot need, so that they are
+// not started. It reports whether the tool may exist.
+func (c *Config) Narrow(tool string) bool {
+	mayServe := func(s server) bool { return s.mayServe(tool) }
+	exists := slices.Contains(c.Names(), tool) || slices.ContainsFunc(c.servers, mayServe)
+	if !c.settings.Programmatic && len(c.programs) == 0 {
+		c.servers = slices.DeleteFunc(c.servers, func(s server) bool { return !s.mayServe(tool) })
+	}
+	return exists
+}

@@ -1,6 +1,7 @@
 package command
 
-// This file lists the programs whose words are understood, by their programName.
+// This file describes the command-line syntax of well-known programs, so that a command can be
+// checked for arguments that would be run as code. Programs are keyed by programName.
 
 import (
 	"path"
@@ -43,8 +44,9 @@ func syntaxOfProgram(program string) (syntax, bool) {
 	return syntaxOf(name)
 }
 
-// isDistinctive reports whether a word is taken for that program even behind one
-// that is unknown. Everyday words, such as watch and make, are not.
+// isDistinctive reports whether a word can be assumed to name a known program even when it is
+// an argument of an unknown one, as psql is in "docker exec box psql". Everyday words, such as
+// watch and make, cannot.
 func isDistinctive(text string) bool {
 	parent := path.Base(path.Dir(text))
 	if parent != "." && !strings.HasSuffix(parent, "bin") { // such as /etc/ssh
@@ -56,6 +58,7 @@ func isDistinctive(text string) bool {
 	return isInterpreter && name != "cmd" || isDatabase || listed("ssh autossh uv npx tsx ts-node deno bun", name)
 }
 
+// interpreterSyntax knows the shells and the interpreters of scripting languages.
 func interpreterSyntax(name string) (syntax, bool) {
 	s := syntax{operand: file}
 	switch name {
@@ -203,7 +206,8 @@ func launcherSyntax(name string) (syntax, bool) {
 	return s, true
 }
 
-// lesserLauncherSyntax knows the launchers that may be given any value but free text as code.
+// lesserLauncherSyntax knows the launchers that are checked less strictly. Their code may hold
+// a placeholder, as long as it does not take free text.
 func lesserLauncherSyntax(name string) (syntax, bool) {
 	s := syntax{operand: launched, guard: noFreeText}
 	switch name {
@@ -331,6 +335,7 @@ func shellClientSyntax(name string) (syntax, bool) {
 	return s, true
 }
 
+// databaseSyntax knows the database clients.
 func databaseSyntax(name string) (syntax, bool) {
 	s := syntax{guard: noFreeText}
 	switch name {

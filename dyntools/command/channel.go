@@ -22,7 +22,7 @@ const (
 	requestLimit = 256 << 10
 	// transferTime is how long a helper may take to send a request or read a reply.
 	transferTime = 30 * time.Second
-	// acceptPause is the wait after a failed accept, as when files run out.
+	// acceptPause is the wait after a failed accept, as when file descriptors run out.
 	acceptPause = 50 * time.Millisecond
 )
 
@@ -43,8 +43,8 @@ type reply struct {
 	Error    string                  `json:"error,omitempty"`
 }
 
-// channel is the socket on which running commands ask and report progress. It
-// listens from the first call on.
+// channel is the socket on which running commands ask questions and report progress. All the
+// commands of a toolset share it. It starts to listen when the first call opens a session.
 type channel struct {
 	handlers sync.WaitGroup
 
@@ -52,13 +52,13 @@ type channel struct {
 	listener net.Listener
 	stop     context.CancelFunc // ends the connections
 	closed   bool
-	lines    map[string]*line // by token
+	sessions map[string]*session // by token
 }
 
-func newChannel() *channel { return &channel{lines: map[string]*line{}} }
+func newChannel() *channel { return &channel{sessions: map[string]*session{}} }
 
-// open gives a call its line, which the caller closes.
-func (c *channel) open(ctx context.Context, call *dyntools.Call, asks bool) (*line, error) {
+// open starts the session of a call. The caller must close it.
+func (c *channel) open(ctx context.Context, call *dyntools.Call, asks bool) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
@@ -69,47 +69,48 @@ func (c *channel) open(ctx context.Context, call *dyntools.Call, asks bool) (*li
 		if err != nil {
 			return nil, fmt.Errorf("open the socket for questions and progress: %w", err)
 		}
-		life, stop := context.WithCancel(context.Background())
-		c.listener, c.stop = listener, stop
-		c.handlers.Go(func() { c.accept(life, listener) })
+		listenCtx, stop := context.WithCancel(context.Background())
+		c.listener = listener
+		c.stop = stop
+		c.handlers.Go(func() { c.accept(listenCtx, listener) })
 	}
 	token := rand.Text()
-	l := &line{channel: c, token: token, address: token + ":" + c.listener.Addr().String(), call: call, asks: asks}
-	l.ctx, l.cancel = context.WithCancelCause(ctx)
-	c.lines[token] = l
-	return l, nil
+	s := &session{channel: c, token: token, address: token + ":" + c.listener.Addr().String(), call: call, asks: asks}
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	c.sessions[token] = s
+	return s, nil
 }
 
-func (c *channel) line(token string) *line {
+func (c *channel) session(token string) *session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.lines[token]
+	return c.sessions[token]
 }
 
 func (c *channel) forget(token string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.lines, token)
+	delete(c.sessions, token)
 }
 
-func (c *channel) accept(life context.Context, listener net.Listener) {
-	for life.Err() == nil {
+func (c *channel) accept(ctx context.Context, listener net.Listener) {
+	for ctx.Err() == nil {
 		conn, err := listener.Accept()
 		if err == nil {
-			c.handlers.Go(func() { c.serve(life, conn) })
+			c.handlers.Go(func() { c.serve(ctx, conn) })
 			continue
 		}
 		select {
-		case <-life.Done():
+		case <-ctx.Done():
 		case <-time.After(acceptPause):
 		}
 	}
 }
 
-func (c *channel) serve(life context.Context, conn net.Conn) {
+func (c *channel) serve(ctx context.Context, conn net.Conn) {
 	hangUp := func() { _ = conn.Close() }
 	defer hangUp()
-	defer context.AfterFunc(life, hangUp)()
+	defer context.AfterFunc(ctx, hangUp)()
 
 	var r request
 	_ = conn.SetReadDeadline(time.Now().Add(transferTime))
@@ -118,13 +119,13 @@ func (c *channel) serve(life context.Context, conn net.Conn) {
 		return
 	}
 	_ = conn.SetReadDeadline(time.Time{})
-	switch l := c.line(r.Token); {
-	case l == nil:
+	switch s := c.session(r.Token); {
+	case s == nil:
 		respond(conn, reply{Error: callEnded})
 	case r.Ask:
-		l.ask(conn, r)
+		s.ask(conn, r)
 	default:
-		l.call.Progress(r.Text)
+		s.call.Progress(r.Text)
 		respond(conn, reply{})
 	}
 }
@@ -136,10 +137,11 @@ func respond(conn net.Conn, r reply) {
 
 func (c *channel) close() error {
 	c.mu.Lock()
-	listener, again := c.listener, c.closed
+	listener := c.listener
+	wasClosed := c.closed
 	c.closed = true
 	c.mu.Unlock()
-	if listener == nil || again {
+	if listener == nil || wasClosed {
 		return nil
 	}
 	c.stop()

@@ -18,8 +18,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 )
 
-// reaping is far longer than a dead sidecar's commands take to be killed.
-const reaping = 5 * time.Second
+// reapTimeout is far longer than it takes to kill the commands of a sidecar that has died.
+const reapTimeout = 5 * time.Second
 
 var (
 	errUnreachable = errors.New("the sidecar that started this command cannot be reached")
@@ -39,9 +39,9 @@ type Question struct {
 // question to a person and returns the answer, which for a form is JSON text. If
 // the person declines, the error is a [*dyntools.DeclinedError].
 //
-// A script must never take a stop or a crash for a refusal. So Ask has this
-// process ignore SIGTERM from then on, and if the call is stopped or the sidecar
-// dies it returns only when ctx ends: the process is killed with its group.
+// A script must never mistake a stop or a crash for a refusal. So Ask makes this process
+// ignore SIGTERM from then on. If the call is stopped or the sidecar dies, Ask does not return
+// until ctx ends, and the process is killed with its group in the meantime.
 func Ask(ctx context.Context, question Question) (answer string, err error) {
 	if len(question.Schema) > 0 {
 		if err := jsonv2.Unmarshal(question.Schema, new(jsontext.Value)); err != nil {
@@ -50,7 +50,8 @@ func Ask(ctx context.Context, question Question) (answer string, err error) {
 	} else {
 		question.Schema = nil
 	}
-	address, message, err := prepare(request{Ask: true, Text: question.Text, Choices: question.Choices, Schema: question.Schema})
+	r := request{Ask: true, Text: question.Text, Choices: question.Choices, Schema: question.Schema}
+	address, message, err := encodeRequest(r)
 	if err != nil {
 		return "", err
 	}
@@ -58,19 +59,21 @@ func Ask(ctx context.Context, question Question) (answer string, err error) {
 	return await(ctx, address, message)
 }
 
-// await is exchange, but gives a script no failure that a crash has caused.
+// await sends a question and waits for the answer. If the sidecar has crashed, it waits to be
+// killed instead of returning an error, since the script could act on the error.
 func await(ctx context.Context, address string, message []byte) (string, error) {
 	answer, err := exchange(ctx, address, message)
 	switch {
 	case errors.Is(err, errLost):
-		// The timer keeps the runtime from taking the wait for a deadlock.
+		// Without a timer, the Go runtime would report this wait as a deadlock.
 		for pause(ctx, time.Hour) {
 			continue
 		}
 		return "", ctx.Err()
 	case errors.Is(err, errUnreachable):
-		// Whoever outlives this was left behind by a call that had ended.
-		pause(ctx, reaping)
+		// If the sidecar has just died, this process is killed during the pause. If it survives, its
+		// call had already ended, and it is safe to return the error.
+		pause(ctx, reapTimeout)
 	}
 	return answer, err
 }
@@ -78,27 +81,32 @@ func await(ctx context.Context, address string, message []byte) (string, error) 
 // Progress is for a helper process that a command tool has started. It tells the
 // host how the call is going, and returns once the host has taken the message.
 func Progress(ctx context.Context, text string) error {
-	address, message, err := prepare(request{Text: text})
-	if err == nil {
-		_, err = exchange(ctx, address, message)
+	address, message, err := encodeRequest(request{Text: text})
+	if err != nil {
+		return err
 	}
+	_, err = exchange(ctx, address, message)
 	return err
 }
 
 // Inside reports whether this process descends from a command tool.
 func Inside() bool { return os.Getenv(launch.ChannelVariable) != "" }
 
-func prepare(r request) (address string, message []byte, err error) {
-	var found bool
-	if r.Token, address, found = strings.Cut(os.Getenv(launch.ChannelVariable), ":"); !found {
+// encodeRequest adds the call's token to r, and returns the channel's address and r as JSON.
+func encodeRequest(r request) (address string, message []byte, err error) {
+	token, address, found := strings.Cut(os.Getenv(launch.ChannelVariable), ":")
+	if !found {
 		return "", nil, errors.New("this works only inside a command tool: " + launch.ChannelVariable + " is not set")
 	}
-	if message, err = jsonv2.Marshal(r, jsontext.AllowInvalidUTF8(true)); err == nil && len(message) > requestLimit {
+	r.Token = token
+	message, err = jsonv2.Marshal(r, jsontext.AllowInvalidUTF8(true))
+	if err == nil && len(message) > requestLimit {
 		err = fmt.Errorf("the message of %d bytes is over the limit of %d KiB", len(message), requestLimit>>10)
 	}
 	return address, message, err
 }
 
+// exchange sends one request on a new connection, and reads the reply.
 func exchange(ctx context.Context, address string, message []byte) (string, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", address)
 	if err != nil {
@@ -109,7 +117,8 @@ func exchange(ctx context.Context, address string, message []byte) (string, erro
 	defer context.AfterFunc(ctx, hangUp)()
 
 	var r reply
-	if _, err = conn.Write(message); err == nil {
+	_, err = conn.Write(message)
+	if err == nil {
 		err = jsonv2.UnmarshalDecode(jsontext.NewDecoder(conn), &r)
 	}
 	switch {
@@ -125,7 +134,7 @@ func exchange(ctx context.Context, address string, message []byte) (string, erro
 	return r.Answer, nil
 }
 
-// pause reports whether the time passed before ctx ended.
+// pause sleeps for the duration. It returns false if ctx ends first.
 func pause(ctx context.Context, duration time.Duration) bool {
 	select {
 	case <-time.After(duration):

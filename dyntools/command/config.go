@@ -23,7 +23,8 @@ import (
 
 // Config describes a command tool.
 type Config struct {
-	Name, Description string
+	Name        string
+	Description string
 	// Command is the program and its words. In a word, {name} is replaced where
 	// name is a declared argument.
 	Command []string
@@ -51,9 +52,12 @@ type Config struct {
 	Asks bool
 	// Connection gives the command a secret, in the variable that it names.
 	Connection Connection
-	// RejectedExitCode is the exit by which the command says that the secret was
-	// refused, and ScopeExitCode that it lacks a scope. 0 stands for none.
-	RejectedExitCode, ScopeExitCode int
+	// RejectedExitCode is the exit code by which the command says that the secret was refused. 0
+	// means that it has no such code.
+	RejectedExitCode int
+	// ScopeExitCode is the exit code by which the command says that the secret lacks a scope. 0
+	// means that it has no such code.
+	ScopeExitCode int
 
 	Options []dyntools.Option
 }
@@ -72,9 +76,11 @@ func CheckProgram(name, dir string, env map[string]string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = exec.LookPath(path); errors.Is(err, fs.ErrNotExist) {
+	_, err = exec.LookPath(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("the program %q does not exist", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("the program %q is not executable", path)
 	}
 	if launch.IsPath(name) {
@@ -90,12 +96,18 @@ type command struct {
 	template *template
 }
 
+// tool checks the config and builds its tool. set is nil if the tool will never be called.
 func (c Config) tool(set *toolset) (*dyntools.Tool, error) {
 	if len(c.InputSchema) == 0 {
 		c.InputSchema = json.RawMessage(placeholder.NoArguments)
 	}
 	cmd := &command{Config: c, set: set}
-	options := []dyntools.Option{dyntools.Type("command"), dyntools.Vet(cmd.vet), dyntools.Fingerprint(cmd.fingerprint), dyntools.KeepOutputSoFar()}
+	options := []dyntools.Option{
+		dyntools.Type("command"),
+		dyntools.Vet(cmd.vet),
+		dyntools.Fingerprint(cmd.fingerprint),
+		dyntools.KeepOutputSoFar(),
+	}
 	if c.Asks {
 		options = append(options, dyntools.Asks())
 	}
@@ -118,7 +130,8 @@ func (c *command) compile() (err error) {
 		c.template.pinned = c.template.locate().own
 	}
 	if !slices.Contains([]string{"", "text", outputJSON, outputImage}, c.Output) {
-		return &dyntools.ConfigError{Key: "output", Err: fmt.Errorf(`it must be "text", "json" or "image", not %q`, c.Output)}
+		err := fmt.Errorf(`it must be "text", "json" or "image", not %q`, c.Output)
+		return &dyntools.ConfigError{Key: "output", Err: err}
 	}
 	if err := c.checkExitCodes(); err != nil {
 		return err
@@ -126,6 +139,7 @@ func (c *command) compile() (err error) {
 	return c.checkEnvironment()
 }
 
+// vet refuses arguments that cannot be put into the command's words safely.
 func (c *command) vet(arguments json.RawMessage) error {
 	_, err := c.template.expand(c.template.locate(), arguments)
 	return err

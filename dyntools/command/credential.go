@@ -12,10 +12,10 @@ import (
 // Connection is a [dyntools.Connection] that can be told of a refusal.
 type Connection interface {
 	dyntools.Connection
-	// Rejected returns nil if another secret has taken the place of the refused
-	// one, and otherwise the failure to tell the model.
+	// Rejected reports that a service refused the secret. It returns nil if the connection now has
+	// another secret, and otherwise the error to give the model.
 	Rejected(ctx context.Context, secret string) error
-	// LacksScope returns the failure of a token that may not do what was asked.
+	// LacksScope returns the error to give the model when the token lacks a scope.
 	LacksScope(ctx context.Context, needed string) error
 }
 
@@ -46,9 +46,11 @@ func (c *command) credential(ctx context.Context) (secret string, variables []st
 	return secret, []string{name + "=" + secret}, err
 }
 
-// failed is the result of an exit other than 0. A command is not run again with a
-// renewed secret, since it may have had effects before it was refused.
-func (c *command) failed(ctx context.Context, state *os.ProcessState, secret string, out *output) (dyntools.Result, error) {
+// failed builds the result of a command that exited with a code other than 0. The command is
+// not run again with a renewed secret, since it may have had effects before it was refused.
+func (c *command) failed(
+	ctx context.Context, state *os.ProcessState, secret string, out *output,
+) (dyntools.Result, error) {
 	switch state.ExitCode() {
 	case c.ScopeExitCode:
 		return dyntools.Result{}, c.Connection.LacksScope(ctx, "")
@@ -56,8 +58,9 @@ func (c *command) failed(ctx context.Context, state *os.ProcessState, secret str
 		if err := c.Connection.Rejected(ctx, secret); err != nil {
 			return dyntools.Result{}, err
 		}
-		return out.failure(fmt.Sprintf("%s The credential of the connection %s was refused, and has been renewed since. "+
-			"Call again, unless the command had effects before that.", describeExit(state), c.Connection.Name())), nil
+		const renewed = "%s The credential of the connection %s was refused, and has been renewed since. " +
+			"Call again, unless the command had effects before that."
+		return out.failure(fmt.Sprintf(renewed, describeExit(state), c.Connection.Name())), nil
 	}
 	return out.failure(describeExit(state)), nil
 }

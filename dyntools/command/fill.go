@@ -12,8 +12,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
-// filling puts one call's arguments into words.
-type filling struct {
+// filler puts one call's arguments into the words of a command.
+type filler struct {
 	arguments placeholder.Arguments
 	// operands says that a "--" has ended the options.
 	operands bool
@@ -21,10 +21,13 @@ type filling struct {
 
 // fillWords returns the words to pass, or a refusal that names the argument.
 func fillWords(words []word, arguments placeholder.Arguments) ([]string, error) {
-	f := filling{arguments: arguments}
+	f := filler{arguments: arguments}
 	var passed []string
-	var shift error   // holds if the next word that is passed is no option
-	var missing error // comes second, since a shift's advice is the more exact
+	// Dropping an option's value makes the option take the next word instead. shift holds that
+	// error until the next word is known: it is harmless if that word is another option.
+	var shift error
+	// missing is returned only if there is no shift, whose error gives more exact advice.
+	var missing error
 	for i, w := range words {
 		texts, err := f.expand(w)
 		if err != nil {
@@ -47,14 +50,15 @@ func fillWords(words []word, arguments placeholder.Arguments) ([]string, error) 
 }
 
 // absentName returns the argument for which a word was dropped.
-func (f filling) absentName(w word) string {
+func (f filler) absentName(w word) string {
 	return cmp.Or(w.nameWhere(f.isAbsent), w.name())
 }
 
-func (f filling) isAbsent(s *slot) bool { return f.arguments[s.name] == nil }
+func (f filler) isAbsent(s *slot) bool { return f.arguments[s.name] == nil }
 
-// checkCount refuses to drop or repeat a word by whose place a program finds its code.
-func (f filling) checkCount(w word, count int) error {
+// checkCount refuses to drop or repeat a word if a program counts on that word's position to
+// find its code. count is how many words w has become.
+func (f filler) checkCount(w word, count int) error {
 	if count == 1 || w.flag != "" {
 		return nil
 	}
@@ -68,7 +72,7 @@ func (f filling) checkCount(w word, count int) error {
 }
 
 // expand returns what one word of the config becomes: nothing, a word or several.
-func (f filling) expand(w word) ([]string, error) {
+func (f filler) expand(w word) ([]string, error) {
 	if w.nameWhere(f.isAbsent) != "" {
 		return nil, nil
 	}
@@ -95,7 +99,7 @@ func (f filling) expand(w word) ([]string, error) {
 }
 
 // expandValue returns the words for one value of a word that is a placeholder.
-func (f filling) expandValue(w word, value jsontext.Value) ([]string, error) {
+func (f filler) expandValue(w word, value jsontext.Value) ([]string, error) {
 	var before []string
 	switch {
 	case w.flag == "":
@@ -114,7 +118,7 @@ func (f filling) expandValue(w word, value jsontext.Value) ([]string, error) {
 	return append(before, text), err
 }
 
-func (f filling) fill(w word) (string, error) {
+func (f filler) fill(w word) (string, error) {
 	var text strings.Builder
 	for i, p := range w.parts {
 		if p.slot == nil {
@@ -154,11 +158,12 @@ func (s *slot) checkCharacters(value string) error {
 	return nil
 }
 
-// checkDash refuses a string that would start a word with "-". The word is made of
-// parts, of which the first is a placeholder.
-func (f filling) checkDash(parts []part) error {
+// checkDash refuses a string that would start a word with "-". parts is the rest of the word,
+// from a placeholder on.
+func (f filler) checkDash(parts []part) error {
 	for _, p := range parts {
-		// Where empty values lay bare a literal dash, as in {a}-{b}, the first is to blame.
+		// If empty values leave a literal dash at the start, as in {a}-{b}, the error names the first
+		// placeholder.
 		starter := parts[0].slot
 		text := p.literal
 		if p.slot != nil {

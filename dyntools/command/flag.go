@@ -51,12 +51,12 @@ func (t *template) checkFlag(name string, words []word) error {
 	return nil
 }
 
-// spellFlags returns the words as the program sees them when every flag is passed.
-func spellFlags(words []word) []word {
-	var spelled []word
+// expandFlags returns the words as the program sees them when every flag is passed.
+func expandFlags(words []word) []word {
+	var expanded []word
 	for _, w := range words {
 		if w.flag == "" {
-			spelled = append(spelled, w)
+			expanded = append(expanded, w)
 			continue
 		}
 		flag := literalWord(w.flag, w.index)
@@ -66,14 +66,14 @@ func spellFlags(words []word) []word {
 		case joinsValue(flag.text):
 			w.text = flag.text + w.text
 			w.parts = append(flag.parts, w.parts...)
-			spelled = append(spelled, w)
+			expanded = append(expanded, w)
 		case w.parts[0].slot.Boolean:
-			spelled = append(spelled, flag)
+			expanded = append(expanded, flag)
 		default:
-			spelled = append(spelled, flag, w)
+			expanded = append(expanded, flag, w)
 		}
 	}
-	return spelled
+	return expanded
 }
 
 // optionBefore returns the option that may be taking words[i] as its value, or "".
@@ -103,7 +103,8 @@ func shiftError(name, option string) error {
 		`or, if %[2]s takes no value, set args.%[1]s.flag = ""`, name, option)
 }
 
-// findShift returns the shiftError that some call could get, if there is one.
+// findShift returns the shiftError that a call would get by leaving out an optional argument,
+// or nil if no call can get one.
 func findShift(words []word) error {
 	isOptional := func(s *slot) bool { return s.Optional }
 	for i, w := range words {

@@ -38,7 +38,8 @@ func InputGuardrail(dir string, words ...string) (dyntools.Option, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dyntools.InputGuardrail(func(ctx context.Context, call *dyntools.Call) error { return g.check(ctx, call, nil) }), nil
+	check := func(ctx context.Context, call *dyntools.Call) error { return g.check(ctx, call, nil) }
+	return dyntools.InputGuardrail(check), nil
 }
 
 // OutputGuardrail is like [InputGuardrail], and stdin also has the output.
@@ -47,9 +48,10 @@ func OutputGuardrail(dir string, words ...string) (dyntools.Option, error) {
 	if err != nil {
 		return nil, err
 	}
-	return dyntools.OutputGuardrail(func(ctx context.Context, call *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
+	check := func(ctx context.Context, call *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
 		return output, g.check(ctx, call, describeOutput(output))
-	}), nil
+	}
+	return dyntools.OutputGuardrail(check), nil
 }
 
 // guardedCall is a guardrail's stdin.
@@ -76,8 +78,9 @@ type guardedMedia struct {
 	Data      []byte `json:"data"`
 }
 
-// describeOutput lets JSON stand in where there is no content, as it does for
-// the model, so that a guardrail that reads only the text misses no result.
+// describeOutput converts a tool's output for a guardrail's stdin. If the output has only
+// structured JSON, that is also given as the text, as it is to the model. A guardrail that
+// reads only the text then still sees every result.
 func describeOutput(output dyntools.Output) *guardedOutput {
 	described := &guardedOutput{Kind: output.Kind, Structured: output.Structured}
 	var texts []string
@@ -88,13 +91,14 @@ func describeOutput(output dyntools.Output) *guardedOutput {
 			texts = append(texts, piece.Text)
 		}
 	}
-	if described.Text = strings.Join(texts, "\n"); len(output.Content) == 0 {
+	described.Text = strings.Join(texts, "\n")
+	if len(output.Content) == 0 {
 		described.Text = string(output.Structured)
 	}
 	return described
 }
 
-// guardrail is a command of which only Command and Dir are set.
+// guardrail is a command that checks calls. Its config has only Command and Dir.
 type guardrail struct{ config Config }
 
 func newGuardrail(dir string, words []string) (guardrail, error) {
@@ -134,24 +138,33 @@ func (g guardrail) locate() location {
 
 func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guardedOutput) error {
 	input, err := jsonv2.Marshal(guardedCall{
-		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool,
-		Arguments: call.Arguments, Caller: call.Caller, Cwd: call.Cwd, Output: output,
+		ThreadID:  call.ThreadID,
+		TurnID:    call.TurnID,
+		CallID:    call.CallID,
+		Tool:      call.Tool,
+		Arguments: call.Arguments,
+		Caller:    call.Caller,
+		Cwd:       call.Cwd,
+		Output:    output,
 	}, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return errors.New("it is not valid JSON, so it cannot be checked") // the cause would quote it
 	}
-	var stdout, stderr message
+	var stdout, stderr prefixBuffer
 	err = g.run(ctx, call, append(input, '\n'), &stdout, &stderr)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return errors.New(cmp.Or(strings.TrimSpace(stdout.String()+"\n"+stderr.String()), describeExit(exit.ProcessState)))
-	} else if err != nil {
+		printed := strings.TrimSpace(stdout.String() + "\n" + stderr.String())
+		return errors.New(cmp.Or(printed, describeExit(exit.ProcessState)))
+	}
+	if err != nil {
 		return fmt.Errorf("its command did not start: %w", err)
 	}
 	return nil
 }
 
-// run has a keeper of its own, since a guardrail belongs to no toolset.
-func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, stdout, stderr *message) error {
+// run runs the guardrail's command to its end. Each run has its own keeper, since a guardrail
+// belongs to no toolset that could close a shared one.
+func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, stdout, stderr *prefixBuffer) error {
 	program, err := launch.Program(g.config.Command[0], g.config.Dir, g.config.Env)
 	if err != nil {
 		return err
@@ -173,7 +186,8 @@ func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, s
 	keeper := procgroup.New()
 	defer keeper.Close() //nolint:errcheck // the command has ended, and its verdict stands
 	process, err := keeper.Start(cmd)
-	if streams.started(); err != nil {
+	streams.started()
+	if err != nil {
 		return launch.ExplainStart(cmd, err)
 	}
 	select {
@@ -185,12 +199,13 @@ func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, s
 	}
 }
 
-// message keeps the start of a stream.
-type message struct{ start []byte }
+// prefixBuffer keeps the first messageLimit bytes that are written to it.
+type prefixBuffer struct{ start []byte }
 
-func (m *message) Write(p []byte) (int, error) {
-	m.start = append(m.start, p[:min(len(p), messageLimit-len(m.start))]...)
+func (b *prefixBuffer) Write(p []byte) (int, error) {
+	room := messageLimit - len(b.start)
+	b.start = append(b.start, p[:min(len(p), room)]...)
 	return len(p), nil
 }
 
-func (m *message) String() string { return string(bytes.TrimSpace(m.start)) }
+func (b *prefixBuffer) String() string { return string(bytes.TrimSpace(b.start)) }

@@ -12,7 +12,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 )
 
-// location says where the code of a command comes from.
+// location says where the code of a command comes from. A script beside the config is
+// preferred to one in the workspace, because the agent can write to the workspace.
 type location struct {
 	// words are the command's, with each script beside the config named in full.
 	words []string
@@ -41,7 +42,7 @@ type locator struct {
 }
 
 func (l *locator) locate(words []word) location {
-	replacements := l.replacements(words, func(s scope) error { return s.readCommand(spellFlags(words)) })
+	replacements := l.replacements(words, func(s scope) error { return s.readCommand(expandFlags(words)) })
 	for i, w := range words {
 		replacement, replaced := replacements[i]
 		if !replaced {
@@ -88,8 +89,22 @@ func (l *locator) replacements(words []word, read func(scope) error) map[int][]s
 	return replacements
 }
 
-// resolveUnknown resolves only a program whose name says nothing. A known one keeps
-// its syntax even where a batch file starts it, as one does npx on Windows.
+// resolve returns the file that a program's word leads to, through PATH, Windows's
+// PATHEXT and links. It returns the word if there is none.
+func (c Config) resolve(program string) string {
+	path, err := launch.Program(program, c.Dir, c.Env)
+	if err != nil {
+		return program
+	}
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil || isBatchFile(path) {
+		return path
+	}
+	return target
+}
+
+// resolveUnknown resolves a program to its file only if its name is not in the catalog. A
+// known program keeps its syntax even if a batch file starts it, as with npx on Windows.
 func (l *locator) resolveUnknown(program string) string {
 	_, known := syntaxOfProgram(program)
 	if known || listed(textPrograms, programName(program)) {
@@ -148,8 +163,9 @@ func (l *locator) relocateFile(s source) string {
 	return s.word.text
 }
 
-// relocatePossible gives a guardrail's unknown program the file beside the config, if
-// there is one and it may be a script. A data file is the workspace's.
+// relocatePossible handles an argument of an unknown program in a guardrail. If the word may
+// name a script and that file lies beside the config, it returns the file's full path. A data
+// file is still read from the workspace.
 func (l *locator) relocatePossible(s source) string {
 	const dataExtensions = ".txt .md .log .csv .tsv .json .jsonl .toml .yaml .yml .xml .html .ini .env .lock .db"
 	text := s.word.text
@@ -165,7 +181,8 @@ func (l *locator) relocatePossible(s source) string {
 	return text
 }
 
-// find reports whether a file lies at path, with one of the suffixes, and notes each that does.
+// find reports whether a file exists at path plus one of the suffixes. It adds each such file
+// to l.own.
 func (l *locator) find(path string, suffixes ...string) (found bool) {
 	for _, suffix := range suffixes {
 		candidate := path + filepath.FromSlash(suffix)
@@ -206,7 +223,7 @@ func (l *locator) relocateScript(script string) string {
 		return script
 	}
 	edits := l.editStatements(parsed.Stmts)
-	// The last is made first, so that the others keep their places.
+	// Edits are applied from the end, so that the offsets of the others stay valid.
 	slices.SortFunc(edits, func(a, b edit) int {
 		return cmp.Or(cmp.Compare(b.start, a.start), cmp.Compare(b.end, a.end))
 	})
@@ -216,7 +233,8 @@ func (l *locator) relocateScript(script string) string {
 	return script
 }
 
-// editStatements reads what one shell process runs. A cd holds only within it.
+// editStatements returns the edits for the statements that one shell process runs. A cd among
+// them has no effect outside that process.
 func (l *locator) editStatements(statements []*sh.Stmt) []edit {
 	outer := l.folder
 	defer func() { l.folder = outer }()
@@ -281,8 +299,9 @@ func (l *locator) editCommand(command *sh.CallExpr) []edit {
 	return edits
 }
 
-// confineVariables gives the variables to the one Python in a script that needs them.
-// Any other would no longer find the modules beside its own script.
+// confineVariables returns an edit that sets l.variables for just this Python command of a
+// shell script. If they were set for the whole script, any other Python in it would no longer
+// find the modules beside its own script.
 func (l *locator) confineVariables(command *sh.CallExpr, words []word) []edit {
 	i := slices.IndexFunc(words, func(w word) bool {
 		name := programName(w.text)

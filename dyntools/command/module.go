@@ -11,9 +11,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 )
 
-// pythonPrelude puts a folder in place of the working folder among those in which
-// Python looks for modules. The variable, which newer versions know, keeps Python
-// itself from importing from the working folder as it starts.
+// pythonPrelude replaces the working folder with the config's folder in Python's module search
+// path. pythonVariable keeps newer versions of Python from importing from the working folder
+// as they start, before the prelude has run.
 const (
 	pythonPrelude = "import sys; sys.path[:] = [%+q] + [p for p in sys.path if p]; " +
 		"__import__('os').environ.pop('PYTHONSAFEPATH', None); "
@@ -27,7 +27,7 @@ func isShell(program string) bool {
 	return s.shell || program == "fish"
 }
 
-// entryPoints returns what a program adds to a script's name in search of the file to run.
+// entryPoints returns the suffixes that a program tries on a script's name to find its file.
 func entryPoints(program string) []string {
 	switch {
 	case isPython(program):
@@ -51,9 +51,9 @@ func (l *locator) relocateModule(name string) string {
 	return l.python(fmt.Sprintf("import runpy; runpy.run_module(%+q, run_name='__main__', alter_sys=True)", name))
 }
 
-// relocateImports keeps inline Python from importing the workspace's files. Even a
-// last place in the search would not do: the standard library tries modules that
-// only other systems have.
+// relocateImports keeps inline Python from importing the workspace's files. It is not enough
+// to search the workspace last, because the standard library tries to import modules that
+// exist only on other systems, and the workspace could supply those.
 func (l *locator) relocateImports(code string) string {
 	return l.python(fmt.Sprintf("exec(%+q)", code))
 }

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	outputJSON, outputImage = "json", "image"
+	outputJSON  = "json"
+	outputImage = "image"
 	// wholeLimit bounds JSON and images, which are of no use once cut.
 	wholeLimit = 16 << 20
 	// failureEnd is how many of each stream's last bytes a failure shows.
@@ -41,13 +42,14 @@ func (o *output) Write(p []byte) (int, error) {
 	return o.stdout.Write(p)
 }
 
-// result is that of a command that exited with 0.
+// result builds the result of a command that exited with 0.
 func (o *output) result() dyntools.Result {
 	switch {
 	case o.format != outputJSON && o.format != outputImage:
 		return dyntools.Result{Content: []dyntools.Content{o.stdout.Text()}}
 	case o.stdout.Len() > wholeLimit:
-		return o.unusable(fmt.Sprintf("its output of %d bytes is over the limit of %d MiB for %s output", o.stdout.Len(), wholeLimit>>20, o.format))
+		return o.unusable(fmt.Sprintf("its output of %d bytes is over the limit of %d MiB for %s output",
+			o.stdout.Len(), wholeLimit>>20, o.format))
 	case len(bytes.TrimSpace(o.whole)) == 0:
 		return o.unusable("it wrote nothing to stdout, where " + o.format + " output was expected")
 	case o.format == outputJSON:
@@ -65,8 +67,9 @@ func (o *output) json() dyntools.Result {
 	return dyntools.JSON(json.RawMessage(value))
 }
 
-// describeSyntax quotes none of the output. The parser's own text has names that
-// are cut and escaped, which a guardrail would not know again.
+// describeSyntax describes a JSON error without quoting the output. The parser's own message
+// quotes member names, shortened and escaped, so a guardrail would not recognize a secret
+// there.
 func describeSyntax(err error) string {
 	fault, ok := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
@@ -86,7 +89,8 @@ func (o *output) image() dyntools.Result {
 	return dyntools.Media(mediaType, o.whole)
 }
 
-// unusable says that the command succeeded, lest the model repeat its effects.
+// unusable is the failure for output of the wrong format. It says that the command itself
+// succeeded, so that the model does not run it again and repeat its effects.
 func (o *output) unusable(why string) dyntools.Result {
 	return o.failure("The command ran and exited with 0, but " + why + ".")
 }

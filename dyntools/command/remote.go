@@ -32,9 +32,9 @@ type span struct{ start, end uint }
 // quoteFor has the values in words quoted for the shell to which program hands
 // them, and reads the commands that this shell will run.
 func (s scope) quoteFor(program string, words []word) error {
-	isWholeCommand := len(words) == 1 && words[0].isPlaceholderBut(" \t\r\n")
+	isWholeCommand := len(words) == 1 && words[0].isPaddedPlaceholder(" \t\r\n")
 	if isWholeCommand && words[0].freeName() == "" && !words[0].isSingle() {
-		words[0].need(program) // with no command, the shell runs its stdin
+		words[0].requireSingle(program) // with no command, the shell runs its stdin
 	}
 	if isWholeCommand || len(slotsOf(words)) == 0 {
 		return nil
@@ -51,7 +51,7 @@ func (s scope) quoteFor(program string, words []word) error {
 	}
 	for i, w := range words {
 		if !w.isSingle() && !line.mayDrop(line.spans[i]) {
-			w.need(program)
+			w.requireSingle(program)
 		}
 	}
 	remote := s.elsewhere()
@@ -83,11 +83,12 @@ func joinWords(words []word) *remoteLine {
 	return line
 }
 
-// hideMark keeps a character of the config from passing for a placeholder.
+// hideMark replaces a character of the config that could be mistaken for a placeholder's mark.
 func hideMark(r rune) rune { return min(r, firstMark-1) }
 
-// visit finds the placeholders that stand where quotes keep a value from being
-// read as code. It leaves out the places that have other rules.
+// visit records the quoting of each placeholder that stands where quotes keep a value from
+// being read as code. It skips places with other rules, such as arithmetic and here-documents,
+// so setQuoting refuses free text there.
 func (l *remoteLine) visit(node sh.Node) bool {
 	switch node := node.(type) {
 	case *sh.CallExpr:

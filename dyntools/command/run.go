@@ -26,17 +26,17 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 	if launch.IsPath(words[0]) {
 		words[0] = program // so that it can find the files beside it
 	}
-	secret, carrier, err := c.credential(ctx)
+	secret, secretEnv, err := c.credential(ctx)
 	if err != nil {
 		return dyntools.Result{}, err
 	}
-	line, err := c.set.channel.open(ctx, call, c.Asks)
+	session, err := c.set.channel.open(ctx, call, c.Asks)
 	if err != nil {
 		return notStarted(err)
 	}
-	defer line.close()
+	defer session.close()
 
-	env := append(c.environment(located, line.address), carrier...)
+	env := append(c.environment(located, session.address), secretEnv...)
 	cmd := &exec.Cmd{Path: program, Args: words, Dir: call.Cwd, Env: env}
 	out := newOutput(call, c.Output)
 	streams, err := attach(cmd, call.Arguments, out, out.stderr)
@@ -49,14 +49,16 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 		streams.finish(0)
 		return notStarted(err)
 	}
-	if stopped := supervise(process, line, call.Grace()); stopped {
+	stopped := supervise(process, session, call.Grace())
+	if stopped {
 		streams.finish(0)
 		if ctx.Err() != nil { // the runtime says why
 			return out.failure("The command was stopped."), nil
 		}
-		return out.failure(fmt.Sprintf("The command was stopped before its end, and may have had effects. %v", context.Cause(line.ctx))), nil
+		const message = "The command was stopped before its end, and may have had effects. %v"
+		return out.failure(fmt.Sprintf(message, context.Cause(session.ctx))), nil
 	}
-	streams.finish(lingering)
+	streams.finish(outputGrace)
 	if exit, ok := errors.AsType[*exec.ExitError](process.Wait()); ok {
 		return c.failed(ctx, exit.ProcessState, secret, out)
 	}
@@ -78,19 +80,19 @@ func notStarted(err error) (dyntools.Result, error) {
 	return dyntools.Failure("The command did not start: %v.", err), nil
 }
 
-// supervise waits for the command's end, and brings it about if its line ends first.
-func supervise(process *procgroup.Process, line *line, grace time.Duration) (stopped bool) {
+// supervise waits for the command to exit. If the session ends first, it stops the command.
+func supervise(process *procgroup.Process, session *session, grace time.Duration) (stopped bool) {
 	var stopping sync.WaitGroup
 	defer stopping.Wait()
 	select {
 	case <-process.Done():
-	case <-line.ctx.Done():
+	case <-session.ctx.Done():
 		stopped = true
 		stopping.Go(func() { process.Stop(grace) })
 		<-process.Done()
 	}
-	// A helper whose question is left open neither exits nor heeds SIGTERM.
-	if line.hangUp(stopped) {
+	// A helper whose question gets no reply never exits, and it ignores SIGTERM.
+	if session.hangUp(stopped) {
 		process.Kill()
 	}
 	return stopped

@@ -33,16 +33,18 @@ type source struct {
 	program string // as programName gives it
 }
 
-// scope is where a command stands: at the top, behind another program or in a
-// shell's command line. Reading a command refuses the placeholders that would be
-// run, notes in the others how they must be passed, and reports each source.
+// scope is the context in which a command is read: at the top level, as the arguments of
+// another program, or in a shell's command line.
+//
+// Reading a command does three things. It refuses placeholders that would be run as code,
+// records in the slots of the others how they must be passed, and reports each source.
 type scope struct {
 	// resolve returns the file that a program's word leads to. If it is nil, a
 	// program is judged by its word alone.
 	resolve func(program string) string
 	// report is told of each source, unless it is nil.
 	report func(source)
-	// lenient lets a value that is no free text stand in code.
+	// lenient allows a placeholder in code, as long as it does not take free text.
 	lenient bool
 	// guessed says that the command was found among the words of an unknown program.
 	guessed bool
@@ -56,7 +58,7 @@ func (s scope) elsewhere() scope {
 }
 
 func (s scope) addSource(w word, r role, program string) {
-	// A guess is trusted only with a word that looks like a file's name.
+	// If the program was only guessed, a word counts as its script only if it looks like a path.
 	doubtful := s.guessed && r == file && !strings.ContainsAny(w.text, "./")
 	if s.report != nil && !doubtful {
 		s.report(source{word: w, role: r, program: program})
@@ -70,33 +72,34 @@ func (s scope) readCommand(words []word) error {
 	case program.freeName() != "", program.name() != "" && !s.lenient:
 		return &codeError{name: program.name(), place: "the program's word"}
 	case program.name() != "":
-		program.need("the command")
+		program.requireSingle("the command")
 		return s.readUnknown(words)
 	}
-	r := &reading{scope: s, program: program.text, name: programName(program.text), rest: words[1:]}
-	if !r.identify() {
+	p := &parser{scope: s, program: program.text, name: programName(program.text), rest: words[1:]}
+	if !p.identify() {
 		return s.readUnknown(words)
 	}
-	if r.usesProject {
-		s.addSource(word{}, project, r.name)
+	if p.usesProject {
+		s.addSource(word{}, project, p.name)
 	}
-	if r.subcommands != "" {
-		i := slices.IndexFunc(r.rest, func(w word) bool { return listed(r.subcommands, w.text) })
-		if i < 0 && !listed("bun deno yarn pnpm", r.name) { // which can do without one
+	if p.subcommands != "" {
+		i := slices.IndexFunc(p.rest, func(w word) bool { return listed(p.subcommands, w.text) })
+		if i < 0 && !listed("bun deno yarn pnpm", p.name) { // which can do without one
 			return s.readUnknown(words)
 		}
-		r.rest = r.rest[i+1:]
+		p.rest = p.rest[i+1:]
 	}
-	if r.guard != noPlaceholders {
+	if p.guard != noPlaceholders {
 		// The program may have ways to start an interpreter that are not known here.
 		if err := s.checkInlineScripts(words); err != nil {
 			return err
 		}
 	}
-	return r.read()
+	return p.read()
 }
 
-// readLaunched reads a command that another program starts, from any NAME=value on.
+// readLaunched reads a command that another program starts. It may begin with NAME=value
+// words.
 func (s scope) readLaunched(words []word) error {
 	for len(words) > 0 && strings.Contains(words[0].prefix(), "=") {
 		if searchesFolder(words[0].text) {

@@ -39,7 +39,8 @@ func unquote(parts []sh.WordPart, q quoting) (text string, expands bool) {
 		switch part := part.(type) {
 		case *sh.Lit:
 			text += unescape(part.Value, q)
-			expands = expands || q == unquoted && (strings.ContainsAny(part.Value, "*?") || strings.HasPrefix(text, "~"))
+			isPattern := strings.ContainsAny(part.Value, "*?") || strings.HasPrefix(text, "~")
+			expands = expands || q == unquoted && isPattern
 		case *sh.SglQuoted:
 			text += part.Value
 			expands = expands || part.Dollar

@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	// lingering is how long the output may stay open after the command's exit. It
-	// lets a filter that the command left behind, such as tee, finish.
-	lingering = 100 * time.Millisecond
-	// smallestPipe is how much any system's pipe takes with nobody reading.
+	// outputGrace is how long the output may stay open after the command's exit. It lets a filter
+	// that the command left behind, such as tee, finish.
+	outputGrace = 100 * time.Millisecond
+	// smallestPipe is how many bytes can be written to a pipe without blocking, on any system.
 	smallestPipe = 512
 )
 
-// streams are a command's stdin, stdout and stderr. They are our own pipes,
-// since those of os/exec either wait for every child or may drop output.
+// streams are a command's stdin, stdout and stderr. They are pipes of our own, because those
+// of os/exec either wait until every descendant has closed them or may drop output.
 type streams struct {
-	theirs  []*os.File // the command's ends
-	stdin   *os.File
-	outputs []*os.File
-	copiers sync.WaitGroup
+	childEnds []*os.File // the ends of the pipes that the command holds
+	stdin     *os.File
+	outputs   []*os.File
+	copiers   sync.WaitGroup
 }
 
 // attach gives cmd its pipes. Call started after trying to start it, then finish.
@@ -49,7 +49,8 @@ func (s *streams) feed(input []byte) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.theirs, s.stdin = append(s.theirs, r), w
+	s.childEnds = append(s.childEnds, r)
+	s.stdin = w
 	write := func() {
 		_, _ = w.Write(input) // a command need not read it
 		_ = w.Close()
@@ -62,34 +63,38 @@ func (s *streams) feed(input []byte) (*os.File, error) {
 	return r, nil
 }
 
-// collect heeds a byte order mark, so that guardrails and masks see UTF-16 as text.
+// collect copies an output stream to a writer. A stream that starts with a byte order mark is
+// decoded to UTF-8, so that guardrails and masks can match its text.
 func (s *streams) collect(to io.Writer) (*os.File, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	s.theirs, s.outputs = append(s.theirs, w), append(s.outputs, r)
+	s.childEnds = append(s.childEnds, w)
+	s.outputs = append(s.outputs, r)
 	s.copiers.Go(func() {
 		text := transform.NewWriter(to, unicode.BOMOverride(transform.Nop)) // no image begins with a mark
 		if _, err := io.Copy(text, r); err != nil {
 			readBuffered(text, r)
 		}
-		_, _ = text.Close(), r.Close()
+		_ = text.Close()
+		_ = r.Close()
 	})
 	return w, nil
 }
 
+// started closes this process's copies of the command's ends of the pipes.
 func (s *streams) started() {
-	for _, file := range s.theirs {
+	for _, file := range s.childEnds {
 		_ = file.Close()
 	}
 }
 
-// finish takes what is in the pipes, and what more comes within patience.
-func (s *streams) finish(patience time.Duration) {
+// finish collects what is in the pipes, and whatever else arrives within the timeout.
+func (s *streams) finish(timeout time.Duration) {
 	_ = s.stdin.Close() // a child that holds it unread would block the write
 	for _, file := range s.outputs {
-		defer endReading(file, patience)()
+		defer endReading(file, timeout)()
 	}
 	s.copiers.Wait()
 }

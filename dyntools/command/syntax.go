@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// role says what a program does with an option's value, or with an operand.
+// role says what a program does with an option's value, or with an operand. In the comments
+// below, the program is the subject and "it" is the value.
 type role int
 
 const (
@@ -39,7 +40,9 @@ type options map[role]string
 type guard int
 
 const (
+	// noPlaceholders allows no placeholder in code.
 	noPlaceholders guard = iota
+	// noFreeText allows placeholders whose values are limited, such as numbers and enums.
 	noFreeText
 	// unguarded programs are known only well enough to find their scripts.
 	unguarded

@@ -15,9 +15,10 @@ import (
 // largestPipe is the most that a pipe can hold without privileges.
 const largestPipe = 1 << 20
 
-// endReading makes reads of a pipe fail after patience, until it is called off.
-func endReading(pipe *os.File, patience time.Duration) (callOff func()) {
-	_ = pipe.SetReadDeadline(time.Now().Add(patience)) // it may be closed already
+// endReading makes reads of a pipe fail after the timeout. The caller calls cancel once the
+// reads have ended.
+func endReading(pipe *os.File, timeout time.Duration) (cancel func()) {
+	_ = pipe.SetReadDeadline(time.Now().Add(timeout)) // it may be closed already
 	return func() {}
 }
 
@@ -43,7 +44,8 @@ func readBuffered(to io.Writer, pipe *os.File) {
 
 func describeExit(state *os.ProcessState) string {
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return fmt.Sprintf("The command was killed by signal %d (%s).", status.Signal(), unix.SignalName(status.Signal()))
+		signal := status.Signal()
+		return fmt.Sprintf("The command was killed by signal %d (%s).", signal, unix.SignalName(signal))
 	}
 	return fmt.Sprintf("The command failed with exit code %d.", state.ExitCode())
 }

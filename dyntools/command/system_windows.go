@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// endReading makes reads of a pipe fail after patience, until it is called off.
-// Pipes have no deadlines here, but closing one cancels its read.
-func endReading(pipe *os.File, patience time.Duration) (callOff func()) {
-	timer := time.AfterFunc(patience, func() { _ = pipe.Close() })
+// endReading makes reads of a pipe fail after the timeout, unless cancel is called first.
+// Pipes have no deadlines on Windows, but closing one cancels its read.
+func endReading(pipe *os.File, timeout time.Duration) (cancel func()) {
+	timer := time.AfterFunc(timeout, func() { _ = pipe.Close() })
 	return func() { timer.Stop() }
 }
 

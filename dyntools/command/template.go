@@ -15,8 +15,8 @@ import (
 type template struct {
 	config   Config
 	declared placeholder.Declared
-	// pinned are the scripts that lay beside the config when the tool was opened.
-	// If one goes, the workspace's file of that name does not take its place.
+	// pinned are the scripts that were beside the config when the tool was opened. If one is
+	// deleted, a file of the same name in the workspace does not take its place.
 	pinned []string
 }
 
@@ -51,7 +51,7 @@ func (t *template) checkCommand() error {
 	if words[0].name() != "" {
 		return &codeError{name: words[0].name(), place: "the program's word"}
 	}
-	return scope{}.readCommand(spellFlags(words))
+	return scope{}.readCommand(expandFlags(words))
 }
 
 // split finds the placeholders in a command's words.
@@ -100,7 +100,7 @@ func (t *template) prepare(located location) ([]word, error) {
 	if len(slotsOf(words)) == 0 {
 		return words, nil
 	}
-	return words, scope{resolve: t.config.resolve}.readCommand(spellFlags(words))
+	return words, scope{resolve: t.config.resolve}.readCommand(expandFlags(words))
 }
 
 // expand returns the words of one call, or a refusal that names the argument.
@@ -110,7 +110,7 @@ func (t *template) expand(located location, raw json.RawMessage) ([]string, erro
 		return nil, err
 	}
 	if len(slotsOf(words)) == 0 {
-		raw = json.RawMessage("{}") // spares reading what only goes to stdin
+		raw = json.RawMessage("{}") // the arguments only go to stdin, so they need no parsing
 	}
 	arguments, err := placeholder.Parse(raw)
 	if err != nil {

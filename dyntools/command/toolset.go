@@ -27,7 +27,11 @@ func Toolset(helper string, configs ...Config) dyntools.Toolset {
 	return dyntools.Toolset{
 		Name: "command",
 		About: dyntools.InEnglish(protocol.Toolset{
-			Type: "command", Category: "system", Icon: "terminal", DisplayName: "Commands", Description: "Run programs of this machine, with no shell.",
+			Type:        "command",
+			Category:    "system",
+			Icon:        "terminal",
+			DisplayName: "Commands",
+			Description: "Run programs of this machine, with no shell.",
 		}),
 		Open: func(context.Context) ([]*dyntools.Tool, error) {
 			set = &toolset{helper: helper, keeper: procgroup.New(), channel: newChannel()}
@@ -40,18 +44,21 @@ func Toolset(helper string, configs ...Config) dyntools.Toolset {
 func (s *toolset) open(configs []Config) (tools []*dyntools.Tool, err error) {
 	// Commands run in other folders, so no path may stay relative.
 	if launch.IsPath(s.helper) {
-		if s.helper, err = filepath.Abs(s.helper); err != nil {
+		s.helper, err = filepath.Abs(s.helper)
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, config := range configs {
-		if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+		config.Dir, err = filepath.Abs(config.Dir)
+		if err != nil {
 			return nil, err
 		}
 		tool, err := config.tool(s)
 		if _, ok := errors.AsType[*dyntools.ConfigError](err); ok {
 			return nil, fmt.Errorf("tool %q: %w", config.Name, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		tools = append(tools, tool)

@@ -23,11 +23,12 @@ func (c Config) CheckWords() error {
 		return fmt.Errorf("some calls will fail: %w", err)
 	}
 	words := t.split(c.Command)
-	return cmp.Or(findOptionSlip(words), findShellHabit(words))
+	return cmp.Or(findOptionMistake(words), findShellSyntax(words))
 }
 
-// findOptionSlip finds an option that is parted from its value, or a flag that lacks its dashes.
-func findOptionSlip(words []word) error {
+// findOptionMistake finds an option that is parted from its value, or a flag that lacks its
+// dashes.
+func findOptionMistake(words []word) error {
 	for i, w := range words {
 		if w.flag != "" && !strings.ContainsAny(w.flag[:1], "-+/") && !joinsValue(w.flag) {
 			return fmt.Errorf(`the flag of {%s} is passed with no dashes; did you mean "--%s"?`, w.name(), w.flag)
@@ -40,8 +41,8 @@ func findOptionSlip(words []word) error {
 	return nil
 }
 
-// findShellHabit finds a word that was probably written for a shell.
-func findShellHabit(words []word) error {
+// findShellSyntax finds a word that was probably written for a shell.
+func findShellSyntax(words []word) error {
 	shellSyntax := regexp.MustCompile(`^(\|\|?|&&?|<|[12&]?>>?(&[12]|/dev/null)?|~/.*|\$(HOME|PWD|USER|TMPDIR)(/.*)?)$`)
 	script := -1 // the place of a shell's inline script
 	for i, w := range words {
@@ -85,12 +86,12 @@ func findSplitScript(program string, words []word) error {
 	return nil
 }
 
-// checkBraces finds a placeholder in the spelling of a shell or a template language.
+// checkBraces finds a placeholder that is written as in a shell or a template language.
 func (w word) checkBraces() error {
 	for _, s := range w.slots() {
-		for _, spelling := range []string{"${" + s.name + "}", "{{" + s.name + "}}"} {
-			if strings.Contains(w.text, spelling) {
-				return fmt.Errorf("of %s, only {%s} is replaced, and the rest is passed as it stands", spelling, s.name)
+		for _, form := range []string{"${" + s.name + "}", "{{" + s.name + "}}"} {
+			if strings.Contains(w.text, form) {
+				return fmt.Errorf("of %s, only {%s} is replaced, and the rest is passed as it stands", form, s.name)
 			}
 		}
 	}
@@ -117,8 +118,9 @@ func fromScript(words []word) []word {
 	return words[i:]
 }
 
-// checkZeroth finds an argument that the shell w would give as $0 to the script
-// that rest begins with. In fish and the C shells, none becomes $0.
+// checkZeroth finds an argument that would become $0, and not $1, of an inline script. w is
+// the shell, and rest is the words from the script on. In fish and the C shells, no argument
+// becomes $0.
 func (w word) checkZeroth(rest []word) error {
 	name := programName(w.text)
 	if len(rest) < 2 || name == "fish" || strings.HasSuffix(name, "csh") {

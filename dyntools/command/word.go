@@ -8,7 +8,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
-// word is one word of a command before its placeholders are filled, or the end of one.
+// word is one word of a command before its placeholders are filled in. It can also be the tail
+// of such a word, as the value in --name=value is.
 type word struct {
 	text  string
 	parts []part
@@ -98,9 +99,9 @@ func (w word) dashedName() string {
 // isPlaceholder reports whether the word is one placeholder and nothing else.
 func (w word) isPlaceholder() bool { return len(w.parts) == 1 && w.parts[0].slot != nil }
 
-// isPlaceholderBut reports whether the word is one placeholder, with no other text
-// than the characters in padding.
-func (w word) isPlaceholderBut(padding string) bool {
+// isPaddedPlaceholder reports whether the word is one placeholder, with no other text than the
+// characters in padding.
+func (w word) isPaddedPlaceholder(padding string) bool {
 	hasText := slices.ContainsFunc(w.parts, func(p part) bool { return strings.Trim(p.literal, padding) != "" })
 	return len(w.slots()) == 1 && !hasText
 }
@@ -140,8 +141,9 @@ func (w word) after(n int) word {
 	return w
 }
 
-// need makes a call fail if the word would be dropped or repeated.
-func (w word) need(program string) {
+// requireSingle makes a call fail if the word would be dropped or repeated. The error names
+// program as the one that would misread its words.
+func (w word) requireSingle(program string) {
 	for _, s := range w.slots() {
 		s.neededBy = program
 	}

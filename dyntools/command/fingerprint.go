@@ -3,7 +3,6 @@ package command
 import (
 	"crypto/sha256"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -13,21 +12,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 )
 
-// resolve returns the file that a program's word leads to, through PATH, Windows's
-// PATHEXT and links. It returns the word if there is none.
-func (c Config) resolve(program string) string {
-	path, err := launch.Program(program, c.Dir, c.Env)
-	if err != nil {
-		return program
-	}
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil || isBatchFile(path) {
-		return path
-	}
-	return target
-}
-
-// fingerprint sums up what a call would run. It is a hash, as Env may hold secrets.
+// fingerprint identifies what a call would run: the config, and the contents of the program
+// and its scripts. It is a hash, since Env may hold secrets.
 func (c *command) fingerprint(call *dyntools.Call) ([]byte, error) {
 	located := c.template.locate()
 	paths := located.own
@@ -45,7 +31,14 @@ func (c *command) fingerprint(call *dyntools.Call) ([]byte, error) {
 		Output  string
 		Files   map[string][]byte
 		Flags   map[string]string `json:",omitempty"`
-	}{c.Command, slices.Sorted(slices.Values(c.PassEnv)), c.Env, c.Output, map[string][]byte{}, c.Flags}
+	}{
+		Command: c.Command,
+		PassEnv: slices.Sorted(slices.Values(c.PassEnv)),
+		Env:     c.Env,
+		Output:  c.Output,
+		Files:   map[string][]byte{},
+		Flags:   c.Flags,
+	}
 	for _, path := range paths {
 		basis.Files[path], err = launch.HashFile(path)
 		if err != nil {

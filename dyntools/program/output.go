@@ -33,11 +33,13 @@ func tooManyImages() error {
 }
 
 func (o *output) addImage(url string) error {
-	if o.imageBytes += len(url); o.imageBytes > maxMessage || len(o.images) == maxImages {
+	o.imageBytes += len(url)
+	if o.imageBytes > maxMessage || len(o.images) == maxImages {
 		return tooManyImages()
 	}
 	head, encoded, _ := strings.Cut(url, ",")
-	mediaType, _, _ := mime.ParseMediaType(strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(head), "data:"), ";base64"))
+	head = strings.TrimPrefix(strings.ToLower(head), "data:")
+	mediaType, _, _ := mime.ParseMediaType(strings.TrimSuffix(head, ";base64"))
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 	if err != nil || len(data) == 0 || !strings.HasPrefix(mediaType, "image/") {
 		return stoppedf("image() got a data URL that holds no image in base64")
@@ -46,9 +48,10 @@ func (o *output) addImage(url string) error {
 	return nil
 }
 
-// result returns the output, after the cause if the program failed.
+// result builds the call's result from the output. cause is why the program failed, or nil.
 func (o *output) result(cause error) (result dyntools.Result) {
-	switch stopped := errors.Is(cause, context.Canceled); { // the runtime then says why
+	stopped := errors.Is(cause, context.Canceled) // the runtime then says why
+	switch {
 	case stopped && !o.printed:
 		return result
 	case stopped:

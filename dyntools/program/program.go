@@ -37,9 +37,10 @@ type Config struct {
 	// Description may be empty. It goes before the text that explains programs
 	// and the tools that they may call.
 	Description string
-	// Memory is how many bytes a program may use, and MaxCalls how many calls it
-	// may make. The defaults are 128 MiB and 1,000; the least memory is 1 MiB.
-	Memory, MaxCalls int
+	// Memory is how many bytes a program may use. The default is 128 MiB, and the least is 1 MiB.
+	Memory int
+	// MaxCalls is how many calls a program may make. The default is 1,000.
+	MaxCalls int
 	// Options are the tool's. [dyntools.Timeout] bounds a program's own running
 	// time, which leaves out its waits for calls. The default is 30 s.
 	Options []dyntools.Option
@@ -60,7 +61,11 @@ func Toolset(helper []string, configs ...Config) dyntools.Toolset {
 	return dyntools.Toolset{
 		Name: "program",
 		About: dyntools.InEnglish(protocol.Toolset{
-			Type: "program", Category: "code", Icon: "code", DisplayName: "Programs", Description: "Run JavaScript that calls other tools.",
+			Type:        "program",
+			Category:    "code",
+			Icon:        "code",
+			DisplayName: "Programs",
+			Description: "Run JavaScript that calls other tools.",
 		}),
 		Open: func(context.Context) (tools []*dyntools.Tool, err error) {
 			if len(helper) == 0 {
@@ -72,7 +77,8 @@ func Toolset(helper []string, configs ...Config) dyntools.Toolset {
 				tools[i], err = config.tool(helper, keeper)
 				if _, ok := errors.AsType[*dyntools.ConfigError](err); ok {
 					return nil, fmt.Errorf("tool %q: %w", config.Name, err)
-				} else if err != nil {
+				}
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -91,15 +97,22 @@ type runner struct {
 }
 
 func (c Config) tool(helper []string, keeper *procgroup.Keeper) (*dyntools.Tool, error) {
-	c.Memory, c.MaxCalls = cmp.Or(c.Memory, defaultMemory), cmp.Or(c.MaxCalls, defaultMaxCalls)
+	c.Memory = cmp.Or(c.Memory, defaultMemory)
+	c.MaxCalls = cmp.Or(c.MaxCalls, defaultMaxCalls)
 	switch {
 	case c.Memory < minMemory:
-		return nil, &dyntools.ConfigError{Key: "memory", Err: fmt.Errorf("it must be at least %s, and is %d bytes", size(minMemory), c.Memory)}
+		err := fmt.Errorf("it must be at least %s, and is %d bytes", size(minMemory), c.Memory)
+		return nil, &dyntools.ConfigError{Key: "memory", Err: err}
 	case c.MaxCalls < 0:
 		return nil, &dyntools.ConfigError{Key: "max_calls", Err: errors.New("it must not be negative")}
 	}
 	r := &runner{Config: c, helper: helper, keeper: keeper}
-	options := append([]dyntools.Option{dyntools.Type("program"), dyntools.Timeout(defaultTimeout), dyntools.RunsPrograms(r.link)}, c.Options...)
+	options := []dyntools.Option{
+		dyntools.Type("program"),
+		dyntools.Timeout(defaultTimeout),
+		dyntools.RunsPrograms(r.link),
+	}
+	options = append(options, c.Options...)
 	tool := dyntools.NewTool(c.Name, c.Description, json.RawMessage(inputSchema), r.run, options...)
 	return tool, tool.Check()
 }

@@ -23,7 +23,7 @@ import (
 // maxMessage bounds a call's arguments, an error, and a program's images together.
 const maxMessage = 32 << 20
 
-// errEngine says that the engine broke off, or said what it never says.
+// errEngine says that the engine ended early, or sent a message that is not valid.
 var errEngine = errors.New("its engine failed")
 
 // failure is a sentence for the model.
@@ -46,7 +46,8 @@ func (r *runner) run(ctx context.Context, call *dyntools.Call) (dyntools.Result,
 	if err := jsonv2.Unmarshal(call.Arguments, &program); err != nil {
 		return dyntools.Result{}, err
 	}
-	program.Tools, program.Memory = *r.callable.Load(), r.Memory
+	program.Tools = *r.callable.Load()
+	program.Memory = r.Memory
 	start, err := jsonv2.Marshal(program)
 	if err != nil {
 		return dyntools.Result{}, err
@@ -57,7 +58,8 @@ func (r *runner) run(ctx context.Context, call *dyntools.Call) (dyntools.Result,
 	}
 
 	ctx, stop := context.WithCancelCause(ctx)
-	calls, out := newCalls(call, r.Config, program.Tools, stop), &output{text: call.NewCapture()}
+	calls := newCalls(call, r.Config, program.Tools, stop)
+	out := &output{text: call.NewCapture()}
 	var workers sync.WaitGroup
 	workers.Go(func() { calls.feed(ctx, bufio.NewWriter(c.stdin), wire.Message{Kind: wire.Start, Data: start}) })
 	workers.Go(func() {
@@ -71,7 +73,7 @@ func (r *runner) run(ctx context.Context, call *dyntools.Call) (dyntools.Result,
 	stop(err)
 	workers.Wait()
 	if errors.Is(err, errEngine) {
-		err = stoppedf("%v (%s)", err, c.lastWords())
+		err = stoppedf("%v (%s)", err, c.exitReason())
 	}
 	return out.result(err), nil
 }
@@ -92,7 +94,7 @@ func listen(from io.Reader, calls *calls, out *output) error {
 		}
 		switch m.Kind {
 		case wire.Call:
-			err = calls.make(m.N, m.Data)
+			err = calls.invoke(m.N, m.Data)
 		case wire.Idle:
 			calls.idle(m.N)
 		case wire.Text:
@@ -116,26 +118,31 @@ func listen(from io.Reader, calls *calls, out *output) error {
 
 // child is an engine's process.
 type child struct {
-	process       *procgroup.Process
-	stdin, stdout *os.File
-	stderr        *dyntools.Capture // for reading once the process has ended
+	process *procgroup.Process
+	stdin   *os.File
+	stdout  *os.File
+	stderr  *dyntools.Capture // for reading once the process has ended
 }
 
 func (r *runner) start(call *dyntools.Call) (*child, error) {
-	theirIn, stdin, err := os.Pipe()
+	childIn, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer theirIn.Close() //nolint:errcheck // the child has its own copy
-	stdout, theirOut, err := os.Pipe()
+	defer childIn.Close() //nolint:errcheck // the child has its own copy
+	stdout, childOut, err := os.Pipe()
 	if err != nil {
 		return nil, errors.Join(err, stdin.Close())
 	}
-	defer theirOut.Close() //nolint:errcheck // the child has its own copy
+	defer childOut.Close() //nolint:errcheck // the child has its own copy
 
 	c := &child{stdin: stdin, stdout: stdout, stderr: call.NewCapture()}
 	cmd := exec.Command(r.helper[0], r.helper[1:]...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = []string{}, theirIn, theirOut, c.stderr, call.Grace()
+	cmd.Env = []string{}
+	cmd.Stdin = childIn
+	cmd.Stdout = childOut
+	cmd.Stderr = c.stderr
+	cmd.WaitDelay = call.Grace()
 	c.process, err = r.keeper.StartShallow(cmd)
 	if err != nil {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())
@@ -146,11 +153,12 @@ func (r *runner) start(call *dyntools.Call) (*child, error) {
 // kill gives no grace, since the engine has nothing to save.
 func (c *child) kill() {
 	c.process.Kill()
-	_, _ = c.stdin.Close(), c.stdout.Close()
+	_ = c.stdin.Close()
+	_ = c.stdout.Close()
 }
 
-// lastWords says how a killed child ended, without any stack trace.
-func (c *child) lastWords() string {
+// exitReason says why the child ended: the first line of its stderr, or else its exit status.
+func (c *child) exitReason() string {
 	if line, _, _ := strings.Cut(strings.TrimSpace(c.stderr.Text().Text), "\n"); line != "" {
 		return fmt.Sprintf("%.300s", line)
 	}

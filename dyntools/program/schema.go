@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// node is a JSON value of a schema, with its members in their order. A nil node
-// is a member that is not there, and has none of its own.
+// node is a JSON value of a schema, with its members in their order. A nil node stands for a
+// missing member. The methods that read members accept it, so lookups can be chained.
 type node struct {
 	kind     jsontext.Kind
 	name     string // as a member
@@ -37,11 +37,13 @@ func readNode(decoder *jsontext.Decoder) (*node, error) {
 	if n.kind != '{' && n.kind != '[' {
 		return n, nil
 	}
-	n.text, n.members = "", map[string]*node{}
+	n.text = ""
+	n.members = map[string]*node{}
 	for next := decoder.PeekKind(); next != '}' && next != ']'; next = decoder.PeekKind() {
 		name := strconv.Itoa(len(n.children))
 		if n.kind == '{' {
-			if token, err = decoder.ReadToken(); err != nil {
+			token, err := decoder.ReadToken()
+			if err != nil {
 				return nil, err
 			}
 			name = token.String()
@@ -50,7 +52,9 @@ func readNode(decoder *jsontext.Decoder) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		child.name, n.members[name], n.children = name, child, append(n.children, child)
+		child.name = name
+		n.members[name] = child
+		n.children = append(n.children, child)
 	}
 	_, err = decoder.ReadToken()
 	return n, err
@@ -115,7 +119,7 @@ func (n *node) literal() string {
 	return n.text
 }
 
-// large reports whether n is a number past those that a Number keeps apart.
+// large reports whether n is a number that a JavaScript Number may not hold exactly.
 func (n *node) large() bool {
 	if !n.is('0') {
 		return false

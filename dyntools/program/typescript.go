@@ -29,12 +29,14 @@ const anything = "unknown"
 
 func (ts *typeScript) signature(tool protocol.Tool) string {
 	const indent = "  "
-	input, output := parseSchema(tool.InputSchema), parseSchema(tool.OutputSchema)
-	optional, result := "", anything+" /* its JSON, or else its text */"
+	input := parseSchema(tool.InputSchema)
+	output := parseSchema(tool.OutputSchema)
+	optional := ""
 	if len(input.get("required").all()) == 0 && input.get("$ref") == nil {
 		optional = "?"
 	}
 	arguments := ts.rootType(tool.Name+"_args", input, indent)
+	result := anything + " /* its JSON, or else its text */"
 	if output != nil {
 		result = ts.rootType(tool.Name+"_result", output, indent)
 	}
@@ -43,11 +45,14 @@ func (ts *typeScript) signature(tool protocol.Tool) string {
 }
 
 func (ts *typeScript) rootType(prefix string, root *node, indent string) string {
-	ts.root, ts.prefix, ts.names = root, prefix, map[*node]string{}
+	ts.root = root
+	ts.prefix = prefix
+	ts.names = map[*node]string{}
 	return ts.annotated(root, indent)
 }
 
-// annotated is a type where no line can go before it.
+// annotated returns a type with its notes in an inline comment. It is for places where the
+// comment cannot have a line of its own.
 func (ts *typeScript) annotated(n *node, indent string) string {
 	return strings.TrimPrefix(comment(notes(n))+" ", " ") + ts.typeOf(n, indent)
 }
@@ -67,7 +72,9 @@ func (ts *typeScript) typeOf(n *node, indent string) string {
 	for _, part := range ts.each(n.get("allOf"), indent) {
 		parts = append(parts, []string{part})
 	}
-	parts = slices.DeleteFunc(parts, func(union []string) bool { return len(union) == 0 || slices.Contains(union, anything) })
+	parts = slices.DeleteFunc(parts, func(union []string) bool {
+		return len(union) == 0 || slices.Contains(union, anything)
+	})
 	var types []string
 	for _, union := range parts {
 		text := strings.Join(union, " | ")
@@ -104,7 +111,8 @@ func (ts *typeScript) own(n *node, indent string) (union []string) {
 		case "array":
 			name = ts.array(n, indent)
 		case "integer":
-			if name = "number"; n.get("minimum").large() || n.get("maximum").large() {
+			name = "number"
+			if n.get("minimum").large() || n.get("maximum").large() {
 				name = "number | bigint"
 			}
 		case "string", "number", "boolean", "null":
@@ -143,9 +151,11 @@ func (ts *typeScript) object(n *node, indent string) string {
 		if required[property.name] {
 			mark = ""
 		}
-		fmt.Fprintf(&lines, "%s%s%s%s: %s;\n", commentLine(inner, notes(property)), inner, key(property.name), mark, ts.typeOf(property, inner))
+		lines.WriteString(commentLine(inner, notes(property)))
+		fmt.Fprintf(&lines, "%s%s%s: %s;\n", inner, key(property.name), mark, ts.typeOf(property, inner))
 	}
-	rest, patterned := n.get("additionalProperties"), n.get("patternProperties") != nil
+	rest := n.get("additionalProperties")
+	patterned := n.get("patternProperties") != nil
 	switch {
 	case lines.Len() == 0 && !patterned:
 		return "{ [key: string]: " + ts.annotated(rest, indent) + " }"
@@ -156,9 +166,11 @@ func (ts *typeScript) object(n *node, indent string) string {
 }
 
 func (ts *typeScript) array(n *node, indent string) string {
-	first, rest := n.get("prefixItems"), n.get("items")
+	first := n.get("prefixItems")
+	rest := n.get("items")
 	if rest.is('[') { // as drafts before 2020 have it
-		first, rest = rest, n.get("additionalItems")
+		first = rest
+		rest = n.get("additionalItems")
 	}
 	others := "Array<" + ts.annotated(rest, indent) + ">"
 	if first == nil {
@@ -184,7 +196,8 @@ func (ts *typeScript) alias(target *node) string {
 	for n := 2; ts.taken[name]; n++ {
 		name = fmt.Sprint(base, n)
 	}
-	ts.names[target], ts.taken[name] = name, true
+	ts.names[target] = name
+	ts.taken[name] = true
 	declaration := fmt.Sprintf("%stype %s = %s;\n", commentLine("", notes(target)), name, ts.typeOf(target, ""))
 	ts.aliases = append(ts.aliases, declaration)
 	return name
@@ -212,7 +225,7 @@ func notes(n *node) string {
 	return text
 }
 
-// comment keeps a text on one line, and from ending its comment.
+// comment returns text as a doc comment of one line. Any "*/" in it is escaped.
 func comment(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	if len(words) == 0 {
@@ -222,7 +235,8 @@ func comment(text string) string {
 }
 
 func commentLine(indent, text string) string {
-	if text = comment(text); text == "" {
+	text = comment(text)
+	if text == "" {
 		return ""
 	}
 	return indent + text + "\n"
@@ -243,9 +257,11 @@ func typeName(text string) (name string) {
 	return name
 }
 
-// key returns a name as an object's key. Bare, new would be a constructor.
+// key returns a name as an object's key, quoted if it must be. Without quotes, "new" would
+// declare a constructor.
 func key(name string) string {
-	if name == "" || name == "new" || unicode.IsDigit(rune(name[0])) || strings.ContainsFunc(strings.ReplaceAll(name, "_", ""), notInName) {
+	hasSymbols := strings.ContainsFunc(strings.ReplaceAll(name, "_", ""), notInName)
+	if name == "" || name == "new" || unicode.IsDigit(rune(name[0])) || hasSymbols {
 		return quote(name)
 	}
 	return name

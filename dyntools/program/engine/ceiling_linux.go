@@ -6,9 +6,9 @@ import (
 	"syscall"
 )
 
-// confine has the kernel refuse the process more than growth bytes beyond what it
-// has. RLIMIT_AS would not do, as Go reserves far more than it uses.
-func confine(growth uint64) error {
+// limitMemory has the kernel refuse to let the process grow by more than growth bytes. It uses
+// RLIMIT_DATA and not RLIMIT_AS, since Go reserves far more address space than it uses.
+func limitMemory(growth uint64) error {
 	var other, pages uint64
 	if statm, err := os.ReadFile("/proc/self/statm"); err == nil { // a sandbox may have no /proc
 		_, _ = fmt.Sscan(string(statm), &other, &other, &other, &other, &other, &pages)

@@ -17,7 +17,7 @@ func TestKernelRefusesMemoryPastTheCeiling(t *testing.T) {
 		}
 		return
 	}
-	if err := confine(ceiling(1 << 20)); err != nil {
+	if err := limitMemory(ceiling(1 << 20)); err != nil {
 		t.Fatal(err)
 	}
 	for size, want := range map[int]error{64 << 20: nil, 512 << 20: syscall.ENOMEM} {

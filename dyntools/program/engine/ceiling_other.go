@@ -2,5 +2,5 @@
 
 package engine
 
-// confine does nothing: macOS applies no limit to mapped memory.
-func confine(uint64) error { return nil }
+// limitMemory does nothing, since macOS applies no limit to mapped memory.
+func limitMemory(uint64) error { return nil }

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// confine puts the process in a job that may commit no more than that many bytes.
-func confine(most uint64) error {
+// limitMemory puts the process in a job object that may commit no more than that many bytes.
+func limitMemory(most uint64) error {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return err

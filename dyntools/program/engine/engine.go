@@ -1,6 +1,6 @@
-// Package engine is the child process in which package program runs JavaScript.
-// It is apart from that package so that a host which names another binary as its
-// helper does not link QuickJS.
+// Package engine is the JavaScript engine of package program, which runs it as a child
+// process. It is a separate package so that a host which names another binary as its helper
+// does not link QuickJS.
 package engine
 
 import (
@@ -45,7 +45,8 @@ type engine struct {
 	// The functions that prelude.js returns.
 	follow, settle, finish, explain value
 
-	calls, results int
+	calls   int // how many calls the program has made
+	results int // how many results it has been given
 }
 
 // must ends the process on a fault that is not the program's.
@@ -65,7 +66,8 @@ func (e *engine) end(last wire.Message) {
 
 func (e *engine) receive(kind wire.Kind) wire.Message {
 	next, err := e.in.Peek(1)
-	if e.must(err); wire.Kind(next[0]) != kind {
+	e.must(err)
+	if wire.Kind(next[0]) != kind {
 		e.must(errors.New("its input does not come from a tool of type program"))
 	}
 	m, err := wire.Read(e.in, math.MaxInt32)
@@ -78,30 +80,35 @@ func (e *engine) open() error {
 		return err
 	}
 	limit := uint64(e.program.Memory)
-	if err := confine(ceiling(limit)); err != nil {
+	if err := limitMemory(ceiling(limit)); err != nil {
 		return fmt.Errorf("limit its memory: %w", err)
 	}
 	e.js = newQuickJS(&heap{limit: limit, exhausted: func() { e.end(wire.Message{Kind: wire.Exhausted}) }})
-	return e.furnish()
+	return e.installGlobals()
 }
 
-// furnish gives the program its globals.
-func (e *engine) furnish() error {
+// installGlobals runs prelude.js, which gives the program its globals.
+func (e *engine) installGlobals() error {
 	js := e.js
 	tools, err := jsonv2.Marshal(e.program.Tools)
 	if err != nil {
 		return err
 	}
-	made, ok := js.compile("prelude", prelude)
-	if ok {
-		last, _ := js.promised(js.start(made))
-		made, ok = js.call(js.member(last, "value"), js.string(string(tools)), js.function(e.call), js.function(e.text), js.function(e.image))
-	}
+	script, ok := js.compile("prelude", prelude)
 	if !ok {
-		return errors.New(js.text(made))
+		return errors.New(js.text(script))
 	}
-	e.follow, e.settle = js.member(made, "follow"), js.member(made, "settle")
-	e.finish, e.explain = js.member(made, "finish"), js.member(made, "explain")
+	completion, _ := js.promised(js.start(script))
+	setUp := js.member(completion, "value")
+	exports, ok := js.call(setUp,
+		js.string(string(tools)), js.function(e.call), js.function(e.text), js.function(e.image))
+	if !ok {
+		return errors.New(js.text(exports))
+	}
+	e.follow = js.member(exports, "follow")
+	e.settle = js.member(exports, "settle")
+	e.finish = js.member(exports, "finish")
+	e.explain = js.member(exports, "explain")
 	return nil
 }
 
@@ -127,7 +134,7 @@ func (e *engine) image(_ int, url []byte) int {
 	return 0
 }
 
-// run returns why the program failed, for the model.
+// run runs the program to its end. The error tells the model why it failed.
 func (e *engine) run() error {
 	script, returns, err := e.compile()
 	if err != nil {
@@ -138,7 +145,7 @@ func (e *engine) run() error {
 		return e.thrown("failed", main)
 	}
 	for {
-		if thrown, ok := e.js.drain(); !ok {
+		if thrown, ok := e.js.runPending(); !ok {
 			return e.thrown("failed", thrown)
 		}
 		reason, state := e.js.promised(main)
@@ -165,8 +172,8 @@ func (e *engine) await() (thrown value, ok bool) {
 	return e.js.call(e.settle, e.js.integer(result.N), e.js.string(string(result.Data)))
 }
 
-// conclude ends a program that has no job and no call left. Only now is it sure
-// that a rejection will get no handler.
+// conclude ends a program that has no promise callback and no call left. Unhandled rejections
+// are reported only here, since until now the program could still add a handler.
 func (e *engine) conclude(ended bool) error {
 	if reason, found := e.js.unhandled(); found {
 		return e.thrown("left a rejected promise unhandled", reason)

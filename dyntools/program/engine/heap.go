@@ -5,8 +5,9 @@ import (
 	lib "modernc.org/libquickjs"
 )
 
-// heap is QuickJS's allocator. It never returns NULL: after that, QuickJS may
-// throw null, or drop a job and go on as if all were well.
+// heap is QuickJS's allocator. When memory runs out it ends the process and does not return
+// NULL. After a NULL, QuickJS may throw null, or drop a promise callback and go on as if all
+// were well.
 type heap struct {
 	limit     uint64
 	exhausted func() // must not return
@@ -32,10 +33,12 @@ func (h *heap) realloc(tls *libc.TLS, state, block uintptr, size lib.Tsize_t) ui
 		libc.Xfree(tls, block)
 		return 0
 	}
-	if uint64(size) > h.limit || uint64(*used)+uint64(size) > h.limit { //nolint:unconvert // size_t has 32 bits on some systems
+	//nolint:unconvert // size_t has 32 bits on some systems
+	if uint64(size) > h.limit || uint64(*used)+uint64(size) > h.limit {
 		h.exhausted()
 	}
-	if block = libc.Xrealloc(tls, block, size); block == 0 {
+	block = libc.Xrealloc(tls, block, size)
+	if block == 0 {
 		h.exhausted()
 	}
 	*used += usableSize(tls, block)

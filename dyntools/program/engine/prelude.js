@@ -21,7 +21,7 @@
     return { sign: parts[1], digits: all.slice(0, end), power: +(parts[4] ?? 0) + parts[2].length - end };
   }
 
-  // A large Number is taken at its word only as a short float, such as 6.02e23.
+  // A large Number is trusted not to be a rounded integer only if it is a short float, such as 6.02e23.
   const isFloat = (number, source) =>
     abs(number) >= 1e21 && isFinite(number) && match(/e/i, source) && decimal(source).digits.length <= 15;
 
@@ -44,7 +44,8 @@
 
   function checked(number) {
     if (abs(number) > MAX_SAFE_INTEGER && isFinite(number) && !isFloat(number, String(number))) {
-      throw new RangeError(`${number} is past 2^53 and may have been rounded; use a BigInt, or toPrecision() for an estimate`);
+      const advice = "use a BigInt, or toPrecision() for an estimate";
+      throw new RangeError(`${number} is past 2^53 and may have been rounded; ${advice}`);
     }
     return number;
   }

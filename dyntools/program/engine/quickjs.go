@@ -12,8 +12,8 @@ import (
 type value = lib.TJSValue
 
 // quickJS is the part of QuickJS's C API that the engine needs. The wrapper
-// modernc.org/quickjs does not serve: it tells of no unhandled rejection, and of
-// no allocation that failed.
+// modernc.org/quickjs is not used, because it reports neither unhandled rejections nor failed
+// allocations.
 type quickJS struct {
 	tls              *libc.TLS
 	runtime, context uintptr
@@ -22,7 +22,7 @@ type quickJS struct {
 	rejections       int
 }
 
-// rejection is that of a promise which has no handler so far.
+// rejection describes a rejected promise that has no handler so far.
 type rejection struct {
 	order  int
 	reason value
@@ -34,8 +34,10 @@ func newQuickJS(heap *heap) *quickJS {
 	q := &quickJS{tls: libc.NewTLS(), rejected: map[value]rejection{}}
 	allocator := q.tls.Alloc(int(unsafe.Sizeof(lib.TJSMallocFunctions{})))
 	*at[lib.TJSMallocFunctions](allocator) = lib.TJSMallocFunctions{
-		Fjs_malloc: callback(q, heap.malloc), Fjs_free: callback(q, heap.free),
-		Fjs_realloc: callback(q, heap.realloc), Fjs_malloc_usable_size: callback(q, usableSize),
+		Fjs_malloc:             callback(q, heap.malloc),
+		Fjs_free:               callback(q, heap.free),
+		Fjs_realloc:            callback(q, heap.realloc),
+		Fjs_malloc_usable_size: callback(q, usableSize),
 	}
 	q.runtime = lib.XJS_NewRuntime2(q.tls, allocator, 0)
 	q.context = lib.XJS_NewContext(q.tls, q.runtime)
@@ -46,8 +48,8 @@ func newQuickJS(heap *heap) *quickJS {
 // at returns a pointer to memory of the C side, which Go does not manage.
 func at[T any](address uintptr) *T { return (*T)(unsafe.Add(nil, address)) }
 
-// callback returns a func as a function pointer of the translated C code, which
-// is the func value's one word.
+// callback turns a Go func into a function pointer for the translated C code. Such a pointer
+// is the single machine word of the func value.
 func callback[F any](q *quickJS, f F) uintptr {
 	q.callbacks = append(q.callbacks, f)
 	return *(*uintptr)(unsafe.Pointer(&f))
@@ -57,8 +59,8 @@ func (q *quickJS) free(v value) { lib.XFreeValue(q.tls, q.context, v) }
 
 func (q *quickJS) integer(n int) value { return lib.XNewInt32(q.tls, q.context, int32(n)) }
 
-// terminated returns a copy of text that ends in a NUL, for the caller to free.
-func terminated(text string) uintptr {
+// cString returns a copy of text that ends in a NUL, for the caller to free.
+func cString(text string) uintptr {
 	address, err := libc.CString(text)
 	if err != nil {
 		panic(err)
@@ -67,12 +69,13 @@ func terminated(text string) uintptr {
 }
 
 func (q *quickJS) string(text string) value {
-	address := terminated(text)
+	address := cString(text)
 	defer libc.Xfree(q.tls, address)
 	return lib.XJS_NewStringLen(q.tls, q.context, address, lib.Tsize_t(len(text)))
 }
 
-// view lends use a value as UTF-8. It does not call use if that throws.
+// view converts a value to UTF-8 and passes it to use, which must not keep the bytes. It does
+// not call use if the conversion throws.
 func (q *quickJS) view(v value, use func([]byte)) {
 	size := q.tls.Alloc(8)
 	defer q.tls.Free(8)
@@ -97,15 +100,16 @@ func (q *quickJS) outcome(v value) (value, bool) {
 
 // compile parses a script, which may await at its top level.
 func (q *quickJS) compile(file, source string) (value, bool) {
-	name, text := terminated(file), terminated(source)
+	name := cString(file)
 	defer libc.Xfree(q.tls, name)
+	text := cString(source)
 	defer libc.Xfree(q.tls, text)
 	const flags = lib.MJS_EVAL_FLAG_COMPILE_ONLY | lib.MJS_EVAL_FLAG_ASYNC
 	return q.outcome(lib.XJS_Eval(q.tls, q.context, text, lib.Tsize_t(len(source)), name, flags))
 }
 
-// start runs a compiled script until it waits, and returns a promise of an
-// object whose member "value" is the script's last.
+// start runs a compiled script until it waits. It returns a promise of an object whose member
+// "value" is the value of the script's last expression.
 func (q *quickJS) start(script value) value { return lib.XJS_EvalFunction(q.tls, q.context, script) }
 
 // promised returns what a promise holds, and its state.
@@ -114,7 +118,7 @@ func (q *quickJS) promised(promise value) (value, lib.TJSPromiseStateEnum) {
 }
 
 func (q *quickJS) member(object value, name string) value {
-	key := terminated(name)
+	key := cString(name)
 	defer libc.Xfree(q.tls, key)
 	return lib.XJS_GetPropertyStr(q.tls, q.context, object, key)
 }
@@ -135,8 +139,9 @@ func (q *quickJS) call(function value, arguments ...value) (value, bool) {
 // function returns a JavaScript function that takes a number and a string.
 func (q *quickJS) function(body func(n int, text []byte) int) value {
 	const arity = 2 // QuickJS fills in the arguments that are missing
-	return lib.XJS_NewCFunction2(q.tls, q.context, callback(q, func(_ *libc.TLS, _ uintptr, _ value, _ int32, argv uintptr) value {
-		arguments, n := at[[arity]value](argv), q.tls.Alloc(8)
+	wrapper := func(_ *libc.TLS, _ uintptr, _ value, _ int32, argv uintptr) value {
+		arguments := at[[arity]value](argv)
+		n := q.tls.Alloc(8)
 		defer q.tls.Free(8)
 		result := 0
 		if lib.XJS_ToInt32(q.tls, q.context, n, arguments[0]) == 0 {
@@ -146,16 +151,19 @@ func (q *quickJS) function(body func(n int, text []byte) int) value {
 			return lib.XJS_Throw(q.tls, q.context, thrown)
 		}
 		return q.integer(result)
-	}), 0, arity, lib.EJS_CFUNC_generic, 0)
+	}
+	return lib.XJS_NewCFunction2(q.tls, q.context, callback(q, wrapper), 0, arity, lib.EJS_CFUNC_generic, 0)
 }
 
-// drain runs jobs until none is left, or one throws.
-func (q *quickJS) drain() (thrown value, ok bool) {
+// runPending runs the pending promise callbacks until none is left, or one throws.
+func (q *quickJS) runPending() (thrown value, ok bool) {
 	for lib.XJS_ExecutePendingJob(q.tls, q.runtime, 0) > 0 { //nolint:revive // the condition does the work
 	}
 	return q.outcome(thrown)
 }
 
+// track is called by QuickJS when a promise is rejected, and when a rejected one gets a
+// handler.
 func (q *quickJS) track(_ *libc.TLS, _ uintptr, promise, reason value, handled int32, _ uintptr) {
 	if r, known := q.rejected[promise]; known && handled != 0 {
 		delete(q.rejected, promise)
@@ -163,7 +171,8 @@ func (q *quickJS) track(_ *libc.TLS, _ uintptr, promise, reason value, handled i
 		q.free(promise)
 	} else if !known && handled == 0 {
 		q.rejections++
-		q.rejected[lib.XDupValue(q.tls, q.context, promise)] = rejection{q.rejections, lib.XDupValue(q.tls, q.context, reason)}
+		key := lib.XDupValue(q.tls, q.context, promise)
+		q.rejected[key] = rejection{order: q.rejections, reason: lib.XDupValue(q.tls, q.context, reason)}
 	}
 }
 
@@ -172,7 +181,8 @@ func (q *quickJS) unhandled() (reason value, found bool) {
 	var first rejection
 	for _, r := range q.rejected {
 		if !found || r.order < first.order {
-			first, found = r, true
+			first = r
+			found = true
 		}
 	}
 	return first.reason, found

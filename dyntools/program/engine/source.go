@@ -18,21 +18,22 @@ type failure string
 
 func (f failure) Error() string { return string(f) }
 
-// compile parses the program as a script, which has a last value. One that
-// returns at its top level becomes a function's body, on the same lines, and
-// returns is then 1.
+// compile parses the program as a script, so that the value of its last expression is known. A
+// script may not return at its top level, so a program that does is wrapped in a function,
+// with its line numbers unchanged. returns is 1 in that case, and 0 otherwise.
 func (e *engine) compile() (script value, returns int, err error) {
 	source := unfenced(e.program.Code)
 	script, ok := e.js.compile(file, source)
 	if !ok && strings.Contains(e.js.text(script), "return not in a function") {
-		source, returns = "(async () => {"+source+"\n})()", 1
+		source = "(async () => {" + source + "\n})()"
+		returns = 1
 		script, ok = e.js.compile(file, source)
 	}
 	if !ok {
 		return script, 0, e.thrown("did not run", script)
 	}
-	// The parser itself tells which digits are literals: only there is a letter
-	// after them an error.
+	// Find integer literals that would be rounded. markRounded puts a letter after all such
+	// digits, which is a syntax error in a literal and harmless in a string or a comment.
 	if marked := markRounded(source); marked != source {
 		if thrown, ok := e.js.compile(file, marked); !ok {
 			return script, 0, e.located("did not run", thrown,
@@ -75,9 +76,11 @@ func (e *engine) thrown(what string, exception value) error {
 
 // located says where an exception comes from, with the given cause or its own.
 func (e *engine) located(what string, exception value, cause string) error {
-	stack, message := "", "an exception that cannot be shown"
+	stack := ""
+	message := "an exception that cannot be shown"
 	if parts, ok := e.js.call(e.explain, exception); ok {
-		stack, message = e.js.text(e.js.member(parts, "stack")), e.js.text(e.js.member(parts, "message"))
+		stack = e.js.text(e.js.member(parts, "stack"))
+		message = e.js.text(e.js.member(parts, "message"))
 	}
 	if cause == "" {
 		cause = message
@@ -95,5 +98,6 @@ func (e *engine) located(what string, exception value, cause string) error {
 	if strings.HasPrefix(cause, "SyntaxError") && regexp.MustCompile(`^\s*(import|export)\b`).MatchString(lines[n-1]) {
 		cause += noModules
 	}
-	return failure(fmt.Sprintf("The program %s at line %d: %s\n  %d | %.200s", what, n, cause, n, strings.TrimSpace(lines[n-1])))
+	line := strings.TrimSpace(lines[n-1])
+	return failure(fmt.Sprintf("The program %s at line %d: %s\n  %d | %.200s", what, n, cause, n, line))
 }

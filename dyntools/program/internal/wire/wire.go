@@ -68,14 +68,16 @@ const headerSize = 9
 
 // Write sends a message at once.
 func Write(w *bufio.Writer, m Message) error {
-	header := binary.BigEndian.AppendUint32(append(w.AvailableBuffer(), byte(m.Kind)), uint32(m.N))
-	_, _ = w.Write(binary.BigEndian.AppendUint32(header, uint32(min(len(m.Data), math.MaxInt32))))
+	header := append(w.AvailableBuffer(), byte(m.Kind))
+	header = binary.BigEndian.AppendUint32(header, uint32(m.N))
+	header = binary.BigEndian.AppendUint32(header, uint32(min(len(m.Data), math.MaxInt32)))
+	_, _ = w.Write(header)
 	_, _ = w.Write(m.Data)
 	return w.Flush() // a bufio.Writer keeps its first error
 }
 
-// Read returns the next message. Of one whose Data is over the limit it reads
-// and returns only Kind and N, with [ErrTooLarge].
+// Read returns the next message. If its Data is over the limit, Read returns only Kind and N,
+// with [ErrTooLarge], and leaves the data unread.
 func Read(r io.Reader, limit int) (Message, error) {
 	var header [headerSize]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {

@@ -16,7 +16,8 @@ const (
 		`"required":["text"],"additionalProperties":false}`
 	askUserSchema = `{"type":"object","properties":{` +
 		`"question":{"type":"string","minLength":1,"description":"What to ask."},` +
-		`"choices":{"type":"array","items":{"type":"string"},"description":"Suggested answers. The person may give another."}},` +
+		`"choices":{"type":"array","items":{"type":"string"},` +
+		`"description":"Suggested answers. The person may give another."}},` +
 		`"required":["question"],"additionalProperties":false}`
 )
 
@@ -27,10 +28,12 @@ func Names() []string { return []string{"ask_user", "echo"} }
 func Tool(name string) (*dyntools.Tool, bool) {
 	switch name {
 	case "ask_user":
-		return dyntools.NewTool(name, "Ask the person a question, and wait for the answer.", json.RawMessage(askUserSchema),
-			askUser, dyntools.ReadOnly(), dyntools.Asks(), dyntools.Resumable()), true
+		const description = "Ask the person a question, and wait for the answer."
+		options := []dyntools.Option{dyntools.ReadOnly(), dyntools.Asks(), dyntools.Resumable()}
+		return dyntools.NewTool(name, description, json.RawMessage(askUserSchema), askUser, options...), true
 	case "echo":
-		return dyntools.NewTool(name, "Return the given text unchanged.", json.RawMessage(echoSchema), echo, dyntools.ReadOnly()), true
+		const description = "Return the given text unchanged."
+		return dyntools.NewTool(name, description, json.RawMessage(echoSchema), echo, dyntools.ReadOnly()), true
 	}
 	return nil, false
 }

@@ -36,10 +36,10 @@ func DenyOutput(expression string) (dyntools.Option, error) {
 	return dyntools.OutputGuardrail(p.denyOutput), nil
 }
 
-// Redact puts "[redacted]" in place of each match in a tool's output, which it
-// searches as [DenyOutput] does. JSON stays JSON, where a number with a match
-// becomes a string. Only if a match takes away its syntax, or makes two names one,
-// does it become text.
+// Redact puts "[redacted]" in place of each match in a tool's output, which it searches as
+// [DenyOutput] does. JSON stays JSON, and a number with a match becomes a string. The output
+// becomes text only if a match removes part of the JSON's syntax, or makes two member names
+// equal.
 func Redact(expression string) (dyntools.Option, error) {
 	p, err := compile(expression)
 	if err != nil {
@@ -58,7 +58,8 @@ func (p pattern) denyInput(_ context.Context, call *dyntools.Call) error {
 
 func (p pattern) denyOutput(_ context.Context, _ *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
 	found, err := p.inJSON(output.Structured)
-	if found || slices.ContainsFunc(output.Content, func(piece dyntools.Content) bool { return p.MatchString(piece.Text) }) {
+	matches := func(piece dyntools.Content) bool { return p.MatchString(piece.Text) }
+	if found || slices.ContainsFunc(output.Content, matches) {
 		err = errors.New("it holds text that is not allowed")
 	}
 	return output, err
@@ -75,10 +76,13 @@ func (p pattern) redact(_ context.Context, _ *dyntools.Call, output dyntools.Out
 	if err != nil {
 		return dyntools.Output{}, err
 	}
-	if output.Structured = []byte(text); !text.IsValid() {
-		if output.Structured = nil; len(output.Content) == 0 {
-			output.Content = []dyntools.Content{{Text: string(text)}}
-		}
+	if text.IsValid() {
+		output.Structured = []byte(text)
+		return output, nil
+	}
+	output.Structured = nil
+	if len(output.Content) == 0 {
+		output.Content = []dyntools.Content{{Text: string(text)}}
 	}
 	return output, nil
 }

@@ -10,12 +10,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// errNotJSON has no cause, which would quote the text.
+// errNotJSON does not wrap the parser's error, because that would quote the text.
 var errNotJSON = errors.New("it is not valid JSON, so it cannot be checked")
 
-// plain returns JSON as compact text with no needless escape, and with its
-// numbers as they are.
-func plain(raw []byte) (jsontext.Value, error) {
+// normalize returns JSON as compact text with no needless escapes. Numbers stay as they are.
+func normalize(raw []byte) (jsontext.Value, error) {
 	text := jsontext.Value(raw).Clone()
 	if text.Format() != nil {
 		return nil, errNotJSON
@@ -30,7 +29,7 @@ type scalar struct {
 	isName     bool
 }
 
-// scalars walks a valid text.
+// scalars yields the scalars of a valid JSON text, in order.
 func scalars(text []byte) iter.Seq[scalar] {
 	return func(yield func(scalar) bool) {
 		decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
@@ -40,19 +39,29 @@ func scalars(text []byte) iter.Seq[scalar] {
 			if err != nil {
 				return
 			}
+			if token.Kind() != '"' && token.Kind() != '0' {
+				continue
+			}
 			within, read := decoder.StackIndex(decoder.StackDepth())
-			if (token.Kind() == '"' || token.Kind() == '0') && !yield(scalar{start, int(decoder.InputOffset()), token.String(), within == '{' && read%2 == 1}) {
+			s := scalar{
+				start:   start,
+				end:     int(decoder.InputOffset()),
+				decoded: token.String(),
+				isName:  within == '{' && read%2 == 1,
+			}
+			if !yield(s) {
 				return
 			}
 		}
 	}
 }
 
+// inJSON reports whether the pattern matches a decoded scalar of raw, or its text as a whole.
 func (p pattern) inJSON(raw []byte) (bool, error) {
 	if raw == nil {
 		return false, nil
 	}
-	text, err := plain(raw)
+	text, err := normalize(raw)
 	if err != nil {
 		return false, err
 	}
@@ -64,9 +73,11 @@ func (p pattern) inJSON(raw []byte) (bool, error) {
 	return p.Match(text) || !bytes.Equal(raw, text) && p.Match(raw), nil
 }
 
-// redactJSON returns a text that may no longer be JSON. Values go first, so that
-// an open-ended pattern such as key=\S+ stops with its string. Names go together
-// with the whole text, since a match there may need a name to find its value.
+// redactJSON replaces the matches in a JSON text. The result may no longer be JSON.
+//
+// Each value is redacted by itself first, so that an open-ended pattern such as key=\S+ stops
+// at the end of its string. Member names are redacted afterwards, in one pass with the whole
+// text, because a match in the whole text may need a name to find its value.
 func (p pattern) redactJSON(raw []byte) (jsontext.Value, error) {
 	if !jsontext.Value(raw).IsValid() {
 		return nil, errNotJSON
@@ -74,10 +85,12 @@ func (p pattern) redactJSON(raw []byte) (jsontext.Value, error) {
 	spaced := p.redactValues(raw)
 	text := spaced.Clone()
 	_ = text.Compact() // it is valid
-	return mask(text, slices.Concat(p.FindAllIndex(text, -1), p.inSpaced(spaced, text), p.inNames(text))), nil
+	spans := slices.Concat(p.FindAllIndex(text, -1), p.inSpaced(spaced, text), p.inNames(text))
+	return mask(text, spans), nil
 }
 
-// redactValues also drops each needless escape, and keeps the spaces.
+// redactValues replaces the matches within each string and number. It also drops needless
+// escapes, and keeps the whitespace.
 func (p pattern) redactValues(text []byte) (out jsontext.Value) {
 	done := 0
 	for s := range scalars(text) {
@@ -86,19 +99,21 @@ func (p pattern) redactValues(text []byte) (out jsontext.Value) {
 		} else if text[s.start] != '"' {
 			continue
 		}
-		out, _ = jsontext.AppendQuote(append(out, text[done:s.start]...), s.decoded) // it is UTF-8
+		out = append(out, text[done:s.start]...)
+		out, _ = jsontext.AppendQuote(out, s.decoded) // it is UTF-8
 		done = s.end
 	}
 	return append(out, text[done:]...)
 }
 
-// inSpaced finds the matches in a text as its tool spaced it, which is what the
-// pattern's author saw, and returns their spans in the compact text.
+// inSpaced finds the matches in the text as the tool formatted it, since the pattern was
+// probably written for that form. It returns their spans in the compact text.
 func (p pattern) inSpaced(spaced, compact []byte) (spans [][]int) {
 	if len(spaced) == len(compact) {
 		return nil
 	}
-	from, to := 0, 0
+	from := 0 // an offset in spaced
+	to := 0   // the same place in compact
 	move := func(offset int) int {
 		for ; from < offset && to < len(compact); from++ {
 			if spaced[from] == compact[to] {
@@ -108,21 +123,24 @@ func (p pattern) inSpaced(spaced, compact []byte) (spans [][]int) {
 		return to
 	}
 	for _, span := range p.FindAllIndex(spaced, -1) {
-		if start, end := move(span[0]), move(span[1]); start < end {
+		start := move(span[0])
+		end := move(span[1])
+		if start < end {
 			spans = append(spans, []int{start, end})
 		}
 	}
 	return spans
 }
 
-// inNames returns the spans of the text to take out of names. One that has an
-// escape goes whole.
+// inNames returns the spans of the matches in member names. If a matching name has an escape,
+// the span is the whole name, since its decoded offsets differ from those in the text.
 func (p pattern) inNames(text jsontext.Value) (spans [][]int) {
 	for s := range scalars(text) {
 		if !s.isName {
 			continue
 		}
-		start, end := s.start+1, s.end-1
+		start := s.start + 1
+		end := s.end - 1
 		for _, span := range p.FindAllStringIndex(s.decoded, -1) {
 			if end-start != len(s.decoded) {
 				span = []int{0, end - start}
@@ -139,7 +157,8 @@ func mask(text []byte, spans [][]int) (out []byte) {
 	done := 0
 	for _, span := range spans {
 		if span[0] >= done {
-			out = append(append(out, text[done:span[0]]...), marker...)
+			out = append(out, text[done:span[0]]...)
+			out = append(out, marker...)
 		}
 		done = max(done, span[1])
 	}

@@ -9,15 +9,16 @@ import (
 	"strings"
 )
 
-// pattern is an expression whose every match has some text. Unless it says
-// otherwise, its ^ and $ match at each line.
+// pattern is a regular expression that never matches empty text. Unless its flags say
+// otherwise, ^ and $ match at each line.
 type pattern struct{ *regexp.Regexp }
 
 func compile(expression string) (pattern, error) {
 	tree, err := syntax.Parse(expression, syntax.Perl&^syntax.OneLine)
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
 		return pattern{}, fmt.Errorf("not a regular expression in Go's syntax: %s", fault.Code)
-	} else if err != nil {
+	}
+	if err != nil {
 		return pattern{}, err
 	}
 	if matchesEmpty(tree) {
@@ -31,7 +32,7 @@ func compile(expression string) (pattern, error) {
 	return pattern{compiled}, nil
 }
 
-// allowCRLF lets each $ take the CR of a line's end.
+// allowCRLF makes each $ also match before a CRLF. The CR becomes part of the match.
 func allowCRLF(tree *syntax.Regexp) {
 	for _, part := range tree.Sub {
 		allowCRLF(part)
@@ -52,7 +53,8 @@ func (p pattern) replace(text string) string {
 	})
 }
 
-// matchesEmpty also knows of an empty match within a text, as \b has.
+// matchesEmpty reports whether an expression can have an empty match anywhere in a text. That
+// includes expressions such as \b, which do not match the empty string itself.
 func matchesEmpty(tree *syntax.Regexp) bool {
 	switch tree.Op {
 	case syntax.OpNoMatch, syntax.OpLiteral, syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL:

@@ -19,14 +19,14 @@ type group struct {
 	leader *os.Process
 	scope  scope
 	mark   mark
-	// emptied says that the process group was seen empty. Its id may be another's by now.
+	// emptied says that the process group was seen empty. Its id may have been reused since.
 	emptied bool
 	// found holds the members that any search has found.
 	found map[member]bool
 }
 
 func (g *group) terminate() {
-	// While the process group stands still, nothing leaves it behind the search's back.
+	// Suspend the process group first, so that no process can leave it during the search.
 	g.signalGroup(syscall.SIGSTOP)
 	members := g.members()
 	// A suspended process acts on SIGTERM only after SIGCONT.
@@ -53,11 +53,12 @@ func (g *group) kill() {
 	}
 }
 
-// leaderEnded notes whether the process group has ended with its leader. It searches for nothing.
+// leaderEnded records whether the process group became empty when its leader ended. It does
+// not search for other members.
 func (g *group) leaderEnded() { g.signalGroup(0) }
 
-// runs reports whether more than zombies are left. In a container whose first
-// process reaps no orphans, every stop would else take its whole grace.
+// runs reports whether the group has a member that is not a zombie. Zombies must not count: in
+// a container whose first process reaps no orphans, every stop would take its whole grace.
 func (g *group) runs() bool {
 	g.signalGroup(0)
 	if g.emptied && g.scope == processGroup {
@@ -70,7 +71,8 @@ func (g *group) runs() bool {
 	return len(members) > 0
 }
 
-// members returns nothing where the process group is all that can or may be reached.
+// members returns the result of a search. It is empty if the scope is only the process group,
+// or if this system cannot be searched.
 func (g *group) members() []member {
 	if g.scope == processGroup {
 		return nil

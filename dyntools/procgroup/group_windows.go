@@ -54,7 +54,8 @@ func (*reaper) release(g *group) { _ = g.limit(0) }
 func (*reaper) close() error { return nil }
 
 func (g *group) assign() error {
-	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.SYNCHRONIZE, false, g.id)
+	const access = windows.PROCESS_SET_QUOTA | windows.PROCESS_TERMINATE | windows.SYNCHRONIZE
+	process, err := windows.OpenProcess(access, false, g.id)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,8 @@ const (
 	processGroup              // only those that stay in its process group
 )
 
-// Keeper starts processes and answers for them. It is safe for concurrent use.
+// Keeper starts processes, and kills those that still run when it is closed. It is safe for
+// concurrent use.
 type Keeper struct {
 	reaper   reaper
 	starting sync.RWMutex // read-locked by each start, so that Close misses none
@@ -44,8 +45,8 @@ func New() *Keeper { return &Keeper{running: map[*Process]struct{}{}} }
 // may hold them. On Unix it adds TOOLSIDECAR_START to the environment.
 func (k *Keeper) Start(cmd *exec.Cmd) (*Process, error) { return k.start(cmd, descendants) }
 
-// StartShallow is [Keeper.Start] for a program that starts nothing, or that answers
-// for its own children. On Unix, what leaves its process group is not stopped with it.
+// StartShallow is [Keeper.Start] for a program that starts no children, or that stops them
+// itself. On Unix, a process that leaves its process group is not stopped with it.
 func (k *Keeper) StartShallow(cmd *exec.Cmd) (*Process, error) { return k.start(cmd, processGroup) }
 
 func (k *Keeper) start(cmd *exec.Cmd, reach scope) (*Process, error) {
@@ -57,12 +58,13 @@ func (k *Keeper) start(cmd *exec.Cmd, reach scope) (*Process, error) {
 	p := &Process{keeper: k, cmd: cmd, done: make(chan struct{}), holds: 1}
 	started := make(chan error, 1)
 	k.waiters.Go(func() {
-		// Linux sends the parent-death signal when the thread that forked ends.
-		// While this goroutine has the thread, no other can end it.
+		// Linux sends the parent-death signal when the thread that forked the child ends. Locking the
+		// thread until the child has exited keeps other goroutines from ending it.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := k.launch(p, reach)
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			p.await()
 		}
 	})

@@ -10,8 +10,8 @@ import (
 // markVariable holds the mark in a leader's environment.
 const markVariable = "TOOLSIDECAR_START"
 
-// mark is a random number that a leader's descendants inherit. It tells them from
-// all other processes, even after they have left its session and lost their parent.
+// mark is a random number that a leader's descendants inherit. It identifies them even after
+// they have left the leader's session and lost their parent.
 type mark uint64
 
 // newMark returns a mark of 19 digits, so that none is the start of another.

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// dying bounds the wait for killed processes, which may be stuck in the kernel.
-	dying = 250 * time.Millisecond
-	// slowestPoll is the longest pause between looks at a group. No event tells
-	// that it is empty, since its members are not our children.
+	// killTimeout bounds the wait for killed processes, which may be stuck in the kernel.
+	killTimeout = 250 * time.Millisecond
+	// slowestPoll is the longest pause between two checks of whether a group is empty. That must
+	// be polled, since the members are not children of this process.
 	slowestPoll = 20 * time.Millisecond
 )
 
@@ -22,9 +22,11 @@ type Process struct {
 	done   chan struct{}
 	err    error // set before done is closed
 
-	mu    sync.Mutex // also guards the group
-	holds int        // the leader and each stop under way; at 0 the group may outlive us
-	gone  bool       // the group was seen to end, or was killed
+	mu sync.Mutex // also guards the group
+	// holds counts the running leader and each stop under way. When it reaches 0, the reaper
+	// forgets the group, which may then outlive this process.
+	holds int
+	gone  bool // the group was seen to end, or was killed
 }
 
 // Done is closed when the leader has ended.
@@ -53,7 +55,7 @@ func (p *Process) Stop(grace time.Duration) {
 func (p *Process) Kill() {
 	p.kill()
 	<-p.done
-	p.awaitEmpty(dying)
+	p.awaitEmpty(killTimeout)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.gone = true
@@ -103,7 +105,8 @@ func (p *Process) runs() bool {
 	return !p.gone
 }
 
-// hold keeps the group tied to this process's life, unless it was let go already.
+// hold keeps the group known to the reaper until release is called. It returns false if the
+// reaper has already forgotten the group.
 func (p *Process) hold() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -53,8 +53,9 @@ func (r *reaper) start(cmd *exec.Cmd, reach scope) (*group, error) {
 	return g, nil
 }
 
-// announce makes cmd ready to start. A child runs before we learn its id, so the
-// reaper hears of its mark first.
+// announce makes cmd ready to start, and tells the reaper its mark. A child already runs
+// before its id is known here, so the mark is how the reaper finds it if this process dies
+// just then.
 func (r *reaper) announce(cmd *exec.Cmd) (mark, error) {
 	var attributes syscall.SysProcAttr
 	if cmd.SysProcAttr != nil {
@@ -77,7 +78,7 @@ func (r *reaper) announce(cmd *exec.Cmd) (mark, error) {
 // release lets a group outlive this process.
 func (r *reaper) release(g *group) { r.drop(g.name(), g.mark.name()) }
 
-// name returns that of the group's variable in the script.
+// name returns the name of the group's variable in reaper.sh.
 func (g *group) name() string {
 	if g.scope == processGroup {
 		return "group_" + strconv.Itoa(g.id)
@@ -85,7 +86,7 @@ func (g *group) name() string {
 	return "leader_" + strconv.Itoa(g.id)
 }
 
-// name returns that of the mark's variable in the script.
+// name returns the name of the mark's variable in reaper.sh.
 func (m mark) name() string { return "mark_" + m.String() }
 
 func (r *reaper) add(name string) error {
@@ -115,7 +116,8 @@ func (r *reaper) drop(names ...string) {
 	}
 }
 
-// tellLocked starts a shell if there is none, or if someone has killed it.
+// tellLocked writes lines to the shell. If there is no shell, or someone has killed it, it
+// starts a new one and gives that all of r.names.
 func (r *reaper) tellLocked(lines string) error {
 	if r.shell != nil {
 		if _, err := io.WriteString(r.input, lines); err == nil {
@@ -128,15 +130,18 @@ func (r *reaper) tellLocked(lines string) error {
 
 func (r *reaper) launchLocked() error {
 	shell := exec.Command("/bin/sh", "-c", reaperScript, "toolsidecar-reaper")
-	shell.Dir, shell.Env = "/", []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
-	// This process may be a command itself. Whoever kills its session or its mark must miss the reaper.
+	shell.Dir = "/"
+	shell.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
+	// This process may itself be a command of another sidecar, which kills by session and by mark.
+	// The reaper must survive that, so it gets a session of its own and no mark.
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	input, err := shell.StdinPipe()
 	if err == nil {
 		err = shell.Start()
 	}
 	if err != nil {
-		return fmt.Errorf("start the reaper of child processes: %v", err) //nolint:errorlint // must not pass for a fault of the caller's program
+		// The cause is not wrapped, or the caller could mistake it for an error of its own program.
+		return fmt.Errorf("start the reaper of child processes: %v", err) //nolint:errorlint // see above
 	}
 	clearLimit(shell.Process.Pid)
 	r.shell = shell

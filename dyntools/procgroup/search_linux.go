@@ -16,7 +16,7 @@ import (
 // listRounds bounds how often one search lists /proc.
 const listRounds = 5
 
-// member names one process for good. An id alone may pass to a later process.
+// member identifies a process by its id and its start time, since an id alone may be reused.
 type member struct {
 	pid     int
 	started uint64 // in clock ticks since boot
@@ -94,8 +94,8 @@ func (m mark) isOn(pid int) bool {
 	return bytes.Contains(environment, []byte(m.variable()))
 }
 
-// listProcesses returns the processes that may descend from a leader, oldest first.
-// It lists /proc until nothing is new, since a process may fork and end meanwhile.
+// listProcesses returns the processes that may descend from a leader, oldest first. It lists
+// /proc again until no new process appears, since one may fork and exit during a listing.
 func listProcesses() ([]status, error) {
 	self, err := readOwnStatus()
 	if err != nil {

@@ -11,11 +11,12 @@ import (
 // maxEarly bounds the ids after a leader's among which its first children are looked for.
 const maxEarly = 256
 
-// dieWithParent covers the leader until the reaper has heard of its group.
+// dieWithParent has the kernel kill the leader if this process dies. That covers the time
+// before the reaper has been told of the group.
 func dieWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
 
-// markLimit makes the mark a new leader's limit on file locks. Children inherit
-// that limit even with an empty environment, and Linux does not enforce it.
+// markLimit stores the mark as a new leader's limit on file locks. Children inherit that limit
+// even if they clear their environment, and Linux does not enforce it.
 //
 // The leader runs already, and on a busy machine it may have forked. Such children
 // have the ids that follow its own. Most often there is none to look at.
@@ -38,7 +39,8 @@ func markLimit(leader int, m mark) {
 // clearLimit takes away a mark that a process has inherited from this one.
 func clearLimit(pid int) { setLimit(pid, unix.RLIM_INFINITY) }
 
-// setLimit may fail, as for a program that runs as another user. Its environment still has the mark.
+// setLimit ignores a failure, as for a program that runs as another user. Such a process can
+// still be found by the mark in its environment.
 func setLimit(pid int, limit uint64) {
 	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: limit, Max: unix.RLIM_INFINITY}, nil)
 }

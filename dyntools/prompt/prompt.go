@@ -14,7 +14,8 @@ import (
 
 // Config describes a prompt tool.
 type Config struct {
-	Name, Description string
+	Name        string
+	Description string
 	// Template is the result. In it {name} is replaced where name is a declared
 	// argument: a string as it is, any other value as JSON, and an absent or null
 	// one as nothing.

@@ -64,9 +64,10 @@ func checkName(name string) error {
 	return nil
 }
 
-// Variables returns what every program inherits, the variables of this process
-// that passed names, and set. It is never nil, which would pass on all of this
-// process's. Of two with one name, the later holds.
+// Variables builds a program's environment from the variables that every program inherits,
+// those of this process that are named in passed, and those in set. If a name repeats, the
+// later value holds. The result is never nil, which to os/exec would mean this process's whole
+// environment.
 func Variables(set map[string]string, passed []string) []string {
 	env := []string{}
 	for _, name := range append(inherited(), passed...) {

@@ -16,7 +16,7 @@ import (
 	"syscall"
 )
 
-// IsPath tells a program's path from a name to look up in PATH.
+// IsPath reports whether a program is given as a path, and not as a name to look up in PATH.
 func IsPath(program string) bool { return strings.ContainsAny(program, "/"+string(filepath.Separator)) }
 
 // Within returns path as seen from dir. It is not cleaned, since ".." after a
@@ -33,7 +33,8 @@ func Within(dir, path string) string {
 // holds must not stand in for a program.
 func Program(name, dir string, env map[string]string) (string, error) {
 	if strings.HasPrefix(name, "~") || strings.HasPrefix(name, "$") {
-		return "", fmt.Errorf("there is no shell, so %s is not expanded in the program %q; write the path in full", name[:1], name)
+		return "", fmt.Errorf("there is no shell, so %s is not expanded in the program %q; write the path in full",
+			name[:1], name)
 	}
 	if IsPath(name) {
 		return withExtension(Within(dir, name)), nil
@@ -50,7 +51,8 @@ func Program(name, dir string, env map[string]string) (string, error) {
 		}
 	}
 	if strings.Contains(name, " ") {
-		return "", fmt.Errorf("the program %q was not found in PATH; there is no shell, so each word must be an entry of its own in the tool's command", name)
+		return "", fmt.Errorf("the program %q was not found in PATH; "+
+			"there is no shell, so each word must be an entry of its own in the tool's command", name)
 	}
 	return "", fmt.Errorf("the program %q was not found in PATH", name)
 }
@@ -80,16 +82,18 @@ func ExplainStart(cmd *exec.Cmd, err error) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return cmp.Or(CheckScript(cmd.Path, nil), fmt.Errorf("the interpreter of %q does not exist", cmd.Path))
 	case errors.Is(err, syscall.ENOEXEC):
-		return cmp.Or(CheckScript(cmd.Path, nil), fmt.Errorf("%q is not a program for this system; a script must start with a #! line", cmd.Path))
+		unknown := fmt.Errorf("%q is not a program for this system; a script must start with a #! line", cmd.Path)
+		return cmp.Or(CheckScript(cmd.Path, nil), unknown)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("permission to run %q in %q was denied; the program must be an executable file", cmd.Path, cmd.Dir)
+		return fmt.Errorf("permission to run %q in %q was denied; the program must be an executable file",
+			cmd.Path, cmd.Dir)
 	case errors.Is(err, syscall.E2BIG):
 		return errors.New("the arguments are too long for a command line")
 	}
 	return err
 }
 
-// HashFile returns nothing where there is no regular file.
+// HashFile returns the SHA-256 of a file, or nil if there is no regular file at path.
 func HashFile(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil, nil // running it reports the cause

@@ -27,7 +27,7 @@ type Traits struct {
 	Closed bool
 }
 
-// property holds the keywords of a schema from which Traits are told.
+// property holds the keywords of a schema that decide an argument's Traits.
 type property struct {
 	Type        any              `json:"type"` // a name, or a list of names
 	Default     *jsontext.Value  `json:"default"`
@@ -57,12 +57,12 @@ func DeclaredBy(schema json.RawMessage) Declared {
 		present := p.Default != nil || slices.Contains(root.Required, name)
 		types := p.types()
 		mayBeEmpty := slices.Contains(types, "null") || slices.Contains(types, "array") && p.MinItems == 0
-		closure := closure{root: jsontext.Value(schema), references: map[string]bool{}}
+		checker := closedChecker{root: jsontext.Value(schema), references: map[string]bool{}}
 		declared[name] = Traits{
 			Single:   present && len(types) == 1 && p.hasOnly("string", "number", "integer", "boolean"),
 			Optional: !present || mayBeEmpty,
 			Boolean:  p.hasOnly("boolean", "null"),
-			Closed:   closure.isClosed(raw),
+			Closed:   checker.isClosed(raw),
 		}
 	}
 	return declared
@@ -97,15 +97,15 @@ func (p property) hasOnly(allowed ...string) bool {
 	return len(types) > 0 && all(types, func(name string) bool { return slices.Contains(allowed, name) })
 }
 
-// closure finds out whether parts of one schema rule out free text.
-type closure struct {
+// closedChecker finds out whether parts of one schema rule out free text. See [Traits.Closed].
+type closedChecker struct {
 	root jsontext.Value
 	// references has the answer for each $ref that was met. It is false while that
 	// reference is being followed, which ends a cycle.
 	references map[string]bool
 }
 
-func (c closure) isClosed(raw jsontext.Value) bool {
+func (c closedChecker) isClosed(raw jsontext.Value) bool {
 	p := readProperty(raw)
 	switch {
 	case p.Ref != "": // older drafts ignore the keywords beside it
@@ -122,7 +122,8 @@ func (c closure) isClosed(raw jsontext.Value) bool {
 		len(p.OneOf) > 0 && all(p.OneOf, c.isClosed)
 }
 
-func (c closure) follow(reference string) bool {
+// follow reports whether the target of a $ref is closed.
+func (c closedChecker) follow(reference string) bool {
 	closed, met := c.references[reference]
 	if met || !strings.HasPrefix(reference, "#/") {
 		return closed

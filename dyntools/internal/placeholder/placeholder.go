@@ -19,7 +19,8 @@ type Part struct{ Literal, Name string }
 // name are literal. No part is empty.
 func (d Declared) Split(text string) []Part {
 	var parts []Part
-	start, open := 0, -1
+	start := 0 // where the text that is not yet in parts begins
+	open := -1 // the offset of the last "{" that has not been closed
 	for i := range len(text) {
 		switch {
 		case text[i] == '{':

@@ -25,7 +25,7 @@ func explain(err error) error {
 }
 
 func appendFaults(faults []string, e *jsonschema.ValidationError, printer *message.Printer) []string {
-	for _, cause := range telling(e) {
+	for _, cause := range relevantCauses(e) {
 		faults = appendFaults(faults, cause, printer)
 	}
 	if len(e.Causes) > 0 || len(faults) == maxFaults {
@@ -38,9 +38,9 @@ func appendFaults(faults []string, e *jsonschema.ValidationError, printer *messa
 	return append(faults, fmt.Sprintf("%.*s", maxFaultRunes, fault))
 }
 
-// telling returns an error's causes. Of alternatives it drops those for another
-// type of value, if any is for this type.
-func telling(e *jsonschema.ValidationError) []*jsonschema.ValidationError {
+// relevantCauses returns the causes of an error that are worth showing. For anyOf and oneOf,
+// it drops the alternatives that expect another type of value, unless all of them do.
+func relevantCauses(e *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	switch e.ErrorKind.(type) {
 	case *kind.AnyOf, *kind.OneOf:
 		fitting := slices.DeleteFunc(slices.Clone(e.Causes), func(cause *jsonschema.ValidationError) bool {
@@ -57,8 +57,8 @@ func telling(e *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	return e.Causes
 }
 
-// describe words the bounds itself. The validator says that it wants the bound,
-// and rounds it and groups its digits.
+// describe returns the message for one fault. It has its own wording for bounds, because the
+// validator's says "want 5" for "at least 5", rounds the number and groups its digits.
 func describe(fault jsonschema.ErrorKind, printer *message.Printer) string {
 	bound := func(got any, relation string, want any) string {
 		return fmt.Sprintf("%s: got %v, want %s %v", fault.KeywordPath()[0], got, relation, want)

@@ -13,28 +13,28 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// maxGrowth bounds the bytes that spelling out adds to one value, since six
-// characters can stand for thousands of digits.
+// maxGrowth bounds the bytes that rewriting integers adds to one value, since six characters,
+// such as 1e4000, can stand for thousands of digits.
 const maxGrowth = 1 << 20
 
-// speller writes integers such as 3.0 and 1e1 in plain digits. JSON Schema takes
-// them for integers, and few programs do.
-type speller struct {
+// integerRewriter writes integers such as 3.0 and 1e1 in plain digits. JSON Schema accepts
+// those forms as integers, but few programs do.
+type integerRewriter struct {
 	changed bool
 	growth  int
 	err     error
 }
 
-// hasOddNumber reports whether value has a number that is not in plain digits.
-func hasOddNumber(value any) bool {
+// hasNonPlainNumber reports whether value has a number that is not in plain digits.
+func hasNonPlainNumber(value any) bool {
 	switch value := value.(type) {
 	case json.Number:
 		return strings.ContainsAny(string(value), ".eE") || value == "-0"
 	case []any:
-		return slices.ContainsFunc(value, hasOddNumber)
+		return slices.ContainsFunc(value, hasNonPlainNumber)
 	case map[string]any:
 		for _, member := range value {
-			if hasOddNumber(member) {
+			if hasNonPlainNumber(member) {
 				return true
 			}
 		}
@@ -42,42 +42,46 @@ func hasOddNumber(value any) bool {
 	return false
 }
 
-// spell returns a copy of value, to which any of the schemas may apply.
-func (sp *speller) spell(schemas []*jsonschema.Schema, value any) any {
-	if schemas = withParts(nil, schemas...); len(schemas) == 0 || sp.err != nil {
+// rewrite returns a copy of value with its integers in plain digits. A number counts as an
+// integer if any of the schemas that may apply to it allows that type.
+func (r *integerRewriter) rewrite(schemas []*jsonschema.Schema, value any) any {
+	schemas = withParts(nil, schemas...)
+	if len(schemas) == 0 || r.err != nil {
 		return value
 	}
 	switch value := value.(type) {
 	case map[string]any:
 		object := maps.Clone(value)
 		for name, member := range value {
-			object[name] = sp.spell(memberSchemas(schemas, name), member)
+			object[name] = r.rewrite(memberSchemas(schemas, name), member)
 		}
 		return object
 	case []any:
 		array := slices.Clone(value)
 		for i, item := range value {
-			array[i] = sp.spell(itemSchemas(schemas, i), item)
+			array[i] = r.rewrite(itemSchemas(schemas, i), item)
 		}
 		return array
 	case json.Number:
-		if hasOddNumber(value) && slices.ContainsFunc(schemas, takesInteger) {
-			return sp.digits(value)
+		if hasNonPlainNumber(value) && slices.ContainsFunc(schemas, takesInteger) {
+			return r.digits(value)
 		}
 	}
 	return value
 }
 
-func (sp *speller) digits(number json.Number) json.Number {
+func (r *integerRewriter) digits(number json.Number) json.Number {
 	exact, ok := new(big.Rat).SetString(string(number))
 	if !ok || !exact.IsInt() {
 		return number
 	}
 	digits := exact.RatString()
-	if sp.changed, sp.growth = true, sp.growth+len(digits)-len(number); len(digits) > maxDigits {
-		sp.err = fmt.Errorf("the integer %.40s has more than %d digits", number, maxDigits)
-	} else if sp.growth > maxGrowth {
-		sp.err = errors.New("its integers are too long to write out")
+	r.changed = true
+	r.growth += len(digits) - len(number)
+	if len(digits) > maxDigits {
+		r.err = fmt.Errorf("the integer %.40s has more than %d digits", number, maxDigits)
+	} else if r.growth > maxGrowth {
+		r.err = errors.New("its integers are too long to write out")
 	}
 	return json.Number(digits)
 }
@@ -86,7 +90,7 @@ func takesInteger(s *jsonschema.Schema) bool {
 	return s.Types != nil && slices.Contains(s.Types.ToStrings(), "integer")
 }
 
-// withParts adds schemas to a set, with those that they apply to the same value.
+// withParts adds schemas to a set, along with their subschemas that apply to the same value.
 func withParts(set []*jsonschema.Schema, schemas ...*jsonschema.Schema) []*jsonschema.Schema {
 	for _, s := range schemas {
 		if s != nil && !slices.Contains(set, s) {
@@ -97,12 +101,14 @@ func withParts(set []*jsonschema.Schema, schemas ...*jsonschema.Schema) []*jsons
 	return set
 }
 
+// memberSchemas returns the schemas that apply to an object's member. Some may be nil.
 func memberSchemas(schemas []*jsonschema.Schema, name string) (found []*jsonschema.Schema) {
 	for _, s := range schemas {
 		others, _ := s.AdditionalProperties.(*jsonschema.Schema)
 		for pattern, property := range s.PatternProperties {
 			if pattern.MatchString(name) {
-				found, others = append(found, property), nil
+				found = append(found, property)
+				others = nil
 			}
 		}
 		found = append(found, cmp.Or(s.Properties[name], others))
@@ -110,11 +116,13 @@ func memberSchemas(schemas []*jsonschema.Schema, name string) (found []*jsonsche
 	return found
 }
 
+// itemSchemas returns the schemas that apply to item i of an array. Some may be nil.
 func itemSchemas(schemas []*jsonschema.Schema, i int) (found []*jsonschema.Schema) {
 	for _, s := range schemas {
 		positions, _ := s.Items.([]*jsonschema.Schema) // as older drafts have them
 		older, _ := s.Items.(*jsonschema.Schema)
-		if positions = slices.Concat(positions, s.PrefixItems); i < len(positions) {
+		positions = slices.Concat(positions, s.PrefixItems)
+		if i < len(positions) {
 			found = append(found, positions[i])
 		} else {
 			found = append(found, s.Items2020, older)

@@ -35,13 +35,15 @@ func appendLimits(lines []string, path string, value any) []string {
 	for i, item := range positions {
 		lines = appendLimits(lines, path+"["+strconv.Itoa(i)+"]", item)
 	}
-	return appendLimits(appendLimits(lines, path+"[]", node["items"]), path+".*", node["additionalProperties"])
+	lines = appendLimits(lines, path+"[]", node["items"])
+	return appendLimits(lines, path+".*", node["additionalProperties"])
 }
 
 func limitsOf(node map[string]any) string {
 	var limits []string
 	for _, keyword := range []string{
-		"minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "pattern", "format",
+		"minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf",
+		"minLength", "maxLength", "pattern", "format",
 		"minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "default",
 	} {
 		value, ok := node[keyword]

@@ -24,10 +24,12 @@ func Of(t reflect.Type) (raw json.RawMessage, err error) {
 	s := reflector.ReflectFromType(t)
 	loosen(t, s, s.Definitions, map[*jsonschema.Schema]bool{})
 	root := *resolve(s, s.Definitions)
-	root.Version, root.Definitions = "", s.Definitions
+	root.Version = ""
+	root.Definitions = s.Definitions
 	return json.Marshal(&root)
 }
 
+// recursive reports whether t refers to itself, or to one of the types that it is within.
 func recursive(t reflect.Type, within []reflect.Type) bool {
 	if slices.Contains(within, t) {
 		return true
@@ -50,15 +52,18 @@ func resolve(s *jsonschema.Schema, definitions jsonschema.Definitions) *jsonsche
 	return cmp.Or(definitions[strings.TrimPrefix(s.Ref, "#/$defs/")], s)
 }
 
-// loosen makes s accept all that encoding/json writes for a t.
-func loosen(t reflect.Type, s *jsonschema.Schema, definitions jsonschema.Definitions, seen map[*jsonschema.Schema]bool) {
+// loosen changes s so that it accepts all that encoding/json writes for a value of type t.
+func loosen(
+	t reflect.Type, s *jsonschema.Schema, definitions jsonschema.Definitions, seen map[*jsonschema.Schema]bool,
+) {
 	if s == nil {
 		return
 	}
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if s = resolve(s, definitions); seen[s] {
+	s = resolve(s, definitions)
+	if seen[s] {
 		return
 	}
 	seen[s] = true
@@ -78,8 +83,11 @@ func loosen(t reflect.Type, s *jsonschema.Schema, definitions jsonschema.Definit
 	}
 }
 
+// loosenField makes a required field optional if it has a default, or nullable if it is a
+// pointer.
 func loosenField(field reflect.StructField, name string, object *jsonschema.Schema) {
-	property, i := object.Properties.Value(name), slices.Index(object.Required, name)
+	property := object.Properties.Value(name)
+	i := slices.Index(object.Required, name)
 	switch {
 	case i < 0:
 	case property.Default != nil:

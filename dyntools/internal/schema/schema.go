@@ -15,8 +15,10 @@ import (
 
 const (
 	address = "toolsidecar:///schema"
-	// An error lists this many faults at most, each cut to this many characters.
-	maxFaults, maxFaultRunes = 10, 400
+	// maxFaults is how many faults an error lists at most.
+	maxFaults = 10
+	// maxFaultRunes is the length to which each of them is cut.
+	maxFaultRunes = 400
 	// maxNesting ends walks through schemas that refer to themselves.
 	maxNesting = 256
 )
@@ -124,9 +126,10 @@ func (s *Schema) Read(raw json.RawMessage) (json.RawMessage, Object, error) {
 	if err := s.compiled.Validate(value); err != nil {
 		return nil, nil, explain(err)
 	}
-	var integers speller
-	if hasOddNumber(value) {
-		if value = integers.spell([]*jsonschema.Schema{s.compiled}, value); integers.err != nil {
+	var integers integerRewriter
+	if hasNonPlainNumber(value) {
+		value = integers.rewrite([]*jsonschema.Schema{s.compiled}, value)
+		if integers.err != nil {
 			return nil, nil, integers.err
 		}
 	}
@@ -172,7 +175,8 @@ func fillObject(s *jsonschema.Schema, object map[string]any, depth int) (map[str
 		}
 		if value, more := fill(property, value, depth); more || !present {
 			if !filled {
-				object, filled = maps.Clone(object), true
+				object = maps.Clone(object)
+				filled = true
 			}
 			object[name] = value
 		}
@@ -181,14 +185,16 @@ func fillObject(s *jsonschema.Schema, object map[string]any, depth int) (map[str
 }
 
 func fillArray(s *jsonschema.Schema, array []any, depth int) ([]any, bool) {
-	items, filled := s.Items2020, false
+	filled := false
+	items := s.Items2020
 	if older, ok := s.Items.(*jsonschema.Schema); ok {
 		items = older
 	}
 	for i := len(s.PrefixItems); i < len(array); i++ {
 		if value, more := fill(items, array[i], depth); more {
 			if !filled {
-				array, filled = slices.Clone(array), true
+				array = slices.Clone(array)
+				filled = true
 			}
 			array[i] = value
 		}

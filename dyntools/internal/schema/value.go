@@ -18,8 +18,8 @@ import (
 // a limit takes exact arithmetic.
 const maxDigits = 4096
 
-// maxValues bounds what is decoded. A value can be two bytes of JSON, and takes
-// some 70 in memory, or several hundred if the validator finds it wrong.
+// maxValues bounds how many JSON values are decoded. A value can be as short as two bytes, but
+// takes some 70 bytes of memory, or several hundred if the validator finds it wrong.
 const maxValues = 1_000_000
 
 // parseBounded is parse for JSON that has not been checked yet.
@@ -30,15 +30,18 @@ func parseBounded(raw []byte) (any, error) {
 	return parse(raw)
 }
 
-// countValues stops at a fault, or once it is over maxValues. Names do not count.
+// countValues counts the values in a JSON text, leaving out member names. It stops at a syntax
+// error, or once the count is over maxValues.
 func countValues(raw []byte) (n int) {
-	for decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true)); n <= maxValues; {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true))
+	for n <= maxValues {
 		token, err := decoder.ReadToken()
 		if err != nil {
 			break
 		}
 		within, read := decoder.StackIndex(decoder.StackDepth())
-		if isName := within == '{' && read%2 == 1; !isName && token.Kind() != '}' && token.Kind() != ']' {
+		isName := within == '{' && read%2 == 1
+		if !isName && token.Kind() != '}' && token.Kind() != ']' {
 			n++
 		}
 	}
@@ -106,7 +109,8 @@ func parseObject(decoder *jsontext.Decoder) (any, error) {
 			return object, err
 		}
 		name := token.String()
-		if object[name], err = parseValue(decoder); err != nil {
+		object[name], err = parseValue(decoder)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -134,8 +138,8 @@ func splitNumber(number string) (mantissa string, exponent int, ok bool) {
 	return number[:i], exponent, err == nil && i <= maxDigits && -maxDigits <= exponent && exponent <= maxDigits
 }
 
-// normalNumber spells equal numbers alike, and unequal ones apart however close
-// they are.
+// normalNumber returns a form of a number that is the same for equal numbers, and differs for
+// unequal ones however close they are.
 func normalNumber(number string) string {
 	mantissa, exponent, _ := splitNumber(number)
 	unsigned, negative := strings.CutPrefix(mantissa, "-")
@@ -152,9 +156,9 @@ func normalNumber(number string) string {
 	return significant + "e" + strconv.Itoa(exponent)
 }
 
-// Canonical returns the one spelling of a JSON value: no space, names sorted,
-// and strings and numbers in a normal form. Stored call identities depend on
-// it, so it never changes.
+// Canonical returns the canonical form of a JSON value: no whitespace, names sorted, and
+// strings and numbers in a normal form. Stored call identities depend on this form, so it must
+// never change.
 func Canonical(raw []byte) ([]byte, error) {
 	value, err := parseBounded(raw)
 	if err != nil {
@@ -167,7 +171,7 @@ func encode(value any) []byte {
 	return appendValue(nil, value, func(number string) string { return number })
 }
 
-func appendValue(out []byte, value any, spell func(number string) string) []byte {
+func appendValue(out []byte, value any, formatNumber func(number string) string) []byte {
 	switch value := value.(type) {
 	case map[string]any:
 		out = append(out, '{')
@@ -175,7 +179,9 @@ func appendValue(out []byte, value any, spell func(number string) string) []byte
 			if i > 0 {
 				out = append(out, ',')
 			}
-			out = appendValue(append(appendValue(out, name, spell), ':'), value[name], spell)
+			out = appendValue(out, name, formatNumber)
+			out = append(out, ':')
+			out = appendValue(out, value[name], formatNumber)
 		}
 		return append(out, '}')
 	case []any:
@@ -184,14 +190,14 @@ func appendValue(out []byte, value any, spell func(number string) string) []byte
 			if i > 0 {
 				out = append(out, ',')
 			}
-			out = appendValue(out, item, spell)
+			out = appendValue(out, item, formatNumber)
 		}
 		return append(out, ']')
 	case string:
 		out, _ = jsontext.AppendQuote(out, value) // parse has checked the UTF-8
 		return out
 	case json.Number:
-		return append(out, spell(string(value))...)
+		return append(out, formatNumber(string(value))...)
 	case bool:
 		return strconv.AppendBool(out, value)
 	default:

@@ -8,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/toolsidecar/toolsidecar/protocol/charset"
 )
 
 const (
@@ -73,7 +72,7 @@ func (s *streams) collect(to io.Writer) (*os.File, error) {
 	s.childEnds = append(s.childEnds, w)
 	s.outputs = append(s.outputs, r)
 	s.copiers.Go(func() {
-		text := transform.NewWriter(to, unicode.BOMOverride(transform.Nop)) // no image begins with a mark
+		text := charset.NewWriter(to) // no image begins with a mark
 		if _, err := io.Copy(text, r); err != nil {
 			readBuffered(text, r)
 		}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/toolsidecar/toolsidecar/protocol/charset"
 )
 
 // CheckScript says why the system could not run a text file. env is as for
@@ -17,8 +19,9 @@ func CheckScript(path string, env map[string]string) error {
 	interpreter, marked := strings.CutPrefix(line, "#!")
 	switch {
 	case head == "" || runtime.GOOS == "windows":
-	case strings.HasPrefix(head, "\uFEFF") || strings.HasPrefix(head, "\xFF\xFE") || strings.HasPrefix(head, "\xFE\xFF"):
-		return fmt.Errorf("the script %q starts with a byte order mark (BOM), where #! must be; save it as UTF-8 without one", path)
+	case charset.HasMark([]byte(head)):
+		return fmt.Errorf("the script %q starts with a byte order mark (BOM), where #! must be; "+
+			"save it as UTF-8 without one", path)
 	case !marked && !strings.ContainsRune(head, 0):
 		return fmt.Errorf("the script %q must start with a #! line, such as #!/bin/sh", path)
 	case marked && strings.HasSuffix(line, "\r"):

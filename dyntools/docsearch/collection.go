@@ -3,7 +3,6 @@ package docsearch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"net/http"
@@ -28,7 +27,15 @@ type collection struct {
 }
 
 // The bounds of [Config.PassageSize].
-const minPassage, maxPassage = 100, 32 << 10
+const (
+	minPassage = 100
+	maxPassage = 32 << 10
+)
+
+// invalid returns the error for the value of a config key.
+func invalid(key, format string, args ...any) error {
+	return &dyntools.ConfigError{Key: key, Err: fmt.Errorf(format, args...)}
+}
 
 func newCollection(config Config) (c *collection, err error) {
 	c = &collection{Config: config}
@@ -40,17 +47,19 @@ func newCollection(config Config) (c *collection, err error) {
 	case err != nil:
 		return nil, &dyntools.ConfigError{Key: "source", Err: err}
 	case c.PassageSize < minPassage || c.PassageSize > maxPassage:
-		return nil, &dyntools.ConfigError{Key: "passage_size", Err: fmt.Errorf("it must be from %d to %d bytes", minPassage, maxPassage)}
+		return nil, invalid("passage_size", "it must be from %d to %d bytes", minPassage, maxPassage)
 	case c.MaxUnpackedSize < 0 || c.MaxUnpackedSize > 1<<50:
-		return nil, &dyntools.ConfigError{Key: "max_unpacked_size", Err: errors.New("it must be above 0, and at most 1PiB")}
+		return nil, invalid("max_unpacked_size", "it must be above 0, and at most 1PiB")
 	case c.MaxFileSize < 0 || c.MaxFileSize > 1<<30:
-		return nil, &dyntools.ConfigError{Key: "max_file_size", Err: errors.New("it must be above 0, and at most 1GiB")}
+		return nil, invalid("max_file_size", "it must be above 0, and at most 1GiB")
 	case c.InstanceCredentials && !c.source.IsS3():
-		return nil, &dyntools.ConfigError{Key: "instance_credentials", Err: errors.New("it is for an s3:// source")}
+		return nil, invalid("instance_credentials", "it is for an s3:// source")
 	}
 	if c.Encoding != "" {
-		if c.reader.Legacy, err = htmlindex.Get(c.Encoding); err != nil {
-			return nil, &dyntools.ConfigError{Key: "encoding", Err: fmt.Errorf(`%q is not known; give a name such as "windows-1252", "windows-1251" or "gbk"`, c.Encoding)}
+		c.reader.Legacy, err = htmlindex.Get(c.Encoding)
+		if err != nil {
+			const examples = `"windows-1252", "windows-1251" or "gbk"`
+			return nil, invalid("encoding", "%q is not known; give a name such as %s", c.Encoding, examples)
 		}
 	}
 	if c.Embeddings != nil {
@@ -59,17 +68,20 @@ func newCollection(config Config) (c *collection, err error) {
 	return c, err
 }
 
+// useModel checks the embeddings settings, and sets up the client of their model.
 func (c *collection) useModel(e Embeddings) error {
+	e.BatchSize = cmp.Or(e.BatchSize, 32)
 	endpoint, err := embedding.Endpoint(e.URL)
-	switch e.BatchSize = cmp.Or(e.BatchSize, 32); {
+	switch {
 	case err != nil:
 		return &dyntools.ConfigError{Key: "embeddings.url", Err: err}
 	case strings.TrimSpace(e.Model) == "":
-		return &dyntools.ConfigError{Key: "embeddings.model", Err: errors.New("it must name a model")}
+		return invalid("embeddings.model", "it must name a model")
 	case e.BatchSize < 0 || e.BatchSize > 2048:
-		return &dyntools.ConfigError{Key: "embeddings.batch_size", Err: errors.New("it must be from 1 to 2048")}
+		return invalid("embeddings.batch_size", "it must be from 1 to 2048")
 	}
-	c.Embeddings, c.model = &e, embedding.Client{Endpoint: endpoint, Model: e.Model, Transport: http.DefaultTransport}
+	c.Embeddings = &e
+	c.model = embedding.Client{Endpoint: endpoint, Model: e.Model, Transport: http.DefaultTransport}
 	if e.Connection != nil {
 		c.model.Transport = e.Connection.Transport(endpoint, http.DefaultTransport)
 		if e.Connection.Confirms() {
@@ -79,8 +91,8 @@ func (c *collection) useModel(e Embeddings) error {
 	return nil
 }
 
-// optionalConnection has a new credential confirmed, but lets a call go on with
-// none, since a search by words needs no key.
+// optionalConnection still asks a person to confirm a new credential, but lets a call go on if
+// there is no credential, since a search by words needs none.
 type optionalConnection struct{ dyntools.Connection }
 
 func (c optionalConnection) Check(ctx context.Context) (*dyntools.Confirmation, error) {
@@ -88,9 +100,11 @@ func (c optionalConnection) Check(ctx context.Context) (*dyntools.Confirmation, 
 	return pending, nil
 }
 
-// recipe leaves out the endpoint's address, since a model may move.
+// recipe returns the settings that an index depends on. The endpoint's address is not among
+// them, since the same model may move to another server.
 func (c *collection) recipe() index.Recipe {
-	recipe := index.Recipe{Reading: fmt.Sprintf("hierarchical=%t size=%d encoding=%q", c.Hierarchical, c.PassageSize, c.Encoding)}
+	reading := fmt.Sprintf("hierarchical=%t size=%d encoding=%q", c.Hierarchical, c.PassageSize, c.Encoding)
+	recipe := index.Recipe{Reading: reading}
 	if c.Embeddings != nil {
 		recipe.Model = fmt.Sprintf("%q %q", c.Embeddings.Model, c.Embeddings.DocumentPrefix)
 	}

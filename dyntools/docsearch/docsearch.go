@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/document"
@@ -18,7 +17,8 @@ import (
 
 // Config describes a search tool. A zero field takes its default.
 type Config struct {
-	Name, Description string
+	Name        string
+	Description string
 	// Source is a path, or an address that begins with file://, s3://, az://,
 	// http:// or https://.
 	Source string
@@ -28,8 +28,8 @@ type Config struct {
 	Hierarchical bool
 	// PassageSize is the longest passage, in bytes. The default is 2,000.
 	PassageSize int
-	// Encoding names that of the files which are not Unicode, such as windows-1252.
-	// Without it they are reported as unreadable.
+	// Encoding names the encoding of files that are not Unicode, such as windows-1252. Without it
+	// they are reported as unreadable.
 	Encoding string
 	// MaxUnpackedSize bounds a download, an archive's content and a bucket's
 	// documents. The default is 500 MiB.
@@ -76,14 +76,19 @@ func Toolset(helper []string, configs ...Config) dyntools.Toolset {
 	return dyntools.Toolset{
 		Name: "docsearch",
 		About: dyntools.InEnglish(protocol.Toolset{
-			Type: "vectorstore", Category: "knowledge", Icon: "search", DisplayName: "Document search", Description: "Search a collection of documents.",
+			Type:        "vectorstore",
+			Category:    "knowledge",
+			Icon:        "search",
+			DisplayName: "Document search",
+			Description: "Search a collection of documents.",
 		}),
 		Open: func(context.Context) (tools []*dyntools.Tool, _ error) {
 			for _, config := range configs {
 				tool, err := newTool(config, helper)
 				if _, ok := errors.AsType[*dyntools.ConfigError](err); ok {
 					return nil, fmt.Errorf("tool %q: %w", config.Name, err)
-				} else if err != nil {
+				}
+				if err != nil {
 					return nil, err
 				}
 				tools = append(tools, tool)
@@ -103,7 +108,8 @@ func newTool(config Config, helper []string) (*dyntools.Tool, error) {
 	if c.Hierarchical {
 		kind = "hierarchical_document"
 	}
-	options := slices.Concat([]dyntools.Option{dyntools.Type(kind), dyntools.ReadOnly(), dyntools.Init(c.prepare)}, c.Options)
+	options := []dyntools.Option{dyntools.Type(kind), dyntools.ReadOnly(), dyntools.Init(c.runInitJob)}
+	options = append(options, c.Options...)
 	var tool *dyntools.Tool
 	if c.Embeddings == nil {
 		tool = dyntools.Func(c.Name, c.Description, c.searchWords, options...)

@@ -10,15 +10,16 @@ import (
 // keptSources is how many sources' indexes a tool's folder holds.
 const keptSources = 4
 
-// folder returns where the source's index is within the tool's folder. Configs that
-// share a state may give one name to different sources, as two projects do, and
-// neither may answer from the other's index or replace it.
+// folder returns where the source's index is within the tool's folder. Each source has its
+// own, because two configs that share a state may use one tool name for different sources.
+// Neither may answer from the other's index or replace it.
 func (c *collection) folder(toolDir string) string {
 	return filepath.Join(toolDir, c.source.Identity())
 }
 
-// dropOldSources removes the indexes of the sources that have gone longest without a
-// job. One that stays is tried again the next time.
+// dropOldSources marks the folder own as just used, and removes the indexes of the sources
+// that have gone longest without an init job. Failures are ignored: the next init job tries
+// again.
 func dropOldSources(toolDir, own string) {
 	_ = os.Chtimes(own, time.Time{}, time.Now())
 	entries, _ := os.ReadDir(toolDir)

@@ -12,12 +12,13 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/index"
 )
 
+// wordQuery holds the arguments of a tool without embeddings.
 type wordQuery struct {
 	Query string `json:"query" jsonschema:"minLength=1,maxLength=10000" jsonschema_description:"What to look for, as plain words or a question."`
 	Limit int    `json:"limit" jsonschema:"minimum=1,maximum=200,default=5" jsonschema_description:"The most passages to return."`
 }
 
-// query is for a tool with embeddings.
+// query holds the arguments of a tool with embeddings.
 type query struct {
 	wordQuery
 	Mode mode `json:"mode,omitempty" jsonschema:"enum=hybrid,enum=bm25,enum=semantic" jsonschema_description:"Rank by words (bm25), by meaning (semantic) or, by default, both."`
@@ -47,8 +48,8 @@ type result struct {
 const (
 	// fusionDepth is how far down each ranking the hybrid one looks, at least.
 	fusionDepth = 100
-	// queryPatience is how long a query waits for its vector.
-	queryPatience = 20 * time.Second
+	// queryTimeout is how long a query waits for its vector.
+	queryTimeout = 20 * time.Second
 )
 
 func (c *collection) searchWords(ctx context.Context, call *dyntools.Call, q wordQuery) (answer, error) {
@@ -62,7 +63,7 @@ func (c *collection) search(ctx context.Context, call *dyntools.Call, q query) (
 	}
 	defer x.Close()
 	a := answer{Mode: cmp.Or(q.Mode, hybrid), Note: note}
-	if x.Recipe.Model != c.recipe().Model { // the note tells of it
+	if x.Recipe.Model != c.recipe().Model { // the index is being rebuilt, as the note says
 		a.Mode = bm25
 	}
 	ranking, err := c.rank(ctx, x, q, &a)
@@ -74,8 +75,12 @@ func (c *collection) search(ctx context.Context, call *dyntools.Call, q query) (
 		return answer{}, damaged(ctx, err)
 	}
 	for _, hit := range hits {
-		score, _ := strconv.ParseFloat(strconv.FormatFloat(hit.Score, 'g', 6, 64), 64) // the other digits only cost tokens
-		a.Results = append(a.Results, result{strings.ToValidUTF8(hit.Document, "\ufffd"), hit.Headings, hit.Text, score})
+		a.Results = append(a.Results, result{
+			Source:   strings.ToValidUTF8(hit.Document, "\ufffd"),
+			Headings: hit.Headings,
+			Text:     hit.Text,
+			Score:    roundScore(hit.Score),
+		})
 	}
 	switch {
 	case len(hits) > 0:
@@ -87,15 +92,23 @@ func (c *collection) search(ctx context.Context, call *dyntools.Call, q query) (
 	return a, nil
 }
 
+// roundScore keeps six digits. More would only cost the model tokens.
+func roundScore(score float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(score, 'g', 6, 64), 64)
+	return rounded
+}
+
 func (a *answer) note(text string) { a.Note = strings.TrimSpace(a.Note + " " + text) }
 
 // rank ranks in the answer's mode. If the query cannot be embedded and no mode was
 // asked for, it ranks by words and changes the answer to say so.
-func (c *collection) rank(ctx context.Context, x *index.Index, q query, a *answer) (byMeaning index.Ranking, err error) {
+func (c *collection) rank(ctx context.Context, x *index.Index, q query, a *answer) (index.Ranking, error) {
 	depth := q.Limit
 	if a.Mode == hybrid {
 		depth = max(depth, fusionDepth)
 	}
+	var byMeaning index.Ranking
+	var err error
 	if a.Mode != bm25 {
 		byMeaning, err = c.byMeaning(ctx, x, q.Query, depth)
 	}
@@ -120,15 +133,19 @@ func (c *collection) byMeaning(ctx context.Context, x *index.Index, text string,
 	if strings.TrimSpace(text) == "" {
 		return nil, nil
 	}
-	patient, cancel := context.WithTimeout(ctx, queryPatience)
+	embedCtx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	vectors, err := c.model.Embed(patient, []string{c.Embeddings.QueryPrefix + text})
+	vectors, err := c.model.Embed(embedCtx, []string{c.Embeddings.QueryPrefix + text})
 	if err != nil {
 		return nil, fmt.Errorf("the query could not be embedded: %w", err)
 	}
 	return x.ByMeaning(ctx, vectors[0], limit)
 }
 
+// damaged explains a failed read of the index, unless the read failed because ctx ended.
 func damaged(ctx context.Context, err error) error {
-	return cmp.Or(context.Cause(ctx), fmt.Errorf("the index cannot be read (%w); a person can rebuild it with toolsidecar init --force", err))
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return fmt.Errorf("the index cannot be read (%w); a person can rebuild it with toolsidecar init --force", err)
 }

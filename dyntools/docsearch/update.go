@@ -29,15 +29,19 @@ type update struct {
 	draft *index.Draft
 	// reader is the collection's, with the encoding that the source names.
 	reader document.Reader
-	// embedLast is set if an earlier job left passages without vectors. One of them
-	// may be what made it fail, so its document must first get the chance to change.
+	// embedLast is set if an earlier init job left passages without vectors. One of those may be
+	// what made it fail, so all changed documents are read before anything is embedded.
 	embedLast bool
 
-	total, processed      int
-	read, dropped, others int
+	total     int // the documents in the source
+	processed int // those of them that are done
+	read      int // the documents that were new or had changed
+	dropped   int // the documents that have gone from the source
+	others    int // the files of other formats
 }
 
-func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string, error) {
+// runInitJob brings the index up to date with the source, and returns a summary.
+func (c *collection) runInitJob(ctx context.Context, job *dyntools.InitJob) (string, error) {
 	folder := c.folder(job.Dir)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return "", err
@@ -52,11 +56,13 @@ func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string
 	if err == nil {
 		err = draft.Publish(stamp)
 	} else {
-		_ = draft.Commit() // at worst, the next job repeats a second's work
+		_ = draft.Commit() // at worst, the next init job repeats a second's work
 	}
 	if err != nil {
-		if draft.Close(); len(draft.Records) == 0 {
-			_ = draft.Discard() // a mistyped source is not to take the place of a real one
+		draft.Close()
+		if len(draft.Records) == 0 {
+			// Leave no empty folder, or a mistyped source would count among the keptSources.
+			_ = draft.Discard()
 			_ = os.Remove(folder)
 		}
 		if draft.Resumed {
@@ -73,22 +79,31 @@ func (c *collection) prepare(ctx context.Context, job *dyntools.InitJob) (string
 func (u *update) run(ctx context.Context) (stamp string, err error) {
 	u.job.Progress(0, 0, "Listing the documents.")
 	listing, err := u.source.List(ctx, source.Options{
-		Wanted: document.Known, Refuse: refuseState(u.job.StateFiles()), Scratch: u.job.Scratch, Stamp: u.draft.Stamp,
-		MaxUnpacked: u.MaxUnpackedSize, MaxFile: u.MaxFileSize, InstanceCredentials: u.InstanceCredentials,
-		Downloaded: func(size int64) { u.job.Progress(0, 0, "Downloaded "+humanize.IBytes(uint64(size))+".") },
+		Wanted:              document.Known,
+		Refuse:              refuseState(u.job.StateFiles()),
+		Scratch:             u.job.Scratch,
+		Stamp:               u.draft.Stamp,
+		MaxUnpacked:         u.MaxUnpackedSize,
+		MaxFile:             u.MaxFileSize,
+		InstanceCredentials: u.InstanceCredentials,
+		Downloaded:          func(size int64) { u.job.Progress(0, 0, "Downloaded "+humanize.IBytes(uint64(size))+".") },
 	})
 	if errors.Is(err, source.ErrUnchanged) {
 		return u.draft.Stamp, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	defer listing.Close()
-	if named, err := htmlindex.Get(listing.Charset); err == nil && named != unicode.UTF8 { // servers say UTF-8 of anything
+	// Many servers label everything as UTF-8, so that label does not override the config.
+	if named, err := htmlindex.Get(listing.Charset); err == nil && named != unicode.UTF8 {
 		u.reader.Legacy = named
 	}
 	err = u.compare(ctx, listing)
 	if err == nil {
-		err = listing.Each(ctx, func(f source.File, data []byte, fault *source.Unreadable) error { return u.take(ctx, f, data, fault) })
+		err = listing.Each(ctx, func(f source.File, data []byte, fault *source.Unreadable) error {
+			return u.indexFile(ctx, f, data, fault)
+		})
 	}
 	if err == nil {
 		err = u.reportEmbedded()
@@ -97,7 +112,9 @@ func (u *update) run(ctx context.Context) (stamp string, err error) {
 		err = u.embed(ctx, true)
 	}
 	for _, record := range u.draft.Records {
-		if record.Digest == "" { // it is to be tried again, though the source be the same
+		// This document must be tried again. With no stamp, the next init job does so even if the
+		// source has not changed.
+		if record.Digest == "" {
 			return "", err
 		}
 	}
@@ -123,7 +140,8 @@ func (u *update) compare(ctx context.Context, listing *source.Listing) error {
 		}
 	}
 	slices.Sort(gone)
-	u.total, u.others = len(listing.Files), listing.Others
+	u.total = len(listing.Files)
+	u.others = listing.Others
 	listing.Files = slices.DeleteFunc(listing.Files, func(f source.File) bool {
 		return f.Version != "" && f.Version == u.draft.Records[f.Name].Version
 	})
@@ -131,7 +149,8 @@ func (u *update) compare(ctx context.Context, listing *source.Listing) error {
 	if err != nil {
 		return err
 	}
-	u.processed, u.embedLast = max(u.total-len(listing.Files)-waiting, 0), waiting > 0
+	u.processed = max(u.total-len(listing.Files)-waiting, 0)
+	u.embedLast = waiting > 0
 	u.report()
 	for _, name := range gone {
 		if u.draft.Records[name].Fault == "" {
@@ -152,7 +171,8 @@ func (u *update) unembedded() (int, error) {
 	return u.draft.UnembeddedDocuments()
 }
 
-// reportEmbedded takes over the count from take, if embedding comes last.
+// reportEmbedded reports how many documents have all their vectors. It does so only if
+// embedding comes last, since indexFile has otherwise kept the count.
 func (u *update) reportEmbedded() error {
 	if !u.embedLast {
 		return nil
@@ -165,30 +185,35 @@ func (u *update) reportEmbedded() error {
 
 func (u *update) report() { u.job.Progress(u.processed, u.total, "Indexing.") }
 
-func (u *update) take(ctx context.Context, f source.File, data []byte, fault *source.Unreadable) (err error) {
+// indexFile stores one file, or why it could not be read, and embeds the batches that are
+// full.
+func (u *update) indexFile(ctx context.Context, f source.File, data []byte, fault *source.Unreadable) (err error) {
 	if fault != nil {
 		err = u.putFault(ctx, f.Name, index.Record{Fault: fault.Error()})
 	} else {
 		err = u.put(ctx, f, data)
 	}
-	if err == nil && !u.embedLast {
-		if err = u.embed(ctx, false); err == nil {
-			u.processed++
-			u.report()
-		}
+	if err != nil || u.embedLast {
+		return err
 	}
-	return err
+	if err := u.embed(ctx, false); err != nil {
+		return err
+	}
+	u.processed++
+	u.report()
+	return nil
 }
 
 func (u *update) put(ctx context.Context, f source.File, data []byte) error {
 	record := index.Record{Version: f.Version, Digest: source.Digest(data)}
-	if old := u.draft.Records[f.Name]; old.Digest == record.Digest { // it was only touched
+	if old := u.draft.Records[f.Name]; old.Digest == record.Digest { // only its version has changed
 		record.Fault = old.Fault
 		return u.draft.Note(f.Name, record)
 	}
 	var fault error
 	blocks := func(yield func(document.Block) bool) { fault = u.reader.Read(ctx, f.Name, data, yield) }
-	switch err := u.draft.Put(ctx, f.Name, u.split(blocks)); {
+	err := u.draft.Put(ctx, f.Name, u.split(blocks))
+	switch {
 	case err != nil || ctx.Err() != nil:
 		return cmp.Or(err, context.Cause(ctx))
 	case errors.Is(fault, document.ErrReader):
@@ -201,7 +226,8 @@ func (u *update) put(ctx context.Context, f source.File, data []byte) error {
 	return u.draft.Note(f.Name, record)
 }
 
-// putFault leaves a document without passages, since its old ones may be untrue.
+// putFault records why a document cannot be read. It removes the document's old passages,
+// since they may be out of date.
 func (u *update) putFault(ctx context.Context, name string, record index.Record) error {
 	if u.draft.Records[name].Fault == "" {
 		if err := u.draft.Put(ctx, name, func(func(passage.Passage) bool) {}); err != nil {
@@ -211,10 +237,14 @@ func (u *update) putFault(ctx context.Context, name string, record index.Record)
 	return u.draft.Note(name, record)
 }
 
-// embed gives vectors to the passages that lack them. Unless all are wanted, it
-// leaves what does not fill a request.
+// embed gives vectors to the passages that lack them. Unless all is set, it leaves a last
+// batch that is not full for later.
 func (u *update) embed(ctx context.Context, all bool) error {
-	for current := ""; u.Embeddings != nil; {
+	if u.Embeddings == nil {
+		return nil
+	}
+	current := "" // the document of the last passage that was embedded
+	for {
 		rows, err := u.draft.Unembedded(u.Embeddings.BatchSize)
 		if err != nil || len(rows) == 0 || !all && len(rows) < u.Embeddings.BatchSize {
 			return err
@@ -223,7 +253,7 @@ func (u *update) embed(ctx context.Context, all bool) error {
 		for i, row := range rows {
 			texts[i] = u.Embeddings.DocumentPrefix + strings.Join(append(row.Headings, row.Text), "\n")
 		}
-		vectors, err := u.model.EmbedPatiently(ctx, texts)
+		vectors, err := u.model.EmbedWithRetry(ctx, texts)
 		if err != nil {
 			return fmt.Errorf("embed the passages from %q to %q: %w", rows[0].Document, rows[len(rows)-1].Document, err)
 		}
@@ -238,7 +268,6 @@ func (u *update) embed(ctx context.Context, all bool) error {
 			current = row.Document
 		}
 	}
-	return nil
 }
 
 // maxNamed is how many unreadable files a message names.
@@ -252,7 +281,8 @@ func (u *update) summary() string {
 		}
 	}
 	held := len(u.draft.Records) - len(faults)
-	text := fmt.Sprintf("The index has %s: %d new or changed, %d unchanged, %d removed.", counted(held, "document"), u.read, held-u.read, u.dropped)
+	text := fmt.Sprintf("The index has %s: %d new or changed, %d unchanged, %d removed.",
+		counted(held, "document"), u.read, held-u.read, u.dropped)
 	if u.draft.Resumed {
 		text += " These counts are from where an unfinished job stopped."
 	}
@@ -260,7 +290,8 @@ func (u *update) summary() string {
 		text += fmt.Sprintf(" Left out %s of another format.", counted(u.others, "file"))
 	}
 	if count := len(faults); count > 0 {
-		if slices.Sort(faults); count > maxNamed {
+		slices.Sort(faults)
+		if count > maxNamed {
 			faults = append(faults[:maxNamed], fmt.Sprintf("and %d more", count-maxNamed))
 		}
 		text += fmt.Sprintf(" Could not read %s: %s.", counted(count, "file"), strings.Join(faults, ", "))

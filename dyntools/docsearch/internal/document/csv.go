@@ -8,19 +8,22 @@ import (
 	"strings"
 )
 
-// maxRow bounds a row, in bytes. The library holds forty for each of its cells.
+// maxRow bounds a row, in bytes. encoding/csv takes forty bytes of memory for each cell.
 const maxRow = 1 << 20
 
-// addCSV writes each row as a paragraph in which a value follows its column's name.
-// The header is the first row that fills more than half of the usual width; what
-// stands above it is a title. Once the names take too much room, the other rows are
-// a table. From a row that is too long, the file is plain text.
+// addCSV writes each row as a paragraph in which each value follows its column's name. The
+// header is the first row that fills more than half of the usual width. Rows above it are
+// taken for a title.
+//
+// Once the repeated names take too much room, the remaining rows are written as a table. If a
+// row is longer than maxRow, the rest of the file is read as plain text.
 func (o *outline) addCSV(source []byte) error {
 	source, comma, width := csvDialect(source)
 	var header []string
 	asTable := false
 	input := &io.LimitedReader{R: bytes.NewReader(source)}
-	for rows := csvReader(input, comma); !o.stopped; {
+	rows := csvReader(input, comma)
+	for !o.stopped {
 		input.N = maxRow
 		start := rows.InputOffset()
 		row, err := rows.Read()
@@ -56,7 +59,8 @@ func (o *outline) record(header, row []string) {
 		if i < len(header) {
 			label = strings.TrimSpace(header[i])
 		}
-		if cell = strings.TrimSpace(cell); cell != "" {
+		cell = strings.TrimSpace(cell)
+		if cell != "" {
 			o.field(label, cell)
 		}
 	}
@@ -74,21 +78,33 @@ func filled(row []string) (count int) {
 
 func csvReader(input io.Reader, comma rune) *csv.Reader {
 	rows := csv.NewReader(input)
-	rows.Comma, rows.LazyQuotes, rows.FieldsPerRecord, rows.TrimLeadingSpace = comma, true, -1, comma != '\t'
+	rows.Comma = comma
+	rows.LazyQuotes = true
+	rows.FieldsPerRecord = -1
+	rows.TrimLeadingSpace = comma != '\t'
 	return rows
 }
 
-// csvDialect returns the separator under which most of the first rows are equally
-// wide, and the most values that such a row has. A wrong choice loses no word.
+// csvDialect returns the separator under which most of the first rows are equally wide, and
+// the most values that such a row has. A wrong choice loses no word. rest is the source
+// without the "sep=" line that Excel may put first.
 func csvDialect(source []byte) (rest []byte, comma rune, width int) {
-	commas := "\t;,|" // in a tie, commas are more likely within values than the first two
-	if line, after, _ := bytes.Cut(source, []byte("\n")); len(line) == 5 && bytes.HasPrefix(line, []byte("sep=")) {
-		commas, source = string(line[4:]), after // Excel's own notice
+	// In a tie the earlier wins, since values hold commas more often than tabs or semicolons.
+	candidates := "\t;,|"
+	line, after, _ := bytes.Cut(source, []byte("\n"))
+	if len(line) == 5 && bytes.HasPrefix(line, []byte("sep=")) {
+		candidates = string(line[4:])
+		source = after
 	}
-	comma, best := rune(commas[0]), 0
-	for _, candidate := range commas {
-		if alike, most := csvShape(csvReader(io.LimitReader(bytes.NewReader(source), 64<<10), candidate)); alike > best {
-			comma, width, best = candidate, most, alike
+	comma = rune(candidates[0])
+	best := 0
+	for _, candidate := range candidates {
+		sample := io.LimitReader(bytes.NewReader(source), 64<<10)
+		alike, most := csvShape(csvReader(sample, candidate))
+		if alike > best {
+			best = alike
+			comma = candidate
+			width = most
 		}
 	}
 	return source, comma, width
@@ -105,7 +121,8 @@ func csvShape(rows *csv.Reader) (alike, most int) {
 		}
 		if len(row) > 1 {
 			byWidth[len(row)]++
-			alike, most = max(alike, byWidth[len(row)]), max(most, filled(row))
+			alike = max(alike, byWidth[len(row)])
+			most = max(most, filled(row))
 		}
 	}
 	return alike, most

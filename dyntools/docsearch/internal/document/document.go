@@ -12,8 +12,9 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	unicodes "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/toolsidecar/toolsidecar/protocol/charset"
 )
 
 // Block is a heading, or the text between two headings. A long text comes as several.
@@ -25,8 +26,8 @@ type Block struct {
 
 // Reader reads documents. Its zero value is ready for use.
 type Reader struct {
-	// Legacy is the encoding of files that are not Unicode. If it is nil they are
-	// refused, as their bytes do not tell which of many they are in.
+	// Legacy is the encoding of files that are not Unicode. If it is nil they are refused, since
+	// their bytes do not say which encoding they are in.
 	Legacy encoding.Encoding
 	// PDFCommand runs [ServePDF]. If it is empty, PDFs are read in this process.
 	PDFCommand []string
@@ -104,24 +105,35 @@ func (r Reader) Read(ctx context.Context, name string, data []byte, yield func(B
 }
 
 // decode returns UTF-8 with tidy lines. It may write over data.
-func (r Reader) decode(data []byte) (text []byte, err error) {
-	if text = bytes.TrimPrefix(data, []byte("\ufeff")); !utf8.Valid(text) {
-		unmarked := transform.Transformer(transform.Nop)
-		if r.Legacy != nil {
-			unmarked = r.Legacy.NewDecoder()
-		}
-		text, _, err = transform.Bytes(transform.Chain(unicodes.BOMOverride(unmarked), encoding.UTF8Validator), data)
+func (r Reader) decode(data []byte) ([]byte, error) {
+	text := charset.Decode(data)
+	if r.Legacy != nil && !utf8.Valid(text) {
+		text = charset.DecodeAs(data, r.Legacy)
 	}
-	switch {
-	case bytes.IndexByte(text, 0) >= 0:
-		return nil, fmt.Errorf("line %d has a NUL byte, as a binary file or UTF-16 with no byte order mark has; save it as UTF-8", lineAt(text, bytes.IndexByte(text, 0)))
-	case err != nil:
-		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8, or set the tool's encoding", lineAt(text, len(text)))
+	if err := checkText(text); err != nil {
+		return nil, err
 	}
-	if bytes.IndexByte(text, '\x1b') >= 0 { // a terminal's colours would join the word that follows
+	if bytes.IndexByte(text, '\x1b') >= 0 { // a terminal's colour code would join the word that follows
 		text = regexp.MustCompile(`\x1b\[[0-9;]*[a-zA-Z]`).ReplaceAll(text, nil)
 	}
 	return tidyLines(text), nil
+}
+
+// checkText names the first line that has a NUL byte or is not UTF-8.
+func checkText(text []byte) error {
+	valid := text
+	if !utf8.Valid(text) {
+		valid, _, _ = transform.Bytes(encoding.UTF8Validator, text) // it stops at the first invalid byte
+	}
+	if nul := bytes.IndexByte(valid, 0); nul >= 0 {
+		return fmt.Errorf("line %d has a NUL byte, as a binary file or UTF-16 with no byte order mark has; "+
+			"save it as UTF-8", lineAt(text, nul))
+	}
+	if len(valid) < len(text) {
+		return fmt.Errorf("line %d is not UTF-8; save the file as UTF-8, or set the tool's encoding",
+			lineAt(text, len(valid)))
+	}
+	return nil
 }
 
 // tidyLines ends each line with \n and no space before it. It writes over text.
@@ -132,11 +144,14 @@ func tidyLines(text []byte) []byte {
 		if end < 0 {
 			return append(tidy, text...)
 		}
-		line, rest := text[:end], text[end+1:]
+		line := text[:end]
+		rest := text[end+1:]
 		if text[end] == '\r' {
 			rest = bytes.TrimPrefix(rest, []byte("\n"))
 		}
-		tidy, text = append(append(tidy, bytes.TrimRight(line, " ")...), '\n'), rest
+		tidy = append(tidy, bytes.TrimRight(line, " ")...)
+		tidy = append(tidy, '\n')
+		text = rest
 	}
 }
 

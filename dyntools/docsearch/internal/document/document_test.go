@@ -163,7 +163,7 @@ func TestLongTextComesInPieces(t *testing.T) {
 }
 
 func TestHeadingsAcrossStretches(t *testing.T) {
-	long := func(unit string) string { return strings.Repeat(unit, 5*stretch/len(unit)) }
+	long := func(unit string) string { return strings.Repeat(unit, 5*minChunk/len(unit)) }
 	for _, between := range []string{
 		"````sh\n" + long("# no\n\n```\n") + "````\n", " ~~~\n" + long("# no\n") + "~~~\n", "<!--\n" + long("# no\n\n") + "-->\n",
 		long("- a\n\n  ```\n  # no\n\n  ```\n\n"), long("> # no\n"), "```\n```" + long("\n"), long("a"),

@@ -12,8 +12,9 @@ import (
 	"golang.org/x/text/encoding/charmap"
 )
 
-// pageEncoding is that of a page which is not Unicode: the one that it declares,
-// or else legacy, or else a browser's default. One that declares UTF-8 is wrong.
+// pageEncoding returns the encoding to use if a page turns out not to be Unicode: the one that
+// it declares, or else legacy, or else a browser's default. A declaration of UTF-8 is ignored,
+// since it is wrong for such a page.
 func pageEncoding(data []byte, legacy encoding.Encoding) encoding.Encoding {
 	found, name, _ := charset.DetermineEncoding(data, "")
 	if name == "utf-8" || found == encoding.Encoding(charmap.Windows1252) && legacy != nil {
@@ -22,12 +23,12 @@ func pageEncoding(data []byte, legacy encoding.Encoding) encoding.Encoding {
 	return found
 }
 
-// page is the state of reading HTML. It goes by tokens, as a tree takes many times
-// the memory.
+// page is the state of reading HTML. It reads tokens and builds no tree, since a tree takes
+// many times the memory of the file.
 type page struct {
 	*outline
-	unseen       atom.Atom // the element whose content is being passed over
-	unseenDepth  int
+	skipped      atom.Atom // the element whose content is being skipped, such as script
+	skipDepth    int       // how many such elements are open
 	preformatted bool
 	level        int // of the heading being read, or 0
 	title        outline
@@ -36,7 +37,8 @@ type page struct {
 
 func (o *outline) addHTML(source []byte) {
 	p := page{outline: o}
-	for tokens := html.NewTokenizer(bytes.NewReader(source)); !o.stopped; {
+	tokens := html.NewTokenizer(bytes.NewReader(source))
+	for !o.stopped {
 		switch kind := tokens.Next(); kind {
 		case html.ErrorToken:
 			p.endHeading()
@@ -65,7 +67,7 @@ func (p *page) words(text []byte) {
 		to = &p.title
 	}
 	switch {
-	case p.unseen != 0:
+	case p.skipped != 0:
 	case p.preformatted:
 		to.addPlain(text)
 	default:
@@ -85,17 +87,19 @@ func (p *page) words(text []byte) {
 
 func (p *page) tag(name atom.Atom, kind html.TokenType) {
 	opens := kind == html.StartTagToken
-	if p.unseen != 0 {
-		p.passOver(name, kind)
+	if p.skipped != 0 {
+		p.skipTag(name, kind)
 		return
 	}
 	switch name {
 	case atom.Script, atom.Style, atom.Template, atom.Noscript, atom.Iframe, atom.Svg:
 		if opens {
-			p.unseen, p.unseenDepth = name, 1
+			p.skipped = name
+			p.skipDepth = 1
 		}
 	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
-		if p.endHeading(); opens {
+		p.endHeading()
+		if opens {
 			p.level = int(name.String()[1] - '0')
 		}
 	case atom.Pre:
@@ -115,7 +119,8 @@ func (p *page) tag(name atom.Atom, kind html.TokenType) {
 	case atom.P, atom.Title, atom.Ul, atom.Ol, atom.Dl, atom.Blockquote, atom.Section, atom.Article, atom.Hr,
 		atom.Header, atom.Footer, atom.Nav, atom.Main, atom.Aside, atom.Figure, atom.Form, atom.Details:
 		p.endBlock(2)
-	case atom.Br, atom.Div, atom.Li, atom.Dt, atom.Dd, atom.Caption, atom.Figcaption, atom.Summary, atom.Address, atom.Option:
+	case atom.Br, atom.Div, atom.Li, atom.Dt, atom.Dd, atom.Caption, atom.Figcaption, atom.Summary, atom.Address,
+		atom.Option:
 		p.endBlock(1)
 	case atom.Button, atom.Label, atom.Img, atom.Input, atom.Textarea:
 		p.words([]byte(" "))
@@ -124,27 +129,31 @@ func (p *page) tag(name atom.Atom, kind html.TokenType) {
 
 // endBlock breaks the line, but within a heading or a table's row it only parts words.
 func (p *page) endBlock(lineBreaks int) {
-	if p.title.space(); p.table.inRow() {
+	p.title.space()
+	if p.table.inRow() {
 		p.space()
 	} else {
 		p.breakLine(lineBreaks)
 	}
 }
 
-func (p *page) passOver(name atom.Atom, kind html.TokenType) {
-	if name == p.unseen && kind == html.StartTagToken {
-		p.unseenDepth++
-	} else if name == p.unseen && kind == html.EndTagToken {
-		p.unseenDepth--
+// skipTag handles a tag within a skipped element, and ends the skipping when that element
+// closes.
+func (p *page) skipTag(name atom.Atom, kind html.TokenType) {
+	if name == p.skipped && kind == html.StartTagToken {
+		p.skipDepth++
+	} else if name == p.skipped && kind == html.EndTagToken {
+		p.skipDepth--
 	}
-	if p.unseenDepth == 0 {
-		p.unseen = 0
+	if p.skipDepth == 0 {
+		p.skipped = 0
 	}
 }
 
 func (p *page) endHeading() {
 	if p.level > 0 {
-		p.heading(p.level, strings.TrimRight(p.title.text.String(), "¶ ")) // the permalink of many generators
+		// Many site generators end a heading with ¶ as its permalink.
+		p.heading(p.level, strings.TrimRight(p.title.text.String(), "¶ "))
 	}
 	p.level = 0
 	p.title.text.Reset()

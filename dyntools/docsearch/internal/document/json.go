@@ -23,7 +23,8 @@ func (o *outline) addJSON(source []byte) error {
 		}
 		if wrong, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			return fmt.Errorf("line %d is not valid JSON: %w", lineAt(source, int(wrong.ByteOffset)), wrong.Err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		o.breakLine(2)
@@ -35,15 +36,16 @@ func lenient() []jsontext.Options {
 	return []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 }
 
-// addJSONLines takes a line that is no record, such as the last of a log that is
-// being written, for text.
+// addJSONLines writes each line as a record. A line that is not valid JSON, such as the last
+// one of a log that is still being written, is kept as plain text.
 func (o *outline) addJSONLines(source []byte) {
 	var tokens jsontext.Decoder
 	options := lenient()
 	for line := range bytes.Lines(source) {
 		if o.stopped {
 			return
-		} else if !jsontext.Value(line).IsValid(options...) {
+		}
+		if !jsontext.Value(line).IsValid(options...) {
 			o.addPlain(line)
 			continue
 		}
@@ -53,7 +55,8 @@ func (o *outline) addJSONLines(source []byte) {
 	}
 }
 
-// addValue recurses no deeper than the decoder allows.
+// addValue writes the next value under a label. The decoder's limit on nesting bounds the
+// recursion.
 func (o *outline) addValue(tokens *jsontext.Decoder, label string, fileSize int) error {
 	token, err := tokens.ReadToken()
 	if err != nil {
@@ -68,13 +71,15 @@ func (o *outline) addValue(tokens *jsontext.Decoder, label string, fileSize int)
 		return nil
 	}
 	for tokens.PeekKind() != '}' && tokens.PeekKind() != ']' {
-		inner, isRecord := label, kind == '[' && tokens.PeekKind() == '{'
+		inner := label
+		isRecord := kind == '[' && tokens.PeekKind() == '{'
 		if kind == '{' {
 			name, err := tokens.ReadToken()
 			if err != nil {
 				return err
 			}
-			if inner = name.String(); label != "" && len(label)+len(inner) < maxLabel {
+			inner = name.String()
+			if label != "" && len(label)+len(inner) < maxLabel {
 				inner = label + "." + inner
 			}
 		}

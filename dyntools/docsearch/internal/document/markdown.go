@@ -22,32 +22,38 @@ func (o *outline) addMarkdown(source []byte) {
 	matter, source := cutFrontMatter(source)
 	o.addPlain(matter)
 	blocks := parser.NewParser(parser.WithBlockParsers(blockParsers()...))
-	for opener := []byte(nil); len(source) > 0 && !o.stopped; {
-		end := stretchEnd(source)
-		opener, source = o.addStretch(blocks, opener, source[:end]), source[end:]
+	var opener []byte
+	for len(source) > 0 && !o.stopped {
+		end := chunkEnd(source)
+		opener = o.addChunk(blocks, opener, source[:end])
+		source = source[end:]
 	}
 }
 
-// stretch is how many bytes are parsed at once, at least. The library's tree takes
-// a hundred times the memory of a text whose lines are short.
-const stretch = 64 << 10
+// minChunk is the least number of bytes that are parsed at once. A file is parsed in chunks
+// because the library's tree takes a hundred times the memory of a text with short lines.
+const minChunk = 64 << 10
 
-// stretchEnd prefers the start of an unindented line after an empty one, where only
-// a fence or raw HTML can still be open.
-func stretchEnd(source []byte) int {
-	for at := stretch; at < len(source); at++ {
-		if source[at-1] == '\n' && (at >= 2*stretch || source[at-2] == '\n' && source[at] > ' ') {
+// chunkEnd returns where the first chunk ends. It prefers the start of an unindented line
+// after an empty one, since only a code fence or raw HTML can still be open there.
+func chunkEnd(source []byte) int {
+	for at := minChunk; at < len(source); at++ {
+		if source[at-1] == '\n' && (at >= 2*minChunk || source[at-2] == '\n' && source[at] > ' ') {
 			return at
 		}
 	}
 	return len(source)
 }
 
-// addStretch takes and returns the first line of a fence or of raw HTML that is open
-// between two stretches. A heading that is put after the stretch shows whether one is.
-func (o *outline) addStretch(blocks parser.Parser, opener, own []byte) []byte {
-	source := slices.Concat(opener, bytes.TrimSuffix(own, []byte("\n")), []byte("\n# end\n"))
-	done, tree := len(opener), blocks.Parse(text.NewReader(source))
+// addChunk writes one chunk. opener is the first line of a code fence or of raw HTML that the
+// previous chunk left open, or nil. The result is the same for the next chunk.
+//
+// To learn whether such a block is still open, it parses the chunk with a heading added at the
+// end. If that is not parsed as a heading, an open block has swallowed it.
+func (o *outline) addChunk(blocks parser.Parser, opener, chunk []byte) []byte {
+	source := slices.Concat(opener, bytes.TrimSuffix(chunk, []byte("\n")), []byte("\n# end\n"))
+	tree := blocks.Parse(text.NewReader(source))
+	done := len(opener)
 	for node := tree.FirstChild(); node != tree.LastChild(); node = node.NextSibling() {
 		if heading, ok := node.(*ast.Heading); ok && heading.Lines().Len() > 0 {
 			start, end := headingSpan(source, heading.Lines())
@@ -56,29 +62,29 @@ func (o *outline) addStretch(blocks parser.Parser, opener, own []byte) []byte {
 			done = end
 		}
 	}
-	o.addPlain(own[min(done-len(opener), len(own)):])
+	o.addPlain(chunk[min(done-len(opener), len(chunk)):])
 	if tree.LastChild().Kind() == ast.KindHeading {
 		return nil
 	}
 	line, _, _ := bytes.Cut(source[bytes.LastIndexByte(source[:tree.LastChild().Pos()], '\n')+1:], []byte("\n"))
-	return slices.Concat(line[:min(len(line), stretch)], []byte("\n"))
+	return slices.Concat(line[:min(len(line), minChunk)], []byte("\n"))
 }
 
 func blockParsers() []util.PrioritizedValue {
 	parsers := parser.DefaultBlockParsers()
 	for i, p := range parsers {
-		parsers[i].Value = shallow{p.Value.(parser.BlockParser)}
+		parsers[i].Value = depthLimited{p.Value.(parser.BlockParser)}
 	}
 	return parsers
 }
 
-// shallow bounds lists and quotes within each other, which take time by the square
-// of their depth.
-type shallow struct{ parser.BlockParser }
+// depthLimited wraps a block parser to bound the nesting of lists and quotes. Parsing them
+// takes time that is quadratic in their depth.
+type depthLimited struct{ parser.BlockParser }
 
 const maxNesting = 32
 
-func (s shallow) Open(parent ast.Node, reader text.Reader, state parser.Context) (ast.Node, parser.State) {
+func (s depthLimited) Open(parent ast.Node, reader text.Reader, state parser.Context) (ast.Node, parser.State) {
 	tooDeep := len(state.OpenedBlocks()) > maxNesting && parent.Kind() != ast.KindDocument
 	if tooDeep && s.BlockParser != parser.NewParagraphParser() && s.BlockParser != parser.NewListItemParser() {
 		return nil, parser.NoChildren
@@ -86,7 +92,8 @@ func (s shallow) Open(parent ast.Node, reader text.Reader, state parser.Context)
 	return s.BlockParser.Open(parent, reader, state)
 }
 
-// cutFrontMatter is needed because its closing line would underline a heading.
+// cutFrontMatter splits off YAML or TOML front matter. Parsed as Markdown, a closing "---"
+// would make a heading of the line above it.
 func cutFrontMatter(source []byte) (matter, rest []byte) {
 	for _, fence := range []string{"---\n", "+++\n"} {
 		if inner, ok := bytes.CutPrefix(source, []byte(fence)); ok && !bytes.HasPrefix(inner, []byte("\n")) {

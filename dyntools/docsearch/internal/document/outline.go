@@ -11,27 +11,30 @@ const (
 	// maxHeading is the longest heading, in bytes. Each passage repeats its headings,
 	// so a longer one counts as text.
 	maxHeading = 512
-	// longText is the length from which a text is given out at the next paragraph. A
-	// line will do at twice that, and a word at four times.
+	// longText is the length at which gathered text is emitted at the next paragraph break. At
+	// twice that length a line break is enough, and at four times a space.
 	longText = 256 << 10
 )
 
-// outline gives out blocks as they are written, so that a file's whole text, which
-// may be several times its size, is never held.
+// outline gathers text and headings, and emits them as blocks as it goes. So a file's whole
+// text, which may be several times the file's size, is never in memory at once.
 type outline struct {
 	yield   func(Block) bool // if nil, the outline only gathers text
 	stopped bool             // yield wants no more
 	text    strings.Builder  // since the last block
-	given   int              // the bytes of text before that
+	emitted int              // how many bytes of text came before that
 }
 
-func (o *outline) give(block Block) {
-	o.stopped = o.stopped || block.Text != "" && !o.yield(block)
+func (o *outline) emit(block Block) {
+	if o.stopped || block.Text == "" {
+		return
+	}
+	o.stopped = !o.yield(block)
 }
 
 func (o *outline) flush() {
-	o.give(Block{Text: strings.TrimSpace(o.text.String())})
-	o.given += o.text.Len()
+	o.emit(Block{Text: strings.TrimSpace(o.text.String())})
+	o.emitted += o.text.Len()
 	o.text.Reset()
 }
 
@@ -42,14 +45,15 @@ func (o *outline) flushFrom(length int) {
 }
 
 func (o *outline) heading(level int, title string) {
-	switch title = oneLine(title); {
+	title = oneLine(title)
+	switch {
 	case len(title) > maxHeading:
 		o.breakLine(2)
 		o.text.WriteString(title)
 		o.breakLine(2)
 	case title != "":
 		o.flush()
-		o.give(Block{level, title})
+		o.emit(Block{level, title})
 	}
 }
 
@@ -83,7 +87,7 @@ func (o *outline) space() {
 // roomForLabels reports whether records may go on repeating their labels, which is
 // until those have made the text many times as long as the file.
 func (o *outline) roomForLabels(fileSize int) bool {
-	return o.given+o.text.Len() < 4*fileSize+1<<20
+	return o.emitted+o.text.Len() < 4*fileSize+1<<20
 }
 
 // field writes a value of a record, after its label if it has one.

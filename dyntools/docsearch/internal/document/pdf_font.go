@@ -10,8 +10,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// font tells what a PDF's codes mean, and how wide they are. The library reads the
-// widths of simple fonts only, and passes over ToUnicode if there is an encoding.
+// font gives the text and the width of each character code. The library's own type is not
+// enough: it reads widths only for simple fonts, and ignores ToUnicode if there is an
+// encoding.
 type font struct {
 	codeSize int // in bytes
 	encoding pdf.TextEncoding
@@ -52,7 +53,8 @@ func (f *font) readSimpleWidths(dictionary pdf.Value) {
 	if own := dictionary.Key("FontMatrix"); own.Len() > 0 {
 		unit = own.Index(0).Float64()
 	}
-	first, widths := int(dictionary.Key("FirstChar").Int64()), dictionary.Key("Widths")
+	first := int(dictionary.Key("FirstChar").Int64())
+	widths := dictionary.Key("Widths")
 	for i := range widths.Len() {
 		f.widths[first+i] = widths.Index(i).Float64() * unit
 	}
@@ -60,32 +62,40 @@ func (f *font) readSimpleWidths(dictionary pdf.Value) {
 
 // readCompositeWidths reads entries of the forms "first [widths]" and "first last width".
 func (f *font) readCompositeWidths(descendant pdf.Value) {
-	if f.width = 1; !descendant.Key("DW").IsNull() {
+	f.width = 1
+	if !descendant.Key("DW").IsNull() {
 		f.width = descendant.Key("DW").Float64() / 1000
 	}
 	entries := descendant.Key("W")
 	for i := 0; i+1 < entries.Len(); i += 2 {
-		first, next := int(uint16(entries.Index(i).Int64())), entries.Index(i+1)
+		first := int(uint16(entries.Index(i).Int64()))
+		next := entries.Index(i + 1)
 		for j := range next.Len() {
 			f.widths[first+j] = next.Index(j).Float64() / 1000
 		}
 		if next.Kind() != pdf.Array {
 			i++
-			for code, width := first, entries.Index(i+1).Float64(); code <= int(uint16(next.Int64())); code++ {
+			last := int(uint16(next.Int64()))
+			width := entries.Index(i + 1).Float64()
+			for code := first; code <= last; code++ {
 				f.widths[code] = width / 1000
 			}
 		}
 	}
 }
 
+// readTexts reads a font's ToUnicode table, which maps codes to text.
 func (f *font) readTexts(toUnicode, dictionary pdf.Value) {
 	pdf.Interpret(toUnicode, func(stack *pdf.Stack, operator string) {
 		for operator == "endbfchar" && stack.Len() >= 2 {
-			text, code := stack.Pop().RawString(), stack.Pop().RawString()
+			text := stack.Pop().RawString()
+			code := stack.Pop().RawString()
 			f.texts[number(code)] = printable(fromUTF16(text, 0))
 		}
 		for operator == "endbfrange" && stack.Len() >= 3 {
-			texts, last, first := stack.Pop(), number(stack.Pop().RawString()), number(stack.Pop().RawString())
+			texts := stack.Pop()
+			last := number(stack.Pop().RawString())
+			first := number(stack.Pop().RawString())
 			for code := first; code <= last; code++ {
 				if texts.Kind() == pdf.Array {
 					f.texts[code] = printable(fromUTF16(texts.Index(code-first).RawString(), 0))
@@ -147,8 +157,8 @@ type utf16Encoding struct{}
 
 func (utf16Encoding) Decode(raw string) string { return fromUTF16(raw, 0) }
 
-// printable spells out ligatures and radicals, which fonts give for plain letters,
-// and drops what has no meaning.
+// printable replaces ligatures and CJK radicals, which fonts use in place of plain characters,
+// with those characters. It drops control characters and U+FFFD.
 func printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return r >= 'ﬀ' && r <= 'ﬆ' || unicode.Is(unicode.Radical, r) }) {
 		text = norm.NFKC.String(text)
@@ -156,7 +166,8 @@ func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) {
 			return ' '
-		} else if unicode.IsControl(r) || r == unicode.ReplacementChar {
+		}
+		if unicode.IsControl(r) || r == unicode.ReplacementChar {
 			return -1
 		}
 		return r

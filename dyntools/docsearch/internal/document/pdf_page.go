@@ -10,9 +10,9 @@ import (
 	"github.com/ledongthuc/pdf"
 )
 
-// typesetter follows where pages put their glyphs, since a PDF need not hold spaces
-// or line ends. The library's own plain text runs such words together.
-type typesetter struct {
+// textExtractor follows where pages put their glyphs, and infers spaces and line ends from the
+// gaps, since a PDF need not hold any. The library's own plain text runs such words together.
+type textExtractor struct {
 	ctx   context.Context
 	out   outline
 	fonts map[string]*font // by their dictionary's text
@@ -42,7 +42,7 @@ func (m matrix) times(n matrix) matrix {
 	}
 }
 
-func (t *typesetter) addPages(node, resources pdf.Value, depth int) {
+func (t *textExtractor) addPages(node, resources pdf.Value, depth int) {
 	t.check(depth)
 	if own := node.Key("Resources"); !own.IsNull() {
 		resources = own
@@ -52,13 +52,15 @@ func (t *typesetter) addPages(node, resources pdf.Value, depth int) {
 		t.addPages(kids.Index(i), resources, depth+1)
 	}
 	if contents := node.Key("Contents"); !contents.IsNull() {
-		t.graphics, t.saved = graphics{page: shift(0, 0), scale: 1}, nil
+		t.graphics = graphics{page: shift(0, 0), scale: 1}
+		t.saved = nil
 		t.draw(contents, resources, 0)
 		t.out.breakLine(2)
 	}
 }
 
-func (t *typesetter) check(depth int) {
+// check panics if the reading must end. parsePDF turns the panic into an error.
+func (t *textExtractor) check(depth int) {
 	switch {
 	case t.ctx.Err() != nil:
 		panic(context.Cause(t.ctx))
@@ -69,7 +71,7 @@ func (t *typesetter) check(depth int) {
 	}
 }
 
-func (t *typesetter) draw(contents, resources pdf.Value, depth int) {
+func (t *textExtractor) draw(contents, resources pdf.Value, depth int) {
 	fonts := map[string]*font{}
 	pdf.Interpret(contents, func(stack *pdf.Stack, operator string) {
 		t.check(depth)
@@ -83,7 +85,8 @@ func (t *typesetter) draw(contents, resources pdf.Value, depth int) {
 			if fonts[name] == nil {
 				fonts[name] = t.loadFont(resources.Key("Font").Key(name))
 			}
-			t.font, t.size = fonts[name], operands[1].Float64()
+			t.font = fonts[name]
+			t.size = operands[1].Float64()
 		case "Do":
 			t.drawForm(resources.Key("XObject").Key(name), resources, depth+1)
 		case "Tj", "TJ", "'", `"`:
@@ -98,7 +101,7 @@ func (t *typesetter) draw(contents, resources pdf.Value, depth int) {
 	})
 }
 
-func (t *typesetter) loadFont(dictionary pdf.Value) *font {
+func (t *textExtractor) loadFont(dictionary pdf.Value) *font {
 	key := dictionary.String()
 	if t.fonts[key] == nil {
 		t.fonts[key] = newFont(dictionary)
@@ -106,7 +109,7 @@ func (t *typesetter) loadFont(dictionary pdf.Value) *font {
 	return t.fonts[key]
 }
 
-func (t *typesetter) drawForm(form, resources pdf.Value, depth int) {
+func (t *textExtractor) drawForm(form, resources pdf.Value, depth int) {
 	if form.Key("Subtype").Name() != "Form" {
 		return
 	}
@@ -126,13 +129,14 @@ func (t *typesetter) drawForm(form, resources pdf.Value, depth int) {
 }
 
 // move applies an operator that shows nothing.
-func (t *typesetter) move(operator string, n matrix) {
+func (t *textExtractor) move(operator string, n matrix) {
 	switch operator {
 	case "q":
 		t.saved = append(t.saved, t.graphics)
 	case "Q":
 		if last := len(t.saved) - 1; last >= 0 {
-			t.graphics, t.saved = t.saved[last], t.saved[:last]
+			t.graphics = t.saved[last]
+			t.saved = t.saved[:last]
 		}
 	case "cm":
 		t.page = n.times(t.page)
@@ -158,14 +162,19 @@ func (t *typesetter) move(operator string, n matrix) {
 	}
 }
 
-func (t *typesetter) startLine(at matrix) { t.text, t.line = at, at }
+func (t *textExtractor) startLine(at matrix) {
+	t.text = at
+	t.line = at
+}
 
-func (t *typesetter) advance(by float64) { t.text = shift(by*t.scale, 0).times(t.text) }
+func (t *textExtractor) advance(by float64) { t.text = shift(by*t.scale, 0).times(t.text) }
 
-func (t *typesetter) write(operator string, operands [6]pdf.Value) {
+func (t *textExtractor) write(operator string, operands [6]pdf.Value) {
 	shown := operands[0]
 	if operator == `"` {
-		t.wordGap, t.charGap, shown = operands[0].Float64(), operands[1].Float64(), operands[2]
+		t.wordGap = operands[0].Float64()
+		t.charGap = operands[1].Float64()
+		shown = operands[2]
 	}
 	if operator == "'" || operator == `"` {
 		t.move("T*", matrix{})
@@ -177,7 +186,7 @@ func (t *typesetter) write(operator string, operands [6]pdf.Value) {
 	}
 }
 
-func (t *typesetter) show(codes string) {
+func (t *textExtractor) show(codes string) {
 	if t.font == nil || codes == "" {
 		return
 	}
@@ -188,7 +197,8 @@ func (t *typesetter) show(codes string) {
 		}
 		first = false
 		t.out.text.WriteString(g.text)
-		if t.advance(g.width*t.size + t.charGap); g.isSpace {
+		t.advance(g.width*t.size + t.charGap)
+		if g.isSpace {
 			t.advance(t.wordGap)
 		}
 	}
@@ -197,11 +207,13 @@ func (t *typesetter) show(codes string) {
 
 // separate writes what the gap since the last glyph stands for. Gaps are measured
 // in ems, along the line and across it.
-func (t *typesetter) separate(next string) {
+func (t *textExtractor) separate(next string) {
 	at := t.text.times(t.page)
-	x, y := at[4]-t.end[4], at[5]-t.end[5]
+	x := at[4] - t.end[4]
+	y := at[5] - t.end[5]
 	em := math.Abs(t.size) * (at[0]*at[0] + at[1]*at[1])
-	along, across := (x*at[0]+y*at[1])/em, math.Abs(y*at[0]-x*at[1])/em
+	along := (x*at[0] + y*at[1]) / em
+	across := math.Abs(y*at[0]-x*at[1]) / em
 	switch {
 	case across > 1.8:
 		t.out.breakLine(2)
@@ -217,7 +229,7 @@ func (t *typesetter) separate(next string) {
 // softHyphen marks a hyphen that broke a word at the end of a line, to be dropped.
 const softHyphen = "\u00ad"
 
-func (t *typesetter) hyphenated(next string) bool {
+func (t *textExtractor) hyphenated(next string) bool {
 	before, ok := strings.CutSuffix(t.out.text.String(), "-")
 	last, _ := utf8.DecodeLastRuneInString(before)
 	return ok && unicode.IsLower(last) && strings.IndexFunc(next, unicode.IsLower) == 0

@@ -14,7 +14,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 )
 
-// What one PDF may take.
+// The limits on reading one PDF.
 const (
 	maxPDFTime   = 2 * time.Minute
 	maxPDFMemory = 256 << 20
@@ -33,7 +33,8 @@ func (r Reader) readPDF(ctx context.Context, data []byte) ([]Block, error) {
 		return parsePDF(ctx, data)
 	}
 	child := exec.CommandContext(ctx, r.PDFCommand[0], r.PDFCommand[1:]...)
-	child.Stdin, child.Env = bytes.NewReader(data), []string{}
+	child.Stdin = bytes.NewReader(data)
+	child.Env = []string{}
 	out, err := child.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return nil, fmt.Errorf("the PDF cannot be read: its reader ended with %w", exit)
@@ -51,8 +52,8 @@ func (r Reader) readPDF(ctx context.Context, data []byte) ([]Block, error) {
 	return reply.Blocks, nil
 }
 
-// ErrReader is a fault of the PDF command, and not of the file, which may be read
-// at another try.
+// ErrReader says that the PDF command failed through no fault of the file, so that it is worth
+// trying the file again.
 var ErrReader = errors.New("the PDF reader did not run")
 
 // ServePDF reads one PDF from in, and writes its blocks to out. The process must
@@ -76,17 +77,22 @@ func ServePDF(in io.Reader, out io.Writer) error {
 	return jsonv2.MarshalWrite(out, awaitPDF(parsed))
 }
 
+// awaitPDF waits for the parse, and gives up if it takes too much time or memory.
 func awaitPDF(parsed <-chan pdfReply) pdfReply {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	for late, tick := time.After(maxPDFTime), time.Tick(20*time.Millisecond); ; {
+	late := time.After(maxPDFTime)
+	tick := time.Tick(20 * time.Millisecond)
+	for {
 		select {
 		case reply := <-parsed:
 			return reply
 		case <-late:
 			return pdfReply{Fault: fmt.Sprintf("the PDF takes more than %v to read", maxPDFTime)}
 		case <-tick:
-			if metrics.Read(heap); heap[0].Value.Uint64() > maxPDFMemory {
-				return pdfReply{Fault: fmt.Sprintf("the PDF takes more than %d MiB of memory to read", maxPDFMemory>>20)}
+			metrics.Read(heap)
+			if heap[0].Value.Uint64() > maxPDFMemory {
+				fault := fmt.Sprintf("the PDF takes more than %d MiB of memory to read", maxPDFMemory>>20)
+				return pdfReply{Fault: fault}
 			}
 		}
 	}

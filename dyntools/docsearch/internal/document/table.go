@@ -24,9 +24,10 @@ func (o *outline) row(cells []string) {
 // htmlTable is the state of reading a table. One that begins with a header cell is
 // written in Markdown's form. Any other may only lay out the page, and is plain text.
 type htmlTable struct {
-	begun, hasHeader bool
-	cells            int  // of the row being read
-	pastHeader       bool // a cell has come that is not the header's
+	begun      bool // a cell has been read
+	hasHeader  bool // the first cell was a header cell
+	cells      int  // of the row being read
+	pastHeader bool // a cell has come that is not the header's
 }
 
 // inRow reports whether a row in Markdown's form is being written, which is one line.
@@ -35,9 +36,11 @@ func (t htmlTable) inRow() bool { return t.cells > 0 }
 func (p *page) openCell(name atom.Atom) {
 	t := &p.table
 	if !t.begun {
-		t.begun, t.hasHeader = true, name == atom.Th
+		t.begun = true
+		t.hasHeader = name == atom.Th
 	}
-	if p.words([]byte(" ")); t.hasHeader {
+	p.words([]byte(" "))
+	if t.hasHeader {
 		p.text.WriteString("| ")
 		t.cells++
 		t.pastHeader = t.pastHeader || name == atom.Td
@@ -54,5 +57,6 @@ func (p *page) endRow() {
 	if !t.pastHeader {
 		p.rule(t.cells)
 	}
-	t.cells, t.pastHeader = 0, true
+	t.cells = 0
+	t.pastHeader = true
 }

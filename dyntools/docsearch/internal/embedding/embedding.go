@@ -23,9 +23,10 @@ const (
 	attempts = 4
 	// maxWait bounds the pause between two attempts.
 	maxWait = time.Minute
-	// timeout allows for a model that runs on a processor.
+	// timeout is long enough for a model that runs without a GPU.
 	timeout = 5 * time.Minute
-	// maxReplyPerText holds the longest vector that an index takes.
+	// maxReplyPerText bounds a reply, in bytes. It has room for the longest vector that an index
+	// takes.
 	maxReplyPerText = 512 << 10
 )
 
@@ -38,7 +39,8 @@ func Endpoint(address string) (*url.URL, error) {
 	if endpoint.User != nil {
 		return nil, errors.New("it must not hold a user or a password; give the key by a connection")
 	}
-	if endpoint.Path = strings.TrimRight(endpoint.Path, "/"); !strings.HasSuffix(endpoint.Path, "/embeddings") {
+	endpoint.Path = strings.TrimRight(endpoint.Path, "/")
+	if !strings.HasSuffix(endpoint.Path, "/embeddings") {
 		endpoint.Path += "/embeddings"
 	}
 	return endpoint, nil
@@ -63,7 +65,7 @@ type reply struct {
 	} `json:"data"`
 }
 
-// busyError is a refusal that may pass.
+// busyError is a refusal that is worth trying again.
 type busyError struct {
 	error
 	wait time.Duration // 0 if the server named none
@@ -82,9 +84,10 @@ func (c Client) Embed(ctx context.Context, texts []string) ([][]float32, error) 
 	return vectorsOf(answer, len(texts))
 }
 
-// EmbedPatiently is like Embed, and tries again while the server says it is busy.
-func (c Client) EmbedPatiently(ctx context.Context, texts []string) ([][]float32, error) {
-	for attempt, pause := 1, 250*time.Millisecond; ; attempt, pause = attempt+1, 2*pause {
+// EmbedWithRetry is like Embed, but tries again while the server says that it is busy.
+func (c Client) EmbedWithRetry(ctx context.Context, texts []string) ([][]float32, error) {
+	pause := 250 * time.Millisecond
+	for attempt := 1; ; attempt++ {
 		vectors, err := c.Embed(ctx, texts)
 		busy, ok := errors.AsType[busyError](err)
 		if !ok || attempt == attempts {
@@ -95,6 +98,7 @@ func (c Client) EmbedPatiently(ctx context.Context, texts []string) ([][]float32
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
+		pause *= 2
 	}
 }
 
@@ -105,8 +109,9 @@ func (c Client) post(ctx context.Context, body []byte, count int) ([]byte, error
 	}
 	r.Header.Set("Content-Type", "application/json")
 	// A redirect would send the documents to a place that nobody configured.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	response, err := (&http.Client{Transport: c.Transport, Timeout: timeout, CheckRedirect: stay}).Do(r)
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client := &http.Client{Transport: c.Transport, Timeout: timeout, CheckRedirect: noRedirect}
+	response, err := client.Do(r)
 	if err != nil {
 		return nil, errors.Unwrap(err) // without the address, whose query may be a key
 	}
@@ -118,6 +123,7 @@ func (c Client) post(ctx context.Context, body []byte, count int) ([]byte, error
 	return answer, err
 }
 
+// refusal returns the error for a response whose status is not 200.
 func refusal(response *http.Response, answer []byte) error {
 	var body struct {
 		Error struct {
@@ -125,12 +131,15 @@ func refusal(response *http.Response, answer []byte) error {
 		} `json:"error"`
 	}
 	_ = jsonv2.Unmarshal(answer, &body) // other servers have other shapes
-	said := strings.Join(strings.Fields(strings.ToValidUTF8(cmp.Or(body.Error.Message, string(answer)), "")), " ")
-	if len(said) > 1000 {
-		said = "" // to cut it might cut a secret, which would then pass unmasked
+	detail := strings.ToValidUTF8(cmp.Or(body.Error.Message, string(answer)), "")
+	detail = strings.Join(strings.Fields(detail), " ")
+	if len(detail) > 1000 {
+		// It is dropped and not shortened, since part of a secret would not be masked.
+		detail = ""
 	}
 	code := response.StatusCode
-	err := errors.New(strings.TrimSuffix(fmt.Sprintf("the endpoint answered %d %s: %s", code, http.StatusText(code), said), ": "))
+	message := fmt.Sprintf("the endpoint answered %d %s: %s", code, http.StatusText(code), detail)
+	err := errors.New(strings.TrimSuffix(message, ": "))
 	switch {
 	case code == http.StatusNotFound:
 		return fmt.Errorf("%w (check the model, and the url, which often ends in /v1)", err)

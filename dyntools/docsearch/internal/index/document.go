@@ -9,8 +9,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch/internal/passage"
 )
 
-// Put replaces a document's passages. Its record is empty until [Draft.Note], so one
-// that is cut off is read again by the next job.
+// Put replaces a document's passages. The document's record stays empty until [Draft.Note] is
+// called, so if the init job is cut off before that, the next one reads the document again.
 func (d *Draft) Put(ctx context.Context, name string, passages iter.Seq[passage.Passage]) error {
 	if err := d.Drop(name); err != nil {
 		return err
@@ -36,21 +36,26 @@ func (d *Draft) Put(ctx context.Context, name string, passages iter.Seq[passage.
 
 func (d *Draft) addPassage(document int64, headings, text string) error {
 	id, err := d.exec(`INSERT INTO passages (document, headings, text) VALUES (?, ?, ?)`, document, headings, text)
-	if err == nil {
-		_, err = d.exec(`INSERT INTO passage_terms (rowid, headings, text) VALUES (?, ?, ?)`, id, terms(headings), terms(text))
+	if err != nil {
+		return err
 	}
+	const insertTerms = `INSERT INTO passage_terms (rowid, headings, text) VALUES (?, ?, ?)`
+	_, err = d.exec(insertTerms, id, terms(headings), terms(text))
 	return err
 }
 
 // Note changes the record of a document that the draft has, and not its passages.
 func (d *Draft) Note(name string, record Record) error {
-	if record.id = d.Records[name].id; record == d.Records[name] {
+	record.id = d.Records[name].id
+	if record == d.Records[name] {
 		return nil
 	}
-	if _, err := d.exec(`UPDATE documents SET version = ?, digest = ?, fault = ? WHERE id = ?`, record.Version, record.Digest, record.Fault, record.id); err != nil {
+	const update = `UPDATE documents SET version = ?, digest = ?, fault = ? WHERE id = ?`
+	if _, err := d.exec(update, record.Version, record.Digest, record.Fault, record.id); err != nil {
 		return err
 	}
-	if d.Records[name] = record; time.Since(d.committed) > commitEvery {
+	d.Records[name] = record
+	if time.Since(d.committed) > commitEvery {
 		return d.Commit()
 	}
 	return nil
@@ -80,13 +85,14 @@ func (d *Draft) Drop(name string) error {
 // Row is a stored passage.
 type Row struct {
 	passage.Passage
-	// Document is the name of the one that it is from.
+	// Document is the name of the document that the passage is from.
 	Document string
 
 	id int64
 }
 
 func (x *Index) rows(condition string, arguments ...any) (found []Row, err error) {
+	const query = `SELECT p.id, d.name, p.headings, p.text FROM passages p JOIN documents d ON d.id = p.document `
 	err = x.each(context.Background(), func(rows *sql.Rows) error {
 		var row Row
 		var headings string
@@ -94,6 +100,6 @@ func (x *Index) rows(condition string, arguments ...any) (found []Row, err error
 		row.Headings = splitHeadings(headings)
 		found = append(found, row)
 		return err
-	}, `SELECT p.id, d.name, p.headings, p.text FROM passages p JOIN documents d ON d.id = p.document `+condition, arguments...)
+	}, query+condition, arguments...)
 	return found, err
 }

@@ -12,48 +12,59 @@ import (
 	"time"
 )
 
-// Draft is the index that a job is making. Only one may be open for a folder. Its
-// writes take no context, as SQLite undoes a whole transaction that is interrupted.
+// Draft is the index that an init job is making. Only one may be open for a folder. Its writes
+// take no context, since SQLite undoes a whole transaction that is interrupted.
 type Draft struct {
 	*Index
 	// Records are the documents by name, as they now stand.
 	Records map[string]Record
-	// Resumed says that an unfinished job left it.
+	// Resumed says that the draft was left by an init job that did not finish.
 	Resumed bool
 
 	dir        string
-	writable   bool // else Index is the published one, which is copied at the first change
+	writable   bool // if false, Index is the published one, which is copied at the first change
 	statements map[string]*sql.Stmt
 	committed  time.Time
-	fault      error // of a write, after which the transaction may hold half a passage
+	fault      error // of a failed write; the transaction may then hold half a passage
 }
 
 // commitEvery is how much work a crash can lose.
 const commitEvery = time.Second
 
-// Begin goes on with the folder's draft if that has the recipe and holds anything,
-// or else with its published index. With force, or with neither, it starts empty.
+// Begin opens the draft for an init job. It resumes the folder's draft, if that has the recipe
+// and any documents. Otherwise it starts from the published index, if that has the recipe.
+// With force, or with neither, the draft starts empty.
 func Begin(ctx context.Context, dir string, recipe Recipe, force bool) (*Draft, error) {
 	d := &Draft{dir: dir}
 	if !force {
-		if found, err := d.adopt(ctx, recipe, d.openDraft); err != nil || found && len(d.Records) > 0 {
-			d.writable, d.Resumed = true, true
-			return d.begun(err)
-		} else if found {
-			d.Close()
+		found, err := d.adopt(ctx, recipe, d.openDraft)
+		if err != nil {
+			return nil, err
 		}
+		if found && len(d.Records) > 0 {
+			d.writable = true
+			d.Resumed = true
+			return d.begin()
+		}
+		d.Close()
 	}
 	if err := d.Discard(); err != nil {
 		return nil, err
 	}
 	if !force {
-		if found, err := d.adopt(ctx, recipe, func(ctx context.Context) (*Index, error) { return Open(ctx, dir) }); err != nil {
+		found, err := d.adopt(ctx, recipe, d.openPublished)
+		if err != nil {
 			return nil, err
-		} else if found {
+		}
+		if found {
 			return d, nil
 		}
 	}
-	return d.begun(d.create(ctx, recipe))
+	if err := d.create(ctx, recipe); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d.begin()
 }
 
 func (d *Draft) path(name string) string { return filepath.Join(d.dir, name) }
@@ -64,26 +75,37 @@ func (d *Draft) openDraft(ctx context.Context) (*Index, error) {
 	return load(ctx, d.path(draftName), draftOptions)
 }
 
-// adopt takes up a file, if it is sound and has the recipe.
+func (d *Draft) openPublished(ctx context.Context) (*Index, error) { return Open(ctx, d.dir) }
+
+// adopt makes the index that open returns the draft's own. It reports false if that index is
+// missing, is damaged or has another recipe.
 func (d *Draft) adopt(ctx context.Context, recipe Recipe, open func(context.Context) (*Index, error)) (bool, error) {
 	x, err := open(ctx)
-	if err == nil {
-		if d.Records, err = x.records(ctx); err == nil && x.Recipe == recipe {
-			d.Index = x
-			return true, nil
-		}
-		if x.Close(); err != nil {
-			err = unusable(ctx, err)
-		}
+	if err != nil {
+		return false, ignoreMissing(err)
 	}
-	if errors.Is(err, ErrMissing) {
-		err = nil
+	d.Records, err = x.records(ctx)
+	if err != nil {
+		x.Close()
+		return false, ignoreMissing(unusable(ctx, err))
 	}
-	return false, err
+	if x.Recipe != recipe {
+		x.Close()
+		return false, nil
+	}
+	d.Index = x
+	return true, nil
 }
 
-// Discard removes a draft that is not open. The journal goes last: without it, a
-// draft may be half written.
+func ignoreMissing(err error) error {
+	if errors.Is(err, ErrMissing) {
+		return nil
+	}
+	return err
+}
+
+// Discard removes the files of a draft that is not open. SQLite's journal is removed last,
+// since a draft that has lost its journal may be half written.
 func (d *Draft) Discard() error {
 	for _, name := range []string{copyName, draftName, draftName + "-journal"} {
 		if err := os.Remove(d.path(name)); err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -97,10 +119,13 @@ func (d *Draft) create(ctx context.Context, recipe Recipe) (err error) {
 	if err := os.WriteFile(d.path(draftName), nil, 0o600); err != nil {
 		return err
 	}
-	if d.Index, err = connect(ctx, d.path(draftName), draftOptions); err != nil {
+	d.Index, err = connect(ctx, d.path(draftName), draftOptions)
+	if err != nil {
 		return err
 	}
-	d.Recipe, d.Records, d.writable = recipe, map[string]Record{}, true
+	d.Recipe = recipe
+	d.Records = map[string]Record{}
+	d.writable = true
 	if _, err := d.conn.ExecContext(ctx, "BEGIN;"+schema); err != nil {
 		return err
 	}
@@ -109,13 +134,12 @@ func (d *Draft) create(ctx context.Context, recipe Recipe) (err error) {
 	return err
 }
 
-// begun opens the first transaction, unless err says that there is no file for it.
-func (d *Draft) begun(err error) (*Draft, error) {
-	if err == nil {
-		d.Stamp, d.statements, d.committed = "", map[string]*sql.Stmt{}, time.Now()
-		_, err = d.conn.ExecContext(context.Background(), "BEGIN")
-	}
-	if err != nil {
+// begin opens the first transaction on the draft's file. If it fails, it closes the draft.
+func (d *Draft) begin() (*Draft, error) {
+	d.Stamp = ""
+	d.statements = map[string]*sql.Stmt{}
+	d.committed = time.Now()
+	if _, err := d.conn.ExecContext(context.Background(), "BEGIN"); err != nil {
 		d.Close()
 		return nil, err
 	}
@@ -132,8 +156,9 @@ func (d *Draft) Close() {
 	}
 }
 
-// write makes the draft a file of its own.
-func (d *Draft) write() error {
+// makeWritable copies the published index to the draft's own file, unless there is one
+// already.
+func (d *Draft) makeWritable() error {
 	if d.writable {
 		return nil
 	}
@@ -148,8 +173,9 @@ func (d *Draft) write() error {
 		return err
 	}
 	d.Close()
-	d.Index, d.writable = own, true
-	_, err = d.begun(nil)
+	d.Index = own
+	d.writable = true
+	_, err = d.begin()
 	return err
 }
 
@@ -174,12 +200,13 @@ func (d *Draft) exec(query string, arguments ...any) (id int64, err error) {
 			d.fault = err
 		}
 	}()
-	if err := d.write(); err != nil {
+	if err := d.makeWritable(); err != nil {
 		return 0, err
 	}
 	statement := d.statements[query]
 	if statement == nil {
-		if statement, err = d.conn.PrepareContext(context.Background(), query); err != nil {
+		statement, err = d.conn.PrepareContext(context.Background(), query)
+		if err != nil {
 			return 0, err
 		}
 		d.statements[query] = statement
@@ -191,7 +218,7 @@ func (d *Draft) exec(query string, arguments ...any) (id int64, err error) {
 	return result.LastInsertId()
 }
 
-// Commit keeps what has been done for the next job, should this one end early.
+// Commit saves the work so far, so that the next init job can resume if this one ends early.
 func (d *Draft) Commit() error {
 	if !d.writable || d.fault != nil {
 		return d.fault
@@ -214,9 +241,12 @@ func (d *Draft) Publish(stamp string) error {
 	}
 	d.Close()
 	// Windows refuses to replace a file for as long as a search has it open.
-	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		if err := os.Rename(d.path(draftName), d.path(publishedName)); err == nil || runtime.GOOS != "windows" || time.Now().After(deadline) {
+	deadline := time.Now().Add(5 * time.Second)
+	for {
+		err := os.Rename(d.path(draftName), d.path(publishedName))
+		if err == nil || runtime.GOOS != "windows" || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -1,8 +1,8 @@
 // Package index keeps a tool's passages in a SQLite file, and ranks them.
 //
-// A published index is never written to. A job changes a draft beside it, and
-// renames that over it at the end. So a search in any process sees a whole index
-// and takes no lock, and a draft that was cut off is there to go on with.
+// A published index is never written to. An init job changes a draft beside it, and at the end
+// renames the draft over it. So a search in any process sees a whole index and takes no lock,
+// and a draft that was cut off can be resumed.
 package index
 
 import (
@@ -30,9 +30,10 @@ const (
 // must open every earlier one. A change in how documents are read goes in the [Recipe].
 const format = 1
 
-// Terms are deleted by their row, and not by giving FTS5 the same ones again, since a
-// build with later Unicode tables may make others of a text. The vectors are a plain
-// table, as the layout of sqlite-vec's own is not yet stable.
+// The FTS5 tables use contentless_delete, so that terms are deleted by row. Otherwise a delete
+// must pass the same terms again, and a build with newer Unicode tables may derive other terms
+// from the same text. The vectors are a plain table, since the layout of sqlite-vec's own
+// tables is not yet stable.
 const schema = `
 CREATE TABLE about (
 	format INTEGER NOT NULL, reading TEXT NOT NULL, model TEXT NOT NULL,
@@ -40,17 +41,21 @@ CREATE TABLE about (
 	dimensions INTEGER NOT NULL DEFAULT 0,
 	embedded INTEGER NOT NULL DEFAULT 0 -- passages up to this id have been embedded
 );
-CREATE TABLE documents (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, version TEXT NOT NULL, digest TEXT NOT NULL, fault TEXT NOT NULL);
+CREATE TABLE documents (
+	id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, version TEXT NOT NULL, digest TEXT NOT NULL, fault TEXT NOT NULL
+);
 CREATE TABLE passages ( -- those of a document have consecutive ids
 	id INTEGER PRIMARY KEY AUTOINCREMENT, document INTEGER NOT NULL, headings TEXT NOT NULL, text TEXT NOT NULL
 );
 CREATE INDEX passages_by_document ON passages (document);
 CREATE TABLE vectors (passage INTEGER PRIMARY KEY, embedding BLOB NOT NULL); -- of float32
-CREATE VIRTUAL TABLE passage_terms USING fts5 (headings, text, content = '', contentless_delete = 1, tokenize = 'porter ascii');
+CREATE VIRTUAL TABLE passage_terms USING fts5 (
+	headings, text, content = '', contentless_delete = 1, tokenize = 'porter ascii'
+);
 CREATE VIRTUAL TABLE name_terms USING fts5 (name, content = '', contentless_delete = 1, tokenize = 'porter ascii');`
 
-// Recipe is how an index was made. One with another recipe is not updated,
-// but made anew.
+// Recipe holds the settings with which an index was made. If they change, the index is rebuilt
+// from scratch.
 type Recipe struct {
 	// Reading covers how files are decoded and split.
 	Reading string
@@ -71,7 +76,7 @@ type Record struct {
 // Index is an open file. It is for one goroutine.
 type Index struct {
 	Recipe Recipe
-	// Stamp is that of the source's listing.
+	// Stamp identifies the state of the source that was indexed. It is "" if that is not known.
 	Stamp string
 
 	db         *sql.DB
@@ -113,8 +118,9 @@ func load(ctx context.Context, path, options string) (*Index, error) {
 	if err != nil {
 		return nil, unusable(ctx, err)
 	}
-	err = x.conn.QueryRowContext(ctx, `SELECT reading, model, stamp, dimensions, embedded FROM about WHERE format = ?`, format).
-		Scan(&x.Recipe.Reading, &x.Recipe.Model, &x.Stamp, &x.dimensions, &x.embedded)
+	const query = `SELECT reading, model, stamp, dimensions, embedded FROM about WHERE format = ?`
+	row := x.conn.QueryRowContext(ctx, query, format)
+	err = row.Scan(&x.Recipe.Reading, &x.Recipe.Model, &x.Stamp, &x.dimensions, &x.embedded)
 	if err != nil {
 		x.Close()
 		return nil, unusable(ctx, err)
@@ -122,22 +128,31 @@ func load(ctx context.Context, path, options string) (*Index, error) {
 	return x, nil
 }
 
-// unusable tells a file that is damaged or of another format, which is made anew,
-// from a passing fault, for which no work may be thrown away.
+// unusable classifies an error from reading an index. For a file that is damaged or of another
+// format it returns ErrMissing, so that the index is rebuilt. Any other error may be
+// temporary, and is returned so that no work is thrown away.
 func unusable(ctx context.Context, err error) error {
-	const generic, corrupt, notADatabase = 1, 11, 26
+	const ( // SQLite's primary result codes
+		generic      = 1
+		corrupt      = 11
+		notADatabase = 26
+	)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	failed, ok := errors.AsType[*sqlite.Error](err)
-	if errors.Is(err, sql.ErrNoRows) || ok && slices.Contains([]int{generic, corrupt, notADatabase}, failed.Code()&0xff) {
+	isDamaged := ok && slices.Contains([]int{generic, corrupt, notADatabase}, failed.Code()&0xff)
+	if isDamaged || errors.Is(err, sql.ErrNoRows) {
 		return ErrMissing
 	}
 	return fmt.Errorf("open the index: %w", err)
 }
 
 // Close drops what has not been committed.
-func (x *Index) Close() { _, _ = x.conn.Close(), x.db.Close() }
+func (x *Index) Close() {
+	_ = x.conn.Close()
+	_ = x.db.Close()
+}
 
 // records returns the documents by name.
 func (x *Index) records(ctx context.Context) (map[string]Record, error) {
@@ -166,7 +181,7 @@ func (x *Index) each(ctx context.Context, scan func(*sql.Rows) error, query stri
 	return rows.Err()
 }
 
-// A heading is one line, so a chain is stored as lines.
+// joinHeadings stores a chain of headings as lines. No heading holds a line break.
 func joinHeadings(chain []string) string { return strings.Join(chain, "\n") }
 
 func splitHeadings(lines string) []string {

@@ -5,21 +5,23 @@ import (
 	"unicode/utf8"
 )
 
-// FTS5 takes time by the square of the terms that a passage matches.
+// These bound a query, since FTS5's time is quadratic in the terms that a passage matches.
 const (
 	maxTerms   = 512
 	maxRepeats = 3
 )
 
-// functionWords say nothing of a subject. They are indexed, and a query that has
-// other words leaves them out.
-const functionWords = " a about also am an and any are as at be been being but by can could did do does for from had has have he her his " +
-	"how i if in into is it its me my no not of on or our s she should so some such t than that the their them then there these they " +
+// stopWords say nothing about a subject. They are indexed, but a query that has other words
+// leaves them out.
+const stopWords = " a about also am an and any are as at be been being but by can could did do does for from " +
+	"had has have he her his how i if in into is it its me my no not of on or our s she should so some such " +
+	"t than that the their them then there these they " +
 	"this those to was we were what when where which who whom why will with would you your "
 
-// isFunctionWord lets capitals stand, as in IT and WHO.
-func isFunctionWord(word string) bool {
-	return strings.Contains(functionWords, " "+strings.ToLower(word)+" ") && (len(word) == 1 || word != strings.ToUpper(word))
+// isStopWord reports whether a word is among stopWords. An acronym, such as IT or WHO, is not.
+func isStopWord(word string) bool {
+	isAcronym := len(word) > 1 && word == strings.ToUpper(word)
+	return !isAcronym && strings.Contains(stopWords, " "+strings.ToLower(word)+" ")
 }
 
 // HasWords reports whether a query has anything for [Index.ByWords] to match.
@@ -28,26 +30,27 @@ func HasWords(query string) bool { return expression(query) != "" }
 // expression returns the FTS5 query for any of a text's words, or "" if it has none.
 // Each is quoted and holds only letters, digits and marks, so none is syntax.
 func expression(query string) string {
-	var telling, common []string
+	var keywords, common []string
 	eachWord(query, func(word string, unspaced bool) {
 		switch {
 		case unspaced && utf8.RuneCountInString(word) > 1:
-			eachPair(word, func(pair string) { telling = append(telling, pair) })
+			eachPair(word, func(pair string) { keywords = append(keywords, pair) })
 		case unspaced:
-			telling = append(telling, word)
-		case isFunctionWord(word):
+			keywords = append(keywords, word)
+		case isStopWord(word):
 			common = append(common, fold(word))
 		default:
-			telling = append(telling, fold(word))
+			keywords = append(keywords, fold(word))
 		}
 	})
-	if len(telling) == 0 {
-		telling = common
+	if len(keywords) == 0 {
+		keywords = common
 	}
 	var quoted []string
 	seen := map[string]int{}
-	for _, term := range telling {
-		if seen[term]++; seen[term] <= maxRepeats && len(quoted) < maxTerms {
+	for _, term := range keywords {
+		seen[term]++
+		if seen[term] <= maxRepeats && len(quoted) < maxTerms {
 			quoted = append(quoted, `"`+term+`"`)
 		}
 	}

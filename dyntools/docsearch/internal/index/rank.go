@@ -23,21 +23,26 @@ func (x *Index) ByWords(ctx context.Context, query string, limit int) (Ranking, 
 	if match == "" {
 		return nil, nil
 	}
-	ranking, err := x.rank(ctx, `SELECT rowid, -bm25(passage_terms, 2, 1) FROM passage_terms WHERE passage_terms MATCH ? ORDER BY rowid`, match)
+	ranking, err := x.rank(ctx, `SELECT rowid, -bm25(passage_terms, 2, 1)
+		FROM passage_terms WHERE passage_terms MATCH ? ORDER BY rowid`, match)
 	if err != nil {
 		return nil, err
 	}
-	openings, err := x.scoreNames(ctx, match, ranking)
-	ranking = append(ranking, openings...)
-	slices.SortFunc(ranking, func(a, b ranked) int { return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.id, b.id)) })
+	firstPassages, err := x.scoreNames(ctx, match, ranking)
+	ranking = append(ranking, firstPassages...)
+	slices.SortFunc(ranking, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(b.score, a.score), cmp.Compare(a.id, b.id))
+	})
 	return ranking[:min(limit, len(ranking))], err
 }
 
-// scoreNames adds the score of each name that matches to its document's passages in
-// found, which is in the order of ids. Of a document that has none there, it returns
-// the first. Were a name indexed with each passage instead, that of a long document
-// would count as a common word, and its passages would crowd out all others.
-func (x *Index) scoreNames(ctx context.Context, match string, found Ranking) (openings Ranking, err error) {
+// scoreNames scores the documents whose names match, and adds each score to that document's
+// passages in found, which must be sorted by id. For a document with no passage in found, it
+// returns the document's first passage with that score.
+//
+// Names are not indexed with each passage, because the name of a long document would then
+// count as a common word, and its passages would crowd out all others.
+func (x *Index) scoreNames(ctx context.Context, match string, found Ranking) (firstPassages Ranking, err error) {
 	place := func(id int64) int {
 		at, _ := slices.BinarySearchFunc(found, id, func(r ranked, id int64) int { return cmp.Compare(r.id, id) })
 		return at
@@ -53,13 +58,14 @@ func (x *Index) scoreNames(ctx context.Context, match string, found Ranking) (op
 			own[i].score += score
 		}
 		if len(own) == 0 {
-			openings = append(openings, ranked{first.Int64, score})
+			firstPassages = append(firstPassages, ranked{first.Int64, score})
 		}
 		return nil
 	}, `SELECT -bm25(name_terms),
-		(SELECT min(id) FROM passages WHERE document = name_terms.rowid), (SELECT max(id) FROM passages WHERE document = name_terms.rowid)
+		(SELECT min(id) FROM passages WHERE document = name_terms.rowid),
+		(SELECT max(id) FROM passages WHERE document = name_terms.rowid)
 		FROM name_terms WHERE name_terms MATCH ?`, match)
-	return openings, err
+	return firstPassages, err
 }
 
 // ByMeaning ranks every passage by its cosine to a vector.
@@ -70,7 +76,8 @@ func (x *Index) ByMeaning(ctx context.Context, vector []float32, limit int) (Ran
 	if err := x.checkDimensions(vector); err != nil {
 		return nil, err
 	}
-	return x.rank(ctx, `SELECT passage, 1 - vec_distance_cosine(embedding, ?) FROM vectors ORDER BY 2 DESC, passage LIMIT ?`, blob(vector), limit)
+	return x.rank(ctx, `SELECT passage, 1 - vec_distance_cosine(embedding, ?)
+		FROM vectors ORDER BY 2 DESC, passage LIMIT ?`, blob(vector), limit)
 }
 
 func (x *Index) rank(ctx context.Context, query string, arguments ...any) (ranking Ranking, err error) {
@@ -92,7 +99,8 @@ func Fuse(rankings ...Ranking) Ranking {
 	for _, ranking := range rankings {
 		for i, r := range ranking {
 			if _, seen := place[r.id]; !seen {
-				place[r.id], fused = len(fused), append(fused, ranked{id: r.id})
+				place[r.id] = len(fused)
+				fused = append(fused, ranked{id: r.id})
 			}
 			fused[place[r.id]].score += 1 / float64(k+i+1)
 		}
@@ -120,7 +128,8 @@ func (x *Index) Hits(ranking Ranking, limit int) ([]Hit, error) {
 		rows, err := x.rows(`WHERE p.id = ?`, r.id)
 		if err != nil {
 			return nil, err
-		} else if len(rows) == 0 {
+		}
+		if len(rows) == 0 {
 			return nil, errors.New("a ranked passage is missing")
 		}
 		hits = append(hits, Hit{rows[0], r.score})

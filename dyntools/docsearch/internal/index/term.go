@@ -16,7 +16,8 @@ import (
 // without spaces makes runs of its own.
 func eachWord(text string, use func(word string, unspaced bool)) {
 	text = norm.NFKC.String(text)
-	start, unspaced := -1, false
+	start := -1 // where the current word begins, or -1 between words
+	unspaced := false
 	for at, r := range text {
 		inWord := unicode.IsLetter(r) || unicode.IsNumber(r) || start >= 0 && joins(r)
 		if start >= 0 && (!inWord || !joins(r) && isUnspaced(r) != unspaced) {
@@ -24,7 +25,8 @@ func eachWord(text string, use func(word string, unspaced bool)) {
 			start = -1
 		}
 		if start < 0 && inWord {
-			start, unspaced = at, isUnspaced(r)
+			start = at
+			unspaced = isUnspaced(r)
 		}
 	}
 	if start >= 0 {
@@ -32,12 +34,14 @@ func eachWord(text string, use func(word string, unspaced bool)) {
 	}
 }
 
-// joins tells marks, soft hyphens and joiners, which belong to the letter before.
+// joins reports whether r belongs to the letter before it, as marks, soft hyphens and joiners
+// do.
 func joins(r rune) bool {
 	return r >= utf8.RuneSelf && (unicode.IsMark(r) || r == '\u00ad' || r == '\u200c' || r == '\u200d' || r == '\u2060')
 }
 
-// isUnspaced includes Korean, whose words carry their particles.
+// isUnspaced reports whether r is of a script that is written without spaces between words.
+// Korean counts as one, since its particles are attached to the words.
 func isUnspaced(r rune) bool {
 	return r >= 0xe00 && (r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
 		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar))
@@ -71,12 +75,12 @@ func fold(word string) string {
 // endings depend on it. No word holds this character.
 const shortI = "\x01"
 
-// isAccent leaves out the marks that are vowels, as in the scripts of India.
+// isAccent reports whether fold drops r. Marks that are vowels, as in Indic scripts, are kept.
 func isAccent(r rune) bool {
 	return joins(r) && (!unicode.IsMark(r) || unicode.In(r, unicode.Inherited, unicode.Hebrew, unicode.Arabic))
 }
 
-// plainLetter spells the letters that Unicode does not take apart.
+// plainLetter returns the plain form of a letter that Unicode does not decompose.
 func plainLetter(r rune) string {
 	switch r {
 	case rune(shortI[0]):

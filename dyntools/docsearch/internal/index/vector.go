@@ -15,14 +15,15 @@ func (d *Draft) Unembedded(limit int) ([]Row, error) {
 	return d.rows(`WHERE p.id > ? ORDER BY p.id LIMIT ?`, d.embedded, limit)
 }
 
-// UnembeddedDocuments counts those that have such a passage.
+// UnembeddedDocuments counts the documents with a passage that still needs a vector.
 func (d *Draft) UnembeddedDocuments() (count int, err error) {
-	err = d.conn.QueryRowContext(context.Background(), `SELECT count(DISTINCT document) FROM passages WHERE id > ?`, d.embedded).Scan(&count)
+	const query = `SELECT count(DISTINCT document) FROM passages WHERE id > ?`
+	err = d.conn.QueryRowContext(context.Background(), query, d.embedded).Scan(&count)
 	return count, err
 }
 
-// Embed stores the vectors of what Unembedded returned. It commits, as they may
-// have been paid for.
+// Embed stores the vectors of the rows that Unembedded returned. It commits at once, since the
+// vectors may have cost money.
 func (d *Draft) Embed(rows []Row, vectors [][]float32) error {
 	if d.dimensions == 0 {
 		if err := d.setDimensions(len(vectors[0])); err != nil {
@@ -38,7 +39,8 @@ func (d *Draft) Embed(rows []Row, vectors [][]float32) error {
 		if isZero(vectors[i]) {
 			continue
 		}
-		if _, err := d.exec(`INSERT INTO vectors (passage, embedding) VALUES (?, ?)`, row.id, blob(vectors[i])); err != nil {
+		const insert = `INSERT INTO vectors (passage, embedding) VALUES (?, ?)`
+		if _, err := d.exec(insert, row.id, blob(vectors[i])); err != nil {
 			return err
 		}
 	}
@@ -51,7 +53,8 @@ func (d *Draft) Embed(rows []Row, vectors [][]float32) error {
 
 func (d *Draft) setDimensions(dimensions int) error {
 	if dimensions > maxDimensions {
-		return fmt.Errorf("the model's vectors have %d dimensions, and an index takes at most %d", dimensions, maxDimensions)
+		return fmt.Errorf("the model's vectors have %d dimensions, and an index takes at most %d",
+			dimensions, maxDimensions)
 	}
 	_, err := d.exec(`UPDATE about SET dimensions = ?`, dimensions)
 	d.dimensions = dimensions
@@ -60,12 +63,13 @@ func (d *Draft) setDimensions(dimensions int) error {
 
 func (x *Index) checkDimensions(vector []float32) error {
 	if len(vector) != x.dimensions {
-		return fmt.Errorf("the model now gives %d dimensions, and gave %d before; rebuild the index with force", len(vector), x.dimensions)
+		return fmt.Errorf("the model now gives %d dimensions, and gave %d before; rebuild the index with force",
+			len(vector), x.dimensions)
 	}
 	return nil
 }
 
-// isZero tells a vector that has no direction, and so is near to nothing.
+// isZero reports whether a vector is all zeros. Such a vector has no cosine with any other.
 func isZero(vector []float32) bool {
 	return !slices.ContainsFunc(vector, func(x float32) bool { return x != 0 })
 }

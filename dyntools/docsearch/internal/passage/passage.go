@@ -34,9 +34,11 @@ func Even(blocks iter.Seq[document.Block], size int) iter.Seq[Passage] {
 				if !s.split(nil, strings.Join(texts, "\n\n")) {
 					return
 				}
-				texts, length = nil, 0
+				texts = nil
+				length = 0
 			}
-			texts, length = append(texts, block.Text), length+len(block.Text)
+			texts = append(texts, block.Text)
+			length += len(block.Text)
 		}
 		s.split(nil, strings.Join(texts, "\n\n"))
 	}
@@ -54,10 +56,12 @@ func ByHeadings(blocks iter.Seq[document.Block], size int) iter.Seq[Passage] {
 			if block.Level > 0 && block.Level <= last.Level && !s.split(chain, last.Text) {
 				return
 			}
-			if last = block; block.Level > 0 {
+			last = block
+			if block.Level > 0 {
 				s.openTable = ""
 				above, _ := slices.BinarySearch(levels, block.Level)
-				levels, chain = append(levels[:above], block.Level), append(chain[:above:above], block.Text)
+				levels = append(levels[:above], block.Level)
+				chain = append(chain[:above:above], block.Text)
 			} else if !s.split(chain, block.Text) {
 				return
 			}
@@ -76,21 +80,24 @@ type splitter struct {
 	openTable string
 }
 
-// split reports whether more passages are wanted. One that begins within a table
-// begins with the table's header, if that leaves half of the room.
+// split yields the passages of a text, and reports whether more are wanted. A passage that
+// begins within a table repeats the table's header, if that takes at most half of its size.
 func (s *splitter) split(headings []string, text string) bool {
 	text = strings.TrimSpace(text)
 	tables := findTables(text, s.openTable)
-	if s.openTable = ""; len(tables) > 0 && tables[len(tables)-1].end == len(text) {
+	s.openTable = ""
+	if len(tables) > 0 && tables[len(tables)-1].end == len(text) {
 		s.openTable = tables[len(tables)-1].header
 	}
 	for rest := text; rest != ""; {
-		at, header := len(text)-len(rest), ""
-		for len(tables) > 0 && (tables[0].end <= at || tables[0].end == tables[0].rows || 2*len(tables[0].header) > s.size) {
+		at := len(text) - len(rest)
+		for len(tables) > 0 && !s.repeatsHeader(tables[0], at) {
 			tables = tables[1:]
 		}
+		header := ""
 		if len(tables) > 0 && tables[0].start < at {
-			header, rest = tables[0].header, strings.TrimSpace(text[max(at, tables[0].rows):])
+			header = tables[0].header
+			rest = strings.TrimSpace(text[max(at, tables[0].rows):])
 		}
 		end := cut(rest, s.size-len(header))
 		if !s.yield(Passage{headings, header + strings.TrimSpace(rest[:end])}) {
@@ -101,8 +108,15 @@ func (s *splitter) split(headings []string, text string) bool {
 	return true
 }
 
-// cut returns the end of the first passage: the best break within a quarter of the
-// length that would make all passages equal, and the nearest of those as good.
+// repeatsHeader reports whether a passage that begins at or after an offset may need t's
+// header. That is so if t has rows, has not ended there, and its header is short enough.
+func (s *splitter) repeatsHeader(t table, at int) bool {
+	return t.end > at && t.end != t.rows && 2*len(t.header) <= s.size
+}
+
+// cut returns where the first passage ends. The ideal length would make all passages equal.
+// cut picks the best kind of break within a quarter of that length, and the nearest of that
+// kind.
 func cut(text string, size int) int {
 	if len(text) <= size {
 		return len(text)
@@ -111,8 +125,11 @@ func cut(text string, size int) int {
 	_, best := utf8.DecodeRuneInString(text) // for a size below that of a character
 	bestKind := none
 	for at := max(ideal-ideal/4, 1); at <= min(ideal+ideal/4, size); at++ {
-		if kind := breakAt(text, at); kind > bestKind || kind == bestKind && kind != none && distance(at, ideal) < distance(best, ideal) {
-			best, bestKind = at, kind
+		kind := breakAt(text, at)
+		isNearer := distance(at, ideal) < distance(best, ideal)
+		if kind > bestKind || kind == bestKind && kind != none && isNearer {
+			best = at
+			bestKind = kind
 		}
 	}
 	return best
@@ -142,7 +159,8 @@ func breakAt(text string, at int) int {
 		return paragraph
 	case last == '|' && next == '\n':
 		return row
-	case last == '。' || last == '！' || last == '？', unicode.IsSpace(next) && unicode.Is(unicode.Sentence_Terminal, last):
+	case last == '。' || last == '！' || last == '？',
+		unicode.IsSpace(next) && unicode.Is(unicode.Sentence_Terminal, last):
 		return sentence
 	case next == '\n':
 		return line

@@ -17,7 +17,8 @@ func findTables(text, open string) (tables []table) {
 	if open != "" {
 		tables = append(tables, table{header: open, start: -1})
 	}
-	at, previous := 0, ""
+	at := 0
+	previous := ""
 	for line := range strings.Lines(text) {
 		inTable := len(tables) > 0 && tables[len(tables)-1].end == at
 		opens := isRule(line) && strings.Contains(previous, "|")
@@ -30,7 +31,8 @@ func findTables(text, open string) (tables []table) {
 		case inTable && strings.Contains(line, "|"):
 			tables[len(tables)-1].end += len(line)
 		}
-		at, previous = at+len(line), line
+		at += len(line)
+		previous = line
 	}
 	return tables
 }

@@ -16,6 +16,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/toolsidecar/toolsidecar/protocol/charset"
 )
 
 var (
@@ -23,10 +25,10 @@ var (
 	errUnknownFormat = errors.New("it is not a zip, a tar.gz or a document of a known format")
 )
 
-// addLone adds a source that is one file: an archive, or else a document.
-func (l *Listing) addLone(ctx context.Context, name string, content *io.SectionReader) (err error) {
+// addSingleFile adds a source that is one file: an archive, or else a document.
+func (l *Listing) addSingleFile(ctx context.Context, name string, content *io.SectionReader) (err error) {
 	buffer := make([]byte, 512)
-	_, _ = content.ReadAt(buffer, 0) // a short file leaves zeros, and a fault comes again
+	_, _ = content.ReadAt(buffer, 0) // a short file leaves zeros, and a later read reports any error
 	switch start := string(buffer); {
 	case strings.HasPrefix(start, "PK\x03\x04"), strings.HasPrefix(start, "PK\x05\x06"):
 		err = l.addZip(content)
@@ -41,7 +43,8 @@ func (l *Listing) addLone(ctx context.Context, name string, content *io.SectionR
 	}
 	if err != nil {
 		return fmt.Errorf("%q: %w", name, err)
-	} else if l.entries > 0 {
+	}
+	if l.entries > 0 {
 		l.Charset = ""
 	}
 	return nil
@@ -58,7 +61,7 @@ func entryName(name string) string { return path.Clean(strings.ReplaceAll(name, 
 
 // addZip can trust the stated sizes, as the reader refuses an entry that is longer.
 func (l *Listing) addZip(content *io.SectionReader) error {
-	input := &rationed{content, maxListed}
+	input := &limitedReaderAt{content, maxListed}
 	archive, err := zip.NewReader(input, content.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return err
@@ -80,15 +83,16 @@ func (l *Listing) addZip(content *io.SectionReader) error {
 	return nil
 }
 
-// rationed stops the zip reader, which takes in a whole directory before any entry
-// can be counted.
-type rationed struct {
+// limitedReaderAt fails once a number of bytes have been read. It bounds the zip reader, which
+// reads an archive's whole directory before any entry can be counted.
+type limitedReaderAt struct {
 	io.ReaderAt
 	left int64
 }
 
-func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
-	if r.left -= int64(len(p)); r.left < 0 {
+func (r *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
+	r.left -= int64(len(p))
+	if r.left < 0 {
 		return 0, errLongListing
 	}
 	return r.ReaderAt.ReadAt(p, offset)
@@ -97,11 +101,14 @@ func (r *rationed) ReadAt(p []byte, offset int64) (int, error) {
 func zipFile(entry *zip.File) File {
 	name := entry.Name
 	if !utf8.ValidString(name) {
-		name, _ = charmap.CodePage437.NewDecoder().String(name) // the format's own, in which any byte is valid
+		// Code page 437 is the zip format's default, and every byte is valid in it.
+		name = string(charset.DecodeAs([]byte(name), charmap.CodePage437))
 	}
 	f := File{
-		Name: entryName(name), Version: fmt.Sprintf("%d %x", entry.UncompressedSize64, entry.CRC32), size: int64(entry.UncompressedSize64),
-		open: func(context.Context) (io.ReadCloser, error) { return entry.Open() },
+		Name:    entryName(name),
+		Version: fmt.Sprintf("%d %x", entry.UncompressedSize64, entry.CRC32),
+		size:    int64(entry.UncompressedSize64),
+		open:    func(context.Context) (io.ReadCloser, error) { return entry.Open() },
 	}
 	if !entry.Mode().IsRegular() {
 		f.fault = errArchivedLink
@@ -136,10 +143,14 @@ func (l *Listing) addTar(ctx context.Context, content io.Reader) error {
 		return err
 	}
 	l.closers = append(l.closers, pack.Close)
-	// Headers count against no size, and the reader goes through any number of them.
+	// Headers do not count as unpacked content, and the tar reader accepts any number of them in a
+	// row. So the input has a limit of its own, which each entry raises by what it should need.
 	input := &io.LimitedReader{R: content, N: maxListed}
-	archive, buffer := tar.NewReader(input), make([]byte, 32<<10)
-	for room, offset := l.options.MaxUnpacked, int64(0); ctx.Err() == nil; {
+	archive := tar.NewReader(input)
+	buffer := make([]byte, 32<<10)
+	room := l.options.MaxUnpacked
+	offset := int64(0)
+	for ctx.Err() == nil {
 		entry, err := archive.Next()
 		switch {
 		case input.N == 0:
@@ -156,7 +167,11 @@ func (l *Listing) addTar(ctx context.Context, content io.Reader) error {
 		if err := l.count(); err != nil {
 			return err
 		}
-		if entry.Typeflag == tar.TypeDir || entry.Typeflag == tar.TypeXGlobalHeader || !l.add(tarFile(entry, pack, offset)) {
+		if entry.Typeflag == tar.TypeDir || entry.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		wanted := l.add(tarFile(entry, pack, offset))
+		if !wanted {
 			continue
 		}
 		hash := sha256.New()

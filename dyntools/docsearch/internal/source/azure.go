@@ -34,13 +34,16 @@ func (l *Listing) addAzure(ctx context.Context, name, prefix string) error {
 // azureAccount holds the settings of the Azure command line.
 type azureAccount struct{ connectionString, name, key, token, endpoint string }
 
-// readAzureAccount takes the variables if they name an account, and else the file,
-// so that one account's key is never sent to another.
+// readAzureAccount reads the environment if that names an account, and otherwise the config
+// file. It never mixes the two, so that one account's key is not sent to another.
 func readAzureAccount() (azureAccount, error) {
 	read := func(get func(name string) string) azureAccount {
 		return azureAccount{
-			get("connection_string"), cmp.Or(get("account"), get("account_name")), cmp.Or(get("key"), get("account_key")),
-			get("sas_token"), get("service_endpoint"),
+			connectionString: get("connection_string"),
+			name:             cmp.Or(get("account"), get("account_name")),
+			key:              cmp.Or(get("key"), get("account_key")),
+			token:            get("sas_token"),
+			endpoint:         get("service_endpoint"),
 		}
 	}
 	named := func(a azureAccount) bool { return cmp.Or(a.connectionString, a.name, a.endpoint) != "" }
@@ -58,7 +61,8 @@ func readAzureAccount() (azureAccount, error) {
 	if a := read(func(name string) string { return storage.Key(name).String() }); named(a) {
 		return a, nil
 	}
-	return azureAccount{}, errors.New("no account is named; set AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN")
+	return azureAccount{}, errors.New("no account is named; set AZURE_STORAGE_CONNECTION_STRING, " +
+		"or AZURE_STORAGE_ACCOUNT with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN")
 }
 
 func openAzure(name string, transport http.RoundTripper) (*container.Client, error) {
@@ -67,9 +71,11 @@ func openAzure(name string, transport http.RoundTripper) (*container.Client, err
 		return nil, err
 	}
 	var options container.ClientOptions
-	options.Transport, options.Retry.RetryDelay = &http.Client{Transport: transport}, 200*time.Millisecond
+	options.Transport = &http.Client{Transport: transport}
+	options.Retry.RetryDelay = 200 * time.Millisecond
 	if a.connectionString != "" {
-		return container.NewClientFromConnectionString(spelledOut(strings.TrimSpace(a.connectionString)), name, &options)
+		connection := expandEmulator(strings.TrimSpace(a.connectionString))
+		return container.NewClientFromConnectionString(connection, name, &options)
 	}
 	address, err := url.JoinPath(cmp.Or(a.endpoint, "https://"+a.name+".blob.core.windows.net"), name)
 	switch {
@@ -87,9 +93,9 @@ func openAzure(name string, transport http.RoundTripper) (*container.Client, err
 	return container.NewClientWithNoCredential(address, &options)
 }
 
-// spelledOut replaces the shorthand for a local emulator, which the library does not
-// know, with the account and the key that every emulator has.
-func spelledOut(connection string) string {
+// expandEmulator replaces the shorthand for a local emulator, which the library does not know,
+// with the account and the key that every emulator has.
+func expandEmulator(connection string) string {
 	if !strings.EqualFold(strings.TrimRight(connection, ";"), "UseDevelopmentStorage=true") {
 		return connection
 	}
@@ -99,7 +105,9 @@ func spelledOut(connection string) string {
 
 func (c azureContainer) list(ctx context.Context, prefix string) iter.Seq2[object, error] {
 	return func(yield func(object, error) bool) {
-		for pages := c.client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix, MaxResults: new(int32(1000))}); pages.More(); {
+		options := &container.ListBlobsFlatOptions{Prefix: &prefix, MaxResults: new(int32(1000))}
+		pages := c.client.NewListBlobsFlatPager(options)
+		for pages.More() {
 			page, err := pages.NextPage(ctx)
 			if err != nil {
 				yield(object{}, explainAzure(err))
@@ -154,7 +162,8 @@ func explainAzure(err error) error {
 	case !ok:
 		return withoutAddress(err)
 	case refusal.StatusCode == http.StatusUnauthorized || refusal.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("the server answered %d %s; check AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN", refusal.StatusCode, refusal.ErrorCode)
+		const variables = "AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN"
+		return fmt.Errorf("the server answered %d %s; check %s", refusal.StatusCode, refusal.ErrorCode, variables)
 	}
 	return fmt.Errorf("the server answered %d %s", refusal.StatusCode, refusal.ErrorCode)
 }

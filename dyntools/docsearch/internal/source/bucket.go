@@ -13,7 +13,8 @@ import (
 
 // bucket is an S3 bucket or an Azure container.
 type bucket interface {
-	// list goes through every page, in the order of the keys. A folder's ends in a slash.
+	// list yields every object under a prefix, in the order of the keys. A folder's key ends in a
+	// slash.
 	list(ctx context.Context, prefix string) iter.Seq2[object, error]
 	// open fails with an [*Unreadable] if the fault is the object's alone.
 	open(ctx context.Context, key string) (io.ReadCloser, error)
@@ -28,35 +29,36 @@ type object struct {
 	size     int64
 }
 
-// addBucket takes the prefix for a folder, so that docs does not match docs-old.
-// Unless it ends in a slash, it may be the key of one file, and must match something.
+// addBucket adds the objects under a prefix. It reads the prefix as a folder, so that docs
+// does not match docs-old. A prefix that does not end in a slash may instead be the key of one
+// file, and it is an error if it matches nothing.
 func (l *Listing) addBucket(ctx context.Context, b bucket, prefix string) error {
 	folder := prefix
 	if folder != "" && !strings.HasSuffix(folder, "/") {
 		folder += "/"
 	}
-	asFolder := l.addObjects(ctx, b, folder)
+	folderErr := l.addObjects(ctx, b, folder)
 	if l.entries > 0 || folder == prefix {
-		return asFolder
+		return folderErr
 	}
-	// An Azure account with real folders refuses to list what is below a file. So a
-	// failure is passed over, if this listing shows that nothing is there.
+	// An Azure account with real folders refuses to list what is below a file. So folderErr is
+	// ignored if this second listing shows a file, and nothing below it.
 	var file *object
 	for o, err := range b.list(ctx, prefix) {
-		if err != nil || asFolder != nil && strings.HasPrefix(o.key, folder) {
-			return cmp.Or(asFolder, err)
+		if err != nil || folderErr != nil && strings.HasPrefix(o.key, folder) {
+			return cmp.Or(folderErr, err)
 		}
 		if o.key == prefix {
 			file = &o
 		}
-		if asFolder == nil || file == nil || o.key > folder {
+		if folderErr == nil || file == nil || o.key > folder {
 			break
 		}
 	}
 	if file != nil {
 		return l.addObject(ctx, b, *file)
 	}
-	return cmp.Or(asFolder, context.Cause(ctx), errors.New("there is no such key, and none under it"))
+	return cmp.Or(folderErr, context.Cause(ctx), errors.New("there is no such key, and none under it"))
 }
 
 func (l *Listing) addObjects(ctx context.Context, b bucket, folder string) error {
@@ -93,7 +95,8 @@ func (o object) version() string {
 }
 
 func (l *Listing) addObject(ctx context.Context, b bucket, o object) error {
-	if l.Stamp = o.version(); l.Stamp != "" && l.Stamp == l.options.Stamp {
+	l.Stamp = o.version()
+	if l.Stamp != "" && l.Stamp == l.options.Stamp {
 		return ErrUnchanged
 	}
 	body, err := b.open(ctx, o.key)

@@ -28,7 +28,8 @@ func (l *Listing) Each(ctx context.Context, use func(f File, data []byte, fault 
 				fetchers.Go(func() { fetched <- l.fetch(ctx, files[next]) })
 				ahead = append(ahead, fetched)
 			}
-			f, ahead = <-ahead[0], ahead[1:]
+			f = <-ahead[0]
+			ahead = ahead[1:]
 		}
 		data, err := l.read(ctx, f)
 		if ctx.Err() != nil {
@@ -37,7 +38,8 @@ func (l *Listing) Each(ctx context.Context, use func(f File, data []byte, fault 
 		var fault *Unreadable
 		if lost, ok := err.(outage); ok { //nolint:errorlint // fetch does not wrap it
 			return fmt.Errorf("download %q: %w", f.Name, lost.error)
-		} else if err != nil {
+		}
+		if err != nil {
 			fault = &Unreadable{err}
 		}
 		if err := use(f, data, fault); err != nil {
@@ -47,8 +49,8 @@ func (l *Listing) Each(ctx context.Context, use func(f File, data []byte, fault 
 	return nil
 }
 
-// outage is a failure that is not the file's own. To take it for one would drop
-// good documents from an index whenever a network fails.
+// outage is a failure of the source as a whole, which ends the init job. If it counted as one
+// file's fault, good documents would be dropped from the index whenever the network fails.
 type outage struct{ error }
 
 // fetch downloads a file, and returns it as a local one.
@@ -75,15 +77,15 @@ func (l *Listing) fetch(ctx context.Context, f File) File {
 	}
 	f.open = func(context.Context) (io.ReadCloser, error) {
 		file, err := os.Open(saved.Name())
-		return spent{file}, err
+		return tempFile{file}, err
 	}
 	return f
 }
 
-// spent is a download that is removed once it has been read.
-type spent struct{ *os.File }
+// tempFile is a download that is removed when it is closed.
+type tempFile struct{ *os.File }
 
-func (s spent) Close() error {
+func (s tempFile) Close() error {
 	_ = s.File.Close()
 	return os.Remove(s.Name())
 }

@@ -32,7 +32,7 @@ func (l *Listing) addPath(ctx context.Context, path string) error {
 		return fmt.Errorf("%s: %w", path, &Unreadable{err})
 	}
 	l.closers = append(l.closers, file.Close)
-	return l.addLone(ctx, info.Name(), io.NewSectionReader(file, 0, info.Size()))
+	return l.addSingleFile(ctx, info.Name(), io.NewSectionReader(file, 0, info.Size()))
 }
 
 func (l *Listing) refuse(info fs.FileInfo) error {
@@ -42,8 +42,8 @@ func (l *Listing) refuse(info fs.FileInfo) error {
 	return l.options.Refuse(info)
 }
 
-// open judges the file that it has opened, since a path may lead elsewhere than
-// it did when it was listed.
+// open opens a regular file that is not refused. It checks the open file and not the path,
+// since the path may have been replaced since it was listed.
 func (l *Listing) open(openFile func(string, int, fs.FileMode) (*os.File, error), path string) (*os.File, error) {
 	file, err := openFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A named pipe would block.
 	if err != nil {
@@ -70,8 +70,8 @@ func (l *Listing) refusesFolder(entry fs.DirEntry) bool {
 	return err == nil && l.refuse(info) != nil
 }
 
-// addFolder opens every file through a root, which no link can leave, even one
-// that is made after the listing.
+// addFolder adds the files below a folder. They are opened through an os.Root, so no link can
+// lead out of the folder, even one that is made after the listing.
 func (l *Listing) addFolder(ctx context.Context, path string) error {
 	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
@@ -89,7 +89,8 @@ func (l *Listing) walk(ctx context.Context, root *os.Root, folder string) error 
 	entries, err := os.ReadDir(filepath.Join(root.Name(), folder))
 	if err != nil && folder == "" {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		l.Files = append(l.Files, File{Name: folder, fault: err})
 	}
 	for _, entry := range entries {
@@ -123,7 +124,8 @@ func (l *Listing) addLink(root *os.Root, name string) {
 	info, err := os.Stat(target)
 	isFolder := err == nil && info.IsDir()
 	within, _ := filepath.Rel(root.Name(), target) // "" if there is no way from one to the other
-	switch outside := errors.New("it is a link that leads outside the source"); {
+	outside := errors.New("it is a link that leads outside the source")
+	switch {
 	case !filepath.IsLocal(within) && isFolder:
 		l.Files = append(l.Files, File{Name: name + "/", fault: outside})
 	case !filepath.IsLocal(within):
@@ -141,7 +143,9 @@ func (l *Listing) localFile(root *os.Root, name, path string, info fs.FileInfo, 
 		return File{Name: name, fault: err}
 	}
 	return File{
-		Name: name, Version: fmt.Sprintf("%d %d %d", info.Size(), info.ModTime().UnixNano(), changeTime(info)), size: info.Size(),
-		open: func(context.Context) (io.ReadCloser, error) { return l.open(root.OpenFile, path) },
+		Name:    name,
+		Version: fmt.Sprintf("%d %d %d", info.Size(), info.ModTime().UnixNano(), changeTime(info)),
+		size:    info.Size(),
+		open:    func(context.Context) (io.ReadCloser, error) { return l.open(root.OpenFile, path) },
 	}
 }

@@ -42,9 +42,9 @@ type Listing struct {
 	Files []File
 	// Others counts the files that are not documents.
 	Others int
-	// Stamp is "" unless the source can tell that nothing has changed since.
+	// Stamp identifies this state of the source, as an ETag does. It is "" if the source has none.
 	Stamp string
-	// Charset is the encoding that a web server names for a lone document, or "".
+	// Charset is the encoding that a web server names for a single document, or "".
 	Charset string
 
 	options Options
@@ -56,7 +56,8 @@ type Listing struct {
 
 // Has reports whether a file of that name is among the Files.
 func (l *Listing) Has(name string) bool {
-	_, found := slices.BinarySearchFunc(l.Files, name, func(f File, name string) int { return strings.Compare(f.Name, name) })
+	compare := func(f File, name string) int { return strings.Compare(f.Name, name) }
+	_, found := slices.BinarySearchFunc(l.Files, name, compare)
 	return found
 }
 
@@ -95,26 +96,31 @@ func (l *Listing) add(f File) bool {
 		f.Version = ""
 	}
 	f.Name = strings.Clone(f.Name) // it may be part of a far longer header
-	l.Files, l.listed = append(l.Files, f), l.listed+len(f.Name)
+	l.Files = append(l.Files, f)
+	l.listed += len(f.Name)
 	return f.fault == nil
 }
 
-// ignored tells the files and folders that hold nobody's documents.
+// ignored reports whether a file or a folder is hidden or belongs to a tool, and so is not
+// indexed.
 func ignored(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "node_modules" || name == "__MACOSX"
 }
 
-// count notes one more entry of a bucket or an archive.
+// count counts one more entry of a bucket or an archive, and fails if the listing is too long.
 func (l *Listing) count() error {
-	if l.entries++; l.entries > maxEntries {
+	l.entries++
+	if l.entries > maxEntries {
 		return fmt.Errorf("it has more than %s entries", humanize.Comma(maxEntries))
-	} else if l.listed > maxListed {
+	}
+	if l.listed > maxListed {
 		return errLongListing
 	}
 	return nil
 }
 
-// sort keeps the last of the files that share a name, as unpacking would.
+// sort sorts the files by name. Of those that share a name it keeps the last, as unpacking
+// would.
 func (l *Listing) sort() {
 	slices.Reverse(l.Files)
 	slices.SortStableFunc(l.Files, func(a, b File) int { return strings.Compare(a.Name, b.Name) })
@@ -122,14 +128,16 @@ func (l *Listing) sort() {
 }
 
 func (l *Listing) fileTooLarge() error {
-	return fmt.Errorf("it is larger than %s, the limit that max_file_size sets", humanize.IBytes(uint64(l.options.MaxFile)))
+	limit := humanize.IBytes(uint64(l.options.MaxFile))
+	return fmt.Errorf("it is larger than %s, the limit that max_file_size sets", limit)
 }
 
 func (l *Listing) tooLarge() error {
-	return fmt.Errorf("it is larger than %s unpacked, the limit that max_unpacked_size sets", humanize.IBytes(uint64(l.options.MaxUnpacked)))
+	limit := humanize.IBytes(uint64(l.options.MaxUnpacked))
+	return fmt.Errorf("it is larger than %s unpacked, the limit that max_unpacked_size sets", limit)
 }
 
-// Digest names a content.
+// Digest returns a short hash of data, in hex.
 func Digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:16])

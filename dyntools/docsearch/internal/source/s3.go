@@ -39,17 +39,22 @@ func openS3(ctx context.Context, name string, transport http.RoundTripper, insta
 	if err != nil {
 		return nil, err
 	}
-	keys, anonymous, err := s3Credentials(&credentials.CredContext{Client: &http.Client{Transport: transport}, Context: ctx}, instance)
+	within := &credentials.CredContext{Client: &http.Client{Transport: transport}, Context: ctx}
+	keys, anonymous, err := s3Credentials(within, instance)
 	if err != nil {
 		return nil, fmt.Errorf("get the credentials: %w", withoutAddress(err))
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds: keys, Secure: endpoint.Scheme == "https", Region: region, Transport: s3Replies{transport}, MaxRetries: 4,
+		Creds:      keys,
+		Secure:     endpoint.Scheme == "https",
+		Region:     region,
+		Transport:  s3Replies{transport},
+		MaxRetries: 4,
 	})
 	return &s3Bucket{client, name, anonymous}, err
 }
 
-// s3Replies comes between the library and two replies that it misreads.
+// s3Replies is a transport that deals with two kinds of reply that the library misreads.
 type s3Replies struct{ http.RoundTripper }
 
 func (t s3Replies) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -57,12 +62,13 @@ func (t s3Replies) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An uploader may set this to 0, and the library gives no object unless it is a date.
+	// An uploader may set Expires to 0, and the library refuses an object unless it is a date.
 	response.Header.Del("Expires")
 	if response.StatusCode != http.StatusOK || !request.URL.Query().Has("list-type") {
 		return response, nil
 	}
-	// The library takes any XML for a listing. The label tells nothing: some emulators say text/html.
+	// The library takes any XML for a listing, so the body is checked here. Content-Type is no
+	// help, since some emulators send text/html.
 	body := bufio.NewReader(response.Body)
 	head, err := body.Peek(body.Size())
 	if err == nil || errors.Is(err, io.EOF) {
@@ -79,14 +85,16 @@ func (t s3Replies) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// checkListing looks at the root element, which is ListBucketResult on AWS and has
-// like names elsewhere.
+// checkListing fails unless the root element is that of a list of keys. It is ListBucketResult
+// on AWS, and has similar names on other servers.
 func checkListing(head []byte) error {
-	for decoder := xml.NewDecoder(bytes.NewReader(head)); ; {
+	decoder := xml.NewDecoder(bytes.NewReader(head))
+	for {
 		token, err := decoder.RawToken()
 		root, found := token.(xml.StartElement)
 		switch name := root.Name.Local; {
-		case strings.HasPrefix(name, "ListObjects"), strings.HasPrefix(name, "ListBucket") && !strings.HasPrefix(name, "ListBuckets"):
+		case strings.HasPrefix(name, "ListObjects"),
+			strings.HasPrefix(name, "ListBucket") && !strings.HasPrefix(name, "ListBuckets"):
 			return nil
 		case found || err != nil:
 			return errNoListing
@@ -96,7 +104,8 @@ func checkListing(head []byte) error {
 
 func (b *s3Bucket) list(ctx context.Context, prefix string) iter.Seq2[object, error] {
 	return func(yield func(object, error) bool) {
-		for o := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		options := minio.ListObjectsOptions{Prefix: prefix, Recursive: true}
+		for o := range b.client.ListObjectsIter(ctx, b.name, options) {
 			if !yield(object{o.Key, o.ETag, o.Size}, b.explain(o.Err)) {
 				return
 			}
@@ -122,10 +131,12 @@ func (b *s3Bucket) explain(err error) error {
 	switch {
 	case !ok:
 		return withoutAddress(err)
-	case refusal.StatusCode == 0: // the library's own
+	case refusal.StatusCode == 0: // the library made this error, and not the server
 		return fmt.Errorf("the server's reply is not S3's: %.200s", refusal.Message)
 	case b.anonymous && refusal.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("the server answered 403 %s, and no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE (whose role_arn is not assumed) or instance_credentials", refusal.Code)
+		return fmt.Errorf("the server answered 403 %s, and no credentials were found; "+
+			"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "+
+			"AWS_PROFILE (whose role_arn is not assumed) or instance_credentials", refusal.Code)
 	}
 	return fmt.Errorf("the server answered %d %s", refusal.StatusCode, refusal.Code)
 }

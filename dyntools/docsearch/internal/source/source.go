@@ -24,7 +24,8 @@ type Source struct {
 // Parse reads a path or an address. A relative path starts at dir.
 func Parse(text, dir string) (Source, error) {
 	scheme, rest, isAddress := strings.Cut(text, "://")
-	switch scheme = strings.ToLower(scheme); {
+	scheme = strings.ToLower(scheme)
+	switch {
 	case strings.TrimSpace(text) == "":
 		return Source{}, errors.New("it is empty; give a path or an address")
 	case !isAddress:
@@ -39,7 +40,8 @@ func Parse(text, dir string) (Source, error) {
 		}
 		return Source{scheme: scheme, path: text}, nil
 	}
-	return Source{}, fmt.Errorf("%q is not a kind of source; give a path, or begin with file://, s3://, az://, http:// or https://", scheme+"://")
+	return Source{}, fmt.Errorf("%q is not a kind of source; "+
+		"give a path, or begin with file://, s3://, az://, http:// or https://", scheme+"://")
 }
 
 func parsePath(path, dir string) (Source, error) {
@@ -71,7 +73,8 @@ func parseFileAddress(rest string) (Source, error) {
 func parseBucket(scheme, rest string) (Source, error) {
 	bucket, prefix, _ := strings.Cut(rest, "/")
 	if bucket == "" || strings.ContainsAny(bucket, "@:?# ") {
-		return Source{}, fmt.Errorf("it is written as %s://NAME/prefix/; the endpoint and the credentials come from the environment", scheme)
+		return Source{}, fmt.Errorf("it is written as %s://NAME/prefix/; "+
+			"the endpoint and the credentials come from the environment", scheme)
 	}
 	return Source{scheme: scheme, bucket: bucket, path: prefix}, nil
 }
@@ -101,13 +104,13 @@ type Options struct {
 	Refuse func(fs.FileInfo) error
 	// Scratch is a folder for downloads, which the caller removes.
 	Scratch string
-	// Downloaded hears how many bytes have come of a source that is one remote file.
+	// Downloaded is called with the bytes received so far, if the source is one remote file.
 	Downloaded func(size int64)
 	// MaxUnpacked bounds a download, an archive's content and a bucket's documents.
 	MaxUnpacked int64
 	// MaxFile bounds one document.
 	MaxFile int64
-	// Stamp is that of an earlier listing, or "".
+	// Stamp is the [Listing.Stamp] of an earlier listing, or "".
 	Stamp string
 	// InstanceCredentials lets S3's credentials come from the machine's role.
 	InstanceCredentials bool

@@ -13,13 +13,13 @@ import (
 	"time"
 )
 
-// patience is how long a server may be silent. A whole download may take any time.
-const patience = time.Minute
+// idleTimeout is how long a server may be silent. A whole download may take any time.
+const idleTimeout = time.Minute
 
 var errMetadata = errors.New("it leads to a link-local address or a cloud's instance metadata, which is never a source")
 
-// isMetadata tells the hosts at which clouds give out the machine's credentials. A
-// redirect to one would put those in the index.
+// isMetadata reports whether a host is one at which a cloud gives out the machine's
+// credentials. A redirect to such a host would put them in the index.
 func isMetadata(host string) bool {
 	ip, err := netip.ParseAddr(host)
 	if err != nil {
@@ -34,17 +34,19 @@ func isMetadata(host string) bool {
 	}, ip.String())
 }
 
-// transport asks barred about each request's host, which a proxy may resolve, and
-// about each address that it connects to.
+// transport returns a transport that refuses the hosts for which barred is true. It checks
+// each address that it connects to, and also each request's host, since a proxy may resolve
+// that.
 func (l *Listing) transport(barred func(host string) bool) *http.Transport {
-	dialer := net.Dialer{Timeout: patience / 2, Control: func(_, address string, _ syscall.RawConn) error {
+	dialer := net.Dialer{Timeout: idleTimeout / 2, Control: func(_, address string, _ syscall.RawConn) error {
 		if host, _, _ := net.SplitHostPort(address); barred(host) {
 			return errMetadata
 		}
 		return nil
 	}}
 	t := &http.Transport{
-		MaxIdleConnsPerHost: downloads, DisableCompression: true,
+		MaxIdleConnsPerHost: downloads,
+		DisableCompression:  true,
 		Proxy: func(r *http.Request) (*url.URL, error) {
 			if barred(r.URL.Hostname()) {
 				return nil, errMetadata
@@ -56,21 +58,25 @@ func (l *Listing) transport(barred func(host string) bool) *http.Transport {
 			if err != nil {
 				return nil, err
 			}
-			return impatientConn{conn}, nil
+			return idleTimeoutConn{conn}, nil
 		},
 	}
-	l.closers = append(l.closers, func() error { t.CloseIdleConnections(); return nil })
+	l.closers = append(l.closers, func() error {
+		t.CloseIdleConnections()
+		return nil
+	})
 	return t
 }
 
-type impatientConn struct{ net.Conn }
+// idleTimeoutConn fails a read or a write that takes longer than idleTimeout.
+type idleTimeoutConn struct{ net.Conn }
 
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(patience)) // it fails only if the read will
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(idleTimeout)) // it fails only if the read will
 	return c.Conn.Read(p)
 }
 
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(patience))
+func (c idleTimeoutConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(idleTimeout))
 	return c.Conn.Write(p)
 }

@@ -27,7 +27,7 @@ func (l *Listing) addWeb(ctx context.Context, address string) error {
 	if err != nil {
 		return withoutAddress(err)
 	}
-	// Last-Modified counts whole seconds, and so can miss a change.
+	// Only the ETag is used. Last-Modified counts whole seconds, and so can miss a change.
 	if l.options.Stamp != "" {
 		request.Header.Set("If-None-Match", l.options.Stamp)
 	}
@@ -68,7 +68,8 @@ func (l *Listing) webName(address *url.URL, mediaType string) string {
 	if name == "" {
 		name = "index"
 	}
-	if l.options.Wanted(name) || slices.Contains([]string{".zip", ".gz", ".tgz", ".tar"}, strings.ToLower(path.Ext(name))) {
+	isArchive := slices.Contains([]string{".zip", ".gz", ".tgz", ".tar"}, strings.ToLower(path.Ext(name)))
+	if isArchive || l.options.Wanted(name) {
 		return name
 	}
 	return name + map[string]string{
@@ -82,7 +83,8 @@ func (l *Listing) addDownload(ctx context.Context, name string, body io.Reader, 
 	if size > l.options.MaxUnpacked {
 		return fmt.Errorf("%q: %w", name, l.tooLarge())
 	}
-	file, size, err := l.save(io.TeeReader(io.LimitReader(body, l.options.MaxUnpacked+1), &meter{report: l.options.Downloaded}))
+	limited := io.LimitReader(body, l.options.MaxUnpacked+1)
+	file, size, err := l.save(io.TeeReader(limited, &meter{report: l.options.Downloaded}))
 	if err != nil {
 		return fmt.Errorf("download %q: %w", name, withoutAddress(err))
 	}
@@ -90,7 +92,7 @@ func (l *Listing) addDownload(ctx context.Context, name string, body io.Reader, 
 	if size > l.options.MaxUnpacked {
 		return fmt.Errorf("%q: %w", name, l.tooLarge())
 	}
-	return l.addLone(ctx, name, io.NewSectionReader(file, 0, size))
+	return l.addSingleFile(ctx, name, io.NewSectionReader(file, 0, size))
 }
 
 // meter reports how many bytes have been written to it.

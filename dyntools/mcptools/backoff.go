@@ -3,6 +3,8 @@ package mcptools
 import (
 	"context"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -10,19 +12,29 @@ const (
 	longestPause = time.Minute
 )
 
-// backoff spaces out tries. It starts afresh once one has held for a while.
-type backoff struct {
-	pause time.Duration
-	tried time.Time
+// doubling returns pauses that double from first up to longest, with no jitter.
+func doubling(first, longest time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, Multiplier: 2, MaxInterval: longest}
 }
 
-func (b *backoff) next() time.Duration {
-	if time.Since(b.tried) > longestPause {
-		b.pause = 0
+// reconnectDelay gives the pauses between attempts to reach a server. They start again
+// from the shortest once an attempt has lasted longer than the longest pause.
+type reconnectDelay struct {
+	pauses      *backoff.ExponentialBackOff
+	lastAttempt time.Time
+}
+
+func newReconnectDelay() *reconnectDelay {
+	return &reconnectDelay{pauses: doubling(firstPause, longestPause)}
+}
+
+func (d *reconnectDelay) next() time.Duration {
+	if time.Since(d.lastAttempt) > longestPause {
+		d.pauses.Reset()
 	}
-	b.pause = min(max(2*b.pause, firstPause), longestPause)
-	b.tried = time.Now().Add(b.pause)
-	return b.pause
+	pause := d.pauses.NextBackOff()
+	d.lastAttempt = time.Now().Add(pause)
+	return pause
 }
 
 // sleep reports whether ctx is still alive after a pause, which wake cuts short.

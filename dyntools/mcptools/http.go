@@ -156,9 +156,10 @@ func (e *endpoint) deliver(ctx context.Context, message jsonrpc.Message, failed 
 			failed(err)
 		}
 	}
-	for pause := postTimeout; ctx.Err() == nil; pause = min(2*pause, longestRetry) {
+	pauses := doubling(postTimeout, longestRetry)
+	for ctx.Err() == nil {
 		tries.Go(try)
-		sleep(ctx, pause, nil)
+		sleep(ctx, pauses.NextBackOff(), nil)
 	}
 	if errors.Is(context.Cause(ctx), errAnswered) {
 		return nil

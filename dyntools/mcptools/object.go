@@ -3,15 +3,18 @@ package mcptools
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+	orderedmap "github.com/pb33f/ordered-map/v2"
 )
 
 // object is a JSON object that keeps the order of its members, which is that of a
 // form's fields, and the digits of its numbers. The zero value is empty.
 type object struct {
-	names  []string
-	values map[string]json.RawMessage
+	// A member that was removed stays here with a nil value, so that it gets its old
+	// place back if it is set again.
+	members *orderedmap.OrderedMap[string, json.RawMessage]
 }
 
 // objectOf returns an empty object for any other value.
@@ -33,36 +36,47 @@ func objectOf(raw json.RawMessage) *object {
 	return o
 }
 
-func (o *object) get(name string) json.RawMessage { return o.values[name] }
-
-func (o *object) has(name string) bool { return o.values[name] != nil }
-
-func (o *object) set(name string, value json.RawMessage) {
-	if _, known := o.values[name]; !known {
-		o.names = append(o.names, name)
+// get returns nil if there is no such member.
+func (o *object) get(name string) json.RawMessage {
+	if o.members == nil {
+		return nil
 	}
-	if o.values == nil {
-		o.values = map[string]json.RawMessage{}
-	}
-	o.values[name] = value
+	return o.members.Value(name)
 }
 
-// remove reports whether any of the names was there.
+func (o *object) has(name string) bool { return o.get(name) != nil }
+
+// everHad is like has, but counts a member that has been removed.
+func (o *object) everHad(name string) bool {
+	return o.members != nil && o.members.GetPair(name) != nil
+}
+
+func (o *object) set(name string, value json.RawMessage) {
+	if o.members == nil {
+		o.members = orderedmap.New[string, json.RawMessage]()
+	}
+	o.members.Set(name, value)
+}
+
+// remove removes members, and reports whether any of them was there.
 func (o *object) remove(names ...string) (found bool) {
 	for _, name := range names {
 		if o.has(name) {
-			o.values[name], found = nil, true
+			o.set(name, nil)
+			found = true
 		}
 	}
 	return found
 }
 
-// all yields the members. Those that are added meanwhile are not visited.
+// all yields the members in order. Those that the loop adds are not visited.
 func (o *object) all(yield func(string, json.RawMessage) bool) {
-	for _, name := range o.names {
-		if o.has(name) && !yield(name, o.get(name)) {
+	member := o.members.Oldest()
+	for range o.members.Len() {
+		if member.Value != nil && !yield(member.Key, member.Value) {
 			return
 		}
+		member = member.Next()
 	}
 }
 
@@ -101,5 +115,5 @@ func textsOf(raw json.RawMessage) []string {
 			seen.set(textOf(item), item)
 		}
 	}
-	return seen.names
+	return slices.Collect(seen.members.KeysFromOldest())
 }

@@ -66,7 +66,7 @@ func mendSchema(raw json.RawMessage, p purpose) (json.RawMessage, error) {
 		return nil, err
 	}
 	root := objectOf(m.mend(flat.json(), 0))
-	if len(m.defs.names) > 0 {
+	if len(m.hoisted) > 0 {
 		root.set("$defs", m.defs.json())
 	}
 	return root.json(), m.err
@@ -245,7 +245,7 @@ func (m *mender) branches(node *object, keyword string, value json.RawMessage, d
 	case len(branches) == 0:
 		return nil
 	case keyword == "oneOf" && m.loosened != before: // a value may now fit two
-		if _, ever := node.values["anyOf"]; !ever {
+		if !node.everHad("anyOf") {
 			node.set("anyOf", encode(branches))
 		}
 		return nil

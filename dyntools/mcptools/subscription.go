@@ -19,7 +19,7 @@ func (s *session) listens() bool {
 // listen keeps that stream open for as long as the session lasts, unless the
 // server turns out to have none.
 func (s *session) listen() {
-	for pause := (backoff{}); ; s.relist() { // a change may have been missed
+	for pause := newReconnectDelay(); ; s.relist() { // a change may have been missed
 		_, err := s.run(s.ctx, s.begin(methodListen, params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}), nil)
 		s.listening()
 		if _, refused := errors.AsType[*jsonrpc.Error](err); refused || errors.Is(err, errNoStream) {

@@ -82,10 +82,10 @@ func (t *toolset) watch(ctx context.Context, update func([]*dyntools.Tool)) {
 	t.mu.Lock()
 	t.update, t.known = update, readListing(t.Cache, t.source())
 	t.mu.Unlock()
-	for pause := (backoff{}); ctx.Err() == nil; sleep(ctx, listPause, nil) {
+	for pause := newReconnectDelay(); ctx.Err() == nil; sleep(ctx, listPause, nil) {
 		switch session, err := t.try(ctx); {
 		case err == nil:
-			t.follow(ctx, session, &pause)
+			t.follow(ctx, session, pause)
 		case session == nil:
 			sleep(ctx, pause.next(), t.outdated) // a call may start the server
 		default:
@@ -95,7 +95,7 @@ func (t *toolset) watch(ctx context.Context, update func([]*dyntools.Tool)) {
 }
 
 // follow returns when the list that a session gave should be read again.
-func (t *toolset) follow(ctx context.Context, session *session, pause *backoff) {
+func (t *toolset) follow(ctx context.Context, session *session, pause *reconnectDelay) {
 	select {
 	case <-t.outdated:
 	case <-ctx.Done():

@@ -79,9 +79,7 @@ func (r *remote) enter(ctx context.Context) (s *session, leave func(), err error
 	if alone {
 		weight = seats
 	}
-	waiting, cancel := context.WithTimeout(ctx, r.server.StartTimeout)
-	defer cancel()
-	if s.room.Acquire(waiting, weight) != nil {
+	if !s.admit(ctx, weight, r.server.StartTimeout) {
 		s.release()
 		return nil, nil, errors.New("it runs a tool that asks questions only while it runs no other, and another call has not ended; try again later")
 	}

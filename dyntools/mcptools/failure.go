@@ -33,6 +33,12 @@ func isStale(err error) bool {
 	return ok && untaken.stale
 }
 
+// isRPCError reports whether err is the server's own answer to a request.
+func isRPCError(err error) bool {
+	_, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok
+}
+
 // fail tells the three ways to have no result apart: the server did not take the
 // call, it answered with an error, or nobody knows.
 func (r *remote) fail(ctx context.Context, call *dyntools.Call, err error) (dyntools.Result, error) {

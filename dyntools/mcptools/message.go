@@ -1,6 +1,7 @@
 package mcptools
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -70,17 +71,46 @@ func decode(raw []byte, target any) error {
 	return err
 }
 
-// encode is for values that cannot fail: those made of strings and checked JSON.
+// encode marshals a value that cannot fail: one made of strings and valid JSON. Strings
+// in raw JSON keep their escapes, so a call's arguments reach the server as they came.
 func encode(value any) json.RawMessage {
-	raw, _ := jsonv2.Marshal(value, jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	raw, _ := jsonv2.Marshal(value,
+		jsonv2.Deterministic(true),
+		jsontext.PreserveRawStrings(true),
+		jsontext.AllowInvalidUTF8(true),
+		jsontext.AllowDuplicateNames(true),
+	)
 	return raw
 }
 
-// encodeParams is encode that leaves the strings of a call's arguments as they are spelt.
-func encodeParams(p params) json.RawMessage {
-	raw, _ := jsonv2.Marshal(p, jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true),
-		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	return raw
+// encodeRequest is [jsonrpc.EncodeMessage] for a request that [session.begin] has made.
+// Its params are compact already, and the SDK would read them all again.
+func encodeRequest(request *jsonrpc.Request) []byte {
+	const format = `{"jsonrpc":"2.0","id":%d,"method":"%s","params":%s}`
+	return fmt.Appendf(nil, format, request.ID.Raw(), request.Method, []byte(request.Params))
+}
+
+// sdkMaxDepth is how deep a message may be nested before the SDK refuses it.
+const sdkMaxDepth = 1000
+
+// decodeMessage is [jsonrpc.DecodeMessage] with a shortcut for an ordinary result. The
+// SDK allocates 32 kB for each message, which would double the cost of a small call.
+func decodeMessage(line []byte) (jsonrpc.Message, error) {
+	var message struct {
+		Version string          `json:"jsonrpc"`
+		ID      int64           `json:"id"`
+		Method  json.RawMessage `json:"method"`
+		Result  json.RawMessage `json:"result"`
+		Error   json.RawMessage `json:"error"`
+	}
+	mayBeTooDeep := bytes.Count(line, []byte("{"))+bytes.Count(line, []byte("[")) > sdkMaxDepth
+	if mayBeTooDeep || jsonv2.Unmarshal(line, &message) != nil {
+		return jsonrpc.DecodeMessage(line)
+	}
+	if message.Version != "2.0" || message.ID == 0 || message.Method != nil || message.Error != nil {
+		return jsonrpc.DecodeMessage(line)
+	}
+	return &jsonrpc.Response{ID: requestID(message.ID), Result: message.Result}, nil
 }
 
 func notification(method string, value any) *jsonrpc.Request {

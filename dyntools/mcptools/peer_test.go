@@ -21,7 +21,7 @@ import (
 
 const peerVariable = "MCPTOOLS_PEER"
 
-// program starts this test binary as a server of a kind: a revision, or "raw".
+// program starts this test binary as a server of a kind: a revision, "raw" or "constant".
 func (f folder) program(kind string) Config {
 	env := map[string]string{peerVariable: kind, "GORACE": "atexit_sleep_ms=0"}
 	return Config{Name: "s", Command: []string{must(os.Executable())}, Dir: string(f), Env: env, Cache: f.path("cache/s.json"), StartTimeout: stuck}
@@ -69,9 +69,12 @@ func newFolder(t *testing.T) folder {
 func runPeer(kind string) {
 	f := folder(".")
 	f.trace("start")
-	if kind == "raw" {
+	switch kind {
+	case "raw":
 		f.serveRaw()
-	} else {
+	case "constant":
+		serveConstant()
+	default:
 		_ = f.sdkServer(kind).Run(context.Background(), &mcp.StdioTransport{})
 	}
 }

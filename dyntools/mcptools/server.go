@@ -61,10 +61,31 @@ func (s *server) relist() {
 
 // acquireInTime is [server.acquire] for a call, which waits for a start only so long.
 func (s *server) acquireInTime(ctx context.Context) (*session, error) {
+	if session := s.acquireRunning(); session != nil {
+		return session, nil
+	}
 	late := fmt.Errorf("it has not started within %v, and is still starting", s.StartTimeout)
 	ctx, cancel := deadline.WithTimeoutCause(ctx, s.StartTimeout, late)
 	defer cancel()
 	return s.acquire(ctx)
+}
+
+// acquireRunning returns the current session if it can be had with no waiting, and so
+// with no timer. Otherwise it returns nil.
+func (s *server) acquireRunning() *session {
+	if s.passesSecret() { // The secret must be read again, which may take time.
+		return nil
+	}
+	var running *session
+	s.mu.Lock()
+	if s.latest != nil {
+		running = s.latest.session
+	}
+	s.mu.Unlock()
+	if running == nil || !running.use() {
+		return nil
+	}
+	return running
 }
 
 // acquire returns a session that the caller must release.
@@ -100,14 +121,17 @@ func (s *server) acquire(ctx context.Context) (*session, error) {
 	return nil, errReplaced
 }
 
-// variable returns the connection's secret as a program gets it, or nothing.
+// variable returns the connection's secret as NAME=value, or "" if the server gets none.
 func (s *server) variable(ctx context.Context) (string, error) {
-	if s.Connection == nil || s.Command == nil {
+	if !s.passesSecret() {
 		return "", nil
 	}
 	name, secret, err := s.Connection.Variable(ctx)
 	return name + "=" + secret, err
 }
+
+// passesSecret reports whether the server is a program that gets a secret in a variable.
+func (s *server) passesSecret() bool { return s.Connection != nil && s.Command != nil }
 
 // startAfter returns the latest start, or a new one if that failed or is spent.
 func (s *server) startAfter(spent *start, variable string) (*start, error) {

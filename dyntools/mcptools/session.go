@@ -31,8 +31,9 @@ const (
 
 // link carries a session's messages. It hands what comes to [session.receive].
 type link interface {
-	// request sends an exchange's request, and may stay until the exchange is
-	// over. Its error is an [*untakenError] unless the server may have the request.
+	// request sends an exchange's request. Over stdio it returns as soon as the request
+	// is on its way, and over HTTP it stays to read the reply. Its error is an
+	// [*untakenError] unless the server may have the request.
 	request(x *exchange) error
 	// post sends a notification or a response.
 	post(ctx context.Context, message jsonrpc.Message) error
@@ -90,6 +91,8 @@ type exchange struct {
 	reply     chan *jsonrpc.Response
 	progress  chan string
 	questions chan *question
+	// unwritten is set if the program's stdin was closed before any of the request got in.
+	unwritten atomic.Bool
 
 	// The session's lock guards these.
 	abandoned bool // it was cancelled, and the server has not said that it ended
@@ -128,12 +131,23 @@ func (s *session) release() {
 	s.endIfSpentLocked()
 }
 
-// retire has the session end once its present users are done.
+// retire makes the session end once its present users are done.
 func (s *session) retire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.retired = true
 	s.endIfSpentLocked()
+}
+
+// admit takes some of the session's capacity for a call. It reports false if that is not
+// free within the limit.
+func (s *session) admit(ctx context.Context, weight int64, limit time.Duration) bool {
+	if s.room.TryAcquire(weight) { // This spares nearly every call a timer.
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return s.room.Acquire(ctx, weight) == nil
 }
 
 var (
@@ -162,7 +176,7 @@ func (s *session) begin(method string, p params) *exchange {
 		p.Meta.ProgressToken = number
 		x.progress, x.questions = make(chan string, backlog), make(chan *question, backlog)
 	}
-	x.request = &jsonrpc.Request{ID: requestID(number), Method: method, Params: encodeParams(p)}
+	x.request = &jsonrpc.Request{ID: requestID(number), Method: method, Params: encode(p)}
 	x.ctx, x.end = context.WithCancelCause(s.ctx)
 	return x
 }
@@ -187,15 +201,15 @@ func (s *session) run(ctx context.Context, x *exchange, attend func() error) (js
 	s.mu.Lock()
 	s.exchanges[x.request.ID] = x
 	s.mu.Unlock()
-	defer context.AfterFunc(ctx, func() { x.end(context.Cause(ctx)) })()
+	stopWatching := context.AfterFunc(ctx, func() { x.end(context.Cause(ctx)) })
+	defer stopWatching()
+
 	sent := make(chan error, 1)
-	go func() {
-		err := s.link.request(x)
-		if err != nil {
-			x.end(err)
-		}
-		sent <- err
-	}()
+	if s.stdio {
+		sent <- s.send(x)
+	} else {
+		go func() { sent <- s.send(x) }() // It stays to read the reply.
+	}
 	if attend != nil {
 		if err := attend(); err != nil {
 			x.end(err)
@@ -208,12 +222,29 @@ func (s *session) run(ctx context.Context, x *exchange, attend func() error) (js
 		return response.Result, response.Error
 	default:
 	}
-	if _, answered := errors.AsType[*jsonrpc.Error](err); answered || isUntaken(err) {
+	if x.unwritten.Load() {
+		err = s.unsent(x)
+	}
+	if isRPCError(err) || isUntaken(err) {
 		s.forget(x)
 		return nil, err
 	}
 	s.abandon(x)
 	return nil, context.Cause(x.ctx)
+}
+
+// send hands a request to the link, and ends its exchange if that fails.
+func (s *session) send(x *exchange) error {
+	err := s.link.request(x)
+	if err != nil {
+		x.end(err)
+	}
+	return err
+}
+
+// unsent returns the error of an exchange that ended before its request was written.
+func (s *session) unsent(x *exchange) error {
+	return &untakenError{err: context.Cause(x.ctx), stale: s.ctx.Err() != nil}
 }
 
 func (s *session) forget(x *exchange) {

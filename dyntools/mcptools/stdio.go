@@ -15,9 +15,13 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 )
 
-// exitGrace is how long a program gets after the end of its stdin, again after
-// SIGTERM, and how long its children may hold its pipes after it has exited.
+// exitGrace is how long a program gets to exit after its stdin is closed, and again after
+// SIGTERM. Its children may hold its pipes for as long after it has exited.
 const exitGrace = 500 * time.Millisecond
+
+// batchBytes is the size at which no more requests join a write. It is small beside a
+// pipe's own buffer, since a request that has joined can no longer be held back.
+const batchBytes = 4 << 10
 
 // program is the link to a server on stdin and stdout.
 type program struct {
@@ -30,12 +34,17 @@ type program struct {
 	posts    chan outgoing
 	flushed  chan struct{} // closed when the writer has ended
 	workers  sync.WaitGroup
+
+	// Only the writer uses these.
+	batch  []outgoing // the messages of the next write
+	buffer []byte     // their lines
 }
 
+// outgoing is a message on its way to the program's stdin.
 type outgoing struct {
-	message jsonrpc.Message
-	ctx     context.Context // a request's
-	lost    chan<- bool     // may be nil; it is told whether none of the message could be written
+	line     []byte      // without its line end
+	exchange *exchange   // nil unless it is a request
+	lost     chan<- bool // if not nil, it is told whether none of the line could be written
 }
 
 // startProgram starts a server, and makes it the link of s.
@@ -75,34 +84,23 @@ type exitError struct{ text string }
 func (e *exitError) Error() string { return e.text }
 
 func (p *program) request(x *exchange) error {
-	lost := make(chan bool, 1)
 	select {
-	case p.requests <- outgoing{&jsonrpc.Request{ID: x.request.ID, Method: x.request.Method, Params: x.request.Params}, x.ctx, lost}:
+	case p.requests <- outgoing{line: encodeRequest(x.request), exchange: x}:
+		return nil
 	case <-x.ctx.Done():
-		return &untakenError{err: context.Cause(x.ctx), stale: p.session.ctx.Err() != nil}
+		return p.session.unsent(x)
 	}
-	select {
-	case unsent := <-lost:
-		if unsent {
-			sleep(p.session.ctx, 2*exitGrace, nil) // its exit gives a better reason
-			p.session.end(&exitError{"it closed its stdin" + p.session.stderr()})
-			return &untakenError{err: context.Cause(p.session.ctx), stale: true}
-		}
-	case <-x.ctx.Done():
-	}
-	return nil
 }
 
-// post does not wait, as the reader of stdout posts too. A program with that
-// many messages unread has stopped reading.
+// post does not wait for the write, because the goroutine that reads stdout posts too.
 func (p *program) post(_ context.Context, message jsonrpc.Message) error {
-	return p.enqueue(outgoing{message: message})
+	return p.enqueue(message, nil)
 }
 
 // deliver needs no second try, as a write waits for as long as the program does not read.
 func (p *program) deliver(_ context.Context, message jsonrpc.Message, _ func(error)) error {
 	lost := make(chan bool, 1)
-	if err := p.enqueue(outgoing{message: message, lost: lost}); err != nil {
+	if err := p.enqueue(message, lost); err != nil {
 		return err
 	}
 	var unsent bool
@@ -117,9 +115,15 @@ func (p *program) deliver(_ context.Context, message jsonrpc.Message, _ func(err
 	return nil
 }
 
-func (p *program) enqueue(next outgoing) error {
+// enqueue queues a notification or a response. A full queue means that the program has
+// stopped reading, so it ends the session.
+func (p *program) enqueue(message jsonrpc.Message, lost chan<- bool) error {
+	line, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
 	select {
-	case p.posts <- next:
+	case p.posts <- outgoing{line: line, lost: lost}:
 		return nil
 	default:
 		p.session.end(&exitError{"it does not read its stdin" + p.session.stderr()})
@@ -127,23 +131,15 @@ func (p *program) enqueue(next outgoing) error {
 	}
 }
 
-// write sends posts before requests, and those that are left before it ends, so
-// that no cancellation is lost.
+// write is the only goroutine that writes to stdin. It sends posts before requests. When
+// the session ends it still sends the posts that are left, so no cancellation is lost.
 func (p *program) write() {
 	defer close(p.flushed)
-	for {
+	for p.session.ctx.Err() == nil || len(p.posts) > 0 {
 		select {
 		case next := <-p.posts:
-			p.send(next)
-			continue
-		default:
-		}
-		if p.session.ctx.Err() != nil {
-			return
-		}
-		select {
-		case next := <-p.posts:
-			p.send(next)
+			p.add(next)
+			p.flush()
 		case next := <-p.requests:
 			p.sendRequest(next)
 		case <-p.session.ctx.Done():
@@ -151,24 +147,59 @@ func (p *program) write() {
 	}
 }
 
-// sendRequest drops a request that was given up while the posts ahead of it went
-// out. Its cancellation may have been among them, and would then stop nothing.
-func (p *program) sendRequest(next outgoing) {
-	for len(p.posts) > 0 {
-		p.send(<-p.posts)
-	}
-	if next.ctx.Err() == nil {
-		p.send(next)
+// sendRequest writes a request, and with it others that are waiting.
+func (p *program) sendRequest(first outgoing) {
+	defer p.flush()
+	p.addRequest(first)
+	for len(p.buffer) < batchBytes {
+		select {
+		case next := <-p.requests:
+			p.addRequest(next)
+		default:
+			return
+		}
 	}
 }
 
-func (p *program) send(next outgoing) {
-	written := 0
-	if line, err := jsonrpc.EncodeMessage(next.message); err == nil {
-		written, _ = p.stdin.Write(append(line, '\n')) // a program that has gone is seen to exit
+// addRequest adds the queued posts to the batch, and then a request. It drops a request
+// that has been given up: its cancellation may be among those posts, and a server ignores
+// the cancellation of a request that it has not seen yet.
+func (p *program) addRequest(next outgoing) {
+	for len(p.posts) > 0 {
+		p.add(<-p.posts)
 	}
-	if next.lost != nil {
-		next.lost <- written == 0
+	if next.exchange.ctx.Err() == nil {
+		p.add(next)
+	}
+}
+
+func (p *program) add(next outgoing) {
+	p.batch = append(p.batch, next)
+	p.buffer = append(p.buffer, next.line...)
+	p.buffer = append(p.buffer, '\n')
+}
+
+// flush writes the batch, and tells each sender if none of its message was written.
+func (p *program) flush() {
+	written, _ := p.stdin.Write(p.buffer) // The count says all that matters of a failure.
+	requestLost := false
+	start := 0
+	for _, message := range p.batch {
+		lost := start >= written
+		start += len(message.line) + 1
+		if message.lost != nil {
+			message.lost <- lost
+		}
+		if message.exchange != nil && lost {
+			message.exchange.unwritten.Store(true)
+			requestLost = true
+		}
+	}
+	p.batch = nil
+	p.buffer = nil
+	if requestLost {
+		sleep(p.session.ctx, 2*exitGrace, nil) // If the program exits meanwhile, that is a better reason.
+		p.session.end(&exitError{"it closed its stdin" + p.session.stderr()})
 	}
 }
 

@@ -41,3 +41,28 @@ func TestRequestNeverFollowsItsCancellation(t *testing.T) {
 	contains(t, written, "earlier", methodCancel)
 	equal(t, strings.Contains(written, methodCall), false)
 }
+
+// Requests share a write. If that breaks off, only those of which nothing was written
+// may be sent again.
+func TestBrokenWriteTellsWhichRequestsWereNotSent(t *testing.T) {
+	theirs, ours, err := os.Pipe()
+	must(0, err)
+	defer ours.Close() //nolint:errcheck // it is broken already
+	s := newSession(t.Context(), func() {})
+	p := &program{session: s, stdin: ours}
+	var exchanges []*exchange
+	for _, size := range []int{1, 4 << 20, 1} { // The second is too large for the pipe.
+		x := s.begin(methodCall, params{Name: strings.Repeat("x", size)})
+		p.addRequest(outgoing{line: encodeRequest(x.request), exchange: x})
+		exchanges = append(exchanges, x)
+	}
+	go func() {
+		must(io.ReadFull(theirs, make([]byte, 1000)))
+		must(0, theirs.Close())
+		s.end(errClosed)
+	}()
+	p.flush()
+	for i, x := range exchanges {
+		equal(t, x.unwritten.Load(), i == 2)
+	}
+}

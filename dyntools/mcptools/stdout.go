@@ -48,7 +48,7 @@ func (o *stdout) take(line []byte) {
 	case line[0] == '[' && o.takeBatch(line):
 		return
 	}
-	message, err := jsonrpc.DecodeMessage(line[start:])
+	message, err := decodeMessage(line[start:])
 	if err != nil {
 		o.fail(line, errors.New("its reply is not valid JSON-RPC"))
 		return

@@ -2,6 +2,7 @@ package mcptools
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,28 @@ func FuzzStdout(f *testing.F) {
 		}
 		if len(x.reply) != 1 || (<-x.reply).Error != nil {
 			t.Fatal("the reply was lost")
+		}
+	})
+}
+
+// The shortcut of decodeMessage must give what the SDK gives.
+func FuzzDecodeMessage(f *testing.F) {
+	for _, members := range []string{
+		`"id":1,"result":{"a": "\u0062"}`, `"id":1,"result":null`, `"id":1`, `"id":0,"result":{}`, `"id":null,"result":{}`,
+		`"id":"1","result":{}`, `"id":1.0,"result":{}`, `"id":1,"id":2,"result":{}`, `"ID":1,"result":{}`,
+		`"id":1,"result":{},"error":null`, `"id":1,"error":{"code":1}`, `"id":1,"method":null`, `"id":1,"method":"ping"`,
+		`"id":1,"result":{}} {`, `"id":1,"result":"\ud800"`,
+		`"id":1,"result":` + strings.Repeat("[", sdkMaxDepth-1) + strings.Repeat("]", sdkMaxDepth-1),
+		`"id":1,"result":` + strings.Repeat("[", sdkMaxDepth) + strings.Repeat("]", sdkMaxDepth),
+	} {
+		f.Add([]byte(`{"jsonrpc":"2.0",` + members + `}`))
+		f.Add([]byte(`{` + members + `}`))
+	}
+	f.Fuzz(func(t *testing.T, line []byte) {
+		got, err := decodeMessage(line)
+		want, wantErr := jsonrpc.DecodeMessage(line)
+		if (err == nil) != (wantErr == nil) || !reflect.DeepEqual(got, want) {
+			t.Fatalf("%.200s: got %+v, %v; want %+v, %v", line, got, err, want, wantErr)
 		}
 	})
 }

@@ -5,18 +5,19 @@ import (
 	"slices"
 )
 
-// Drain follows the tasks behind a raised fence until they have gone.
+// Drain waits for a set of tasks to go, usually those that a fence has just stopped.
 type Drain[T any] struct {
-	// Stopped lists what the tasks carry that this drain was the first to stop.
-	// Cancelling their work is up to the caller.
+	// Stopped holds the values of the tasks that this drain stopped, and that no earlier
+	// one had. The caller must cancel their work.
 	Stopped []T
 
 	left set[*Task[T]]
 	done func()
 }
 
-// OnDone has done called when the last task has gone or been abandoned: from
-// within that call, or now if none is left.
+// OnDone arranges for done to be called once every task has gone or been abandoned.
+// If none is left, done is called now. Otherwise it is called from within the
+// [Task.Finish], [Task.Release] or [Task.Abandon] that removes the last one.
 func (d *Drain[T]) OnDone(done func()) {
 	if len(d.left) == 0 {
 		done()

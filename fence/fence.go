@@ -1,25 +1,28 @@
 // Package fence tracks which work belongs to which turn, thread and workspace,
 // and which of those have been stopped.
 //
-// A generation is the work of one thread's turn. It exists while it has a
-// [Task], so a host that never reports the end of a turn leaks nothing. Raising
-// a fence marks the tasks of a scope as stopped and returns a [Drain], which is
-// done when they have gone. It costs what that scope holds.
+// To raise a fence on a turn, a thread or a workspace is to mark its tasks as
+// stopped and, in most cases, to refuse new ones. Doing so returns a [Drain], which
+// is done when those tasks have gone. The time that it takes depends on the number
+// of tasks that are stopped, not on the number in the process.
 //
-// A Fence is a state machine with no I/O, goroutine or lock: its user
-// serialises all calls on it, its tasks and its drains. No call blocks.
+// A generation is the work of one turn of one thread. It exists only while it has a
+// [Task], so a host that never reports the end of a turn leaks nothing.
+//
+// A Fence is a state machine with no I/O, goroutine or lock. Its user must not make
+// concurrent calls on it, its tasks or its drains. No call blocks.
 package fence
 
 import "errors"
 
-// Why [Fence.Admit] refuses.
+// The errors with which [Fence.Admit] refuses a task.
 var (
 	ErrTurn    = errors.New("the turn was interrupted")
 	ErrThread  = errors.New("the thread is closed until it is declared again")
 	ErrProcess = errors.New("the sidecar is shutting down")
 )
 
-// Scope places a task.
+// Scope says which workspace, thread and turn a task belongs to.
 type Scope struct{ Workspace, Thread, Turn string }
 
 // Counts is the live work of a [Fence].
@@ -27,25 +30,25 @@ type Counts struct{ Tasks, Responses, Publications, Generations int }
 
 // Fence holds the generations of one process. Each task carries a T.
 type Fence[T any] struct {
-	threads    map[string]*thread[T]
-	workspaces map[string]set[*thread[T]]
-	tasks      int
-	holds      [2]int
-	live       int // generations
+	threads     map[string]*thread[T]
+	workspaces  map[string]set[*thread[T]]
+	tasks       int
+	holds       [2]int // by Hold
+	generations int
 
 	closed         bool
 	closedThreads  *recent[string]
 	fencedTurns    *recent[turnID]
 	completedTurns *recent[turnID]
-	interrupts     *recent[string] // the last of each thread
+	interrupts     *recent[string] // when each thread was last interrupted
 }
 
 type turnID struct{ thread, turn string }
 
 type set[K comparable] map[K]struct{}
 
-// New returns a Fence that remembers the last memory fenced turns, and as many
-// closed threads and completed turns.
+// New returns a Fence that remembers the latest fenced turns, closed threads and
+// completed turns, up to memory of each.
 func New[T any](memory int) *Fence[T] {
 	clock := new(moment)
 	return &Fence[T]{
@@ -58,7 +61,7 @@ func New[T any](memory int) *Fence[T] {
 	}
 }
 
-// Check returns the fence that stands in a turn's way, if any.
+// Check returns the error with which a new task of the turn would be refused, or nil.
 func (f *Fence[T]) Check(threadID, turn string) error {
 	switch {
 	case f.closed:
@@ -68,13 +71,17 @@ func (f *Fence[T]) Check(threadID, turn string) error {
 	case f.fencedTurns.has(turnID{threadID, turn}):
 		return ErrTurn
 	}
-	if completed := f.completedTurns.added(turnID{threadID, turn}); completed != 0 && completed < f.interrupts.added(threadID) {
-		return ErrTurn // its background script was between two calls
+	// A completed turn may leave a script running in the background, and a later interrupt
+	// of the thread stops that too. If the script was between two calls, it had no task
+	// for Interrupt to find, so its next call is refused here.
+	completed := f.completedTurns.added(turnID{threadID, turn})
+	if completed != 0 && completed < f.interrupts.added(threadID) {
+		return ErrTurn
 	}
 	return nil
 }
 
-// Admit adds a task to its turn's generation, unless a fence stands in the way.
+// Admit adds a task to its turn's generation, unless [Fence.Check] refuses it.
 func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
 	if err := f.Check(scope.Thread, scope.Turn); err != nil {
 		return nil, err
@@ -85,8 +92,8 @@ func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
 	return task, nil
 }
 
-// Interrupt stops a turn for good, and with it the turns of its thread that
-// have completed.
+// Interrupt stops a turn's tasks and refuses its later ones. It does the same for the
+// thread's completed turns, which may have tasks in the background.
 func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 	drain := &Drain[T]{}
 	if t := f.threads[threadID]; t != nil {
@@ -96,7 +103,8 @@ func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 			drain.stopGeneration(g)
 		}
 	}
-	f.fencedTurns.add(turnID{threadID, turn}) // last, so that the others cannot push it out
+	// This turn is added last, so that the others cannot push it out of the limited memory.
+	f.fencedTurns.add(turnID{threadID, turn})
 	f.interrupts.add(threadID)
 	return drain
 }
@@ -105,7 +113,9 @@ func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 // background tasks.
 func (f *Fence[T]) Complete(threadID, turn string) *Drain[T] {
 	drain := &Drain[T]{}
-	if id := (turnID{threadID, turn}); !f.completedTurns.has(id) { // a repeat must not put it after an interrupt
+	// Only the first report counts. A repeat after an interrupt would make the turn look
+	// newer than the interrupt, and Check would admit its tasks again.
+	if id := (turnID{threadID, turn}); !f.completedTurns.has(id) {
 		f.completedTurns.add(id)
 	}
 	if t := f.threads[threadID]; t != nil {
@@ -117,7 +127,7 @@ func (f *Fence[T]) Complete(threadID, turn string) *Drain[T] {
 	return drain
 }
 
-// Stop stops the given tasks alone.
+// Stop stops only the given tasks.
 func (f *Fence[T]) Stop(tasks ...*Task[T]) *Drain[T] {
 	drain := &Drain[T]{}
 	for _, task := range tasks {
@@ -179,8 +189,8 @@ func (f *Fence[T]) Close() *Drain[T] {
 	return drain
 }
 
-// Await returns a drain that stops nothing, and is done when the tasks of this
-// moment have gone.
+// Await returns a drain that stops nothing, and is done when all tasks that exist
+// now have gone.
 func (f *Fence[T]) Await() *Drain[T] {
 	drain := &Drain[T]{}
 	for _, t := range f.threads {
@@ -193,5 +203,10 @@ func (f *Fence[T]) Await() *Drain[T] {
 
 // Counts returns the live work, abandoned tasks included.
 func (f *Fence[T]) Counts() Counts {
-	return Counts{Tasks: f.tasks, Responses: f.holds[Response], Publications: f.holds[Publication], Generations: f.live}
+	return Counts{
+		Tasks:        f.tasks,
+		Responses:    f.holds[Response],
+		Publications: f.holds[Publication],
+		Generations:  f.generations,
+	}
 }

@@ -41,7 +41,7 @@ func (t *thread[T]) tasks(yield func(*Task[T]) bool) {
 	}
 }
 
-// generation finds or makes the generation of a scope.
+// generation returns the generation of a scope, which it creates if there is none.
 func (f *Fence[T]) generation(scope Scope) *generation[T] {
 	t := f.threads[scope.Thread]
 	if t == nil {
@@ -53,7 +53,7 @@ func (f *Fence[T]) generation(scope Scope) *generation[T] {
 	if g == nil {
 		g = &generation[T]{thread: t, turn: scope.Turn}
 		t.generations[g.turn] = g
-		f.live++
+		f.generations++
 		if f.completedTurns.has(turnID{t.id, g.turn}) {
 			g.complete()
 		}
@@ -66,7 +66,7 @@ func (f *Fence[T]) forget(g *generation[T]) {
 	t := g.thread
 	delete(t.generations, g.turn)
 	delete(t.background, g)
-	f.live--
+	f.generations--
 	if len(t.generations) == 0 {
 		delete(f.threads, t.id)
 		f.leaveWorkspace(t)

@@ -2,10 +2,10 @@ package fence
 
 import "container/list"
 
-// moment orders events. The first is 1.
+// moment is a logical time that orders events. The first event has 1.
 type moment uint64
 
-// recent is a set that keeps the keys that were added last.
+// recent is a set of limited size. When it is full, adding a key drops the oldest.
 type recent[K comparable] struct {
 	limit   int
 	clock   *moment
@@ -22,7 +22,7 @@ func newRecent[K comparable](limit int, clock *moment) *recent[K] {
 	return &recent[K]{limit: limit, clock: clock, entries: map[K]entry{}}
 }
 
-// added returns 0 for a key that is not in the set.
+// added returns when a key was last added, or 0 if it is not in the set.
 func (r *recent[K]) added(key K) moment { return r.entries[key].added }
 
 func (r *recent[K]) has(key K) bool { return r.added(key) != 0 }

@@ -2,14 +2,15 @@ package fence
 
 import "container/list"
 
-// Hold is output that a task has been allowed to make. A drain waits for it.
+// Hold is a kind of output that a task has been allowed to make. A drain waits until
+// that output is done.
 type Hold int
 
 const (
-	// Response is a task's outcome, being stored and sent. A task that holds
-	// one is past stopping: a drain lets it finish.
+	// Response is a task's outcome, while it is stored and sent. It is too late to stop
+	// a task that holds one, so a drain lets it finish.
 	Response Hold = iota
-	// Publication is a question, being stored and announced.
+	// Publication is a question, while it is stored and announced.
 	Publication
 )
 
@@ -64,7 +65,8 @@ func (t *Task[T]) Finish() {
 // Abandon gives up on the task: it stays counted until it has gone, but makes
 // no more output, and no drain waits for it.
 func (t *Task[T]) Abandon() {
-	t.stopped, t.abandoned = true, true
+	t.stopped = true
+	t.abandoned = true
 	t.leaveDrains()
 }
 

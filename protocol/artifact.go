@@ -9,7 +9,7 @@ type Artifact struct {
 	Filename  string `json:"filename"`
 	MediaType string `json:"mediaType"`
 	Size      int64  `json:"size"`
-	// Metadata is the tool's account of it, such as an image's prompt and model.
+	// Metadata is what the tool says about it, such as an image's prompt and model.
 	Metadata  map[string]string `json:"metadata"`
 	ThreadID  string            `json:"threadId"`
 	CallID    string            `json:"callId"`

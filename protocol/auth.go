@@ -16,7 +16,7 @@ const (
 // AuthCategory is the category of every [AuthDetails].
 const AuthCategory = "authentication"
 
-// AuthResult is the JSON text of a call that failed for want of a credential.
+// AuthResult is the JSON text of a call that failed because it had no working credential.
 type AuthResult struct {
 	Error *AuthFailure `json:"error"`
 }
@@ -33,7 +33,7 @@ type AuthFailure struct {
 
 func (f *AuthFailure) Error() string { return f.Message }
 
-// AuthDetails names the connection, and the way to mend it.
+// AuthDetails names the connection, and says how to fix it.
 type AuthDetails struct {
 	Category   string   `json:"category"`
 	Connection string   `json:"connection"`

@@ -3,9 +3,7 @@ package protocol
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
-	"time"
 )
 
 // StructuredFormat is the supportedResultFormat of a host that takes
@@ -23,7 +21,8 @@ type CallParams struct {
 	SupportedResultFormat string          `json:"supportedResultFormat,omitempty" jsonschema:"nullable"`
 	Caller                *Caller         `json:"caller,omitempty" jsonschema:"nullable"`
 	// Script names the host's own script that made the call, if a Go host knows it.
-	// A repeat that is refused to a script stays refused to it. It is not on the wire.
+	// Once a script has been refused the repeat of an earlier call, it is refused every
+	// time that it tries again. Script is not on the wire.
 	Script string `json:"-"`
 }
 
@@ -37,7 +36,12 @@ func (p CallParams) Program() string {
 
 // Check returns an [InvalidInput] error if the params are not well formed.
 func (p CallParams) Check() error {
-	return cmp.Or(checkTurn(p.ThreadID, p.TurnID), CheckID("callId", p.CallID), CheckID("tool", p.Tool), p.Caller.check())
+	return cmp.Or(
+		checkTurn(p.ThreadID, p.TurnID),
+		CheckID("callId", p.CallID),
+		CheckID("tool", p.Tool),
+		p.Caller.check(),
+	)
 }
 
 // CallerType is an entry of a tool's allowed callers.
@@ -86,9 +90,9 @@ type CallResult struct {
 	// Structured is the result's JSON value, if it has one, whichever form is
 	// sent. It is for a Go host, and is not on the wire.
 	Structured json.RawMessage `json:"-"`
-	// Earlier is set if this is the outcome of an earlier call with the same
-	// arguments, which was not run again. It is the note that says so, which the
-	// form on the wire has already and Structured has not.
+	// Earlier is set if the tool did not run, and this is the outcome of an earlier call
+	// with the same arguments. It holds the note that says so. The fields that are sent
+	// already include the note, but Structured does not.
 	Earlier string `json:"-"`
 }
 
@@ -130,13 +134,13 @@ type Progress struct {
 	TurnID   string `json:"turnId"`
 	CallID   string `json:"callId"`
 	Message  string `json:"message"`
-	// ParentCallID is the id of the program that made the call, if the sidecar
-	// runs that. It is for Go hosts, and is not sent.
+	// ParentCallID is the id of the program that made the call, if the sidecar itself
+	// runs that program. It is for Go hosts, and is not on the wire.
 	ParentCallID string `json:"-"`
 }
 
-// Completed is the params of call/completed: the outcome of a call that was
-// taken over, for which no request waits.
+// Completed is the params of call/completed. It carries the outcome of a call that
+// was taken over from another process, when no request is waiting for it.
 type Completed struct {
 	ThreadID  string          `json:"threadId"`
 	TurnID    string          `json:"turnId"`
@@ -148,69 +152,4 @@ type Completed struct {
 	// Ran is true if the tool ran just now, and false for a refusal or for an
 	// outcome from before the takeover.
 	Ran bool `json:"ran"`
-}
-
-// CallState is where a stored call stands.
-type CallState string
-
-// The states of a stored call.
-const (
-	CallWaiting   CallState = "waiting"   // a question is open
-	CallReady     CallState = "ready"     // answered, and not yet going on
-	CallRunning   CallState = "running"   // its start is committed
-	CallCompleted CallState = "completed" // ended with success
-	CallFailed    CallState = "failed"    // ended with a failure or a refusal
-	CallCancelled CallState = "cancelled" // stopped before it started
-	CallUnknown   CallState = "unknown"   // cut off after it started
-)
-
-// CallStates lists every state.
-func CallStates() []CallState {
-	return []CallState{CallWaiting, CallReady, CallRunning, CallCompleted, CallFailed, CallCancelled, CallUnknown}
-}
-
-// Ended reports whether the state is final.
-func (s CallState) Ended() bool { return s != CallWaiting && s != CallReady && s != CallRunning }
-
-// CallListParams are the params of call/list.
-type CallListParams struct {
-	ListParams
-	State CallState `json:"state,omitempty"`
-	Tool  string    `json:"tool,omitempty"`
-	// Since leaves out calls that were created before it.
-	Since time.Time `json:"since,omitzero"`
-	// Latest is for Go callers only. If it is not 0, the page holds the latest
-	// that many calls that match, oldest first, and has no cursor.
-	Latest int `json:"-"`
-}
-
-// Check returns an [InvalidInput] error if the params are not well formed.
-func (p CallListParams) Check() error {
-	if p.State != "" && !slices.Contains(CallStates(), p.State) {
-		return Errorf(InvalidInput, "state must be one of %v, not %q", CallStates(), p.State)
-	}
-	return p.ListParams.Check()
-}
-
-// CallList is the result of call/list, oldest first.
-type CallList struct {
-	Calls      []CallRecord `json:"calls"`
-	NextCursor *string      `json:"nextCursor" jsonschema:"nullable"`
-}
-
-// CallRecord is an entry of the journal.
-type CallRecord struct {
-	ThreadID   string          `json:"threadId"`
-	TurnID     string          `json:"turnId"`
-	CallID     string          `json:"callId"`
-	Tool       string          `json:"tool"`
-	Arguments  json.RawMessage `json:"arguments"`
-	Caller     *Caller         `json:"caller,omitempty"`
-	State      CallState       `json:"state"`
-	Result     *CallResult     `json:"result" jsonschema:"nullable"`
-	ApprovedBy string          `json:"approvedBy,omitempty"`
-	Remembered bool            `json:"remembered,omitempty"` // an earlier approval covered it, so nobody saw it
-	OwnSecrets bool            `json:"ownSecrets,omitempty"` // it runs only with its thread's secrets, and waits for them
-	CreatedAt  time.Time       `json:"createdAt"`
-	EndedAt    time.Time       `json:"endedAt,omitzero"`
 }

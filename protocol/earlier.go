@@ -7,9 +7,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MarkEarlier puts the note of an earlier call's outcome into its JSON value, as
-// the member "_earlier", for a reader that gets no text beside it. A value that is
-// no object becomes the member "result". With no note the value stays as it is.
+// MarkEarlier adds the note in [CallResult.Earlier] to a result's JSON value, as the
+// member "_earlier". It is for a reader that gets only the value and no text. A value
+// that is not an object is first wrapped in one, as the member "result". If note is
+// empty, the value is returned unchanged.
 func MarkEarlier(value json.RawMessage, note string) json.RawMessage {
 	if note == "" {
 		return value
@@ -19,6 +20,6 @@ func MarkEarlier(value json.RawMessage, note string) json.RawMessage {
 		members = map[string]jsontext.Value{"result": jsontext.Value(value)}
 	}
 	members["_earlier"], _ = jsontext.AppendQuote(nil, note)
-	marked, _ := jsonv2.Marshal(members, jsonv2.Deterministic(true)) // the members are valid JSON
+	marked, _ := jsonv2.Marshal(members, jsonv2.Deterministic(true)) // The members are valid JSON.
 	return marked
 }

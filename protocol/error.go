@@ -72,7 +72,7 @@ type ErrorData struct {
 	Also []Cause `json:"also,omitempty"`
 }
 
-// Cause is an error that followed the leading one.
+// Cause is a further error that happened after the first one.
 type Cause struct {
 	Kind    Kind   `json:"kind"`
 	Message string `json:"message"`
@@ -109,7 +109,8 @@ func Join(errs ...error) error {
 	for _, err := range errs {
 		if err != nil {
 			e := AsError(err)
-			causes = append(append(causes, Cause{e.Data.Kind, e.Message}), e.Data.Also...)
+			causes = append(causes, Cause{e.Data.Kind, e.Message})
+			causes = append(causes, e.Data.Also...)
 		}
 	}
 	if len(causes) == 0 {

@@ -7,7 +7,7 @@ const (
 	MethodInitStart  = "tool/init/start"
 	MethodInitRead   = "tool/init/read"
 	MethodInitCancel = "tool/init/cancel"
-	// MethodInitUpdated is a notification that the sidecar sends of its own jobs.
+	// MethodInitUpdated is a notification that the sidecar sends about the init jobs that it runs.
 	MethodInitUpdated = "tool/init/updated"
 )
 
@@ -33,12 +33,12 @@ func (s InitState) Active() bool { return s == InitPending || s == InitInProgres
 // InitParams are the params of the tool/init requests.
 type InitParams struct {
 	Tool string `json:"tool"`
-	// Force has a job that starts redo what is already prepared.
+	// Force makes a new init job redo the work that is already done.
 	Force bool `json:"force,omitzero"`
 }
 
-// InitJob is one run of a tool's preparation. Its times are UTC, and never
-// decrease from one to the next.
+// InitJob is one run of a tool's preparation. Its times are UTC. CreatedAt, StartedAt
+// and CompletedAt are in that order, even if the clock is set back.
 type InitJob struct {
 	Tool        string     `json:"tool"`
 	State       InitState  `json:"state"`
@@ -59,7 +59,7 @@ type InitProgress struct {
 	TotalDocuments     int `json:"totalDocuments"`
 }
 
-// SetInitStatus gives each tool that supports init the state of its job.
+// SetInitStatus sets the InitStatus of each tool that supports init to the state of its init job.
 func SetInitStatus(tools []Tool, jobs []InitJob) {
 	states := map[string]*InitState{}
 	for _, job := range jobs {

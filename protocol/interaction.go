@@ -33,8 +33,8 @@ type Interaction struct {
 	// Choices are suggestions for a text answer; any other text is valid too.
 	Choices   []string        `json:"choices,omitempty"`
 	Arguments json.RawMessage `json:"arguments"`
-	// ParentCallID is the id of the program that made the call, if the sidecar
-	// runs that. It is set in a Go host's events, and is not sent.
+	// ParentCallID is the id of the program that made the call, if the sidecar itself
+	// runs that program. It is set in a Go host's events, and is not on the wire.
 	ParentCallID string `json:"-"`
 	// Detached is true while no live process holds the call.
 	Detached  bool      `json:"detached"`
@@ -73,8 +73,8 @@ type Answer struct {
 	By string `json:"by,omitempty"`
 }
 
-// ResolveParams are the params of interaction/resolve. They name the
-// interaction by ID, or by a ThreadID and CallID that only one ever had.
+// ResolveParams are the params of interaction/resolve. They name the interaction by
+// its ID. ThreadID and CallID do as well, if that call has only ever had one.
 type ResolveParams struct {
 	ID       string `json:"id,omitempty"`
 	ThreadID string `json:"threadId,omitempty"`
@@ -90,7 +90,11 @@ func (p ResolveParams) Check() error {
 	if p.Action != Submit && p.Action != Deny && p.Action != Dismiss {
 		return Errorf(InvalidInput, `action must be "submit", "deny" or "dismiss", not %q`, p.Action)
 	}
-	return cmp.Or(checkOptionalID("id", p.ID), checkOptionalID("threadId", p.ThreadID), checkOptionalID("callId", p.CallID))
+	return cmp.Or(
+		checkOptionalID("id", p.ID),
+		checkOptionalID("threadId", p.ThreadID),
+		checkOptionalID("callId", p.CallID),
+	)
 }
 
 // The outcomes of [Resolved] and [Settled].
@@ -163,6 +167,10 @@ func (i Interaction) IsConfirmation() bool {
 		Required             []string
 		AdditionalProperties json.RawMessage
 	}
-	return i.Kind == KindForm && json.Unmarshal(i.Schema, &schema) == nil && schema.Properties != nil &&
-		len(schema.Properties)+len(schema.Required) == 0 && (schema.AdditionalProperties == nil || string(schema.AdditionalProperties) == "false")
+	if i.Kind != KindForm || json.Unmarshal(i.Schema, &schema) != nil {
+		return false
+	}
+	hasNoFields := schema.Properties != nil && len(schema.Properties) == 0 && len(schema.Required) == 0
+	takesNoOthers := schema.AdditionalProperties == nil || string(schema.AdditionalProperties) == "false"
+	return hasNoFields && takesNoOthers
 }

@@ -2,9 +2,9 @@ package protocol
 
 import "strings"
 
-// ScriptName is a tool's name in Codex's code mode, where two names may become
-// one: what a JavaScript identifier cannot hold becomes _. The namespace may be
-// empty.
+// ScriptName returns a tool's name in Codex's code mode. There a character that a
+// JavaScript identifier cannot hold becomes _, so two tools can end up with the same
+// name. The namespace may be empty.
 func ScriptName(namespace, name string) string {
 	if namespace != "" {
 		name = namespace + "__" + name

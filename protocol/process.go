@@ -19,7 +19,8 @@ type InitializeResult struct {
 	Reconciled      Reconciled `json:"reconciled"`
 }
 
-// Reconciled counts what this process found, at its start, of ended ones.
+// Reconciled counts the calls that this process found, when it started, left behind by
+// processes that had ended.
 type Reconciled struct {
 	// Detached counts calls that can go on.
 	Detached int `json:"detached"`

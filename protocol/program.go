@@ -45,7 +45,7 @@ func (p ProgramOutput) Check() error {
 	return nil
 }
 
-// Rejection is what a program gets of a call that did not succeed.
+// Rejection is what a program receives when one of its calls does not succeed.
 type Rejection struct {
 	Error string `json:"error"`
 	// Details is set for a failure to authenticate.

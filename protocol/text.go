@@ -29,7 +29,7 @@ func Printable(text string) string {
 
 func unprintable(r rune) bool {
 	switch r {
-	case '\n', '\t', '\u200c', '\u200d': // the joiners shape emoji and several scripts
+	case '\n', '\t', '\u200c', '\u200d': // Emoji and several scripts need the two joiners.
 		return false
 	}
 	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)

@@ -54,7 +54,7 @@ type DeclareParams struct {
 	// thread may then call no others, until it is declared again.
 	Tools []string `json:"tools,omitzero"`
 	// ServeUnlisted lets the thread call the tools that Tools leaves out. It is for
-	// a Go host that decides for itself which calls are the runtime's.
+	// a Go host that decides for itself which calls to pass to the runtime.
 	ServeUnlisted bool `json:"-"`
 	// Secrets, unless nil, replace the thread's own credentials. They are held in
 	// memory until the thread is closed.

@@ -19,7 +19,7 @@ type ToolsetList struct {
 // Toolset describes a toolset to a person who picks or sets up tools.
 type Toolset struct {
 	Name string `json:"name"`
-	// Type is that of its tables in the config file, if it has any.
+	// Type is the value of "type" in the toolset's tables in the config file, if it has any.
 	Type string `json:"type,omitempty"`
 	// Locale is the language that the texts are in.
 	Locale      string `json:"locale"`

@@ -9,7 +9,7 @@ import (
 )
 
 // Continued is a mark for the rows that continue a line. With it, the middle of a
-// long line cannot pass for the start of another.
+// long line cannot be mistaken for the start of another.
 const Continued = "    ↳"
 
 // tab replaces a tab character, which Codex's terminal UI would drop.

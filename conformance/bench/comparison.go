@@ -1,16 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 )
 
@@ -112,39 +107,6 @@ func (b *bench) configured(config, subcommand string, args ...string) (server, e
 	return server{ours, command, sidecarDialect("echo"), b.dir}, err
 }
 
-// command runs printf as a tool and from here, turn about.
-func (b *bench) command(ctx context.Context, row string) error {
-	program, err := exec.LookPath("printf")
-	if err != nil {
-		return err
-	}
-	s, err := b.configured(fmt.Sprintf(`[tools.echo]
-type = "command"
-description = "Print the text."
-command = [%q, "%%s", "{text}"]
-read_only = true
-args.text = { type = "string" }`, program), "serve")
-	if err != nil {
-		return err
-	}
-	return s.with(ctx, func(p *process) error {
-		d, err := newDriver(p, smallText)
-		if err != nil {
-			return err
-		}
-		return b.alternate(row, timed(func() error { _, err := d.rate(1, 0); return err }), timed(func() error { return spawn(program) }))
-	})
-}
-
-func spawn(program string) error {
-	text := strings.Repeat("x", smallText)
-	out, err := exec.Command(program, "%s", text).Output()
-	if err == nil && string(out) != text {
-		return fmt.Errorf("%s printed %q", program, out)
-	}
-	return err
-}
-
 // step does something once, and returns how long the part that counts took.
 type step func() (time.Duration, error)
 
@@ -172,93 +134,4 @@ func (b *bench) alternate(row string, ofSubject, ofBaseline step) error {
 		b.add(row, column, median(samples))
 	}
 	return nil
-}
-
-// proxy has cat stand for Codex, so each frame that is counted passes both ways.
-func (b *bench) proxy(ctx context.Context, row string) error {
-	proxied, err := b.configured(`builtins = ["echo"]`, "proxy", "--", "cat")
-	if err != nil {
-		return err
-	}
-	proxied.dialect = catDialect()
-	for column, s := range map[string]server{subject: proxied, baseline: {cat, []string{"cat"}, catDialect(), b.dir}} {
-		if err := s.with(ctx, func(p *process) error { return b.frames(p, row, column) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *bench) frames(p *process, row, column string) error {
-	const (
-		ids       = `"threadId":"01a2ad0e-c2f8-7af3-947f-b1091aa96f4f","turnId":"01a2ad0e-c301-7c52-8a1e-5d7f0b3c9e21"`
-		delta     = `{"method":"item/agentMessage/delta","params":{` + ids + `,"itemId":"m1","delta":"a few words"}}` + "\n"
-		completed = `{"method":"item/completed","params":{` + ids + `,"item":{"type":"agentMessage","id":"m1","text":"a few words"}}}` + "\n"
-		size      = 10_000
-	)
-	batch := bytes.Repeat([]byte(strings.Repeat(delta, 9)+completed), size/10)
-	if err := p.reflect(batch); err != nil { // it has started
-		return err
-	}
-	began, frames := time.Now(), 0
-	for ; frames == 0 || time.Since(began) < b.span; frames += size {
-		if err := p.reflect(batch); err != nil {
-			return err
-		}
-	}
-	b.add(row, column, float64(frames)/time.Since(began).Seconds())
-	return nil
-}
-
-// reflect sends a batch, which must come back byte for byte.
-func (p *process) reflect(batch []byte) error {
-	var writer sync.WaitGroup
-	writer.Go(func() { _, _ = p.in.Write(batch) }) // the reader sees a failure too
-	defer writer.Wait()
-	got := make([]byte, len(batch))
-	if _, err := io.ReadFull(p.out, got); err != nil {
-		return err
-	}
-	if !bytes.Equal(got, batch) {
-		return fmt.Errorf("the frames came back changed: %.300s", got)
-	}
-	return nil
-}
-
-// declare times a start up to the reply to thread/declare. No two schemas are alike.
-func (b *bench) declare(ctx context.Context, row string) error {
-	for range b.starts {
-		for column, tools := range map[string]int{subject: 1000, baseline: 100} {
-			s, err := b.configured(manyTools(tools), "serve")
-			if err != nil {
-				return err
-			}
-			err = s.with(ctx, func(p *process) error {
-				line, err := p.exchange([]byte(`{"id":2,"method":"thread/declare","params":{"threadId":"thread"}}` + "\n"))
-				b.add(row, column, float64(time.Since(p.began))/float64(time.Millisecond))
-				if found := bytes.Count(line, []byte(`"inputSchema"`)); err == nil && found != tools {
-					return fmt.Errorf("%d tools were declared, not %d: %.300s", found, tools, line)
-				}
-				return err
-			})
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func manyTools(n int) string {
-	var config strings.Builder
-	for i := range n {
-		fmt.Fprintf(&config, `[tools.head_%[1]d]
-type = "command"
-description = "Print the start of a file of kind %[1]d."
-command = ["head", "-n", "{lines}", "--", "{path}"]
-args.path = { type = "string", description = "A file of kind %[1]d." }
-args.lines = { type = "integer", minimum = 1, default = %[1]d }
-`, i+1)
-	}
-	return config.String()
 }

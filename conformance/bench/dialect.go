@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// dialect is how a server is spoken to.
+// dialect holds the messages that one kind of server takes, and reads its replies.
 type dialect struct {
 	// initialize is a request, and initialized a notification. Either may be empty.
 	initialize, initialized string
@@ -37,7 +37,8 @@ func parse(line []byte) (r reply, err error) {
 // sidecarDialect calls the named tool of a toolsidecar. Each call has its own callId.
 func sidecarDialect(tool string) dialect {
 	return dialect{
-		initialize: `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"clientInfo":{"name":"bench","version":"1"}}}` + "\n",
+		initialize: `{"jsonrpc":"2.0","id":1,"method":"initialize","params":` +
+			`{"clientInfo":{"name":"bench","version":"1"}}}` + "\n",
 		call: `{"jsonrpc":"2.0","id":%[1]d,"method":"item/tool/call","params":` +
 			`{"threadId":"thread","turnId":"turn","callId":"call-%[1]d",` +
 			`"tool":"` + tool + `","arguments":{"text":%[2]s}}}` + "\n",
@@ -55,7 +56,8 @@ func mcpDialect() dialect {
 		initialize: `{"jsonrpc":"2.0","id":1,"method":"initialize","params":` +
 			`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}` + "\n",
 		initialized: `{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\n",
-		call:        `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"echo","arguments":{"text":%s}}}` + "\n",
+		call: `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":` +
+			`{"name":"echo","arguments":{"text":%s}}}` + "\n",
 		text: func(r reply) (string, bool) {
 			if items := r.Result.Content; len(items) == 1 && items[0].Type == "text" {
 				return items[0].Text, !r.Result.IsError
@@ -66,5 +68,8 @@ func mcpDialect() dialect {
 }
 
 func catDialect() dialect {
-	return dialect{call: sidecarDialect("echo").call, text: func(r reply) (string, bool) { return r.Params.Arguments.Text, true }}
+	return dialect{
+		call: sidecarDialect("echo").call,
+		text: func(r reply) (string, bool) { return r.Params.Arguments.Text, true },
+	}
 }

@@ -18,15 +18,17 @@ const (
 	idDigits = 9
 )
 
-// pattern is a line in which only the id changes. The text starts with it too.
+// pattern is a line in which only the id changes. The id is in several places, since
+// the callId and the echoed text contain it too.
 type pattern struct {
 	line  []byte
-	holes []int
+	holes []int // the offsets of the id
 }
 
 func newPattern(line []byte) pattern {
 	p := pattern{line: bytes.Clone(line)}
-	for at, id := 0, []byte(strconv.Itoa(firstID)); ; at += idDigits {
+	id := []byte(strconv.Itoa(firstID))
+	for at := 0; ; at += idDigits {
 		next := bytes.Index(line[at:], id)
 		if next < 0 {
 			return p
@@ -70,7 +72,13 @@ func newDriver(p *process, size int) (*driver, error) {
 	if echoed, ok := p.text(r); err != nil || !ok || echoed != text || r.ID != firstID {
 		return nil, fmt.Errorf("not the echo: %.300s", line)
 	}
-	return &driver{process: p, request: newPattern(request), reply: newPattern(line), next: firstID + 1, open: map[int]bool{}}, nil
+	return &driver{
+		process: p,
+		request: newPattern(request),
+		reply:   newPattern(line),
+		next:    firstID + 1,
+		open:    map[int]bool{},
+	}, nil
 }
 
 // calls returns how many calls have been sent, the first one included.
@@ -99,14 +107,14 @@ func (d *driver) keepInFlight(window int, more func() bool) error {
 		if len(d.open) == 0 {
 			return nil
 		}
-		if err := d.trade(); err != nil {
+		if err := d.sendBatch(); err != nil {
 			return err
 		}
 	}
 }
 
-// trade sends the batch, and takes one reply and all others that have come.
-func (d *driver) trade() error {
+// sendBatch sends the batch, waits for one reply, and also reads any others that have arrived.
+func (d *driver) sendBatch() error {
 	line, err := d.exchange(d.batch)
 	for ; err == nil; line, err = d.out.ReadSlice('\n') {
 		if err := d.check(line); err != nil || d.out.Buffered() < len(d.reply.line) {

@@ -21,8 +21,8 @@ var (
 	forSlot  = waiter{"sleep", `{}`, false}
 )
 
-// crowdConfig has one slot, which the first sleep keeps, and room for the rest.
-const crowdConfig = `builtins = ["ask_user"]
+// waitingConfig has one work slot, which the first sleep keeps, and a queue for all other calls.
+const waitingConfig = `builtins = ["ask_user"]
 work_limit = 1
 limits.queued_calls = 1000000
 
@@ -33,49 +33,53 @@ command = ["sleep", "3600"]
 read_only = true
 `
 
-// crowd is a process in which calls wait.
-type crowd struct {
+// waitingProcess is a process in which calls wait.
+type waitingProcess struct {
 	*process
 	waiter
 	calls int
 }
 
-// interrupts times the interrupt of a turn with one call, in a process where
-// many others wait and in one where 10 do, turn about.
+// interrupts times the interrupt of a turn that has one call. It takes turns between a
+// process in which many other calls wait and one in which 10 do.
 func (b *bench) interrupts(w waiter) func(context.Context, string) error {
 	return func(ctx context.Context, row string) error {
-		return b.withCrowd(ctx, w, b.waiting, func(many *crowd) error {
-			return b.withCrowd(ctx, w, 10, func(few *crowd) error { return b.alternate(row, many.interrupt, few.interrupt) })
+		return b.withWaitingCalls(ctx, w, b.waiting, func(many *waitingProcess) error {
+			return b.withWaitingCalls(ctx, w, 10, func(few *waitingProcess) error {
+				return b.alternate(row, many.interrupt, few.interrupt)
+			})
 		})
 	}
 }
 
-func (b *bench) withCrowd(ctx context.Context, w waiter, size int, use func(*crowd) error) error {
-	s, err := b.configured(crowdConfig, "serve")
+func (b *bench) withWaitingCalls(ctx context.Context, w waiter, size int, use func(*waitingProcess) error) error {
+	s, err := b.configured(waitingConfig, "serve")
 	if err != nil {
 		return err
 	}
 	return s.with(ctx, func(p *process) error {
-		c := &crowd{process: p, waiter: w}
-		if err := c.join(size); err != nil {
+		c := &waitingProcess{process: p, waiter: w}
+		if err := c.addCalls(size); err != nil {
 			return err
 		}
 		return use(c)
 	})
 }
 
-// join adds calls, each in its own turn of one of 100 threads, and sees them wait.
-func (c *crowd) join(n int) error {
+// addCalls makes n calls, each in its own turn of one of 100 threads, and returns once they all wait.
+func (c *waitingProcess) addCalls(n int) error {
 	var requests strings.Builder
 	for range n {
 		c.calls++
-		fmt.Fprintf(&requests, `{"id":"call-%[1]d","method":"item/tool/call","params":{%s,"callId":"call-%[1]d","tool":%[3]q,"arguments":%s}}`+"\n",
+		fmt.Fprintf(&requests, `{"id":"call-%[1]d","method":"item/tool/call","params":`+
+			`{%s,"callId":"call-%[1]d","tool":%[3]q,"arguments":%s}}`+"\n",
 			c.calls, c.lastTurn(), c.tool, c.arguments)
 	}
 	want := `"interaction/requested"`
 	if !c.asks {
 		requests.WriteString(`{"id":"status","method":"status"}` + "\n")
-		n, want = 1, `"tasks"`
+		n = 1
+		want = `"tasks"`
 	}
 	var writer sync.WaitGroup
 	writer.Go(func() { _, _ = io.WriteString(c.in, requests.String()) }) // the reader sees a failure too
@@ -90,15 +94,16 @@ func (c *crowd) join(n int) error {
 	return nil
 }
 
-func (c *crowd) lastTurn() string {
+func (c *waitingProcess) lastTurn() string {
 	return fmt.Sprintf(`"threadId":"thread-%d","turnId":"turn-%d"`, c.calls%100, c.calls)
 }
 
-func (c *crowd) interrupt() (time.Duration, error) {
-	if err := c.join(1); err != nil {
+func (c *waitingProcess) interrupt() (time.Duration, error) {
+	if err := c.addCalls(1); err != nil {
 		return 0, err
 	}
-	began, fenced := time.Now(), 0
+	began := time.Now()
+	fenced := 0
 	line, err := c.exchange([]byte(`{"id":"stop","method":"turn/interrupt","params":{` + c.lastTurn() + "}}\n"))
 	for ; err == nil && !bytes.Contains(line, []byte(`"id":"stop"`)); line, err = c.out.ReadSlice('\n') {
 		fenced += bytes.Count(line, []byte(`"kind":"fenced"`))

@@ -58,8 +58,9 @@ func run(args []string, out, progress io.Writer) error {
 	flags.IntVar(&p.longJournalCalls, "calls", 100_000, "how many calls the long journal holds")
 	rows := flags.String("rows", allRows, "which rows to measure")
 	quick := flags.Bool("quick", false, "only show that it works; the figures mean nothing")
-	binary := flags.String("toolsidecar", os.Getenv("TOOLSIDECAR_BIN"), "the `binary` to measure, instead of one built from the checkout")
-	_ = flags.Parse(args) // it exits
+	binary := flags.String("toolsidecar", os.Getenv("TOOLSIDECAR_BIN"),
+		"the `binary` to measure, instead of one built from the checkout")
+	_ = flags.Parse(args) // It exits on an error.
 	if *quick {
 		p = plan{rounds: 1, span: 20 * time.Millisecond, starts: 1, questions: 500, waiting: 100}
 		p.longJournalCalls = 200

@@ -35,7 +35,8 @@ func (b *bench) add(row, column string, value float64) {
 	b.samples[cell{row, column}] = append(b.samples[cell{row, column}], value)
 }
 
-// load is a row of calls a second, and the row of its memory, if any.
+// load keeps window calls in flight, each with size bytes of text. Its rate goes in row
+// and, if memoryRow is set, the server's peak memory goes there.
 type load struct {
 	key, row, memoryRow string
 	window, size        int
@@ -74,7 +75,9 @@ func (b *bench) measure(ctx context.Context, progress io.Writer) error {
 
 func (b *bench) round(ctx context.Context, order []server) error {
 	for _, l := range []load{
-		{"serial", serial, "", 1, smallText}, {"concurrent", concurrent, memory, 64, smallText}, {"large", large, largeMemory, 1, largeText},
+		{key: "serial", row: serial, window: 1, size: smallText},
+		{key: "concurrent", row: concurrent, memoryRow: memory, window: 64, size: smallText},
+		{key: "large", row: large, memoryRow: largeMemory, window: 1, size: largeText},
 	} {
 		if !b.has(l.key) {
 			continue

@@ -11,10 +11,10 @@ import (
 	"time"
 )
 
-// patience bounds one process's life, so that a lost reply is an error.
-const patience = 10 * time.Minute
+// processTimeout bounds one process's life, so that a lost reply is an error and not a hang.
+const processTimeout = 10 * time.Minute
 
-// process is a running server that has been greeted.
+// process is a running server that has answered initialize.
 type process struct {
 	dialect
 	pid      int
@@ -26,7 +26,7 @@ type process struct {
 
 // with starts the server, hands it to use, and kills it.
 func (s server) with(ctx context.Context, use func(*process) error) (err error) {
-	ctx, kill := context.WithTimeout(ctx, patience)
+	ctx, kill := context.WithTimeout(ctx, processTimeout)
 	defer kill()
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, s.command[0], s.command[1:]...)
@@ -37,7 +37,8 @@ func (s server) with(ctx context.Context, use func(*process) error) (err error) 
 	if err := p.start(cmd); err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
-	if err = p.greet(); err == nil {
+	err = p.greet()
+	if err == nil {
 		err = use(p)
 	}
 	kill()
@@ -49,7 +50,8 @@ func (s server) with(ctx context.Context, use func(*process) error) (err error) 
 }
 
 func (p *process) start(cmd *exec.Cmd) (err error) {
-	if p.in, err = cmd.StdinPipe(); err != nil {
+	p.in, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	stdout, err := cmd.StdoutPipe()
@@ -57,9 +59,10 @@ func (p *process) start(cmd *exec.Cmd) (err error) {
 		return err
 	}
 	if file, ok := stdout.(*os.File); ok {
-		file.Fd() // makes reads block, which is cheaper than the poller
+		file.Fd() // This makes reads block, which is cheaper than Go's poller.
 	}
-	p.out, p.began = bufio.NewReaderSize(stdout, 2*largeText), time.Now()
+	p.out = bufio.NewReaderSize(stdout, 2*largeText)
+	p.began = time.Now()
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -75,7 +78,8 @@ func (p *process) greet() error {
 	if err != nil {
 		return err
 	}
-	if p.greeting, err = parse(line); err != nil {
+	p.greeting, err = parse(line)
+	if err != nil {
 		return err
 	}
 	_, err = io.WriteString(p.in, p.initialized)

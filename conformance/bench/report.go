@@ -19,7 +19,8 @@ type row struct {
 }
 
 func (b *bench) print(out io.Writer) error {
-	fmt.Fprintf(out, "%s/%s, %d cores, %s; medians of %d rounds\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.rounds)
+	fmt.Fprintf(out, "%s/%s, %d cores, %s; medians of %d rounds\n\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), b.rounds)
 	if len(b.servers) > 0 {
 		if err := b.printPeers(out); err != nil {
 			return err
@@ -30,10 +31,15 @@ func (b *bench) print(out io.Writer) error {
 
 func (b *bench) printPeers(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, strings.Join([]string{"", ours, typeScript, goSDK, mcpGo, "driver on cat", "to best peer (range)", "target"}, "\t"))
+	heading := []string{"", ours, typeScript, goSDK, mcpGo, "driver on cat", "to best peer (range)", "target"}
+	fmt.Fprintln(table, strings.Join(heading, "\t"))
 	for _, r := range []row{
-		{serial, true, 1.2}, {concurrent, true, 2}, {large, true, 2},
-		{startUp, false, 0.1}, {memory, false, 1.0 / 3}, {largeMemory, false, 0},
+		{name: serial, rate: true, target: 1.2},
+		{name: concurrent, rate: true, target: 2},
+		{name: large, rate: true, target: 2},
+		{name: startUp, target: 0.1},
+		{name: memory, target: 1.0 / 3},
+		{name: largeMemory},
 	} {
 		if len(b.samples[cell{r.name, ours}]) > 0 {
 			fmt.Fprintln(table, strings.Join(b.cells(r), "\t"))
@@ -54,7 +60,8 @@ func (b *bench) printComparisons(out io.Writer) error {
 }
 
 func (b *bench) compare(c comparison) []string {
-	got, base := b.median(c.name, subject), b.median(c.name, baseline)
+	got := b.median(c.name, subject)
+	base := b.median(c.name, baseline)
 	var target string
 	switch {
 	case c.least > 0:
@@ -64,7 +71,13 @@ func (b *bench) compare(c comparison) []string {
 	default:
 		target = fmt.Sprintf("at most %g: %s", c.most, verdict(got <= c.most*base))
 	}
-	return []string{c.name, figure(got) + " " + c.subject, figure(base) + " " + c.baseline, b.ratio(c.name, subject, baseline), target}
+	return []string{
+		c.name,
+		figure(got) + " " + c.subject,
+		figure(base) + " " + c.baseline,
+		b.ratio(c.name, subject, baseline),
+		target,
+	}
 }
 
 func (b *bench) cells(r row) []string {
@@ -72,14 +85,17 @@ func (b *bench) cells(r row) []string {
 	for _, name := range []string{ours, typeScript, goSDK, mcpGo} {
 		cells = append(cells, figure(b.median(r.name, name)))
 	}
-	best, ceiling, target := b.best(r), "", ""
+	best := b.best(r)
+	var ceiling, target string
 	switch {
 	case r.rate:
 		ceiling = figure(b.median(r.name, cat))
-		target = fmt.Sprintf("at least %g: %s", r.target, verdict(b.median(r.name, ours) >= r.target*b.median(r.name, best)))
+		met := b.median(r.name, ours) >= r.target*b.median(r.name, best)
+		target = fmt.Sprintf("at least %g: %s", r.target, verdict(met))
 	case r.target > 0:
 		ratio := b.median(r.name, ours) / b.median(r.name, typeScript)
-		target = fmt.Sprintf("%.2f of the TypeScript SDK's, at most %.2f: %s", ratio, r.target, verdict(ratio <= r.target))
+		target = fmt.Sprintf("%.2f of the TypeScript SDK's, at most %.2f: %s",
+			ratio, r.target, verdict(ratio <= r.target))
 	}
 	return append(cells, ceiling, b.ratio(r.name, ours, best), target)
 }
@@ -101,7 +117,8 @@ func (b *bench) ratio(row, column, to string) string {
 	for i, sample := range b.samples[cell{row, column}] {
 		ratios = append(ratios, sample/b.samples[cell{row, to}][i])
 	}
-	return fmt.Sprintf("%.2f (%.2f to %.2f)", b.median(row, column)/b.median(row, to), slices.Min(ratios), slices.Max(ratios))
+	ofMedians := b.median(row, column) / b.median(row, to)
+	return fmt.Sprintf("%.2f (%.2f to %.2f)", ofMedians, slices.Min(ratios), slices.Max(ratios))
 }
 
 func (b *bench) median(row, column string) float64 { return median(b.samples[cell{row, column}]) }

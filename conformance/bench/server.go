@@ -40,7 +40,8 @@ func (b *bench) build(ctx context.Context, binary string) (err error) {
 	if _, err := os.Stat(filepath.Join(peers, "package.json")); err != nil {
 		return fmt.Errorf("run this in conformance/bench, as with go run -C conformance/bench .: %w", err)
 	}
-	if b.binary, err = b.buildSidecar(ctx, binary); err != nil {
+	b.binary, err = b.buildSidecar(ctx, binary)
+	if err != nil {
 		return err
 	}
 	if b.has("serial", "concurrent", "large", "start", "journal", "log") {
@@ -51,7 +52,8 @@ func (b *bench) build(ctx context.Context, binary string) (err error) {
 	if !b.has("serial", "concurrent", "large", "start") {
 		return nil
 	}
-	if err := execute(ctx, ".", "go", "build", "-buildvcs=false", "-o", b.dir, "./servers/gosdk", "./servers/mcpgo"); err != nil {
+	err = execute(ctx, ".", "go", "build", "-buildvcs=false", "-o", b.dir, "./servers/gosdk", "./servers/mcpgo")
+	if err != nil {
 		return err
 	}
 	b.servers = []server{
@@ -69,7 +71,8 @@ func (b *bench) typeScriptServer() server {
 }
 
 func (b *bench) buildSidecar(ctx context.Context, binary string) (string, error) {
-	if err := os.WriteFile(filepath.Join(b.dir, "config.toml"), []byte(`builtins = ["echo", "ask_user"]`), 0o600); err != nil {
+	const config = `builtins = ["echo", "ask_user"]`
+	if err := os.WriteFile(filepath.Join(b.dir, "config.toml"), []byte(config), 0o600); err != nil {
 		return "", err
 	}
 	if binary != "" {
@@ -82,7 +85,8 @@ func (b *bench) buildSidecar(ctx context.Context, binary string) (string, error)
 // sidecar is toolsidecar with its state in the named folder.
 func (b *bench) sidecar(folder string) server {
 	state := filepath.Join(b.dir, folder, "state.db")
-	return server{ours, []string{b.binary, "serve", "--config", filepath.Join(b.dir, "config.toml"), "--state", state}, sidecarDialect("echo"), b.dir}
+	command := []string{b.binary, "serve", "--config", filepath.Join(b.dir, "config.toml"), "--state", state}
+	return server{ours, command, sidecarDialect("echo"), b.dir}
 }
 
 // installScript puts the TypeScript SDK's server where it finds the pinned packages.

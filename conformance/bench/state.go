@@ -18,7 +18,8 @@ const (
 )
 
 func (b *bench) prepareStates(ctx context.Context) error {
-	if err := execute(ctx, ".", b.sidecar(emptyState).command...); err != nil { // it ends with its input
+	// With no input, the sidecar creates the state file and exits.
+	if err := execute(ctx, ".", b.sidecar(emptyState).command...); err != nil {
 		return err
 	}
 	var writer sync.WaitGroup
@@ -43,7 +44,8 @@ func (b *bench) ask(p *process) {
 	w := bufio.NewWriter(p.in)
 	for i := range b.questions {
 		fmt.Fprintf(w, `{"id":%[1]d,"method":"item/tool/call","params":{"threadId":"thread-%[2]d","turnId":"turn",`+
-			`"callId":"call-%[1]d","tool":"ask_user","arguments":{"question":"Go on with step %[1]d?"}}}`+"\n", firstID+i, i/100)
+			`"callId":"call-%[1]d","tool":"ask_user","arguments":{"question":"Go on with step %[1]d?"}}}`+"\n",
+			firstID+i, i/100)
 	}
 	_ = w.Flush() // the reader sees a failure too
 }

@@ -48,9 +48,9 @@ func main() {
 func run(state string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	rt, err := dyntools.Open(ctx, dyntools.Options{State: state, Tools: []*dyntools.Tool{
-		dyntools.Func("convert", "Convert a temperature to the unit that the person likes.", convert, dyntools.Asks(), dyntools.ReadOnly()),
-	}})
+	tool := dyntools.Func("convert", "Convert a temperature to the unit that the person likes.", convert,
+		dyntools.Asks(), dyntools.ReadOnly())
+	rt, err := dyntools.Open(ctx, dyntools.Options{State: state, Tools: []*dyntools.Tool{tool}})
 	if err != nil {
 		return err
 	}

@@ -24,12 +24,16 @@ const codex = connect("codex", ["app-server"], (line, { method, params }) => {
 const sidecar = connect("toolsidecar", ["serve", ...flags], (line, { method, params }) => {
   if (method === undefined) codex.write(line); // the reply to a request of Codex
   if (method === "item/tool/progress") console.error(printable(params.message));
-  if (method === "interaction/requested" && questions.push(params) === 1) ask();
+  if (method === "interaction/requested") {
+    questions.push(params);
+    if (questions.length === 1) ask();
+  }
   if (method === "interaction/settled") withdraw(params.id);
 });
 
-// Questions are put one at a time, and a line answers the first. Piped lines wait
-// for their question. At a terminal, none answers a question that was not shown.
+// Questions are asked one at a time, and a line of input answers the oldest. A piped
+// line waits for its question. At a terminal, a line that is typed before its question
+// is shown is dropped.
 const questions = [];
 const replies = [];
 const person = createInterface({ input: process.stdin });
@@ -139,7 +143,9 @@ function connect(program, args, onMessage) {
   const waiting = new Map();
   let count = 0;
   child.on("error", (error) => fail(new Error(`cannot start ${program}: ${error.message}`)));
-  child.on("close", (code, signal) => finished || fail(new Error(`${program} ended early (${signal ?? `exit ${code}`})`)));
+  child.on("close", (code, signal) => {
+    if (!finished) fail(new Error(`${program} ended early (${signal ?? `exit ${code}`})`));
+  });
   child.stdin.on("error", () => {}); // "close" reports it
   const closed = once(child, "close").catch(() => {});
 
@@ -170,7 +176,10 @@ function connect(program, args, onMessage) {
         waiting.set(id, { resolve, reject });
         write(JSON.stringify({ id, method, params }));
       }),
-    end: () => (child.stdin.end(), closed),
+    end: () => {
+      child.stdin.end();
+      return closed;
+    },
   };
 }
 

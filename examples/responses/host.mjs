@@ -34,7 +34,8 @@ try {
 }
 
 async function converse(openai) {
-  const { tools, warnings = [] } = await sidecar.request("thread/declare", { threadId, cwd: process.cwd(), format: "responses" });
+  const thread = { threadId, cwd: process.cwd(), format: "responses" };
+  const { tools, warnings = [] } = await sidecar.request("thread/declare", thread);
   for (const warning of warnings) console.error(printable(warning));
 
   let next = { input: prompt };
@@ -47,7 +48,9 @@ async function converse(openai) {
     // The sidecar takes messages in order, so a program's calls need not wait for its start.
     const input = (await Promise.all(response.output.map(report))).filter(Boolean);
     const last = response.output.at(-1);
-    if (input.length === 0 && last?.type === "message") return last.content.map((part) => part.text ?? part.refusal).join("");
+    if (input.length === 0 && last?.type === "message") {
+      return last.content.map((part) => part.text ?? part.refusal).join("");
+    }
     next = { input, previous_response_id: response.id };
   }
   throw new Error(`the model gave no answer in ${maxResponses} responses`);
@@ -58,15 +61,21 @@ async function report(item) {
   const { type, call_id: callId, status, result, caller } = item;
   if (type === "program") await sidecar.request("program/start", { threadId, turnId, callId });
   if (type === "program_output") await sidecar.request("program/output", { threadId, callId, status, result });
-  if (type === "function_call") return { type: "function_call_output", call_id: callId, caller, output: await call(item) };
+  if (type === "function_call") {
+    return { type: "function_call_output", call_id: callId, caller, output: await call(item) };
+  }
 }
 
 async function call({ call_id: callId, name: tool, arguments: text, caller }) {
   try {
     JSON.parse(text); // only a check: the text goes as it is, so large integers stay exact
-    const params = { threadId, turnId, callId, tool, caller: caller && { type: caller.type, callerId: caller.caller_id } };
-    const { contentItems } = await sidecar.request("item/tool/call", params, `,"arguments":${text.replace(/[\r\n]/g, " ")}`);
-    if (contentItems.every((item) => item.type === "inputText")) return contentItems.map((item) => item.text).join("\n");
+    const params = { threadId, turnId, callId, tool };
+    params.caller = caller && { type: caller.type, callerId: caller.caller_id };
+    const rawArguments = `,"arguments":${text.replace(/[\r\n]/g, " ")}`;
+    const { contentItems } = await sidecar.request("item/tool/call", params, rawArguments);
+    if (contentItems.every((item) => item.type === "inputText")) {
+      return contentItems.map((item) => item.text).join("\n");
+    }
     return contentItems.map(({ text, imageUrl, audioUrl }) => {
       if (imageUrl) return { type: "input_image", image_url: imageUrl };
       return audioUrl ? { type: "input_audio", audio_url: audioUrl } : { type: "input_text", text };
@@ -96,7 +105,9 @@ function connect(onNotification) {
   let count = 0;
   let ending = false;
   child.on("error", (error) => fail(new Error(`cannot start toolsidecar: ${error.message}`)));
-  child.on("close", (code, signal) => ending || fail(new Error(`toolsidecar ended early (${signal ?? `exit ${code}`})`)));
+  child.on("close", (code, signal) => {
+    if (!ending) fail(new Error(`toolsidecar ended early (${signal ?? `exit ${code}`})`));
+  });
   child.stdin.on("error", () => {}); // "close" reports it
 
   // Not readline, which also ends a line at U+2028 inside a JSON string.
@@ -120,10 +131,18 @@ function connect(onNotification) {
   // more is JSON text with further members of params.
   const request = (method, params, more = "") =>
     new Promise((resolve, reject) => {
-      waiting.set(++count, { resolve, reject });
-      child.stdin.write(`{"id":${count},"method":"${method}","params":${JSON.stringify(params).slice(0, -1)}${more}}}\n`);
+      const id = ++count;
+      waiting.set(id, { resolve, reject });
+      const unclosedParams = JSON.stringify(params).slice(0, -1);
+      child.stdin.write(`{"id":${id},"method":"${method}","params":${unclosedParams}${more}}}\n`);
     });
-  return { request, shutdown: () => ((ending = true), request("shutdown", {})) };
+
+  function shutdown() {
+    ending = true;
+    return request("shutdown", {});
+  }
+
+  return { request, shutdown };
 }
 
 function fail(error) {

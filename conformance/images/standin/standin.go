@@ -4,13 +4,9 @@
 package standin
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"image"
-	"image/color"
-	"image/jpeg"
-	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -36,7 +32,10 @@ type Answer func(http.ResponseWriter, Request)
 func New(tb testing.TB, key string) *Server {
 	s := &Server{key: key}
 	server := httptest.NewServer(s)
-	tb.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	tb.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
 	s.URL = server.URL + "/v1"
 	return s
 }
@@ -48,7 +47,7 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
-// Next has answer take the place of [Succeed] for one valid request.
+// Next makes the server use answer instead of [Succeed] for one valid request.
 func (s *Server) Next(answer Answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -68,7 +67,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	case err != nil:
 		answer = Fail(http.StatusBadRequest, "invalid_value", err.Error())
 	case len(s.next) > 0:
-		answer, s.next = s.next[0], s.next[1:]
+		answer = s.next[0]
+		s.next = s.next[1:]
 	}
 	s.mu.Unlock()
 	answer(w, r)
@@ -81,7 +81,8 @@ func Fail(status int, code, message string) Answer {
 	return func(w http.ResponseWriter, _ Request) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)
-		_ = json.NewEncoder(w).Encode(object{"error": object{"code": code, "message": message, "param": nil, "type": "invalid_request_error"}})
+		details := object{"code": code, "message": message, "param": nil, "type": "invalid_request_error"}
+		_ = json.NewEncoder(w).Encode(object{"error": details})
 	}
 }
 
@@ -124,11 +125,11 @@ func (r Request) event(w http.ResponseWriter, kind string, fields object) {
 	if r.edits() {
 		family = "image_edit."
 	}
-	fields["type"], fields["created_at"] = family+kind, 1
-	for name, standard := range map[string]string{"background": "auto", "output_format": "png", "quality": "auto", "size": "auto"} {
-		if fields[name] = standard; r.Fields[name] != "" {
-			fields[name] = r.Fields[name]
-		}
+	fields["type"] = family + kind
+	fields["created_at"] = 1
+	defaults := map[string]string{"background": "auto", "output_format": "png", "quality": "auto", "size": "auto"}
+	for name, fallback := range defaults {
+		fields[name] = cmp.Or(r.Fields[name], fallback)
 	}
 	data, _ := json.Marshal(fields)
 	fmt.Fprintf(w, "event: %s\ndata: %s\n\n", family+kind, data)
@@ -136,25 +137,10 @@ func (r Request) event(w http.ResponseWriter, kind string, fields object) {
 }
 
 func usage() object {
-	return object{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2, "input_tokens_details": object{"image_tokens": 0, "text_tokens": 1}}
-}
-
-// Picture returns a real image. Those of png and jpeg differ by number, and are
-// too noisy to compress below some tens of kB.
-func Picture(format string, number int) []byte {
-	canvas, noise := image.NewGray(image.Rect(0, 0, 192, 192)), uint32(number)
-	for i := range canvas.Pix {
-		noise = noise*1664525 + 1013904223
-		canvas.SetGray(i%192, i/192, color.Gray{Y: uint8(noise >> 24)})
+	return object{
+		"input_tokens":         1,
+		"output_tokens":        1,
+		"total_tokens":         2,
+		"input_tokens_details": object{"image_tokens": 0, "text_tokens": 1},
 	}
-	var out bytes.Buffer
-	switch format {
-	case "webp": // one lossless pixel
-		out.WriteString("RIFF\x1a\x00\x00\x00WEBPVP8L\x0d\x00\x00\x00\x2f\x00\x00\x00\x10\x07\x10\x11\x11\x88\x88\xfe\x07\x00")
-	case "jpeg":
-		_ = jpeg.Encode(&out, canvas, nil)
-	default:
-		_ = png.Encode(&out, canvas)
-	}
-	return out.Bytes()
 }

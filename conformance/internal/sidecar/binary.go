@@ -60,7 +60,8 @@ func build() (string, error) {
 // noteSources opens the binary's source folders, so that go test does not reuse
 // a cached result after one of them has changed.
 func noteSources() error {
-	folders, err := goCommand("list", "-buildvcs=false", "-deps", "-f", "{{if and .Module .Module.Main}}{{.Dir}}{{end}}", mainPackage)
+	const ownFolders = "{{if and .Module .Module.Main}}{{.Dir}}{{end}}"
+	folders, err := goCommand("list", "-buildvcs=false", "-deps", "-f", ownFolders, mainPackage)
 	if err != nil {
 		return err
 	}

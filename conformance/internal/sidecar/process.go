@@ -40,20 +40,23 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		return nil, errors.Join(err, stdin.Close(), in.Close())
 	}
 	p := &Process{cmd: cmd, in: in, out: out, reader: bufio.NewReader(out), exited: make(chan struct{})}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdin, stdout, &p.log, time.Second
+	cmd.Stdin = stdin
+	cmd.Stdout = stdout
+	cmd.Stderr = &p.log
+	cmd.WaitDelay = time.Second
 	if err := errors.Join(cmd.Start(), stdin.Close(), stdout.Close()); err != nil {
 		return nil, errors.Join(err, in.Close(), out.Close())
 	}
 	go func() {
 		defer close(p.exited)
-		_ = cmd.Wait() // Wait reports the exit code
+		_ = cmd.Wait() // Process.Wait reports the exit code.
 	}()
 	return p, nil
 }
 
 // Write sends bytes as they are.
 func (p *Process) Write(data []byte) (int, error) {
-	_ = p.in.SetWriteDeadline(time.Now().Add(Patience)) // Windows pipes have none
+	_ = p.in.SetWriteDeadline(time.Now().Add(Patience)) // Pipes on Windows have no deadlines.
 	return p.in.Write(data)
 }
 
@@ -121,7 +124,8 @@ func (p *Process) Stderr() string { return p.log.String() }
 func (p *Process) Close() {
 	_ = p.cmd.Process.Kill()
 	<-p.exited
-	_, _ = p.in.Close(), p.out.Close()
+	_ = p.in.Close()
+	_ = p.out.Close()
 }
 
 type lockedBuffer struct {

@@ -113,7 +113,8 @@ func (f *initFlags) act(ctx context.Context, rt *dyntools.Runtime, tool string) 
 	case f.status:
 		return rt.ReadInit(params).Wait(ctx)
 	case f.cancel:
-		if job, err := rt.ReadInit(params).Wait(ctx); err == nil && !job.State.Active() {
+		job, err := rt.ReadInit(params).Wait(ctx)
+		if err == nil && !job.State.Active() {
 			fmt.Fprintf(os.Stderr, "%s has no active job. This was its last:\n", tool)
 			return job, nil
 		}

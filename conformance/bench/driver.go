@@ -117,8 +117,11 @@ func (d *driver) keepInFlight(window int, more func() bool) error {
 func (d *driver) sendBatch() error {
 	line, err := d.exchange(d.batch)
 	for ; err == nil; line, err = d.out.ReadSlice('\n') {
-		if err := d.check(line); err != nil || d.out.Buffered() < len(d.reply.line) {
+		if err := d.check(line); err != nil {
 			return err
+		}
+		if d.out.Buffered() < len(d.reply.line) {
+			return nil
 		}
 	}
 	return err

@@ -84,7 +84,8 @@ func (c *waitingProcess) addCalls(n int) error {
 	var writer sync.WaitGroup
 	writer.Go(func() { _, _ = io.WriteString(c.in, requests.String()) }) // the reader sees a failure too
 	for range n {
-		if line, err := c.out.ReadSlice('\n'); err != nil || !bytes.Contains(line, []byte(want)) {
+		line, err := c.out.ReadSlice('\n')
+		if err != nil || !bytes.Contains(line, []byte(want)) {
 			_ = c.in.Close()
 			writer.Wait()
 			return fmt.Errorf("no %s in %.300q", want, line)

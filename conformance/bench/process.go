@@ -114,8 +114,8 @@ func (p *process) exchangeLarge(requests []byte) ([]byte, error) {
 		written <- err
 	}()
 	line, err := p.out.ReadSlice('\n')
-	if failure := <-written; failure != nil {
-		return nil, failure
+	if err := <-written; err != nil {
+		return nil, err
 	}
 	return line, err
 }

@@ -140,7 +140,8 @@ func (in *input) checkPlaceholders(at *node, texts ...string) error {
 }
 
 func takeBool(table *node, key string) (set bool, err error) {
-	if flag := table.take(key); flag != nil {
+	flag := table.take(key)
+	if flag != nil {
 		err = flag.decode(&set)
 	}
 	return set, err

@@ -37,7 +37,8 @@ func (d *reconnectDelay) next() time.Duration {
 	return pause
 }
 
-// sleep reports whether ctx is still alive after a pause, which wake cuts short.
+// sleep waits until the pause is over, wake is ready or ctx ends. It reports whether ctx
+// is still alive.
 func sleep(ctx context.Context, pause time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-time.After(pause):

@@ -41,7 +41,7 @@ func processorTime() time.Duration {
 func BenchmarkStdioShare(b *testing.B) {
 	t := must(openToolset(folder(b.TempDir()).program("constant")))
 	defer func() { must(0, t.close(context.Background())) }()
-	echo := &remote{Name: "echo", server: t.server}
+	echo := &remoteTool{Name: "echo", server: t.server}
 	run := func() {
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()

@@ -15,9 +15,9 @@ const (
 	cancelOverdue = 5 * time.Second
 )
 
-// cancel tells the server that a call was stopped. It waits a moment for that, so
-// that on a good link the server knows before the host does. On a bad one the
-// cancellation goes on in the background.
+// cancel tells the server that a call was stopped. It waits a moment for that, so that
+// the server normally knows before the host does. If the link is slow, the cancellation
+// goes on in the background.
 func (s *session) cancel(x *exchange) {
 	if !s.beginCancellation() {
 		return
@@ -28,11 +28,12 @@ func (s *session) cancel(x *exchange) {
 		defer s.endCancellation()
 		s.sendCancellation(x)
 	}()
-	sleep(s.sending, postTimeout, done)
+	sleep(s.cancellationCtx, postTimeout, done)
 }
 
-// beginCancellation reports false if the session is over. An HTTP session is kept
-// for the cancellation's sake. A program is not, since its end stops the call too.
+// beginCancellation counts a cancellation, or reports false if the session is over. An
+// HTTP session is kept open until the cancellation is sent. A program is not kept
+// running for that, since its exit stops the call too.
 func (s *session) beginCancellation() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -53,15 +54,17 @@ func (s *session) endCancellation() {
 	s.cancellations.Done()
 }
 
-// awaitCancellations is for a session that has ended.
+// awaitCancellations waits until none is on its way. The session must have ended.
 func (s *session) awaitCancellations() {
+	// Taking the lock makes sure that one which is just beginning has been counted.
 	s.mu.Lock()
-	s.retired = true // taking the lock lets one that is just beginning be counted
+	s.retired = true
 	s.mu.Unlock()
 	s.cancellations.Wait()
 }
 
-// sendCancellation logs the first sign of trouble, and a final failure.
+// sendCancellation delivers a cancellation. It warns at the first failed or slow try,
+// and again if it gives up.
 func (s *session) sendCancellation(x *exchange) {
 	subject := fmt.Sprintf("the cancellation of a call of %.200q (request %v)", x.tool, x.request.ID.Raw())
 	var first sync.Once
@@ -71,13 +74,14 @@ func (s *session) sendCancellation(x *exchange) {
 		})
 	}
 	overdue := time.AfterFunc(cancelOverdue, func() { failed(fmt.Errorf("it was not taken within %v", cancelOverdue)) })
-	ctx, stop := context.WithTimeoutCause(s.sending, cancelLimit, errors.New("it was tried for "+cancelLimit.String()))
+	givenUp := errors.New("it was tried for " + cancelLimit.String())
+	ctx, stop := context.WithTimeoutCause(s.cancellationCtx, cancelLimit, givenUp)
 	defer stop()
 
 	message := notification(methodCancel, cancellation{x.request.ID.Raw(), "The call was stopped."})
 	err := s.link.deliver(ctx, message, failed)
 	overdue.Stop()
-	first.Do(func() {}) // waits for a warning that is under way, and prevents a later one
+	first.Do(func() {}) // This waits for a warning that is under way, and prevents a later one.
 	if err != nil {
 		s.warn(fmt.Sprintf("%s failed, so the MCP server may go on with the call: %s", subject, describe(err)))
 	}

@@ -1,15 +1,8 @@
-// Package mcptools serves the tools of an MCP server, over stdio or Streamable
-// HTTP, as tools of a runtime. docs/mcp-tools.md describes what users see.
-//
-// The MCP SDK gives the message codec and the HTTP transport. The session above
-// them is this package's, since the SDK's client rounds numbers, refuses a whole
-// list for one bad tool, and cannot tell which call a question belongs to.
 package mcptools
 
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,9 +13,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
@@ -160,6 +150,7 @@ func isWebAddress(text string) bool {
 	return err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Hostname() != ""
 }
 
+// onlyFor refuses a key that is set for a server of the other kind.
 func onlyFor(kind string, isKind, set bool) error {
 	if set && !isKind {
 		return fmt.Errorf("it is for a server with a %s", kind)
@@ -168,15 +159,17 @@ func onlyFor(kind string, isKind, set bool) error {
 }
 
 func checkHeaders(headers map[string]string) error {
+	reserved := []string{"accept", "content-type", "content-length", "host", "last-event-id"}
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		switch lower := strings.ToLower(name); {
+		lower := strings.ToLower(name)
+		switch {
 		case !isHeaderName(name):
 			return errors.New("a header's name has no spaces or colons; write it as Name = \"value\"")
 		case strings.ContainsFunc(headers[name], unicode.IsControl):
 			return fmt.Errorf("the value of %s holds a line break or another control character", name)
-		case strings.HasPrefix(lower, "mcp-") || slices.Contains([]string{"accept", "content-type", "content-length", "host", "last-event-id"}, lower):
+		case strings.HasPrefix(lower, "mcp-") || slices.Contains(reserved, lower):
 			return fmt.Errorf("%s is set by the protocol", name)
-		case strings.HasSuffix(lower, "idempotency-key"): // net/http resends a POST that has one
+		case strings.HasSuffix(lower, "idempotency-key"): // net/http also resends a POST that has one.
 			return fmt.Errorf("%s would mark every call as a repeat of the first", name)
 		}
 	}
@@ -209,24 +202,31 @@ func (c Config) withDefaults() (Config, error) {
 	return c, err
 }
 
-// identity sums up which server this is, for approvals. It is a hash, as its parts
-// may hold secrets.
+// identity identifies the server in the fingerprint of an approval. It is a hash,
+// because its parts may hold secrets.
 func (c Config) identity() string {
-	var connection string
-	if c.Connection != nil {
-		connection = c.Connection.Name()
-	}
-	hash := sha256.New()
-	_ = jsonv2.MarshalWrite(hash, struct { // strings throughout, so it cannot fail
+	parts := struct {
 		Name, Dir, Cwd, URL, Connection string
 		Command, PassEnv                []string
 		Env, Headers                    map[string]string
-	}{c.Name, c.Dir, c.Cwd, c.URL, connection, c.Command, slices.Sorted(slices.Values(c.PassEnv)), c.Env, c.Headers},
-		jsonv2.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	return hex.EncodeToString(hash.Sum(nil)[:16])
+	}{
+		Name:    c.Name,
+		Dir:     c.Dir,
+		Cwd:     c.Cwd,
+		URL:     c.URL,
+		Command: c.Command,
+		PassEnv: slices.Sorted(slices.Values(c.PassEnv)),
+		Env:     c.Env,
+		Headers: c.Headers,
+	}
+	if c.Connection != nil {
+		parts.Connection = c.Connection.Name()
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(encode(parts)))
 }
 
-// source sums up where the server is. Tools seen at another source are not its.
+// source is a hash of where the server is. A cache with another source was written for
+// another server, and is ignored.
 func (c Config) source() string {
 	return fmt.Sprintf("%.16x", sha256.Sum256(encode(append([]string{c.URL, c.Cwd}, c.Command...))))
 }

@@ -31,12 +31,14 @@ type answer struct {
 	Content json.RawMessage `json:"content,omitzero"`
 }
 
-// linkForm has a field, since some clients accept a form with none by themselves.
-const linkForm = `{"type":"object","properties":{"done":{"type":"boolean","title":"I have opened the link, and am done there"}},"required":["done"]}`
+// linkForm is the form that goes with a link. It has a field, because some clients
+// accept an empty form without asking the person.
+const linkForm = `{"type":"object","properties":{"done":{"type":"boolean",` +
+	`"title":"I have opened the link, and am done there"}},"required":["done"]}`
 
-// ask puts a question to a person. Only their own no becomes a decline: a call
-// that is stopped gets an error, and the server no answer.
-func (r *remote) ask(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
+// ask puts a server's question to a person. The server hears "decline" only if the person
+// said no. If the call is stopped, ask returns an error and the server gets no answer.
+func (r *remoteTool) ask(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
 	var reply answer
 	var err error
 	switch e.Mode {
@@ -47,16 +49,18 @@ func (r *remote) ask(ctx context.Context, call *dyntools.Call, e elicitation) (a
 	default:
 		err = fmt.Errorf("it has the unknown mode %.40q", e.Mode)
 	}
-	if declined, ok := errors.AsType[*dyntools.DeclinedError](err); ok && declined.Action == protocol.Deny {
+	declined, isDeclined := errors.AsType[*dyntools.DeclinedError](err)
+	switch {
+	case !isDeclined:
+		return reply, err
+	case declined.Action == protocol.Deny:
 		return answer{Action: "decline"}, nil
-	} else if ok {
-		return answer{Action: "cancel"}, nil
 	}
-	return reply, err
+	return answer{Action: "cancel"}, nil
 }
 
-func (r *remote) askForm(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
-	form, err := mendSchema(e.RequestedSchema, forAnswers)
+func (r *remoteTool) askForm(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
+	form, err := convertSchema(e.RequestedSchema, forAnswers)
 	if err != nil {
 		return answer{}, fmt.Errorf("its form: %w", err)
 	}
@@ -65,7 +69,7 @@ func (r *remote) askForm(ctx context.Context, call *dyntools.Call, e elicitation
 }
 
 // askLink shows a link. Nothing here opens it.
-func (r *remote) askLink(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
+func (r *remoteTool) askLink(ctx context.Context, call *dyntools.Call, e elicitation) (answer, error) {
 	if !isWebAddress(e.URL) {
 		return answer{}, errors.New("its link is not an http or https URL")
 	}
@@ -80,9 +84,11 @@ func (r *remote) askLink(ctx context.Context, call *dyntools.Call, e elicitation
 	return answer{Action: "accept"}, nil
 }
 
-// visit shows the links that an older server wants opened before it takes a call.
+// showLinks shows the links that an older server wants opened before it takes a call.
 // The call has reached the server, so making it again is left to the model.
-func (r *remote) visit(ctx context.Context, call *dyntools.Call, refused *jsonrpc.Error) (dyntools.Result, error) {
+func (r *remoteTool) showLinks(
+	ctx context.Context, call *dyntools.Call, refused *jsonrpc.Error,
+) (dyntools.Result, error) {
 	var data struct {
 		Elicitations []elicitation `json:"elicitations"`
 	}
@@ -92,9 +98,11 @@ func (r *remote) visit(ctx context.Context, call *dyntools.Call, refused *jsonrp
 	}
 	for _, e := range data.Elicitations {
 		e.Mode = "url"
-		if reply, err := r.ask(ctx, call, e); err != nil {
+		reply, err := r.ask(ctx, call, e)
+		if err != nil {
 			return dyntools.Failure("%s\nIts link could not be shown: %v", opening, err), ctx.Err()
-		} else if reply.Action != "accept" {
+		}
+		if reply.Action != "accept" {
 			return dyntools.Failure("%s\nThe person did not open its link.", opening), nil
 		}
 	}

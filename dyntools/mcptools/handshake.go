@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -16,8 +15,8 @@ import (
 
 const methodDiscover = "server/discover"
 
-// greeting is the result of initialize, or of server/discover.
-type greeting struct {
+// handshakeResult is the result of initialize, or of server/discover.
+type handshakeResult struct {
 	ProtocolVersion   string   `json:"protocolVersion"`
 	SupportedVersions []string `json:"supportedVersions"`
 	Capabilities      struct {
@@ -27,42 +26,43 @@ type greeting struct {
 	} `json:"capabilities"`
 }
 
-// greet agrees on a revision. It first probes for the modern one, for as long as
-// patience lasts, since some older servers ignore what they do not know.
-func (s *session) greet(ctx context.Context, patience time.Duration) error {
-	if patience > 0 {
-		probe, cancel := context.WithTimeout(ctx, patience)
+// handshake agrees on a revision of MCP. It first probes for the modern one. Some older
+// servers never answer a method that they do not know, so the probe has a timeout of its
+// own. A timeout of 0 skips the probe.
+func (s *session) handshake(ctx context.Context, probeTimeout time.Duration) error {
+	if probeTimeout > 0 {
+		probe, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		err := s.discover(probe)
 		if _, signIn := errors.AsType[*protocol.AuthFailure](err); err == nil || signIn {
 			return err
 		}
-		if probe.Err() == nil {
+		if probe.Err() == nil { // It refused the probe, so it is an older server.
 			return s.initialize(ctx)
 		}
 	}
 	err := s.initialize(ctx)
-	if _, refused := errors.AsType[*jsonrpc.Error](err); refused && s.discover(ctx) == nil {
-		return nil // it was slow, and speaks nothing older
+	if isRPCError(err) && s.discover(ctx) == nil {
+		return nil // It speaks only the modern revision, and was too slow for the probe.
 	}
 	return err
 }
 
 func (s *session) discover(ctx context.Context) error {
-	var g greeting
+	var g handshakeResult
 	if err := s.fetch(ctx, methodDiscover, params{}, &g); err != nil {
 		return err
 	}
 	if !slices.Contains(g.SupportedVersions, modernRevision) {
 		return errors.New("it does not speak " + modernRevision)
 	}
-	s.notifies = g.Capabilities.Tools.ListChanged
+	s.announcesChanges = g.Capabilities.Tools.ListChanged
 	s.revision.Store(modernRevision)
 	return nil
 }
 
 func (s *session) initialize(ctx context.Context) error {
-	var g greeting
+	var g handshakeResult
 	p := params{ProtocolVersion: legacyRevision, ClientInfo: clientInfo(), Capabilities: json.RawMessage(capabilities)}
 	if err := s.fetch(ctx, "initialize", p, &g); err != nil {
 		return err

@@ -15,25 +15,26 @@ import (
 // It refuses a call that lacks the header.
 const headerKeyword = "x-mcp-header"
 
-// mirrors holds the paths of such arguments, by their headers' canonical names.
-type mirrors map[string][]string
+// headerParams holds the paths of the arguments that have [headerKeyword], by the
+// canonical names of their headers.
+type headerParams map[string][]string
 
-// mirrorsOf reads the marks of an input schema. MCP has a client leave out a tool
-// with a faulty one.
-func mirrorsOf(schema json.RawMessage) (mirrors, error) {
-	m := mirrors{}
-	return m, m.collect(schema, []string{}, 0)
+// headerParamsOf finds them in an input schema. MCP requires a client to leave out a tool
+// that uses the keyword wrongly, so that is an error.
+func headerParamsOf(schema json.RawMessage) (headerParams, error) {
+	h := headerParams{}
+	return h, h.collect(schema, []string{}, 0)
 }
 
-// collect searches a schema, or an array of them. path is nil once the way from the
-// root has led through anything but properties.
-func (m mirrors) collect(raw json.RawMessage, path []string, depth int) (err error) {
+// collect searches a schema, or an array of schemas. path names the properties that lead
+// to it from the root, and is nil if any other keyword is on the way.
+func (h headerParams) collect(raw json.RawMessage, path []string, depth int) (err error) {
 	if depth > maxSchemaDepth || !bytes.Contains(raw, []byte(headerKeyword)) {
 		return nil
 	}
 	search := func(part json.RawMessage, path []string) {
 		if err == nil {
-			err = m.collect(part, path, depth+1)
+			err = h.collect(part, path, depth+1)
 		}
 	}
 	for _, item := range itemsOf(raw) {
@@ -42,7 +43,7 @@ func (m mirrors) collect(raw json.RawMessage, path []string, depth int) (err err
 	node := objectOf(raw)
 	for keyword, value := range node.all {
 		switch keyword {
-		case headerKeyword, "const", "default", "enum", "examples": // these hold no schema
+		case headerKeyword, "const", "default", "enum", "examples": // These hold no schema.
 		case "properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions":
 			for name, member := range objectOf(value).all {
 				if keyword == "properties" && path != nil {
@@ -56,40 +57,41 @@ func (m mirrors) collect(raw json.RawMessage, path []string, depth int) (err err
 		}
 	}
 	if err == nil && node.has(headerKeyword) {
-		err = m.mark(node, path)
+		err = h.add(node, path)
 	}
 	return err
 }
 
-func (m mirrors) mark(node *object, path []string) error {
+func (h headerParams) add(node *object, path []string) error {
 	name := textOf(node.get(headerKeyword))
 	header := http.CanonicalHeaderKey("Mcp-Param-" + name)
 	types := slices.DeleteFunc(typesOf(node), func(t string) bool { return t == "null" })
+	unfit := func(t string) bool { return t != "string" && t != "integer" && t != "boolean" }
 	var fault string
 	switch {
 	case !isHeaderName(name):
 		fault = "is not a header's name"
 	case len(path) == 0:
 		fault = "is not on a property that only properties lead to"
-	case len(types) == 0 || slices.ContainsFunc(types, func(t string) bool { return t != "string" && t != "integer" && t != "boolean" }):
+	case len(types) == 0 || slices.ContainsFunc(types, unfit):
 		fault = "is not on a string, an integer or a boolean"
-	case m[header] != nil:
+	case h[header] != nil:
 		fault = "is given twice"
 	default:
-		m[header] = path
+		h[header] = path
 		return nil
 	}
 	return fmt.Errorf("the %s %.100s %s", headerKeyword, node.get(headerKeyword), fault)
 }
 
-// headers returns those of a call to a modern HTTP server.
-func (m mirrors) headers(tool string, arguments json.RawMessage) http.Header {
-	headers := http.Header{"Mcp-Name": {headerText(tool)}} // the SDK would not encode it
-	if len(m) == 0 {
+// headers returns the headers that go with a call to a modern HTTP server.
+func (h headerParams) headers(tool string, arguments json.RawMessage) http.Header {
+	headers := http.Header{"Mcp-Name": {headerText(tool)}} // The SDK would not encode the name.
+	if len(h) == 0 {
 		return headers
 	}
 	root := objectOf(arguments)
-	for header, path := range m {
+	for header, path := range h {
 		value := root.get(path[0])
 		for _, name := range path[1:] {
 			value = objectOf(value).get(name)
@@ -102,10 +104,11 @@ func (m mirrors) headers(tool string, arguments json.RawMessage) http.Header {
 }
 
 func isHeaderName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool { return nameRune(r) != r && !strings.ContainsRune("!#$%&'*+.^`|~", r) })
+	forbidden := func(r rune) bool { return nameRune(r) != r && !strings.ContainsRune("!#$%&'*+.^`|~", r) }
+	return name != "" && !strings.ContainsFunc(name, forbidden)
 }
 
-// headerValue spells a string, a whole number or a boolean.
+// headerValue formats a string, a whole number or a boolean. It reports false for the rest.
 func headerValue(value json.RawMessage) (string, bool) {
 	switch kindOf(value) {
 	case 't', 'f':
@@ -120,11 +123,12 @@ func headerValue(value json.RawMessage) (string, bool) {
 	return "", false
 }
 
-// headerText encodes a text that a header cannot hold as it is.
+// headerText returns a text as it is if a header can hold it, and otherwise in base64.
 func headerText(text string) string {
 	const opening, closing = "=?base64?", "?="
-	plain := text == strings.TrimSpace(text) && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
-	if !plain || strings.HasPrefix(text, opening) && strings.HasSuffix(text, closing) {
+	unprintable := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+	looksEncoded := strings.HasPrefix(text, opening) && strings.HasSuffix(text, closing)
+	if unprintable || looksEncoded || text != strings.TrimSpace(text) {
 		return opening + base64.StdEncoding.EncodeToString([]byte(text)) + closing
 	}
 	return text

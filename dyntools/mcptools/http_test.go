@@ -200,7 +200,7 @@ func TestToolWithFaultyHeaderIsLeftOut(t *testing.T) {
 // The SDK keeps only the text of a failed resumption, with the address as net/http spells it.
 func TestErrorQuotesNoAddress(t *testing.T) {
 	for _, address := range []string{"https://me:***@example.com/mcp?token=marker", `https://example.com/mcp/?a="&token=marker`} {
-		equal(t, plain(&url.Error{Op: "Get", URL: address, Err: io.EOF}), "Get: EOF")
+		equal(t, errorText(&url.Error{Op: "Get", URL: address, Err: io.EOF}), "Get: EOF")
 	}
 }
 

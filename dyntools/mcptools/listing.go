@@ -14,11 +14,12 @@ import (
 type listing struct {
 	Source string       `json:"source"`
 	Tools  []definition `json:"tools"`
-	// Names are those given, by the server's own, so that a tool keeps its name when
-	// one that clashes with it comes or goes.
+	// Names maps the server's own names to those served. They are kept so that a tool's
+	// name does not change when another one that clashes with it comes or goes.
 	Names map[string]string `json:"names"`
-	// Opener says that the opener has been offered. It stays, as threads know it.
-	Opener bool `json:"opener,omitzero"`
+	// ConnectTool says that [toolset.connectTool] has been served. It is then served for
+	// good, since threads may have been declared with it.
+	ConnectTool bool `json:"opener,omitzero"`
 }
 
 func (l listing) with(tools []definition) listing {
@@ -27,20 +28,22 @@ func (l listing) with(tools []definition) listing {
 }
 
 func (l listing) equal(other listing) bool {
-	return l.Opener == other.Opener && maps.Equal(l.Names, other.Names) &&
+	return l.ConnectTool == other.ConnectTool && maps.Equal(l.Names, other.Names) &&
 		slices.EqualFunc(l.Tools, other.Tools, func(a, b definition) bool { return bytes.Equal(a, b) })
 }
 
-// readListing returns nothing for a file that is missing, damaged or of another
-// source: the server's next list replaces it.
-func readListing(path, source string) (known listing) {
-	if raw, err := os.ReadFile(path); err != nil || decode(raw, &known) != nil || known.Source != source {
+// readListing reads the cache. It returns an empty listing if the file is missing, damaged
+// or of another source. The server's next list then replaces the file.
+func readListing(path, source string) listing {
+	var known listing
+	raw, err := os.ReadFile(path)
+	if err != nil || decode(raw, &known) != nil || known.Source != source {
 		return listing{Source: source}
 	}
 	return known
 }
 
-// write replaces the file at once, since other processes read it.
+// write replaces the file in one step, since other processes read it.
 func (l listing) write(path string) error {
 	if path == "" {
 		return nil

@@ -61,12 +61,18 @@ type cancellation struct {
 
 func clientInfo() protocol.Peer { return protocol.Peer{Name: "toolsidecar", Version: "1"} }
 
-// decode takes what servers really send: half a surrogate pair, where they cut a
-// text, and a name twice.
+// lenient accepts what real servers send: a member's name twice, and half a surrogate pair
+// where they have cut a text.
+func lenient() jsonv2.Options {
+	return jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+}
+
+// decode unmarshals leniently, and words its error for a reader who knows no Go.
 func decode(raw []byte, target any) error {
-	err := jsonv2.Unmarshal(raw, target, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if wrong, ok := errors.AsType[*jsonv2.SemanticError](err); ok { // whose text names Go's types
-		return fmt.Errorf("%.200s has the wrong type", cmp.Or(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "it"))
+	err := jsonv2.Unmarshal(raw, target, lenient())
+	if wrong, ok := errors.AsType[*jsonv2.SemanticError](err); ok { // Its own text names Go types.
+		where := cmp.Or(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "it")
+		return fmt.Errorf("%.200s has the wrong type", where)
 	}
 	return err
 }
@@ -74,12 +80,7 @@ func decode(raw []byte, target any) error {
 // encode marshals a value that cannot fail: one made of strings and valid JSON. Strings
 // in raw JSON keep their escapes, so a call's arguments reach the server as they came.
 func encode(value any) json.RawMessage {
-	raw, _ := jsonv2.Marshal(value,
-		jsonv2.Deterministic(true),
-		jsontext.PreserveRawStrings(true),
-		jsontext.AllowInvalidUTF8(true),
-		jsontext.AllowDuplicateNames(true),
-	)
+	raw, _ := jsonv2.Marshal(value, lenient(), jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true))
 	return raw
 }
 
@@ -117,12 +118,12 @@ func notification(method string, value any) *jsonrpc.Request {
 	return &jsonrpc.Request{Method: method, Params: encode(value)}
 }
 
-func refusal(id jsonrpc.ID, code int64, message string) *jsonrpc.Response {
+func errorResponse(id jsonrpc.ID, code int64, message string) *jsonrpc.Response {
 	return &jsonrpc.Response{ID: id, Error: &jsonrpc.Error{Code: code, Message: message}}
 }
 
 // requestID returns the id of this client's request with that number.
 func requestID(number int64) jsonrpc.ID {
-	id, _ := jsonrpc.MakeID(float64(number)) // it takes any float64
+	id, _ := jsonrpc.MakeID(float64(number)) // It accepts any float64.
 	return id
 }

@@ -17,10 +17,11 @@ import (
 const (
 	maxName   = 128
 	maxPrefix = 64
-	// markLength is that of the "_" and the hash that end a mended name.
-	markLength = 9
+	// hashSuffixLength is the length of the "_" and the hash that end a hashed name.
+	hashSuffixLength = 9
 )
 
+// checkName returns why the runtime would refuse a tool of that name.
 func checkName(name string) error {
 	idle := func(context.Context, *dyntools.Call) (dyntools.Result, error) { return dyntools.Result{}, nil }
 	return errors.Unwrap(dyntools.NewTool(name, "", json.RawMessage(`{"type":"object"}`), idle).Check())
@@ -33,35 +34,41 @@ func checkPrefix(prefix string) error {
 	return checkName(prefix + "_tool")
 }
 
-// assignNames gives each of a server's tools a name that Codex takes. That is
-// prefix_own where it can be. Otherwise it ends in a hash of own, so it depends on
-// no other tool. Of names that code mode would make one, the plain one stays with
-// the tool that had it before.
-func assignNames(prefix string, owns []string, before map[string]string) map[string]string {
+// assignNames maps a server's own names to names that Codex accepts. A tool is served as
+// PREFIX_NAME if that is valid and free. Otherwise its name ends in a hash of its own name,
+// and so does not depend on any other tool.
+//
+// Code mode turns some different names into the same one. In such a clash, the plain name
+// stays with the tool that had it before.
+func assignNames(prefix string, originals []string, before map[string]string) map[string]string {
 	rank := func(own string) int {
 		if before[own] == prefix+"_"+own {
 			return 0
 		}
 		return 1
 	}
-	names, taken := map[string]string{}, map[string]bool{}
-	for _, own := range slices.SortedFunc(slices.Values(owns), func(a, b string) int { return cmp.Or(rank(a)-rank(b), strings.Compare(b, a)) }) {
-		name, mended := prefix+"_"+own, mendName(prefix, own)
-		if before[own] == mended || taken[protocol.ScriptName("", name)] || checkName(name) != nil {
-			name = mended
+	byPriority := func(a, b string) int { return cmp.Or(rank(a)-rank(b), strings.Compare(b, a)) }
+	names := map[string]string{}
+	taken := map[string]bool{} // by the name in code mode
+	for _, own := range slices.SortedFunc(slices.Values(originals), byPriority) {
+		name := prefix + "_" + own
+		hashed := hashedName(prefix, own)
+		if before[own] == hashed || taken[protocol.ScriptName("", name)] || checkName(name) != nil {
+			name = hashed
 		}
-		names[own], taken[protocol.ScriptName("", name)] = name, true
+		names[own] = name
+		taken[protocol.ScriptName("", name)] = true
 	}
 	return names
 }
 
-func mendName(prefix, own string) string {
+func hashedName(prefix, own string) string {
 	name := prefix + "_" + strings.Map(nameRune, own)
 	sum := sha256.Sum256([]byte(own))
-	return fmt.Sprintf("%.*s_%x", maxName-markLength, name, sum[:markLength/2])
+	return fmt.Sprintf("%.*s_%x", maxName-hashSuffixLength, name, sum[:hashSuffixLength/2])
 }
 
-// nameRune replaces what a name cannot hold.
+// nameRune replaces a character that a tool's name cannot hold by an underscore.
 func nameRune(r rune) rune {
 	if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
 		return r

@@ -17,15 +17,15 @@ type object struct {
 	members *orderedmap.OrderedMap[string, json.RawMessage]
 }
 
-// objectOf returns an empty object for any other value.
+// objectOf parses an object. For any other value it returns an empty one.
 func objectOf(raw json.RawMessage) *object {
 	o := &object{}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient())
 	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
 		return o
 	}
 	for decoder.PeekKind() == '"' {
-		token, _ := decoder.ReadToken() // after a fault the value fails too
+		token, _ := decoder.ReadToken() // If this fails, so does reading the value.
 		name := token.String()
 		value, err := decoder.ReadValue()
 		if err != nil {
@@ -86,20 +86,22 @@ func (o *object) json() json.RawMessage {
 		if len(out) > 1 {
 			out = append(out, ',')
 		}
-		out = append(append(append(out, encode(name)...), ':'), value...)
+		out = append(out, encode(name)...)
+		out = append(out, ':')
+		out = append(out, value...)
 	}
 	return append(out, '}')
 }
 
 func kindOf(raw json.RawMessage) jsontext.Kind { return jsontext.Value(raw).Kind() }
 
-// textOf returns nothing for a value that is not a string.
+// textOf returns a JSON string's text, or "" for any other value.
 func textOf(raw json.RawMessage) (text string) {
 	_ = decode(raw, &text)
 	return text
 }
 
-// itemsOf returns nothing for a value that is not an array.
+// itemsOf returns an array's items, or nil for any other value.
 func itemsOf(raw json.RawMessage) (items []json.RawMessage) {
 	if decode(raw, &items) != nil {
 		return nil

@@ -24,9 +24,9 @@ func (p progress) String() string {
 	return text
 }
 
-// report queues progress for its call. If the host is slow to take it the oldest
-// is dropped, since waiting here would stall the server's other calls.
-func (s *session) report(raw json.RawMessage) {
+// queueProgress queues a report for its call. If the queue is full it drops the oldest
+// report, since waiting for a slow host would stall the server's other calls.
+func (s *session) queueProgress(raw json.RawMessage) {
 	var p progress
 	if decode(raw, &p) != nil {
 		return
@@ -45,6 +45,17 @@ func (s *session) report(raw json.RawMessage) {
 		}
 		select {
 		case <-x.progress:
+		default:
+		}
+	}
+}
+
+// drainProgress passes on the reports that are queued now.
+func (x *exchange) drainProgress(report func(string)) {
+	for range len(x.progress) {
+		select {
+		case message := <-x.progress:
+			report(message)
 		default:
 		}
 	}

@@ -16,20 +16,22 @@ type question struct {
 	end      context.CancelFunc
 }
 
-// elicit hands a question to its call. The request names none, so that is the
-// call on whose stream it came, or else the only one that can be asking.
+// elicit hands an older server's question to its call. The request does not name the call.
+// It is taken to be the one on whose stream it came, or else the only one that can be asking.
 func (s *session) elicit(request *jsonrpc.Request, from *exchange) {
 	q := &question{id: request.ID}
 	if err := decode(request.Params, &q.elicitation); err != nil {
-		s.post(refusal(q.id, jsonrpc.CodeInvalidParams, "The question is malformed: "+err.Error()))
-	} else if why := s.assign(q, from); why != "" {
-		s.post(refusal(q.id, jsonrpc.CodeInvalidRequest, why))
+		s.post(errorResponse(q.id, jsonrpc.CodeInvalidParams, "The question is malformed: "+err.Error()))
+		return
+	}
+	if refusal := s.assign(q, from); refusal != "" {
+		s.post(errorResponse(q.id, jsonrpc.CodeInvalidRequest, refusal))
 	}
 }
 
-// assign returns why a question is refused, or nothing. One for a call that was
-// stopped is never answered, as the server could act on a refusal.
-func (s *session) assign(q *question, from *exchange) string {
+// assign queues a question for its call, or returns the reason to refuse it. A question for
+// a call that was stopped gets no reply at all, since the server could act on a refusal.
+func (s *session) assign(q *question, from *exchange) (refusal string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	askers := []*exchange{from}
@@ -37,7 +39,8 @@ func (s *session) assign(q *question, from *exchange) string {
 		askers = s.askersLocked()
 	}
 	// A call that waits at a question is taken not to ask a second meanwhile.
-	if free := slices.DeleteFunc(slices.Clone(askers), func(x *exchange) bool { return x.asking > 0 }); len(free) > 0 {
+	free := slices.DeleteFunc(slices.Clone(askers), func(x *exchange) bool { return x.asking > 0 })
+	if len(free) > 0 {
 		askers = free
 	}
 	live := 0
@@ -52,8 +55,11 @@ func (s *session) assign(q *question, from *exchange) string {
 	case live == 0 && len(askers) > 1:
 		return ""
 	case len(askers) > 1:
-		s.retired = s.retired || live < len(askers) // the next try gets a server with no past
-		return "The client cannot tell which of several calls this question is for, so it asked nobody. Make the call again, by itself."
+		if live < len(askers) {
+			s.retired = true // The next call then gets a new session, with no stopped calls in it.
+		}
+		return "The client cannot tell which of several calls this question is for, so it asked nobody. " +
+			"Make the call again, by itself."
 	case s.questions[q.id] != nil:
 		return "Another open question has this id."
 	}
@@ -105,7 +111,7 @@ func (s *session) reply(q *question, reply answer) error {
 	s.withdraw(q.id)
 	err := s.link.post(q.exchange.ctx, &jsonrpc.Response{ID: q.id, Result: encode(reply)})
 	if q.exchange.ctx.Err() != nil {
-		return nil // the result has overtaken the acknowledgement
+		return nil // The call's result came before the server acknowledged the answer.
 	}
 	return err
 }

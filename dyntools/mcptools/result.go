@@ -18,7 +18,7 @@ import (
 
 // callResult is the result of tools/call: an outcome, or a round of questions.
 type callResult struct {
-	Content           []piece         `json:"content"`
+	Content           []contentBlock  `json:"content"`
 	StructuredContent json.RawMessage `json:"structuredContent"`
 	IsError           bool            `json:"isError"`
 
@@ -27,17 +27,17 @@ type callResult struct {
 	RequestState  *string                 `json:"requestState"`
 }
 
-// piece is content of any kind, or the resource within one.
-type piece struct {
-	Type        string  `json:"type"`
-	Text        string  `json:"text"`
-	Data        string  `json:"data"`
-	Blob        *string `json:"blob"`
-	MimeType    string  `json:"mimeType"`
-	URI         string  `json:"uri"`
-	Name        string  `json:"name"`
-	Description string  `json:"description"`
-	Resource    *piece  `json:"resource"`
+// contentBlock is content of any kind, or the resource within one.
+type contentBlock struct {
+	Type        string        `json:"type"`
+	Text        string        `json:"text"`
+	Data        string        `json:"data"`
+	Blob        *string       `json:"blob"`
+	MimeType    string        `json:"mimeType"`
+	URI         string        `json:"uri"`
+	Name        string        `json:"name"`
+	Description string        `json:"description"`
+	Resource    *contentBlock `json:"resource"`
 }
 
 func readResult(raw json.RawMessage, result any) error {
@@ -52,21 +52,26 @@ func readResult(raw json.RawMessage, result any) error {
 
 func (r callResult) convert() dyntools.Result {
 	result := dyntools.Result{Failed: r.IsError}
-	for _, p := range r.Content {
-		content, err := p.convert()
+	for _, block := range r.Content {
+		content, err := block.convert()
 		if err != nil {
-			content, result.Failed = dyntools.Content{Text: fmt.Sprintf("The tool ran, but %v.", err)}, true
+			content = dyntools.Content{Text: fmt.Sprintf("The tool ran, but %v.", err)}
+			result.Failed = true
 		}
 		result.Content = append(result.Content, content)
 	}
 	value := jsontext.Value(r.StructuredContent)
-	if kindOf(r.StructuredContent) == 'n' || value.Format(jsontext.AllowInvalidUTF8(true)) != nil { // which mends broken characters
+	if len(value) == 0 || value.Kind() == 'n' {
+		return result
+	}
+	if err := value.Format(jsontext.AllowInvalidUTF8(true)); err != nil { // It replaces invalid characters.
 		return result
 	}
 	switch {
 	case !result.Failed:
-		if result.Structured = json.RawMessage(value); len(r.Content) == 1 && spells(result.Content[0].Text, value) {
-			result.Content = nil // a script then gets the value, not its text
+		result.Structured = json.RawMessage(value)
+		if len(r.Content) == 1 && isJSONOf(result.Content[0].Text, value) {
+			result.Content = nil // A script then gets the value, and not its text.
 		}
 	case len(result.Content) == 0:
 		result.Content = []dyntools.Content{{Text: string(value)}}
@@ -74,8 +79,8 @@ func (r callResult) convert() dyntools.Result {
 	return result
 }
 
-// spells reports whether text is the JSON of value.
-func spells(text string, value []byte) bool {
+// isJSONOf reports whether text is the JSON of value.
+func isJSONOf(text string, value []byte) bool {
 	if !strings.HasPrefix(text, "{") {
 		return false
 	}
@@ -84,24 +89,25 @@ func spells(text string, value []byte) bool {
 	return err == nil && bytes.Equal(one, other)
 }
 
-func (p piece) convert() (dyntools.Content, error) {
+func (b contentBlock) convert() (dyntools.Content, error) {
 	switch {
-	case p.Type == "text":
-		return dyntools.Content{Text: p.Text}, nil
-	case p.Type == "image" || p.Type == "audio":
-		return binary(p.MimeType, p.Data)
-	case p.Type == "resource_link":
-		words := slices.DeleteFunc([]string{p.URI, p.Name, p.MimeType, p.Description}, func(word string) bool { return word == "" })
-		return dyntools.Content{Text: "Resource link: " + strings.Join(words, " | "), URI: p.URI}, nil
-	case p.Type != "resource" || p.Resource == nil:
-		return dyntools.Content{}, fmt.Errorf("its content of the kind %.40q is not one that MCP defines", p.Type)
-	case p.Resource.Blob != nil:
-		return binary(p.Resource.MimeType, *p.Resource.Blob)
+	case b.Type == "text":
+		return dyntools.Content{Text: b.Text}, nil
+	case b.Type == "image" || b.Type == "audio":
+		return binaryContent(b.MimeType, b.Data)
+	case b.Type == "resource_link":
+		words := []string{b.URI, b.Name, b.MimeType, b.Description}
+		words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
+		return dyntools.Content{Text: "Resource link: " + strings.Join(words, " | "), URI: b.URI}, nil
+	case b.Type != "resource" || b.Resource == nil:
+		return dyntools.Content{}, fmt.Errorf("its content of the kind %.40q is not one that MCP defines", b.Type)
+	case b.Resource.Blob != nil:
+		return binaryContent(b.Resource.MimeType, *b.Resource.Blob)
 	}
-	return dyntools.Content{Text: p.Resource.Text}, nil
+	return dyntools.Content{Text: b.Resource.Text}, nil
 }
 
-func binary(mediaType, encoded string) (dyntools.Content, error) {
+func binaryContent(mediaType, encoded string) (dyntools.Content, error) {
 	mediaType = cmp.Or(mediaType, "application/octet-stream")
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 	if err != nil {

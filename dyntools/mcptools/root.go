@@ -8,25 +8,25 @@ import (
 	"strings"
 )
 
-// shape is what a schema, with all that it is composed of, says of an object.
+// shape is what a schema says of an object, with its references and combinations followed.
 type shape struct {
 	properties object
 	required   []string
-	// choices are the sets of names that the branches of its unions require.
+	// choices describe what each branch of its unions requires.
 	choices []string
-	// foreign says that it describes no object at all.
-	foreign bool
+	// notObject says that the schema allows no object at all.
+	notObject bool
 }
 
 // flattenRoot returns a root that is a plain object, as the model's API demands.
 // A union there becomes one object that has the properties of every branch.
-func (m *mender) flattenRoot() (*object, error) {
-	root := m.read(m.document)
-	for depth := 0; root.has("$ref") && !root.has("properties") && m.spend(nil, depth); depth++ {
-		root = m.read(m.resolve(textOf(root.get("$ref"))))
+func (c *converter) flattenRoot() (*object, error) {
+	root := c.read(c.document)
+	for depth := 0; root.has("$ref") && !root.has("properties") && c.spend(nil, depth); depth++ {
+		root = c.read(c.resolve(textOf(root.get("$ref"))))
 	}
-	whole := m.shapeOf(m.document, nil)
-	if whole.foreign {
+	whole := c.shapeOf(c.document, nil)
+	if whole.notObject {
 		return nil, errors.New("it describes no object")
 	}
 	if root.remove("allOf", "anyOf", "oneOf", "$ref") {
@@ -37,93 +37,103 @@ func (m *mender) flattenRoot() (*object, error) {
 	root.set("properties", whole.properties.json())
 	// A server fills in a default, though its schema may call the argument required.
 	required := slices.DeleteFunc(whole.required, func(name string) bool {
-		return m.purpose == forArguments && objectOf(whole.properties.get(name)).has("default")
+		return c.purpose == forArguments && objectOf(whole.properties.get(name)).has("default")
 	})
-	if root.remove("required"); len(required) > 0 {
+	root.remove("required")
+	if len(required) > 0 {
 		root.set("required", encode(required))
 	}
 	if len(whole.choices) > 1 {
-		note(root, "give "+strings.Join(whole.choices, "; or "))
+		appendNote(root, "give "+strings.Join(whole.choices, "; or "))
 	}
-	return root, m.err
+	return root, c.err
 }
 
-// shapeOf follows no reference twice on one path, and so ends.
-func (m *mender) shapeOf(raw json.RawMessage, path []string) (s shape) {
-	if !m.spend(raw, len(path)) {
+// shapeOf reads a schema's shape. path holds the references that led here. None is
+// followed a second time, so a recursive schema ends.
+func (c *converter) shapeOf(raw json.RawMessage, path []string) (s shape) {
+	if !c.spend(raw, len(path)) {
 		return s
 	}
-	node := m.read(raw)
-	types := typesIn(mendType(node.get("type")))
-	s.foreign = len(types) > 0 && !slices.Contains(types, "object")
-	s.properties, s.required = *objectOf(node.get("properties")), textsOf(node.get("required"))
+	node := c.read(raw)
+	types := typesIn(convertType(node.get("type")))
+	s.notObject = len(types) > 0 && !slices.Contains(types, "object")
+	s.properties = *objectOf(node.get("properties"))
+	s.required = textsOf(node.get("required"))
 	if reference := textOf(node.get("$ref")); reference != "" && !slices.Contains(path, reference) {
-		s.require(m.shapeOf(m.resolve(reference), append(path, reference)))
+		s.require(c.shapeOf(c.resolve(reference), append(path, reference)))
 	}
 	for _, part := range itemsOf(node.get("allOf")) {
-		s.require(m.shapeOf(part, append(path, "")))
+		s.require(c.shapeOf(part, append(path, "")))
 	}
 	for _, keyword := range []string{"anyOf", "oneOf"} {
 		var branches []shape
 		for _, branch := range itemsOf(node.get(keyword)) {
-			branches = append(branches, m.shapeOf(branch, append(path, "")))
+			branches = append(branches, c.shapeOf(branch, append(path, "")))
 		}
 		if branches != nil {
-			s.require(unite(branches))
+			s.require(unionOf(branches))
 		}
 	}
 	return s
 }
 
-// require adds a shape that holds too. Of two words on one property either will
-// do, since a value must fit both.
+// require adds a shape that a value must fit too. If both describe a property, the first
+// is kept. A valid value fits both, so either is safe.
 func (s *shape) require(other shape) {
 	for name, property := range other.properties.all {
 		if !s.properties.has(name) {
 			s.properties.set(name, property)
 		}
 	}
-	s.required = textsOf(encode(append(s.required, other.required...)))
-	s.choices, s.foreign = append(s.choices, other.choices...), s.foreign || other.foreign
+	s.required = textsOf(encode(append(s.required, other.required...))) // This drops repeats.
+	s.choices = append(s.choices, other.choices...)
+	s.notObject = s.notObject || other.notObject
 }
 
-// unite returns a shape that takes what any of the branches does. It has no
-// defaults, since one branch's would spoil a call meant for another.
-func unite(branches []shape) shape {
-	branches = slices.DeleteFunc(branches, func(branch shape) bool { return branch.foreign })
-	if len(branches) == 0 {
-		return shape{foreign: true}
-	} else if len(branches) == 1 {
+// unionOf returns a shape that accepts whatever any of the branches does. It has no
+// defaults, since the default of one branch would spoil a call that is meant for another.
+func unionOf(branches []shape) shape {
+	branches = slices.DeleteFunc(branches, func(branch shape) bool { return branch.notObject })
+	switch len(branches) {
+	case 0:
+		return shape{notObject: true}
+	case 1:
 		return branches[0]
 	}
-	united, variants := shape{required: slices.Clone(branches[0].required)}, map[string][]json.RawMessage{}
+	union := shape{required: slices.Clone(branches[0].required)}
+	variants := map[string][]json.RawMessage{} // the different schemas of each property
 	for _, branch := range branches {
 		for name, property := range branch.properties.all {
 			if node := objectOf(property); node.has("default") {
-				note(node, "default: "+string(node.get("default")))
+				appendNote(node, "default: "+string(node.get("default")))
 				node.remove("default")
-				property, branch.required = node.json(), slices.DeleteFunc(branch.required, func(other string) bool { return other == name })
+				property = node.json()
+				branch.required = slices.DeleteFunc(branch.required, func(other string) bool { return other == name })
 			}
-			if !slices.ContainsFunc(variants[name], func(other json.RawMessage) bool { return bytes.Equal(other, property) }) {
+			same := func(other json.RawMessage) bool { return bytes.Equal(other, property) }
+			if !slices.ContainsFunc(variants[name], same) {
 				variants[name] = append(variants[name], property)
 			}
-			united.properties.set(name, property)
+			union.properties.set(name, property)
 		}
-		united.required = slices.DeleteFunc(united.required, func(name string) bool { return !slices.Contains(branch.required, name) })
+		optional := func(name string) bool { return !slices.Contains(branch.required, name) }
+		union.required = slices.DeleteFunc(union.required, optional)
 		if len(branch.required) > 0 {
-			united.choices = append(united.choices, branch.choice())
+			union.choices = append(union.choices, branch.describeRequired())
 		}
 	}
 	for name, all := range variants {
 		if len(all) > 1 {
-			united.properties.set(name, encode(map[string][]json.RawMessage{"anyOf": all}))
+			union.properties.set(name, encode(map[string][]json.RawMessage{"anyOf": all}))
 		}
 	}
-	return united
+	return union
 }
 
-// choice spells what a branch requires, with the value that marks it.
-func (s shape) choice() string {
+// describeRequired lists the properties that a branch requires, each with its const if it
+// has one.
+func (s shape) describeRequired() string {
 	names := slices.Clone(s.required)
 	for i, name := range names {
 		if mark := objectOf(s.properties.get(name)).get("const"); mark != nil {

@@ -18,8 +18,8 @@ import (
 const (
 	maxSchemaBytes = 1 << 20
 	maxSchemaDepth = 64
-	// maxSchemaWork bounds the bytes that mending reads, since a part of a schema
-	// is read once for each level above it and each kind of reference to it.
+	// maxSchemaWork bounds the bytes that a conversion reads. A part of a schema is read
+	// once for each level above it, and again for each different reference to it.
 	maxSchemaWork = 32 << 20
 )
 
@@ -29,63 +29,66 @@ type purpose int
 const (
 	forArguments purpose = iota
 	forResults
-	forAnswers // a form keeps its formats, so that a person hears of a typo at once
+	forAnswers // A form keeps its formats, so that a person hears of a typo at once.
 )
 
-// mender rewrites a server's schema as one of draft 2020-12 that Codex and the
-// validator take. The server checks its input anyway, so what cannot be kept is
-// dropped or moved into a description: the result is never stricter.
-type mender struct {
+// converter rewrites a server's schema as one of draft 2020-12 that both Codex and the
+// validator accept. What cannot be kept is dropped or moved into a description, so the
+// result is never stricter than the original. The server checks its input anyway.
+type converter struct {
 	purpose  purpose
 	document json.RawMessage
 	// legacy says that the draft is one in which a $ref hides its siblings.
 	legacy  bool
 	defs    object
 	hoisted map[string]string // names in defs, by the reference that led there
-	// loosened counts the changes that may let more through. Under a keyword such
-	// as not, they would let less through.
+	// loosened counts the changes that may let more values through. Inside not or oneOf,
+	// such a change could let fewer through, so those keywords watch the count.
 	loosened int
-	work     int
+	work     int // bytes read so far
 	err      error
 }
 
-func mendSchema(raw json.RawMessage, p purpose) (json.RawMessage, error) {
+func convertSchema(raw json.RawMessage, p purpose) (json.RawMessage, error) {
 	if len(raw) > maxSchemaBytes {
 		return nil, fmt.Errorf("it has more than %d bytes", maxSchemaBytes)
 	}
 	document := jsontext.Value(raw).Clone()
-	if kind := document.Kind(); raw == nil || kind == 'n' || kind == 't' {
+	if raw == nil || document.Kind() == 'n' || document.Kind() == 't' {
 		document = jsontext.Value("{}")
-	} else if kind != '{' || document.Format(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+	}
+	err := document.Format(lenient())
+	if err != nil || document.Kind() != '{' {
 		return nil, errors.New("it is not a JSON object")
 	}
-	m := &mender{purpose: p, document: json.RawMessage(document), hoisted: map[string]string{}}
-	m.legacy = strings.Contains(textOf(objectOf(m.document).get("$schema")), "draft-0")
-	flat, err := m.flattenRoot()
+	c := &converter{purpose: p, document: json.RawMessage(document), hoisted: map[string]string{}}
+	c.legacy = strings.Contains(textOf(objectOf(c.document).get("$schema")), "draft-0")
+	flat, err := c.flattenRoot()
 	if err != nil {
 		return nil, err
 	}
-	root := objectOf(m.mend(flat.json(), 0))
-	if len(m.hoisted) > 0 {
-		root.set("$defs", m.defs.json())
+	root := objectOf(c.convert(flat.json(), 0))
+	if len(c.hoisted) > 0 {
+		root.set("$defs", c.defs.json())
 	}
-	return root.json(), m.err
+	return root.json(), c.err
 }
 
-// spend reports whether the work may go on.
-func (m *mender) spend(raw json.RawMessage, depth int) bool {
-	if m.work += len(raw) + 16; depth > maxSchemaDepth {
-		m.err = fmt.Errorf("it is nested more than %d levels deep", maxSchemaDepth)
-	} else if m.work > maxSchemaWork {
-		m.err = errors.New("it is too intricate")
+// spend counts the reading of raw, and reports whether the work is still within its limits.
+func (c *converter) spend(raw json.RawMessage, depth int) bool {
+	c.work += len(raw) + 16
+	if depth > maxSchemaDepth {
+		c.err = fmt.Errorf("it is nested more than %d levels deep", maxSchemaDepth)
+	} else if c.work > maxSchemaWork {
+		c.err = errors.New("it is too intricate")
 	}
-	return m.err == nil
+	return c.err == nil
 }
 
 // read returns a schema's keywords, without those that its draft ignores.
-func (m *mender) read(raw json.RawMessage) *object {
+func (c *converter) read(raw json.RawMessage) *object {
 	node := objectOf(raw)
-	if m.legacy && node.has("$ref") {
+	if c.legacy && node.has("$ref") {
 		for keyword := range node.all {
 			if !slices.Contains([]string{"$ref", "title", "description", "default", "nullable"}, keyword) {
 				node.remove(keyword)
@@ -95,42 +98,49 @@ func (m *mender) read(raw json.RawMessage) *object {
 	return node
 }
 
-func (m *mender) mend(raw json.RawMessage, depth int) json.RawMessage {
-	switch kind := kindOf(raw); {
-	case kind == 'f':
+// convert rewrites one schema and all that is nested in it.
+func (c *converter) convert(raw json.RawMessage, depth int) json.RawMessage {
+	if kindOf(raw) == 'f' {
 		return raw
-	case kind != '{' || !m.spend(raw, depth):
-		m.loosened++
+	}
+	if kindOf(raw) != '{' || !c.spend(raw, depth) {
+		c.loosened++
 		return json.RawMessage("{}")
 	}
-	node := m.read(raw)
+	node := c.read(raw)
 	modernize(node)
 	nullable := kindOf(node.get("nullable")) == 't'
 	for keyword, value := range node.all {
-		if mended := m.keyword(node, keyword, value, depth+1); mended != nil {
-			node.set(keyword, mended)
-		} else if node.remove(keyword); constrains(keyword) {
-			m.loosened++
+		if converted := c.keyword(node, keyword, value, depth+1); converted != nil {
+			node.set(keyword, converted)
+			continue
+		}
+		node.remove(keyword)
+		if constrains(keyword) {
+			c.loosened++
 		}
 	}
-	if slices.Contains(typesOf(node), "array") && !node.has("items") { // the model's API demands it
+	if slices.Contains(typesOf(node), "array") && !node.has("items") { // The model's API demands items.
 		node.set("items", json.RawMessage("{}"))
 	}
 	if nullable {
 		node = admitNull(node)
-		m.loosened++
+		c.loosened++
 	}
-	m.mendNotes(node)
+	c.relax(node)
 	return node.json()
 }
 
-// constrains reports whether dropping a keyword may let more through.
+// constrains reports whether dropping a keyword may let more values through.
 func constrains(keyword string) bool {
-	return !strings.HasPrefix(keyword, "x-") &&
-		!slices.Contains([]string{"$schema", "$id", "$comment", "$defs", "definitions", "examples", "deprecated", "readOnly", "writeOnly"}, keyword)
+	switch keyword {
+	case "$schema", "$id", "$comment", "$defs", "definitions", "examples", "deprecated", "readOnly", "writeOnly":
+		return false
+	}
+	return !strings.HasPrefix(keyword, "x-")
 }
 
-// modernize respells the forms of drafts 4 to 7.
+// modernize rewrites the keywords that had another meaning in drafts 4 to 7.
 func modernize(node *object) {
 	for exclusive, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
 		if kindOf(node.get(exclusive)) == 't' {
@@ -144,24 +154,25 @@ func modernize(node *object) {
 	}
 }
 
-// keyword returns a keyword's mended value, or nil to drop it.
-func (m *mender) keyword(node *object, keyword string, value json.RawMessage, depth int) json.RawMessage {
+// keyword returns a keyword's converted value, or nil to drop it.
+func (c *converter) keyword(node *object, keyword string, value json.RawMessage, depth int) json.RawMessage {
 	switch keyword {
 	case "$ref":
-		return m.hoist(textOf(value))
+		return c.hoist(textOf(value))
 	case "properties", "patternProperties":
-		return m.members(node, keyword, value, depth)
+		return c.members(node, keyword, value, depth)
 	case "items", "additionalProperties", "propertyNames":
 		if kindOf(value) == 't' {
 			return value
 		}
-		return m.mend(value, depth)
+		return c.convert(value, depth)
 	case "allOf", "anyOf", "oneOf", "prefixItems":
-		return m.branches(node, keyword, value, depth)
+		return c.branches(node, keyword, value, depth)
 	case "not":
-		before := m.loosened
-		if mended := m.mend(value, depth); m.loosened == before {
-			return mended
+		before := c.loosened
+		converted := c.convert(value, depth)
+		if c.loosened == before {
+			return converted
 		}
 		return nil
 	}
@@ -170,10 +181,11 @@ func (m *mender) keyword(node *object, keyword string, value json.RawMessage, de
 
 // plainKeyword keeps a known keyword with no schema in it, if its value is sound.
 func plainKeyword(keyword string, value json.RawMessage) json.RawMessage {
-	kind, sound := kindOf(value), false
+	kind := kindOf(value)
+	sound := false
 	switch keyword {
 	case "type":
-		return mendType(value)
+		return convertType(value)
 	case "required":
 		if kind == '[' {
 			return encode(textsOf(value))
@@ -186,7 +198,7 @@ func plainKeyword(keyword string, value json.RawMessage) json.RawMessage {
 		sound = len(itemsOf(value)) > 0
 	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum":
 		sound = kind == '0'
-	case "multipleOf": // servers test a fraction with some tolerance
+	case "multipleOf": // Only a whole number is kept, since servers test a fraction with some tolerance.
 		n, err := strconv.ParseUint(string(value), 10, 63)
 		sound = err == nil && n > 0
 	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties":
@@ -201,7 +213,7 @@ func plainKeyword(keyword string, value json.RawMessage) json.RawMessage {
 	return value
 }
 
-func mendType(value json.RawMessage) json.RawMessage {
+func convertType(value json.RawMessage) json.RawMessage {
 	types := typesIn(value)
 	unknown := func(name string) bool {
 		return !slices.Contains([]string{"object", "array", "string", "integer", "number", "boolean", "null"}, name)
@@ -224,27 +236,28 @@ func typesIn(value json.RawMessage) []string {
 	return textsOf(value)
 }
 
-func (m *mender) members(node *object, keyword string, value json.RawMessage, depth int) json.RawMessage {
+func (c *converter) members(node *object, keyword string, value json.RawMessage, depth int) json.RawMessage {
 	members := objectOf(value)
 	for name, member := range members.all {
 		if keyword == "patternProperties" && !portable(name) {
-			node.remove("additionalProperties") // it would take in what the pattern matched
+			node.remove("additionalProperties") // It would now apply to the names that the pattern matched.
 			return nil
 		}
-		members.set(name, m.mend(member, depth))
+		members.set(name, c.convert(member, depth))
 	}
 	return members.json()
 }
 
-func (m *mender) branches(node *object, keyword string, value json.RawMessage, depth int) json.RawMessage {
-	before, branches := m.loosened, itemsOf(value)
+func (c *converter) branches(node *object, keyword string, value json.RawMessage, depth int) json.RawMessage {
+	before := c.loosened
+	branches := itemsOf(value)
 	for i, branch := range branches {
-		branches[i] = m.mend(branch, depth)
+		branches[i] = c.convert(branch, depth)
 	}
 	switch {
 	case len(branches) == 0:
 		return nil
-	case keyword == "oneOf" && m.loosened != before: // a value may now fit two
+	case keyword == "oneOf" && c.loosened != before: // A value may now fit two branches.
 		if !node.everHad("anyOf") {
 			node.set("anyOf", encode(branches))
 		}
@@ -253,10 +266,12 @@ func (m *mender) branches(node *object, keyword string, value json.RawMessage, d
 	return encode(branches)
 }
 
-// admitNull spells OpenAPI's nullable, which servers made from an API still use.
+// admitNull rewrites OpenAPI's nullable, which servers made from an API still use.
 func admitNull(node *object) *object {
-	if types := typesOf(node); len(types) > 0 && !slices.ContainsFunc([]string{"enum", "const", "$ref", "allOf", "anyOf", "oneOf", "not"}, node.has) {
-		node.set("type", mendType(encode(append(types, "null"))))
+	types := typesOf(node)
+	mayRefuseNull := []string{"enum", "const", "$ref", "allOf", "anyOf", "oneOf", "not"}
+	if len(types) > 0 && !slices.ContainsFunc(mayRefuseNull, node.has) {
+		node.set("type", convertType(encode(append(types, "null"))))
 		return node
 	}
 	outer := &object{}
@@ -268,84 +283,95 @@ func admitNull(node *object) *object {
 	return outer
 }
 
-// mendNotes moves into the description what the validator would hold against a
-// call that the server takes.
-func (m *mender) mendNotes(node *object) {
+// relax moves a keyword into the description if it could make the validator refuse a call
+// that the server would accept.
+func (c *converter) relax(node *object) {
 	demote := func(keyword, value string) {
 		node.remove(keyword)
-		note(node, keyword+": "+value)
-		m.loosened++
+		appendNote(node, keyword+": "+value)
+		c.loosened++
 	}
 	if pattern := textOf(node.get("pattern")); node.has("pattern") && !portable(pattern) {
 		demote("pattern", pattern)
 	}
-	if node.has("format") && m.purpose != forAnswers {
+	if node.has("format") && c.purpose != forAnswers {
 		demote("format", textOf(node.get("format")))
 	}
 	if value := node.get("default"); kindOf(value) == 'n' {
-		node.remove("default") // it says no more than that the value may be left out
+		node.remove("default") // A default of null only says that the value may be left out.
 	} else if value != nil && !defaultFits(node) {
 		demote("default", string(value))
 	}
 }
 
-func note(node *object, text string) {
+// appendNote adds a remark in parentheses to a schema's description.
+func appendNote(node *object, text string) {
 	node.set("description", encode(strings.TrimSpace(textOf(node.get("description"))+" ("+text+")")))
 }
 
-// portable reports whether Go reads a pattern as servers do. In Python \w, \s and
-// \b know more than ASCII, and Go lacks look-arounds.
+// portable reports whether Go reads a pattern as servers do. In Python \w, \s and \b match
+// more than ASCII, and Go has no look-arounds.
 func portable(pattern string) bool {
+	for _, class := range []string{`\w`, `\s`, `\b`, `\B`} {
+		if strings.Contains(pattern, class) {
+			return false
+		}
+	}
 	_, err := regexp.Compile(pattern)
-	return err == nil && !slices.ContainsFunc([]string{`\w`, `\s`, `\b`, `\B`}, func(class string) bool { return strings.Contains(pattern, class) })
+	return err == nil
 }
 
-// defaultFits is false too for a schema with a $ref, which cannot be tried alone.
+// defaultFits reports whether a schema's default is valid for it. That is false for a
+// schema with a $ref, which cannot be compiled on its own.
 func defaultFits(node *object) bool {
 	_, err := schema.Compile(fmt.Appendf(nil, `{"type":"object","properties":{"value":%s}}`, node.json()))
 	return err == nil
 }
 
-// hoist copies what a reference points at into $defs, and returns the reference to
-// the copy. So none depends on a part that is moved or dropped.
-func (m *mender) hoist(reference string) json.RawMessage {
-	m.loosened++ // what it points at may not be mended yet
-	name, known := m.hoisted[reference]
+// hoist copies the target of a reference into $defs, and returns a reference to the copy.
+// So no reference depends on a part of the schema that is moved or dropped.
+func (c *converter) hoist(reference string) json.RawMessage {
+	c.loosened++ // The target may not be converted yet, so assume that it will be loosened.
+	name, known := c.hoisted[reference]
 	if !known {
-		target := m.resolve(reference)
+		target := c.resolve(reference)
 		if target == nil {
 			return nil
 		}
-		name = strings.Map(nameRune, reference[strings.LastIndexAny(reference, "/#")+1:])
-		for base, i := name, 1; name == "" || m.defs.has(name); i++ {
-			name = base + "_" + strconv.Itoa(len(m.hoisted)+i)
+		base := strings.Map(nameRune, reference[strings.LastIndexAny(reference, "/#")+1:])
+		name = base
+		for i := 1; name == "" || c.defs.has(name); i++ {
+			name = base + "_" + strconv.Itoa(len(c.hoisted)+i)
 		}
-		m.hoisted[reference] = name
-		m.defs.set(name, json.RawMessage("{}"))
-		m.defs.set(name, m.mend(target, 0))
+		c.hoisted[reference] = name
+		c.defs.set(name, json.RawMessage("{}")) // This reserves the name while the target is converted.
+		c.defs.set(name, c.convert(target, 0))
 	}
 	return encode("#/$defs/" + name)
 }
 
 // resolve returns nil unless a reference is a JSON pointer into the document.
-func (m *mender) resolve(reference string) json.RawMessage {
+func (c *converter) resolve(reference string) json.RawMessage {
 	fragment, local := strings.CutPrefix(reference, "#")
 	pointer, err := url.PathUnescape(fragment)
 	if !local || err != nil || !jsontext.Pointer(pointer).IsValid() {
 		return nil
 	}
-	target := m.document
+	target := c.document
 	for token := range jsontext.Pointer(pointer).Tokens() {
-		if !m.spend(target, 0) {
+		if !c.spend(target, 0) {
 			return nil
 		}
 		if kindOf(target) != '[' {
 			target = objectOf(target).get(token)
-		} else if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(itemsOf(target)) {
-			target = itemsOf(target)[i]
-		} else {
+			continue
+		}
+		items := itemsOf(target)
+		i, err := strconv.Atoi(token)
+		if err != nil || i < 0 || i >= len(items) {
 			return nil
 		}
+		target = items[i]
 	}
 	return target
 }

@@ -34,7 +34,7 @@ var mendings = []struct{ name, schema, takes, refuses string }{
 func TestMendedSchemaTakesWhatServerDoes(t *testing.T) {
 	for _, m := range mendings {
 		t.Run(m.name, func(t *testing.T) {
-			mended, err := mendSchema(json.RawMessage(m.schema), forArguments)
+			mended, err := convertSchema(json.RawMessage(m.schema), forArguments)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -60,7 +60,7 @@ func TestSchemaLimits(t *testing.T) {
 		`{"allOf":[` + strings.Repeat(`{"$ref":"#/allOf/0"},`, 99) + `{"title":"` + strings.Repeat("x", 1<<19) + `"}]}`: "too intricate",
 		`[]`: "not a JSON object",
 	} {
-		if _, err := mendSchema(json.RawMessage(text), forArguments); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := convertSchema(json.RawMessage(text), forArguments); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v, want %q", text, err, want)
 		}
 	}
@@ -71,7 +71,7 @@ func FuzzMendSchema(f *testing.F) {
 		f.Add(m.schema)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		mended, err := mendSchema(json.RawMessage(text), forArguments)
+		mended, err := convertSchema(json.RawMessage(text), forArguments)
 		if root := objectOf(mended); err == nil && (!json.Valid(mended) || textOf(root.get("type")) != "object" || root.remove("anyOf", "oneOf", "allOf")) {
 			t.Fatalf("%s became %s", text, mended)
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 )
 
-// startOverrun is how many start timeouts a start goes on for after its callers
-// have left, so that a first download can finish.
+// startOverrun is how many start timeouts a start may take in all. It goes on after its
+// callers have stopped waiting, so that a first download of the server can finish.
 const startOverrun = 6
 
 var errClosed = errors.New("the sidecar is stopping")
@@ -25,20 +25,22 @@ type server struct {
 	ctx      context.Context
 	stop     context.CancelCauseFunc
 	workers  sync.WaitGroup
-	outdated chan struct{} // the tools should be listed again
+	outdated chan struct{} // holds a value if the tools should be listed again
 	warn     func(string)
-	// sending outlasts ctx, so that cancellations can still go out while the sidecar stops.
-	sending     context.Context
-	stopSending context.CancelCauseFunc
+	// cancellationCtx outlasts ctx, so that cancellations still go out while the sidecar stops.
+	cancellationCtx   context.Context
+	stopCancellations context.CancelCauseFunc
 
 	mu     sync.Mutex
-	latest *start
+	latest *attempt
 
-	skipProbe bool // it cannot bear server/discover; only the start under way uses this
+	// skipProbe says that the server exits or hangs at server/discover. Only the attempt
+	// that is under way uses it.
+	skipProbe bool
 }
 
-// start is one try at a session, which all who need one share.
-type start struct {
+// attempt is one try at starting a session. All who need a session wait for the same one.
+type attempt struct {
 	done    chan struct{}
 	session *session // nil if it failed
 	err     error
@@ -47,7 +49,7 @@ type start struct {
 func newServer(c Config) *server {
 	s := &server{Config: c, identity: c.identity(), keeper: procgroup.New(), outdated: make(chan struct{}, 1)}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.sending, s.stopSending = context.WithCancelCause(context.Background())
+	s.cancellationCtx, s.stopCancellations = context.WithCancelCause(context.Background())
 	return s
 }
 
@@ -88,15 +90,17 @@ func (s *server) acquireRunning() *session {
 	return running
 }
 
-// acquire returns a session that the caller must release.
+// acquire returns a session that the caller must release, and starts one if need be.
 func (s *server) acquire(ctx context.Context) (*session, error) {
 	variable, err := s.variable(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var spent *start
-	for range 3 { // the session may be spent, and the one under way have an older secret
-		try, err := s.startAfter(spent, variable)
+	// It can take three tries: the current session may have ended, and the one that
+	// another caller is starting may have an older secret.
+	var unusable *attempt
+	for range 3 {
+		try, err := s.startAfter(unusable, variable)
 		if err != nil {
 			return nil, err
 		}
@@ -108,14 +112,15 @@ func (s *server) acquire(ctx context.Context) (*session, error) {
 		if try.err != nil {
 			return nil, try.err
 		}
-		if try.session.secret != variable {
+		if try.session.variable != variable {
 			try.session.retire()
 		}
-		if spent = try; try.session.use() {
+		if try.session.use() {
 			return try.session, nil
 		}
+		unusable = try
 	}
-	if err := context.Cause(spent.session.ctx); err != nil {
+	if err := context.Cause(unusable.session.ctx); err != nil {
 		return nil, err
 	}
 	return nil, errReplaced
@@ -133,26 +138,28 @@ func (s *server) variable(ctx context.Context) (string, error) {
 // passesSecret reports whether the server is a program that gets a secret in a variable.
 func (s *server) passesSecret() bool { return s.Connection != nil && s.Command != nil }
 
-// startAfter returns the latest start, or a new one if that failed or is spent.
-func (s *server) startAfter(spent *start, variable string) (*start, error) {
+// startAfter returns the latest attempt. If that has failed or is the unusable one, it
+// begins another.
+func (s *server) startAfter(unusable *attempt, variable string) (*attempt, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
 		return nil, errClosed
 	}
 	before := s.latest
-	if before != nil && before != spent && before.err == nil {
+	if before != nil && before != unusable && before.err == nil {
 		return before, nil
 	}
-	try := &start{done: make(chan struct{})}
+	try := &attempt{done: make(chan struct{})}
 	s.latest = try
 	s.workers.Go(func() {
 		if before != nil && before.session != nil && before.session.ctx.Err() != nil {
-			<-before.session.closed // it may hold a lock or a port
+			<-before.session.closed // The old program may still hold a lock or a port.
 		}
 		session, err := s.dial(variable)
 		s.mu.Lock()
-		try.session, try.err = session, err
+		try.session = session
+		try.err = err
 		s.mu.Unlock()
 		if err == nil {
 			s.relist()
@@ -162,30 +169,33 @@ func (s *server) startAfter(spent *start, variable string) (*start, error) {
 	return try, nil
 }
 
-// dial makes a session. A program that exits on the probe for the modern revision
-// is started again without it, and one that hangs gets none the next time.
+// dial makes a session. A program that exits at the probe for the modern revision is
+// started again without the probe. One that hangs is not probed at the next attempt.
 func (s *server) dial(variable string) (*session, error) {
 	limit := startOverrun * s.StartTimeout
 	ctx, cancel := deadline.WithTimeoutCause(s.ctx, limit, fmt.Errorf("it did not answer within %v", limit))
 	defer cancel()
-	skipProbe := s.skipProbe
-	session, err := s.open(ctx, variable, skipProbe)
-	if _, exited := errors.AsType[*exitError](err); exited && !skipProbe {
-		skipProbe = true
-		session, err = s.open(ctx, variable, skipProbe)
+	session, err := s.open(ctx, variable)
+	if _, exited := errors.AsType[*exitError](err); exited && !s.skipProbe {
+		s.skipProbe = true
+		session, err = s.open(ctx, variable)
 	}
-	if s.skipProbe = skipProbe; err != nil {
-		s.skipProbe = !skipProbe && s.Command != nil && ctx.Err() != nil
+	if err != nil {
+		// If it failed without the probe too, the probe was not the cause.
+		hung := s.Command != nil && ctx.Err() != nil
+		s.skipProbe = hung && !s.skipProbe
 	}
 	return session, err
 }
 
-func (s *server) open(ctx context.Context, variable string, skipProbe bool) (*session, error) {
+// open starts a session and makes its handshake.
+func (s *server) open(ctx context.Context, variable string) (*session, error) {
+	streamOpen := make(chan struct{})
 	session := newSession(s.ctx, s.relist)
-	session.sending = s.sending
+	session.cancellationCtx = s.cancellationCtx
 	session.warn = s.warn
-	listening := make(chan struct{})
-	session.secret, session.listening = variable, sync.OnceFunc(func() { close(listening) })
+	session.variable = variable
+	session.streamOpened = sync.OnceFunc(func() { close(streamOpen) })
 	if err := s.attach(session); err != nil {
 		session.end(err)
 		return nil, err
@@ -196,11 +206,11 @@ func (s *server) open(ctx context.Context, variable string, skipProbe bool) (*se
 		session.awaitCancellations()
 		close(session.closed)
 	})
-	patience := s.StartTimeout / 5
-	if skipProbe {
-		patience = 0
+	probeTimeout := s.StartTimeout / 5
+	if s.skipProbe {
+		probeTimeout = 0
 	}
-	if err := session.greet(ctx, patience); err != nil {
+	if err := session.handshake(ctx, probeTimeout); err != nil {
 		if ctx.Err() != nil {
 			err = fmt.Errorf("%w%s", context.Cause(ctx), session.stderr())
 		}
@@ -208,34 +218,41 @@ func (s *server) open(ctx context.Context, variable string, skipProbe bool) (*se
 		<-session.closed
 		return nil, err
 	}
-	if session.listens() {
+	if session.needsStream() {
 		s.workers.Go(session.listen)
-		sleep(ctx, min(s.StartTimeout/10, time.Second), listening) // some send no header until they have a notice
+		// The wait is short, since some servers send no header until they have a notification.
+		sleep(ctx, min(s.StartTimeout/10, time.Second), streamOpen)
 	}
 	return session, nil
 }
 
+// attach gives a session its link.
 func (s *server) attach(session *session) (err error) {
-	if session.stdio = s.Command != nil; !session.stdio {
-		session.link, err = newEndpoint(s.Config, session)
-		return err
+	session.stdio = s.Command != nil
+	if session.stdio {
+		return startStdioLink(s.Config, s.keeper, session)
 	}
-	return startProgram(s.Config, s.keeper, session)
+	session.link, err = newHTTPLink(s.Config, session)
+	return err
 }
 
-// close ends the session, and kills what is still left when ctx ends. Cancellations
-// get most of that time. The rest is for ending the session, and for other toolsets.
+// close ends the session, and kills what is still running when ctx ends. Cancellations get
+// three quarters of that time. The rest is for ending the session, and for other toolsets.
 func (s *server) close(ctx context.Context) error {
 	s.mu.Lock()
 	s.stop(errClosed)
 	s.mu.Unlock()
-	giveUp := func() { s.stopSending(errClosed) }
+	giveUp := func() { s.stopCancellations(errClosed) }
 	defer giveUp()
-	defer context.AfterFunc(ctx, giveUp)()
 	if end, ok := ctx.Deadline(); ok {
-		defer time.AfterFunc(time.Until(end)*3/4, giveUp).Stop()
+		timer := time.AfterFunc(time.Until(end)*3/4, giveUp)
+		defer timer.Stop()
 	}
-	defer context.AfterFunc(ctx, func() { _ = s.keeper.Close() })()
+	stopWatching := context.AfterFunc(ctx, func() {
+		giveUp()
+		_ = s.keeper.Close()
+	})
+	defer stopWatching()
 	s.workers.Wait()
 	return s.keeper.Close()
 }

@@ -1,6 +1,7 @@
 package mcptools
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -10,13 +11,13 @@ import (
 const (
 	// maxReason is how much of a server's own words an error quotes.
 	maxReason = 2000
-	// maxHeld is how much is held for that, so that a secret is masked whole
-	// before the cut.
-	maxHeld = 64 << 10
+	// maxBuffered is how much of those words is read. It is far more than is quoted,
+	// because a secret must be whole to be masked, and so masking comes before the cut.
+	maxBuffered = 64 << 10
 )
 
-// tail keeps the end of a program's stderr.
-type tail struct {
+// stderrTail keeps the end of a program's stderr.
+type stderrTail struct {
 	secrets *dyntools.Secrets
 
 	mu      sync.Mutex
@@ -25,21 +26,23 @@ type tail struct {
 }
 
 // Write never fails.
-func (t *tail) Write(p []byte) (int, error) {
+func (t *stderrTail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.text = append(t.text, p...); len(t.text) > 2*maxHeld {
-		t.text, t.dropped = t.text[:copy(t.text, t.text[len(t.text)-maxHeld:])], true
+	t.text = append(t.text, p...)
+	if len(t.text) > 2*maxBuffered {
+		t.text = slices.Delete(t.text, 0, len(t.text)-maxBuffered)
+		t.dropped = true
 	}
 	return len(p), nil
 }
 
-// reason returns a clause for the end of an error, or nothing.
-func (t *tail) reason() string {
+// reason returns a clause for the end of an error, or "" if there was no output.
+func (t *stderrTail) reason() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	text := strings.TrimSpace(t.secrets.Mask(string(t.text)))
-	if t.dropped { // it may begin within a secret
+	if t.dropped { // The text may begin in the middle of a secret, which was then not masked.
 		text = text[len(text)/2:]
 	}
 	if text == "" {

@@ -23,15 +23,15 @@ const exitGrace = 500 * time.Millisecond
 // pipe's own buffer, since a request that has joined can no longer be held back.
 const batchBytes = 4 << 10
 
-// program is the link to a server on stdin and stdout.
-type program struct {
+// stdioLink is the link to a server on stdin and stdout.
+type stdioLink struct {
 	session *session
 	process *procgroup.Process
 	stdin   *os.File
 	// requests has no buffer, so that a request which is given up while the
 	// program does not read is known to be unsent.
 	requests chan outgoing
-	posts    chan outgoing
+	posts    chan outgoing // notifications and responses
 	flushed  chan struct{} // closed when the writer has ended
 	workers  sync.WaitGroup
 
@@ -47,8 +47,8 @@ type outgoing struct {
 	lost     chan<- bool // if not nil, it is told whether none of the line could be written
 }
 
-// startProgram starts a server, and makes it the link of s.
-func startProgram(c Config, keeper *procgroup.Keeper, s *session) error {
+// startStdioLink starts a server's program, and makes it the link of s.
+func startStdioLink(c Config, keeper *procgroup.Keeper, s *session) error {
 	path, err := launch.Program(c.Command[0], c.Dir, c.Env)
 	if err != nil {
 		return err
@@ -58,21 +58,35 @@ func startProgram(c Config, keeper *procgroup.Keeper, s *session) error {
 		return err
 	}
 	defer func() { _ = theirs.Close() }()
-	p := &program{session: s, stdin: ours, requests: make(chan outgoing), posts: make(chan outgoing, 1024), flushed: make(chan struct{})}
-	stderr := &tail{secrets: c.Secrets}
-	cmd := exec.Command(path, c.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = c.Cwd, launch.Variables(c.Env, c.PassEnv), exitGrace
-	if s.secret != "" {
-		cmd.Env = append(cmd.Env, s.secret)
+	l := &stdioLink{
+		session:  s,
+		stdin:    ours,
+		requests: make(chan outgoing),
+		posts:    make(chan outgoing, 1024),
+		flushed:  make(chan struct{}),
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs, &stdout{session: s, limit: c.MessageLimit}, stderr
-	s.link, s.stderr = p, stderr.reason // the program may speak at once
-	if p.process, err = keeper.Start(cmd); err != nil {
+	stderr := &stderrTail{secrets: c.Secrets}
+	cmd := exec.Command(path, c.Command[1:]...)
+	cmd.Dir = c.Cwd
+	cmd.Env = launch.Variables(c.Env, c.PassEnv)
+	if s.variable != "" {
+		cmd.Env = append(cmd.Env, s.variable)
+	}
+	cmd.Stdin = theirs
+	cmd.Stdout = &stdoutReader{session: s, limit: c.MessageLimit}
+	cmd.Stderr = stderr
+	cmd.WaitDelay = exitGrace
+
+	// The session must be complete before the start, since the program may speak at once.
+	s.link = l
+	s.stderr = stderr.reason
+	l.process, err = keeper.Start(cmd)
+	if err != nil {
 		return errors.Join(launch.ExplainStart(cmd, err), ours.Close())
 	}
-	p.workers.Go(p.write)
-	p.workers.Go(func() {
-		<-p.process.Done()
+	l.workers.Go(l.write)
+	l.workers.Go(func() {
+		<-l.process.Done()
 		s.end(&exitError{fmt.Sprintf("it ended (%v)%s", cmd.ProcessState, stderr.reason())})
 	})
 	return nil
@@ -83,30 +97,30 @@ type exitError struct{ text string }
 
 func (e *exitError) Error() string { return e.text }
 
-func (p *program) request(x *exchange) error {
+func (l *stdioLink) request(x *exchange) error {
 	select {
-	case p.requests <- outgoing{line: encodeRequest(x.request), exchange: x}:
+	case l.requests <- outgoing{line: encodeRequest(x.request), exchange: x}:
 		return nil
 	case <-x.ctx.Done():
-		return p.session.unsent(x)
+		return l.session.unsent(x)
 	}
 }
 
 // post does not wait for the write, because the goroutine that reads stdout posts too.
-func (p *program) post(_ context.Context, message jsonrpc.Message) error {
-	return p.enqueue(message, nil)
+func (l *stdioLink) post(_ context.Context, message jsonrpc.Message) error {
+	return l.enqueue(message, nil)
 }
 
 // deliver needs no second try, as a write waits for as long as the program does not read.
-func (p *program) deliver(_ context.Context, message jsonrpc.Message, _ func(error)) error {
+func (l *stdioLink) deliver(_ context.Context, message jsonrpc.Message, _ func(error)) error {
 	lost := make(chan bool, 1)
-	if err := p.enqueue(message, lost); err != nil {
+	if err := l.enqueue(message, lost); err != nil {
 		return err
 	}
 	var unsent bool
 	select {
 	case unsent = <-lost:
-	case <-p.flushed:
+	case <-l.flushed:
 		unsent = len(lost) == 0 || <-lost
 	}
 	if unsent {
@@ -117,44 +131,44 @@ func (p *program) deliver(_ context.Context, message jsonrpc.Message, _ func(err
 
 // enqueue queues a notification or a response. A full queue means that the program has
 // stopped reading, so it ends the session.
-func (p *program) enqueue(message jsonrpc.Message, lost chan<- bool) error {
+func (l *stdioLink) enqueue(message jsonrpc.Message, lost chan<- bool) error {
 	line, err := jsonrpc.EncodeMessage(message)
 	if err != nil {
 		return err
 	}
 	select {
-	case p.posts <- outgoing{line: line, lost: lost}:
+	case l.posts <- outgoing{line: line, lost: lost}:
 		return nil
 	default:
-		p.session.end(&exitError{"it does not read its stdin" + p.session.stderr()})
-		return context.Cause(p.session.ctx)
+		l.session.end(&exitError{"it does not read its stdin" + l.session.stderr()})
+		return context.Cause(l.session.ctx)
 	}
 }
 
 // write is the only goroutine that writes to stdin. It sends posts before requests. When
 // the session ends it still sends the posts that are left, so no cancellation is lost.
-func (p *program) write() {
-	defer close(p.flushed)
-	for p.session.ctx.Err() == nil || len(p.posts) > 0 {
+func (l *stdioLink) write() {
+	defer close(l.flushed)
+	for l.session.ctx.Err() == nil || len(l.posts) > 0 {
 		select {
-		case next := <-p.posts:
-			p.add(next)
-			p.flush()
-		case next := <-p.requests:
-			p.sendRequest(next)
-		case <-p.session.ctx.Done():
+		case next := <-l.posts:
+			l.add(next)
+			l.flush()
+		case next := <-l.requests:
+			l.sendRequest(next)
+		case <-l.session.ctx.Done():
 		}
 	}
 }
 
 // sendRequest writes a request, and with it others that are waiting.
-func (p *program) sendRequest(first outgoing) {
-	defer p.flush()
-	p.addRequest(first)
-	for len(p.buffer) < batchBytes {
+func (l *stdioLink) sendRequest(first outgoing) {
+	defer l.flush()
+	l.addRequest(first)
+	for len(l.buffer) < batchBytes {
 		select {
-		case next := <-p.requests:
-			p.addRequest(next)
+		case next := <-l.requests:
+			l.addRequest(next)
 		default:
 			return
 		}
@@ -164,27 +178,27 @@ func (p *program) sendRequest(first outgoing) {
 // addRequest adds the queued posts to the batch, and then a request. It drops a request
 // that has been given up: its cancellation may be among those posts, and a server ignores
 // the cancellation of a request that it has not seen yet.
-func (p *program) addRequest(next outgoing) {
-	for len(p.posts) > 0 {
-		p.add(<-p.posts)
+func (l *stdioLink) addRequest(next outgoing) {
+	for len(l.posts) > 0 {
+		l.add(<-l.posts)
 	}
 	if next.exchange.ctx.Err() == nil {
-		p.add(next)
+		l.add(next)
 	}
 }
 
-func (p *program) add(next outgoing) {
-	p.batch = append(p.batch, next)
-	p.buffer = append(p.buffer, next.line...)
-	p.buffer = append(p.buffer, '\n')
+func (l *stdioLink) add(next outgoing) {
+	l.batch = append(l.batch, next)
+	l.buffer = append(l.buffer, next.line...)
+	l.buffer = append(l.buffer, '\n')
 }
 
 // flush writes the batch, and tells each sender if none of its message was written.
-func (p *program) flush() {
-	written, _ := p.stdin.Write(p.buffer) // The count says all that matters of a failure.
+func (l *stdioLink) flush() {
+	written, _ := l.stdin.Write(l.buffer) // The count says all that matters of a failure.
 	requestLost := false
 	start := 0
-	for _, message := range p.batch {
+	for _, message := range l.batch {
 		lost := start >= written
 		start += len(message.line) + 1
 		if message.lost != nil {
@@ -195,20 +209,20 @@ func (p *program) flush() {
 			requestLost = true
 		}
 	}
-	p.batch = nil
-	p.buffer = nil
+	l.batch = nil
+	l.buffer = nil
 	if requestLost {
-		sleep(p.session.ctx, 2*exitGrace, nil) // If the program exits meanwhile, that is a better reason.
-		p.session.end(&exitError{"it closed its stdin" + p.session.stderr()})
+		sleep(l.session.ctx, 2*exitGrace, nil) // If the program exits meanwhile, that is a better reason.
+		l.session.end(&exitError{"it closed its stdin" + l.session.stderr()})
 	}
 }
 
-func (p *program) close() {
+func (l *stdioLink) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
 	defer cancel()
-	sleep(ctx, exitGrace, p.flushed)
-	_ = p.stdin.Close() // nothing is buffered
-	sleep(ctx, exitGrace, p.process.Done())
-	p.process.Stop(exitGrace)
-	p.workers.Wait()
+	sleep(ctx, exitGrace, l.flushed)
+	_ = l.stdin.Close() // Nothing is buffered.
+	sleep(ctx, exitGrace, l.process.Done())
+	l.process.Stop(exitGrace)
+	l.workers.Wait()
 }

@@ -19,7 +19,7 @@ func TestRequestNeverFollowsItsCancellation(t *testing.T) {
 	must(0, err)
 	defer theirs.Close() //nolint:errcheck // it was only read
 	s := newSession(t.Context(), func() {})
-	p := &program{session: s, stdin: ours, requests: make(chan outgoing), posts: make(chan outgoing, 2)}
+	p := &stdioLink{session: s, stdin: ours, requests: make(chan outgoing), posts: make(chan outgoing, 2)}
 	s.link, s.stdio = p, true
 	defer s.awaitCancellations()
 
@@ -49,7 +49,7 @@ func TestBrokenWriteTellsWhichRequestsWereNotSent(t *testing.T) {
 	must(0, err)
 	defer ours.Close() //nolint:errcheck // it is broken already
 	s := newSession(t.Context(), func() {})
-	p := &program{session: s, stdin: ours}
+	p := &stdioLink{session: s, stdin: ours}
 	var exchanges []*exchange
 	for _, size := range []int{1, 4 << 20, 1} { // The second is too large for the pipe.
 		x := s.begin(methodCall, params{Name: strings.Repeat("x", size)})

@@ -22,7 +22,7 @@ func TestBatchIsTakenApart(t *testing.T) {
 	s := newSession(t.Context(), func() {})
 	x := s.begin(methodCall, params{})
 	s.exchanges[x.request.ID] = x
-	_, _ = (&stdout{session: s, limit: 1000}).Write([]byte(`[{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1000001}},` +
+	_, _ = (&stdoutReader{session: s, limit: 1000}).Write([]byte(`[{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1000001}},` +
 		`{"jsonrpc":"2.0","id":1000001,"result":{}}]` + "\n"))
 	if len(x.progress) != 1 || len(x.reply) != 1 {
 		t.Fatalf("%d reports and %d replies came", len(x.progress), len(x.reply))
@@ -34,7 +34,7 @@ func TestResultMayFollowAPrompt(t *testing.T) {
 		s := newSession(t.Context(), func() {})
 		x := s.begin(methodCall, params{})
 		s.exchanges[x.request.ID] = x
-		_, _ = (&stdout{session: s, limit: 1000}).Write([]byte(prompt + `{"jsonrpc":"2.0","id":1000001,"result":{}}` + "\n"))
+		_, _ = (&stdoutReader{session: s, limit: 1000}).Write([]byte(prompt + `{"jsonrpc":"2.0","id":1000001,"result":{}}` + "\n"))
 		if len(x.reply) != 1 || (<-x.reply).Error != nil {
 			t.Errorf("after %q the reply was lost", prompt)
 		}
@@ -53,10 +53,10 @@ func FuzzStdout(f *testing.F) {
 			t.Skip("it may be the reply")
 		}
 		s := newSession(t.Context(), func() {})
-		s.link, s.listening, s.sent = deaf{}, func() {}, 776
+		s.link, s.streamOpened, s.sent = deaf{}, func() {}, 776
 		x := s.begin(methodCall, params{})
 		s.exchanges[x.request.ID] = x
-		out := &stdout{session: s, limit: 1000}
+		out := &stdoutReader{session: s, limit: 1000}
 		for piece := range slices.Chunk([]byte(noise+"\n"+`{"jsonrpc":"2.0","id":1000777,"result":{}}`+"\r\n"), int(size)+1) {
 			_, _ = out.Write(piece)
 		}

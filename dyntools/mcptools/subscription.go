@@ -7,32 +7,35 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// listens reports whether the server's notices need a stream of their own. That
-// of an older HTTP server may carry questions too.
-func (s *session) listens() bool {
+// needsStream reports whether the server's notifications need a stream of their own. An
+// older HTTP server may send questions on that stream too.
+func (s *session) needsStream() bool {
 	if s.modern() {
-		return s.notifies
+		return s.announcesChanges
 	}
 	return !s.stdio
 }
 
-// listen keeps that stream open for as long as the session lasts, unless the
-// server turns out to have none.
+// listen keeps the stream of notifications open for as long as the session lasts, unless
+// the server turns out to have none.
 func (s *session) listen() {
-	for pause := newReconnectDelay(); ; s.relist() { // a change may have been missed
-		_, err := s.run(s.ctx, s.begin(methodListen, params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}), nil)
-		s.listening()
-		if _, refused := errors.AsType[*jsonrpc.Error](err); refused || errors.Is(err, errNoStream) {
+	subscription := params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}
+	delay := newReconnectDelay()
+	for {
+		_, err := s.run(s.ctx, s.begin(methodListen, subscription), nil)
+		s.streamOpened() // Even if it failed, nobody should wait for it any longer.
+		if isRPCError(err) || errors.Is(err, errNoStream) {
 			return
 		}
-		if !sleep(s.ctx, pause.next(), nil) {
+		if !sleep(s.ctx, delay.next(), nil) {
 			return
 		}
+		s.relist() // A change may have been missed meanwhile.
 	}
 }
 
-// endSubscription takes a modern server's word that it has torn one down. An older
-// server cancels only requests of its own.
+// endSubscription ends the subscription that a modern server has cancelled. An older server
+// cancels only requests of its own, so its ids never mean one of ours.
 func (s *session) endSubscription(id jsonrpc.ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -3,7 +3,6 @@ package mcptools
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,33 +12,32 @@ import (
 )
 
 const (
-	// listPause keeps a server that announces changes without end from being
-	// listed without end.
+	// listPause is the least time between two lists, for a server that announces
+	// changes all the time.
 	listPause = 50 * time.Millisecond
-	// quickFailure is how long a failed start may have taken for the runtime's next
-	// list to wait for another.
+	// quickFailure separates starts that fail at once from those that hang. After a
+	// quick failure, a host that asks for the tools waits for another try.
 	quickFailure = time.Second
 )
 
-var errUnconfirmed = errors.New("its credential waits for a person's confirmation")
-
-// toolset is a server, and the tools that are made of its list.
+// toolset is a server, and the tools that are made of its list. The watcher is the
+// goroutine that runs [toolset.watch].
 type toolset struct {
 	*server
-	retriable  atomic.Bool  // the last try failed, and another is worth waiting for
-	awaited    atomic.Bool  // someone has begun to wait since this try began
-	triedGuest bool         // only the watcher uses it
-	lists      atomic.Int64 // numbers the lists, in the order in which they are asked for
+	retriable      atomic.Bool  // the last try failed, and another is worth waiting for
+	awaited        atomic.Bool  // someone has begun to wait for the tools since this try began
+	triedAnonymous bool         // only the watcher uses it
+	lists          atomic.Int64 // numbers the lists, in the order in which they are asked for
 
-	mu      sync.Mutex
-	known   listing
-	newest  int64              // the number of the list that known was last taken from
-	remotes map[string]*remote // those of known, by the server's own names
-	current bool               // the runtime has the tools of known, and the server confirmed them
-	asGuest bool               // known is what this run got with no credential
-	tools   []*dyntools.Tool
-	update  func([]*dyntools.Tool)
-	warned  map[string]bool
+	mu        sync.Mutex
+	known     listing
+	newest    int64                  // the number of the list that known was last taken from
+	remotes   map[string]*remoteTool // those of known, by the server's own names
+	current   bool                   // known is the server's present list, and the runtime has its tools
+	anonymous bool                   // known is what this run got with no credential
+	tools     []*dyntools.Tool
+	update    func([]*dyntools.Tool) // gives the runtime the tools
+	warned    map[string]bool
 }
 
 // Toolset returns the toolset of one server, for one runtime at a time. It starts
@@ -50,7 +48,11 @@ func Toolset(config Config) dyntools.Toolset {
 	return dyntools.Toolset{
 		Name: "mcp " + config.Name,
 		About: dyntools.InEnglish(protocol.Toolset{
-			Type: "mcp", Category: "integration", Icon: "plug", DisplayName: config.Name, Description: "The tools of an MCP server.",
+			Type:        "mcp",
+			Category:    "integration",
+			Icon:        "plug",
+			DisplayName: config.Name,
+			Description: "The tools of an MCP server.",
 		}),
 		Open: func(context.Context) (_ []*dyntools.Tool, err error) {
 			t, err = openToolset(config)
@@ -75,27 +77,34 @@ func openToolset(config Config) (*toolset, error) {
 	return t, nil
 }
 
-// watch follows the server's list. Its end begins the server's, so that servers
-// stop side by side.
+// watch keeps the tools up to date until ctx ends. It then begins to stop the server, so
+// that all servers stop in parallel and not one after another as each is closed.
 func (t *toolset) watch(ctx context.Context, update func([]*dyntools.Tool)) {
 	defer t.stop(errClosed)
 	t.mu.Lock()
-	t.update, t.known = update, readListing(t.Cache, t.source())
+	t.update = update
+	t.known = readListing(t.Cache, t.source())
 	t.mu.Unlock()
-	for pause := newReconnectDelay(); ctx.Err() == nil; sleep(ctx, listPause, nil) {
-		switch session, err := t.try(ctx); {
+	delay := newReconnectDelay()
+	for ctx.Err() == nil {
+		session, err := t.try(ctx)
+		switch {
 		case err == nil:
-			t.follow(ctx, session, pause)
+			t.waitForChange(ctx, session, delay)
 		case session == nil:
-			sleep(ctx, pause.next(), t.outdated) // a call may start the server
+			// The server did not start. If a call gets it started, that ends the pause.
+			sleep(ctx, delay.next(), t.outdated)
 		default:
-			sleep(ctx, pause.next(), nil) // each start of a server that cannot list would wake it
+			// The server starts but cannot list. Each start signals outdated, so waking on
+			// that would leave no pause at all.
+			sleep(ctx, delay.next(), nil)
 		}
+		sleep(ctx, listPause, nil)
 	}
 }
 
-// follow returns when the list that a session gave should be read again.
-func (t *toolset) follow(ctx context.Context, session *session, pause *reconnectDelay) {
+// waitForChange returns when the list that a session gave should be read again.
+func (t *toolset) waitForChange(ctx context.Context, session *session, delay *reconnectDelay) {
 	select {
 	case <-t.outdated:
 	case <-ctx.Done():
@@ -103,166 +112,8 @@ func (t *toolset) follow(ctx context.Context, session *session, pause *reconnect
 		if exit, ok := errors.AsType[*exitError](context.Cause(session.ctx)); ok {
 			t.warn("the MCP server is started again, as " + exit.Error())
 		}
-		sleep(ctx, pause.next(), t.outdated)
+		sleep(ctx, delay.next(), t.outdated)
 	}
-}
-
-// stale has a try that failed made again, as after a sign-in, and reports whether
-// an update will come of it.
-func (t *toolset) stale() bool {
-	again := t.retriable.Load()
-	if again {
-		t.awaited.Store(true)
-		t.relist()
-	}
-	return again
-}
-
-// try lists the server's tools, or else serves those that can be had.
-func (t *toolset) try(ctx context.Context) (*session, error) {
-	began := time.Now()
-	t.awaited.Store(false)
-	session, err := t.refreshInTime(ctx)
-	triesGuest := (needsSignIn(err) || t.suspectsCredential(err)) && !t.triedGuest
-	if triesGuest {
-		t.triedGuest = true
-		t.listAsGuest(ctx, began.Add(t.StartTimeout))
-	}
-	if err != nil && (triesGuest || t.awaited.Load()) { // a sign-in may have come meanwhile
-		began = time.Now()
-		session, err = t.refreshInTime(ctx)
-	}
-	if err != nil && ctx.Err() == nil {
-		took := time.Since(began)
-		t.fallBack(err, session == nil && (took < quickFailure || needsSignIn(err) && took < t.StartTimeout))
-	}
-	return session, err
-}
-
-// refreshInTime is [toolset.refresh], but leaves nobody waiting past the start timeout.
-func (t *toolset) refreshInTime(ctx context.Context) (*session, error) {
-	var timer sync.WaitGroup
-	defer timer.Wait()
-	trying, tried := context.WithCancel(ctx)
-	defer tried()
-	timer.Go(func() {
-		if sleep(trying, t.StartTimeout, nil) {
-			t.fallBack(fmt.Errorf("it has not listed its tools within the start_timeout of %v", t.StartTimeout), false)
-		}
-	})
-	return t.refresh(ctx)
-}
-
-func needsSignIn(err error) bool {
-	_, failed := errors.AsType[*protocol.AuthFailure](err)
-	return failed || errors.Is(err, errUnconfirmed)
-}
-
-// refresh makes the server's list the toolset's. It returns the session that was
-// asked, if there was one.
-func (t *toolset) refresh(ctx context.Context) (*session, error) {
-	if t.Connection != nil {
-		if pending, err := t.Connection.Check(ctx); err != nil {
-			return nil, err
-		} else if pending != nil {
-			return nil, errUnconfirmed
-		}
-	}
-	number := t.lists.Add(1)
-	definitions, session, err := t.list(ctx)
-	if isStale(err) {
-		definitions, session, err = t.list(ctx)
-	}
-	if err != nil {
-		return session, err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if session.looped.Load() {
-		t.warnLocked("the MCP server's list of tools repeats a nextCursor, so some tools may be missing")
-	}
-	if number < t.newest && !t.known.with(definitions).equal(t.known) {
-		t.relist() // two lists crossed, and this one may have been answered last
-	}
-	t.adoptLocked(number, definitions)
-	t.retriable.Store(false)
-	t.update(t.tools)
-	return session, nil
-}
-
-// adoptLocked makes tools of a list, unless one that was asked for later has come
-// first. It reports whether there are new tools.
-func (t *toolset) adoptLocked(number int64, definitions []definition) bool {
-	if number < t.newest {
-		return false
-	}
-	t.newest = number
-	next := t.known.with(definitions)
-	if t.current && next.equal(t.known) {
-		return false
-	}
-	t.current = true
-	t.asGuest = false
-	t.makeLocked(next)
-	return true
-}
-
-// listAsGuest gives a thread something to call while the server has never been signed in
-// to, since only a call's failure tells the model how to mend that. Many servers
-// list their tools to anyone. For the others there is the opener.
-func (t *toolset) listAsGuest(ctx context.Context, deadline time.Time) {
-	t.mu.Lock()
-	blank := len(t.known.Tools) == 0
-	t.mu.Unlock()
-	if !blank {
-		return
-	}
-	config := t.Config
-	config.Connection = nil
-	guest := newServer(config)
-	visit, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	definitions, _, _ := guest.list(visit) // the missing credential is the cause to report
-	_ = guest.close(visit)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.known.Tools) == 0 && ctx.Err() == nil {
-		next := t.known.with(definitions)
-		next.Opener, t.asGuest = next.Opener || len(definitions) == 0, len(definitions) > 0
-		t.makeLocked(next)
-	}
-}
-
-// fallBack ends the waiting for a server that gives no list.
-func (t *toolset) fallBack(why error, retriable bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	outcome := "its tools are not known"
-	if t.asGuest {
-		outcome = "its tools are served as it lists them with no credential"
-	} else if len(t.known.Tools) > 0 {
-		outcome = "its tools are served as last seen"
-	}
-	text := fmt.Sprintf("the MCP server is not available, so %s: %s", outcome, describe(why))
-	if t.suspectsCredential(why) {
-		text += fmt.Sprintf("; if its credential is the cause, `toolsidecar connect %s` replaces it", t.Connection.Name())
-	}
-	t.reportLocked(Warning{Down: true}, text)
-	if t.current = false; t.tools == nil {
-		t.makeLocked(t.known)
-	}
-	t.retriable.Store(retriable)
-	t.update(t.tools)
-}
-
-// makeLocked makes tools of a listing, and keeps it for later runs.
-func (t *toolset) makeLocked(next listing) {
-	if t.tools = t.offerLocked(&next); !next.equal(t.known) {
-		if err := next.write(t.Cache); err != nil {
-			t.warnLocked("the MCP server's tools could not be kept for a later run: " + err.Error())
-		}
-	}
-	t.known = next
 }
 
 func (t *toolset) warn(text string) {
@@ -273,7 +124,8 @@ func (t *toolset) warn(text string) {
 
 func (t *toolset) warnLocked(text string) { t.reportLocked(Warning{}, text) }
 
-// reportLocked says each thing once, as far as a bounded memory can tell.
+// reportLocked gives each warning once. To bound its memory it forgets them all after a few
+// thousand, so a warning may then come again.
 func (t *toolset) reportLocked(fault Warning, text string) {
 	if t.warned[text] {
 		return

@@ -11,7 +11,7 @@ import (
 
 func TestAnySpellingFindsItsTool(t *testing.T) {
 	owns := []string{"a.b", "c-d", "c.d", "get-sum", "s_status", "status", "write"}
-	r := roster{"s", owns, assignNames("s", owns, nil)}
+	r := toolNames{"s", owns, assignNames("s", owns, nil)}
 	for mention, want := range map[string]string{
 		"write": "write", "s_write": "write", "get_sum": "get-sum", "s_get_sum": "get-sum", "s_get-*": "get-sum",
 		"a_b": "a.b", "s_a.b": "a.b", "s_a_b_2e7336dc": "a.b", "a_b_2e7336dc": "a.b",

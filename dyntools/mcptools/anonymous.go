@@ -1,0 +1,63 @@
+package mcptools
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+)
+
+// listAnonymously asks for the tools without a credential, if none are known yet.
+//
+// The model learns how to sign in only from a call that fails, so it needs a tool to call
+// before the first sign-in. Many servers list their tools to anyone. For the others,
+// [toolset.connectTool] is served.
+func (t *toolset) listAnonymously(ctx context.Context, deadline time.Time) {
+	t.mu.Lock()
+	hasTools := len(t.known.Tools) > 0
+	t.mu.Unlock()
+	if hasTools {
+		return
+	}
+	config := t.Config
+	config.Connection = nil
+	anonymous := newServer(config)
+	limited, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	definitions, _, _ := anonymous.list(limited) // The error to report is the missing credential.
+	_ = anonymous.close(limited)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.known.Tools) == 0 && ctx.Err() == nil {
+		next := t.known.with(definitions)
+		next.ConnectTool = next.ConnectTool || len(definitions) == 0
+		t.anonymous = len(definitions) > 0
+		t.setListingLocked(next)
+	}
+}
+
+// connectTool returns the tool that stands in for a server which lists nothing before a
+// sign-in. It has the server's bare name. Its failure tells the model how to sign in, and
+// calling it lets a person confirm a new credential.
+func (t *toolset) connectTool() *dyntools.Tool {
+	const noArguments = `{"type":"object","properties":{},"additionalProperties":false}`
+	description := "Connect to the MCP server " + t.Name + ", and name its tools. Call this if they are missing."
+	return dyntools.NewTool(t.Name, description, json.RawMessage(noArguments), t.connect,
+		dyntools.Type("mcp"), dyntools.ReadOnly(), dyntools.Uses(t.Connection))
+}
+
+func (t *toolset) connect(ctx context.Context, _ *dyntools.Call) (dyntools.Result, error) {
+	if _, err := t.refresh(ctx); err != nil {
+		return dyntools.Result{}, t.unavailable(err)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var names []string
+	for _, tool := range t.tools[:len(t.tools)-1] { // The connect tool itself is the last.
+		names = append(names, tool.Name())
+	}
+	const opening = "Connected. A thread that starts from now on has these tools: "
+	return dyntools.Text(opening + strings.Join(names, ", ")), nil
+}

@@ -1,0 +1,169 @@
+package mcptools
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// exchange is a request and all that belongs to it.
+type exchange struct {
+	request *jsonrpc.Request
+	tool    string // the server's name of the tool, if it is a call
+	header  http.Header
+	// ctx ends when the reply has come, or nobody waits for it any longer.
+	ctx       context.Context
+	end       context.CancelCauseFunc
+	reply     chan *jsonrpc.Response
+	progress  chan string
+	questions chan *question
+	// unwritten is set if the program's stdin was closed before any of the request got in.
+	unwritten atomic.Bool
+
+	// The session's lock guards these.
+	abandoned bool // it was cancelled, and the server has not said that it ended
+	asking    int  // its questions that the server still waits on
+}
+
+// begin makes the exchange of a new request. The exchange's context does not derive from
+// the caller's, so that [session.run] alone decides how it ends.
+func (s *session) begin(method string, p params) *exchange {
+	s.mu.Lock()
+	s.sent++
+	number := firstRequest + s.sent
+	s.mu.Unlock()
+	if s.modern() || method == methodDiscover {
+		p.Meta.ProtocolVersion = modernRevision
+		p.Meta.ClientInfo = clientInfo()
+		p.Meta.Capabilities = json.RawMessage(capabilities)
+	}
+	x := &exchange{tool: p.Name, reply: make(chan *jsonrpc.Response, 1)}
+	if method == methodCall {
+		p.Meta.ProgressToken = number
+		x.progress = make(chan string, backlog)
+		x.questions = make(chan *question, backlog)
+	}
+	x.request = &jsonrpc.Request{ID: requestID(number), Method: method, Params: encode(p)}
+	x.ctx, x.end = context.WithCancelCause(s.ctx)
+	return x
+}
+
+// fetch makes a request that has no questions or progress, and decodes its result.
+func (s *session) fetch(ctx context.Context, method string, p params, result any) error {
+	raw, err := s.run(ctx, s.begin(method, p), nil)
+	if err != nil {
+		return err
+	}
+	return readResult(raw, result)
+}
+
+// run sends a request once, and waits for its result. For a call it runs relay meanwhile,
+// which returns when the exchange is over, or earlier with a reason to give it up. A call
+// that is given up is cancelled at the server.
+func (s *session) run(ctx context.Context, x *exchange, relay func() error) (json.RawMessage, error) {
+	if err := context.Cause(ctx); err != nil {
+		x.end(err)
+		return nil, &unprocessedError{err: err}
+	}
+	s.mu.Lock()
+	s.exchanges[x.request.ID] = x
+	s.mu.Unlock()
+	stopWatching := context.AfterFunc(ctx, func() { x.end(context.Cause(ctx)) })
+	defer stopWatching()
+
+	sent := make(chan error, 1)
+	if s.stdio {
+		sent <- s.send(x)
+	} else {
+		go func() { sent <- s.send(x) }() // It stays to read the reply.
+	}
+	if relay != nil {
+		if err := relay(); err != nil {
+			x.end(err)
+		}
+	}
+	<-x.ctx.Done()
+	err := <-sent
+	select {
+	case response := <-x.reply:
+		return response.Result, response.Error
+	default:
+	}
+	if x.unwritten.Load() {
+		err = s.unsent(x)
+	}
+	if isRPCError(err) || isUnprocessed(err) {
+		s.forget(x)
+		return nil, err
+	}
+	s.abandon(x)
+	return nil, context.Cause(x.ctx)
+}
+
+// send hands a request to the link, and ends its exchange if that fails.
+func (s *session) send(x *exchange) error {
+	err := s.link.request(x)
+	if err != nil {
+		x.end(err)
+	}
+	return err
+}
+
+// unsent returns the error of an exchange that ended before its request was written.
+func (s *session) unsent(x *exchange) error {
+	return &unprocessedError{err: context.Cause(x.ctx), stale: s.ctx.Err() != nil}
+}
+
+func (s *session) forget(x *exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.exchanges, x.request.ID)
+}
+
+// abandon gives up an exchange, and cancels it if it is a call. An older server may still
+// ask a question for that call, so it is remembered until the server answers it.
+func (s *session) abandon(x *exchange) {
+	isCall := x.request.Method == methodCall
+	s.mu.Lock()
+	if s.exchanges[x.request.ID] == x && isCall && !s.modern() {
+		x.abandoned = true
+		x.request.Params = nil // The arguments may be large.
+		s.abandoned++
+		s.retired = s.retired || s.abandoned > maxAbandoned
+	} else {
+		delete(s.exchanges, x.request.ID)
+	}
+	s.mu.Unlock()
+	if !isCall || s.ctx.Err() != nil {
+		return
+	}
+	if s.stdio || !s.modern() { // A modern HTTP server takes the end of the request as a cancellation.
+		s.cancel(x)
+	}
+	if s.stdio {
+		s.relist() // A list shows whether the program still answers.
+	}
+}
+
+// complete ends the exchange that a response answers.
+func (s *session) complete(response *jsonrpc.Response) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	x := s.exchanges[response.ID]
+	if x == nil {
+		return
+	}
+	delete(s.exchanges, response.ID)
+	if x.abandoned {
+		s.abandoned--
+	}
+	if x.asking > 0 {
+		maps.DeleteFunc(s.questions, func(_ jsonrpc.ID, q *question) bool { return q.exchange == x })
+	}
+	x.reply <- response
+	x.end(errAnswered)
+}

@@ -23,33 +23,40 @@ const (
 // client is this program, as one authorization server knows it.
 type client struct {
 	ID       string `json:"id"`
-	Secret   string `json:"secret,omitempty"` // only one that a registration gave
-	Post     bool   `json:"post,omitzero"`    // the secret goes in the form
+	Secret   string `json:"secret,omitempty"` // set only if a registration gave it
+	Post     bool   `json:"post,omitzero"`    // the secret goes in the form, not in a header
 	TokenURL string `json:"tokenUrl"`
-	// What it was registered for.
+	// Redirect and Scope are what the client was registered for.
 	Redirect, Scope string `json:"-"`
 }
 
-// identify returns a client's secret, and how to send it. The style is never left
-// to oauth2, which would find it out by sending a one-time token twice.
-func (c *Connection) identify(as client) (string, oauth2.AuthStyle, error) {
-	secret := cmp.Or(as.Secret, strings.TrimSpace(os.Getenv(c.config.ClientSecretEnv)))
+// clientSecret returns a client's secret, and how to send it. The style is never left to
+// the oauth2 package, which would find it out by sending a one-time token twice.
+func (c *Connection) clientSecret(as client) (string, oauth2.AuthStyle, error) {
+	variable := c.config.ClientSecretEnv
+	secret := cmp.Or(as.Secret, strings.TrimSpace(os.Getenv(variable)))
 	switch {
-	case secret == "" && c.config.ClientSecretEnv != "":
-		return "", 0, fmt.Errorf("the variable %s, which holds the client's secret, is not set", c.config.ClientSecretEnv)
+	case secret == "" && variable != "":
+		return "", 0, fmt.Errorf("the variable %s, which holds the client's secret, is not set", variable)
 	case secret == "" || as.Post:
 		return secret, oauth2.AuthStyleInParams, nil
 	}
 	return secret, oauth2.AuthStyleInHeader, nil
 }
 
-// enrol returns the configured client, or else registers one (RFC 7591), which
-// then serves for the links of the next while too.
-func (c *Connection) enrol(ctx context.Context, a *authority, redirect string) (client, error) {
-	as := client{ID: c.config.ClientID, TokenURL: a.TokenEndpoint, Redirect: redirect, Scope: a.clientScope()}
+// obtainClient returns the configured client, or else registers one (RFC 7591). Further
+// sign-ins reuse a registered client for as long as a link lasts.
+func (c *Connection) obtainClient(ctx context.Context, a *authServer, redirect string) (client, error) {
 	methods := a.TokenEndpointAuthMethodsSupported
 	onlyPost := slices.Contains(methods, authPost) && !slices.Contains(methods, authBasic)
-	if as.Post = c.config.ClientAuth == "post" || c.config.ClientAuth == "" && onlyPost; as.ID != "" {
+	as := client{
+		ID:       c.config.ClientID,
+		Post:     c.config.ClientAuth == "post" || c.config.ClientAuth == "" && onlyPost,
+		TokenURL: a.TokenEndpoint,
+		Redirect: redirect,
+		Scope:    a.clientScope(),
+	}
+	if as.ID != "" {
 		return as, nil
 	}
 	c.mu.Lock()
@@ -67,35 +74,39 @@ func (c *Connection) enrol(ctx context.Context, a *authority, redirect string) (
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.registered = recent[client]{as, c.set.now().Add(linkLife)}
+	c.registered = expiring[client]{as, c.set.now().Add(linkLifetime)}
 	return as, nil
 }
 
-// clientScope is the scope to register. Some servers give a client no scope that
-// it did not register, and others refuse to register one that they do not list.
-func (a *authority) clientScope() string {
-	if len(a.ScopesSupported) > 0 && slices.ContainsFunc(a.scopes, func(s string) bool { return !slices.Contains(a.ScopesSupported, s) }) {
+// clientScope returns the scope to register. Some servers give a client only the scopes
+// that it registered. Others refuse to register a scope that they do not list, so none is
+// registered if any is unlisted.
+func (a *authServer) clientScope() string {
+	unlisted := func(scope string) bool { return !slices.Contains(a.ScopesSupported, scope) }
+	if len(a.ScopesSupported) > 0 && slices.ContainsFunc(a.scopes, unlisted) {
 		return ""
 	}
 	return strings.Join(a.scopes, " ")
 }
 
-// grantTypes are those to register. A server may refuse one that it does not list.
-func (a *authority) grantTypes() []string {
+// grantTypes returns the grant types to register. A server may refuse one that it does not list.
+func (a *authServer) grantTypes() []string {
 	if len(a.GrantTypesSupported) > 0 && !slices.Contains(a.GrantTypesSupported, "refresh_token") {
 		return []string{"authorization_code"}
 	}
 	return []string{"authorization_code", "refresh_token"}
 }
 
-// authMethods are those to register with, in the order to try them. To list none
-// means basic alone (RFC 8414), though such a server may take a public client too.
-func (a *authority) authMethods(post bool) []string {
+// authMethods returns the methods of client authentication to register, in the order in
+// which to try them. By RFC 8414 a server that lists none supports only basic, but such a
+// server often accepts a client with no secret too.
+func (a *authServer) authMethods(post bool) []string {
 	withSecret := authBasic
 	if post {
 		withSecret = authPost
 	}
-	switch listed := a.TokenEndpointAuthMethodsSupported; {
+	listed := a.TokenEndpointAuthMethodsSupported
+	switch {
 	case len(listed) == 0:
 		return []string{authNone, withSecret}
 	case slices.Contains(listed, authNone):
@@ -104,27 +115,36 @@ func (a *authority) authMethods(post bool) []string {
 	return []string{withSecret}
 }
 
-func (c *Connection) register(ctx context.Context, a *authority, as *client) error {
-	err := errors.New("it offers no registration")
+// register registers a client, and fills in what the server has given it.
+func (c *Connection) register(ctx context.Context, a *authServer, as *client) error {
 	if a.RegistrationEndpoint == "" {
-		return err
+		return errors.New("it offers no registration")
 	}
+	var refusal error
 	for _, method := range a.authMethods(as.Post) {
-		var reply *oauthex.ClientRegistrationResponse
-		reply, err = oauthex.RegisterClient(ctx, a.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
-			ClientName: "toolsidecar", ApplicationType: "native", RedirectURIs: []string{as.Redirect}, TokenEndpointAuthMethod: method,
-			GrantTypes: a.grantTypes(), ResponseTypes: []string{"code"}, Scope: as.Scope,
-		}, c.set.client)
+		metadata := &oauthex.ClientRegistrationMetadata{
+			ClientName:              "toolsidecar",
+			ApplicationType:         "native",
+			RedirectURIs:            []string{as.Redirect},
+			TokenEndpointAuthMethod: method,
+			GrantTypes:              a.grantTypes(),
+			ResponseTypes:           []string{"code"},
+			Scope:                   as.Scope,
+		}
+		reply, err := oauthex.RegisterClient(ctx, a.RegistrationEndpoint, metadata, c.set.client)
 		if err == nil {
-			c.hide("registered", reply.ClientSecret)
-			as.ID, as.Secret, as.Post = reply.ClientID, reply.ClientSecret, cmp.Or(reply.TokenEndpointAuthMethod, method) != authBasic
+			c.maskSecret("registered", reply.ClientSecret)
+			as.ID = reply.ClientID
+			as.Secret = reply.ClientSecret
+			as.Post = cmp.Or(reply.TokenEndpointAuthMethod, method) != authBasic
 			return nil
 		}
-		if _, refusal := errors.AsType[*oauthex.ClientRegistrationError](err); !refusal {
-			// oauthex appends the reply, which may hold a secret.
+		if _, refused := errors.AsType[*oauthex.ClientRegistrationError](err); !refused {
+			// oauthex appends the reply to its error, and the reply may hold a secret.
 			cause, _, _ := strings.Cut(err.Error(), "{")
 			return errors.New(strings.TrimRight(cause, " (:"))
 		}
+		refusal = err
 	}
-	return err
+	return refusal
 }

@@ -16,13 +16,18 @@ func (c *Connection) confirmation(pending *credential) *dyntools.Confirmation {
 		description += " It is for " + strings.Join(pending.Origins, ", ") + "."
 	}
 	return &dyntools.Confirmation{
-		ID: pending.ID, Description: description,
-		Settle: func(ctx context.Context, confirmed bool) error { return c.settle(ctx, pending.ID, confirmed) },
+		ID:          pending.ID,
+		Description: description,
+		Settle: func(ctx context.Context, confirmed bool) error {
+			return c.resolvePending(ctx, pending.ID, confirmed)
+		},
 	}
 }
 
-func (c *Connection) settle(ctx context.Context, id string, confirmed bool) error {
-	return c.change(ctx, func(stored *record) error {
+// resolvePending makes the pending credential the active one, or discards it. It is no
+// error if another process has done the same already.
+func (c *Connection) resolvePending(ctx context.Context, id string, confirmed bool) error {
+	return c.update(ctx, func(stored *record) error {
 		switch {
 		case stored.Pending != nil && stored.Pending.ID == id:
 			if confirmed {
@@ -30,7 +35,8 @@ func (c *Connection) settle(ctx context.Context, id string, confirmed bool) erro
 			}
 			stored.Pending = nil
 		case confirmed && (stored.Active == nil || stored.Active.ID != id):
-			return fmt.Errorf("that credential of the connection %s has been replaced or forgotten since; call again", c.Name())
+			return fmt.Errorf("that credential of the connection %s has been replaced or forgotten since; "+
+				"call again", c.Name())
 		}
 		return nil
 	})
@@ -42,10 +48,11 @@ func (c *Connection) Confirm(ctx context.Context, code string) error {
 	switch {
 	case err != nil:
 		return err
-	case !c.fits(stored.Pending):
+	case !c.matchesConfig(stored.Pending):
 		return fmt.Errorf("no credential of the connection %s waits to be confirmed", c.Name())
 	case !strings.EqualFold(strings.TrimSpace(code), stored.Pending.code()):
-		return fmt.Errorf("the credential of the connection %s that waits has another code, so it is not the one that you entered", c.Name())
+		return fmt.Errorf("the credential of the connection %s that waits has another code, "+
+			"so it is not the one that you entered", c.Name())
 	}
-	return c.settle(ctx, stored.Pending.ID, true)
+	return c.resolvePending(ctx, stored.Pending.ID, true)
 }

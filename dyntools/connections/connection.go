@@ -14,27 +14,27 @@ import (
 // Connection is a [dyntools.Connection]. It reads its store at each use, so a
 // credential that any process has entered works on the next call.
 type Connection struct {
-	config   Config
-	set      *Set
-	origins  []string
-	resource *url.URL
-	running  chan struct{} // held while FromCommand runs
+	config      Config
+	set         *Set
+	origins     []string
+	resource    *url.URL
+	commandLock chan struct{} // held while FromCommand runs
 
 	mu         sync.Mutex
-	fetched    recent[string] // what FromCommand printed
-	renewed    recent[string] // the secret that took the place of a refused one
-	refused    string         // the last secret that was refused for good
-	unsaved    *renewal       // a refresh that the store did not take
-	registered recent[client]
+	fetched    expiring[string] // what FromCommand printed
+	renewed    expiring[string] // the secret that took the place of a refused one
+	refused    string           // the last secret that was refused for good
+	unsaved    *unsavedToken    // a refresh that the store did not take
+	registered expiring[client]
 }
 
-// recent is a value that is good for a while.
-type recent[T any] struct {
+// expiring is a value that is good until a certain time.
+type expiring[T any] struct {
 	value T
 	until time.Time
 }
 
-func (r recent[T]) at(now time.Time) (T, bool) { return r.value, now.Before(r.until) }
+func (r expiring[T]) at(now time.Time) (T, bool) { return r.value, now.Before(r.until) }
 
 // Name returns the connection's name.
 func (c *Connection) Name() string { return c.config.Name }
@@ -45,23 +45,23 @@ func (c *Connection) Type() string { return c.config.Type }
 // Confirms reports whether a person confirms a credential that came through a link.
 func (c *Connection) Confirms() bool { return c.config.Approval == nil || *c.config.Approval }
 
-// Check returns the credential that waits to be confirmed, or else why there is
-// none to use.
+// Check returns the credential that waits to be confirmed, if there is one. Otherwise it
+// returns an error unless the connection has a credential to use.
 func (c *Connection) Check(ctx context.Context) (*dyntools.Confirmation, error) {
 	if c.Confirms() {
 		stored, err := c.read(ctx)
 		if err != nil {
 			return nil, c.unreadable(err)
 		}
-		if c.fits(stored.Pending) {
+		if c.matchesConfig(stored.Pending) {
 			return c.confirmation(stored.Pending), nil
 		}
 	}
-	origin := "" // which of several the call is for is not known yet
+	origin := "" // If there are several, it is not known yet which one the call is for.
 	if len(c.origins) == 1 && c.config.Env == "" {
 		origin = c.origins[0]
 	}
-	_, err := c.secret(ctx, origin)
+	_, err := c.currentSecret(ctx, origin)
 	return nil, err
 }
 
@@ -70,21 +70,22 @@ func (c *Connection) Variable(ctx context.Context) (name, secret string, err err
 	if c.config.Env == "" {
 		return "", "", fmt.Errorf("the connection %s has no env, so a command cannot be given its secret", c.Name())
 	}
-	secret, err = c.secret(ctx, "")
+	secret, err = c.currentSecret(ctx, "")
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.refused = "" // a command reports a refusal, but not a success
+	c.refused = "" // A command reports a refusal but never a success, so each use starts afresh.
 	return c.config.Env, secret, err
 }
 
-// secret returns what to send to an origin or, with none, to give to a command.
-func (c *Connection) secret(ctx context.Context, origin string) (string, error) {
+// currentSecret returns the secret to send to an origin. An empty origin means a command.
+// A stored credential comes first, then FromCommand or FromEnv.
+func (c *Connection) currentSecret(ctx context.Context, origin string) (string, error) {
 	stored, err := c.read(ctx)
 	if err != nil {
 		return "", c.unreadable(err)
 	}
 	active := stored.Active
-	usable := c.fits(active) && (origin == "" || slices.Contains(active.Origins, origin))
+	usable := c.matchesConfig(active) && (origin == "" || slices.Contains(active.Origins, origin))
 	switch {
 	case usable && active.Grant != nil:
 		return c.accessToken(ctx, active)
@@ -99,7 +100,8 @@ func (c *Connection) secret(ctx context.Context, origin string) (string, error) 
 	return "", c.missing(stored, origin)
 }
 
-// renewalGrace is how long a refusal of a renewed secret is taken as final.
+// renewalGrace is how long a secret counts as just renewed. If the service refuses it in
+// that time, it is not renewed again.
 const renewalGrace = time.Minute
 
 // Rejected reports that a service refused a secret. It returns nil if there is
@@ -109,23 +111,25 @@ func (c *Connection) Rejected(ctx context.Context, secret string) error {
 	return err
 }
 
-// replace returns a secret other than the refused one.
+// replace returns a secret other than the refused one, by a refresh or by reading its
+// source again.
 func (c *Connection) replace(ctx context.Context, refused, origin string) (string, error) {
 	c.mu.Lock()
-	renewed, lately := c.renewed.at(c.set.now())
+	renewed, justRenewed := c.renewed.at(c.set.now())
 	if c.fetched.value == refused {
-		c.fetched = recent[string]{}
+		c.fetched = expiring[string]{}
 	}
 	c.mu.Unlock()
-	if lately && renewed == refused {
+	if justRenewed && renewed == refused {
 		return "", c.rejected(refused)
 	}
 	if c.config.Type == OAuth {
-		if _, err := c.refresh(ctx, func(active *credential) bool { return active.Secret == refused }); err != nil {
+		isRefused := func(active *credential) bool { return active.Secret == refused }
+		if _, err := c.refresh(ctx, isRefused); err != nil {
 			return "", err
 		}
 	}
-	secret, err := c.secret(ctx, origin)
+	secret, err := c.currentSecret(ctx, origin)
 	if err != nil {
 		return "", err
 	}
@@ -134,16 +138,16 @@ func (c *Connection) replace(ctx context.Context, refused, origin string) (strin
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.renewed = recent[string]{secret, c.set.now().Add(renewalGrace)}
+	c.renewed = expiring[string]{secret, c.set.now().Add(renewalGrace)}
 	return secret, nil
 }
 
-// accepted notes that a service took a secret, so that a later refusal is news.
+// accepted notes that a service took a secret. If it is refused later, it is renewed again.
 func (c *Connection) accepted(secret string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.renewed.value == secret {
-		c.renewed = recent[string]{}
+		c.renewed = expiring[string]{}
 	}
 	if c.refused == secret {
 		c.refused = ""

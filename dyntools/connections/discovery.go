@@ -18,45 +18,53 @@ import (
 
 const offlineAccess = "offline_access"
 
-// authority is an authorization server, and what to ask it for.
-type authority struct {
+// authServer is an authorization server, and what to ask it for.
+type authServer struct {
 	oauthex.AuthServerMeta
 	resource string
 	scopes   []string
 }
 
-// discover finds what the settings leave open.
-func (c *Connection) discover(ctx context.Context) (*authority, error) {
-	a := &authority{resource: c.resourceName(), scopes: c.config.Scopes}
-	a.Issuer, a.AuthorizationEndpoint, a.TokenEndpoint = c.config.Issuer, c.config.AuthorizationURL, c.config.TokenURL
+// discover finds the authorization server, and whatever else the config leaves open.
+func (c *Connection) discover(ctx context.Context) (*authServer, error) {
+	a := &authServer{resource: c.resourceName(), scopes: c.config.Scopes}
+	a.Issuer = c.config.Issuer
+	a.AuthorizationEndpoint = c.config.AuthorizationURL
+	a.TokenEndpoint = c.config.TokenURL
 	if a.TokenEndpoint != "" {
 		return a, nil
 	}
 	if a.Issuer == "" && c.resource == nil {
 		return nil, errors.New("it has no issuer, no endpoints and no MCP server to ask for them")
 	}
-	// oauthex keeps a plain transport away from private networks, which suits an
-	// address that a server names, but not one that the person has.
+	// oauthex keeps an *http.Transport away from private networks. That suits an address
+	// which a server has named, but not one from the config. Wrapping the transport in
+	// another type turns that check off.
 	lookup := &http.Client{Timeout: requestTimeout, Transport: struct{ http.RoundTripper }{c.set.client.Transport}}
 	if c.resource != nil {
-		if err := c.askResource(ctx, lookup, a); err != nil && c.config.Issuer == "" {
+		if err := c.discoverFromResource(ctx, lookup, a); err != nil && c.config.Issuer == "" {
 			return nil, err
 		}
 	}
-	if c.config.Issuer == "" {
+	if c.config.Issuer == "" { // The server has named the issuer, so turn the check on.
 		lookup.Transport = c.set.client.Transport
 	}
-	if err := c.checkNamed(a.Issuer); err != nil {
+	if err := c.checkDiscovered(a.Issuer); err != nil {
 		return nil, err
 	}
 	meta, err := auth.GetAuthServerMetadata(ctx, strings.TrimSuffix(a.Issuer, "/"), lookup)
-	if err = cmp.Or(err, c.adopt(a, meta)); err != nil {
-		return nil, fmt.Errorf("read the metadata of %s: %w; authorization_url, token_url and client_id can stand in for it", a.Issuer, err)
+	if err == nil {
+		err = c.useMetadata(a, meta)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the metadata of %s: %w; "+
+			"authorization_url, token_url and client_id can stand in for it", a.Issuer, err)
 	}
 	return a, nil
 }
 
-func (c *Connection) adopt(a *authority, meta *oauthex.AuthServerMeta) error {
+// useMetadata checks an authorization server's metadata, and copies it into a.
+func (c *Connection) useMetadata(a *authServer, meta *oauthex.AuthServerMeta) error {
 	switch {
 	case meta == nil:
 		return errors.New("there is none")
@@ -66,30 +74,39 @@ func (c *Connection) adopt(a *authority, meta *oauthex.AuthServerMeta) error {
 		return errors.New("the server does not offer PKCE with S256")
 	}
 	a.AuthServerMeta = *meta
-	if c.config.Scopes == nil && len(a.scopes) > 0 && slices.Contains(meta.ScopesSupported, offlineAccess) && !slices.Contains(a.scopes, offlineAccess) {
+	// Some servers give a refresh token only for the scope offline_access.
+	discoveredScopes := c.config.Scopes == nil && len(a.scopes) > 0
+	offered := slices.Contains(meta.ScopesSupported, offlineAccess)
+	if discoveredScopes && offered && !slices.Contains(a.scopes, offlineAccess) {
 		a.scopes = append(a.scopes, offlineAccess)
 	}
-	return errors.Join(c.checkNamed(meta.AuthorizationEndpoint), c.checkNamed(meta.TokenEndpoint), c.checkNamed(meta.RegistrationEndpoint))
+	return errors.Join(
+		c.checkDiscovered(meta.AuthorizationEndpoint),
+		c.checkDiscovered(meta.TokenEndpoint),
+		c.checkDiscovered(meta.RegistrationEndpoint),
+	)
 }
 
-// checkNamed refuses an address on this machine that a server elsewhere has named.
-func (c *Connection) checkNamed(address string) error {
+// checkDiscovered checks an address that a server has named. It must be one that the config
+// could hold, and only a server on this machine may name an address on this machine.
+func (c *Connection) checkDiscovered(address string) error {
 	if address == "" {
 		return nil
 	}
-	namer := c.resource
+	source := c.resource
 	if c.config.Issuer != "" {
-		namer, _ = url.Parse(c.config.Issuer) // the config has been checked
+		source, _ = url.Parse(c.config.Issuer) // The config has been checked.
 	}
-	if target, err := url.Parse(address); err != nil || addressRule("", address, false).broken || local(target) && !local(namer) {
-		return fmt.Errorf("%s names %q, which is not a safe address for it to name", originOf(namer), address)
+	target, err := url.Parse(address)
+	if err != nil || addressRule("", address, false).broken || isLocal(target) && !isLocal(source) {
+		return fmt.Errorf("%s names %q, which is not a safe address for it to name", originOf(source), address)
 	}
 	return nil
 }
 
-// askResource reads an MCP server's challenge and its metadata (RFC 9728). A
+// discoverFromResource reads an MCP server's challenge and its metadata (RFC 9728). A
 // server with neither is taken to be its own authorization server.
-func (c *Connection) askResource(ctx context.Context, lookup *http.Client, a *authority) error {
+func (c *Connection) discoverFromResource(ctx context.Context, lookup *http.Client, a *authServer) error {
 	challenge, err := c.challenge(ctx)
 	if err != nil {
 		return fmt.Errorf("ask the server how to sign in: %w", err)
@@ -98,7 +115,11 @@ func (c *Connection) askResource(ctx context.Context, lookup *http.Client, a *au
 	if err != nil {
 		return err
 	}
-	a.Issuer = cmp.Or(a.Issuer, append(meta.AuthorizationServers, originOf(c.resource))[0])
+	named := originOf(c.resource)
+	if len(meta.AuthorizationServers) > 0 {
+		named = meta.AuthorizationServers[0]
+	}
+	a.Issuer = cmp.Or(a.Issuer, named)
 	if c.config.Resource == nil {
 		a.resource = cmp.Or(meta.Resource, a.resource)
 	}
@@ -108,8 +129,11 @@ func (c *Connection) askResource(ctx context.Context, lookup *http.Client, a *au
 	return nil
 }
 
+// challenge sends the MCP server a ping with no credential, and returns the parameters of
+// the Bearer challenge in its refusal.
 func (c *Connection) challenge(ctx context.Context) (map[string]string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.resource.String(), strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"ping"}`))
+	ping := strings.NewReader(`{"jsonrpc":"2.0","id":0,"method":"ping"}`)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.resource.String(), ping)
 	if err != nil {
 		return nil, err
 	}
@@ -122,17 +146,21 @@ func (c *Connection) challenge(ctx context.Context) (map[string]string, error) {
 	return bearer.Challenge(response), response.Body.Close()
 }
 
-// resourceMetadata accepts only a document that is about the server or its whole
-// origin, so that a server cannot have tokens issued for another.
-func (c *Connection) resourceMetadata(ctx context.Context, lookup *http.Client, named string) (*oauthex.ProtectedResourceMetadata, error) {
+// resourceMetadata reads the MCP server's metadata, from the address that its challenge has
+// named or else from the well-known ones. The document must be about this server or its
+// whole origin, so that a server cannot have tokens issued for another.
+func (c *Connection) resourceMetadata(
+	ctx context.Context, lookup *http.Client, named string,
+) (*oauthex.ProtectedResourceMetadata, error) {
 	origin := originOf(c.resource)
 	root := origin + "/.well-known/oauth-protected-resource"
 	places := slices.Compact([]string{root + strings.TrimSuffix(c.resource.EscapedPath(), "/"), root})
 	if named != "" {
 		if target, err := url.Parse(named); err != nil || originOf(target) != origin {
+			// The config does not name that origin, so keep it away from private networks.
 			lookup = &http.Client{Timeout: requestTimeout, Transport: c.set.client.Transport}
 		}
-		if err := c.checkNamed(named); err != nil {
+		if err := c.checkDiscovered(named); err != nil {
 			return nil, err
 		}
 		places = []string{named}

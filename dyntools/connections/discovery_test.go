@@ -122,7 +122,7 @@ func TestUnfitIssuer(t *testing.T) {
 		edit(&a.meta)
 		r := newRig(t, Config{Type: OAuth, Issuer: a.url})
 		r.cannotStart(cause)
-		r.equal(len(r.set.site.links), 0)
+		r.equal(len(r.set.pages.links), 0)
 	}
 }
 
@@ -132,7 +132,7 @@ func TestRemoteServerCannotNameThisMachine(t *testing.T) {
 		"https://login.example": true, "http://login.example": false, "file:///login": false,
 		"https://localhost": false, "https://LOCALHOST.": false, "https://app.localhost": false, "https://127.0.0.2": false, "https://[::ffff:127.0.0.1]": false,
 	} {
-		r.equal(fmt.Sprint(address, r.checkNamed(address) == nil), fmt.Sprint(address, safe))
+		r.equal(fmt.Sprint(address, r.checkDiscovered(address) == nil), fmt.Sprint(address, safe))
 	}
 	r.has(r.BindResource(must(url.Parse("https://shop.example/other"))), "a connection of its own")
 }

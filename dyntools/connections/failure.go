@@ -13,58 +13,78 @@ import (
 
 func (c *Connection) failf(code protocol.AuthCode, format string, args ...any) *protocol.AuthFailure {
 	return &protocol.AuthFailure{
-		Code: code, Message: c.set.options.Secrets.Mask(fmt.Sprintf(format, args...)),
-		Details: protocol.AuthDetails{Category: protocol.AuthCategory, Connection: c.Name(), Recovery: c.recovery(code)},
+		Code:    code,
+		Message: c.set.options.Secrets.Mask(fmt.Sprintf(format, args...)),
+		Details: protocol.AuthDetails{
+			Category:   protocol.AuthCategory,
+			Connection: c.Name(),
+			Recovery:   c.recovery(code),
+		},
 	}
 }
 
+// recovery returns the tools and the instructions that help the model past a failure.
 func (c *Connection) recovery(code protocol.AuthCode) protocol.Recovery {
 	r := protocol.Recovery{ListConnectionsTool: listTool, ConfigureIntegrationTool: c.config.ConfigureTool}
 	switch {
-	case code == protocol.AuthScopeInsufficient: // LacksScope knows what to say
+	case code == protocol.AuthScopeInsufficient: // LacksScope adds the instructions.
 	case code == protocol.AuthRefreshFailed:
-		r.StartOAuthTool, r.OAuthInstructions = oauthTool, "The fault may pass, so first wait a moment and repeat the call. Only if it keeps failing: "+c.Advice()
+		r.StartOAuthTool = oauthTool
+		r.OAuthInstructions = "The fault may pass, so first wait a moment and repeat the call. " +
+			"Only if it keeps failing: " + c.Advice()
 	case c.config.Type == OAuth:
-		r.StartOAuthTool, r.OAuthInstructions = oauthTool, c.Advice()
+		r.StartOAuthTool = oauthTool
+		r.OAuthInstructions = c.Advice()
 	default:
-		r.CreateConnectionTool, r.ConnectionInstructions = handoffTool, c.Advice()
+		r.CreateConnectionTool = handoffTool
+		r.ConnectionInstructions = c.Advice()
 	}
 	return r
 }
 
 // Advice tells a model how to get the connection a new credential.
 func (c *Connection) Advice() string {
-	tool, field, act, secret, done := handoffTool, "url", "where they enter the key", "a key or any other secret", "saved it"
+	tool := handoffTool
+	link := "url, where they enter the key"
+	secret := "a key or any other secret"
+	done := "saved it"
 	if c.config.Type == OAuth {
-		tool, field, act, secret, done = oauthTool, "authorizationUrl", "to open in their own browser", "a password, code or token", "signed in"
+		tool = oauthTool
+		link = "authorizationUrl, to open in their own browser"
+		secret = "a password, code or token"
+		done = "signed in"
 	}
 	if c.store().present() == nil {
-		return fmt.Sprintf(`Call %s with {"connection": %q} and give the person its %s, %s. `+
-			"Do not open it yourself, and never ask for %s in the chat. When they have %s, repeat the call that failed.", tool, c.Name(), field, act, secret, done)
+		return fmt.Sprintf(`Call %s with {"connection": %q} and give the person its %s. `+
+			"Do not open it yourself, and never ask for %s in the chat. "+
+			"When they have %s, repeat the call that failed.", tool, c.Name(), link, secret, done)
 	}
-	var or string
+	var alternative string
 	if c.config.FromEnv != "" {
-		or = ", or put the key in the variable " + c.config.FromEnv
+		alternative = ", or put the key in the variable " + c.config.FromEnv
 	}
-	return fmt.Sprintf(`This machine has no keyring, so %s would fail for now. Tell the person to set secret_store = "file" in the config%s, `+
-		"and to restart the sidecar. Then repeat the call that failed, and never ask for %s in the chat.", tool, or, secret)
+	return fmt.Sprintf("This machine has no keyring, so %s would fail for now. "+
+		`Tell the person to set secret_store = "file" in the config%s, and to restart the sidecar. `+
+		"Then repeat the call that failed, and never ask for %s in the chat.", tool, alternative, secret)
 }
 
+// missingf reports that there is no credential. The format gives the end of the sentence.
 func (c *Connection) missingf(format string, args ...any) error {
-	code, lack := protocol.AuthValueMissing, "has no key"
+	why := fmt.Sprintf(format, args...)
 	if c.config.Type == OAuth {
-		code, lack = protocol.AuthOAuthMissing, "is not signed in"
+		return c.failf(protocol.AuthOAuthMissing, "The connection %s is not signed in%s.", c.Name(), why)
 	}
-	return c.failf(code, "The connection %s %s%s.", c.Name(), lack, fmt.Sprintf(format, args...))
+	return c.failf(protocol.AuthValueMissing, "The connection %s has no key%s.", c.Name(), why)
 }
 
-// missing explains why nothing that is stored serves for an origin.
+// missing explains why the record has no credential that can be used for an origin.
 func (c *Connection) missing(stored record, origin string) error {
 	var why string
 	switch {
-	case c.Confirms() && c.fits(stored.Pending):
-		why = fmt.Sprintf(": a new credential waits for a person to confirm it, at the next call or with `toolsidecar connect %s --confirm CODE`", c.Name())
-	case c.fits(stored.Active):
+	case c.Confirms() && c.matchesConfig(stored.Pending):
+		why = fmt.Sprintf(": a new credential waits for a person to confirm it, "+
+			"at the next call or with `toolsidecar connect %s --confirm CODE`", c.Name())
+	case c.matchesConfig(stored.Active):
 		why = fmt.Sprintf(" for %s: the stored credential was not entered for that address", origin)
 	case stored.Active != nil:
 		why = ": the stored credential was entered under other settings"
@@ -77,8 +97,8 @@ func (c *Connection) missing(stored record, origin string) error {
 	return c.missingf("%s", why)
 }
 
-// unreadable reports a store's fault. A new credential would not mend it, so it
-// has no recovery.
+// unreadable reports a fault of the store. A new credential would not help, so this is not
+// an authentication failure and names no recovery.
 func (c *Connection) unreadable(err error) error {
 	if errors.Is(err, context.Canceled) {
 		return err
@@ -91,7 +111,8 @@ func (c *Connection) rejected(secret string) error {
 	c.refused = secret
 	c.mu.Unlock()
 	if c.config.Type == OAuth {
-		return c.failf(protocol.AuthReauthRequired, "The service refused the token of the connection %s, even after a refresh.", c.Name())
+		return c.failf(protocol.AuthReauthRequired,
+			"The service refused the token of the connection %s, even after a refresh.", c.Name())
 	}
 	return c.failf(protocol.AuthRejected, "The service refused the key of the connection %s.", c.Name())
 }
@@ -99,26 +120,34 @@ func (c *Connection) rejected(secret string) error {
 // LacksScope returns the failure for a service that said insufficient_scope.
 // needed is the scopes that it named, if any.
 func (c *Connection) LacksScope(ctx context.Context, needed string) error {
-	asks, lacking := "", " with the lacking one added"
-	if needed = c.quote(needed); needed != "" {
-		asks, lacking = " The service asks for: "+needed+".", ""
-	}
+	needed = c.quote(needed)
 	scopes := slices.Concat(c.config.Scopes, strings.Fields(needed))
-	if stored, err := c.read(ctx); err == nil && c.fits(stored.Active) && stored.Active.Grant != nil {
+	stored, err := c.read(ctx)
+	if err == nil && c.matchesConfig(stored.Active) && stored.Active.Grant != nil {
 		scopes = slices.Concat(scopes, stored.Active.Grant.Asked, stored.Active.Grant.Scopes)
 	}
 	for i, scope := range scopes {
 		scopes[i] = strconv.Quote(scope)
 	}
 	slices.Sort(scopes)
-	failure := c.failf(protocol.AuthScopeInsufficient, "The token of the connection %s lacks a scope that this call needs.%s", c.Name(), asks)
-	failure.Details.Recovery.ScopeInstructions = fmt.Sprintf("Do not retry, and do not start a new sign-in: the same consent would fail the same way. "+
-		"Tell the person which permission is lacking. The service must allow it for their account, and [connections.%s] in the config needs scopes = [%s]%s. "+
-		"That is the whole list, since it replaces the scopes that are asked for now.", c.Name(), strings.Join(slices.Compact(scopes), ", "), lacking)
+	setting := "scopes = [" + strings.Join(slices.Compact(scopes), ", ") + "]"
+	message := "The token of the connection " + c.Name() + " lacks a scope that this call needs."
+	if needed == "" {
+		setting += " with the lacking one added"
+	} else {
+		message += " The service asks for: " + needed + "."
+	}
+	failure := c.failf(protocol.AuthScopeInsufficient, "%s", message)
+	failure.Details.Recovery.ScopeInstructions = fmt.Sprintf(
+		"Do not retry, and do not start a new sign-in: the same consent would fail the same way. "+
+			"Tell the person which permission is lacking. "+
+			"The service must allow it for their account, and [connections.%s] in the config needs %s. "+
+			"That is the whole list, since it replaces the scopes that are asked for now.", c.Name(), setting)
 	return failure
 }
 
-// quote makes a short line of what a server said.
+// quote makes a short, masked line of what a server said.
 func (c *Connection) quote(said string) string {
-	return fmt.Sprintf("%.300s", protocol.Printable(strings.Join(strings.Fields(c.set.options.Secrets.Mask(said)), " ")))
+	oneLine := strings.Join(strings.Fields(c.set.options.Secrets.Mask(said)), " ")
+	return fmt.Sprintf("%.300s", protocol.Printable(oneLine))
 }

@@ -18,8 +18,8 @@ import (
 const (
 	// requestTimeout bounds a request to an authorization server.
 	requestTimeout = 30 * time.Second
-	// headroom is how long before its expiry a token is renewed, at most.
-	headroom = time.Minute
+	// refreshMargin is how long before its expiry a token is renewed, at most.
+	refreshMargin = time.Minute
 )
 
 // grant is what a sign-in yields besides the access token.
@@ -27,7 +27,7 @@ type grant struct {
 	Client       client    `json:"client"`
 	Resource     string    `json:"resource,omitempty"`
 	Scopes       []string  `json:"scopes"`
-	Asked        []string  `json:"asked,omitempty"` // a server may leave offline_access out of Scopes
+	Asked        []string  `json:"asked,omitempty"` // kept since a server may leave offline_access out of Scopes
 	RefreshToken string    `json:"refreshToken,omitempty"`
 	Due          time.Time `json:"due,omitzero"` // when to refresh; zero if the token does not expire
 	Expiry       time.Time `json:"expiry,omitzero"`
@@ -35,95 +35,114 @@ type grant struct {
 	Revoked bool `json:"revoked,omitzero"`
 }
 
-// withToken returns a copy of a sign-in that holds a token just issued.
+// withToken returns a copy of a credential that holds a token just issued.
 func (c *Connection) withToken(old *credential, token *oauth2.Token) *credential {
-	next, g := *old, *old.Grant
-	next.Secret, next.Grant = token.AccessToken, &g
-	g.RefreshToken, g.Due, g.Expiry = cmp.Or(token.RefreshToken, g.RefreshToken), time.Time{}, time.Time{}
+	g := *old.Grant
+	g.RefreshToken = cmp.Or(token.RefreshToken, g.RefreshToken)
 	if scope, _ := token.Extra("scope").(string); scope != "" {
 		g.Scopes = strings.Fields(scope)
 	}
+	g.Due = time.Time{}
+	g.Expiry = time.Time{}
 	if !token.Expiry.IsZero() {
 		life := time.Until(token.Expiry)
 		g.Expiry = c.set.now().Add(life)
-		g.Due = g.Expiry.Add(-min(headroom, life/4))
+		g.Due = g.Expiry.Add(-min(refreshMargin, life/4))
 	}
-	c.mask(&next)
+	next := *old
+	next.Secret = token.AccessToken
+	next.Grant = &g
+	c.maskCredential(&next)
 	return &next
 }
 
+// passed reports whether a moment has come. The zero time never does.
 func passed(moment, now time.Time) bool { return !moment.IsZero() && !now.Before(moment) }
 
-// accessToken returns a sign-in's token, renewed if that is due.
+// accessToken returns a sign-in's token, and refreshes it first if that is due.
 func (c *Connection) accessToken(ctx context.Context, seen *credential) (string, error) {
-	c.saveRenewal(ctx)
+	c.retrySave(ctx)
 	if !seen.Grant.Revoked && !passed(seen.Grant.Due, c.set.now()) {
 		return seen.Secret, nil
 	}
-	active, err := c.refresh(ctx, func(active *credential) bool { return active.Grant.Expiry.Equal(seen.Grant.Expiry) })
+	unchanged := func(active *credential) bool { return active.Grant.Expiry.Equal(seen.Grant.Expiry) }
+	active, err := c.refresh(ctx, unchanged)
 	switch {
-	case err == nil && active.ID != seen.ID: // a new sign-in, perhaps for other origins
+	case err == nil && active.ID != seen.ID: // This is a new sign-in, perhaps for other origins.
 		return "", fmt.Errorf("the connection %s has just been signed in anew; call again", c.Name())
 	case err == nil:
 		return active.Secret, nil
 	case ctx.Err() == nil && !seen.Grant.Revoked && !passed(seen.Grant.Expiry, c.set.now()):
-		return seen.Secret, nil
+		return seen.Secret, nil // The refresh failed, but the old token has not expired yet.
 	}
 	return "", err
 }
 
-// refresh renews the stored token if, read again under the lock, it is still the
-// stale one. A rotated token is stored even if ctx ends meanwhile.
+// refresh renews the stored token. It first reads the token again under the lock, and keeps
+// it unless stale says that it is still the old one: another process may have refreshed it.
+// A new token is stored even if ctx ends meanwhile.
 func (c *Connection) refresh(ctx context.Context, stale func(*credential) bool) (*credential, error) {
-	return locked(ctx, c, func() (*credential, error) {
+	return withLock(ctx, c, func() (*credential, error) {
 		stored, err := c.load()
 		old := stored.Active
 		switch {
 		case err != nil:
 			return nil, c.unreadable(err)
-		case !c.fits(old) || old.Grant == nil:
+		case !c.matchesConfig(old) || old.Grant == nil:
 			return nil, c.missing(stored, "")
 		case old.Grant.Revoked:
 			return nil, c.revoked()
 		case !stale(old):
 			return old, nil
 		case old.Grant.RefreshToken == "":
-			return nil, c.failf(protocol.AuthReauthRequired, "The token of the connection %s is no longer good, and the server gave no means to refresh it.", c.Name())
+			return nil, c.failf(protocol.AuthReauthRequired, "The token of the connection %s is no longer good, "+
+				"and the server gave no means to refresh it.", c.Name())
 		}
-		token, err := c.redeem(context.WithoutCancel(ctx), old.Grant)
-		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && c.endsSignIn(refusal.ErrorCode) {
-			old.Grant.Revoked, old.Grant.RefreshToken = true, ""
-			c.keepRenewal(stored, old)
-			if refusal.ErrorCode == "invalid_client" {
-				c.mu.Lock()
-				c.registered = recent[client]{}
-				c.mu.Unlock()
-			}
-			return nil, c.revoked()
-		} else if err != nil {
-			return nil, c.failf(protocol.AuthRefreshFailed, "The token of the connection %s could not be refreshed: %s. The sign-in is kept, and a later call tries again.", c.Name(), c.describe(err))
+		token, err := c.requestRefresh(context.WithoutCancel(ctx), old.Grant)
+		if err != nil {
+			return nil, c.refreshFailed(stored, err)
 		}
 		next := c.withToken(old, token)
-		c.keepRenewal(stored, next)
+		c.saveRefreshed(stored, next)
 		return next, nil
 	})
 }
 
-// endsSignIn reports whether only a new sign-in can mend a refused refresh. A
-// server may forget a client that was registered, or let its secret expire. The
-// secret of a configured client can be corrected.
+// refreshFailed explains a failed refresh. If the server has refused it for good, the
+// sign-in is stored as revoked. The caller must hold the record's lock.
+func (c *Connection) refreshFailed(stored record, err error) error {
+	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
+	if !refused || !c.endsSignIn(refusal.ErrorCode) {
+		return c.failf(protocol.AuthRefreshFailed, "The token of the connection %s could not be refreshed: %s. "+
+			"The sign-in is kept, and a later call tries again.", c.Name(), c.describe(err))
+	}
+	stored.Active.Grant.Revoked = true
+	stored.Active.Grant.RefreshToken = ""
+	c.saveRefreshed(stored, stored.Active)
+	if refusal.ErrorCode == "invalid_client" {
+		c.mu.Lock()
+		c.registered = expiring[client]{}
+		c.mu.Unlock()
+	}
+	return c.revoked()
+}
+
+// endsSignIn reports whether a refresh that was refused with this code needs a new sign-in.
+// invalid_client does if the client was registered: the server has forgotten it, or its
+// secret has expired. The secret of a configured client can be corrected instead.
 func (c *Connection) endsSignIn(code string) bool {
 	return code == "invalid_grant" || code == "invalid_client" && c.config.ClientID == ""
 }
 
 func (c *Connection) revoked() error {
-	return c.failf(protocol.AuthReauthRequired, "The sign-in of the connection %s has expired or was revoked.", c.Name())
+	return c.failf(protocol.AuthReauthRequired,
+		"The sign-in of the connection %s has expired or was revoked.", c.Name())
 }
 
-// redeem goes through clientcredentials, which lets the grant be chosen, because
-// oauth2's own refresh cannot send a resource.
-func (c *Connection) redeem(ctx context.Context, g *grant) (*oauth2.Token, error) {
-	secret, style, err := c.identify(g.Client)
+// requestRefresh asks the token endpoint for a new token. The oauth2 package's own refresh
+// cannot send a resource, so this uses clientcredentials with another grant_type.
+func (c *Connection) requestRefresh(ctx context.Context, g *grant) (*oauth2.Token, error) {
+	secret, style, err := c.clientSecret(g.Client)
 	if err != nil {
 		return nil, err
 	}
@@ -131,20 +150,28 @@ func (c *Connection) redeem(ctx context.Context, g *grant) (*oauth2.Token, error
 	if g.Resource != "" {
 		form.Set("resource", g.Resource)
 	}
-	request := clientcredentials.Config{ClientID: g.Client.ID, ClientSecret: secret, TokenURL: g.Client.TokenURL, AuthStyle: style, EndpointParams: form}
+	request := clientcredentials.Config{
+		ClientID:       g.Client.ID,
+		ClientSecret:   secret,
+		TokenURL:       g.Client.TokenURL,
+		AuthStyle:      style,
+		EndpointParams: form,
+	}
 	return request.Token(context.WithValue(ctx, oauth2.HTTPClient, c.set.client))
 }
 
-// describe leaves out a token endpoint's body, which may hold tokens.
+// describe returns the text of a token endpoint's error. It leaves out the response's body,
+// which may hold tokens.
 func (c *Connection) describe(err error) string {
 	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
 		return c.quote(err.Error())
 	}
-	return c.answered(fmt.Sprintf("%d %s", refusal.Response.StatusCode, refusal.ErrorCode), refusal.ErrorDescription)
+	code := fmt.Sprintf("%d %s", refusal.Response.StatusCode, refusal.ErrorCode)
+	return c.describeRefusal(code, refusal.ErrorDescription)
 }
 
-func (c *Connection) answered(code, description string) string {
+func (c *Connection) describeRefusal(code, description string) string {
 	if description != "" {
 		code += " (" + description + ")"
 	}

@@ -13,51 +13,52 @@ func (c *Connection) handoff(ctx context.Context) (string, error) {
 	if c.config.Type != APIKey {
 		return "", fmt.Errorf("the connection %s signs in with OAuth, and takes no key; use %s", c.Name(), oauthTool)
 	}
-	if err := c.storable(ctx); err != nil {
+	if err := c.checkStorable(ctx); err != nil {
 		return "", err
 	}
-	base, token, err := c.set.site.issue(&link{connection: c})
+	base, token, err := c.set.pages.issue(&link{connection: c})
 	return base + handoffPath + token, err
 }
 
-func (s *site) showForm(w http.ResponseWriter, r *http.Request) {
+func (s *pageServer) showForm(w http.ResponseWriter, r *http.Request) {
 	if l := s.find(r.PathValue("token"), false); l != nil {
-		render(w, http.StatusOK, l.connection.form(""))
+		render(w, http.StatusOK, l.connection.formPage(""))
 	} else {
-		render(w, http.StatusGone, spent())
+		render(w, http.StatusGone, expiredPage())
 	}
 }
 
-// submitForm uses the link up only if a key is stored.
-func (s *site) submitForm(w http.ResponseWriter, r *http.Request) {
+// submitForm stores the key of a form. The link still works afterwards unless that succeeds.
+func (s *pageServer) submitForm(w http.ResponseWriter, r *http.Request) {
 	token := r.PathValue("token")
 	l := s.find(token, false)
 	if l == nil {
-		render(w, http.StatusGone, spent())
+		render(w, http.StatusGone, expiredPage())
 		return
 	}
 	c := l.connection
 	key, err := c.readKey(w, r)
 	if err != nil {
-		render(w, http.StatusBadRequest, c.form("The key "+err.Error()+"."))
+		render(w, http.StatusBadRequest, c.formPage("The key "+err.Error()+"."))
 		return
 	}
 	if s.take(token, false) == nil {
-		render(w, http.StatusGone, spent())
+		render(w, http.StatusGone, expiredPage())
 		return
 	}
 	entered := c.newCredential(key)
-	err = c.keep(context.WithoutCancel(r.Context()), entered, !c.Confirms())
-	if s.release(l, err == nil); err != nil {
-		render(w, http.StatusInternalServerError, c.form("Nothing was saved. "+sentence(err)))
+	err = c.storeCredential(context.WithoutCancel(r.Context()), entered, !c.Confirms())
+	s.release(l, err == nil)
+	if err != nil {
+		render(w, http.StatusInternalServerError, c.formPage("Nothing was saved. "+sentence(err)))
 		return
 	}
-	render(w, http.StatusOK, c.saved(entered, false))
+	render(w, http.StatusOK, c.savedPage(entered, false))
 }
 
 func (c *Connection) readKey(w http.ResponseWriter, r *http.Request) (string, error) {
 	r.Body = http.MaxBytesReader(w, r.Body, 4*MaxKeyBytes)
-	if r.ParseForm() != nil { // its error quotes the form
+	if r.ParseForm() != nil { // Its error is dropped, since it quotes the form.
 		return "", fmt.Errorf("is longer than %d KiB, or did not arrive whole", MaxKeyBytes>>10)
 	}
 	return c.cleanKey(r.PostForm.Get("key"))

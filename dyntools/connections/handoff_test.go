@@ -96,12 +96,12 @@ func TestFixedPortIsHeldOnlyForALink(t *testing.T) {
 	r.ok(free.Close())
 	link, other := must(r.handoff(t.Context())), r.another(r.config)
 	r.has(link, free.Addr().String())
-	r.set.site.sweep()
+	r.set.pages.dropExpired()
 	_, err := other.handoff(t.Context())
 	r.has(err, "another toolsidecar may hold it")
 	r.page(200, "POST", link, "key="+marker)
-	r.set.site.sweep()
-	r.set.site.serving.Wait()
+	r.set.pages.dropExpired()
+	r.set.pages.serving.Wait()
 	r.page(200, "GET", must(other.handoff(t.Context())), "")
 }
 
@@ -109,7 +109,7 @@ func TestUnconfirmedKeyIsNotUsed(t *testing.T) {
 	r := newRig(t, Config{Type: APIKey, Approval: new(true)})
 	enter := func(key string) string { return r.page(200, "POST", must(r.handoff(t.Context())), "key="+key) }
 	enter("first")
-	_, err := r.secret(t.Context(), "")
+	_, err := r.currentSecret(t.Context(), "")
 	r.has(r.fails(err, protocol.AuthValueMissing), "waits for a person")
 	first := must(r.Check(t.Context()))
 

@@ -17,12 +17,12 @@ const (
 	MaxKeyBytes = 16 << 10
 
 	commandTimeout = 30 * time.Second
-	// commandMemory is how long a command's key is used before it is run again.
-	commandMemory = 5 * time.Minute
+	// commandCacheTime is how long a command's key is used before it is run again.
+	commandCacheTime = 5 * time.Minute
 )
 
-// cleanKey drops what comes along when a key is copied or saved. Its error
-// completes "the key …".
+// cleanKey removes the spaces, invisible characters and prefix that come along when a key
+// is copied. Its error is worded to follow "the key".
 func (c *Connection) cleanKey(text string) (string, error) {
 	key := strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
 	if prefix := c.prefix(); len(c.origins) > 0 && strings.HasSuffix(prefix, " ") {
@@ -41,13 +41,13 @@ func (c *Connection) cleanKey(text string) (string, error) {
 	return key, nil
 }
 
-// Enter stores the key that read gets from a person, and which so counts as
-// confirmed. read is not called unless a key can be stored.
+// Enter stores the key that read gets from a person. Since the model had no part in that,
+// the key counts as confirmed. read is not called unless a key can be stored.
 func (c *Connection) Enter(ctx context.Context, read func() (string, error)) error {
 	if c.config.Type != APIKey {
 		return fmt.Errorf("the connection %s signs in with OAuth, and takes no key", c.Name())
 	}
-	if err := c.storable(ctx); err != nil {
+	if err := c.checkStorable(ctx); err != nil {
 		return err
 	}
 	text, err := read()
@@ -58,10 +58,10 @@ func (c *Connection) Enter(ctx context.Context, read func() (string, error)) err
 	if err != nil {
 		return fmt.Errorf("nothing was stored: the key %w", err)
 	}
-	return c.keep(ctx, c.newCredential(key), true)
+	return c.storeCredential(ctx, c.newCredential(key), true)
 }
 
-// envKey returns "" if the variable is not set.
+// envKey returns the key in the variable FromEnv, or "" if that is not set.
 func (c *Connection) envKey() (string, error) {
 	text := os.Getenv(c.config.FromEnv)
 	if text == "" {
@@ -78,8 +78,8 @@ func (c *Connection) envKey() (string, error) {
 // fetchKey returns what FromCommand prints. Calls that come together share a run.
 func (c *Connection) fetchKey(ctx context.Context) (string, error) {
 	select {
-	case c.running <- struct{}{}:
-		defer func() { <-c.running }()
+	case c.commandLock <- struct{}{}:
+		defer func() { <-c.commandLock }()
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
@@ -92,26 +92,31 @@ func (c *Connection) fetchKey(ctx context.Context) (string, error) {
 	printed, err := c.runCommand(ctx)
 	if ctx.Err() != nil {
 		return "", fmt.Errorf("the from_command of the connection %s was stopped: %w", c.Name(), context.Cause(ctx))
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", c.missingf(": its from_command failed (%v); run it at a terminal to see why", err)
 	}
-	if key, err = c.cleanKey(printed); err != nil {
+	key, err = c.cleanKey(printed)
+	if err != nil {
 		return "", c.missingf(": what its from_command printed %v", err)
 	}
-	c.hide("fetched", key)
+	c.maskSecret("fetched", key)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.fetched = recent[string]{key, c.set.now().Add(commandMemory)}
+	c.fetched = expiring[string]{key, c.set.now().Add(commandCacheTime)}
 	return key, nil
 }
 
-// runCommand drops stderr, which may hold a secret that is not known yet.
+// runCommand runs FromCommand, and returns its stdout. It drops stderr, which may hold a
+// secret that is not masked yet.
 func (c *Connection) runCommand(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, fmt.Errorf("it took more than %v", commandTimeout))
 	defer cancel()
 	out := &keyOutput{full: cancel}
 	cmd := exec.Command(c.config.FromCommand[0], c.config.FromCommand[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.WaitDelay = c.config.Dir, out, 200*time.Millisecond
+	cmd.Dir = c.config.Dir
+	cmd.Stdout = out
+	cmd.WaitDelay = 200 * time.Millisecond
 	open := c.set.opened()
 	if open == nil {
 		return "", errClosed
@@ -127,20 +132,25 @@ func (c *Connection) runCommand(ctx context.Context) (string, error) {
 		process.Kill()
 		err = context.Cause(ctx)
 	}
-	if len(out.text) > MaxKeyBytes || errors.Is(err, exec.ErrWaitDelay) { // an agent that it started may hold the pipe
+	// cleanKey reports output that is too long. A pipe that stays open is no fault either,
+	// since the command may have started a daemon such as gpg-agent.
+	if len(out.text) > MaxKeyBytes || errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
 	}
 	return string(out.text), err
 }
 
-// keyOutput keeps enough to tell that a key is too long, and then calls full.
+// keyOutput collects a command's output. Once that is too long for a key, it keeps no more
+// and calls full.
 type keyOutput struct {
 	text []byte
 	full func()
 }
 
 func (o *keyOutput) Write(p []byte) (int, error) {
-	if o.text = append(o.text, p[:min(len(p), MaxKeyBytes+1-len(o.text))]...); len(o.text) > MaxKeyBytes {
+	room := MaxKeyBytes + 1 - len(o.text)
+	o.text = append(o.text, p[:min(len(p), room)]...)
+	if len(o.text) > MaxKeyBytes {
 		o.full()
 	}
 	return len(p), nil

@@ -61,7 +61,7 @@ func TestKeyFromCommand(t *testing.T) {
 	calls.Wait()
 	r.equal(r.current(), "key-1")
 	r.equal(r.set.options.Secrets.Mask("key-1"), "[masked]")
-	r.pass(commandMemory)
+	r.pass(commandCacheTime)
 	r.equal(r.current(), "key-2")
 	r.ok(r.Rejected(t.Context(), "key-2"))
 	r.equal(r.current(), "key-3")
@@ -96,8 +96,8 @@ func TestFileStore(t *testing.T) {
 	r.ok(r.enter(marker))
 	r.equal(len(r.vault.items), 0)
 	if runtime.GOOS != "windows" {
-		r.equal(must(os.Stat(r.stem()+".json")).Mode().Perm(), "-rw-------")
-		r.equal(must(os.Stat(filepath.Dir(r.stem()))).Mode().Perm(), "-rwx------")
+		r.equal(must(os.Stat(r.basePath()+".json")).Mode().Perm(), "-rw-------")
+		r.equal(must(os.Stat(filepath.Dir(r.basePath()))).Mode().Perm(), "-rwx------")
 	}
 	r.equal(r.another(r.config).set.options.Secrets.Mask(marker), "[masked]")
 
@@ -105,7 +105,7 @@ func TestFileStore(t *testing.T) {
 	options.Agent = "reviewer"
 	r.equal(openRig(t, options, r.vault, r.config).state(), "missing")
 
-	r.ok(os.WriteFile(r.stem()+".json", []byte(`{"format":1,"active":{"entered":"`+marker+`"}}`), 0o600))
+	r.ok(os.WriteFile(r.basePath()+".json", []byte(`{"format":1,"active":{"entered":"`+marker+`"}}`), 0o600))
 	fresh := r.another(r.config)
 	r.has(fresh.check(), "--forget")
 	r.equal(strings.Contains(fresh.check().Error(), marker), false)

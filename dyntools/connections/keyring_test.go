@@ -15,7 +15,7 @@ func TestKeyringHoldsALongKey(t *testing.T) {
 	long := strings.Repeat(marker, MaxKeyBytes/len(marker))
 	r.ok(r.enter(long))
 	r.equal(r.another(r.config).current(), long)
-	for _, path := range must(filepath.Glob(r.stem() + "*")) {
+	for _, path := range must(filepath.Glob(r.basePath() + "*")) {
 		r.equal(strings.Contains(string(must(os.ReadFile(path))), marker), false)
 	}
 	r.ok(r.enter(marker))

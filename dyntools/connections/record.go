@@ -3,13 +3,10 @@ package connections
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -18,8 +15,8 @@ import (
 
 const (
 	recordFormat = 1
-	// lockPatience outlasts another process's refresh.
-	lockPatience = requestTimeout + 15*time.Second
+	// lockTimeout is long enough to wait for a refresh in another process.
+	lockTimeout = requestTimeout + 15*time.Second
 )
 
 // record is what is stored of one agent's connection.
@@ -30,97 +27,45 @@ type record struct {
 	Pending *credential `json:"pending,omitempty"`
 }
 
-// credential is a key, or a sign-in with its current access token.
-type credential struct {
-	ID      string    `json:"id"` // random; a refresh keeps it
-	Entered time.Time `json:"entered"`
-	Basis   string    `json:"basis"` // sums up the settings that it was entered under
-	Origins []string  `json:"origins"`
-	Secret  string    `json:"secret"`
-	Grant   *grant    `json:"grant,omitempty"`
-}
-
-// code lets a person tell their own credential from one that somebody else entered.
-func (c *credential) code() string {
-	sum := sha256.Sum256([]byte(c.ID))
-	return fmt.Sprintf("%X-%X", sum[:2], sum[2:4])
-}
-
-func (c *Connection) newCredential(secret string) *credential {
-	return &credential{ID: rand.Text(), Entered: c.set.now(), Basis: c.basis(), Origins: c.origins, Secret: secret}
-}
-
-func (c *Connection) basis() string {
-	parts := []string{c.config.Type}
-	if c.config.Type == OAuth {
-		parts = append(parts, c.config.Issuer, c.config.TokenURL, c.config.ClientID, c.resourceName())
-		// A token with the old scopes would fail for good, with no hint to sign in.
-		parts = append(parts, slices.Sorted(slices.Values(c.config.Scopes))...)
-	}
-	return digest(parts...)
-}
-
-// fits reports whether there is a credential, and it is for today's settings.
-func (c *Connection) fits(stored *credential) bool { return stored != nil && stored.Basis == c.basis() }
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return fmt.Sprintf("%x", sum[:8])
-}
-
 func (c *Connection) store() store { return c.set.stores[cmp.Or(c.config.Store, Keyring)] }
 
-// stem is the path of the connection's files, less their endings.
-func (c *Connection) stem() string {
+// basePath is the path of the connection's files, without their extensions.
+func (c *Connection) basePath() string {
 	return filepath.Join(c.set.folder(), c.Name()+"-"+digest(cmp.Or(c.set.options.Agent, "default"), c.Name()))
 }
 
-// read is load for a call, which does not wait for a locked keyring past its end.
-func (c *Connection) read(ctx context.Context) (record, error) { return detach(ctx, c.set, c.load) }
+// read is load, but returns when ctx ends. A locked keyring may keep load waiting.
+func (c *Connection) read(ctx context.Context) (record, error) { return runToEnd(ctx, c.set, c.load) }
 
-// load returns the record, and has its active credential masked. A pending one
-// reaches no tool, and may be any text that the model wants hidden from a person.
+// load returns the record, and masks its active credential from now on. A pending one is
+// not masked. It reaches no tool, and the model could enter any text that it wants hidden
+// from the person.
 func (c *Connection) load() (stored record, err error) {
 	if c.set.options.State == "" {
 		return stored, nil
 	}
-	data, err := c.store().read(c.stem())
+	data, err := c.store().read(c.basePath())
 	if err != nil || data == nil {
 		return stored, err
 	}
 	// The parser's error is dropped, as it may quote a secret.
 	if jsonv2.Unmarshal(data, &stored) != nil || stored.Format != recordFormat {
-		return record{}, fmt.Errorf("its record in %s is damaged, or of a newer toolsidecar; `toolsidecar connect %s --forget` removes it", c.set.folder(), c.Name())
+		return record{}, fmt.Errorf("its record in %s is damaged, or of a newer toolsidecar; "+
+			"`toolsidecar connect %s --forget` removes it", c.set.folder(), c.Name())
 	}
-	c.mask(stored.Active)
-	stored.Active = c.latest(stored.Active)
+	c.maskCredential(stored.Active)
+	stored.Active = c.preferUnsaved(stored.Active)
 	return stored, nil
-}
-
-func (c *Connection) mask(stored *credential) {
-	if stored == nil {
-		return
-	}
-	c.hide("secret", stored.Secret)
-	if stored.Grant != nil {
-		c.hide("refresh", stored.Grant.RefreshToken)
-		c.hide("client", stored.Grant.Client.Secret)
-	}
-}
-
-// hide has a secret masked, along with the latest others in that role.
-func (c *Connection) hide(role, secret string) {
-	c.set.options.Secrets.Rotate(c.Name()+" "+role, secret)
 }
 
 func (c *Connection) save(stored record) error {
 	if stored.Active == nil && stored.Pending == nil {
-		return c.store().remove(c.stem())
+		return c.store().remove(c.basePath())
 	}
 	stored.Format = recordFormat
 	data, err := jsonv2.Marshal(stored)
 	if err == nil {
-		err = c.store().write(c.stem(), data)
+		err = c.store().write(c.basePath(), data)
 	}
 	if err != nil {
 		return fmt.Errorf("store the credential of the connection %s: %w", c.Name(), err)
@@ -130,20 +75,20 @@ func (c *Connection) save(stored record) error {
 
 var errNoState = errors.New("there is no state file, beside which credentials are kept")
 
-// locked runs work while no other goroutine or process changes the record. Once
+// withLock runs work while no other goroutine or process changes the record. Once
 // it has begun, work goes on to its end whatever becomes of ctx.
-func locked[T any](ctx context.Context, c *Connection, work func() (T, error)) (T, error) {
-	return detach(ctx, c.set, func() (none T, err error) {
+func withLock[T any](ctx context.Context, c *Connection, work func() (T, error)) (T, error) {
+	return runToEnd(ctx, c.set, func() (none T, err error) {
 		if c.set.options.State == "" {
 			return none, errNoState
 		}
 		if err := os.MkdirAll(c.set.folder(), 0o700); err != nil {
 			return none, err
 		}
-		patience, cancel := context.WithTimeout(ctx, lockPatience)
+		limited, cancel := context.WithTimeout(ctx, lockTimeout)
 		defer cancel()
-		lock := flock.New(c.stem() + ".lock")
-		if _, err := lock.TryLockContext(patience, 10*time.Millisecond); err != nil {
+		lock := flock.New(c.basePath() + ".lock")
+		if _, err := lock.TryLockContext(limited, 10*time.Millisecond); err != nil {
 			return none, fmt.Errorf("lock the credential of the connection %s: %w", c.Name(), err)
 		}
 		defer lock.Close() //nolint:errcheck // nothing was written to it
@@ -151,8 +96,9 @@ func locked[T any](ctx context.Context, c *Connection, work func() (T, error)) (
 	})
 }
 
-func (c *Connection) change(ctx context.Context, edit func(*record) error) error {
-	_, err := locked(ctx, c, func() (record, error) {
+// update reads the record, edits it and stores it, all under its lock.
+func (c *Connection) update(ctx context.Context, edit func(*record) error) error {
+	_, err := withLock(ctx, c, func() (record, error) {
 		stored, err := c.load()
 		if err == nil {
 			err = edit(&stored)
@@ -165,21 +111,25 @@ func (c *Connection) change(ctx context.Context, edit func(*record) error) error
 	return err
 }
 
-// keep stores a new credential. One that is not confirmed leaves the working one be.
-func (c *Connection) keep(ctx context.Context, entered *credential, confirmed bool) error {
-	return c.change(ctx, func(stored *record) error {
-		if stored.Pending = entered; confirmed {
-			stored.Active, stored.Pending = entered, nil
-			c.mask(entered)
+// storeCredential stores a new credential. One that is not confirmed is stored as pending,
+// and leaves the active one in place.
+func (c *Connection) storeCredential(ctx context.Context, entered *credential, confirmed bool) error {
+	return c.update(ctx, func(stored *record) error {
+		if !confirmed {
+			stored.Pending = entered
+			return nil
 		}
+		stored.Active = entered
+		stored.Pending = nil
+		c.maskCredential(entered)
 		return nil
 	})
 }
 
-// storable returns why a new credential could not be stored, so that nobody
+// checkStorable returns why a new credential could not be stored, so that nobody
 // enters one in vain.
-func (c *Connection) storable(ctx context.Context) error {
-	_, err := locked(ctx, c, func() (record, error) {
+func (c *Connection) checkStorable(ctx context.Context) error {
+	_, err := withLock(ctx, c, func() (record, error) {
 		if err := c.store().probe(); err != nil {
 			return record{}, err
 		}
@@ -193,8 +143,10 @@ func (c *Connection) storable(ctx context.Context) error {
 
 // Forget removes what was entered, from either store. The service is not told.
 func (c *Connection) Forget(ctx context.Context) error {
-	_, err := locked(ctx, c, func() (struct{}, error) {
-		return struct{}{}, errors.Join(c.set.stores[File].remove(c.stem()), c.set.stores[Keyring].remove(c.stem()))
+	_, err := withLock(ctx, c, func() (struct{}, error) {
+		fileErr := c.set.stores[File].remove(c.basePath())
+		keyringErr := c.set.stores[Keyring].remove(c.basePath())
+		return struct{}{}, errors.Join(fileErr, keyringErr)
 	})
 	return err
 }

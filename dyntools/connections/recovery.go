@@ -16,11 +16,11 @@ const (
 // ToolNames lists the tools of [Set.Toolset], sorted.
 func ToolNames() []string { return []string{handoffTool, listTool, oauthTool} }
 
-// MakesLink reports whether a tool gives a link, which ends with its process.
+// MakesLink reports whether a tool gives a link. A link works only while its process runs.
 func MakesLink(tool string) bool { return tool == handoffTool || tool == oauthTool }
 
 type (
-	choice struct {
+	connectionArgs struct {
 		Connection string `json:"connection" jsonschema:"description=The connection's name."`
 	}
 	listing struct {
@@ -34,14 +34,20 @@ type (
 	}
 )
 
-// tools returns the recovery tools. They are read-only, which keeps their links
-// out of the journal: nothing is stored until a person uses one.
+// tools returns the recovery tools. They are read-only, since nothing is stored until a
+// person uses a link. That also keeps the links out of the journal.
 func (s *Set) tools() []*dyntools.Tool {
-	const handOver = " Give the link to the person and do not open it yourself. It works once, for 15 minutes. Never ask for a secret in the chat."
+	const (
+		aboutLinks = " Give the link to the person and do not open it yourself. It works once, for 15 minutes. " +
+			"Never ask for a secret in the chat."
+		list    = "List the connections to outside services, with their state and scopes. It never shows a secret."
+		handoff = "Make a link to a page where the person enters the key of an api_key connection." + aboutLinks
+		signIn  = "Make a link with which the person signs an oauth connection in." + aboutLinks
+	)
 	return []*dyntools.Tool{
-		dyntools.Func(listTool, "List the connections to outside services, with their state and scopes. It never shows a secret.", s.list, dyntools.ReadOnly()),
-		dyntools.Func(handoffTool, "Make a link to a page where the person enters the key of an api_key connection."+handOver, s.createHandoff, dyntools.ReadOnly()),
-		dyntools.Func(oauthTool, "Make a link with which the person signs an oauth connection in."+handOver, s.startOAuth, dyntools.ReadOnly()),
+		dyntools.Func(listTool, list, s.list, dyntools.ReadOnly()),
+		dyntools.Func(handoffTool, handoff, s.createHandoff, dyntools.ReadOnly()),
+		dyntools.Func(oauthTool, signIn, s.startOAuth, dyntools.ReadOnly()),
 	}
 }
 
@@ -49,18 +55,20 @@ func (s *Set) list(ctx context.Context, _ *dyntools.Call, _ struct{}) (listing, 
 	return listing{s.List(ctx)}, nil
 }
 
-func (s *Set) createHandoff(ctx context.Context, _ *dyntools.Call, chosen choice) (link handoffLink, err error) {
-	c, err := s.Find(chosen.Connection)
-	if err == nil {
-		link.URL, err = c.handoff(ctx)
+func (s *Set) createHandoff(ctx context.Context, _ *dyntools.Call, args connectionArgs) (handoffLink, error) {
+	c, err := s.Find(args.Connection)
+	if err != nil {
+		return handoffLink{}, err
 	}
-	return link, err
+	address, err := c.handoff(ctx)
+	return handoffLink{URL: address}, err
 }
 
-func (s *Set) startOAuth(ctx context.Context, _ *dyntools.Call, chosen choice) (link signInLink, err error) {
-	c, err := s.Find(chosen.Connection)
-	if err == nil {
-		link.AuthorizationURL, _, err = c.startFlow(ctx, false)
+func (s *Set) startOAuth(ctx context.Context, _ *dyntools.Call, args connectionArgs) (signInLink, error) {
+	c, err := s.Find(args.Connection)
+	if err != nil {
+		return signInLink{}, err
 	}
-	return link, err
+	address, _, err := c.startFlow(ctx, false)
+	return signInLink{AuthorizationURL: address}, err
 }

@@ -129,7 +129,7 @@ func (r rig) check() error {
 
 func (r rig) current() string {
 	r.Helper()
-	secret, err := r.secret(r.Context(), "")
+	secret, err := r.currentSecret(r.Context(), "")
 	r.ok(err)
 	return secret
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// Options place a [Set]. State, Agent, Secrets and Log are the runtime's.
+// Options tie a [Set] to its runtime. State, Agent, Secrets and Log are the runtime's.
 // Secrets must not be nil.
 type Options struct {
 	// State is the state file's path. Credentials are kept in a folder beside it.
@@ -38,24 +38,27 @@ type Set struct {
 	connections []*Connection
 	stores      map[string]store
 	client      *http.Client // for authorization servers
-	site        *site
+	pages       *pageServer
 	now         func() time.Time
 
-	lifecycle sync.Mutex // held throughout open and close, and guards placed and users
-	placed    bool
-	users     int
+	lifecycle  sync.Mutex // held throughout open and close, and guards hasOptions and users
+	hasOptions bool
+	users      int
 
 	mu      sync.Mutex
-	current *opening // nil while the set has no user
+	current *resources // nil while the set has no user
 }
 
-// opening is what a set has from its first user's open to its last one's close.
-type opening struct {
+// resources are what a set holds from its first user's open to its last user's close.
+type resources struct {
 	keeper *procgroup.Keeper
-	work   sync.WaitGroup // what may outlive the call that began it
+	work   sync.WaitGroup // the goroutines of runToEnd
 }
 
-var errClosed = errors.New("the connections are closed")
+var (
+	errClosed       = errors.New("the connections are closed")
+	errStillWorking = errors.New("a token's refresh or the keyring has not answered; a new sign-in may be needed")
+)
 
 // NewSet returns a set with no connections.
 func NewSet() *Set {
@@ -63,13 +66,13 @@ func NewSet() *Set {
 		stores: map[string]store{File: fileStore{}, Keyring: newKeyringStore(systemKeyring{})},
 		now:    time.Now,
 		client: &http.Client{
-			// A request here is rare, and one sent on a stale connection could lose a token.
+			// Requests are rare, and one that is sent on a stale connection could lose a token.
 			Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
 			Timeout:       requestTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
-	s.site = &site{set: s}
+	s.pages = &pageServer{set: s}
 	return s
 }
 
@@ -81,7 +84,7 @@ func (s *Set) Add(config Config) (*Connection, error) {
 	if slices.Contains(s.Names(), config.Name) {
 		return nil, &dyntools.ConfigError{Err: fmt.Errorf("two connections are named %q", config.Name)}
 	}
-	c := &Connection{config: config, set: s, running: make(chan struct{}, 1)}
+	c := &Connection{config: config, set: s, commandLock: make(chan struct{}, 1)}
 	s.connections = append(s.connections, c)
 	slices.SortFunc(s.connections, func(a, b *Connection) int { return strings.Compare(a.Name(), b.Name()) })
 	return c, nil
@@ -94,7 +97,8 @@ func (s *Set) Find(name string) (*Connection, error) {
 			return c, nil
 		}
 	}
-	return nil, fmt.Errorf("there is no connection %.80q; the connections are: %s", name, strings.Join(s.Names(), ", "))
+	names := strings.Join(s.Names(), ", ")
+	return nil, fmt.Errorf("there is no connection %.80q; the connections are: %s", name, names)
 }
 
 // Names returns the connections' names, sorted.
@@ -113,7 +117,10 @@ func (s *Set) Toolset(options Options) dyntools.Toolset {
 	return dyntools.Toolset{
 		Name: "connections",
 		About: dyntools.InEnglish(protocol.Toolset{
-			Category: "authentication", Icon: "key", DisplayName: "Connections", Description: "Supply API keys and sign in, outside the chat.",
+			Category:    "authentication",
+			Icon:        "key",
+			DisplayName: "Connections",
+			Description: "Supply API keys and sign in, outside the chat.",
 		}),
 		Open: func(context.Context) ([]*dyntools.Tool, error) {
 			if options.Secrets == nil {
@@ -131,30 +138,33 @@ func (s *Set) Toolset(options Options) dyntools.Toolset {
 func (s *Set) open(options Options) {
 	s.lifecycle.Lock()
 	defer s.lifecycle.Unlock()
-	if !s.placed {
-		s.options, s.placed = options, true
+	if !s.hasOptions {
+		s.options = options
+		s.hasOptions = true
 	}
-	if s.users++; s.users == 1 {
-		s.swap(&opening{keeper: procgroup.New()})
+	s.users++
+	if s.users == 1 {
+		s.swap(&resources{keeper: procgroup.New()})
 	}
 	for _, c := range s.connections {
 		s.options.Secrets.Add(os.Getenv(c.config.FromEnv))
 		s.options.Secrets.Add(os.Getenv(c.config.ClientSecretEnv))
 		if c.config.Store == File {
-			_, _ = c.load() // its first use reports a fault
+			_, _ = c.load() // A fault is reported at the connection's first use.
 		}
 	}
 }
 
-func (s *Set) swap(next *opening) (previous *opening) {
+func (s *Set) swap(next *resources) (previous *resources) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	previous, s.current = s.current, next
+	previous = s.current
+	s.current = next
 	return previous
 }
 
-// opened returns nil if the set is closed.
-func (s *Set) opened() *opening {
+// opened returns the set's resources, or nil if it is closed.
+func (s *Set) opened() *resources {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.current
@@ -168,11 +178,12 @@ func (s *Set) close(ctx context.Context) error {
 	if s.users == 0 {
 		return nil
 	}
-	if s.users--; s.users > 0 {
+	s.users--
+	if s.users > 0 {
 		return nil
 	}
 	last := s.swap(nil)
-	err := errors.Join(s.site.close(ctx), last.keeper.Close())
+	err := errors.Join(s.pages.close(ctx), last.keeper.Close())
 	idle := make(chan struct{})
 	go func() {
 		last.work.Wait()
@@ -182,18 +193,19 @@ func (s *Set) close(ctx context.Context) error {
 	case <-idle:
 		return err
 	case <-ctx.Done():
-		return errors.Join(err, errors.New("a token's refresh or the keyring has not answered; a new sign-in may be needed"))
+		return errors.Join(err, errStillWorking)
 	}
 }
 
-// folder holds the locks, and what the stores keep on disk. Its name is such that
-// a copy of state.db* does not take it along.
+// folder holds the locks, and what the stores keep on disk. Its name does not begin with
+// that of the state file, so a copy of state.db* leaves the secrets behind.
 func (s *Set) folder() string {
 	return strings.TrimSuffix(s.options.State, filepath.Ext(s.options.State)) + ".secrets"
 }
 
-// detach runs work to its end even if ctx ends first, when it returns at once.
-func detach[T any](ctx context.Context, s *Set, work func() (T, error)) (none T, err error) {
+// runToEnd runs work in a goroutine, and waits for it. If ctx ends first it returns at once,
+// but work goes on to its end, and closing the set waits for that.
+func runToEnd[T any](ctx context.Context, s *Set, work func() (T, error)) (none T, err error) {
 	var value T
 	done := make(chan error, 1)
 	s.mu.Lock()

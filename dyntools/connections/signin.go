@@ -15,11 +15,11 @@ const callbackPath = "/callback"
 
 // flow is a sign-in that waits for the browser to come back.
 type flow struct {
-	authority *authority
-	client    client
-	oauth     oauth2.Config
-	verifier  string
-	// confirmed is set if the link went to a person alone.
+	server   *authServer
+	client   client
+	oauth    oauth2.Config
+	verifier string
+	// confirmed is set if the link went to a person, and the model never saw it.
 	confirmed bool
 	ended     chan error // has room for its one value
 }
@@ -32,7 +32,7 @@ func (c *Connection) SignIn(ctx context.Context, show func(link string)) error {
 		return err
 	}
 	show(link)
-	ctx, cancel := context.WithTimeoutCause(ctx, linkLife, errors.New("the link has expired"))
+	ctx, cancel := context.WithTimeoutCause(ctx, linkLifetime, errors.New("the link has expired"))
 	defer cancel()
 	select {
 	case err := <-f.ended:
@@ -46,21 +46,21 @@ func (c *Connection) startFlow(ctx context.Context, confirmed bool) (string, *fl
 	if c.config.Type != OAuth {
 		return "", nil, fmt.Errorf("the connection %s takes a key, not a sign-in; use %s", c.Name(), handoffTool)
 	}
-	if err := c.storable(ctx); err != nil {
+	if err := c.checkStorable(ctx); err != nil {
 		return "", nil, err
 	}
 	f := &flow{verifier: oauth2.GenerateVerifier(), confirmed: confirmed, ended: make(chan error, 1)}
 	l := &link{connection: c, flow: f}
-	base, state, err := c.set.site.issue(l)
+	base, state, err := c.set.pages.issue(l)
 	if err != nil {
 		return "", nil, err
 	}
-	if err := c.prepare(ctx, f, base+callbackPath); err != nil {
-		c.set.site.release(l, true)
+	if err := c.prepareFlow(ctx, f, base+callbackPath); err != nil {
+		c.set.pages.release(l, true)
 		return "", nil, fmt.Errorf("the sign-in of the connection %s cannot start: %s", c.Name(), c.quote(err.Error()))
 	}
 	options := append(f.resourceOption(), oauth2.S256ChallengeOption(f.verifier))
-	if slices.Contains(f.oauth.Scopes, offlineAccess) { // OpenID Connect ignores that scope otherwise
+	if slices.Contains(f.oauth.Scopes, offlineAccess) { // OpenID Connect ignores that scope without this prompt.
 		options = append(options, oauth2.SetAuthURLParam("prompt", "consent"))
 	}
 	for name, value := range c.config.AuthorizationParams {
@@ -69,72 +69,90 @@ func (c *Connection) startFlow(ctx context.Context, confirmed bool) (string, *fl
 	return f.oauth.AuthCodeURL(state, options...), f, nil
 }
 
-func (c *Connection) prepare(ctx context.Context, f *flow, redirect string) error {
+// prepareFlow finds the authorization server and the client for a flow.
+func (c *Connection) prepareFlow(ctx context.Context, f *flow, redirect string) error {
 	a, err := c.discover(ctx)
 	if err != nil {
 		return err
 	}
-	as, err := c.enrol(ctx, a, redirect)
+	as, err := c.obtainClient(ctx, a, redirect)
 	if err != nil {
 		return err
 	}
-	secret, style, err := c.identify(as)
-	c.set.site.mu.Lock() // the callback's goroutine reads these after it has had the lock
-	defer c.set.site.mu.Unlock()
-	f.authority, f.client, f.oauth = a, as, oauth2.Config{
-		ClientID: as.ID, ClientSecret: secret, RedirectURL: redirect, Scopes: a.scopes,
-		Endpoint: oauth2.Endpoint{AuthURL: a.AuthorizationEndpoint, TokenURL: a.TokenEndpoint, AuthStyle: style},
+	secret, style, err := c.clientSecret(as)
+	// The callback's goroutine takes this lock before it reads the flow.
+	c.set.pages.mu.Lock()
+	defer c.set.pages.mu.Unlock()
+	f.server = a
+	f.client = as
+	f.oauth = oauth2.Config{
+		ClientID:     as.ID,
+		ClientSecret: secret,
+		RedirectURL:  redirect,
+		Scopes:       a.scopes,
+		Endpoint:     oauth2.Endpoint{AuthURL: a.AuthorizationEndpoint, TokenURL: a.TokenEndpoint, AuthStyle: style},
 	}
 	return err
 }
 
 func (f *flow) resourceOption() []oauth2.AuthCodeOption {
-	if f.authority.resource == "" {
+	if f.server.resource == "" {
 		return nil
 	}
-	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", f.authority.resource)}
+	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", f.server.resource)}
 }
 
-// callback ends a flow. A request with neither a code nor an error does not use it up.
-func (s *site) callback(w http.ResponseWriter, r *http.Request) {
+// callback handles the browser's return from the authorization server, which ends a flow. A
+// request with neither a code nor an error leaves the flow open.
+func (s *pageServer) callback(w http.ResponseWriter, r *http.Request) {
 	reply := r.URL.Query()
 	if r.Method == http.MethodHead || reply.Get("code") == "" && reply.Get("error") == "" {
-		render(w, http.StatusBadRequest, problem("This is not a sign-in's reply", "Open the sign-in link that you were given."))
+		notAReply := problemPage("This is not a sign-in's reply", "Open the sign-in link that you were given.")
+		render(w, http.StatusBadRequest, notAReply)
 		return
 	}
 	l := s.take(reply.Get("state"), true)
 	if l == nil {
-		render(w, http.StatusBadRequest, spent())
+		render(w, http.StatusBadRequest, expiredPage())
 		return
 	}
-	// A code works once, so a tab that is closed now must not lose what it buys.
+	// A code works only once, so the exchange goes on even if the tab is closed now.
 	entered, err := l.connection.finishFlow(context.WithoutCancel(r.Context()), l.flow, reply)
-	if s.release(l, true); err != nil {
+	s.release(l, true)
+	if err != nil {
 		err = fmt.Errorf("the connection %s was not signed in: %w", l.connection.Name(), err)
-		render(w, http.StatusBadRequest, problem("The sign-in did not work", sentence(err)+" Ask for a new link to try again."))
+		failed := problemPage("The sign-in did not work", sentence(err)+" Ask for a new link to try again.")
+		render(w, http.StatusBadRequest, failed)
 	} else {
-		render(w, http.StatusOK, l.connection.saved(entered, l.flow.confirmed))
+		render(w, http.StatusOK, l.connection.savedPage(entered, l.flow.confirmed))
 	}
 	l.flow.ended <- err
 }
 
+// finishFlow checks the authorization server's reply, exchanges its code, and stores the token.
 func (c *Connection) finishFlow(ctx context.Context, f *flow, reply url.Values) (*credential, error) {
-	issuer := f.authority.Issuer
+	issuer := f.server.Issuer
 	switch {
 	case reply.Has("iss") && issuer != "" && reply.Get("iss") != issuer:
 		return nil, fmt.Errorf("the reply came from %q, not from %q", c.quote(reply.Get("iss")), issuer)
-	case !reply.Has("iss") && f.authority.AuthorizationResponseIssParameterSupported:
+	case !reply.Has("iss") && f.server.AuthorizationResponseIssParameterSupported:
 		return nil, errors.New("the reply does not name its issuer, though that server's replies do")
 	case reply.Get("error") != "":
-		return nil, errors.New(c.answered(reply.Get("error"), reply.Get("error_description")))
+		return nil, errors.New(c.describeRefusal(reply.Get("error"), reply.Get("error_description")))
 	}
-	token, err := f.oauth.Exchange(context.WithValue(ctx, oauth2.HTTPClient, c.set.client), reply.Get("code"),
-		append(f.resourceOption(), oauth2.VerifierOption(f.verifier))...)
+	options := append(f.resourceOption(), oauth2.VerifierOption(f.verifier))
+	withClient := context.WithValue(ctx, oauth2.HTTPClient, c.set.client)
+	token, err := f.oauth.Exchange(withClient, reply.Get("code"), options...)
 	if err != nil {
 		return nil, errors.New(c.describe(err))
 	}
 	entered := c.newCredential("")
-	entered.Grant = &grant{Client: f.client, Resource: f.authority.resource, Scopes: f.authority.scopes, Asked: f.authority.scopes}
+	entered.Grant = &grant{
+		Client:   f.client,
+		Resource: f.server.resource,
+		Scopes:   f.server.scopes,
+		Asked:    f.server.scopes,
+	}
 	entered = c.withToken(entered, token)
-	return entered, c.keep(ctx, entered, f.confirmed || !c.Confirms())
+	return entered, c.storeCredential(ctx, entered, f.confirmed || !c.Confirms())
 }

@@ -1,6 +1,7 @@
 package connections
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -29,18 +30,27 @@ func (s *Set) List(ctx context.Context) []Status {
 }
 
 func (c *Connection) status(ctx context.Context) Status {
-	s := Status{Name: c.Name(), Type: c.config.Type, Description: c.config.Description, State: "ready", Scopes: c.config.Scopes, Origins: c.origins}
+	s := Status{
+		Name:        c.Name(),
+		Type:        c.config.Type,
+		Description: c.config.Description,
+		State:       "ready",
+		Scopes:      c.config.Scopes,
+		Origins:     c.origins,
+	}
 	stored, err := c.read(ctx)
 	if err != nil {
-		s.State, s.Note = "unreadable", sentence(err)
+		s.State = "unreadable"
+		s.Note = sentence(err)
 		return s
 	}
 	secret := c.inspect(stored, &s)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.Confirms() && c.fits(stored.Pending):
-		s.State, s.Note = "pending", "A new credential waits for a person to confirm it."
+	case c.Confirms() && c.matchesConfig(stored.Pending):
+		s.State = "pending"
+		s.Note = "A new credential waits for a person to confirm it."
 	case s.State == "ready" && secret == c.refused:
 		s.State = "rejected"
 	}
@@ -50,13 +60,12 @@ func (c *Connection) status(ctx context.Context) Status {
 // inspect fills in a status from the source that a call would use, and returns its secret.
 func (c *Connection) inspect(stored record, s *Status) string {
 	active := stored.Active
-	uncovered := slices.IndexFunc(c.origins, func(origin string) bool { return !c.fits(active) || !slices.Contains(active.Origins, origin) })
-	if c.fits(active) && uncovered < 0 {
-		if s.Source = Keyring; c.config.Store == File {
-			s.Source = File
-		}
+	uncovered := c.uncoveredOrigin(active)
+	if c.matchesConfig(active) && uncovered == "" {
+		s.Source = cmp.Or(c.config.Store, Keyring)
 		if g := active.Grant; g != nil {
-			if s.Scopes = g.Scopes; g.Revoked || g.RefreshToken == "" && passed(g.Expiry, c.set.now()) {
+			s.Scopes = g.Scopes
+			if g.Revoked || g.RefreshToken == "" && passed(g.Expiry, c.set.now()) {
 				s.State = "reauth_required"
 			}
 		}
@@ -65,7 +74,8 @@ func (c *Connection) inspect(stored record, s *Status) string {
 	if c.config.FromCommand != nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if s.Source = "command"; c.fetched.value == "" {
+		s.Source = "command"
+		if c.fetched.value == "" {
 			s.State = "unchecked"
 		}
 		return c.fetched.value
@@ -76,8 +86,20 @@ func (c *Connection) inspect(stored record, s *Status) string {
 		return key
 	}
 	if err == nil {
-		err = c.missing(stored, append(slices.Clone(c.origins), "")[max(uncovered, 0)])
+		err = c.missing(stored, uncovered)
 	}
-	s.State, s.Note = "missing", err.Error()
+	s.State = "missing"
+	s.Note = err.Error()
+	return ""
+}
+
+// uncoveredOrigin returns the first of the connection's origins to which a stored credential
+// may not be sent, or "" if there is none.
+func (c *Connection) uncoveredOrigin(stored *credential) string {
+	for _, origin := range c.origins {
+		if !c.matchesConfig(stored) || !slices.Contains(stored.Origins, origin) {
+			return origin
+		}
+	}
 	return ""
 }

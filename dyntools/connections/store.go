@@ -10,13 +10,13 @@ import (
 	"github.com/moby/sys/atomicwriter"
 )
 
-// store keeps records, each under the stem of a path. A reader needs no lock: it
-// sees a record whole, as it was before a write or after.
+// store keeps records, each under a base path to which it adds an extension of its own. A
+// reader needs no lock: it sees a record whole, as it was before a write or after.
 type store interface {
 	// read returns nil if there is no record.
-	read(stem string) ([]byte, error)
-	write(stem string, data []byte) error
-	remove(stem string) error
+	read(base string) ([]byte, error)
+	write(base string, data []byte) error
+	remove(base string) error
 	// present returns at once, with an error if the store is plainly not there.
 	present() error
 	// probe tries the store, which may ask a person to unlock it.
@@ -26,9 +26,9 @@ type store interface {
 // fileStore keeps each record in a file that only its owner can read.
 type fileStore struct{}
 
-func (fileStore) read(stem string) ([]byte, error)     { return readFile(stem + ".json") }
-func (fileStore) write(stem string, data []byte) error { return replaceFile(stem+".json", data) }
-func (fileStore) remove(stem string) error             { return removeFile(stem + ".json") }
+func (fileStore) read(base string) ([]byte, error)     { return readFile(base + ".json") }
+func (fileStore) write(base string, data []byte) error { return replaceFile(base+".json", data) }
+func (fileStore) remove(base string) error             { return removeFile(base + ".json") }
 func (fileStore) present() error                       { return nil }
 func (fileStore) probe() error                         { return nil }
 

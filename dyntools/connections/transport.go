@@ -47,7 +47,8 @@ func (c *Connection) prefix() string {
 // endsInWord tells a word such as "Token", which a space must follow, from a
 // prefix such as "key=".
 func endsInWord(prefix string) bool {
-	return strings.TrimRight(strings.ToLower(prefix), "abcdefghijklmnopqrstuvwxyz0123456789") != strings.ToLower(prefix)
+	lower := strings.ToLower(prefix)
+	return strings.TrimRight(lower, "abcdefghijklmnopqrstuvwxyz0123456789") != lower
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -55,9 +56,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return t.base.RoundTrip(request)
 	}
 	var secret string
-	err := t.checkChannel(request.URL)
+	err := t.checkEncryption(request.URL)
 	if err == nil {
-		secret, err = t.secret(request.Context(), t.origin)
+		secret, err = t.currentSecret(request.Context(), t.origin)
 	}
 	if err != nil {
 		if request.Body != nil {
@@ -72,7 +73,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.resend(request, secret)
 }
 
-// resend repeats a request that the server refused, and so did not act on.
+// resend repeats a request with a new secret. That is safe, since the server refused the
+// first one and so did not act on it.
 func (t *transport) resend(request *http.Request, refused string) (*http.Response, error) {
 	secret, err := t.replace(request.Context(), refused, t.origin)
 	if err != nil {
@@ -81,9 +83,11 @@ func (t *transport) resend(request *http.Request, refused string) (*http.Respons
 	body := request.Body
 	if body != nil && body != http.NoBody {
 		if request.GetBody == nil {
-			return nil, fmt.Errorf("the service refused the credential of the connection %s, which has been renewed since; call again", t.Name())
+			return nil, fmt.Errorf("the service refused the credential of the connection %s, "+
+				"which has been renewed since; call again", t.Name())
 		}
-		if body, err = request.GetBody(); err != nil {
+		body, err = request.GetBody()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -94,8 +98,9 @@ func (t *transport) resend(request *http.Request, refused string) (*http.Respons
 	return response, err
 }
 
-// send returns neither a response nor an error if the secret is refused. It signs
-// a copy, as a client builds a redirect's request from the first one's headers.
+// send sends a request with a secret. It returns neither a response nor an error if the
+// secret is refused. It signs a copy of the request, because a client copies the original's
+// headers when it follows a redirect.
 func (t *transport) send(request *http.Request, body io.ReadCloser, secret string) (*http.Response, error) {
 	signed := request.Clone(request.Context())
 	signed.Body = body
@@ -106,7 +111,7 @@ func (t *transport) send(request *http.Request, body io.ReadCloser, secret strin
 	}
 	unauthorized := response.StatusCode == http.StatusUnauthorized
 	if t.config.Type == OAuth && (unauthorized || response.StatusCode == http.StatusForbidden) {
-		if needed, lacking := scopeSignal(response); lacking {
+		if needed, lacking := insufficientScope(response); lacking {
 			_ = response.Body.Close()
 			return nil, t.LacksScope(request.Context(), needed)
 		}
@@ -119,14 +124,14 @@ func (t *transport) send(request *http.Request, body io.ReadCloser, secret strin
 	return response, nil
 }
 
-// scopeSignal looks for RFC 6750's error code, in the challenge or as the error
+// insufficientScope looks for RFC 6750's error code, in the challenge or as the error
 // of a JSON body. It leaves the body to be read again.
-func scopeSignal(response *http.Response) (needed string, found bool) {
+func insufficientScope(response *http.Response) (needed string, found bool) {
 	const signal = "insufficient_scope"
 	if challenge := bearer.Challenge(response); challenge["error"] != "" {
 		return challenge["scope"], challenge["error"] == signal
 	}
-	start, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10)) // the next reader meets the same error
+	start, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10)) // The next reader gets the same error.
 	response.Body = struct {
 		io.Reader
 		io.Closer

@@ -134,7 +134,7 @@ func TestOnlyAnExactScopeSignalCounts(t *testing.T) {
 
 func TestScopeInstructionsGiveTheWholeList(t *testing.T) {
 	r, _ := signedIn(t)
-	r.ok(r.change(t.Context(), func(stored *record) error { // as after a discovery
+	r.ok(r.update(t.Context(), func(stored *record) error { // as after a discovery
 		stored.Active.Grant.Asked = append(stored.Active.Grant.Asked, offlineAccess)
 		return nil
 	}))

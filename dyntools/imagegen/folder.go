@@ -19,12 +19,12 @@ var errOutside = errors.New("it is outside the working folder")
 // folder is a thread's working folder. No path or link leads out of it.
 type folder string
 
-// local returns a path as one within the folder.
+// local returns a path relative to the folder. It refuses an absolute path outside it.
 func (f folder) local(path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		return filepath.Clean(path), nil
 	}
-	resolved, _ := filepath.EvalSymlinks(string(f)) // a model may know it by either name
+	resolved, _ := filepath.EvalSymlinks(string(f)) // A model may know the folder by either name.
 	for _, base := range []string{string(f), resolved} {
 		if relative, err := filepath.Rel(base, path); err == nil && filepath.IsLocal(relative) {
 			return relative, nil
@@ -33,7 +33,7 @@ func (f folder) local(path string) (string, error) {
 	return "", errOutside
 }
 
-// within runs use with the folder and a path within it.
+// within opens the folder as a root, and calls use with the path relative to it.
 func (f folder) within(path string, use func(root *os.Root, name string) error) error {
 	name, err := f.local(path)
 	if err != nil {
@@ -44,31 +44,33 @@ func (f folder) within(path string, use func(root *os.Root, name string) error) 
 		return err
 	}
 	defer io.Closer(root).Close()
-	return plainly(root, use(root, name))
+	return explainPathError(root, use(root, name))
 }
 
-// plainly rewords what a root says of a path, and keeps its cause.
-func plainly(root *os.Root, err error) error {
+// explainPathError rewords an error of a root's method for the model.
+func explainPathError(root *os.Root, err error) error {
 	fault, ok := errors.AsType[*fs.PathError](err)
 	if !ok {
 		return err
 	}
-	_, escape := root.Stat("..") // os does not export this error
+	_, escape := root.Stat("..") // Package os does not export this error, so provoke it.
 	if errors.Is(err, errors.Unwrap(escape)) {
 		return errors.New("a link in it is absolute or leads outside the working folder, so it is not followed")
 	}
 	return fmt.Errorf("%s: %w", fault.Path, fault.Err)
 }
 
-// read returns a regular file that is shorter than maxInput, and no part of the state.
+// read reads a regular file that is shorter than maxInput, and is not part of the state.
 func (f folder) read(path string, state *dyntools.StateFiles) (data []byte, err error) {
 	err = f.within(path, func(root *os.Root, name string) error {
-		file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a named pipe would block
+		// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+		file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
 			return err
 		}
 		defer io.Closer(file).Close()
-		switch info, err := file.Stat(); {
+		info, err := file.Stat()
+		switch {
 		case err != nil:
 			return err
 		case state.Has(info):
@@ -77,18 +79,17 @@ func (f folder) read(path string, state *dyntools.StateFiles) (data []byte, err 
 			return errors.New("it is not a regular file")
 		case info.Size() >= maxInput:
 			return errTooLarge
-		default:
-			data = make([]byte, info.Size())
 		}
+		data = make([]byte, info.Size())
 		_, err = io.ReadFull(file, data)
 		return err
 	})
 	return data, err
 }
 
-// admits fails if dir leads out of the folder. Whether it can be written shows
-// only when it is.
-func (f folder) admits(dir string) error {
+// checkDir fails if dir leads out of the folder. It does not find out whether dir can be
+// written: only saving an image does.
+func (f folder) checkDir(dir string) error {
 	err := f.within(dir, func(root *os.Root, name string) error {
 		_, err := root.Stat(name)
 		return err
@@ -102,9 +103,11 @@ func (f folder) admits(dir string) error {
 // save writes a new file in dir under the first free name, and returns its path.
 func (f folder) save(dir string, names *namer, picture image) (path string, err error) {
 	err = f.within(dir, func(root *os.Root, dir string) error {
-		if err := root.MkdirAll(dir, 0o777); errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) {
+		err := root.MkdirAll(dir, 0o777)
+		if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) {
 			return errors.New("a file stands where a folder is needed")
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		for {
@@ -123,8 +126,9 @@ func create(root *os.Root, path string, data []byte) error {
 		return err
 	}
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		_ = root.Remove(path) // the first error says enough
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
+		_ = root.Remove(path) // The first error says enough.
 	}
 	return err
 }
@@ -137,10 +141,12 @@ type namer struct {
 	last   string
 }
 
-// stem drops an image's extension from a prefix, as the content decides on that.
-func stem(prefix string) string {
+// trimExtension drops an image's extension from a prefix, since the image's content
+// decides on the extension.
+func trimExtension(prefix string) string {
 	extension := filepath.Ext(prefix)
-	if extension != prefix && slices.Contains([]string{".png", ".jpg", ".jpeg", ".webp"}, strings.ToLower(extension)) {
+	isImage := slices.Contains([]string{".png", ".jpg", ".jpeg", ".webp"}, strings.ToLower(extension))
+	if isImage && extension != prefix {
 		return strings.TrimSuffix(prefix, extension)
 	}
 	return prefix

@@ -55,7 +55,7 @@ func TestSizes(t *testing.T) {
 
 const tinyPNG = "\x89PNG\r\n\x1a\n??>"
 
-func read(body io.Reader) (*harvest, error) {
+func read(body io.Reader) (*reply, error) {
 	return readReply(body, form{N: 1, Stream: true}, func(string) {})
 }
 

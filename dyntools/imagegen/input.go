@@ -10,50 +10,61 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// maxInput is the API's 50 MB, which an image to edit must be under. Its reference
-// does not say which megabyte it means, and a refusal there costs nothing.
+// maxInput is the API's limit of 50 MB for an image to edit. Its reference does not say
+// whether that is MB or MiB. This takes the larger, since a refusal by the API costs nothing.
 const maxInput = 50 << 20
 
 var errTooLarge = errors.New("it is not under 50 MB")
 
 // readInputs makes the checks that need the thread's folder or the artifacts, and
 // returns the images to edit.
-func readInputs(call *dyntools.Call, args arguments) (inputs []image, err error) {
+func readInputs(call *dyntools.Call, args arguments) ([]image, error) {
 	work := folder(call.Cwd)
-	if _, err = work.local(args.OutputDir); err == nil && args.Save {
-		err = work.admits(args.OutputDir)
+	_, err := work.local(args.OutputDir)
+	if err == nil && args.Save {
+		err = work.checkDir(args.OutputDir)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("output_dir: %w", err)
 	}
+	var inputs []image
 	if args.ImageID != "" {
-		_, data, err := call.ReadArtifact(args.ImageID)
-		if errors.Is(err, protocol.NotFound) {
-			return nil, fmt.Errorf("image_id: %w; give the artifact_id of an earlier result, or a file as path", err)
-		}
-		if inputs, err = appendInput(inputs, data, err); err != nil {
+		input, err := readArtifact(call, args.ImageID)
+		if err != nil {
 			return nil, fmt.Errorf("image_id: %w", err)
 		}
+		inputs = append(inputs, input)
 	}
 	if args.Path != "" {
-		data, err := work.read(args.Path, call.StateFiles())
-		if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(args.Path, "art_") {
-			return nil, fmt.Errorf("path: %w; an artifact_id goes in image_id", err)
-		}
-		if inputs, err = appendInput(inputs, data, err); err != nil {
+		input, err := readFile(call, args.Path)
+		if err != nil {
 			return nil, fmt.Errorf("path: %w", err)
 		}
+		inputs = append(inputs, input)
 	}
 	return inputs, nil
 }
 
-func appendInput(inputs []image, data []byte, unread error) ([]image, error) {
-	if unread != nil {
-		return nil, unread
+func readArtifact(call *dyntools.Call, id string) (image, error) {
+	_, data, err := call.ReadArtifact(id)
+	switch {
+	case errors.Is(err, protocol.NotFound):
+		return image{}, fmt.Errorf("%w; give the artifact_id of an earlier result, or a file as path", err)
+	case err != nil:
+		return image{}, err
+	case len(data) >= maxInput:
+		return image{}, errTooLarge
 	}
-	if len(data) >= maxInput {
-		return nil, errTooLarge
+	return newImage(data)
+}
+
+func readFile(call *dyntools.Call, path string) (image, error) {
+	data, err := folder(call.Cwd).read(path, call.StateFiles())
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(path, "art_"):
+		return image{}, fmt.Errorf("%w; an artifact_id goes in image_id", err)
+	case err != nil:
+		return image{}, err
 	}
-	input, err := newImage(data)
-	return append(inputs, input), err
+	return newImage(data)
 }

@@ -18,129 +18,142 @@ import (
 // compression at all, is 44 MB in base64.
 const maxEncoded = 64 << 20
 
-// harvest is what a reply has given so far.
-type harvest struct {
-	images []image
-	bad    []string // why each of the others is no image
-	broken error    // why the reply did not end well
+// reply is what has been read of the API's reply.
+type reply struct {
+	images  []image
+	invalid []string // for each entry that is not an image, the reason
+	fault   error    // why the reply did not end well, if it did not
 }
 
-// encodedImage is an entry of a reply's data, or the heart of a stream's event.
+// encodedImage is an image as it stands in a reply's data, or in an event of a stream.
 type encodedImage struct {
 	Base64        string `json:"b64_json"`
 	RevisedPrompt string `json:"revised_prompt"`
+}
+
+func (e encodedImage) decode() (image, error) {
+	if e.Base64 == "" {
+		return image{}, errors.New("it has no b64_json")
+	}
+	data, err := base64.StdEncoding.DecodeString(e.Base64)
+	if err != nil {
+		return image{}, errors.New("it is not valid base64")
+	}
+	picture, err := newImage(data)
+	picture.revisedPrompt = e.RevisedPrompt
+	return picture, err
 }
 
 func lenient() jsonv2.Options {
 	return jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
-// readReply keeps the images that are whole, even if the rest of the reply is not.
-func readReply(reply io.Reader, f form, progress func(string)) (*harvest, error) {
-	h, body := &harvest{}, bufio.NewReader(reply)
-	switch first := firstByte(body); {
-	case first == '<':
-		h.broken = errors.New("the reply is a web page, so the base URL may be wrong")
-	case f.Stream && first != '{':
-		h.broken = h.readStream(body, progress)
-	default:
-		h.broken = h.readJSON(io.LimitReader(body, int64(f.N)*maxEncoded))
-	}
-	fault, reported := errors.AsType[*apiError](h.broken)
+// readReply reads a reply in JSON or as a stream of events. It keeps the images that are
+// whole even if the rest is not, and fails only if there is none.
+func readReply(source io.Reader, f form, progress func(string)) (*reply, error) {
+	r := &reply{}
+	body := bufio.NewReader(source)
+	first := firstByte(body)
 	switch {
-	case len(h.images) > 0:
-		return h, nil
-	case reported:
-		return nil, cmp.Or(fault.explain(), billedf("the Images API failed while it worked (%v)", fault))
-	case h.broken != nil:
-		return nil, billedf("%v", h.broken)
-	case len(h.bad) > 0:
-		return nil, billedf("the Images API sent a bad image: %s", h.bad[0])
+	case first == '<':
+		r.fault = errors.New("the reply is a web page, so the base URL may be wrong")
+	case f.Stream && first != '{':
+		r.fault = r.readStream(body, progress)
+	default:
+		r.fault = r.readJSON(io.LimitReader(body, int64(f.N)*maxEncoded))
 	}
-	return nil, billedf("the reply of the Images API holds no image")
+	reported, isReported := errors.AsType[*apiError](r.fault)
+	switch {
+	case len(r.images) > 0:
+		return r, nil
+	case isReported:
+		return nil, cmp.Or(reported.explain(), maybeBilledf("the Images API failed while it worked (%v)", reported))
+	case r.fault != nil:
+		return nil, maybeBilledf("%v", r.fault)
+	case len(r.invalid) > 0:
+		return nil, maybeBilledf("the Images API sent a bad image: %s", r.invalid[0])
+	}
+	return nil, maybeBilledf("the reply of the Images API holds no image")
 }
 
-// firstByte skips space and shows what follows, or 0. That tells JSON from a stream.
-// The content type is no guide: OpenAI's clients ignore it, so a gateway may get it wrong.
+// firstByte skips space, and returns the next byte without consuming it, or 0 at the end.
+// That byte tells JSON from a stream. The content type cannot be trusted for this: OpenAI's
+// clients ignore it, so a gateway may get it wrong unnoticed.
 func firstByte(body *bufio.Reader) byte {
 	for {
 		first, err := body.ReadByte()
 		if err != nil {
 			return 0
-		} else if first > ' ' {
+		}
+		if first > ' ' {
 			_ = body.UnreadByte()
 			return first
 		}
 	}
 }
 
-func (h *harvest) add(encoded encodedImage) {
-	data, err := base64.StdEncoding.DecodeString(encoded.Base64)
-	var picture image
-	switch {
-	case encoded.Base64 == "":
-		err = errors.New("it has no b64_json")
-	case err != nil:
-		err = errors.New("it is not valid base64")
-	default:
-		picture, err = newImage(data)
-	}
-	if len(h.images)+len(h.bad) == maxCount { // no request asks for more
+func (r *reply) add(encoded encodedImage) {
+	if len(r.images)+len(r.invalid) == maxCount { // No request asks for more.
 		return
 	}
-	if picture.revisedPrompt = encoded.RevisedPrompt; err == nil {
-		h.images = append(h.images, picture)
-	} else {
-		h.bad = append(h.bad, err.Error())
+	picture, err := encoded.decode()
+	if err != nil {
+		r.invalid = append(r.invalid, err.Error())
+		return
 	}
+	r.images = append(r.images, picture)
 }
 
 // notes explain why there are fewer images than were asked for.
-func (h *harvest) notes(count int) (notes []string) {
-	if len(h.images) >= count {
+func (r *reply) notes(count int) (notes []string) {
+	if len(r.images) >= count {
 		return nil
 	}
-	notes = append(notes, fmt.Sprintf("Only %d of %d images arrived. All may have been billed; ask the person before you make more.", len(h.images), count))
-	for _, cause := range h.bad {
+	notes = append(notes, fmt.Sprintf("Only %d of %d images arrived. "+
+		"All may have been billed; ask the person before you make more.", len(r.images), count))
+	for _, cause := range r.invalid {
 		notes = append(notes, "The API sent a bad image: "+cause+".")
 	}
-	if h.broken != nil {
-		notes = append(notes, "After those, "+h.broken.Error()+".")
+	if r.fault != nil {
+		notes = append(notes, "After those, "+r.fault.Error()+".")
 	}
 	return notes
 }
 
-// readJSON holds one image's base64 at a time.
-func (h *harvest) readJSON(body io.Reader) error {
-	var reply struct {
+// readJSON reads a reply that is not streamed.
+func (r *reply) readJSON(body io.Reader) error {
+	var parsed struct {
 		Data  imageList   `json:"data"`
 		Error errorMember `json:"error"`
 	}
-	reply.Data.into = h
-	if err := jsonv2.UnmarshalDecode(jsontext.NewDecoder(body, lenient()), &reply); err != nil {
-		return errors.New(protocol.Sentence("the reply of the Images API broke off or is malformed (%s)", quote(err.Error())))
+	parsed.Data.into = r
+	if err := jsonv2.UnmarshalDecode(jsontext.NewDecoder(body, lenient()), &parsed); err != nil {
+		const malformed = "the reply of the Images API broke off or is malformed (%s)"
+		return errors.New(protocol.Sentence(malformed, quote(err.Error())))
 	}
-	if reply.Error.fault != nil {
-		return reply.Error.fault
+	if parsed.Error.fault != nil {
+		return parsed.Error.fault
 	}
 	return nil
 }
 
-type imageList struct{ into *harvest }
+// imageList decodes each image as it arrives, so that only one is held in base64 at a time.
+type imageList struct{ into *reply }
 
 func (l *imageList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if decoder.PeekKind() != '[' {
 		return decoder.SkipValue()
 	}
-	_, err := decoder.ReadToken()
-	for err == nil && decoder.PeekKind() != ']' {
+	if _, err := decoder.ReadToken(); err != nil {
+		return err
+	}
+	for decoder.PeekKind() != ']' {
 		var encoded encodedImage
-		if err = jsonv2.UnmarshalDecode(decoder, &encoded); err == nil {
-			l.into.add(encoded)
+		if err := jsonv2.UnmarshalDecode(decoder, &encoded); err != nil {
+			return err
 		}
+		l.into.add(encoded)
 	}
-	if err == nil {
-		_, err = decoder.ReadToken()
-	}
+	_, err := decoder.ReadToken()
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 )
 
-// event is one of a stream. An error's fields may stand at its top level.
+// event is the data of one event in a stream. An error's fields may stand at its top level.
 type event struct {
 	encodedImage
 	Type    string      `json:"type"`
@@ -21,9 +21,9 @@ type event struct {
 	Error   errorMember `json:"error"`
 }
 
-// readStream reads up to the final event. It passes over events that it cannot
+// readStream reads up to the final event. It skips events that it cannot
 // read, since the final one may still come.
-func (h *harvest) readStream(body io.Reader, progress func(string)) error {
+func (r *reply) readStream(body io.Reader, progress func(string)) error {
 	partials := 0
 	events := newEventReader(body)
 	for events.next() {
@@ -31,13 +31,14 @@ func (h *harvest) readStream(body io.Reader, progress func(string)) error {
 		if jsonv2.Unmarshal(events.data, &e, lenient()) != nil {
 			continue
 		}
-		switch kind := cmp.Or(e.Type, events.name); {
+		kind := cmp.Or(e.Type, events.name)
+		switch {
 		case e.Error.fault != nil:
 			return e.Error.fault
 		case kind == "error" || events.name == "error":
 			return &apiError{Code: e.Code, Message: e.Message, Type: e.Type}
 		case strings.HasSuffix(kind, ".completed"):
-			h.add(e.encodedImage)
+			r.add(e.encodedImage)
 			return nil
 		case strings.HasSuffix(kind, ".partial_image"):
 			partials++
@@ -51,6 +52,10 @@ func (h *harvest) readStream(body io.Reader, progress func(string)) error {
 }
 
 // eventReader reads server-sent events.
+//
+// tmaxmax/go-sse does not suit events that hold an image. It searches an event from its
+// start after every read, which takes 0.6 s for 5 MiB and 6 s for 16 MiB. It also drops a
+// last event that lacks its blank line, and that may be the image that was paid for.
 type eventReader struct {
 	lines *bufio.Scanner
 	name  string
@@ -58,10 +63,10 @@ type eventReader struct {
 }
 
 func newEventReader(body io.Reader) *eventReader {
-	// The previews and the final image, each at its largest.
+	// The limit allows for the partial images and the final one, each at its largest.
 	r := &eventReader{lines: bufio.NewScanner(io.LimitReader(body, (maxPartials+1)*maxEncoded))}
 	r.lines.Buffer(make([]byte, 1<<20), maxEncoded)
-	searched := 0 // so that a long line is not searched again after each read
+	searched := 0 // This keeps a long line from being searched again after each read.
 	r.lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
 			searched = len(data)
@@ -73,9 +78,11 @@ func newEventReader(body io.Reader) *eventReader {
 	return r
 }
 
-// next also gives a last event that lacks its blank line: it may be the image.
+// next reads an event into name and data, and reports whether there was one. A last event
+// counts even if it lacks its blank line.
 func (r *eventReader) next() bool {
-	r.name, r.data = "", r.data[:0]
+	r.name = ""
+	r.data = r.data[:0]
 	for r.lines.Scan() {
 		field, value, _ := bytes.Cut(r.lines.Bytes(), []byte(":"))
 		switch {
@@ -84,7 +91,8 @@ func (r *eventReader) next() bool {
 		case string(field) == "event":
 			r.name = string(bytes.TrimSpace(value))
 		case string(field) == "data":
-			r.data = append(append(r.data, '\n'), value...)
+			r.data = append(r.data, '\n')
+			r.data = append(r.data, value...)
 		}
 	}
 	return len(r.data) > 0

@@ -69,7 +69,7 @@ func (c Config) Check() error {
 	return err
 }
 
-// toolset is a sound config, with its defaults filled in.
+// toolset is a config that has been checked, with its defaults filled in.
 type toolset struct {
 	Config
 	base     *url.URL
@@ -79,7 +79,10 @@ type toolset struct {
 // Toolset returns the toolset of [Generate] and [Edit].
 func Toolset(config Config) dyntools.Toolset {
 	return dyntools.Toolset{
-		Name: cmp.Or(config.Name, "images"), About: about, Usage: usage, Secrets: []string{config.APIKey},
+		Name:    cmp.Or(config.Name, "images"),
+		About:   about,
+		Usage:   usage,
+		Secrets: []string{config.APIKey},
 		Open: func(context.Context) ([]*dyntools.Tool, error) {
 			s, err := newToolset(config)
 			if err != nil {
@@ -95,11 +98,13 @@ func newToolset(config Config) (*toolset, error) {
 	s.Model = config.model()
 	s.DefaultQuality = cmp.Or(s.DefaultQuality, defaultQuality)
 	var err error
-	switch s.base, err = parseBaseURL(cmp.Or(s.BaseURL, DefaultBaseURL)); {
+	s.base, err = parseBaseURL(cmp.Or(s.BaseURL, DefaultBaseURL))
+	switch {
 	case err != nil:
 		return nil, &dyntools.ConfigError{Key: "base_url", Err: err}
 	case !slices.Contains(qualities(), s.DefaultQuality):
-		return nil, &dyntools.ConfigError{Key: "default_quality", Err: errors.New("it must be one of " + strings.Join(qualities(), ", "))}
+		choices := strings.Join(qualities(), ", ")
+		return nil, &dyntools.ConfigError{Key: "default_quality", Err: errors.New("it must be one of " + choices)}
 	case s.partials < 0 || s.partials > maxPartials:
 		return nil, &dyntools.ConfigError{Key: "partial_images", Err: fmt.Errorf("it must be 0 to %d", maxPartials)}
 	}
@@ -122,67 +127,41 @@ type operation struct {
 
 func generating() operation {
 	return operation{
-		tool: Generate, path: "images/generations", prefix: "generated-image", starting: "Generating the image.",
-		description: "Generate images from a prompt. It returns them, and JSON with an artifact_id for each, which " + Edit + " takes. Each call costs money.",
+		tool: Generate,
+		description: "Generate images from a prompt. It returns them, and JSON with an artifact_id for each, " +
+			"which " + Edit + " takes. Each call costs money.",
+		path:     "images/generations",
+		prefix:   "generated-image",
+		starting: "Generating the image.",
 	}
 }
 
 func editing() operation {
 	return operation{
-		tool: Edit, path: "images/edits", prefix: "edited-image", starting: "Editing the image.", takesImages: true,
-		description: "Make new images from an existing one and a prompt. Give image_id, path or both; they are left unchanged. " +
+		tool: Edit,
+		description: "Make new images from an existing one and a prompt. " +
+			"Give image_id, path or both; they are left unchanged. " +
 			"It returns the images, and JSON with an artifact_id for each. Each call costs money.",
+		path:        "images/edits",
+		prefix:      "edited-image",
+		starting:    "Editing the image.",
+		takesImages: true,
 	}
 }
 
 func (s *toolset) tool(op operation) *dyntools.Tool {
-	options := slices.Concat([]dyntools.Option{
-		dyntools.Type("image"), dyntools.Timeout(defaultTimeout), dyntools.Uses(s.Connection), dyntools.ThreadSecrets(KeyName, BaseURLName),
-		dyntools.Costly(), dyntools.Vet(s.vet(op)),
+	options := []dyntools.Option{
+		dyntools.Type("image"),
+		dyntools.Timeout(defaultTimeout),
+		dyntools.Uses(s.Connection),
+		dyntools.ThreadSecrets(KeyName, BaseURLName),
+		dyntools.Costly(),
+		dyntools.Vet(s.argumentCheck(op)),
 		dyntools.Fingerprint(s.fingerprint),
-	}, s.Options, []dyntools.Option{dyntools.NeverDefer()})
+	}
+	options = append(options, s.Options...)
+	options = append(options, dyntools.NeverDefer()) // It comes last, so that the config cannot undo it.
+	description := strings.TrimSpace(op.description + "\n\n" + s.Description)
 	run := func(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) { return s.run(ctx, call, op) }
-	return dyntools.NewTool(op.tool, strings.TrimSpace(op.description+"\n\n"+s.Description), s.inputSchema(op), run, options...)
-}
-
-// fingerprint also spares a person the approval of a call that cannot run.
-func (s *toolset) fingerprint(call *dyntools.Call) ([]byte, error) {
-	_, err := s.prepare(call)
-	return fmt.Appendf(nil, "%q %q", s.Model, s.base), err
-}
-
-// order is a call that has passed every check.
-type order struct {
-	args   arguments
-	to     endpoint
-	inputs []image
-}
-
-func (s *toolset) prepare(call *dyntools.Call) (o order, err error) {
-	if o.args, err = decodeArguments(call.Arguments); err != nil {
-		return o, err
-	}
-	if o.to, err = s.endpoint(call.Secrets()); err != nil {
-		return o, err
-	}
-	if o.inputs, err = readInputs(call, o.args); err != nil {
-		return o, failf("Invalid arguments: %v", err)
-	}
-	return o, nil
-}
-
-func (s *toolset) run(ctx context.Context, call *dyntools.Call, op operation) (dyntools.Result, error) {
-	o, err := s.prepare(call)
-	if err != nil {
-		return dyntools.Result{}, err
-	}
-	form := s.form(o.args)
-	if form.Stream {
-		call.Progress(op.starting)
-	}
-	got, err := o.to.request(ctx, op, form, o.inputs, call.Progress)
-	if err != nil {
-		return dyntools.Result{}, err
-	}
-	return s.keep(call, o.args, got)
+	return dyntools.NewTool(op.tool, description, s.inputSchema(op), run, options...)
 }

@@ -31,7 +31,8 @@ func (r *remoteTool) run(ctx context.Context, call *dyntools.Call) (dyntools.Res
 			return r.fail(ctx, call, err)
 		}
 		// A complete result may carry an empty inputRequests, and must not run again.
-		switch kind := result.ResultType; {
+		kind := result.ResultType
+		switch {
 		case kind == "complete", kind == "" && len(result.InputRequests) == 0:
 			return result.convert(), nil
 		case kind != "" && kind != "input_required":

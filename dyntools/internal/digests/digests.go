@@ -26,16 +26,17 @@ import (
 const (
 	// maxSecrets is how many secrets a folder keeps: those that were last recorded.
 	maxSecrets = 512
-	// maxTail bounds the end of a spelling by which it is looked up, and so the work
-	// for each byte of a text.
+	// maxTail is how many bytes at the end of a form are used to look it up. It bounds
+	// the hashing that a search does at each byte of a text.
 	maxTail = 32
 
 	saltName  = "salt"
 	extension = ".json"
 )
 
-// spelling stands for one way to write a secret. A secret's file holds a list of them.
-type spelling struct {
+// form is the digests of one way to write a secret, such as its base64. A secret's file
+// holds a list of them.
+type form struct {
 	Length int    `json:"length"`
 	Tail   uint64 `json:"tail"`
 	Whole  uint64 `json:"whole"`
@@ -48,7 +49,7 @@ func digest(salt []byte, text string) uint64 {
 }
 
 // Record adds secrets to a folder, which it makes if need be. Each comes with the
-// spellings in which it is to be recognized.
+// forms in which it is to be recognized.
 func Record(folder string, secrets map[string][]string) error {
 	if len(secrets) == 0 {
 		return nil
@@ -61,7 +62,7 @@ func Record(folder string, secrets map[string][]string) error {
 	for secret, texts := range secrets {
 		path := filepath.Join(folder, fmt.Sprintf("%016x%s", digest(salt, secret), extension))
 		now := time.Now()
-		err := os.Chtimes(path, now, now)
+		err := os.Chtimes(path, now, now) // The time keeps a secret in use from being pruned.
 		if errors.Is(err, fs.ErrNotExist) {
 			added = true
 			err = atomicwriter.WriteFile(path, encode(salt, texts), 0o600)
@@ -77,12 +78,12 @@ func Record(folder string, secrets map[string][]string) error {
 }
 
 func encode(salt []byte, texts []string) []byte {
-	var spellings []spelling
+	var forms []form
 	for _, text := range texts {
 		tail := text[max(0, len(text)-maxTail):]
-		spellings = append(spellings, spelling{Length: len(text), Tail: digest(salt, tail), Whole: digest(salt, text)})
+		forms = append(forms, form{Length: len(text), Tail: digest(salt, tail), Whole: digest(salt, text)})
 	}
-	content, _ := json.Marshal(spellings) // numbers cannot fail
+	content, _ := json.Marshal(forms) // Numbers cannot fail to marshal.
 	return content
 }
 
@@ -125,13 +126,13 @@ func prune(folder string) error {
 	var files []fs.FileInfo
 	for _, entry := range entries {
 		file, err := entry.Info()
-		if err == nil { // or else another process has pruned it
+		if err == nil { // Otherwise another process has just removed it.
 			files = append(files, file)
 		}
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, file := range files[min(len(files), maxSecrets):] {
-		_ = os.Remove(filepath.Join(folder, file.Name())) // one that stays does no harm
+		_ = os.Remove(filepath.Join(folder, file.Name())) // One that stays does no harm.
 	}
 	return nil
 }
@@ -139,7 +140,7 @@ func prune(folder string) error {
 // Set is what a folder held when it was loaded. The zero value knows no secret.
 type Set struct {
 	salt        []byte
-	byTail      map[uint64][]spelling
+	byTail      map[uint64][]form
 	tailLengths []int
 }
 
@@ -148,14 +149,15 @@ func Load(folder string) (Set, error) {
 	salt, err := os.ReadFile(filepath.Join(folder, saltName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Set{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return Set{}, err
 	}
 	entries, err := list(folder)
 	if err != nil {
 		return Set{}, err
 	}
-	set := Set{salt: salt, byTail: map[uint64][]spelling{}}
+	set := Set{salt: salt, byTail: map[uint64][]form{}}
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
 		content, err := os.ReadFile(path)
@@ -163,22 +165,22 @@ func Load(folder string) (Set, error) {
 			return Set{}, err
 		}
 		if !set.add(content) {
-			_ = os.Remove(path) // it is damaged, and its secret's next holder writes it anew
+			_ = os.Remove(path) // It is damaged. The next process that has its secret writes it again.
 		}
 	}
 	return set, nil
 }
 
-// add reports whether content is that of a secret's file.
+// add adds the content of a secret's file, and reports whether it is valid.
 func (s *Set) add(content []byte) bool {
-	var spellings []spelling
-	err := json.Unmarshal(content, &spellings)
-	if err != nil || slices.ContainsFunc(spellings, func(one spelling) bool { return one.Length <= 0 }) {
+	var forms []form
+	err := json.Unmarshal(content, &forms)
+	if err != nil || slices.ContainsFunc(forms, func(f form) bool { return f.Length <= 0 }) {
 		return false
 	}
-	for _, one := range spellings {
-		s.byTail[one.Tail] = append(s.byTail[one.Tail], one)
-		length := min(one.Length, maxTail)
+	for _, f := range forms {
+		s.byTail[f.Tail] = append(s.byTail[f.Tail], f)
+		length := min(f.Length, maxTail)
 		if !slices.Contains(s.tailLengths, length) {
 			s.tailLengths = append(s.tailLengths, length)
 		}
@@ -190,8 +192,8 @@ func (s *Set) add(content []byte) bool {
 func (s Set) FoundIn(text string) bool {
 	for _, length := range s.tailLengths {
 		for end := length; end <= len(text); end++ {
-			for _, one := range s.byTail[digest(s.salt, text[end-length:end])] {
-				if one.Length <= end && digest(s.salt, text[end-one.Length:end]) == one.Whole {
+			for _, f := range s.byTail[digest(s.salt, text[end-length:end])] {
+				if f.Length <= end && digest(s.salt, text[end-f.Length:end]) == f.Whole {
 					return true
 				}
 			}

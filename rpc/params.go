@@ -8,12 +8,14 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
-// callParams leaves the arguments in the line, as the runtime copies them.
+// callParams leaves the arguments in the line. The runtime copies them, and a second
+// copy could be as large as the line limit.
 type callParams struct {
 	protocol.CallParams
 	Arguments borrowed `json:"arguments"`
@@ -27,29 +29,27 @@ func (b *borrowed) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return err
 }
 
-// callParams returns the params of an item/tool/call, valid for as long as the line.
-func (f frame) callParams() (params protocol.CallParams, err error) {
-	if f.call == nil {
-		err = decodeParams(f.params, &params)
-		return params, err
-	}
-	params = f.call.CallParams
-	params.Arguments = []byte(f.call.Arguments)
-	return params, nil
+// decodeCall reads the params of an item/tool/call. They are valid until the handler returns.
+func decodeCall(request *jsonrpc2.Request) (protocol.CallParams, error) {
+	var params callParams
+	err := decodeParams(request, &params)
+	params.CallParams.Arguments = []byte(params.Arguments)
+	return params.CallParams, err
 }
 
-// decodeParams reads params. Absent ones are empty.
-func decodeParams(raw jsontext.Value, into any) error {
-	if raw == nil {
+// decodeParams reads a request's params. Absent ones are empty.
+func decodeParams(request *jsonrpc2.Request, into any) error {
+	if *request.Params == nil {
 		return nil
 	}
-	err := jsonv2.Unmarshal(raw, into, lenient.Options())
+	err := jsonv2.Unmarshal(*request.Params, into, lenient.Options())
 	if err == nil {
 		return nil
 	}
 	if e, ok := errors.AsType[*jsonv2.SemanticError](err); ok && e.GoType != nil {
 		field := "params" + strings.ReplaceAll(string(e.JSONPointer), "/", ".")
-		return protocol.Errorf(protocol.InvalidInput, "%s must be %s", strings.TrimPrefix(field, "params."), describe(e.GoType))
+		field = strings.TrimPrefix(field, "params.")
+		return protocol.Errorf(protocol.InvalidInput, "%s must be %s", field, describe(e.GoType))
 	}
 	return protocol.Errorf(protocol.InvalidInput, "params: %v", err)
 }

@@ -3,61 +3,53 @@ package rpc
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
-// streamable reports whether [output.result] can write a result.
-func streamable(r protocol.CallResult) bool { return r.ContentItems != nil && r.Caller == nil }
-
-// result writes content items piece by piece, so that the host reads the start
-// of a large one while the rest is escaped, and no copy of it is made.
-func (o *output) result(id string, r *protocol.CallResult) {
-	o.text(`{"jsonrpc":"2.0","id":`, id, `,"result":{"contentItems":[`)
-	for i, item := range r.ContentItems {
+// appendResult appends the JSON of a result that has only content items.
+//
+// It is written by hand because the JSON library escapes text a byte at a time. With
+// the library, echo with 1 MiB of text is about a fifth slower.
+func appendResult(out []byte, result protocol.CallResult) []byte {
+	// Room is made at once, since a buffer that grows leaves several times its size behind.
+	out = slices.Grow(out, wire.MediaSize(result))
+	out = append(out, `{"contentItems":[`...)
+	for i, item := range result.ContentItems {
 		if i > 0 {
-			o.text(",")
+			out = append(out, ',')
 		}
-		o.member(`{"type":`, item.Type)
+		out = appendMember(out, `{"type":`, item.Type)
 		if item.Text != nil {
-			o.member(`,"text":`, *item.Text)
+			out = appendMember(out, `,"text":`, *item.Text)
 		}
 		if item.ImageURL != "" {
-			o.member(`,"imageUrl":`, item.ImageURL)
+			out = appendMember(out, `,"imageUrl":`, item.ImageURL)
 		}
 		if item.AudioURL != "" {
-			o.member(`,"audioUrl":`, item.AudioURL)
+			out = appendMember(out, `,"audioUrl":`, item.AudioURL)
 		}
-		o.text("}")
+		out = append(out, '}')
 	}
-	if r.Success {
-		o.text(`],"success":true}}`, "\n")
-	} else {
-		o.text(`],"success":false}}`, "\n")
-	}
+	out = append(out, `],"success":`...)
+	return append(strconv.AppendBool(out, result.Success), '}')
 }
 
-func (o *output) member(name, value string) {
-	o.text(name, `"`)
-	for value != "" {
-		o.piece, value = escape(o.piece[:0], value)
-		_, _ = o.buffer.Write(o.piece)
-	}
-	o.text(`"`)
-}
-
-const pieceSize = 16 << 10
-
-// escape appends about pieceSize bytes of a JSON string's inside, and returns
-// the rest of text. It escapes U+2028 and U+2029, at which some hosts end a line.
-func escape(out []byte, text string) (_ []byte, rest string) {
-	for text != "" && len(out) < pieceSize {
-		n := plain(text[:min(len(text), pieceSize)])
-		if out, text = append(out, text[:n]...), text[n:]; text == "" {
-			break
+// appendMember escapes U+2028 and U+2029 too, at which some hosts end a line.
+func appendMember(out []byte, name, text string) []byte {
+	out = append(append(out, name...), '"')
+	for {
+		n := plain(text)
+		out = append(out, text[:n]...)
+		text = text[n:]
+		if text == "" {
+			return append(out, '"')
 		}
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
@@ -78,7 +70,6 @@ func escape(out []byte, text string) (_ []byte, rest string) {
 		}
 		text = text[size:]
 	}
-	return out, text
 }
 
 // plain counts the leading bytes that are ASCII and need no escape, eight at a time.

@@ -5,10 +5,9 @@ package rpc
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
@@ -16,8 +15,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // Options configure [Serve]. A zero field takes its default.
@@ -29,34 +27,24 @@ type Options struct {
 	Log zerolog.Logger
 }
 
-func (o Options) withDefaults() Options {
-	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
-	o.Limits = o.Limits.WithDefaults()
-	return o
-}
+// maxLists bounds the pages of lists that wait, whose size is not known until they are read.
+const maxLists = 8
 
 // server is one connection.
 type server struct {
 	rt      *dyntools.Runtime
 	options Options
+	door    *wire.Door
 	conn    *jsonrpc2.Conn
-	stream  *stream
-	out     *output
-	ctx     context.Context
-	stop    context.CancelCauseFunc // ends Serve
-	lists   atomic.Int64            // pages that are being read or wait for the host
+	lists   atomic.Int64 // pages that are being read or wait for the host
 
-	// handling is held while a message takes effect. It guards closed.
-	handling sync.Mutex
-	closed   bool
-
-	// The reader's alone.
-	throttle *throttle.Throttle
-	client   string
-
-	// shutdown is set from when that request is read until the end of the server
-	// is arranged. Only the reader touches it.
+	// These belong to the connection's reading goroutine.
+	client string
+	// shutdown is set from when that request is read until the door is told of it.
 	shutdown *drained
+
+	// result is the buffer of replyToCall.
+	result json.RawMessage
 }
 
 // Serve answers the messages of in on out, and closes rt before it returns.
@@ -67,79 +55,34 @@ type server struct {
 // to read, and that of [dyntools.Runtime.Unwritten]. A read of in may still be
 // blocked when it returns, and what that yields is dropped.
 func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) error {
-	s := &server{rt: rt, options: options.withDefaults()}
-	s.ctx, s.stop = context.WithCancelCause(ctx)
-	s.out = newOutput(out, func(error) { s.stop(nil) })
-	s.throttle = &throttle.Throttle{Full: s.full, Writing: s.out.writing.Load, Flushed: s.out.flushed}
-	s.stream = &stream{
-		lines: lines.NewReader(&yielding{Reader: in}, s.options.Limits.Line), lineLimit: s.options.Limits.Line, parser: parser{depthLimit: s.options.Limits.Depth},
-		throttle: s.beforeLine, atEnd: s.atEnd, handle: s.handle, out: s.out,
-	}
-	s.stream.lines.Reserve()
-	released := make(chan struct{})
-	defer close(released)
-	s.stream.released = released
-
-	s.handling.Lock()
-	s.conn = jsonrpc2.NewConn(context.WithoutCancel(ctx), s.stream, s, jsonrpc2.OnSend(s.stream.onSend), jsonrpc2.SetLogger(&s.options.Log))
-	defer s.conn.Close() //nolint:errcheck // it fails only if it is closed
-	s.listen()
-	s.handling.Unlock()
-
-	<-s.ctx.Done()
-	rt.Suspend()
-	s.handling.Lock()
-	s.closed = true
-	s.handling.Unlock()
-	if err := rt.Close(); err != nil {
-		s.options.Log.Warn().Err(err).Msg("the sidecar did not end cleanly")
-	}
-	if unread, ok := errors.AsType[*readError](context.Cause(s.ctx)); ok {
-		return errors.Join(fmt.Errorf("read input: %w", unread.error), rt.Unwritten())
-	}
-	return rt.Unwritten()
-}
-
-type readError struct{ error }
-
-// atEnd lets the calls that were read finish, and then the init jobs.
-func (s *server) atEnd(err error) {
-	if errors.Is(err, io.EOF) {
-		err = nil
-	} else {
-		err = &readError{err}
-	}
-	s.handling.Lock()
-	defer s.handling.Unlock()
-	if !s.closed {
-		s.rt.Finish().Then(func(protocol.Empty, error) {
-			s.rt.AwaitInit().Then(func(protocol.Empty, error) {
-				s.rt.Suspend().Then(func(protocol.Empty, error) { s.stopWhenWritten(err) })
-			})
-		})
-	}
-}
-
-// beforeLine runs on the reader. It ends the server after a shutdown, once the
-// requests that came with it have been handled, so that each gets its reply.
-func (s *server) beforeLine() {
-	if s.shutdown != nil && !s.stream.lines.HasLine() {
-		s.shutdown.Then(func(protocol.Empty, error) { s.stopWhenWritten(nil) })
-		s.shutdown = nil
-	}
-	s.throttle.Wait(s.ctx)
-}
-
-// stopWhenWritten ends Serve once the host has taken all that is queued, however
-// slowly it reads.
-func (s *server) stopWhenWritten(cause error) {
-	s.rt.Post(0, func() {
-		s.out.flush()
-		s.stop(cause)
+	options.ServerInfo.Name = cmp.Or(options.ServerInfo.Name, "toolsidecar")
+	s := &server{rt: rt, options: options}
+	s.door = wire.Open(ctx, rt, &yielding{Reader: in}, out, wire.Limits(options.Limits.WithDefaults()))
+	s.door.In.Reserve()
+	s.door.AwaitsInit = true
+	s.door.AlsoFull = func() bool { return s.lists.Load() >= maxLists }
+	s.connect()
+	defer s.conn.Close() //nolint:errcheck // It fails only if it is closed.
+	return s.door.Shutdown(func() {
+		if err := rt.Close(); err != nil {
+			s.options.Log.Warn().Err(err).Msg("the sidecar did not end cleanly")
+		}
 	})
 }
 
-func (s *server) listen() {
+// connect starts the connection, and has the runtime's events sent on it.
+func (s *server) connect() {
+	// The connection reads from the moment that it is made, before s.conn is set.
+	ready := make(chan struct{})
+	defer close(ready)
+	stream := &stream{out: s.door.Out, closed: make(chan struct{})}
+	stream.refuse = func(id jsonrpc2.ID, err error) { s.door.Handle(func() { s.post(id, nil, err) }) }
+	stream.read = func() (wire.Frame, bool) {
+		<-ready
+		return s.read()
+	}
+	s.conn = jsonrpc2.NewConn(context.WithoutCancel(s.door.Context()), stream, s,
+		jsonrpc2.OnRecv(stream.onRecv), jsonrpc2.OnSend(stream.onSend), jsonrpc2.SetLogger(&s.options.Log))
 	s.rt.Listen(dyntools.Events{
 		Requested: func(i protocol.Interaction) { s.notify(protocol.MethodInteractionRequested, i) },
 		Settled:   func(settled protocol.Settled) { s.notify(protocol.MethodInteractionSettled, settled) },
@@ -148,53 +91,71 @@ func (s *server) listen() {
 			s.sign(receipt, s.notify(protocol.MethodCallCompleted, c))
 		},
 		InitUpdated: func(job protocol.InitJob) { s.notify(protocol.MethodInitUpdated, job) },
-		Flush:       s.out.flush,
+		Flush:       s.door.Out.Flush,
 	})
 }
 
-// notify and reply run on the runtime's delivery goroutine. They report whether
-// the message is in the output's buffer.
+// read returns the host's next frame. After a shutdown request it first takes the
+// lines that came with that request, so that each gets its reply.
+func (s *server) read() (wire.Frame, bool) {
+	if s.shutdown != nil && !s.door.HasLine() {
+		s.door.StopAfter(s.shutdown, nil)
+		s.shutdown = nil
+	}
+	return s.door.Read()
+}
+
+// notify reports whether the notification was queued. Like reply, it runs on the
+// goroutine that gives the runtime's events.
 func (s *server) notify(method string, params any) bool {
-	err := s.conn.Notify(s.ctx, method, params)
+	s.door.Out.FlushIfLarge()
+	err := s.conn.Notify(s.door.Context(), method, params)
 	if err != nil && !errors.Is(err, jsonrpc2.ErrClosed) {
 		s.options.Log.Error().Err(err).Str("method", method).Msg("a notification was not sent")
 	}
 	return err == nil
 }
 
+// reply sends the result, or the error if there is one. It reports whether the result was queued.
 func (s *server) reply(id jsonrpc2.ID, result any, err error) bool {
-	if id.Str == "" { // the request had none
+	if id.Str == "" {
 		if err != nil {
 			s.options.Log.Warn().Err(err).Msg("a request with no id failed")
 		}
 		return false
 	}
+	s.door.Out.FlushIfLarge()
 	if err == nil {
-		if err = s.conn.Reply(s.ctx, id, result); err == nil {
-			return true
-		}
+		err = s.conn.Reply(s.door.Context(), id, result)
 	}
-	e := protocol.AsError(err)
-	wire := &jsonrpc2.Error{Code: int64(e.Code), Message: e.Message}
-	wire.SetError(e.Data)
-	_ = s.conn.ReplyWithError(s.ctx, id, wire) // fails only after Serve has returned
-	return false
+	if err != nil {
+		e := protocol.AsError(err)
+		failure := &jsonrpc2.Error{Code: int64(e.Code), Message: e.Message}
+		failure.SetError(e.Data)
+		_ = s.conn.ReplyWithError(s.door.Context(), id, failure) // It fails only after Serve has returned.
+	}
+	return err == nil
 }
 
-// replyToCall spares most results the connection's marshalling.
+// replyToCall is reply for a call. It encodes the usual result itself.
 func (s *server) replyToCall(id jsonrpc2.ID, result protocol.CallResult, err error) bool {
-	if err != nil || !streamable(result) {
+	if err != nil || result.ContentItems == nil || result.Caller != nil {
 		return s.reply(id, result, err)
 	}
-	s.stream.result = result
-	defer func() { s.stream.result = protocol.CallResult{} }()
-	return s.conn.SendResponse(s.ctx, &jsonrpc2.Response{ID: id}) == nil
+	s.door.Out.FlushIfLarge()
+	encoded := json.RawMessage(appendResult(s.result[:0], result))
+	if cap(encoded) <= wire.MaxReused {
+		s.result = encoded
+	}
+	return s.conn.SendResponse(s.door.Context(), &jsonrpc2.Response{ID: id, Result: &encoded}) == nil
 }
 
-func (s *server) sign(receipt dyntools.Receipt, buffered bool) {
-	if buffered {
-		s.out.sign(receipt)
-	} else {
+// sign sees to the receipt of an outcome that was just queued, or could not be.
+func (s *server) sign(receipt dyntools.Receipt, queued bool) {
+	switch {
+	case !queued:
 		receipt.Undelivered()
+	case receipt.Needed():
+		s.door.Out.Sign(receipt)
 	}
 }

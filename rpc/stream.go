@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 
@@ -12,118 +11,126 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
-// stream is the connection's jsonrpc2.ObjectStream. The library's own streams
-// hang up on a bad line, change odd ids, and parse params several times. So
-// this one parses each line itself and shows the connection only an id and a
-// method, and it takes what the connection has marshalled as it is.
+// stream is the connection's [jsonrpc2.ObjectStream]. Every request passes through
+// it to the connection, and every reply and notification passes back.
 //
-// An id travels through the connection as a string that holds its JSON text.
+// The library's own streams hang up on a bad line, and its JSON does not keep what
+// the protocol promises. It refuses or changes an id such as null or 1.50. It also
+// decodes params and encodes them again, which hides repeated names and bad UTF-8
+// in a tool's arguments. So the stream does two things in its own way:
+//
+//   - An id travels as a string that holds its JSON text.
+//   - Params and results stay the bytes that they are. They pass through the
+//     connection's OnRecv and OnSend hooks, and not through its JSON.
 type stream struct {
-	lines     *lines.Reader
-	lineLimit int
-	parser    parser
-	// throttle is called before each line is read, and atEnd after the last.
-	throttle func()
-	atEnd    func(error)
-	// handle takes calls directly, which spares them the cost of being shown.
-	handle func(*jsonrpc2.Request)
-	// The end of input is held back until released is closed, since the
-	// connection then drops what is in flight.
-	released <-chan struct{}
+	// read returns the next frame, and false at the end of input.
+	read func() (wire.Frame, bool)
+	// refuse answers a line that is no request.
+	refuse func(jsonrpc2.ID, error)
+	out    *wire.Writer
+	closed chan struct{}
 
-	// current is the frame being handled. The connection reads and handles on
-	// one goroutine.
-	current frame
-	shown   []byte
+	// These belong to the connection's reading goroutine.
+	envelope []byte
+	params   json.RawMessage // from ReadObject until onRecv
 
-	out *output
-	// result is that of a response which the connection sends with none.
-	result protocol.CallResult
-	// sending is the message being sent. The connection holds a lock meanwhile.
-	sending struct {
-		request  *jsonrpc2.Request
-		response *jsonrpc2.Response
-	}
+	// sending is set from onSend until WriteObject, under the connection's lock.
+	sending wire.Message
 }
 
+// ReadObject gives the connection the next request or notification.
 func (s *stream) ReadObject(message any) error {
 	for {
-		s.current = frame{}
-		s.parser.release()
-		s.throttle()
+		f, ok := s.read()
+		if !ok {
+			// At the end of input the connection would drop the replies still to come.
+			<-s.closed
+		}
 		select {
-		case <-s.released:
+		case <-s.closed:
 			return io.EOF
 		default:
 		}
-		line, err := s.lines.Borrow()
-		handle := true
-		switch {
-		case errors.Is(err, lines.ErrTooLong):
-			s.current = s.parser.refuse(line, fmt.Sprintf("the line is longer than %d bytes", s.lineLimit))
-		case err != nil:
-			s.atEnd(err)
-			<-s.released
-			return io.EOF
-		default:
-			s.current, handle = s.parser.parse(line)
-		}
-		if f := s.current; f.call != nil && f.id != "" {
-			s.handle(&jsonrpc2.Request{Method: f.method, ID: jsonrpc2.ID{Str: f.id, IsString: true}})
-		} else if handle {
-			return s.show(message)
+		if id, fault := faultOf(f); fault != nil {
+			s.refuse(jsonrpc2.ID{Str: id, IsString: true}, fault)
+		} else if !f.Response {
+			return s.decode(f, message)
 		}
 	}
 }
 
-func (s *stream) show(message any) error {
-	f := &s.current
-	s.shown, _ = jsontext.AppendQuote(append(s.shown[:0], `{"method":`...), cmp.Or(f.method, "invalid")) // the parser has seen to the UTF-8
-	if f.id != "" {
-		s.shown, _ = jsontext.AppendQuote(append(s.shown, `,"id":`...), f.id)
+// faultOf returns the error that a frame is answered with, if any, and the id for it.
+func faultOf(f wire.Frame) (id string, fault error) {
+	// Codex's notifications may quote a call's arguments, so they can nest as deeply as
+	// a model likes. That must not keep a fence from being raised.
+	raisesFence := f.Method == protocol.MethodItemCompleted || f.Method == protocol.MethodTurnCompleted
+	if raisesFence && f.ID == "" && !f.Cut && errors.Is(f.Fault, protocol.TooLarge) {
+		return "", nil
 	}
-	s.shown = append(s.shown, '}')
-	if m, ok := message.(json.Unmarshaler); ok {
-		return m.UnmarshalJSON(s.shown)
+	if f.Response { // Its id names no request of the host's.
+		return wire.NullID, f.Fault
 	}
-	return json.Unmarshal(s.shown, message)
+	return cmp.Or(f.ID, wire.NullID), f.Fault
+}
+
+// decode has the connection decode a frame's method and id, and keeps its params for onRecv.
+func (s *stream) decode(f wire.Frame, message any) error {
+	s.params = json.RawMessage(f.Params)
+	s.envelope = append(s.envelope[:0], `{"method":`...)
+	s.envelope, _ = jsontext.AppendQuote(s.envelope, f.Method) // The reader gives valid UTF-8.
+	if f.ID != "" {
+		s.envelope = append(s.envelope, `,"id":`...)
+		s.envelope, _ = jsontext.AppendQuote(s.envelope, f.ID)
+	}
+	s.envelope = append(s.envelope, '}')
+	if m, ok := message.(json.Unmarshaler); ok { // This saves two passes over the bytes.
+		return m.UnmarshalJSON(s.envelope)
+	}
+	return json.Unmarshal(s.envelope, message)
+}
+
+// onRecv gives a request its params. They are valid until the handler returns.
+func (s *stream) onRecv(request *jsonrpc2.Request, _ *jsonrpc2.Response) {
+	params := s.params
+	request.Params = &params
+	s.params = nil
 }
 
 func (s *stream) onSend(request *jsonrpc2.Request, response *jsonrpc2.Response) {
-	s.sending.request, s.sending.response = request, response
-}
-
-// WriteObject never fails, since the connection would close. The output keeps
-// its own error.
-func (s *stream) WriteObject(any) error {
-	request, response := s.sending.request, s.sending.response
-	s.onSend(nil, nil)
 	switch {
 	case request != nil:
-		s.out.line(`{"jsonrpc":"2.0","method":"`, request.Method, `","params":`, *request.Params)
+		s.sending = wire.Message{Method: request.Method, Params: jsontext.Value(*request.Params)}
 	case response.Error != nil:
-		body, _ := json.Marshal(response.Error) // it holds JSON already
-		s.out.line(`{"jsonrpc":"2.0","id":`, response.ID.Str, `,"error":`, body)
-	case response.Result == nil:
-		s.out.result(response.ID.Str, &s.result)
+		failure, _ := json.Marshal(response.Error) // Its data is JSON already.
+		s.sending = wire.Message{ID: response.ID.Str, Error: failure}
 	default:
-		s.out.line(`{"jsonrpc":"2.0","id":`, response.ID.Str, `,"result":`, *response.Result)
+		s.sending = wire.Message{ID: response.ID.Str, Result: jsontext.Value(*response.Result)}
 	}
+}
+
+// WriteObject queues the message. It never fails: a failed write stops the door.
+func (s *stream) WriteObject(any) error {
+	s.out.Send(s.sending)
+	s.sending = wire.Message{}
 	return nil
 }
 
-// Close leaves the reader and the writer to their owner.
-func (s *stream) Close() error { return nil }
+// Close ends ReadObject, and leaves the host's streams to their owner.
+func (s *stream) Close() error {
+	close(s.closed)
+	return nil
+}
 
 // yielding lets the calls that were just read run on this thread, before a read
-// blocks it. They would otherwise wait for another thread to wake.
+// blocks it. They would otherwise wait for another thread to wake. Without it, echo
+// with one call at a time is about a quarter slower.
 type yielding struct {
 	io.Reader
-	// Amid a line more is on its way, and a yield to tools that compute would hold
-	// up an interrupt behind it.
+	// It yields only at the end of a line. Within a line more input is on its way, and
+	// yielding to busy tools would hold up an interrupt that follows.
 	atLineEnd bool
 }
 

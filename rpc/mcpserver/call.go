@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 type callParams struct {
@@ -47,7 +48,7 @@ type outcome struct {
 
 // request is one tools/call.
 type request struct {
-	id       jsontext.Value
+	id       string
 	host     host
 	call     *call
 	token    jsontext.Value // for progress
@@ -74,16 +75,12 @@ func workOf(p protocol.CallParams, given json.RawMessage) work {
 }
 
 // call admits a tools/call, or returns why not.
-func (s *server) call(f frame) error {
-	p, err := paramsOf[callParams](f, "name and requestState are strings, and inputResponses is an object")
+func (s *server) call(f wire.Frame) error {
+	p, h, err := paramsOf[callParams](s, f, "name and requestState are strings, and inputResponses is an object")
 	if err != nil {
 		return err
 	}
-	h, err := s.sdk.vet(p.envelope)
-	if err != nil {
-		return err
-	}
-	m := p.Meta.value
+	m := p.meta()
 	thread := cmp.Or(m.ThreadID.value, s.options.Thread)
 	c := &call{oneConversation: thread != "", params: protocol.CallParams{
 		ThreadID: cmp.Or(thread, h.thread(s.cwd)), TurnID: cmp.Or(m.Turn.value.ID, s.run),
@@ -127,7 +124,7 @@ func (s *server) place(thread protocol.Thread) error {
 // attach has a request wait for an earlier call that it goes on with, or else for
 // the new one.
 func (s *server) attach(r *request, c *call, p callParams) error {
-	busy := s.throttle.Refuses()
+	busy := s.door.Busy()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.checkUnusedLocked(r.id); err != nil {
@@ -143,7 +140,7 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 		return nil
 	}
 	if busy {
-		s.out.put(s.refusal(r, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")))
+		s.door.Out.Send(s.refusal(r, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")))
 		return nil
 	}
 	if c.params.CallID == "" || s.calls[nameOf(c.params)] != nil { // a model may repeat an id
@@ -166,23 +163,23 @@ func (s *server) releaseOutcomeLocked(params protocol.CallParams, w work) {
 	c.outcome.receipt.Undelivered()
 }
 
-func (s *server) checkUnusedLocked(id jsontext.Value) error {
-	key := keyOf(id)
-	if r := s.requests[key]; r != nil && r.state == "" || s.subscriptions[key] != nil || s.lists[key] {
+func (s *server) checkUnusedLocked(id string) error {
+	key := wire.Key(id)
+	if r := s.requests[key]; r != nil && r.state == "" || s.subscriptions[key] != "" || s.lists[key] {
 		return protocol.Errorf(protocol.InvalidRequest, "a request with the id %s is in flight", id)
 	}
 	return nil
 }
 
 func (s *server) waitLocked(r *request, c *call) {
-	r.call, c.waiting, s.requests[keyOf(r.id)] = c, append(c.waiting, r), r
+	r.call, c.waiting, s.requests[wire.Key(r.id)] = c, append(c.waiting, r), r
 }
 
 // leaveLocked forgets a request, and the state that it was answered with.
 func (s *server) leaveLocked(r *request) {
 	c, is := r.call, func(other *request) bool { return other == r }
 	c.waiting, c.away = slices.DeleteFunc(c.waiting, is), slices.DeleteFunc(c.away, is)
-	if key := keyOf(r.id); s.requests[key] == r {
+	if key := wire.Key(r.id); s.requests[key] == r {
 		delete(s.requests, key)
 	}
 	if r.state != "" {
@@ -207,18 +204,18 @@ func (s *server) advanceLocked(c *call) {
 		s.leaveLocked(r)
 		s.script.remember(c.params.Script, o.receipt)
 		if o.err != nil {
-			s.out.put(s.refusal(r, o.err), o.receipt)
+			s.door.Out.Send(s.refusal(r, o.err), o.receipt)
 		} else {
-			s.out.put(success(r.id, s.resultLocked(r, o.result)), o.receipt)
+			s.door.Out.Send(s.resultLocked(r, o.result), o.receipt)
 		}
 	}
-	if len(c.away) == 0 || s.ctx.Err() != nil { // otherwise it is kept for the host's return
+	if len(c.away) == 0 || s.door.Stopped() { // otherwise it is kept for the host's return
 		s.forgetLocked(c)
 	}
 }
 
 func (s *server) concluded(c *call, o *outcome) {
-	s.throttle.CallEnded()
+	s.door.CallEnded()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.forgotten {

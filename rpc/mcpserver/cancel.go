@@ -7,17 +7,18 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // cancel ends a request, with no reply. One that was answered with questions
 // still counts, since the two may have crossed.
-func (s *server) cancel(f frame) {
+func (s *server) cancel(f wire.Frame) {
 	p, _ := lenient.Decode[cancelledParams](f.Params) // a malformed one names no request
-	key := keyOf(p.RequestID)
+	key := wire.Key(string(p.RequestID))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.lists, key)
-	if s.subscriptions[key] != nil {
+	if s.subscriptions[key] != "" {
 		delete(s.subscriptions, key)
 	} else if r := s.requests[key]; r != nil {
 		s.abandonLocked(r)

@@ -1,60 +1,52 @@
 package mcpserver
 
 import (
-	"errors"
-	"io"
-
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
-// read has the messages of in take effect, one after the other.
-func (s *server) read(in io.Reader) {
-	reader := lines.NewReader(in, s.options.Limits.Line)
-	for more := true; more; {
-		s.throttle.Wait(s.ctx)
-		line, err := reader.Next()
-		more = s.take(line, err)
-	}
-}
+const (
+	methodCall         = "tools/call"
+	methodList         = "tools/list"
+	methodListen       = "subscriptions/listen"
+	methodElicit       = "elicitation/create"
+	methodCancelled    = "notifications/cancelled"
+	methodProgress     = "notifications/progress"
+	methodAcknowledged = "notifications/subscriptions/acknowledged"
+	methodToolsChanged = "notifications/tools/list_changed"
+)
 
-// take reports whether to read on.
-func (s *server) take(line []byte, err error) bool {
-	s.handling.Lock()
-	defer s.handling.Unlock()
-	switch {
-	case s.closed:
-		return false
-	case errors.Is(err, lines.ErrTooLong):
-		s.handle(oversized(line, protocol.Errorf(protocol.TooLarge, "the line is longer than %d bytes", s.options.Limits.Line)))
-	case err != nil:
-		s.atEnd(err)
-		return false
-	default:
-		s.handle(parse(line, s.options.Limits.Depth))
-	}
-	s.out.wake(s.rt)
-	return true
-}
-
-func (s *server) handle(f frame) {
-	switch {
-	case f.isResponse():
-		s.elicited(f)
-	case f.fault != nil:
-		s.out.put(failure(f.ID, f.fault))
-	case f.ID != nil:
-		if err := s.serve(f); err != nil {
-			s.out.put(failure(f.ID, err))
+// read has the host's messages take effect, one after the other.
+func (s *server) read() {
+	for {
+		f, ok := s.door.Read()
+		if !ok || !s.door.Handle(func() { s.handle(f) }) {
+			return
 		}
-	case f.Method == methodCancelled: // no other notification matters
+	}
+}
+
+func (s *server) handle(f wire.Frame) {
+	defer s.door.Wake()
+	switch {
+	case f.Response:
+		s.elicited(f)
+	case f.Fault != nil:
+		s.fail(f.ID, f.Fault)
+	case f.ID == wire.NullID:
+		s.fail(f.ID, wire.BadID())
+	case f.ID != "":
+		if err := s.serve(f); err != nil {
+			s.fail(f.ID, err)
+		}
+	case f.Method == methodCancelled: // No other notification matters.
 		s.cancel(f)
 	}
 }
 
 // serve sees to a request's reply, or returns the error that is to be it.
-func (s *server) serve(f frame) error {
+func (s *server) serve(f wire.Frame) error {
 	switch f.Method {
 	case methodCall:
 		return s.call(f)
@@ -63,13 +55,20 @@ func (s *server) serve(f frame) error {
 	case methodListen:
 		return s.subscribe(f)
 	}
-	result, err := s.sdk.ask(f.Method, f.Params)
+	result, err := s.sdk.ask(f.Method, f.Params.Clone())
 	if err == nil {
-		s.out.put(success(f.ID, result))
+		s.reply(f.ID, result)
 	}
 	return err
 }
 
-func (s *server) full() bool {
-	return throttle.Full(s.rt, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes)
+// paramsOf reads a request's params, which may be absent, and finds out who sent
+// them. shape says, for the error, what they must hold.
+func paramsOf[T interface{ meta() meta }](s *server, f wire.Frame, shape string) (T, host, error) {
+	params, err := lenient.Decode[T](f.Params)
+	if err != nil && f.Params != nil {
+		return params, host{}, protocol.Errorf(protocol.InvalidInput, "params must be an object in which %s", shape)
+	}
+	h, err := s.sdk.vet(params.meta())
+	return params, h, err
 }

@@ -10,18 +10,8 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
-
-// message is a line for the host.
-type message struct {
-	Version string         `json:"jsonrpc"`
-	ID      jsontext.Value `json:"id,omitzero"`
-	Method  string         `json:"method,omitempty"`
-	Params  any            `json:"params,omitzero"`
-	Result  any            `json:"result,omitzero"`
-	Error   *wireError     `json:"error,omitzero"`
-}
 
 type wireError struct {
 	Code    int64          `json:"code"`
@@ -29,41 +19,37 @@ type wireError struct {
 	Data    jsontext.Value `json:"data,omitzero"`
 }
 
-func (m message) line() []byte {
-	media := 0
-	if r, ok := m.Result.(result); ok {
-		for _, piece := range r.Content {
-			media += len(piece.Data)
-		}
+func (s *server) notify(method string, params any) {
+	s.door.Out.Send(wire.Message{Method: method, Params: encode(params)})
+}
+
+func (s *server) reply(id string, result any) {
+	s.door.Out.Send(wire.Message{ID: id, Result: encode(result)})
+}
+
+func (s *server) fail(id string, err error) { s.door.Out.Send(failure(id, err)) }
+
+// failure returns the response for an error of the SDK's or of the runtime's.
+func failure(id string, err error) wire.Message {
+	if id == wire.NullID {
+		id = "" // MCP has no null id.
 	}
-	line, _ := lines.Encode(m, media, lenient.Options(), jsonv2.Deterministic(true)) // as in encode
-	return line
-}
-
-func notification(method string, params any) message {
-	return message{Version: "2.0", Method: method, Params: params}
-}
-
-func success(id jsontext.Value, result any) message {
-	return message{Version: "2.0", ID: id, Result: result}
-}
-
-// failure takes an error of the SDK's or of the runtime's.
-func failure(id jsontext.Value, err error) message {
-	if !isID(id) {
-		id = nil // MCP has no null id
-	}
-	wire := &wireError{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
+	sent := wireError{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
 	if e, ok := errors.AsType[*protocol.Error](err); ok {
-		wire.Code, wire.Data = codeOf(e.Data.Kind), encode(e.Data)
+		sent.Code = codeOf(e.Data.Kind)
+		sent.Data = encode(e.Data)
 	} else if e, ok := errors.AsType[*jsonrpc.Error](err); ok {
-		wire.Code, wire.Data = cmp.Or(e.Code, wire.Code), jsontext.Value(e.Data)
+		sent.Code = cmp.Or(e.Code, sent.Code)
+		sent.Data = jsontext.Value(e.Data)
 	}
-	if len(wire.Data) == 0 { // the SDK's own, where MCP prescribes no data
-		kinds := map[int64]protocol.Kind{jsonrpc.CodeMethodNotFound: protocol.UnknownMethod, jsonrpc.CodeInvalidParams: protocol.InvalidInput}
-		wire.Data = encode(protocol.ErrorData{Kind: cmp.Or(kinds[wire.Code], protocol.InvalidRequest)})
+	if len(sent.Data) == 0 { // It is the SDK's, and MCP prescribes no data for it.
+		kinds := map[int64]protocol.Kind{
+			jsonrpc.CodeMethodNotFound: protocol.UnknownMethod,
+			jsonrpc.CodeInvalidParams:  protocol.InvalidInput,
+		}
+		sent.Data = encode(protocol.ErrorData{Kind: cmp.Or(kinds[sent.Code], protocol.InvalidRequest)})
 	}
-	return message{Version: "2.0", ID: id, Error: wire}
+	return wire.Message{ID: id, Error: encode(sent)}
 }
 
 // codeOf keeps out of the codes from -32000 to -32099, which mean other things to

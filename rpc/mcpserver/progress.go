@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 func (s *server) progress(p protocol.Progress) {
@@ -16,9 +17,9 @@ func (s *server) progress(p protocol.Progress) {
 
 func (s *server) reportLocked(c *call, text string) {
 	for _, r := range c.waiting {
-		if isID(r.token) {
+		if wire.IsID(r.token) {
 			r.reported++
-			s.out.put(notification(methodProgress, progressParams{r.token, r.reported, text}))
+			s.notify(methodProgress, progressParams{r.token, r.reported, text})
 		}
 	}
 }

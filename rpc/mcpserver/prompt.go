@@ -10,6 +10,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // maxTries is how often a question is put to a host that answers it wrongly, as
@@ -85,7 +86,7 @@ func (s *server) dropLocked(p *prompt) {
 	p.call.prompts = slices.DeleteFunc(p.call.prompts, func(other *prompt) bool { return other == p })
 	if p.elicitation != nil {
 		delete(s.elicitations, string(p.elicitation))
-		s.out.put(notification(methodCancelled, cancelledParams{p.elicitation, "the question no longer waits for this answer"}))
+		s.notify(methodCancelled, cancelledParams{p.elicitation, "the question no longer waits for this answer"})
 	}
 }
 
@@ -109,7 +110,7 @@ func (s *server) askLocked(c *call) {
 			p.elicitation = encode(s.newIDLocked())
 			s.elicitations[string(p.elicitation)] = p
 			params := p.show(r.host, s.options.AnswerFlags)
-			s.out.put(message{Version: "2.0", ID: p.elicitation, Method: methodElicit, Params: params})
+			s.door.Out.Send(wire.Message{ID: string(p.elicitation), Method: methodElicit, Params: encode(params)})
 		}
 	}
 	if together != nil {
@@ -131,17 +132,17 @@ func (s *server) answerCommand(p *prompt) string {
 
 // elicited takes the host's response to an elicitation. One that comes after the
 // elicitation was withdrawn means nothing.
-func (s *server) elicited(f frame) {
+func (s *server) elicited(f wire.Frame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.elicitations[keyOf(f.ID)]
+	p := s.elicitations[wire.Key(f.ID)]
 	if p == nil {
 		return
 	}
 	delete(s.elicitations, string(p.elicitation))
 	switch p.elicitation = nil; {
-	case f.fault != nil:
-		s.objectLocked(p, f.fault)
+	case f.Fault != nil:
+		s.objectLocked(p, f.Fault)
 	case f.Error.Kind() == '{' || f.Result == nil:
 		e, _ := lenient.Decode[wireError](f.Error) // a malformed one says nothing
 		s.leaveInInboxLocked(p, fmt.Errorf("the host's elicitation failed: %.200q", e.Message))

@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 const (
@@ -71,7 +73,7 @@ func (s *server) head(h host, resultType string) resultHead {
 }
 
 // resultLocked words a call's outcome for one of its requests.
-func (s *server) resultLocked(r *request, outcome protocol.CallResult) result {
+func (s *server) resultLocked(r *request, outcome protocol.CallResult) wire.Message {
 	res, items := result{resultHead: s.head(r.host, resultComplete), IsError: !outcome.Success}, outcome.ContentItems
 	if r.call.codexDeclined {
 		items = withDecline(items)
@@ -98,17 +100,19 @@ func (s *server) resultLocked(r *request, outcome protocol.CallResult) result {
 	for _, item := range items {
 		res.Content = append(res.Content, contentOf(item, r.host))
 	}
-	return res
+	return wire.Message{ID: r.id, Result: lenient.EncodeMedia(res, wire.MediaSize(outcome))}
 }
 
 // refusal words a call's error. One that a model can act on is a result, since a
 // host may hide an error's text from it.
-func (s *server) refusal(r *request, err error) message {
+func (s *server) refusal(r *request, err error) wire.Message {
 	if !errors.Is(err, protocol.Busy) && !errors.Is(err, protocol.Detached) {
 		return failure(r.id, protocol.AsError(err))
 	}
 	text := "The call has no outcome yet: " + err.Error() + "."
-	return success(r.id, result{resultHead: s.head(r.host, resultComplete), Content: []content{{Type: "text", Text: &text}}, IsError: true})
+	res := result{resultHead: s.head(r.host, resultComplete), IsError: true}
+	res.Content = []content{{Type: "text", Text: &text}}
+	return wire.Message{ID: r.id, Result: encode(res)}
 }
 
 func withNote(note string, items []protocol.ContentItem) []protocol.ContentItem {

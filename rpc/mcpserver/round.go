@@ -33,7 +33,7 @@ func (s *server) sendRoundLocked(r *request, prompts []*prompt) {
 		p.round = r
 		res.InputRequests[p.ID] = inputRequest{methodElicit, p.show(r.host, s.options.AnswerFlags)}
 	}
-	s.out.put(success(r.id, res))
+	s.reply(r.id, res)
 }
 
 // resumeLocked takes the answers of a round. Its state is accepted once, and only
@@ -104,6 +104,6 @@ func (s *server) expire(r *request) {
 		r.expiry.Reset(s.options.roundTime)
 	default:
 		s.abandonLocked(r)
-		s.out.wake(s.rt)
+		s.door.Wake()
 	}
 }

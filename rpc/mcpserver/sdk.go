@@ -79,11 +79,12 @@ type envelope struct {
 	Meta loose[meta] `json:"_meta"`
 }
 
+func (e envelope) meta() meta { return e.Meta.value }
+
 // vet returns who made a request that is answered here. The SDK checks its
 // introduction, or that a handshake came first, by the same rules for each method.
 // That costs more than a call, so the same one is not checked twice in a row.
-func (k *sdk) vet(e envelope) (host, error) {
-	m := e.Meta.value
+func (k *sdk) vet(m meta) (host, error) {
 	if revision, _ := lenient.Decode[string](m.Revision); k.greeted != (host{}) && revision < sinceRounds {
 		return k.greeted, nil
 	}

@@ -14,18 +14,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // Options configure [Serve]. A limit that is not positive takes its default.
@@ -52,27 +53,20 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
-	o.Limits = o.Limits.WithDefaults()
 	o.roundTime = cmp.Or(o.roundTime, time.Hour)
 	return o
 }
 
 // server is one connection.
 type server struct {
-	rt       *dyntools.Runtime
-	options  Options
-	cwd      string
-	run      string // sets this server's ids apart from every other's
-	sdk      *sdk
-	out      *output
-	throttle *throttle.Throttle
-	ctx      context.Context
-	stop     context.CancelCauseFunc // ends Serve
-
-	// handling is held while a message takes effect. It guards the fields below.
-	handling sync.Mutex
-	closed   bool
-	placed   protocol.Thread // as the runtime was last told
+	rt      *dyntools.Runtime
+	options Options
+	cwd     string
+	run     string // sets this server's ids apart from every other's
+	sdk     *sdk
+	door    *wire.Door
+	// placed is the thread that the runtime was last told of. It is the reader's.
+	placed protocol.Thread
 
 	// mu guards the rest, and all calls, requests and prompts. Nothing waits under it.
 	mu           sync.Mutex
@@ -87,8 +81,8 @@ type server struct {
 	lists        map[string]bool    // the ids of the tools/list requests that wait
 	promised     map[string]bool    // the tools that were listed with an output schema
 
-	hearsChanges  bool                      // the host has listed the tools, and needs no subscription
-	subscriptions map[string]jsontext.Value // their ids, by key
+	hearsChanges  bool              // the host has listed the tools, and needs no subscription
+	subscriptions map[string]string // their ids, by key
 }
 
 // Serve answers the messages of in on out, and closes rt before it returns.
@@ -101,67 +95,45 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s := &server{
 		rt: rt, options: options.withDefaults(), run: "mcp-" + strings.ToLower(rand.Text()),
 		calls: map[callName]*call{}, requests: map[string]*request{}, rounds: map[string]*request{}, left: map[work]*call{},
-		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{}, lists: map[string]bool{}, subscriptions: map[string]jsontext.Value{},
+		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{}, lists: map[string]bool{}, subscriptions: map[string]string{},
 	}
-	s.ctx, s.stop = context.WithCancelCause(ctx)
-	defer s.stop(nil)
-	s.out = newOutput(out, func() { s.stop(nil) })
-	s.throttle = &throttle.Throttle{Full: s.full, Writing: s.out.writing.Load, Flushed: s.out.flushed}
 	if s.cwd, err = os.Getwd(); err != nil {
 		return errors.Join(fmt.Errorf("find the working folder: %w", err), rt.Close())
 	}
 	if s.sdk, err = connectSDK(ctx, s.options.ServerInfo, rt.Usage()); err != nil {
 		return errors.Join(fmt.Errorf("start the MCP session: %w", err), rt.Close())
 	}
-	// With no listener for Completed, such an outcome stays undelivered for a retry.
-	rt.Listen(dyntools.Events{Requested: s.requested, Settled: s.settled, Progress: s.progress, ToolsChanged: s.toolsChanged, Flush: s.out.flush})
-	go s.read(in)
-
-	<-s.ctx.Done()
-	s.close()
-	if unread, ok := errors.AsType[*readError](context.Cause(s.ctx)); ok {
-		return errors.Join(fmt.Errorf("read input: %w", unread.error), rt.Unwritten())
-	}
-	return rt.Unwritten()
+	s.door = wire.Open(ctx, rt, in, out, wire.Limits(options.Limits.WithDefaults()))
+	// There is no listener for Completed, so such an outcome stays undelivered for a retry.
+	rt.Listen(dyntools.Events{
+		Requested:    s.requested,
+		Settled:      s.settled,
+		Progress:     s.progress,
+		ToolsChanged: s.toolsChanged,
+		Flush:        s.door.Out.Flush,
+	})
+	go s.read()
+	return s.door.Shutdown(s.release)
 }
 
-func (s *server) close() {
-	s.rt.Suspend()
-	s.handling.Lock()
-	s.closed = true
-	s.handling.Unlock()
+// release gives up the outcomes that were kept for the host's return, ends the
+// subscriptions, and closes the SDK's session and the runtime.
+func (s *server) release() {
 	s.mu.Lock()
 	for _, c := range s.calls {
 		if c.outcome != nil {
 			s.forgetLocked(c)
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(s.subscriptions)) {
+		s.endSubscription(s.subscriptions[key])
+	}
+	clear(s.subscriptions)
 	s.mu.Unlock()
-	s.endSubscriptions()
-	s.out.wake(s.rt)
+	s.door.Wake()
 	if err := errors.Join(s.sdk.session.Close(), s.rt.Close()); err != nil {
 		s.options.Log.Warn().Err(err).Msg("the MCP server did not end cleanly")
 	}
-}
-
-type readError struct{ error }
-
-// atEnd lets the calls that were read finish, and ends Serve once the host has
-// taken all that is queued.
-func (s *server) atEnd(err error) {
-	if errors.Is(err, io.EOF) {
-		err = nil
-	} else {
-		err = &readError{err}
-	}
-	s.rt.Finish().Then(func(protocol.Empty, error) {
-		s.rt.Suspend().Then(func(protocol.Empty, error) {
-			s.rt.Post(0, func() {
-				s.out.flush()
-				s.stop(err)
-			})
-		})
-	})
 }
 
 // newIDLocked returns an id that no process has used or will use.

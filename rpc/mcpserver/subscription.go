@@ -1,12 +1,10 @@
 package mcpserver
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // subscription is an open subscriptions/listen. It is also the params of what is
@@ -27,12 +25,8 @@ type listenParams struct {
 }
 
 // subscribe opens a subscription. One that nothing can be sent on ends at once.
-func (s *server) subscribe(f frame) error {
-	p, err := paramsOf[listenParams](f, "notifications is an object")
-	if err != nil {
-		return err
-	}
-	h, err := s.sdk.vet(p.envelope)
+func (s *server) subscribe(f wire.Frame) error {
+	p, h, err := paramsOf[listenParams](s, f, "notifications is an object")
 	switch {
 	case err != nil:
 		return err
@@ -46,37 +40,28 @@ func (s *server) subscribe(f frame) error {
 	if err := s.checkUnusedLocked(f.ID); err != nil {
 		return err
 	}
-	s.out.put(notification(methodAcknowledged, subscription{wireMeta{Subscription: f.ID}, p.Filter}))
+	s.notify(methodAcknowledged, subscription{wireMeta{Subscription: jsontext.Value(f.ID)}, p.Filter})
 	if p.Filter.Tools {
-		s.subscriptions[keyOf(f.ID)] = f.ID
+		s.subscriptions[wire.Key(f.ID)] = f.ID
 	} else {
 		s.endSubscription(f.ID)
 	}
 	return nil
 }
 
-func (s *server) endSubscription(id jsontext.Value) {
+func (s *server) endSubscription(id string) {
 	head := s.head(host{revision: sinceRounds}, resultComplete)
-	head.Meta.Subscription = id
-	s.out.put(success(id, head))
-}
-
-func (s *server) endSubscriptions() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, key := range slices.Sorted(maps.Keys(s.subscriptions)) {
-		s.endSubscription(s.subscriptions[key])
-	}
-	clear(s.subscriptions)
+	head.Meta.Subscription = jsontext.Value(id)
+	s.reply(id, head)
 }
 
 func (s *server) toolsChanged() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.hearsChanges {
-		s.out.put(notification(methodToolsChanged, nil))
+		s.door.Out.Send(wire.Message{Method: methodToolsChanged})
 	}
 	for _, id := range s.subscriptions {
-		s.out.put(notification(methodToolsChanged, subscription{Meta: wireMeta{Subscription: id}}))
+		s.notify(methodToolsChanged, subscription{Meta: wireMeta{Subscription: jsontext.Value(id)}})
 	}
 }

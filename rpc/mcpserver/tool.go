@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 type listParams struct {
@@ -36,19 +37,15 @@ type annotations struct {
 }
 
 // list answers tools/list once the toolsets have started, with one page.
-func (s *server) list(f frame) error {
-	p, err := paramsOf[listParams](f, "cursor is a string")
-	if err != nil {
-		return err
-	}
-	h, err := s.sdk.vet(p.envelope)
+func (s *server) list(f wire.Frame) error {
+	p, h, err := paramsOf[listParams](s, f, "cursor is a string")
 	if err != nil {
 		return err
 	}
 	if p.Cursor != "" {
 		return protocol.Errorf(protocol.InvalidInput, "cursor is not the nextCursor of a page")
 	}
-	id, key := f.ID, keyOf(f.ID)
+	id, key := f.ID, wire.Key(f.ID)
 	s.mu.Lock()
 	if err = s.checkUnusedLocked(id); err == nil {
 		s.lists[key], s.hearsChanges = true, s.hearsChanges || !h.usesRounds()
@@ -63,9 +60,9 @@ func (s *server) list(f frame) error {
 		switch {
 		case !s.lists[key]: // it was cancelled
 		case err != nil:
-			s.out.put(failure(id, protocol.AsError(err)))
+			s.fail(id, protocol.AsError(err))
 		default:
-			s.out.put(success(id, s.listLocked(h, all.Tools)))
+			s.reply(id, s.listLocked(h, all.Tools))
 		}
 		delete(s.lists, key)
 	})

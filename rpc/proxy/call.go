@@ -12,8 +12,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/throttle"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // item names a call as Codex's item/completed does.
@@ -40,37 +39,37 @@ type call struct {
 }
 
 // callLocked takes a call that is ours, and passes on any other.
-func (s *session) callLocked(f frame) {
+func (s *session) callLocked(f wire.Frame) {
 	params, err := paramsOf[protocol.CallParams](f)
 	switch {
-	case s.calls[f.id] != nil: // a resume sends pending calls again
+	case s.calls[f.ID] != nil: // a resume sends pending calls again
 		return
 	case err != nil || !s.mayOwnLocked(params):
-		s.toClient.put(f.line)
+		s.toClient.Put(f.Line)
 		return
-	case s.hasEnded():
+	case s.door.Stopped():
 		return
-	case len(lines.Trim(f.line)) > s.options.Limits.Line:
+	case len(wire.Trim(f.Line)) > s.options.Limits.Line:
 		cause := s.tooLarge(f, "Codex").Message
-		s.toCodex.put(resultLine(f.id, failure("", "The call was not run: "+cause+".")))
+		s.toCodex.Send(callResponse(f.ID, failure("", "The call was not run: "+cause+".")))
 		return
 	}
 	t := s.threadLocked(params.ThreadID)
-	c := &call{id: f.id, thread: t, item: item{params.TurnID, params.CallID}, format: params.SupportedResultFormat}
+	c := &call{id: f.ID, thread: t, item: item{params.TurnID, params.CallID}, format: params.SupportedResultFormat}
 	c.step = t.steps
 	s.calls[c.id], t.calls[c.item] = c, append(t.calls[c.item], c)
 	if t.placed {
 		s.submitLocked(c, params)
 		return
 	}
-	line := bytes.Clone(f.line)
+	line := bytes.Clone(f.Line)
 	t.unplaced = append(t.unplaced, func() {
 		if s.mayOwnLocked(params) {
 			s.submitLocked(c, params)
 			return
 		}
 		if s.forgetCallLocked(c); !c.dropped { // or it would follow the report of its end
-			s.toClient.put(line)
+			s.toClient.Put(line)
 		}
 	})
 	if len(t.unplaced) == 1 {
@@ -101,14 +100,14 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 // submitLocked refuses a call past the backlog's limit. Codex must go on being
 // read, since its next frame may be what ends the others.
 func (s *session) submitLocked(c *call, params protocol.CallParams) {
-	if throttle.Full(s.rt, s.options.Limits.QueuedCalls, s.options.Limits.QueuedBytes) || c.dropped {
+	if s.door.Full() || c.dropped {
 		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later"))
 		return
 	}
 	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
 		result = keepDigits(result)
 		s.locked(func() { s.replyLocked(c, result, receipt, err) })
-		s.toCodex.awaitOwn()
+		s.toCodex.AwaitRoom()
 	})
 }
 
@@ -116,7 +115,7 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 	switch {
 	case c.dropped:
 		s.unheardLocked(c, receipt)
-	case s.hasEnded():
+	case s.door.Stopped():
 		// With any reply Codex would go on with the turn. With none the model sees
 		// "aborted", as after a crash, and its retry joins the call.
 		receipt.Undelivered()
@@ -125,9 +124,9 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 		if t := c.thread; t.interrupts > 0 {
 			// If it overtook the interrupt, the model would be asked once more. It is
 			// still owed, since Codex may refuse the interrupt.
-			t.stopped = append(t.stopped, errorLine(c.id, err))
+			t.stopped = append(t.stopped, errorResponse(c.id, err).Line)
 		} else {
-			s.toCodex.put(errorLine(c.id, err))
+			s.toCodex.Put(errorResponse(c.id, err).Line)
 		}
 	default:
 		if err != nil {
@@ -138,7 +137,7 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 		c.succeeded = result.Success
 		c.leftBehind = false
 		s.changed.Broadcast()
-		s.toCodex.put(resultLine(c.id, result))
+		s.toCodex.Send(callResponse(c.id, result))
 		if c.thread.unsubscribed {
 			s.confirmLocked(c)
 		}
@@ -174,7 +173,7 @@ func (s *session) unheardLocked(c *call, receipt dyntools.Receipt) {
 // gives up only because it is ending stays as it is.
 func (s *session) itemCompletedLocked(t *thread, key item, succeeded bool) {
 	calls := t.calls[key]
-	if len(calls) == 0 || s.hasEnded() && !succeeded {
+	if len(calls) == 0 || s.door.Stopped() && !succeeded {
 		return
 	}
 	replied := slices.IndexFunc(calls, func(c *call) bool { return c.replied })

@@ -11,11 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/toolsidecar/toolsidecar/rpc"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 func TestForeignFramesPassByteForByte(t *testing.T) {
@@ -96,44 +93,13 @@ func TestEscapedIDFindsItsResponse(t *testing.T) {
 
 func TestSideThatWritesBeforeItReads(t *testing.T) {
 	r := start(t, "deploy")
-	line := `{"method":"delta","params":"` + strings.Repeat("x", 2*passLimit) + `"}`
+	line := `{"method":"delta","params":"` + strings.Repeat("x", 2*wire.PassLimit) + `"}`
 	r.codex.send("%s", line) // the client does not read it yet
 	r.client.send(`{"id":1,"method":"thread/start"}`)
 	read := r.codex.expect(methodConfigRead)
 	r.codex.send("%s", line)
 	r.codex.reply(read, `{"config":{"features":{"code_mode":{"direct_only_tool_namespaces":["user"]}}}}`)
 	same(t, r.codex.next().at("params", "config", dottedDirectOnly), `["user","sidecar"]`)
-}
-
-func TestOutboxHoldsItsWritersBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		o := newOutbox()
-		unread, w := io.Pipe()
-		go o.run(w)
-		fill := func(await func()) <-chan struct{} {
-			done := make(chan struct{})
-			go func() {
-				defer close(done)
-				for line := make([]byte, 1<<16); o.size < 2*ownLimit && !o.closed; await() {
-					o.put(line)
-				}
-			}()
-			synctest.Wait()
-			return done
-		}
-		passing := fill(o.awaitPassing)
-		if o.size != passLimit+1<<16 {
-			t.Errorf("passing frames took %d bytes", o.size)
-		}
-		own := fill(o.awaitOwn)
-		if o.size != ownLimit+2<<16 { // the longest line is not counted
-			t.Errorf("own frames took %d bytes", o.size)
-		}
-		o.flush(time.Second)
-		<-passing
-		<-own
-		_ = unread.Close()
-	})
 }
 
 func TestReaderPausesForSideThatDoesNotRead(t *testing.T) {
@@ -143,47 +109,16 @@ func TestReaderPausesForSideThatDoesNotRead(t *testing.T) {
 		for _, s := range []*side{r.client, r.codex} {
 			written := 0
 			go func() {
-				for written < 8*passLimit {
+				for written < 8*wire.PassLimit {
 					if _, err := s.out.Write(line); err != nil {
 						return
 					}
 					written += len(line)
 				}
 			}()
-			if synctest.Wait(); written < passLimit || written > 2*passLimit {
+			if synctest.Wait(); written < wire.PassLimit || written > 2*wire.PassLimit {
 				t.Errorf("%d bytes were taken", written)
 			}
-		}
-	})
-}
-
-func FuzzFrameReader(f *testing.F) {
-	for _, seed := range []string{
-		`{"id":1,"method":"a"}`, "{\"result\":1,\"id\":\"x\"}\r\n\n[", `{"params":{"id":2},"m\u0065thod":"\u0061","id":-1}`,
-		`{"method":"a","params":"` + strings.Repeat("x", 300) + `","id":4}`,
-	} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, input []byte) {
-		const limit = 200
-		frames := newFrameReader(bytes.NewReader(input), limit, func(string) bool { return true })
-		for line := range bytes.Lines(input) {
-			got, err := frames.next()
-			if err != nil || got.cut != (len(lines.Trim(line)) > limit) || got.id != "" && !json.Valid([]byte(got.id)) {
-				t.Fatalf("%q gave %+v, %v", line, got, err)
-			}
-			if !got.cut && string(got.line) != strings.TrimSuffix(string(line), "\n")+"\n" {
-				t.Fatalf("%q became %q", line, got.line)
-			}
-			whole, err := lenient.Decode[message](line)
-			if kind := whole.ID.Kind(); err == nil && jsontext.Value(line).IsValid() && whole.Result == nil && whole.Error == nil && (kind == '"' || kind == '0') {
-				if got.method != whole.Method || got.id != string(whole.ID) {
-					t.Fatalf("%q gave %+v", line, got)
-				}
-			}
-		}
-		if _, err := frames.next(); err == nil {
-			t.Fatal("a frame came from nowhere")
 		}
 	})
 }
@@ -200,14 +135,18 @@ func FuzzSession(f *testing.F) {
 	rt := w.open("echo", "deploy")
 	f.Cleanup(func() { _ = rt.Close() })
 	f.Fuzz(func(t *testing.T, pick uint8, params string) {
-		s := newSession(rt, Options{patience: time.Nanosecond}.withDefaults())
-		s.threadLocked("T").tools = []string{"echo"}
 		method := methods[int(pick)%len(methods)]
 		params = strings.ReplaceAll(params, "\n", " ")
 		line := fmt.Sprintf(`{"id":1,"method":%q,"params":%s}`, method, params)
-		s.readClient(strings.NewReader(line))
+		var toClient, toCodex bytes.Buffer
+		options := Options{patience: time.Nanosecond}.withDefaults()
+		door := wire.Open(t.Context(), rt, strings.NewReader(line), &toClient, wire.Limits(options.Limits))
+		s := newSession(rt, door, &toCodex, options)
+		s.threadLocked("T").tools = []string{"echo"}
+		s.readClient()
+		s.toCodex.Flush()
 		var passed []seen
-		for out := range bytes.Lines(s.toCodex.queue) {
+		for out := range bytes.Lines(toCodex.Bytes()) {
 			if !bytes.Contains(out, []byte(s.idPrefix)) {
 				passed = append(passed, seen(out))
 			}
@@ -220,8 +159,10 @@ func FuzzSession(f *testing.F) {
 		}
 		for _, method := range []string{"item/completed", "thread/closed", methodSettingsUpdated} {
 			line := fmt.Sprintf("{\"method\":%q,\"params\":%s}\n", method, params)
-			if s.readCodex(strings.NewReader(line)); !bytes.HasSuffix(s.toClient.queue, []byte(line)) {
-				t.Fatalf("%s became %s", line, s.toClient.queue)
+			s.readCodex(strings.NewReader(line))
+			s.toClient.Flush()
+			if !bytes.HasSuffix(toClient.Bytes(), []byte(line)) {
+				t.Fatalf("%s became %s", line, toClient.Bytes())
 			}
 		}
 	})
@@ -243,15 +184,15 @@ func BenchmarkForeignFrames(b *testing.B) {
 			})
 		}
 		rt := newWorld(b).open("echo")
-		s := newSession(rt, Options{}.withDefaults())
-		go s.toClient.run(io.Discard)
+		s := newSession(rt, wire.Open(b.Context(), rt, nil, io.Discard, wire.Limits{}), io.Discard, Options{}.withDefaults())
+		go s.toClient.Run()
 		run("proxy", s.readCodex)
 		run("decode", func(in io.Reader) {
 			for d := json.NewDecoder(in); d.Decode(&struct{ Method string }{}) == nil; {
 				continue
 			}
 		})
-		s.toClient.flush(time.Second)
+		s.toClient.Drain(time.Second)
 		_ = rt.Close()
 	}
 }

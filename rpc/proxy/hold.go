@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // readsHistory reports whether a request of the client may show a thread's history
@@ -54,9 +55,9 @@ func (s *session) recall(threadID string, done func()) {
 // awaitNotices holds a request of the client until Codex has been sent what the
 // model should know by then. The client is not read meanwhile, which keeps its
 // frames in order.
-func (s *session) awaitNotices(f frame) {
+func (s *session) awaitNotices(f wire.Frame) {
 	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses what does not parse
-	defer s.toClient.widen()()
+	defer s.toClient.Widen()()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	late := false
@@ -65,7 +66,7 @@ func (s *session) awaitNotices(f frame) {
 		s.changed.Broadcast()
 	})
 	defer timer.Stop()
-	for !late && !s.hasEnded() && s.noticesDueLocked(params.ThreadID) {
+	for !late && !s.door.Stopped() && s.noticesDueLocked(params.ThreadID) {
 		s.changed.Wait()
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 type initializeParams struct {
@@ -22,15 +23,15 @@ type initializeParams struct {
 
 // initializeLocked asks Codex for what the proxy needs, and mutes what the
 // client would not have been sent.
-func (s *session) initializeLocked(f frame) {
+func (s *session) initializeLocked(f wire.Frame) {
 	params, err := paramsOf[initializeParams](f)
 	if err != nil {
-		s.toCodex.put(f.line)
+		s.toCodex.Put(f.Line)
 		return
 	}
 	asked := params.Capabilities
 	kept := slices.DeleteFunc(slices.Clone(asked.OptOut), observed)
-	s.toCodex.put(editParams(f, func(params object) bool {
+	s.toCodex.Put(editParams(f, func(params object) bool {
 		return params.edit("capabilities", func(capabilities object) bool {
 			capabilities["experimentalApi"] = jsontext.Value("true")
 			if len(kept) < len(asked.OptOut) {
@@ -39,7 +40,7 @@ func (s *session) initializeLocked(f frame) {
 			return !asked.ExperimentalAPI || len(kept) < len(asked.OptOut)
 		})
 	}))
-	s.awaited[f.key()] = func(response frame) {
+	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if !accepted(response) { // as a second initialize is not
 			return
 		}
@@ -61,7 +62,7 @@ func (s *session) initializeLocked(f frame) {
 // predatesTested reads Codex's version from its answer to initialize, and reports
 // whether it is older than the one that the proxy is tested with. Codex 0.142.5
 // ignores a toolOutput and says nothing, so all older ones get what works without.
-func predatesTested(response frame) (older, known bool) {
+func predatesTested(response wire.Frame) (older, known bool) {
 	const testedMinor = 177
 	result, _ := resultOf[struct {
 		UserAgent string `json:"userAgent"`
@@ -84,7 +85,7 @@ func experimentalNotifications() []string {
 	}
 }
 
-func accepted(response frame) bool {
+func accepted(response wire.Frame) bool {
 	_, err := resultOf[jsontext.Value](response)
 	return err == nil
 }

@@ -1,11 +1,14 @@
 package proxy
 
-import "github.com/toolsidecar/toolsidecar/protocol"
+import (
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
+)
 
 // interruptLocked raises the fence before Codex hears of the interrupt, since a
 // client that has unsubscribed gets no turn/completed.
-func (s *session) interruptLocked(f frame) {
-	defer s.toCodex.put(f.line)
+func (s *session) interruptLocked(f wire.Frame) {
+	defer s.toCodex.Put(f.Line)
 	params, err := paramsOf[struct {
 		ThreadID string  `json:"threadId"`
 		TurnID   *string `json:"turnId"`
@@ -24,16 +27,16 @@ func (s *session) interruptLocked(f frame) {
 	}
 	t.interrupts++
 	t.turn.stop()
-	s.awaited[f.key()] = func(response frame) {
+	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if !accepted(response) {
 			t.turn.stopping = false
 			s.sendNoticesLocked(t)
 		}
-		if t.interrupts--; t.interrupts > 0 || s.hasEnded() {
+		if t.interrupts--; t.interrupts > 0 || s.door.Stopped() {
 			return
 		}
 		for _, line := range t.stopped {
-			s.toCodex.put(line)
+			s.toCodex.Put(line)
 		}
 		t.stopped = nil
 	}

@@ -49,5 +49,5 @@ func (s *session) showNoteLocked(threadID, text string) {
 		Status:        "completed",
 		Entries:       []hookEntry{{Kind: "warning", Text: "toolsidecar: " + text}},
 	}
-	s.toClient.put(requestLine("", methodHookCompleted, hookParams{ThreadID: threadID, Run: run}))
+	s.toClient.Send(notification(methodHookCompleted, hookParams{ThreadID: threadID, Run: run}))
 }

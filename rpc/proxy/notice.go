@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // notice is an outcome that no call of Codex waits for, on its way to a model.
@@ -40,7 +41,7 @@ func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt
 		s.copyToForksLocked(outcome)
 		s.queueLocked(outcome.ThreadID, &notice{outcome: outcome, receipt: receipt, wake: outcome.Ran})
 	})
-	s.toCodex.awaitOwn()
+	s.toCodex.AwaitRoom()
 }
 
 // copyToForksLocked gives an outcome to the forks that have asked for their source's.
@@ -63,7 +64,7 @@ func (s *session) copyToForksLocked(outcome protocol.Completed) {
 // nearest ancestor. With neither, it is left for a later resume.
 func (s *session) queueLocked(threadID string, n *notice) {
 	t := s.nearestLoadedLocked(threadID)
-	if t == nil || s.hasEnded() {
+	if t == nil || s.door.Stopped() {
 		n.receipt.Undelivered()
 		return
 	}
@@ -77,7 +78,7 @@ func (s *session) queueLocked(threadID string, n *notice) {
 func (s *session) sendNoticesLocked(t *thread) {
 	defer s.changed.Broadcast()
 	for _, n := range t.notices {
-		if s.hasEnded() || t.turn.changing() || t.unsubscribed && t.turn.id != "" {
+		if s.door.Stopped() || t.turn.changing() || t.unsubscribed && t.turn.id != "" {
 			return
 		}
 		if n.stage != noticeQueued {
@@ -96,7 +97,7 @@ func (s *session) sendNoticesLocked(t *thread) {
 func (s *session) sendToolOutputLocked(t *thread, n *notice) {
 	output := s.outputLocked(n.outcome, t.id)
 	t.turn.starts++
-	s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: t.id, ToolOutput: &output}, func(response frame) {
+	s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: t.id, ToolOutput: &output}, func(response wire.Frame) {
 		if slices.Contains(t.notices, n) {
 			n.stage = noticeJoined
 			n.turnID = startedTurn(response)
@@ -116,7 +117,7 @@ func (s *session) sendToolOutputLocked(t *thread, n *notice) {
 // it when it answers.
 func (s *session) injectLocked(t *thread, n *notice) {
 	before := t.turn
-	s.requestLocked(methodInjectItems, injectParams{t.id, s.historyItemsLocked(n.outcome, t.id)}, func(response frame) {
+	s.requestLocked(methodInjectItems, injectParams{t.id, s.historyItemsLocked(n.outcome, t.id)}, func(response wire.Frame) {
 		defer s.sendNoticesLocked(t)
 		if !slices.Contains(t.notices, n) { // the thread was unloaded
 			return
@@ -138,11 +139,11 @@ func (s *session) injectLocked(t *thread, n *notice) {
 
 // wakeLocked starts a turn with no input, for a notice that is in the history.
 func (s *session) wakeLocked(t *thread, n *notice) {
-	if !n.wake || t.turn.stoppedByUser || t.turn.changing() || s.hasEnded() {
+	if !n.wake || t.turn.stoppedByUser || t.turn.changing() || s.door.Stopped() {
 		return
 	}
 	t.turn.starts++
-	s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: t.id}, func(response frame) {
+	s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: t.id}, func(response wire.Frame) {
 		s.startAnsweredLocked(t, response)
 	})
 }

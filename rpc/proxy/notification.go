@@ -5,6 +5,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // observed reports whether the proxy needs a notification of Codex.
@@ -32,42 +33,42 @@ type report struct {
 }
 
 // observeLocked has the runtime fence what Codex says has ended.
-func (s *session) observeLocked(f frame) {
+func (s *session) observeLocked(f wire.Frame) {
 	r, _ := paramsOf[report](f) // Observe says what is wrong with it
 	switch {
-	case f.method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall:
+	case f.Method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall:
 		if t := s.threads[r.ThreadID]; t != nil && r.Item.Type == itemToolOutput {
 			t.outputRecorded(r.Item.Output)
 		}
 		return
-	case f.method == methodTokenUsage:
+	case f.Method == methodTokenUsage:
 		s.usageReportedLocked(r.ThreadID)
 		return
-	case f.method == methodRateLimits:
+	case f.Method == methodRateLimits:
 		s.limitsReportedLocked()
 		return
-	case f.method == methodTurnStarted && r.ThreadID != "": // the first sign of a sub-agent's thread
+	case f.Method == methodTurnStarted && r.ThreadID != "": // the first sign of a sub-agent's thread
 		s.turnStartedLocked(s.threadLocked(r.ThreadID), r.Turn.ID)
 		return
 	}
 	params, err := paramsOf[jsontext.Value](f)
-	if f.method == protocol.MethodThreadStarted {
+	if f.Method == protocol.MethodThreadStarted {
 		if started, err := paramsOf[threadResult](f); err == nil {
 			started.Thread.Cwd = started.settings().folder()
 			params = lenient.Encode(protocol.ThreadStarted{Thread: started.Thread.Thread})
 		}
 	}
-	if err == nil && !s.hasEnded() {
-		err = s.rt.Observe(f.method, []byte(params))
+	if err == nil && !s.door.Stopped() {
+		err = s.rt.Observe(f.Method, []byte(params))
 	}
 	if err != nil {
-		s.options.Log.Warn().Err(err).Str("method", f.method).Msg("cannot follow a notification of Codex")
+		s.options.Log.Warn().Err(err).Str("method", f.Method).Msg("cannot follow a notification of Codex")
 	}
 	t := s.threads[r.ThreadID]
 	if t == nil {
 		return
 	}
-	switch f.method {
+	switch f.Method {
 	case methodSettingsUpdated:
 		s.setNextLocked(t, r.Settings)
 	case protocol.MethodTurnCompleted:

@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // object is a JSON object that is edited. The members that are not touched keep
@@ -34,10 +35,10 @@ func (o object) edit(name string, change func(object) bool) bool {
 
 // editParams returns the frame's line with its params changed, or as it came if
 // change reports false.
-func editParams(f frame, change func(params object) bool) []byte {
-	o, ok := objectOf(f.line)
+func editParams(f wire.Frame, change func(params object) bool) []byte {
+	o, ok := objectOf(f.Line)
 	if !ok || !o.edit("params", change) {
-		return f.line
+		return f.Line
 	}
 	return append(lenient.Encode(o), '\n')
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 func opensThread(method string) bool {
@@ -35,16 +36,16 @@ func (o opening) untooled() bool {
 
 // openThread adds our tools and config to an opening. The client is not read
 // while Codex is asked for the user's config, which keeps its frames in order.
-func (s *session) openThread(f frame) {
+func (s *session) openThread(f wire.Frame) {
 	o, err := paramsOf[opening](f)
-	o.method, o.tools.kept = f.method, []string{}
-	line := f.line
+	o.method, o.tools.kept = f.Method, []string{}
+	line := f.Line
 	if err == nil && !o.untooled() && !o.Predicts {
 		line = editParams(f, func(params object) bool { return s.equip(&o, params) })
 	}
 	s.locked(func() {
-		s.awaited[f.key()] = func(response frame) { s.openedLocked(o, response) }
-		s.toCodex.put(line)
+		s.awaited[wire.Key(f.ID)] = func(response wire.Frame) { s.openedLocked(o, response) }
+		s.toCodex.Put(line)
 	})
 }
 
@@ -83,10 +84,10 @@ func (s *session) userCodeMode(o opening) jsontext.Value {
 }
 
 // openedLocked declares a thread that the client has just been told of.
-func (s *session) openedLocked(o opening, response frame) {
+func (s *session) openedLocked(o opening, response wire.Frame) {
 	result, err := resultOf[threadResult](response)
 	place := result.place()
-	if err != nil || place.ID == "" || s.hasEnded() {
+	if err != nil || place.ID == "" || s.door.Stopped() {
 		return
 	}
 	t := s.threadLocked(place.ID)

@@ -12,6 +12,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // maxTries is how often a question is put to a client that answers it wrongly,
@@ -53,7 +54,7 @@ func (p *prompt) showsForm() bool { return p.form != nil && p.page.takesAnswer()
 
 // askLocked puts a question to the client, unless it is already showing.
 func (s *session) askLocked(interaction protocol.Interaction) {
-	if s.hasEnded() {
+	if s.door.Stopped() {
 		return
 	}
 	if s.options.Inbox {
@@ -92,9 +93,9 @@ func (s *session) showLocked(p *prompt) {
 		s.layOutLocked(p)
 	}
 	if p.showsForm() {
-		s.toClient.put(requestLine(p.requestID, methodElicitation, elicitationOf(p)))
+		s.toClient.Send(request(p.requestID, methodElicitation, elicitationOf(p)))
 	} else {
-		s.toClient.put(requestLine(p.requestID, methodUserInput, userInputOf(p)))
+		s.toClient.Send(request(p.requestID, methodUserInput, userInputOf(p)))
 	}
 }
 
@@ -120,7 +121,7 @@ func (s *session) withdrawLocked(p *prompt) {
 		return
 	}
 	if !s.muted[methodRequestResolved] {
-		s.toClient.put(requestLine("", methodRequestResolved, struct {
+		s.toClient.Send(notification(methodRequestResolved, struct {
 			ThreadID  string         `json:"threadId"`
 			RequestID jsontext.Value `json:"requestId"`
 		}{p.ThreadID, jsontext.Value(p.requestID)}))
@@ -134,8 +135,8 @@ func (s *session) withdrawLocked(p *prompt) {
 
 // answeredLocked takes the client's response to a prompt. One that comes after
 // the prompt was withdrawn means nothing.
-func (s *session) answeredLocked(f frame) {
-	p := s.prompts[f.id]
+func (s *session) answeredLocked(f wire.Frame) {
+	p := s.prompts[f.ID]
 	if p == nil || p.answering {
 		return
 	}
@@ -180,7 +181,7 @@ func (s *session) resolveLocked(p *prompt, answer protocol.Answer) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		t := s.threads[p.ThreadID]
-		if t == nil || t.prompts[p.ID] != p || s.hasEnded() {
+		if t == nil || t.prompts[p.ID] != p || s.door.Stopped() {
 			return
 		}
 		if err == nil || errors.Is(err, protocol.Conflict) || errors.Is(err, protocol.NotFound) {

@@ -18,6 +18,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 	"github.com/toolsidecar/toolsidecar/rpc"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // Options configure [Run].
@@ -79,44 +80,71 @@ func Run(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer,
 	if err != nil {
 		return 1, err
 	}
-	newSession(rt, options).serve(ctx, in, out, codex)
+	door := wire.Open(ctx, rt, in, out, wire.Limits(options.Limits))
+	newSession(rt, door, codex.stdin, options).serve(codex)
 	return exitCodeOf(codex.Wait()), nil
 }
 
 // serve passes frames until a side or ctx ends, and then ends the rest.
-func (s *session) serve(ctx context.Context, in io.Reader, out io.Writer, codex appServer) {
+func (s *session) serve(codex appServer) {
 	if guard := s.options.StateGuard; guard != nil {
 		defer guard.follow(s)()
 	}
 	s.rt.Listen(dyntools.Events{Requested: s.questionRequested, Settled: s.questionSettled, Completed: s.completed})
-	clientEnded, codexEnded := make(chan struct{}), make(chan struct{})
-	var pipes sync.WaitGroup
-	go s.toClient.run(out)
-	go func() { defer close(clientEnded); s.readClient(in) }()
-	pipes.Go(func() { s.toCodex.run(codex.stdin); _ = codex.stdin.Close() })
-	pipes.Go(func() { defer close(codexEnded); s.readCodex(codex.stdout) })
-
-	select {
-	case <-ctx.Done():
-	case <-clientEnded:
-	case <-s.toClient.done:
-	case <-codexEnded:
-	case <-s.toCodex.done:
-	case <-codex.Done():
+	// Whichever of these ends first stops the door.
+	stopAfter := func(run func()) func() {
+		return func() {
+			run()
+			s.door.Stop()
+		}
 	}
-	s.suspend(context.WithoutCancel(ctx))
+	codexRead := make(chan struct{})
+	var codexSide sync.WaitGroup
+	go s.toClient.Run()
+	go stopAfter(s.readClient)()
+	codexSide.Go(stopAfter(func() { <-codex.Done() }))
+	codexSide.Go(stopAfter(func() {
+		s.readCodex(codex.stdout)
+		close(codexRead)
+	}))
+	codexSide.Go(func() {
+		s.toCodex.Run()
+		_ = codex.stdin.Close()
+	})
+	_ = s.door.Shutdown(func() { // The caller, who closes the runtime, learns of unwritten changes.
+		s.awaitSuspension()
+		s.stopCodex(codex, codexRead)
+		codexSide.Wait()
+		s.lookUps.Wait()
+		s.abandon()
+		s.toClient.Drain(s.options.patience)
+	})
+}
 
-	s.toClient.widen() // Codex should not have to wait for the client to be able to end
-	s.toCodex.flush(s.options.grace)
+// awaitSuspension withdraws the prompts, and waits until the runtime's calls have stopped.
+func (s *session) awaitSuspension() {
+	s.locked(func() {
+		s.changed.Broadcast()
+		for _, p := range s.prompts {
+			s.withdrawLocked(p)
+		}
+	})
+	s.toCodex.LiftLimits()
+	if _, err := s.rt.Suspend().Wait(context.Background()); err != nil {
+		s.options.Log.Warn().Err(err).Msg("the calls did not all stop cleanly")
+	}
+}
+
+// stopCodex ends Codex's input, and then Codex. read is closed when its output has been read.
+func (s *session) stopCodex(codex appServer, read <-chan struct{}) {
+	s.toClient.Widen() // Codex should not have to wait for the client in order to end.
+	s.toCodex.Drain(s.options.grace)
 	within(s.options.grace, codex.Done())
 	codex.Stop(s.options.grace)
-	s.toClient.free()
-	within(s.options.grace, codexEnded) // a process that left the group may hold the pipe
-	_, _ = codex.stdin.Close(), codex.stdout.Close()
-	pipes.Wait()
-	s.lookUps.Wait()
-	s.abandon()
-	s.toClient.flush(s.options.patience)
+	s.toClient.LiftLimits()
+	within(s.options.grace, read) // A process that left the group may hold the pipe open.
+	_ = codex.stdin.Close()
+	_ = codex.stdout.Close()
 }
 
 // within waits for done, but no longer than limit.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 func (s *session) owns(id string) bool { return strings.HasPrefix(id, s.idPrefix) }
@@ -15,30 +17,29 @@ func (s *session) newIDLocked() string {
 
 // requestLocked sends Codex a request of the proxy's own. follow runs under mu,
 // with an error if Codex ends first.
-func (s *session) requestLocked(method string, params any, follow func(frame)) (id string) {
+func (s *session) requestLocked(method string, params any, follow func(wire.Frame)) (id string) {
 	id = s.newIDLocked()
 	s.awaited[id] = follow
-	s.toCodex.put(requestLine(id, method, params))
+	s.toCodex.Send(request(id, method, params))
 	return id
 }
 
 // lookUp asks Codex for something that frames are being held for, so it gives
 // up after a while. No reader of Codex may call it.
 func lookUp[T any](s *session, method string, params any) (result T, err error) {
-	defer s.toClient.widen()()
+	defer s.toClient.Widen()()
 	var id string
 	answered := make(chan struct{})
 	s.locked(func() {
-		id = s.requestLocked(method, params, func(f frame) {
+		id = s.requestLocked(method, params, func(f wire.Frame) {
 			result, err = resultOf[T](f)
 			close(answered)
 		})
 	})
-	ctx, cancel := context.WithTimeout(context.Background(), s.options.patience)
+	ctx, cancel := context.WithTimeout(s.door.Context(), s.options.patience)
 	defer cancel()
 	select {
 	case <-answered:
-	case <-s.ended:
 	case <-ctx.Done():
 	}
 	s.locked(func() {

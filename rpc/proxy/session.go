@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // Codex's methods that the sidecar's protocol does not share.
@@ -40,20 +39,20 @@ const (
 	methodWarning           = "warning"
 )
 
-// session is one client and one Codex. Each side has a reader and an outbox,
+// session is one client and one Codex. Each side has a reader and a writer,
 // and the runtime's events are a third source of frames. None of them blocks
 // while it holds mu.
 type session struct {
-	rt                *dyntools.Runtime
-	options           Options
-	toClient, toCodex *outbox
+	rt      *dyntools.Runtime
+	options Options
+	// door is the client's side. Once it is stopped, Codex's reports no longer say
+	// what a person wants, since Codex fails every call as it shuts down.
+	door              *wire.Door
+	toClient, toCodex *wire.Writer
 	// idPrefix starts the JSON of the ids of the proxy's own requests. It is
 	// random, so no peer uses it, not even another proxy.
 	idPrefix string
-	// ended is closed, under mu, when Codex's reports no longer say what a person
-	// wants: its shutdown fails every call.
-	ended   chan struct{}
-	lookUps sync.WaitGroup
+	lookUps  sync.WaitGroup
 	// state is the path of the state file, if a [StateGuard] protects it.
 	state string
 	// learnt says that declaration has been set.
@@ -72,9 +71,9 @@ type session struct {
 	lastID int
 	client string          // its name, for the journal
 	muted  map[string]bool // notifications that Codex sends for the proxy alone
-	// awaited says, by [frame.key], what follows a response of Codex. It runs under
+	// awaited says, by [wire.Key], what follows a response of Codex. It runs under
 	// mu, after a response to the client has been passed on.
-	awaited map[string]func(frame)
+	awaited map[string]func(wire.Frame)
 	threads map[string]*thread
 	// declaration is the runtime's, as of the last opening of a thread.
 	declaration protocol.Declaration
@@ -84,21 +83,31 @@ type session struct {
 	prompts map[string]*prompt // by request id
 }
 
-func newSession(rt *dyntools.Runtime, options Options) *session {
+func newSession(rt *dyntools.Runtime, door *wire.Door, toCodex io.Writer, options Options) *session {
 	s := &session{
-		rt: rt, options: options,
-		toClient: newOutbox(), toCodex: newOutbox(),
-		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-", ended: make(chan struct{}),
-		client: "client", muted: map[string]bool{}, awaited: map[string]func(frame){},
-		threads: map[string]*thread{}, names: map[string]bool{}, calls: map[string]*call{}, prompts: map[string]*prompt{},
+		rt:       rt,
+		options:  options,
+		door:     door,
+		toClient: door.Out,
+		toCodex:  wire.NewWriter(toCodex, door.Stop),
+		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-",
+		client:   "client",
+		muted:    map[string]bool{},
+		awaited:  map[string]func(wire.Frame){},
+		threads:  map[string]*thread{},
+		names:    map[string]bool{},
+		calls:    map[string]*call{},
+		prompts:  map[string]*prompt{},
 	}
+	s.toClient.OmitVersion = true
+	s.toCodex.OmitVersion = true
 	s.changed.L = &s.mu
 	return s
 }
 
 // clientHandler returns what passes on a request of the client, if the proxy
 // has a part in it.
-func clientHandler(method string) func(*session, frame) {
+func clientHandler(method string) func(*session, wire.Frame) {
 	switch method {
 	case protocol.MethodInitialize:
 		return (*session).initializeLocked
@@ -116,99 +125,98 @@ func clientHandler(method string) func(*session, frame) {
 	return nil
 }
 
-func (s *session) readClient(in io.Reader) {
-	frames := newFrameReader(in, s.options.Limits.Line, func(method string) bool {
-		return opensThread(method) || clientHandler(method) != nil
-	})
+func (s *session) readClient() {
+	needsID := func(method string) bool { return opensThread(method) || clientHandler(method) != nil }
 	for {
-		f, err := frames.next()
-		if err != nil || s.hasEnded() {
+		f, err := s.door.In.Skim(needsID)
+		if err != nil || s.door.Stopped() {
 			return
 		}
-		if readsHistory(f.method) {
+		if readsHistory(f.Method) {
 			s.awaitNotices(f)
 		}
-		if opensThread(f.method) && f.id != "" && !f.cut {
+		if opensThread(f.Method) && f.ID != "" && !f.Cut {
 			s.openThread(f)
 		} else {
 			s.locked(func() { s.fromClientLocked(f) })
 		}
-		s.toCodex.awaitPassing()
-		s.toClient.awaitOwn()
+		s.toCodex.AwaitRoomToPass()
+		s.toClient.AwaitRoom()
 	}
 }
 
 // readCodex takes frames of any size, since a reply may hold a whole thread.
 func (s *session) readCodex(in io.Reader) {
-	frames := newFrameReader(in, lines.NoLimit, func(method string) bool { return method == protocol.MethodToolCall })
+	frames := wire.NewReader(in, wire.NoLimit)
+	needsID := func(method string) bool { return method == protocol.MethodToolCall }
 	for {
-		f, err := frames.next()
+		f, err := frames.Skim(needsID)
 		if err != nil {
 			return
 		}
-		if f.method == protocol.MethodToolCall && !s.learnt.Load() { // of a thread that the client did not open
+		if f.Method == protocol.MethodToolCall && !s.learnt.Load() { // of a thread that the client did not open
 			s.learnTools()
 		}
 		s.locked(func() { s.fromCodexLocked(f) })
-		s.toClient.awaitPassing()
-		s.toCodex.awaitOwn()
+		s.toClient.AwaitRoomToPass()
+		s.toCodex.AwaitRoom()
 	}
 }
 
-func (s *session) fromClientLocked(f frame) {
-	switch handle := clientHandler(f.method); {
-	case s.hasEnded():
-	case f.cut:
+func (s *session) fromClientLocked(f wire.Frame) {
+	switch handle := clientHandler(f.Method); {
+	case s.door.Stopped():
+	case f.Cut:
 		s.refuseLocked(f)
-	case f.method == "" && s.owns(f.id):
+	case f.Method == "" && s.owns(f.ID):
 		s.answeredLocked(f)
-	case handle != nil && f.id != "":
+	case handle != nil && f.ID != "":
 		handle(s, f)
 	default:
-		s.toCodex.put(f.line)
+		s.toCodex.Put(f.Line)
 	}
 }
 
-func (s *session) fromCodexLocked(f frame) {
+func (s *session) fromCodexLocked(f wire.Frame) {
 	switch {
-	case f.response:
-		if !s.owns(f.id) {
-			s.toClient.put(f.line)
+	case f.Response:
+		if !s.owns(f.ID) {
+			s.toClient.Put(f.Line)
 		}
-		if follow := s.awaited[f.key()]; follow != nil {
-			delete(s.awaited, f.key())
+		if follow := s.awaited[wire.Key(f.ID)]; follow != nil {
+			delete(s.awaited, wire.Key(f.ID))
 			follow(f)
 		}
-	case f.method == protocol.MethodToolCall && f.id != "":
+	case f.Method == protocol.MethodToolCall && f.ID != "":
 		s.callLocked(f)
 	default:
-		if observed(f.method) {
+		if observed(f.Method) {
 			s.observeLocked(f)
 		}
-		if !s.muted[f.method] {
-			s.toClient.put(f.line)
+		if !s.muted[f.Method] {
+			s.toClient.Put(f.Line)
 		}
 	}
 }
 
 // refuseLocked keeps an over-long frame of the client from leaving anyone waiting:
 // a request is failed, and a response becomes an error.
-func (s *session) refuseLocked(f frame) {
+func (s *session) refuseLocked(f wire.Frame) {
 	err := s.tooLarge(f, "the client")
 	switch {
-	case f.id == "":
-	case f.response:
-		s.fromClientLocked(frame{line: errorLine(f.id, err), id: f.id, response: true})
+	case f.ID == "":
+	case f.Response:
+		s.fromClientLocked(errorResponse(f.ID, err))
 	default:
-		s.toClient.put(errorLine(f.id, err))
+		s.toClient.Put(errorResponse(f.ID, err).Line)
 	}
 }
 
 // tooLarge logs and returns the error for a frame that is over the line limit.
-func (s *session) tooLarge(f frame, sender string) *protocol.Error {
+func (s *session) tooLarge(f wire.Frame, sender string) *protocol.Error {
 	err := protocol.Errorf(protocol.TooLarge, "a message from %s is longer than the proxy's limit of %d bytes",
 		sender, s.options.Limits.Line)
-	s.options.Log.Warn().Str("method", protocol.Printable(f.method)).Msg(err.Message)
+	s.options.Log.Warn().Str("method", protocol.Printable(f.Method)).Msg(err.Message)
 	return err
 }
 
@@ -218,18 +226,9 @@ func (s *session) locked(run func()) {
 	run()
 }
 
-func (s *session) hasEnded() bool {
-	select {
-	case <-s.ended:
-		return true
-	default:
-		return false
-	}
-}
-
 // warnLocked tells the person who runs the proxy. threadID may be empty.
 func (s *session) warnLocked(threadID, format string, args ...any) {
-	if s.hasEnded() {
+	if s.door.Stopped() {
 		return
 	}
 	text := protocol.Printable(fmt.Sprintf(format, args...))
@@ -249,26 +248,10 @@ func (s *session) showWarningLocked(threadID, text string) {
 
 func (s *session) sendWarningLocked(threadID, text string) {
 	if !s.muted[methodWarning] {
-		s.toClient.put(requestLine("", methodWarning, struct {
+		s.toClient.Send(notification(methodWarning, struct {
 			ThreadID string `json:"threadId,omitempty"`
 			Message  string `json:"message"`
 		}{threadID, "toolsidecar: " + text}))
-	}
-}
-
-// suspend stops listening to both sides before it stops the runtime, so that
-// what Codex says as it ends cancels no question.
-func (s *session) suspend(ctx context.Context) {
-	s.locked(func() {
-		close(s.ended)
-		s.changed.Broadcast()
-		for _, p := range s.prompts {
-			s.withdrawLocked(p)
-		}
-	})
-	s.toCodex.free()
-	if _, err := s.rt.Suspend().Wait(ctx); err != nil {
-		s.options.Log.Warn().Err(err).Msg("the calls did not all stop cleanly")
 	}
 }
 
@@ -278,7 +261,7 @@ func (s *session) abandon() {
 	defer s.mu.Unlock()
 	for id, follow := range s.awaited {
 		delete(s.awaited, id)
-		follow(frame{line: errorLine(id, errors.New("the app-server ended")), id: id, response: true})
+		follow(errorResponse(id, errors.New("the app-server ended")))
 	}
 	for _, c := range s.calls {
 		c.receipt.Undelivered()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // localEnvironment is the id of the environment that is this machine.
@@ -60,7 +61,7 @@ func (s *session) movedByClientLocked(t *thread, params turnParams) {
 
 // applyLocked has the thread's calls run under these settings from now on.
 func (s *session) applyLocked(t *thread, current settings) {
-	if s.hasEnded() {
+	if s.door.Stopped() {
 		return
 	}
 	t.current = current
@@ -72,8 +73,8 @@ func (s *session) applyLocked(t *thread, current settings) {
 
 // moveTurnLocked follows turn/settings/update and thread/environment/attach, which
 // change the environments of the active turn.
-func (s *session) moveTurnLocked(f frame) {
-	s.toCodex.put(f.line)
+func (s *session) moveTurnLocked(f wire.Frame) {
+	s.toCodex.Put(f.Line)
 	params, err := paramsOf[struct {
 		ThreadID     string        `json:"threadId"`
 		TurnID       string        `json:"turnId"`
@@ -86,7 +87,7 @@ func (s *session) moveTurnLocked(f frame) {
 	if err != nil || params.Environments == nil {
 		return
 	}
-	s.awaited[f.key()] = func(response frame) {
+	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		result, err := resultOf[struct {
 			Status string `json:"status"`
 		}](response)

@@ -20,6 +20,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 const testTimeout = 20 * time.Second
@@ -246,12 +247,13 @@ func (w *world) start(options Options, tools ...string) *rig {
 	r.client, r.codex, r.process.done = client, codex, make(chan struct{})
 	r.process.exit = sync.OnceFunc(func() { _ = codex.out.Close(); close(r.process.done) })
 	options.Log, options.grace = zerolog.New(r.log), testTimeout
-	r.session = newSession(r.rt, options.withDefaults())
+	options = options.withDefaults()
 	ctx, cancel := context.WithCancel(context.Background())
 	r.cancel = cancel
+	r.session = newSession(r.rt, wire.Open(ctx, r.rt, in, out, wire.Limits(options.Limits)), stdin, options)
 	go func() {
 		defer close(r.ended)
-		r.session.serve(ctx, in, out, appServer{r.process, stdin, stdout})
+		r.session.serve(appServer{r.process, stdin, stdout})
 		if err := r.rt.Close(); err != nil {
 			w.t.Error(err)
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // thread is what the session knows of a thread that Codex has loaded.
@@ -137,7 +138,7 @@ func (s *session) locate(id string, ancestors int) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.hasEnded() || s.threadLocked(id).placed {
+	if s.door.Stopped() || s.threadLocked(id).placed {
 		return
 	}
 	if err != nil {
@@ -170,10 +171,10 @@ func (s *session) nearestLoadedLocked(threadID string) *thread {
 	return loaded[0]
 }
 
-func (s *session) unsubscribeLocked(f frame) {
-	s.toCodex.put(f.line)
+func (s *session) unsubscribeLocked(f wire.Frame) {
+	s.toCodex.Put(f.Line)
 	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses what does not parse
-	s.awaited[f.key()] = func(response frame) {
+	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if t := s.threads[params.ThreadID]; t != nil && accepted(response) {
 			t.unsubscribed = true
 			s.confirmRepliedLocked(t)
@@ -185,7 +186,7 @@ func (s *session) unsubscribeLocked(f frame) {
 // forgetLocked drops a thread that Codex has unloaded. A resume brings it back,
 // with the questions that were detached.
 func (s *session) forgetLocked(t *thread) {
-	if s.hasEnded() {
+	if s.door.Stopped() {
 		return
 	}
 	s.confirmRepliedLocked(t)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // contextKey is our entry in a thread's additionalContext.
@@ -27,28 +28,28 @@ type turnParams struct {
 // turnLocked keeps our instructions in the thread's context, and follows its
 // folder. A map replaces the context and no map keeps it, so ours goes into a
 // new thread's first turn and into every map that the client sends.
-func (s *session) turnLocked(f frame) {
+func (s *session) turnLocked(f wire.Frame) {
 	params, err := paramsOf[turnParams](f)
 	t := s.threads[params.ThreadID]
 	if err != nil || t == nil {
-		s.toCodex.put(f.line)
+		s.toCodex.Put(f.Line)
 		return
 	}
-	line := f.line
-	due := f.method == methodTurnStart && t.unbriefed || f.method != methodSettingsUpdate && !absent(params.Context)
+	line := f.Line
+	due := f.Method == methodTurnStart && t.unbriefed || f.Method != methodSettingsUpdate && !absent(params.Context)
 	if due && len(t.tools) > 0 {
 		line = withInstructions(f, s.declaration.Instructions)
 	}
-	s.toCodex.put(line)
-	if f.method == methodTurnStart {
+	s.toCodex.Put(line)
+	if f.Method == methodTurnStart {
 		t.turn.starts++
 	}
-	s.awaited[f.key()] = func(response frame) {
+	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if accepted(response) {
 			t.unbriefed = t.unbriefed && !due
 			s.movedByClientLocked(t, params)
 		}
-		if f.method == methodTurnStart {
+		if f.Method == methodTurnStart {
 			s.startAnsweredLocked(t, response)
 		}
 	}
@@ -56,10 +57,10 @@ func (s *session) turnLocked(f frame) {
 
 // revertLocked notes a revert that leaves no turn, since our instructions go with
 // the first.
-func (s *session) revertLocked(f frame) {
-	s.toCodex.put(f.line)
+func (s *session) revertLocked(f wire.Frame) {
+	s.toCodex.Put(f.Line)
 	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses what does not parse
-	s.awaited[f.key()] = func(response frame) {
+	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		left, err := resultOf[struct {
 			LastTurn *string `json:"turnsBackwardsCursor"`
 		}](response)
@@ -69,9 +70,9 @@ func (s *session) revertLocked(f frame) {
 	}
 }
 
-func withInstructions(f frame, instructions string) []byte {
+func withInstructions(f wire.Frame, instructions string) []byte {
 	if instructions == "" {
-		return f.line
+		return f.Line
 	}
 	return editParams(f, func(params object) bool {
 		return params.edit("additionalContext", func(entries object) bool {

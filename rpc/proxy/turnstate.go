@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // unknownTurn stands for the id of a turn that was active before it could be seen.
@@ -38,7 +39,7 @@ func (t *turnState) stop() {
 }
 
 // startedTurn returns the turn that a response to turn/start names, if any.
-func startedTurn(response frame) string {
+func startedTurn(response wire.Frame) string {
 	result, _ := resultOf[struct {
 		Turn protocol.Turn `json:"turn"`
 	}](response)
@@ -47,7 +48,7 @@ func startedTurn(response frame) string {
 
 // startAnsweredLocked follows the response to a turn/start, which may come before
 // turn/started does.
-func (s *session) startAnsweredLocked(t *thread, response frame) {
+func (s *session) startAnsweredLocked(t *thread, response wire.Frame) {
 	t.turn.starts--
 	turnID := startedTurn(response)
 	if !t.turn.hasEnded(turnID) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lines"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // messageStream shows a WebSocket's messages as lines. Read and Write may run
@@ -45,7 +45,7 @@ func (m *messageStream) Write(p []byte) (int, error) {
 		if m.writing = append(m.writing, piece...); !bytes.HasSuffix(piece, []byte("\n")) {
 			break
 		}
-		line := lines.Trim(m.writing)
+		line := wire.Trim(m.writing)
 		if m.writing = nil; len(line) == 0 {
 			continue
 		}

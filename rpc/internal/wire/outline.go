@@ -1,12 +1,15 @@
-package lines
+package wire
 
-const maxOutline, maxOutlineString = 16 << 10, 2 << 10
+const (
+	maxOutline       = 16 << 10
+	maxOutlineString = 2 << 10
+)
 
-// Outline returns the top level of a JSON line, with null in place of nested
+// outlineOf returns the top level of a JSON line, with null in place of nested
 // values and of long strings, and how deeply the line nests. It is how the id
 // and method of a line that cannot be parsed are found, wherever they stand. It
 // does not check the syntax, and is cut short if the top level itself is huge.
-func Outline(line []byte) (outline []byte, depth int) {
+func outlineOf(line []byte) (outline []byte, depth int) {
 	var o outliner
 	o.write(line)
 	return o.out, o.deepest
@@ -38,7 +41,8 @@ func (o *outliner) write(chunk []byte) {
 			o.keep(c)
 			o.depth--
 		case '"':
-			o.inString, o.stringAt = true, len(o.out)
+			o.inString = true
+			o.stringAt = len(o.out)
 			o.keep(c)
 		default:
 			o.keep(c)
@@ -54,7 +58,8 @@ func (o *outliner) stringByte(c byte) {
 	case len(o.out)-o.stringAt < maxOutlineString:
 		o.keep(c)
 	default:
-		o.out, o.stringAt = append(o.out[:o.stringAt], "null"...), -1
+		o.out = append(o.out[:o.stringAt], "null"...)
+		o.stringAt = -1
 	}
 }
 

@@ -1,4 +1,4 @@
-package lines
+package wire
 
 import (
 	"bytes"
@@ -12,17 +12,17 @@ import (
 )
 
 func readAll(t testing.TB, in io.Reader, limit int) (got []string) {
-	for r := NewReader(in, limit); ; {
-		line, err := r.Next()
+	for r := newLineReader(in, limit); ; {
+		line, err := r.next()
 		switch {
 		case errors.Is(err, io.EOF):
 			return got
-		case errors.Is(err, ErrTooLong):
+		case errors.Is(err, errTooLong):
 			got = append(got, "long "+string(line))
 		case err != nil:
 			t.Fatal(err)
 		default:
-			got = append(got, string(line))
+			got = append(got, string(Trim(line)))
 		}
 	}
 }
@@ -39,7 +39,7 @@ func TestLimit(t *testing.T) {
 	}
 }
 
-func FuzzReader(f *testing.F) {
+func FuzzLines(f *testing.F) {
 	f.Add("a\r\nbbbbbb\n\n\rc", uint8(4))
 	f.Fuzz(func(t *testing.T, text string, limit uint8) {
 		got := readAll(t, iotest.OneByteReader(strings.NewReader(text)), int(limit))
@@ -59,7 +59,7 @@ func FuzzReader(f *testing.F) {
 func FuzzOutline(f *testing.F) {
 	f.Add([]byte(`{"a":[{"b":"]\\"}],"id":"x\"y","c":"` + strings.Repeat("z", 3000) + `"}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		outline, depth := Outline(line)
+		outline, depth := outlineOf(line)
 		var whole, top map[string]json.RawMessage
 		if json.Unmarshal(line, &whole) != nil || len(line) > maxOutline/2 || len(whole["id"]) >= maxOutlineString {
 			return

@@ -63,11 +63,8 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.door.AlsoFull = func() bool { return s.lists.Load() >= maxLists }
 	s.connect()
 	defer s.conn.Close() //nolint:errcheck // It fails only if it is closed.
-	return s.door.Shutdown(func() {
-		if err := rt.Close(); err != nil {
-			s.options.Log.Warn().Err(err).Msg("the sidecar did not end cleanly")
-		}
-	})
+	s.door.Shutdown()
+	return s.door.Close(options.Log)
 }
 
 // connect starts the connection, and has the runtime's events sent on it.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,14 +29,14 @@ type call struct {
 	work   work
 	// oneConversation says that the thread is no wider than the host or the user
 	// has chosen, so that an approval may be offered for all of it.
-	oneConversation bool
-	waiting         []*request // the first carries the questions
-	away            []*request // answered with questions, and not yet come back
-	prompts         []*prompt  // the open questions, a program's calls' too
-	outcome         *outcome
-	overtaken       bool // it was answered elsewhere while the host was away
-	codexDeclined   bool
-	forgotten       bool
+	oneConversation   bool
+	waiting           []*request        // the first carries the questions
+	away              []*request        // answered with questions, and not yet come back
+	submitted         *dyntools.Request // nil until the runtime has the call
+	outcome           *outcome
+	answeredElsewhere bool // it was answered elsewhere while the host was away
+	codexDeclined     bool
+	forgotten         bool
 }
 
 type outcome struct {
@@ -104,9 +103,15 @@ func (s *server) call(f wire.Frame) error {
 	}
 	params := c.params
 	params.Arguments = p.Arguments
-	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
+	submitted := s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
 		s.concluded(c, &outcome{result, err, receipt})
 	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.submitted = submitted
+	if c.forgotten { // Its round may have expired before Submit returned.
+		submitted.Cancel()
+	}
 	return nil
 }
 
@@ -186,7 +191,7 @@ func (s *server) leaveLocked(r *request) {
 		delete(s.rounds, r.state)
 		r.expiry.Stop()
 	}
-	for _, p := range c.prompts {
+	for _, p := range s.prompts.Of(c) {
 		if p.round == r {
 			p.round = nil
 		}
@@ -222,11 +227,12 @@ func (s *server) concluded(c *call, o *outcome) {
 		o.receipt.Undelivered()
 		return
 	}
-	if errors.Is(o.err, protocol.Detached) && len(c.prompts) > 0 {
-		o.err = protocol.Errorf(protocol.Detached, "it waits for an answer. Give that with %s, then make the call again", s.answerCommand(c.prompts[0]))
+	if open := s.prompts.Of(c); errors.Is(o.err, protocol.Detached) && len(open) > 0 {
+		const advice = "it waits for an answer. Give that with %s, then make the call again"
+		o.err = protocol.Errorf(protocol.Detached, advice, s.answerCommand(open[0]))
 	}
 	c.outcome = o
-	s.dropPromptsLocked(c)
+	s.prompts.DropAll(c)
 	s.advanceLocked(c)
 }
 
@@ -240,20 +246,9 @@ func (s *server) forgetLocked(c *call) {
 	if s.left[c.work] == c {
 		delete(s.left, c.work)
 	}
-	s.dropPromptsLocked(c)
+	s.prompts.DropAll(c)
 	s.dropRoundsLocked(c)
 	if c.outcome != nil {
 		c.outcome.receipt.Undelivered() // it is zero once it has gone out
-	}
-}
-
-// ownerLocked returns the call with an id, or the program that made it.
-func (s *server) ownerLocked(thread, id string) *call {
-	for {
-		cut := strings.LastIndexByte(id, '/')
-		if c := s.calls[callName{thread, id}]; c != nil || cut < 0 {
-			return c
-		}
-		id = id[:cut]
 	}
 }

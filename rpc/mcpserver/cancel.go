@@ -1,11 +1,8 @@
 package mcpserver
 
 import (
-	"encoding/json"
-
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -35,9 +32,9 @@ func (s *server) abandonLocked(r *request) {
 		return
 	}
 	s.forgetLocked(c)
-	givenUp := protocol.ItemCompleted{ThreadID: c.params.ThreadID, TurnID: c.params.TurnID}
-	givenUp.Item.Type, givenUp.Item.ID = protocol.ItemToolCall, c.params.CallID
-	_ = s.rt.Observe(protocol.MethodItemCompleted, json.RawMessage(encode(givenUp))) // it is well formed
+	if c.submitted != nil {
+		c.submitted.Cancel()
+	}
 }
 
 type cancelledParams struct {

@@ -55,7 +55,7 @@ func (p *prompt) show(h host, flags string) elicitParams {
 	if p.own = p.form == nil; p.own {
 		p.form = elicit.FormOf(encode(p.ownForm()), false)
 	}
-	message := elicit.Paragraphs(p.objection, p.Title, p.Body)
+	message := elicit.Paragraphs(p.Objection, p.Title, p.Body)
 	if p.Kind != protocol.KindApproval { // its words are the tool's own, or another server's
 		message = elicit.Paragraphs(message, "Asked by the tool "+p.Tool+".")
 	}

@@ -1,6 +1,8 @@
 package mcpserver
 
 import (
+	"cmp"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -10,7 +12,7 @@ import (
 func (s *server) progress(p protocol.Progress) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c := s.ownerLocked(p.ThreadID, p.CallID); c != nil {
+	if c := s.calls[callName{p.ThreadID, cmp.Or(p.ParentCallID, p.CallID)}]; c != nil {
 		s.reportLocked(c, p.Message)
 	}
 }

@@ -1,62 +1,71 @@
 package mcpserver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
-// maxTries is how often a question is put to a host that answers it wrongly, as
-// one with no person behind it may do without end.
+// maxTries is how often a question is put to a host that answers it wrongly.
 const maxTries = 3
 
 // codexDeclined is the reason of a decline from Codex, whose own looks just like a
 // person's.
-const codexDeclined = "Codex declined the question, and perhaps no person saw it: under the approval policy `never` it declines all questions by itself. " +
+const codexDeclined = "Codex declined the question, and perhaps no person saw it: " +
+	"under the approval policy `never` it declines all questions by itself. " +
 	"The user can choose another policy, or run `toolsidecar mcp --ask inbox` and answer with `toolsidecar answer`."
 
-// prompt is an open question, and how it stands with the host.
+// prompt is an open question of a call, or of a call that its program made.
 type prompt struct {
-	protocol.Interaction
+	prompts.State
 	call *call
-	// While the host is being asked, one of these is set.
-	elicitation jsontext.Value // the id of the request
-	round       *request
-	// host and form are those of the last asking.
+	// round is the request that was answered with this question, until the host is back.
+	round *request
+	// inInbox says that the host is not asked, or no longer.
+	inInbox bool
+
+	// These describe how it was last asked.
 	host host
 	form *elicit.Form
 	own  bool // the form is an ownForm
-
-	answering bool // the runtime has an answer, and has not yet judged it
-	inInbox   bool // the host is not asked, or no longer
-	tries     int
-	objection string // what was wrong with the last answer
 }
 
-func (p *prompt) due() bool {
-	return p.elicitation == nil && p.round == nil && !p.answering && !p.inInbox
+func (p *prompt) due() bool { return p.RequestID == "" && p.round == nil && !p.Answering && !p.inInbox }
+
+func (s *server) newPrompts() *prompts.Machine[*prompt] {
+	return &prompts.Machine[*prompt]{
+		Lock:     &s.mu,
+		MaxTries: maxTries,
+		Resolve:  s.rt.Answer,
+		AskAgain: func(p *prompt) { s.advanceLocked(p.call) },
+		GiveUp: func(p *prompt, _ error) {
+			s.leaveInInboxLocked(p, fmt.Errorf("the host gave no valid answer in %d tries", maxTries))
+		},
+		Withdrawn: func(p *prompt) {
+			const reason = "the question no longer waits for this answer"
+			s.notify(methodCancelled, cancelledParams{jsontext.Value(p.RequestID), reason})
+		},
+	}
 }
 
-func (s *server) requested(interaction protocol.Interaction) {
+func (s *server) requested(question protocol.Interaction) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := s.ownerLocked(interaction.ThreadID, interaction.CallID)
-	if old := s.prompts[interaction.ID]; old != nil {
-		if old.call == c {
-			return
-		}
-		s.dropLocked(old) // a retry has taken it along
-	}
-	if c != nil {
-		p := &prompt{Interaction: interaction, call: c}
-		s.prompts[p.ID], c.prompts = p, append(c.prompts, p)
+	c := s.calls[callName{question.ThreadID, cmp.Or(question.ParentCallID, question.CallID)}]
+	switch old := s.prompts.Get(question.ID); {
+	case c == nil:
+		s.prompts.Drop(question.ID)
+	case old == nil || old.call != c: // A retry takes the question of the earlier call along.
+		s.prompts.Add(c, &prompt{State: prompts.State{Interaction: question}, call: c})
 		s.advanceLocked(c)
 	}
 }
@@ -64,30 +73,12 @@ func (s *server) requested(interaction protocol.Interaction) {
 func (s *server) settled(settled protocol.Settled) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.prompts[settled.ID]
-	if p == nil {
-		return
+	p := s.prompts.Get(settled.ID)
+	if p != nil && settled.Outcome == protocol.Accepted && p.round != nil && len(p.call.waiting) == 0 {
+		s.left[p.call.work] = p.call
+		p.call.answeredElsewhere = true
 	}
-	if c := p.call; settled.Outcome == protocol.Accepted && p.round != nil && len(c.waiting) == 0 {
-		s.left[c.work], c.overtaken = c, true
-	}
-	s.dropLocked(p)
-}
-
-func (s *server) dropPromptsLocked(c *call) {
-	for len(c.prompts) > 0 {
-		s.dropLocked(c.prompts[0])
-	}
-}
-
-// dropLocked forgets a prompt, and withdraws its elicitation.
-func (s *server) dropLocked(p *prompt) {
-	delete(s.prompts, p.ID)
-	p.call.prompts = slices.DeleteFunc(p.call.prompts, func(other *prompt) bool { return other == p })
-	if p.elicitation != nil {
-		delete(s.elicitations, string(p.elicitation))
-		s.notify(methodCancelled, cancelledParams{p.elicitation, "the question no longer waits for this answer"})
-	}
+	s.prompts.Drop(settled.ID)
 }
 
 // askLocked puts a call's questions to the host, once a request can carry them.
@@ -97,7 +88,7 @@ func (s *server) askLocked(c *call) {
 	}
 	r := c.waiting[0]
 	var together []*prompt
-	for _, p := range c.prompts {
+	for _, p := range s.prompts.Of(c) {
 		switch {
 		case !p.due():
 		case s.options.Inbox:
@@ -107,10 +98,9 @@ func (s *server) askLocked(c *call) {
 		case r.host.usesRounds():
 			together = append(together, p)
 		default:
-			p.elicitation = encode(s.newIDLocked())
-			s.elicitations[string(p.elicitation)] = p
+			s.prompts.Asked(p, strconv.Quote(s.newIDLocked()))
 			params := p.show(r.host, s.options.AnswerFlags)
-			s.door.Out.Send(wire.Message{ID: string(p.elicitation), Method: methodElicit, Params: encode(params)})
+			s.door.Out.Send(wire.Message{ID: p.RequestID, Method: methodElicit, Params: encode(params)})
 		}
 	}
 	if together != nil {
@@ -135,14 +125,14 @@ func (s *server) answerCommand(p *prompt) string {
 func (s *server) elicited(f wire.Frame) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.elicitations[wire.Key(f.ID)]
+	p := s.prompts.AskedBy(wire.Key(f.ID))
 	if p == nil {
 		return
 	}
-	delete(s.elicitations, string(p.elicitation))
-	switch p.elicitation = nil; {
+	s.prompts.EndRequest(p)
+	switch {
 	case f.Fault != nil:
-		s.objectLocked(p, f.Fault)
+		s.prompts.Object(p, f.Fault)
 	case f.Error.Kind() == '{' || f.Result == nil:
 		e, _ := lenient.Decode[wireError](f.Error) // a malformed one says nothing
 		s.leaveInInboxLocked(p, fmt.Errorf("the host's elicitation failed: %.200q", e.Message))
@@ -155,30 +145,14 @@ func (s *server) elicited(f wire.Frame) {
 func (s *server) answerLocked(p *prompt, response jsontext.Value) {
 	answer, declined, err := p.read(response)
 	if err != nil {
-		s.objectLocked(p, err)
+		s.prompts.Object(p, err)
 		return
 	}
 	if declined && p.host.isCodex() {
-		answer.Reason, p.call.codexDeclined = codexDeclined, true
+		answer.Reason = codexDeclined
+		p.call.codexDeclined = true
 		s.options.Log.Warn().Str("tool", p.Tool).Msg(codexDeclined)
 	}
-	p.answering, answer.By = true, p.host.name
-	s.rt.Answer(protocol.ResolveParams{ID: p.ID, ThreadID: p.ThreadID, Answer: answer}).Then(func(_ protocol.Resolved, err error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		// After a conflict the runtime settles the question with the other answer.
-		if err != nil && !errors.Is(err, protocol.Conflict) && s.prompts[p.ID] == p {
-			p.answering = false
-			s.objectLocked(p, err)
-			s.advanceLocked(p.call)
-		}
-	})
-}
-
-// objectLocked refuses an answer, so that the question is due again.
-func (s *server) objectLocked(p *prompt, cause error) {
-	p.objection = protocol.Printable("That answer was not accepted: " + cause.Error())
-	if p.tries++; p.tries >= maxTries {
-		s.leaveInInboxLocked(p, fmt.Errorf("the host gave no valid answer in %d tries", maxTries))
-	}
+	answer.By = p.host.name
+	s.prompts.Answer(p, answer)
 }

@@ -23,13 +23,13 @@ type inputRequest struct {
 
 // sendRoundLocked answers a request with questions. The call lives on. The state
 // is a random handle, so it tells nothing and cannot be forged or altered.
-func (s *server) sendRoundLocked(r *request, prompts []*prompt) {
+func (s *server) sendRoundLocked(r *request, due []*prompt) {
 	c := r.call
 	r.state, r.expiry = rand.Text(), time.AfterFunc(s.options.roundTime, func() { s.expire(r) })
 	c.waiting, c.away, s.rounds[r.state] = slices.Delete(c.waiting, 0, 1), append(c.away, r), r
-	s.left[c.work], c.overtaken = c, false
+	s.left[c.work], c.answeredElsewhere = c, false
 	res := round{s.head(r.host, resultInputRequired), map[string]inputRequest{}, r.state}
-	for _, p := range prompts {
+	for _, p := range due {
 		p.round = r
 		res.InputRequests[p.ID] = inputRequest{methodElicit, p.show(r.host, s.options.AnswerFlags)}
 	}
@@ -47,7 +47,7 @@ func (s *server) resumeLocked(r *request, w work, p callParams) error {
 	if c.work != w {
 		return protocol.Errorf(protocol.InvalidInput, "requestState belongs to a call with another thread, tool or arguments")
 	}
-	asked := slices.DeleteFunc(slices.Clone(c.prompts), func(q *prompt) bool { return q.round != before })
+	asked := slices.DeleteFunc(s.prompts.Of(c), func(q *prompt) bool { return q.round != before })
 	s.leaveLocked(before)
 	s.waitLocked(r, c)
 	if s.left[w] == c {
@@ -57,7 +57,7 @@ func (s *server) resumeLocked(r *request, w work, p callParams) error {
 		if response, ok := p.InputResponses[q.ID]; ok {
 			s.answerLocked(q, response)
 		} else {
-			s.objectLocked(q, errors.New("none came"))
+			s.prompts.Object(q, errors.New("none came"))
 		}
 	}
 	s.advanceLocked(c)
@@ -74,7 +74,7 @@ func (s *server) earlierLocked(r *request, params protocol.CallParams, w work) *
 	}
 	switch c := s.left[w]; {
 	case c == nil:
-	case c.overtaken:
+	case c.answeredElsewhere:
 		delete(s.left, w)
 		r.late = true
 		return c
@@ -100,7 +100,7 @@ func (s *server) expire(r *request) {
 	defer s.mu.Unlock()
 	switch c := r.call; {
 	case s.rounds[r.state] != r:
-	case c.outcome == nil && len(c.prompts) == 0:
+	case c.outcome == nil && len(s.prompts.Of(c)) == 0:
 		r.expiry.Reset(s.options.roundTime)
 	default:
 		s.abandonLocked(r)

@@ -26,6 +26,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
@@ -69,17 +70,16 @@ type server struct {
 	placed protocol.Thread
 
 	// mu guards the rest, and all calls, requests and prompts. Nothing waits under it.
-	mu           sync.Mutex
-	lastID       int
-	calls        map[callName]*call
-	requests     map[string]*request // by id
-	rounds       map[string]*request // by the requestState that they were answered with
-	script       script
-	left         map[work]*call     // those that the host has left with a question
-	prompts      map[string]*prompt // by the question's id
-	elicitations map[string]*prompt // by the request's id
-	lists        map[string]bool    // the ids of the tools/list requests that wait
-	promised     map[string]bool    // the tools that were listed with an output schema
+	mu       sync.Mutex
+	lastID   int
+	calls    map[callName]*call
+	requests map[string]*request // by id
+	rounds   map[string]*request // by the requestState that they were answered with
+	script   script
+	left     map[work]*call            // those that the host has left with a question
+	prompts  *prompts.Machine[*prompt] // owned by their calls
+	lists    map[string]bool           // the ids of the tools/list requests that wait
+	promised map[string]bool           // the tools that were listed with an output schema
 
 	hearsChanges  bool              // the host has listed the tools, and needs no subscription
 	subscriptions map[string]string // their ids, by key
@@ -93,10 +93,17 @@ type server struct {
 // yields is dropped.
 func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) (err error) {
 	s := &server{
-		rt: rt, options: options.withDefaults(), run: "mcp-" + strings.ToLower(rand.Text()),
-		calls: map[callName]*call{}, requests: map[string]*request{}, rounds: map[string]*request{}, left: map[work]*call{},
-		prompts: map[string]*prompt{}, elicitations: map[string]*prompt{}, lists: map[string]bool{}, subscriptions: map[string]string{},
+		rt:            rt,
+		options:       options.withDefaults(),
+		run:           "mcp-" + strings.ToLower(rand.Text()),
+		calls:         map[callName]*call{},
+		requests:      map[string]*request{},
+		rounds:        map[string]*request{},
+		left:          map[work]*call{},
+		lists:         map[string]bool{},
+		subscriptions: map[string]string{},
 	}
+	s.prompts = s.newPrompts()
 	if s.cwd, err = os.Getwd(); err != nil {
 		return errors.Join(fmt.Errorf("find the working folder: %w", err), rt.Close())
 	}
@@ -113,11 +120,13 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 		Flush:        s.door.Out.Flush,
 	})
 	go s.read()
-	return s.door.Shutdown(s.release)
+	s.door.Shutdown()
+	s.release()
+	return s.door.Close(options.Log)
 }
 
 // release gives up the outcomes that were kept for the host's return, ends the
-// subscriptions, and closes the SDK's session and the runtime.
+// subscriptions, and closes the SDK's session.
 func (s *server) release() {
 	s.mu.Lock()
 	for _, c := range s.calls {
@@ -131,7 +140,7 @@ func (s *server) release() {
 	clear(s.subscriptions)
 	s.mu.Unlock()
 	s.door.Wake()
-	if err := errors.Join(s.sdk.session.Close(), s.rt.Close()); err != nil {
+	if err := s.sdk.session.Close(); err != nil {
 		s.options.Log.Warn().Err(err).Msg("the MCP server did not end cleanly")
 	}
 }

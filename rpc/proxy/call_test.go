@@ -81,7 +81,8 @@ func TestCallSentAgainIsAnsweredOnce(t *testing.T) {
 	r.notify(itemCompleted(1, "completed"))
 	r.quiet()
 	r.session.locked(func() {
-		if s := r.session; len(s.calls)+len(s.prompts)+len(s.awaited)+len(s.threads["T"].calls)+len(s.threads["T"].prompts) != 0 {
+		s, thread := r.session, r.session.threads["T"]
+		if len(s.calls)+len(s.awaited)+len(thread.calls)+len(s.prompts.Of(thread)) != 0 || s.prompts.AskedBy(string(prompt.at("id"))) != nil {
 			t.Error("something of the call is still held")
 		}
 	})

@@ -3,7 +3,6 @@ package proxy
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 )
 
@@ -23,5 +22,3 @@ func elicitationOf(p *prompt) elicitationParams {
 		Message: p.page.text, RequestedSchema: p.form.Schema,
 	}
 }
-
-func readElicitation(p *prompt, raw jsontext.Value) (protocol.Answer, error) { return p.form.Read(raw) }

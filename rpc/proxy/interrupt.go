@@ -53,9 +53,9 @@ func (s *session) interruptAnyLocked(t *thread) {
 	for turnID := range live {
 		s.fenceLocked(t.id, turnID)
 	}
-	for _, p := range t.prompts {
-		if p.requestID != "" && !live[p.TurnID] {
-			s.withdrawLocked(p)
+	for _, p := range s.prompts.Of(t) {
+		if p.RequestID != "" && !live[p.TurnID] {
+			s.prompts.Withdraw(p)
 			s.resolveLocked(p, protocol.Answer{Action: protocol.Dismiss})
 		}
 	}

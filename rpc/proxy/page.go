@@ -131,7 +131,7 @@ func (p *prompt) pageIn(room area) (page, bool) {
 		mark = textwrap.Continued
 	}
 	rows := textwrap.Wrap(text, room.columns, mark)
-	head := firstRows(p.objection, area{room.columns, max(1, room.rows/4)})
+	head := firstRows(p.Objection, area{room.columns, max(1, room.rows/4)})
 	if len(head)+len(rows) <= room.rows {
 		return pageOf(append(head, rows...), 1, 1), true
 	}

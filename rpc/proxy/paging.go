@@ -39,7 +39,7 @@ func (s *session) roomFor(p *prompt) area {
 func (s *session) layOutLocked(p *prompt) {
 	flags := s.options.AnswerFlags
 	if !s.paged() {
-		p.page = page{text: elicit.LeadWithSize(elicit.Paragraphs(p.objection, p.text()), flags)}
+		p.page = page{text: elicit.LeadWithSize(elicit.Paragraphs(p.Objection, p.text()), flags)}
 		return
 	}
 	room := s.roomFor(p)
@@ -54,11 +54,11 @@ func (s *session) layOutLocked(p *prompt) {
 // watchWindowLocked lays a prompt out again when a resize has cut off its page, or has
 // made room for one that was too long. It ends when the request is withdrawn.
 func (s *session) watchWindowLocked(p *prompt, before area) {
-	requestID := p.requestID
+	requestID := p.RequestID
 	p.resizeTimer = time.AfterFunc(resizeInterval, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if p.requestID != requestID || p.answering {
+		if p.RequestID != requestID || p.Answering {
 			return
 		}
 		room := s.roomFor(p)
@@ -89,12 +89,12 @@ func (s *session) requeueLocked(p *prompt) {
 	queue := []*prompt{p}
 	t := s.threads[p.ThreadID]
 	if s.paged() && t != nil {
-		queue = slices.DeleteFunc(promptsInOrder(t), func(other *prompt) bool {
-			return other != p && (other.requestID == "" || other.answering)
+		queue = slices.DeleteFunc(s.prompts.Of(t), func(other *prompt) bool {
+			return other != p && (other.RequestID == "" || other.Answering)
 		})
 	}
 	for _, queued := range slices.Backward(queue) {
-		s.withdrawLocked(queued)
+		s.prompts.Withdraw(queued)
 	}
 	for _, queued := range queue {
 		s.showLocked(queued)
@@ -110,9 +110,9 @@ func (s *session) turnPageLocked(p *prompt, r reply) bool {
 	case r.choice != labelNext && r.choice != labelPrevious && r.choice != labelInbox:
 		return false
 	case r.note != "":
-		s.askAgainLocked(p, errors.New("a note goes only with Deny or with the answer"))
+		s.prompts.Refuse(p, errors.New("a note goes only with Deny or with the answer"))
 	case r.choice == labelInbox:
-		s.withdrawLocked(p)
+		s.prompts.Withdraw(p)
 		s.warnLocked(p.ThreadID, "a question of %s waits in `toolsidecar inbox%s`", p.Tool, s.options.AnswerFlags)
 	case s.cutOff(p):
 		s.requeueLocked(p)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/protocol/textwrap"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
 )
 
 // startPaged returns a rig whose window is 80 columns wide, and the window's height.
@@ -97,7 +98,7 @@ func FuzzPages(f *testing.F) {
 	f.Add(strings.Repeat("UPDATE;\n", 45), "deploy", "", uint8(80), uint8(24))
 	f.Add(strings.Repeat("日本 語\t", 99), strings.Repeat("t", 128), strings.Repeat("no ", 99), uint8(30), uint8(14))
 	f.Fuzz(func(t *testing.T, body, tool, objection string, columns, rows uint8) {
-		p := &prompt{objection: protocol.Printable(objection)}
+		p := &prompt{State: prompts.State{Objection: protocol.Printable(objection)}}
 		p.Interaction = protocol.Interaction{
 			Kind: protocol.KindApproval, Tool: protocol.Printable(tool), Body: protocol.Printable(body),
 		}

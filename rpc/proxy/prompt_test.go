@@ -14,6 +14,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
 )
 
 func TestOnlyTheApprovingLabelApproves(t *testing.T) {
@@ -179,7 +180,7 @@ func FuzzForm(f *testing.F) {
 	f.Add(`{"properties":{"b":{"oneOf":[{"const":"x"}]},"a":true,"c":{"type":"boolean","default":1}}}`, `{"action":"accept","content":{"a":"[1]"}}`)
 	f.Add(`{"properties":{}}`, `{"answers":{"answer":{"answers":["Approve"]}}}`)
 	f.Fuzz(func(t *testing.T, schema, result string) {
-		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}, form: elicit.FormOf([]byte(schema), false)}
+		p := &prompt{State: prompts.State{Interaction: protocol.Interaction{Kind: protocol.KindApproval}}, form: elicit.FormOf([]byte(schema), false)}
 		if answer, _ := readUserInput(p, jsontext.Value(result)); answer.Action == protocol.Submit {
 			holds(t, fmt.Sprint(lenient.Decode[any]([]byte(result))), labelApprove)
 		}
@@ -189,7 +190,7 @@ func FuzzForm(f *testing.F) {
 		if !json.Valid(lenient.Encode(elicitationOf(p))) {
 			t.Fatalf("%s gave no valid prompt", schema)
 		}
-		if answer, err := readElicitation(p, jsontext.Value(result)); err == nil && answer.Action == protocol.Submit && !json.Valid(answer.Value) {
+		if answer, err := p.form.Read(jsontext.Value(result)); err == nil && answer.Action == protocol.Submit && !json.Valid(answer.Value) {
 			t.Fatalf("%s gave %s", result, strconv.Quote(string(answer.Value)))
 		}
 	})
@@ -202,7 +203,7 @@ func FuzzApproval(f *testing.F) {
 	f.Add(labelApprove, notePrefix+"but")
 	f.Add(labelOther, labelApprove)
 	f.Fuzz(func(t *testing.T, first, second string) {
-		p := &prompt{Interaction: protocol.Interaction{Kind: protocol.KindApproval}}
+		p := &prompt{State: prompts.State{Interaction: protocol.Interaction{Kind: protocol.KindApproval}}}
 		answer, err := readUserInput(p, fmt.Appendf(nil, `{"answers":{"answer":{"answers":%s}}}`, lenient.Encode([]string{first, second})))
 		said := slices.DeleteFunc([]string{first, second}, func(entry string) bool { return entry == "" || entry == notePrefix })
 		yes := len(said) == 1 && (said[0] == labelApprove || said[0] == labelRemember)

@@ -111,22 +111,21 @@ func (s *session) serve(codex appServer) {
 		s.toCodex.Run()
 		_ = codex.stdin.Close()
 	})
-	_ = s.door.Shutdown(func() { // The caller, who closes the runtime, learns of unwritten changes.
-		s.awaitSuspension()
-		s.stopCodex(codex, codexRead)
-		codexSide.Wait()
-		s.lookUps.Wait()
-		s.abandon()
-		s.toClient.Drain(s.options.patience)
-	})
+	s.door.Shutdown()
+	s.awaitSuspension()
+	s.stopCodex(codex, codexRead)
+	codexSide.Wait()
+	s.lookUps.Wait()
+	s.abandon()
+	s.toClient.Drain(s.options.patience)
 }
 
 // awaitSuspension withdraws the prompts, and waits until the runtime's calls have stopped.
 func (s *session) awaitSuspension() {
 	s.locked(func() {
 		s.changed.Broadcast()
-		for _, p := range s.prompts {
-			s.withdrawLocked(p)
+		for _, t := range s.threads {
+			s.prompts.DropAll(t)
 		}
 	})
 	s.toCodex.LiftLimits()

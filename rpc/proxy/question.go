@@ -22,11 +22,6 @@ func (s *session) questionRequested(interaction protocol.Interaction) {
 		const note = "a sub-agent waits for your answer about %s. Switch to it with /subagents to see the question"
 		s.showNoteLocked(line[len(line)-1].id, fmt.Sprintf(note, interaction.Tool))
 	}
-	for _, t := range s.threads { // a repeat of the call may have moved it from another thread
-		if t.id != interaction.ThreadID {
-			s.dropPromptLocked(t, interaction.ID)
-		}
-	}
 	s.askLocked(interaction)
 }
 
@@ -48,8 +43,8 @@ func (s *session) questionSettled(settled protocol.Settled) {
 		if settled.Outcome == protocol.Accepted {
 			t.turn.stoppedByUser = false
 		}
-		s.dropPromptLocked(t, settled.ID)
 	}
+	s.prompts.Drop(settled.ID)
 }
 
 // detachAgentsLocked lets go of the sub-agents' calls that were shown on a thread which

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
@@ -79,8 +80,8 @@ type session struct {
 	declaration protocol.Declaration
 	// names holds every tool of ours that a thread seen so far may have.
 	names   map[string]bool
-	calls   map[string]*call   // by request id
-	prompts map[string]*prompt // by request id
+	calls   map[string]*call          // by request id
+	prompts *prompts.Machine[*prompt] // owned by their threads
 }
 
 func newSession(rt *dyntools.Runtime, door *wire.Door, toCodex io.Writer, options Options) *session {
@@ -97,10 +98,10 @@ func newSession(rt *dyntools.Runtime, door *wire.Door, toCodex io.Writer, option
 		threads:  map[string]*thread{},
 		names:    map[string]bool{},
 		calls:    map[string]*call{},
-		prompts:  map[string]*prompt{},
 	}
 	s.toClient.OmitVersion = true
 	s.toCodex.OmitVersion = true
+	s.prompts = s.newPrompts()
 	s.changed.L = &s.mu
 	return s
 }

@@ -48,9 +48,8 @@ type thread struct {
 	// recalledSource is set while a fork waits for the unheard outcomes of that thread.
 	recalledSource string
 
-	calls    map[item][]*call   // oldest first, since a model may repeat an id
-	unplaced []func()           // calls that wait for placed
-	prompts  map[string]*prompt // by interaction id
+	calls    map[item][]*call // oldest first, since a model may repeat an id
+	unplaced []func()         // calls that wait for placed
 	// interrupts counts those that Codex has not answered, and stopped holds the
 	// replies that wait for them.
 	interrupts int
@@ -60,7 +59,7 @@ type thread struct {
 func (s *session) threadLocked(id string) *thread {
 	t := s.threads[id]
 	if t == nil {
-		t = &thread{id: id, firstSeen: time.Now(), calls: map[item][]*call{}, prompts: map[string]*prompt{}}
+		t = &thread{id: id, firstSeen: time.Now(), calls: map[item][]*call{}}
 		s.threads[id] = t
 	}
 	return t
@@ -196,9 +195,7 @@ func (s *session) forgetLocked(t *thread) {
 			c.dropped = true
 		}
 	}
-	for _, p := range t.prompts {
-		s.withdrawLocked(p)
-	}
+	s.prompts.DropAll(t)
 	t.release()
 	s.detachAgentsLocked(t)
 	s.passNoticesOnLocked(t)

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -23,7 +25,7 @@ type Limits struct{ Line, Depth, QueuedCalls, QueuedBytes int }
 //
 // One goroutine, the reader, calls [Door.Read] and then [Door.Handle] for each
 // frame. The runtime's Flush event writes Out. Whoever opened the door calls
-// [Door.Shutdown].
+// [Door.Shutdown], releases what it holds, and calls [Door.Close] if it owns the runtime.
 type Door struct {
 	// In and Out are the host's streams.
 	In  *Reader
@@ -126,15 +128,19 @@ func (d *Door) StopAfter(ended *dyntools.Pending[protocol.Empty], cause error) {
 
 // Shutdown waits until the door is stopped, from when on no message is taken. It
 // then suspends the runtime, so that calls stop and open questions are kept, and
-// waits for the message that is taking effect. Last it calls release, which frees
-// what the door holds.
-//
-// Its errors are a failure to read, and that of [dyntools.Runtime.Unwritten].
-func (d *Door) Shutdown(release func()) error {
+// waits for the message that is taking effect.
+func (d *Door) Shutdown() {
 	<-d.ctx.Done()
 	d.rt.Suspend()
 	d.Handle(nil) // The door is stopped, so this only waits for the lock.
-	release()
+}
+
+// Close closes the runtime after [Door.Shutdown], which writes the last output. Its
+// errors are a failure to read, and that of [dyntools.Runtime.Unwritten].
+func (d *Door) Close(logger zerolog.Logger) error {
+	if err := d.rt.Close(); err != nil {
+		logger.Warn().Err(err).Msg("the sidecar did not end cleanly")
+	}
 	if failed, ok := errors.AsType[*readError](context.Cause(d.ctx)); ok {
 		return errors.Join(fmt.Errorf("read input: %w", failed.error), d.rt.Unwritten())
 	}

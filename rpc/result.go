@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -13,43 +14,30 @@ import (
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
-// appendResult appends the JSON of a result that has only content items.
+// encodeResult returns the JSON of a result that has only content items. It may use
+// the room of out. U+2028 and U+2029 are escaped, since some hosts end a line at them.
 //
-// It is written by hand because the JSON library escapes text a byte at a time. With
-// the library, echo with 1 MiB of text is about a fifth slower.
-func appendResult(out []byte, result protocol.CallResult) []byte {
-	// Room is made at once, since a buffer that grows leaves several times its size behind.
-	out = slices.Grow(out, wire.MediaSize(result))
-	out = append(out, `{"contentItems":[`...)
-	for i, item := range result.ContentItems {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = appendMember(out, `{"type":`, item.Type)
-		if item.Text != nil {
-			out = appendMember(out, `,"text":`, *item.Text)
-		}
-		if item.ImageURL != "" {
-			out = appendMember(out, `,"imageUrl":`, item.ImageURL)
-		}
-		if item.AudioURL != "" {
-			out = appendMember(out, `,"audioUrl":`, item.AudioURL)
-		}
-		out = append(out, '}')
+// The usual result, one text, is written by hand, because the JSON library escapes a
+// byte at a time. With the library, echo with 1 MiB of text is about a fifth slower.
+func encodeResult(out []byte, result protocol.CallResult) []byte {
+	items := result.ContentItems
+	if len(items) != 1 || items[0].Type != protocol.InputText || items[0].Text == nil {
+		return wire.EncodeWith(result, items, jsontext.EscapeForJS(true))
 	}
-	out = append(out, `],"success":`...)
+	out = append(out[:0], `{"contentItems":[{"type":"inputText","text":"`...)
+	out = appendEscaped(out, *items[0].Text)
+	out = append(out, `"}],"success":`...)
 	return append(strconv.AppendBool(out, result.Success), '}')
 }
 
-// appendMember escapes U+2028 and U+2029 too, at which some hosts end a line.
-func appendMember(out []byte, name, text string) []byte {
-	out = append(append(out, name...), '"')
+func appendEscaped(out []byte, text string) []byte {
+	out = slices.Grow(out, len(text)+len(text)/8)
 	for {
 		n := plain(text)
 		out = append(out, text[:n]...)
 		text = text[n:]
 		if text == "" {
-			return append(out, '"')
+			return out
 		}
 		r, size := utf8.DecodeRuneInString(text)
 		switch {
@@ -57,10 +45,8 @@ func appendMember(out []byte, name, text string) []byte {
 			out = append(out, '\\', byte(r))
 		case r == '\n':
 			out = append(out, `\n`...)
-		case r == '\u2028':
-			out = append(out, `\u2028`...)
-		case r == '\u2029':
-			out = append(out, `\u2029`...)
+		case r == '\u2028' || r == '\u2029':
+			out = fmt.Appendf(out, `\u%x`, r)
 		case r < ' ':
 			var quoted [8]byte
 			control, _ := jsontext.AppendQuote(quoted[:0], []byte{byte(r)})
@@ -80,7 +66,8 @@ func plain(text string) int {
 		word := binary.LittleEndian.Uint64([]byte(text[n : n+8]))
 		// Each term sets the high bit of a byte that is a control, a quote, a
 		// backslash or not ASCII. A borrow can mark only later bytes wrongly.
-		if found := ((word - ' '*ones) | (word ^ '"'*ones - ones) | (word ^ '\\'*ones - ones) | word) & highs; found != 0 {
+		found := ((word - ' '*ones) | (word ^ '"'*ones - ones) | (word ^ '\\'*ones - ones) | word) & highs
+		if found != 0 {
 			return n + bits.TrailingZeros64(found)/8
 		}
 	}

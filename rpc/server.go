@@ -23,8 +23,30 @@ type Options struct {
 	// ServerInfo is what initialize reports.
 	ServerInfo protocol.Peer
 	Limits     Limits
-	// Log hears of what no request can be told. Its zero value drops all.
+	// Log gets the warnings that belong to no request. Its zero value drops them.
 	Log zerolog.Logger
+}
+
+// Limits bound what a door takes in. A field that is not positive takes its default.
+type Limits struct {
+	// Line is the longest line, in bytes. The default is 64 MiB.
+	Line int
+	// Depth is how deeply a line may nest. The default is 256, and JSON deeper than
+	// 10,000 is never read.
+	Depth int
+	// QueuedCalls and QueuedBytes say how much may wait for a work slot or for the
+	// host. The defaults are 4,096 and 256 MiB.
+	QueuedCalls, QueuedBytes int
+}
+
+// WithDefaults returns the limits that apply.
+func (l Limits) WithDefaults() Limits {
+	return Limits{
+		Line:        cmp.Or(max(l.Line, 0), 64<<20),
+		Depth:       min(cmp.Or(max(l.Depth, 0), 256), 10_000),
+		QueuedCalls: cmp.Or(max(l.QueuedCalls, 0), 4096),
+		QueuedBytes: cmp.Or(max(l.QueuedBytes, 0), 256<<20),
+	}
 }
 
 // maxLists bounds the pages of lists that wait, whose size is not known until they are read.
@@ -32,11 +54,12 @@ const maxLists = 8
 
 // server is one connection.
 type server struct {
-	rt      *dyntools.Runtime
-	options Options
-	door    *wire.Door
-	conn    *jsonrpc2.Conn
-	lists   atomic.Int64 // pages that are being read or wait for the host
+	rt       *dyntools.Runtime
+	options  Options
+	door     *wire.Door
+	conn     *jsonrpc2.Conn
+	handlers map[string]handler
+	lists    atomic.Int64 // pages that are being read or wait for the host
 
 	// These belong to the connection's reading goroutine.
 	client string
@@ -61,6 +84,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 	s.door.In.Reserve()
 	s.door.AwaitsInit = true
 	s.door.AlsoFull = func() bool { return s.lists.Load() >= maxLists }
+	s.handlers = s.methods()
 	s.connect()
 	defer s.conn.Close() //nolint:errcheck // It fails only if it is closed.
 	s.door.Shutdown()
@@ -95,7 +119,7 @@ func (s *server) connect() {
 // read returns the host's next frame. After a shutdown request it first takes the
 // lines that came with that request, so that each gets its reply.
 func (s *server) read() (wire.Frame, bool) {
-	if s.shutdown != nil && !s.door.HasLine() {
+	if s.shutdown != nil && !s.door.In.HasLine() {
 		s.door.StopAfter(s.shutdown, nil)
 		s.shutdown = nil
 	}
@@ -134,13 +158,13 @@ func (s *server) reply(id jsonrpc2.ID, result any, err error) bool {
 	return err == nil
 }
 
-// replyToCall is reply for a call. It encodes the usual result itself.
+// replyToCall is reply for a call. It encodes content items itself, since they may be large.
 func (s *server) replyToCall(id jsonrpc2.ID, result protocol.CallResult, err error) bool {
 	if err != nil || result.ContentItems == nil || result.Caller != nil {
 		return s.reply(id, result, err)
 	}
 	s.door.Out.FlushIfLarge()
-	encoded := json.RawMessage(appendResult(s.result[:0], result))
+	encoded := json.RawMessage(encodeResult(s.result, result))
 	if cap(encoded) <= wire.MaxReused {
 		s.result = encoded
 	}

@@ -169,3 +169,18 @@ func TestRequestsWithNoID(t *testing.T) {
 		}
 	}
 }
+
+func TestShutdownIsNotHeldUpByABlankLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serve(t, []string{`{"id":1,"method":"shutdown"}` + "\n"})
+		if s.count(1, `"id":1,"result":{}`) != 1 {
+			t.Errorf("the reply is %s", s.out.Text())
+		}
+		select {
+		case err := <-s.done:
+			s.done <- err
+		case <-time.After(time.Minute):
+			t.Error("the server still waits for a line")
+		}
+	})
+}

@@ -56,7 +56,7 @@ func (s *stream) ReadObject(message any) error {
 		}
 		if id, fault := faultOf(f); fault != nil {
 			s.refuse(jsonrpc2.ID{Str: id, IsString: true}, fault)
-		} else if !f.Response {
+		} else if f.Method != "" { // Blank lines and responses are ignored.
 			return s.decode(f, message)
 		}
 	}

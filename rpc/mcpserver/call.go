@@ -25,16 +25,19 @@ type callParams struct {
 
 // call is one call of the runtime. It may span several requests.
 type call struct {
-	params protocol.CallParams // without the arguments, which the runtime holds
-	work   work
-	// oneConversation says that the thread is no wider than the host or the user
-	// has chosen, so that an approval may be offered for all of it.
-	oneConversation   bool
-	waiting           []*request        // the first carries the questions
-	away              []*request        // answered with questions, and not yet come back
-	submitted         *dyntools.Request // nil until the runtime has the call
-	outcome           *outcome
-	answeredElsewhere bool // it was answered elsewhere while the host was away
+	params    protocol.CallParams // without the arguments, which the runtime holds
+	digest    digest
+	submitted *dyntools.Request // nil until the runtime has the call
+	outcome   *outcome          // nil until it has ended
+	// waiting are the requests that have no reply yet. The first carries the questions.
+	waiting []*request
+	// inRound are the requests that were answered with questions, until the host is back.
+	inRound []*request
+	// oneConversation says that the host or the user chose the thread, so that an
+	// approval may be offered for all of it.
+	oneConversation bool
+	// answeredElsewhere says that the round's question was answered before the host was back.
+	answeredElsewhere bool
 	codexDeclined     bool
 	forgotten         bool
 }
@@ -50,26 +53,26 @@ type request struct {
 	id       string
 	host     host
 	call     *call
-	token    jsontext.Value // for progress
-	reported int
-	late     bool        // it has joined an earlier call
-	state    string      // the requestState that it was answered with
-	expiry   *time.Timer // of that state
+	token    jsontext.Value // asks for progress notifications
+	reported int            // counts its progress notifications
+	joined   bool           // it has joined an earlier call
+	state    string         // the requestState that it was answered with
+	expiry   *time.Timer    // of that state
 }
 
 type callName struct{ thread, call string }
 
 func nameOf(p protocol.CallParams) callName { return callName{p.ThreadID, p.CallID} }
 
-// work is what a call is to do, whatever the spacing and order of its arguments.
-type work [sha256.Size]byte
+// digest identifies a thread, a tool and arguments, whatever their spacing and order.
+type digest [sha256.Size]byte
 
-func workOf(p protocol.CallParams, given json.RawMessage) work {
+func digestOf(p protocol.CallParams, given json.RawMessage) digest {
 	arguments := jsontext.Value(given).Clone()
 	if len(arguments) == 0 || arguments.Kind() == 'n' {
 		arguments = jsontext.Value("{}")
 	}
-	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // what is not valid stays as it is
+	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // Invalid JSON stays as it is.
 	return sha256.Sum256(append(encode([]string{p.ThreadID, p.Tool}), arguments...))
 }
 
@@ -82,11 +85,13 @@ func (s *server) call(f wire.Frame) error {
 	m := p.meta()
 	thread := cmp.Or(m.ThreadID.value, s.options.Thread)
 	c := &call{oneConversation: thread != "", params: protocol.CallParams{
-		ThreadID: cmp.Or(thread, h.thread(s.cwd)), TurnID: cmp.Or(m.Turn.value.ID, s.run),
-		Tool: p.Name, Script: m.script(),
+		ThreadID: cmp.Or(thread, h.thread(s.cwd)),
+		TurnID:   cmp.Or(m.Turn.value.ID, s.runID),
+		Tool:     p.Name,
+		Script:   m.script(),
 	}}
-	c.work = workOf(c.params, p.Arguments)
-	if m.ThreadID.value != "" && m.Turn.value.ID != "" { // alone, it is not known to be unique
+	c.digest = digestOf(c.params, p.Arguments)
+	if m.ThreadID.value != "" && m.Turn.value.ID != "" { // The host's id is unique only within its turn.
 		c.params.CallID = m.CallID.value
 	}
 	place := protocol.Thread{ID: c.params.ThreadID, Cwd: cmp.Or(m.cwd(), s.cwd)}
@@ -94,8 +99,11 @@ func (s *server) call(f wire.Frame) error {
 		place.ParentThreadID = m.Turn.value.Parent
 		place.ForkedFromID = m.Turn.value.ForkedFrom
 	}
-	if err := s.place(place); err != nil {
-		return err
+	if place != s.placed {
+		if err := s.rt.Place(place); err != nil {
+			return protocol.AsError(err)
+		}
+		s.placed = place
 	}
 	r := &request{id: f.ID, host: h, token: m.ProgressToken}
 	if err := s.attach(r, c, p); err != nil || r.call != c {
@@ -104,30 +112,18 @@ func (s *server) call(f wire.Frame) error {
 	params := c.params
 	params.Arguments = p.Arguments
 	submitted := s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
-		s.concluded(c, &outcome{result, err, receipt})
+		s.callEnded(c, &outcome{result, err, receipt})
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c.submitted = submitted
-	if c.forgotten { // Its round may have expired before Submit returned.
+	if c.forgotten && c.outcome == nil { // Its round may have expired before Submit returned.
 		submitted.Cancel()
 	}
 	return nil
 }
 
-func (s *server) place(thread protocol.Thread) error {
-	if thread == s.placed {
-		return nil
-	}
-	if err := s.rt.Place(thread); err != nil {
-		return protocol.AsError(err)
-	}
-	s.placed = thread
-	return nil
-}
-
-// attach has a request wait for an earlier call that it goes on with, or else for
-// the new one.
+// attach has a request wait for the earlier call that it continues, or else for c.
 func (s *server) attach(r *request, c *call, p callParams) error {
 	busy := s.door.Busy()
 	s.mu.Lock()
@@ -136,10 +132,11 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 		return err
 	}
 	if p.RequestState != "" {
-		return s.resumeLocked(r, c.work, p)
+		return s.resumeLocked(r, c.digest, p)
 	}
-	s.releaseOutcomeLocked(c.params, c.work)
-	if earlier := s.earlierLocked(r, c.params, c.work); earlier != nil {
+	s.releaseOutcomeLocked(c.params, c.digest)
+	earlier := s.earlierLocked(r, c.params, c.digest)
+	if earlier != nil {
 		s.waitLocked(r, earlier)
 		s.advanceLocked(earlier)
 		return nil
@@ -148,7 +145,7 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 		s.door.Out.Send(s.refusal(r, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")))
 		return nil
 	}
-	if c.params.CallID == "" || s.calls[nameOf(c.params)] != nil { // a model may repeat an id
+	if c.params.CallID == "" || s.calls[nameOf(c.params)] != nil { // A model may repeat an id.
 		c.params.CallID = s.newIDLocked()
 	}
 	s.calls[nameOf(c.params)] = c
@@ -156,15 +153,15 @@ func (s *server) attach(r *request, c *call, p callParams) error {
 	return nil
 }
 
-// releaseOutcomeLocked is for a new call with the work of one that has ended while
-// the host was away with its question. That outcome is undelivered, so the
-// runtime's rule for repeats decides what the new call gets.
-func (s *server) releaseOutcomeLocked(params protocol.CallParams, w work) {
-	c := s.left[w]
+// releaseOutcomeLocked prepares for a call that repeats one which ended between two
+// rounds. It marks that outcome undelivered, so that the runtime's rule for repeats
+// decides what the new call gets.
+func (s *server) releaseOutcomeLocked(params protocol.CallParams, d digest) {
+	c := s.betweenRounds[d]
 	if c == nil || c.outcome == nil || c == s.calls[nameOf(params)] {
 		return
 	}
-	delete(s.left, w)
+	delete(s.betweenRounds, d)
 	c.outcome.receipt.Undelivered()
 }
 
@@ -177,13 +174,17 @@ func (s *server) checkUnusedLocked(id string) error {
 }
 
 func (s *server) waitLocked(r *request, c *call) {
-	r.call, c.waiting, s.requests[wire.Key(r.id)] = c, append(c.waiting, r), r
+	r.call = c
+	c.waiting = append(c.waiting, r)
+	s.requests[wire.Key(r.id)] = r
 }
 
 // leaveLocked forgets a request, and the state that it was answered with.
 func (s *server) leaveLocked(r *request) {
-	c, is := r.call, func(other *request) bool { return other == r }
-	c.waiting, c.away = slices.DeleteFunc(c.waiting, is), slices.DeleteFunc(c.away, is)
+	c := r.call
+	isRequest := func(other *request) bool { return other == r }
+	c.waiting = slices.DeleteFunc(c.waiting, isRequest)
+	c.inRound = slices.DeleteFunc(c.inRound, isRequest)
 	if key := wire.Key(r.id); s.requests[key] == r {
 		delete(s.requests, key)
 	}
@@ -198,13 +199,14 @@ func (s *server) leaveLocked(r *request) {
 	}
 }
 
-// advanceLocked tells the waiting requests all that there is to tell.
+// advanceLocked sends the waiting requests the call's outcome, or else its due questions.
 func (s *server) advanceLocked(c *call) {
 	if c.outcome == nil {
 		s.askLocked(c)
 		return
 	}
-	for o := c.outcome; len(c.waiting) > 0; o.receipt = (dyntools.Receipt{}) {
+	o := c.outcome
+	for len(c.waiting) > 0 {
 		r := c.waiting[0]
 		s.leaveLocked(r)
 		s.script.remember(c.params.Script, o.receipt)
@@ -213,13 +215,14 @@ func (s *server) advanceLocked(c *call) {
 		} else {
 			s.door.Out.Send(s.resultLocked(r, o.result), o.receipt)
 		}
+		o.receipt = dyntools.Receipt{} // Only the first reply signs it.
 	}
-	if len(c.away) == 0 || s.door.Stopped() { // otherwise it is kept for the host's return
+	if len(c.inRound) == 0 || s.door.Stopped() { // Otherwise it is kept until the host is back.
 		s.forgetLocked(c)
 	}
 }
 
-func (s *server) concluded(c *call, o *outcome) {
+func (s *server) callEnded(c *call, o *outcome) {
 	s.door.CallEnded()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -236,19 +239,42 @@ func (s *server) concluded(c *call, o *outcome) {
 	s.advanceLocked(c)
 }
 
-// forgetLocked ends all that the host can hear of a call.
+// forgetLocked drops a call with its prompts and rounds. The host hears no more of it.
 func (s *server) forgetLocked(c *call) {
 	if c.forgotten {
 		return
 	}
 	c.forgotten = true
 	delete(s.calls, nameOf(c.params))
-	if s.left[c.work] == c {
-		delete(s.left, c.work)
+	if s.betweenRounds[c.digest] == c {
+		delete(s.betweenRounds, c.digest)
 	}
 	s.prompts.DropAll(c)
 	s.dropRoundsLocked(c)
 	if c.outcome != nil {
-		c.outcome.receipt.Undelivered() // it is zero once it has gone out
+		c.outcome.receipt.Undelivered() // This does nothing if the outcome was sent.
 	}
+}
+
+func (s *server) progress(p protocol.Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.calls[callName{p.ThreadID, cmp.Or(p.ParentCallID, p.CallID)}]; c != nil {
+		s.reportLocked(c, p.Message)
+	}
+}
+
+func (s *server) reportLocked(c *call, text string) {
+	for _, r := range c.waiting {
+		if wire.IsID(r.token) {
+			r.reported++
+			s.notify(methodProgress, progressParams{r.token, r.reported, text})
+		}
+	}
+}
+
+type progressParams struct {
+	Token    jsontext.Value `json:"progressToken"`
+	Progress int            `json:"progress"`
+	Message  string         `json:"message"`
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // The values of an approval's decision. Deny is first, since Enter takes the first.
@@ -26,37 +26,36 @@ type elicitParams struct {
 	RequestedSchema elicit.Schema `json:"requestedSchema"`
 }
 
-// ownForm is the form of a question that brings no fields. Each has a required
-// field with no default, since some hosts accept an empty form unseen.
-type ownForm struct {
-	Properties ownFields[*ownField] `json:"properties"`
-	Required   []string             `json:"required"`
+// These are the forms of a question that brings no fields. Each has a required field
+// with no default, since some hosts accept an empty form unseen.
+const (
+	decisionForm = `{"required": ["decision"], "properties": {
+		"decision": {"type": "string", "title": "Decision", "enum": %s},
+		"reason": {"type": "string", "title": "Reason", "description": "If you deny it, what the model should know."}}}`
+	answerForm = `{"required": ["answer"], "properties": {
+		"answer": {"type": "string", "title": "Answer", "description": %s}}}`
+)
+
+// ownFields is what was put into one of those forms.
+type ownFields struct {
+	Decision *string `json:"decision"`
+	Reason   *string `json:"reason"`
+	Answer   *string `json:"answer"`
 }
 
-// ownFields are the fields of an ownForm, or what was put into them.
-type ownFields[T any] struct {
-	Decision T `json:"decision,omitzero"`
-	Reason   T `json:"reason,omitzero"`
-	Answer   T `json:"answer,omitzero"`
-}
-
-type ownField struct {
-	Type        string   `json:"type"`
-	Title       string   `json:"title"`
-	Description string   `json:"description,omitempty"`
-	Enum        []string `json:"enum,omitempty"`
-}
-
-// show words the question for a host. flags are those that `toolsidecar inbox` needs.
+// show returns the question as an elicitation. flags are those that `toolsidecar inbox` needs.
 func (p *prompt) show(h host, flags string) elicitParams {
-	if p.host, p.form = h, nil; p.Kind == protocol.KindForm {
+	p.host = h
+	p.form = nil
+	if p.Kind == protocol.KindForm {
 		p.form = h.formOf(p.Schema)
 	}
-	if p.own = p.form == nil; p.own {
-		p.form = elicit.FormOf(encode(p.ownForm()), false)
+	p.own = p.form == nil
+	if p.own {
+		p.form = elicit.FormOf(p.ownForm(), false)
 	}
 	message := elicit.Paragraphs(p.Objection, p.Title, p.Body)
-	if p.Kind != protocol.KindApproval { // its words are the tool's own, or another server's
+	if p.Kind != protocol.KindApproval { // The words are the tool's, so the person is told whose they are.
 		message = elicit.Paragraphs(message, "Asked by the tool "+p.Tool+".")
 	}
 	params := elicitParams{Message: elicit.LeadWithSize(message, flags), RequestedSchema: p.form.Schema}
@@ -66,21 +65,17 @@ func (p *prompt) show(h host, flags string) elicitParams {
 	return params
 }
 
-func (p *prompt) ownForm() (form ownForm) {
-	if p.decides() {
-		form.Required = []string{"decision"}
-		form.Properties.Decision = &ownField{Type: "string", Title: "Decision", Enum: p.decisions()}
-		form.Properties.Reason = &ownField{Type: "string", Title: "Reason", Description: "If you deny it, what the model should know."}
-		return form
+func (p *prompt) ownForm() []byte {
+	description := ""
+	switch {
+	case p.decides():
+		return fmt.Appendf(nil, decisionForm, encode(p.decisions()))
+	case p.Kind == protocol.KindForm:
+		description = "A JSON object, such as {}, that fits " + string(p.Schema)
+	case len(p.Choices) > 0:
+		description = "Suggestions: " + strings.Join(p.Choices, ", ")
 	}
-	answer := &ownField{Type: "string", Title: "Answer"}
-	if p.Kind == protocol.KindForm {
-		answer.Description = "A JSON object, such as {}, that fits " + string(p.Schema)
-	} else if len(p.Choices) > 0 {
-		answer.Description = "Suggestions: " + strings.Join(p.Choices, ", ")
-	}
-	form.Required, form.Properties.Answer = []string{"answer"}, answer
-	return form
+	return fmt.Appendf(nil, answerForm, encode(description))
 }
 
 // decides reports whether the question takes only a yes or a no.
@@ -100,26 +95,32 @@ func (p *prompt) read(response jsontext.Value) (answer protocol.Answer, declined
 	if err != nil || answer.Action != protocol.Submit || !p.own {
 		return answer, answer.Action == protocol.Deny, err
 	}
-	filled, err := lenient.Decode[ownFields[*string]](answer.Value)
+	filled, err := wire.Decode[ownFields](answer.Value)
 	if err != nil {
 		return answer, false, errors.New("the fields take text")
 	}
-	if p.decides() {
-		if answer, err = p.readDecision(filled); p.IsConfirmation() && answer.Action == protocol.Submit {
+	switch {
+	case p.decides():
+		answer, err = p.readDecision(filled)
+		if p.IsConfirmation() && answer.Action == protocol.Submit {
 			answer.Value = []byte("{}")
 		}
-	} else {
-		answer.Value, err = p.readText(filled.Answer)
+	case filled.Answer == nil:
+		err = errors.New("the field answer is missing")
+	case p.Kind == protocol.KindText:
+		answer.Value = []byte(encode(*filled.Answer))
+	default:
+		answer, err = elicit.TypedObject(*filled.Answer)
 	}
 	return answer, false, err
 }
 
-func (p *prompt) readDecision(filled ownFields[*string]) (protocol.Answer, error) {
+func (p *prompt) readDecision(filled ownFields) (protocol.Answer, error) {
 	switch {
 	case filled.Decision == nil || !slices.Contains(p.decisions(), *filled.Decision):
 		return protocol.Answer{}, fmt.Errorf("decision must be one of %q", p.decisions())
 	case *filled.Decision != decisionDeny && filled.Reason != nil && strings.TrimSpace(*filled.Reason) != "":
-		// It may be a condition, which nothing would honour.
+		// The reason may be a condition on the approval, and nothing would enforce it.
 		return protocol.Answer{}, errors.New("only a denial takes a reason. Leave it empty, or deny")
 	case *filled.Decision != decisionDeny:
 		return protocol.Answer{Action: protocol.Submit, Remember: *filled.Decision == decisionRemember}, nil
@@ -127,17 +128,4 @@ func (p *prompt) readDecision(filled ownFields[*string]) (protocol.Answer, error
 		return protocol.Answer{Action: protocol.Deny, Reason: *filled.Reason}, nil
 	}
 	return protocol.Answer{Action: protocol.Deny}, nil
-}
-
-func (p *prompt) readText(text *string) ([]byte, error) {
-	switch {
-	case text == nil:
-		return nil, errors.New("the field answer is missing")
-	case p.Kind == protocol.KindText:
-		return encode(*text), nil
-	}
-	if value := jsontext.Value(*text); value.Kind() != '{' || !value.IsValid() {
-		return nil, errors.New("it is not a JSON object")
-	}
-	return []byte(*text), nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // The revisions of MCP that brought what matters here.
@@ -38,7 +38,7 @@ func newHost(revision string, info *mcp.Implementation, can *mcp.ClientCapabilit
 	if info != nil {
 		h.name = cmp.Or(info.Name, h.name)
 	}
-	if can != nil && can.Elicitation != nil { // with no mode named, it shows forms
+	if can != nil && can.Elicitation != nil { // A host that names no mode shows forms.
 		h.elicits = can.Elicitation.Form != nil || can.Elicitation.URL == nil
 	}
 	return h
@@ -57,7 +57,7 @@ func (h host) formOf(schema []byte) *elicit.Form {
 	return elicit.FormOf(schema, h.isCodex())
 }
 
-// thread is the same for each run of the host in a folder.
+// thread returns the default thread, which is the same for each run of the host in a folder.
 func (h host) thread(cwd string) string {
 	sum := sha256.Sum256(encode([]string{h.name, cwd}))
 	return fmt.Sprintf("mcp-%x", sum[:8])
@@ -66,33 +66,34 @@ func (h host) thread(cwd string) string {
 // meta is a request's _meta. From ThreadID on it is Codex's. Any host may put
 // anything there, so what has another shape counts as absent.
 type meta struct {
-	introduction
-	ProgressToken jsontext.Value `json:"progressToken"`
-	ThreadID      loose[string]  `json:"threadId"`
-	CallID        loose[string]  `json:"callId"`
+	clientMeta
+	ProgressToken jsontext.Value   `json:"progressToken"`
+	ThreadID      optional[string] `json:"threadId"`
+	CallID        optional[string] `json:"callId"`
 	// ItemID is the same for all the calls of one script.
-	ItemID loose[string] `json:"itemId"`
-	Turn   loose[struct {
+	ItemID optional[string] `json:"itemId"`
+	Turn   optional[struct {
 		ID         string `json:"turn_id"`
 		Parent     string `json:"parent_thread_id"`
 		ForkedFrom string `json:"forked_from_thread_id"`
 	}] `json:"x-codex-turn-metadata"`
-	Sandbox loose[struct {
+	Sandbox optional[struct {
 		Cwd string `json:"sandboxCwd"`
 	}] `json:"codex/sandbox-state-meta"`
 }
 
-// introduction is what each request says of its host since [sinceRounds].
-type introduction struct {
+// clientMeta is what each request says of its host since [sinceRounds].
+type clientMeta struct {
 	Revision     jsontext.Value `json:"io.modelcontextprotocol/protocolVersion,omitzero"`
 	Info         jsontext.Value `json:"io.modelcontextprotocol/clientInfo,omitzero"`
 	Capabilities jsontext.Value `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
 }
 
-type loose[T any] struct{ value T }
+// optional is a value that stays zero if its JSON has another shape.
+type optional[T any] struct{ value T }
 
-func (l *loose[T]) UnmarshalJSON(raw []byte) error {
-	l.value, _ = lenient.Decode[T](raw)
+func (l *optional[T]) UnmarshalJSON(raw []byte) error {
+	l.value, _ = wire.Decode[T](raw)
 	return nil
 }
 
@@ -102,7 +103,7 @@ func (m meta) cwd() string {
 	if err != nil || u.Scheme != "file" || u.Host != "" || u.Path == "" {
 		return ""
 	}
-	if filepath.VolumeName(u.Path[1:]) != "" { // as in /C:/work
+	if filepath.VolumeName(u.Path[1:]) != "" { // On Windows the path is like /C:/work.
 		return filepath.FromSlash(u.Path[1:])
 	}
 	return filepath.FromSlash(u.Path)

@@ -4,13 +4,22 @@ import (
 	"cmp"
 	"errors"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
+)
+
+const (
+	methodCall         = "tools/call"
+	methodList         = "tools/list"
+	methodListen       = "subscriptions/listen"
+	methodElicit       = "elicitation/create"
+	methodCancelled    = "notifications/cancelled"
+	methodProgress     = "notifications/progress"
+	methodAcknowledged = "notifications/subscriptions/acknowledged"
+	methodToolsChanged = "notifications/tools/list_changed"
 )
 
 type wireError struct {
@@ -52,7 +61,7 @@ func failure(id string, err error) wire.Message {
 	return wire.Message{ID: id, Error: encode(sent)}
 }
 
-// codeOf keeps out of the codes from -32000 to -32099, which mean other things to
+// codeOf avoids the codes from -32000 to -32099, which mean other things to
 // MCP clients: to some, that the connection has closed.
 func codeOf(kind protocol.Kind) int64 {
 	switch code := kind.Code(); {
@@ -65,8 +74,61 @@ func codeOf(kind protocol.Kind) int64 {
 	}
 }
 
-// encode is for values whose raw parts were read as JSON, and so cannot fail.
-func encode(value any) jsontext.Value {
-	raw, _ := jsonv2.Marshal(value, lenient.Options(), jsonv2.Deterministic(true))
-	return raw
+// encode is [wire.Encode], but it spells raw strings anew, which makes them valid UTF-8.
+func encode(value any) jsontext.Value { return wire.EncodeWith(value, nil) }
+
+// read has the host's messages take effect, one after the other.
+func (s *server) read() {
+	for {
+		f, ok := s.door.Read()
+		if !ok || !s.door.Handle(func() { s.handle(f) }) {
+			return
+		}
+	}
+}
+
+func (s *server) handle(f wire.Frame) {
+	defer s.door.Wake()
+	switch {
+	case f.Response:
+		s.elicited(f)
+	case f.Fault != nil:
+		s.fail(f.ID, f.Fault)
+	case f.ID == wire.NullID:
+		s.fail(f.ID, wire.BadID())
+	case f.ID != "":
+		if err := s.serve(f); err != nil {
+			s.fail(f.ID, err)
+		}
+	case f.Method == methodCancelled: // No other notification matters.
+		s.cancel(f)
+	}
+}
+
+// serve starts a request, or returns the error to answer it with.
+func (s *server) serve(f wire.Frame) error {
+	switch f.Method {
+	case methodCall:
+		return s.call(f)
+	case methodList:
+		return s.list(f)
+	case methodListen:
+		return s.subscribe(f)
+	}
+	result, err := s.sdk.ask(f.Method, f.Params.Clone())
+	if err == nil {
+		s.reply(f.ID, result)
+	}
+	return err
+}
+
+// paramsOf reads a request's params, which may be absent, and finds out who sent
+// them. shape says, for the error, what they must hold.
+func paramsOf[T interface{ meta() meta }](s *server, f wire.Frame, shape string) (T, host, error) {
+	params, err := wire.Decode[T](f.Params)
+	if err != nil && f.Params != nil {
+		return params, host{}, protocol.Errorf(protocol.InvalidInput, "params must be an object in which %s", shape)
+	}
+	h, err := s.sdk.identify(params.meta())
+	return params, h, err
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -36,7 +35,7 @@ type prompt struct {
 	// These describe how it was last asked.
 	host host
 	form *elicit.Form
-	own  bool // the form is an ownForm
+	own  bool // the form is decisionForm or answerForm
 }
 
 func (p *prompt) due() bool { return p.RequestID == "" && p.round == nil && !p.Answering && !p.inInbox }
@@ -75,7 +74,7 @@ func (s *server) settled(settled protocol.Settled) {
 	defer s.mu.Unlock()
 	p := s.prompts.Get(settled.ID)
 	if p != nil && settled.Outcome == protocol.Accepted && p.round != nil && len(p.call.waiting) == 0 {
-		s.left[p.call.work] = p.call
+		s.betweenRounds[p.call.digest] = p.call
 		p.call.answeredElsewhere = true
 	}
 	s.prompts.Drop(settled.ID)
@@ -134,7 +133,7 @@ func (s *server) elicited(f wire.Frame) {
 	case f.Fault != nil:
 		s.prompts.Object(p, f.Fault)
 	case f.Error.Kind() == '{' || f.Result == nil:
-		e, _ := lenient.Decode[wireError](f.Error) // a malformed one says nothing
+		e, _ := wire.Decode[wireError](f.Error) // A malformed error has no message.
 		s.leaveInInboxLocked(p, fmt.Errorf("the host's elicitation failed: %.200q", e.Message))
 	default:
 		s.answerLocked(p, f.Result)

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
@@ -60,8 +59,10 @@ type resource struct {
 }
 
 const (
-	noteLate = "Note: this is the outcome of an earlier call with the same arguments, which was answered in the inbox. It was not run again."
-	noteCut  = "Note: the tool ran and succeeded, but its structured content is over the output limit and was left out. The rest follows."
+	noteJoined = "Note: this is the outcome of an earlier call with the same arguments, " +
+		"which was answered in the inbox. It was not run again."
+	noteCut = "Note: the tool ran and succeeded, but its structured content " +
+		"is over the output limit and was left out. The rest follows."
 )
 
 func (s *server) head(h host, resultType string) resultHead {
@@ -72,39 +73,41 @@ func (s *server) head(h host, resultType string) resultHead {
 	return resultHead{resultType, wireMeta{ServerInfo: implementation{info.Name, info.Version}}}
 }
 
-// resultLocked words a call's outcome for one of its requests.
+// resultLocked returns the response with a call's outcome for one of its requests.
 func (s *server) resultLocked(r *request, outcome protocol.CallResult) wire.Message {
-	res, items := result{resultHead: s.head(r.host, resultComplete), IsError: !outcome.Success}, outcome.ContentItems
+	res := result{resultHead: s.head(r.host, resultComplete), IsError: !outcome.Success}
+	items := outcome.ContentItems
 	if r.call.codexDeclined {
 		items = withDecline(items)
 	}
 	earlier := outcome.Earlier
-	if r.late {
-		earlier = noteLate
-		items = withNote(noteLate, items)
+	if r.joined {
+		earlier = noteJoined
+		items = withNote(noteJoined, items)
 	}
 	res.Meta.Earlier = earlier != ""
-	// A client holds any structured content to the output schema, a failure's too,
+	// A client checks any structured content against the output schema, a failure's too,
 	// and throws away a success that has none. Codex does neither, but shows a model
 	// the structured content alone.
 	switch isObject := jsontext.Value(outcome.Structured).Kind() == '{'; {
 	case res.IsError:
 	case r.host.isCodex() && (len(items) != 1 || items[0].Text == nil):
-	case isObject && s.promised[r.call.params.Tool]:
+	case isObject && s.hasOutputSchema[r.call.params.Tool]:
 		res.Structured = outcome.Structured
 	case isObject:
 		res.Structured = protocol.MarkEarlier(outcome.Structured, earlier)
-	case s.promised[r.call.params.Tool] && !r.host.isCodex():
-		res.IsError, items = true, withNote(noteCut, items)
+	case s.hasOutputSchema[r.call.params.Tool] && !r.host.isCodex():
+		res.IsError = true
+		items = withNote(noteCut, items)
 	}
 	for _, item := range items {
 		res.Content = append(res.Content, contentOf(item, r.host))
 	}
-	return wire.Message{ID: r.id, Result: lenient.EncodeMedia(res, wire.MediaSize(outcome))}
+	return wire.Message{ID: r.id, Result: wire.EncodeWith(res, items)}
 }
 
-// refusal words a call's error. One that a model can act on is a result, since a
-// host may hide an error's text from it.
+// refusal returns the response for a call's error. An error that a model can act on
+// is sent as a result, since a host may hide an error's text from the model.
 func (s *server) refusal(r *request, err error) wire.Message {
 	if !errors.Is(err, protocol.Busy) && !errors.Is(err, protocol.Detached) {
 		return failure(r.id, protocol.AsError(err))

@@ -25,9 +25,13 @@ type inputRequest struct {
 // is a random handle, so it tells nothing and cannot be forged or altered.
 func (s *server) sendRoundLocked(r *request, due []*prompt) {
 	c := r.call
-	r.state, r.expiry = rand.Text(), time.AfterFunc(s.options.roundTime, func() { s.expire(r) })
-	c.waiting, c.away, s.rounds[r.state] = slices.Delete(c.waiting, 0, 1), append(c.away, r), r
-	s.left[c.work], c.answeredElsewhere = c, false
+	r.state = rand.Text()
+	r.expiry = time.AfterFunc(s.options.roundTime, func() { s.expire(r) })
+	c.waiting = slices.Delete(c.waiting, 0, 1)
+	c.inRound = append(c.inRound, r)
+	c.answeredElsewhere = false
+	s.rounds[r.state] = r
+	s.betweenRounds[c.digest] = c
 	res := round{s.head(r.host, resultInputRequired), map[string]inputRequest{}, r.state}
 	for _, p := range due {
 		p.round = r
@@ -38,20 +42,22 @@ func (s *server) sendRoundLocked(r *request, due []*prompt) {
 
 // resumeLocked takes the answers of a round. Its state is accepted once, and only
 // for the call that it was made for.
-func (s *server) resumeLocked(r *request, w work, p callParams) error {
+func (s *server) resumeLocked(r *request, d digest, p callParams) error {
 	before := s.rounds[p.RequestState]
 	if before == nil {
-		return protocol.Errorf(protocol.InvalidInput, "requestState is unknown, used, expired or from an earlier process; make the call again without it")
+		return protocol.Errorf(protocol.InvalidInput,
+			"requestState is unknown, used, expired or from an earlier process; make the call again without it")
 	}
 	c := before.call
-	if c.work != w {
-		return protocol.Errorf(protocol.InvalidInput, "requestState belongs to a call with another thread, tool or arguments")
+	if c.digest != d {
+		return protocol.Errorf(protocol.InvalidInput,
+			"requestState belongs to a call with another thread, tool or arguments")
 	}
 	asked := slices.DeleteFunc(s.prompts.Of(c), func(q *prompt) bool { return q.round != before })
 	s.leaveLocked(before)
 	s.waitLocked(r, c)
-	if s.left[w] == c {
-		delete(s.left, w)
+	if s.betweenRounds[d] == c {
+		delete(s.betweenRounds, d)
 	}
 	for _, q := range asked {
 		if response, ok := p.InputResponses[q.ID]; ok {
@@ -64,22 +70,22 @@ func (s *server) resumeLocked(r *request, w work, p callParams) error {
 	return nil
 }
 
-// earlierLocked returns the call that a request with no state is another try of.
-// That is the same call again, or one with the same work that the host has left
-// with a question.
-func (s *server) earlierLocked(r *request, params protocol.CallParams, w work) *call {
-	if c := s.calls[nameOf(params)]; c != nil && c.params.TurnID == params.TurnID && c.work == w {
+// earlierLocked returns the call that a request with no requestState tries again, or
+// nil. That is a call with the same id, or one between rounds with the same digest.
+func (s *server) earlierLocked(r *request, params protocol.CallParams, d digest) *call {
+	if c := s.calls[nameOf(params)]; c != nil && c.params.TurnID == params.TurnID && c.digest == d {
 		s.dropRoundsLocked(c)
 		return c
 	}
-	switch c := s.left[w]; {
+	switch c := s.betweenRounds[d]; {
 	case c == nil:
 	case c.answeredElsewhere:
-		delete(s.left, w)
-		r.late = true
+		delete(s.betweenRounds, d)
+		r.joined = true
 		return c
-	case c.outcome == nil && len(c.waiting) == 0 && c.params.TurnID == params.TurnID && params.CallID == "": // an id says that it is another
-		delete(s.left, w)
+	case params.CallID != "": // An id of its own says that it is another call.
+	case c.outcome == nil && len(c.waiting) == 0 && c.params.TurnID == params.TurnID:
+		delete(s.betweenRounds, d)
 		s.dropRoundsLocked(c)
 		return c
 	}
@@ -88,8 +94,8 @@ func (s *server) earlierLocked(r *request, params protocol.CallParams, w work) *
 
 // dropRoundsLocked forgets the rounds that the host has not come back from.
 func (s *server) dropRoundsLocked(c *call) {
-	for len(c.away) > 0 {
-		s.leaveLocked(c.away[0])
+	for len(c.inRound) > 0 {
+		s.leaveLocked(c.inRound[0])
 	}
 }
 

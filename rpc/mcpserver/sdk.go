@@ -6,17 +6,17 @@ import (
 	"encoding/json"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
-const instructions = "A tool may wait for a person's approval or answer. If a call is refused, do not repeat it or work around the refusal. " +
+const instructions = "A tool may wait for a person's approval or answer. " +
+	"If a call is refused, do not repeat it or work around the refusal. " +
 	"If a tool reports that its outcome is unknown, check whether it took effect before you call it again."
 
 // sdk is the SDK's session, and the transport that it runs on. The SDK's own
@@ -28,23 +28,24 @@ type sdk struct {
 	session  *mcp.ServerSession
 	requests chan *jsonrpc.Request
 	replies  chan *jsonrpc.Response
-	closed   chan struct{}
-	close    func()
+	open     context.Context // ends when the transport is closed
+	close    context.CancelFunc
 
 	// These are set while the reader waits for a reply.
-	greeted host // by initialize; zero before that
-	vetted  host // by the params that vet last accepted
+	initialized host // by initialize; zero before that
+	identified  host // by the params that identify last accepted
 
-	accepted jsontext.Value
+	accepted jsontext.Value // those params
 }
 
 func connectSDK(ctx context.Context, info protocol.Peer, usage string) (k *sdk, err error) {
-	k = &sdk{requests: make(chan *jsonrpc.Request), replies: make(chan *jsonrpc.Response, 1), closed: make(chan struct{})}
-	k.close = sync.OnceFunc(func() { close(k.closed) })
+	k = &sdk{requests: make(chan *jsonrpc.Request), replies: make(chan *jsonrpc.Response, 1)}
+	k.open, k.close = context.WithCancel(context.Background())
 	server := mcp.NewServer(&mcp.Implementation{Name: info.Name, Version: info.Version}, &mcp.ServerOptions{
 		Instructions: strings.TrimSpace(instructions + "\n\n" + usage),
 		Capabilities: &mcp.ServerCapabilities{
-			Tools: &mcp.ToolCapabilities{ListChanged: true}, Experimental: map[string]any{codexSandboxState: struct{}{}},
+			Tools:        &mcp.ToolCapabilities{ListChanged: true},
+			Experimental: map[string]any{codexSandboxState: struct{}{}},
 		},
 	})
 	server.AddReceivingMiddleware(k.intercept)
@@ -56,11 +57,11 @@ func (k *sdk) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		switch r := request.(type) {
 		case *mcp.ListToolsRequest:
-			k.vetted = newHost(r.ProtocolVersion(), r.ClientInfo(), r.ClientCapabilities())
+			k.identified = newHost(r.ProtocolVersion(), r.ClientInfo(), r.ClientCapabilities())
 			return &mcp.ListToolsResult{}, nil
 		case *mcp.ServerRequest[*mcp.DiscoverParams]:
 			// Between two rounds no request is in flight, so Codex cannot report an
-			// interrupt, and a late approval would run. Refused, it shakes hands instead.
+			// interrupt, and a late approval would run. When refused, it uses initialize.
 			if info := r.ClientInfo(); info != nil && info.Name == codexName {
 				return nil, protocol.Errorf(protocol.UnknownMethod, "Codex is served through initialize")
 			}
@@ -68,7 +69,7 @@ func (k *sdk) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 		result, err := next(ctx, method, request)
 		if agreed, ok := result.(*mcp.InitializeResult); ok && err == nil {
 			hello := k.session.InitializeParams()
-			k.greeted = newHost(agreed.ProtocolVersion, hello.ClientInfo, hello.Capabilities)
+			k.initialized = newHost(agreed.ProtocolVersion, hello.ClientInfo, hello.Capabilities)
 		}
 		return result, err
 	}
@@ -76,41 +77,42 @@ func (k *sdk) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 
 // envelope is what the params of all requests share.
 type envelope struct {
-	Meta loose[meta] `json:"_meta"`
+	Meta optional[meta] `json:"_meta"`
 }
 
 func (e envelope) meta() meta { return e.Meta.value }
 
-// vet returns who made a request that is answered here. The SDK checks its
-// introduction, or that a handshake came first, by the same rules for each method.
-// That costs more than a call, so the same one is not checked twice in a row.
-func (k *sdk) vet(m meta) (host, error) {
-	if revision, _ := lenient.Decode[string](m.Revision); k.greeted != (host{}) && revision < sinceRounds {
-		return k.greeted, nil
+// identify returns the host that made a request which the SDK does not answer. It
+// has the SDK check the request's _meta, or that initialize came first, by sending it
+// a tools/list. That costs more than a call, so the same _meta is not checked twice in a row.
+func (k *sdk) identify(m meta) (host, error) {
+	revision, _ := wire.Decode[string](m.Revision)
+	if k.initialized != (host{}) && revision < sinceRounds {
+		return k.initialized, nil
 	}
 	params := encode(struct {
-		Meta introduction `json:"_meta"`
-	}{m.introduction})
+		Meta clientMeta `json:"_meta"`
+	}{m.clientMeta})
 	if !bytes.Equal(params, k.accepted) {
 		if _, err := k.ask(methodList, params); err != nil {
 			return host{}, err
 		}
 		k.accepted = params
 	}
-	return k.vetted, nil
+	return k.identified, nil
 }
 
 // ask waits for the SDK's reply to a request.
 func (k *sdk) ask(method string, params jsontext.Value) (jsontext.Value, error) {
-	id, _ := jsonrpc.MakeID("request") // a string is an id
+	id, _ := jsonrpc.MakeID("request") // It cannot fail for a string.
 	select {
 	case k.requests <- &jsonrpc.Request{ID: id, Method: method, Params: json.RawMessage(params)}:
-	case <-k.closed:
+	case <-k.open.Done():
 	}
 	select {
 	case reply := <-k.replies:
 		return jsontext.Value(reply.Result), reply.Error
-	case <-k.closed:
+	case <-k.open.Done():
 		return nil, protocol.Errorf(protocol.Fenced, "the server is ending")
 	}
 }
@@ -121,13 +123,13 @@ func (k *sdk) Read(context.Context) (jsonrpc.Message, error) {
 	select {
 	case request := <-k.requests:
 		return request, nil
-	case <-k.closed:
+	case <-k.open.Done():
 		return nil, io.EOF
 	}
 }
 
 func (k *sdk) Write(_ context.Context, m jsonrpc.Message) error {
-	if reply, ok := m.(*jsonrpc.Response); ok { // it has no cause to send anything else
+	if reply, ok := m.(*jsonrpc.Response); ok { // The SDK has no cause to send anything else.
 		k.replies <- reply
 	}
 	return nil

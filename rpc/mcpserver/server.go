@@ -44,18 +44,12 @@ type Options struct {
 	// such as " --agent ops".
 	AnswerFlags string
 	Limits      rpc.Limits
-	// Log hears of what no request can be told. Its zero value drops all.
+	// Log gets the warnings that belong to no request. Its zero value drops them.
 	Log zerolog.Logger
 
-	// roundTime is how long a host may stay away with questions. It has no way to say
+	// roundTime is how long a call waits between two rounds. A host has no way to say
 	// that it will not come back.
 	roundTime time.Duration
-}
-
-func (o Options) withDefaults() Options {
-	o.ServerInfo.Name = cmp.Or(o.ServerInfo.Name, "toolsidecar")
-	o.roundTime = cmp.Or(o.roundTime, time.Hour)
-	return o
 }
 
 // server is one connection.
@@ -63,25 +57,25 @@ type server struct {
 	rt      *dyntools.Runtime
 	options Options
 	cwd     string
-	run     string // sets this server's ids apart from every other's
+	runID   string // sets this server's ids apart from every other's
 	sdk     *sdk
 	door    *wire.Door
 	// placed is the thread that the runtime was last told of. It is the reader's.
 	placed protocol.Thread
 
 	// mu guards the rest, and all calls, requests and prompts. Nothing waits under it.
-	mu       sync.Mutex
-	lastID   int
-	calls    map[callName]*call
-	requests map[string]*request // by id
-	rounds   map[string]*request // by the requestState that they were answered with
-	script   script
-	left     map[work]*call            // those that the host has left with a question
-	prompts  *prompts.Machine[*prompt] // owned by their calls
-	lists    map[string]bool           // the ids of the tools/list requests that wait
-	promised map[string]bool           // the tools that were listed with an output schema
+	mu              sync.Mutex
+	lastID          int
+	calls           map[callName]*call
+	requests        map[string]*request // by id
+	rounds          map[string]*request // by the requestState that they were answered with
+	script          script
+	betweenRounds   map[digest]*call          // the calls whose last request was answered with questions
+	prompts         *prompts.Machine[*prompt] // owned by their calls
+	lists           map[string]bool           // the ids of the tools/list requests that wait
+	hasOutputSchema map[string]bool           // the tools that were listed with an output schema
 
-	hearsChanges  bool              // the host has listed the tools, and needs no subscription
+	wantsChanges  bool              // the host has listed the tools, and needs no subscription
 	subscriptions map[string]string // their ids, by key
 }
 
@@ -92,22 +86,26 @@ type server struct {
 // detached. A read of in may still be blocked when it returns, and what that
 // yields is dropped.
 func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) (err error) {
+	options.ServerInfo.Name = cmp.Or(options.ServerInfo.Name, "toolsidecar")
+	options.roundTime = cmp.Or(options.roundTime, time.Hour)
 	s := &server{
 		rt:            rt,
-		options:       options.withDefaults(),
-		run:           "mcp-" + strings.ToLower(rand.Text()),
+		options:       options,
+		runID:         "mcp-" + strings.ToLower(rand.Text()),
 		calls:         map[callName]*call{},
 		requests:      map[string]*request{},
 		rounds:        map[string]*request{},
-		left:          map[work]*call{},
+		betweenRounds: map[digest]*call{},
 		lists:         map[string]bool{},
 		subscriptions: map[string]string{},
 	}
 	s.prompts = s.newPrompts()
-	if s.cwd, err = os.Getwd(); err != nil {
+	s.cwd, err = os.Getwd()
+	if err != nil {
 		return errors.Join(fmt.Errorf("find the working folder: %w", err), rt.Close())
 	}
-	if s.sdk, err = connectSDK(ctx, s.options.ServerInfo, rt.Usage()); err != nil {
+	s.sdk, err = connectSDK(ctx, options.ServerInfo, rt.Usage())
+	if err != nil {
 		return errors.Join(fmt.Errorf("start the MCP session: %w", err), rt.Close())
 	}
 	s.door = wire.Open(ctx, rt, in, out, wire.Limits(options.Limits.WithDefaults()))
@@ -148,5 +146,5 @@ func (s *server) release() {
 // newIDLocked returns an id that no process has used or will use.
 func (s *server) newIDLocked() string {
 	s.lastID++
-	return fmt.Sprintf("%s-%d", s.run, s.lastID)
+	return fmt.Sprintf("%s-%d", s.runID, s.lastID)
 }

@@ -6,12 +6,12 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
@@ -25,15 +25,15 @@ type call struct {
 	thread *thread
 	item   item
 	format string
-	step   int // of its thread, when it came
+	step   int // the thread's step in which it came
 
 	// replied says that Codex has been sent the result that receipt stands for.
 	replied bool
 	receipt dyntools.Receipt
 	// dropped says that Codex gave the call up before it had a reply.
 	dropped bool
-	// leftBehind says that its turn ended before it had a reply, so it is being stopped.
-	leftBehind bool
+	// outlivedTurn says that its turn ended before it had a reply, so it is being stopped.
+	outlivedTurn bool
 	// succeeded says that the reply was a success.
 	succeeded bool
 }
@@ -42,7 +42,7 @@ type call struct {
 func (s *session) callLocked(f wire.Frame) {
 	params, err := paramsOf[protocol.CallParams](f)
 	switch {
-	case s.calls[f.ID] != nil: // a resume sends pending calls again
+	case s.calls[f.ID] != nil: // A resume sends pending calls again.
 		return
 	case err != nil || !s.mayOwnLocked(params):
 		s.toClient.Put(f.Line)
@@ -57,7 +57,8 @@ func (s *session) callLocked(f wire.Frame) {
 	t := s.threadLocked(params.ThreadID)
 	c := &call{id: f.ID, thread: t, item: item{params.TurnID, params.CallID}, format: params.SupportedResultFormat}
 	c.step = t.steps
-	s.calls[c.id], t.calls[c.item] = c, append(t.calls[c.item], c)
+	s.calls[c.id] = c
+	t.calls = append(t.calls, c)
 	if t.placed {
 		s.submitLocked(c, params)
 		return
@@ -68,7 +69,8 @@ func (s *session) callLocked(f wire.Frame) {
 			s.submitLocked(c, params)
 			return
 		}
-		if s.forgetCallLocked(c); !c.dropped { // or it would follow the report of its end
+		s.forgetCallLocked(c)
+		if !c.dropped { // The client must not get a call after the report of its end.
 			s.toClient.Put(line)
 		}
 	})
@@ -101,7 +103,8 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 // read, since its next frame may be what ends the others.
 func (s *session) submitLocked(c *call, params protocol.CallParams) {
 	if s.door.Full() || c.dropped {
-		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later"))
+		busy := protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")
+		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, busy)
 		return
 	}
 	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
@@ -114,42 +117,37 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dyntools.Receipt, err error) {
 	switch {
 	case c.dropped:
-		s.unheardLocked(c, receipt)
+		s.undeliveredLocked(c, receipt)
 	case s.door.Stopped():
 		// With any reply Codex would go on with the turn. With none the model sees
 		// "aborted", as after a crash, and its retry joins the call.
 		receipt.Undelivered()
 	case errors.Is(err, protocol.Fenced) || errors.Is(err, protocol.Detached):
-		s.unheardLocked(c, receipt)
+		s.undeliveredLocked(c, receipt)
 		if t := c.thread; t.interrupts > 0 {
-			// If it overtook the interrupt, the model would be asked once more. It is
-			// still owed, since Codex may refuse the interrupt.
+			// If the reply reached Codex before the interrupt, the model would be asked once
+			// more. It must still be sent later, since Codex may refuse the interrupt.
 			t.stopped = append(t.stopped, errorResponse(c.id, err).Line)
 		} else {
 			s.toCodex.Put(errorResponse(c.id, err).Line)
 		}
 	default:
-		if err != nil {
-			result = failure(c.format, explain(err))
+		// Codex hides the text of a JSON-RPC error from the model, so it is sent as a result.
+		if errors.Is(err, protocol.UnknownTool) {
+			result = failure(c.format, "This tool is no longer available, so do not call it again: "+err.Error())
+		} else if err != nil {
+			result = failure(c.format, "The call failed: "+err.Error())
 		}
 		c.replied = true
 		c.receipt = receipt
 		c.succeeded = result.Success
-		c.leftBehind = false
+		c.outlivedTurn = false
 		s.changed.Broadcast()
 		s.toCodex.Send(callResponse(c.id, result))
 		if c.thread.unsubscribed {
 			s.confirmLocked(c)
 		}
 	}
-}
-
-// explain words an error for the model, from which Codex hides JSON-RPC errors.
-func explain(err error) string {
-	if errors.Is(err, protocol.UnknownTool) {
-		return "This tool is no longer available, so do not call it again: " + err.Error()
-	}
-	return "The call failed: " + err.Error()
 }
 
 func failure(format, text string) protocol.CallResult {
@@ -159,28 +157,28 @@ func failure(format, text string) protocol.CallResult {
 	return protocol.CallResult{ContentItems: []protocol.ContentItem{protocol.TextItem(text)}}
 }
 
-// unheardLocked ends a call whose outcome the model did not get as its result. If the
+// undeliveredLocked ends a call whose outcome the model did not get as its result. If the
 // call may have had an effect, a notice follows.
-func (s *session) unheardLocked(c *call, receipt dyntools.Receipt) {
+func (s *session) undeliveredLocked(c *call, receipt dyntools.Receipt) {
 	receipt.Undelivered()
 	s.forgetCallLocked(c)
 	recall := s.expectNoticesLocked(c.thread.id)
 	recall()
 }
 
-// itemCompletedLocked follows Codex's report that a call has ended. A failed item
-// has our failure or was given up, perhaps as our reply was on its way. What Codex
-// gives up only because it is ending stays as it is.
+// itemCompletedLocked handles Codex's report that a call has ended. A failed item
+// either holds our failure, or Codex gave the call up, perhaps while our reply was on
+// its way. Calls that Codex gives up only because it is shutting down are left alone.
 func (s *session) itemCompletedLocked(t *thread, key item, succeeded bool) {
-	calls := t.calls[key]
-	if len(calls) == 0 || s.door.Stopped() && !succeeded {
+	if s.door.Stopped() && !succeeded {
 		return
 	}
-	replied := slices.IndexFunc(calls, func(c *call) bool { return c.replied })
-	waiting := slices.IndexFunc(calls, func(c *call) bool { return !c.dropped })
+	calls := t.calls
+	replied := slices.IndexFunc(calls, func(c *call) bool { return c.item == key && c.replied })
+	waiting := slices.IndexFunc(calls, func(c *call) bool { return c.item == key && !c.dropped })
 	switch {
 	case replied >= 0 && !succeeded && (calls[replied].succeeded || t.turn.stopping):
-		s.unheardLocked(calls[replied], calls[replied].receipt)
+		s.undeliveredLocked(calls[replied], calls[replied].receipt)
 	case replied >= 0:
 		s.takenLocked(calls[replied])
 	case waiting >= 0:
@@ -188,13 +186,11 @@ func (s *session) itemCompletedLocked(t *thread, key item, succeeded bool) {
 	}
 }
 
-// confirmRepliedLocked is for a thread on whose items Codex will not report.
+// confirmRepliedLocked counts all replies as delivered, once Codex will no longer report on them.
 func (s *session) confirmRepliedLocked(t *thread) {
-	for _, calls := range t.calls {
-		for _, c := range slices.Clone(calls) {
-			if c.replied {
-				s.confirmLocked(c)
-			}
+	for _, c := range slices.Clone(t.calls) {
+		if c.replied {
+			s.confirmLocked(c)
 		}
 	}
 }
@@ -205,12 +201,9 @@ func (s *session) confirmLocked(c *call) {
 }
 
 func (s *session) forgetCallLocked(c *call) {
-	defer s.changed.Broadcast()
 	delete(s.calls, c.id)
-	calls := c.thread.calls
-	if calls[c.item] = slices.DeleteFunc(calls[c.item], func(other *call) bool { return other == c }); len(calls[c.item]) == 0 {
-		delete(calls, c.item)
-	}
+	c.thread.calls = slices.DeleteFunc(c.thread.calls, func(other *call) bool { return other == c })
+	s.changed.Broadcast()
 }
 
 // keepDigits sends as text a structured result in which a script would round an
@@ -219,7 +212,7 @@ func keepDigits(result protocol.CallResult) protocol.CallResult {
 	if result.StructuredContent == nil {
 		return result
 	}
-	d := jsontext.NewDecoder(bytes.NewBuffer(result.StructuredContent), lenient.Options())
+	d := jsontext.NewDecoder(bytes.NewBuffer(result.StructuredContent), wire.Lenient())
 	for {
 		token, err := d.ReadToken()
 		if err != nil {
@@ -237,5 +230,5 @@ func keepDigits(result protocol.CallResult) protocol.CallResult {
 // range, or is too large for it to hold at all.
 func unsafeNumber(literal string) bool {
 	value, err := strconv.ParseFloat(literal, 64)
-	return err != nil || math.Abs(value) >= 1<<53 && !bytes.ContainsAny([]byte(literal), "eE")
+	return err != nil || math.Abs(value) >= 1<<53 && !strings.ContainsAny(literal, "eE")
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // clientTool is what the proxy reads of a client's declaration, in either form.
@@ -31,25 +31,25 @@ func ourNamespace(name string) bool {
 	return name == protocol.Namespace || name == protocol.DeferredNamespace
 }
 
-// learnTools gets the runtime's declaration. That waits for toolsets which are
-// starting, so what runs under mu or on the runtime's events uses the copy.
-func (s *session) learnTools() protocol.Declaration {
+// loadTools gets the runtime's declaration. That waits for toolsets which are
+// starting, so code that holds mu or handles an event uses the copy in the session.
+func (s *session) loadTools() protocol.Declaration {
 	declaration := s.rt.Declaration()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.declaration = declaration
-	s.learnt.Store(true)
+	s.toolsLoaded.Store(true)
 	for _, name := range mergeTools(nil, declaration.DynamicTools).kept {
 		s.names[name] = true
 	}
 	return declaration
 }
 
-// claims are the names that a client has taken.
-type claims struct{ tools, namespaces map[string]bool }
+// clientNames are the names that a client's own tools and namespaces have.
+type clientNames struct{ tools, namespaces map[string]bool }
 
-func claimsOf(declared []clientTool) claims {
-	c := claims{map[string]bool{}, map[string]bool{}}
+func namesOf(declared []clientTool) clientNames {
+	c := clientNames{map[string]bool{}, map[string]bool{}}
 	for _, tool := range declared {
 		if tool.Type != "namespace" {
 			c.add(tool.Namespace, tool.Name)
@@ -61,7 +61,7 @@ func claimsOf(declared []clientTool) claims {
 	return c
 }
 
-func (c claims) add(namespace, name string) {
+func (c clientNames) add(namespace, name string) {
 	c.tools[protocol.ScriptName(namespace, name)] = true
 	c.namespaces[namespace] = true
 	if ourNamespace(namespace) {
@@ -69,17 +69,18 @@ func (c claims) add(namespace, name string) {
 	}
 }
 
-// beat reports whether a tool of ours must give way. Its namespace does not
-// save it: a thread's record has names only, and a call may name none.
-func (c claims) beat(namespace, name string) bool {
-	return c.tools[protocol.ScriptName("", name)] || c.tools[protocol.ScriptName(namespace, name)] || namespace != "" && c.namespaces[namespace]
+// clash reports whether a tool of ours must be left out. Its namespace does not keep
+// it apart, since a thread's record has only names, and a call may give no namespace.
+func (c clientNames) clash(namespace, name string) bool {
+	sameName := c.tools[protocol.ScriptName("", name)] || c.tools[protocol.ScriptName(namespace, name)]
+	return sameName || namespace != "" && c.namespaces[namespace]
 }
 
 // merged is a client's declarations with ours.
 type merged struct {
 	tools     []jsontext.Value
-	kept      []string // never nil
-	lost      []string
+	kept      []string        // the names of ours that are among them; never nil
+	lost      []string        // the names of ours that were left out
 	namespace map[string]bool // those that we declare
 }
 
@@ -91,42 +92,48 @@ func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) merged {
 	var declared []clientTool
 	if !absent(theirs) {
 		var err error
-		if declared, err = lenient.Decode[[]clientTool](theirs); err != nil {
+		declared, err = wire.Decode[[]clientTool](theirs)
+		if err != nil {
 			return m
 		}
-		m.tools, _ = lenient.Decode[[]jsontext.Value](theirs) // it is an array
+		m.tools, _ = wire.Decode[[]jsontext.Value](theirs) // It was just read as an array.
 	}
-	taken, flat := claimsOf(declared), len(declared) > 0 && declared[0].Type == ""
+	taken := namesOf(declared)
+	flat := len(declared) > 0 && declared[0].Type == ""
 	for _, tool := range ours {
-		namespace, members := "", []protocol.DynamicTool{tool}
+		var namespace string
+		var members []protocol.DynamicTool
 		if tool.Type == "namespace" {
-			namespace, members = tool.Name, slices.Clone(tool.Tools)
-		}
-		members = slices.DeleteFunc(members, func(member protocol.DynamicTool) bool { return m.yield(taken, namespace, member.Name) })
-		switch {
-		case len(members) == 0:
-		case flat:
-			for _, member := range members {
-				m.tools = append(m.tools, lenient.Encode(flatTool{namespace, member.Name, member.Description, member.InputSchema, member.DeferLoading}))
-			}
-		case namespace != "":
+			namespace = tool.Name
+			members = m.keep(taken, namespace, tool.Tools)
 			tool.Tools = members
-			fallthrough
-		default:
-			m.tools = append(m.tools, lenient.Encode(tool))
+		} else {
+			members = m.keep(taken, "", []protocol.DynamicTool{tool})
+		}
+		if flat {
+			for _, member := range members {
+				older := flatTool{namespace, member.Name, member.Description, member.InputSchema, member.DeferLoading}
+				m.tools = append(m.tools, wire.Encode(older))
+			}
+		} else if len(members) > 0 {
+			m.tools = append(m.tools, wire.Encode(tool))
 		}
 	}
 	return m
 }
 
-// yield notes whether a tool of ours is kept or lost, and reports the latter.
-func (m *merged) yield(taken claims, namespace, name string) bool {
-	if taken.beat(namespace, name) {
-		m.lost = append(m.lost, name)
-		return true
+// keep returns those of our tools that do not clash with the client's, and notes which they are.
+func (m *merged) keep(taken clientNames, namespace string, tools []protocol.DynamicTool) (kept []protocol.DynamicTool) {
+	for _, tool := range tools {
+		if taken.clash(namespace, tool.Name) {
+			m.lost = append(m.lost, tool.Name)
+			continue
+		}
+		kept = append(kept, tool)
+		m.kept = append(m.kept, tool.Name)
+		m.namespace[namespace] = true
 	}
-	m.kept, m.namespace[namespace] = append(m.kept, name), true
-	return false
+	return kept
 }
 
 // namespaceOf returns the namespace in which a tool of ours is declared.

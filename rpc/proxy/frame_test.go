@@ -139,7 +139,7 @@ func FuzzSession(f *testing.F) {
 		params = strings.ReplaceAll(params, "\n", " ")
 		line := fmt.Sprintf(`{"id":1,"method":%q,"params":%s}`, method, params)
 		var toClient, toCodex bytes.Buffer
-		options := Options{patience: time.Nanosecond}.withDefaults()
+		options := Options{timeout: time.Nanosecond}.withDefaults()
 		door := wire.Open(t.Context(), rt, strings.NewReader(line), &toClient, wire.Limits(options.Limits))
 		s := newSession(rt, door, &toCodex, options)
 		s.threadLocked("T").tools = []string{"echo"}

@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
@@ -35,13 +34,13 @@ func (s *session) initializeLocked(f wire.Frame) {
 		return params.edit("capabilities", func(capabilities object) bool {
 			capabilities["experimentalApi"] = jsontext.Value("true")
 			if len(kept) < len(asked.OptOut) {
-				capabilities["optOutNotificationMethods"] = lenient.Encode(kept)
+				capabilities["optOutNotificationMethods"] = wire.Encode(kept)
 			}
 			return !asked.ExperimentalAPI || len(kept) < len(asked.OptOut)
 		})
 	}))
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
-		if !accepted(response) { // as a second initialize is not
+		if !accepted(response) { // Codex refuses a second initialize.
 			return
 		}
 		older, known := predatesTested(response)
@@ -76,16 +75,11 @@ func predatesTested(response wire.Frame) (older, known bool) {
 }
 
 // experimentalNotifications are those that Codex keeps from a client that has not
-// asked for its experimental API, less those that only such a request brings.
+// asked for its experimental API. Those that only follow an experimental request are left out.
 func experimentalNotifications() []string {
 	return []string{
 		methodSettingsUpdated, methodReadStateChanged, "thread/prediction/updated", "thread/queue/changed",
 		"project/changed", "thread/project/updated", "thread/environment/connected", "thread/environment/disconnected",
 		"autoApprovalReview/strictReviewRequired", "turn/moderationMetadata",
 	}
-}
-
-func accepted(response wire.Frame) bool {
-	_, err := resultOf[jsontext.Value](response)
-	return err == nil
 }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,7 +36,7 @@ const (
 )
 
 // completed takes the outcome of a call that was cut off, or whose turn has died.
-// Only what ran on a person's word just now is worth a turn.
+// A turn is started only for a call that ran just now, on a person's answer.
 func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt) {
 	s.locked(func() {
 		s.copyToForksLocked(outcome)
@@ -73,8 +74,8 @@ func (s *session) queueLocked(threadID string, n *notice) {
 	s.sendNoticesLocked(t)
 }
 
-// sendNoticesLocked sends the queued notices, unless it could not tell what becomes
-// of them. It is called again whenever that may have changed.
+// sendNoticesLocked sends the queued notices. It holds them while a turn starts or
+// stops, since it could not tell whether Codex kept them, and is called again afterwards.
 func (s *session) sendNoticesLocked(t *thread) {
 	defer s.changed.Broadcast()
 	for _, n := range t.notices {
@@ -95,14 +96,14 @@ func (s *session) sendNoticesLocked(t *thread) {
 
 // sendToolOutputLocked starts a turn with a notice, or adds it to the active one.
 func (s *session) sendToolOutputLocked(t *thread, n *notice) {
-	output := s.outputLocked(n.outcome, t.id)
+	params := members{"threadId": t.id, "input": []any{}, "toolOutput": s.outputLocked(n.outcome, t.id)}
 	t.turn.starts++
-	s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: t.id, ToolOutput: &output}, func(response wire.Frame) {
+	s.requestLocked(methodTurnStart, params, func(response wire.Frame) {
 		if slices.Contains(t.notices, n) {
 			n.stage = noticeJoined
 			n.turnID = startedTurn(response)
 			switch {
-			case !accepted(response): // a review, for one, cannot be joined
+			case !accepted(response): // Some turns, such as a review, cannot be joined.
 				n.stage = noticeSent
 				s.injectLocked(t, n)
 			case t.turn.hasEnded(n.turnID):
@@ -117,9 +118,10 @@ func (s *session) sendToolOutputLocked(t *thread, n *notice) {
 // it when it answers.
 func (s *session) injectLocked(t *thread, n *notice) {
 	before := t.turn
-	s.requestLocked(methodInjectItems, injectParams{t.id, s.historyItemsLocked(n.outcome, t.id)}, func(response wire.Frame) {
+	params := members{"threadId": t.id, "items": s.historyItemsLocked(n.outcome, t.id)}
+	s.requestLocked(methodInjectItems, params, func(response wire.Frame) {
 		defer s.sendNoticesLocked(t)
-		if !slices.Contains(t.notices, n) { // the thread was unloaded
+		if !slices.Contains(t.notices, n) { // The thread was unloaded meanwhile.
 			return
 		}
 		_, err := resultOf[struct{}](response)
@@ -143,7 +145,7 @@ func (s *session) wakeLocked(t *thread, n *notice) {
 		return
 	}
 	t.turn.starts++
-	s.requestLocked(methodTurnStart, outputTurnParams{ThreadID: t.id}, func(response wire.Frame) {
+	s.requestLocked(methodTurnStart, members{"threadId": t.id, "input": []any{}}, func(response wire.Frame) {
 		s.startAnsweredLocked(t, response)
 	})
 }
@@ -171,7 +173,7 @@ func (n *notice) heldUntilEnd(t *thread, completed bool) {
 	n.lost()
 }
 
-// lost has a notice sent again. It has had its turn, so it starts no other.
+// lost has a notice sent again. It has already joined a turn, so it starts no other.
 func (n *notice) lost() {
 	n.stage = noticeQueued
 	n.wake = false
@@ -189,7 +191,7 @@ func (t *thread) settleNotices(turnID string, completed bool) {
 	}
 }
 
-// outputRecorded follows Codex's receipt for a toolOutput.
+// outputRecorded handles Codex's receipt for a toolOutput.
 func (t *thread) outputRecorded(output jsontext.Value) {
 	for _, n := range t.notices {
 		if describes(output, n.outcome, t.id) {
@@ -208,11 +210,92 @@ func (t *thread) remove(n *notice) {
 	t.notices = slices.DeleteFunc(t.notices, func(other *notice) bool { return other == n })
 }
 
-// passNoticesOnLocked is for a thread that Codex has unloaded.
+// passNoticesOnLocked gives the notices of a thread that Codex has unloaded to its parent.
 func (s *session) passNoticesOnLocked(t *thread) {
 	notices := t.notices
 	t.notices = nil
 	for _, n := range notices {
 		s.queueLocked(s.rt.Parent(t.id), n)
 	}
+}
+
+// readsHistory reports whether a request of the client may show a thread's history
+// to a model.
+func readsHistory(method string) bool {
+	return slices.Contains([]string{methodTurnStart, methodQueueAdd, methodQueueStart, methodThreadFork}, method)
+}
+
+// expectNoticesLocked notes that the runtime is stopping or taking over calls of a
+// thread. Call recall when it has done so, to fetch the outcomes that the model lacks.
+func (s *session) expectNoticesLocked(threadID string) (recall func()) {
+	t := s.threads[threadID]
+	if t == nil {
+		return func() {}
+	}
+	t.expected++
+	return func() { s.recall(threadID, func() { t.expected-- }) }
+}
+
+// recallForForkLocked sends a fork the notices that its source would get on a resume.
+// A source that is loaded got them before the fork, so they are in the fork's history.
+func (s *session) recallForForkLocked(fork *thread, source string) {
+	if s.threads[source] != nil {
+		return
+	}
+	fork.expected++
+	fork.recalledSource = source
+	s.recall(source, func() {
+		fork.expected--
+		fork.recalledSource = ""
+	})
+}
+
+// recall has the runtime hand over a thread's undelivered outcomes. done runs after them, under mu.
+func (s *session) recall(threadID string, done func()) {
+	s.rt.Recall(threadID).Then(func(_ protocol.Empty, err error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err != nil {
+			s.warnLocked(threadID, "cannot look for calls that were cut off: %v", err)
+		}
+		done()
+		s.changed.Broadcast()
+	})
+}
+
+// awaitNotices holds a request of the client until Codex has been sent what the
+// model should know by then. The client is not read meanwhile, which keeps its
+// frames in order.
+func (s *session) awaitNotices(f wire.Frame) {
+	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses params that do not parse.
+	defer s.toClient.Widen()()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ctx, cancel := context.WithTimeout(s.door.Context(), s.options.timeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { s.locked(s.changed.Broadcast) })()
+	for ctx.Err() == nil && s.noticesDueLocked(params.ThreadID) {
+		s.changed.Wait()
+	}
+}
+
+// noticesDueLocked looks at a thread's sub-agents too, whose notices may be passed to it.
+func (s *session) noticesDueLocked(threadID string) bool {
+	for _, t := range s.threads {
+		if t.awaitsNotices() && slices.Contains(s.loadedAncestorsLocked(t.id), s.threads[threadID]) {
+			return true
+		}
+	}
+	return false
+}
+
+// awaitsNotices reports whether a notice is on its way to Codex, or soon may be.
+func (t *thread) awaitsNotices() bool {
+	if t.unsubscribed {
+		return false
+	}
+	stopping := slices.ContainsFunc(t.calls, func(c *call) bool { return c.dropped || c.outlivedTurn })
+	return stopping || t.expected > 0 || slices.ContainsFunc(t.notices, func(n *notice) bool {
+		return t.turn.stopping || n.stage == noticeQueued || n.stage == noticeSent
+	})
 }

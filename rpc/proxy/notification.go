@@ -4,16 +4,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // observed reports whether the proxy needs a notification of Codex.
 func observed(method string) bool {
 	switch method {
-	case protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted, methodSettingsUpdated,
-		methodTurnStarted, protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted,
-		methodTokenUsage, methodRateLimits:
+	case protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted,
+		protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted,
+		methodSettingsUpdated, methodTurnStarted, methodTokenUsage, methodRateLimits:
 		return true
 	}
 	return false
@@ -34,7 +33,7 @@ type report struct {
 
 // observeLocked has the runtime fence what Codex says has ended.
 func (s *session) observeLocked(f wire.Frame) {
-	r, _ := paramsOf[report](f) // Observe says what is wrong with it
+	r, _ := paramsOf[report](f) // If they are malformed, Observe says so below.
 	switch {
 	case f.Method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall:
 		if t := s.threads[r.ThreadID]; t != nil && r.Item.Type == itemToolOutput {
@@ -47,21 +46,11 @@ func (s *session) observeLocked(f wire.Frame) {
 	case f.Method == methodRateLimits:
 		s.limitsReportedLocked()
 		return
-	case f.Method == methodTurnStarted && r.ThreadID != "": // the first sign of a sub-agent's thread
+	case f.Method == methodTurnStarted && r.ThreadID != "": // It may be the first sign of a sub-agent.
 		s.turnStartedLocked(s.threadLocked(r.ThreadID), r.Turn.ID)
 		return
 	}
-	params, err := paramsOf[jsontext.Value](f)
-	if f.Method == protocol.MethodThreadStarted {
-		if started, err := paramsOf[threadResult](f); err == nil {
-			started.Thread.Cwd = started.settings().folder()
-			params = lenient.Encode(protocol.ThreadStarted{Thread: started.Thread.Thread})
-		}
-	}
-	if err == nil && !s.door.Stopped() {
-		err = s.rt.Observe(f.Method, []byte(params))
-	}
-	if err != nil {
+	if err := s.tellRuntime(f); err != nil {
 		s.options.Log.Warn().Err(err).Str("method", f.Method).Msg("cannot follow a notification of Codex")
 	}
 	t := s.threads[r.ThreadID]
@@ -78,4 +67,19 @@ func (s *session) observeLocked(f wire.Frame) {
 	case protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
 		s.forgetLocked(t)
 	}
+}
+
+// tellRuntime passes a notification to the runtime. For a new thread it gives the
+// folder where the model works, which need not be the thread's cwd.
+func (s *session) tellRuntime(f wire.Frame) error {
+	params, err := paramsOf[jsontext.Value](f)
+	if err != nil || s.door.Stopped() {
+		return err
+	}
+	if f.Method == protocol.MethodThreadStarted {
+		if started, err := paramsOf[threadResult](f); err == nil {
+			return s.rt.Place(started.place())
+		}
+	}
+	return s.rt.Observe(f.Method, []byte(params))
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
@@ -29,8 +28,8 @@ type opening struct {
 	tools  merged // of a thread/start
 }
 
-// untooled reports whether the thread only thinks of a title for another.
-func (o opening) untooled() bool {
+// titleOnly reports whether the thread only makes up a title for another, and needs no tools.
+func (o opening) titleOnly() bool {
 	return o.method == methodThreadStart && string(o.Source) == `"thread_title"`
 }
 
@@ -38,10 +37,11 @@ func (o opening) untooled() bool {
 // while Codex is asked for the user's config, which keeps its frames in order.
 func (s *session) openThread(f wire.Frame) {
 	o, err := paramsOf[opening](f)
-	o.method, o.tools.kept = f.Method, []string{}
+	o.method = f.Method
+	o.tools.kept = []string{}
 	line := f.Line
-	if err == nil && !o.untooled() && !o.Predicts {
-		line = editParams(f, func(params object) bool { return s.equip(&o, params) })
+	if err == nil && !o.titleOnly() && !o.Predicts {
+		line = editParams(f, func(params object) bool { return s.addTools(&o, params) })
 	}
 	s.locked(func() {
 		s.awaited[wire.Key(f.ID)] = func(response wire.Frame) { s.openedLocked(o, response) }
@@ -49,13 +49,14 @@ func (s *session) openThread(f wire.Frame) {
 	})
 }
 
-func (s *session) equip(o *opening, params object) (changed bool) {
-	declaration := s.learnTools()
+func (s *session) addTools(o *opening, params object) (changed bool) {
+	declaration := s.loadTools()
 	directOnly := slices.Clone(declaration.Config.DirectOnly)
 	if o.method == methodThreadStart {
 		o.tools = mergeTools(o.DynamicTools, declaration.DynamicTools)
-		if changed = len(o.tools.kept) > 0; changed {
-			params["dynamicTools"] = lenient.Encode(o.tools.tools)
+		changed = len(o.tools.kept) > 0
+		if changed {
+			params["dynamicTools"] = wire.Encode(o.tools.tools)
 		}
 		directOnly = slices.DeleteFunc(directOnly, func(name string) bool { return !o.tools.namespace[name] })
 	}
@@ -74,11 +75,10 @@ func (s *session) userCodeMode(o opening) jsontext.Value {
 		o.Cwd = stored.Thread.Cwd
 	}
 	// With no cwd, config/read leaves out the project's config; a thread does not.
-	read, err := lookUp[configReadResult](s, methodConfigRead, configReadParams{cmp.Or(o.Cwd, ".")})
+	read, err := lookUp[configReadResult](s, methodConfigRead, members{"cwd": cmp.Or(o.Cwd, ".")})
 	if err != nil {
-		s.locked(func() {
-			s.warnLocked(o.ThreadID, "cannot read Codex's config, so its own %s does not apply to this thread: %v", keyDirectOnly, err)
-		})
+		const warning = "cannot read Codex's config, so its own %s does not apply to this thread: %v"
+		s.locked(func() { s.warnLocked(o.ThreadID, warning, keyDirectOnly, err) })
 	}
 	return read.Config.Features.CodeMode
 }
@@ -91,17 +91,19 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 		return
 	}
 	t := s.threadLocked(place.ID)
-	t.untooled = o.untooled()
+	t.titleOnly = o.titleOnly()
 	t.next = result.settings()
 	current := t.next
-	if t.placed && t.turn.id != "" && !t.unsubscribed { // the turn that was followed all along keeps its own
+	if t.placed && t.turn.id != "" && !t.unsubscribed { // An active turn that was followed keeps its settings.
 		current = t.current
 		place.Cwd = t.cwd
 	}
 	if o.method == methodThreadStart {
-		t.cwd, t.tools, t.unbriefed = place.Cwd, o.tools.kept, true
+		t.cwd = place.Cwd
+		t.tools = o.tools.kept
+		t.lacksInstructions = true
 	} else {
-		if o.ThreadID != place.ID { // a fork, or a resume from a path or a history
+		if o.ThreadID != place.ID { // It is a fork, or a resume from a path or a history.
 			place.ForkedFromID = cmp.Or(place.ForkedFromID, o.ThreadID)
 		}
 		s.placeLocked(place).inherited = true
@@ -111,7 +113,7 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 	if len(o.tools.lost) > 0 {
 		s.warnLocked(t.id, "the client's own tools take the place of: %s", strings.Join(o.tools.lost, ", "))
 	}
-	if !o.untooled() {
+	if !o.titleOnly() {
 		s.showAgainLocked(t)
 		s.declareLocked(t)
 	}
@@ -124,8 +126,9 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 // declareLocked records the thread's tools, and takes over what a dead process
 // left of it. Codex keeps a thread's first tools, so the record never grows.
 func (s *session) declareLocked(t *thread) {
-	params := protocol.DeclareParams{ThreadID: t.id, Cwd: t.cwd, Tools: append([]string{}, t.tools...), AcceptChanges: true}
-	params.ServeUnlisted = true // the session decides whose call it is
+	params := protocol.DeclareParams{ThreadID: t.id, Cwd: t.cwd, Tools: append([]string{}, t.tools...)}
+	params.AcceptChanges = true
+	params.ServeUnlisted = true // The session decides whose call it is.
 	recall := s.expectNoticesLocked(t.id)
 	s.rt.Declare(params).Then(func(declaration protocol.Declaration, err error) {
 		recall()
@@ -135,7 +138,108 @@ func (s *session) declareLocked(t *thread) {
 			s.warnLocked(t.id, "cannot record the thread: %v", err)
 		}
 		for _, warning := range declaration.Warnings {
-			s.showWarningLocked(t.id, protocol.Printable(warning)) // the runtime logs it
+			if s.options.terminal { // The runtime has logged it, but the terminal UI hides the log.
+				s.sendWarningLocked(t.id, protocol.Printable(warning))
+			}
 		}
 	})
+}
+
+// A thread's config may spell a path as nested tables or as one dotted key.
+const (
+	keyFeatures   = "features"
+	keyCodeMode   = "code_mode"
+	keyDirectOnly = "direct_only_tool_namespaces"
+	keyEnabled    = "enabled"
+
+	dottedCodeMode   = keyFeatures + "." + keyCodeMode
+	dottedDirectOnly = dottedCodeMode + "." + keyDirectOnly
+	dottedEnabled    = dottedCodeMode + "." + keyEnabled
+)
+
+type configReadResult struct {
+	Config struct {
+		Features struct {
+			CodeMode jsontext.Value `json:"code_mode"`
+		} `json:"features"`
+	} `json:"config"`
+}
+
+// codeModeTable reads features.code_mode, which is a switch or a table.
+func codeModeTable(raw jsontext.Value) (object, bool) {
+	if isSwitch(raw) {
+		return object{keyEnabled: raw}, true
+	}
+	return objectOf(raw)
+}
+
+func isSwitch(raw jsontext.Value) bool { return raw.Kind() == 't' || raw.Kind() == 'f' }
+
+// addDirectOnly adds namespaces to the direct-only list that the thread would
+// have had: the client's, or else that of user, which is features.code_mode in
+// the user's config.
+//
+// Codex applies a config's keys in no fixed order, and each replaces what is
+// under it. So the list goes into every table of the client's that is on its
+// path, and is a dotted key only if there is none or the client's is one.
+func addDirectOnly(config object, user jsontext.Value, namespaces []string) bool {
+	features, ok := objectOf(config[keyFeatures])
+	nested, nestedOK := codeModeTable(features[keyCodeMode])
+	dotted, dottedOK := codeModeTable(config[dottedCodeMode])
+	if !ok || !nestedOK || !dottedOK {
+		return false
+	}
+	own, _ := codeModeTable(user)
+	list := firstPresent(config[dottedDirectOnly], dotted[keyDirectOnly], nested[keyDirectOnly], own[keyDirectOnly])
+	list, ok = extendList(list, namespaces)
+	if !ok {
+		return false
+	}
+	// A table takes the place of the user's switch, so it must carry it on.
+	enabled := firstPresent(config[dottedEnabled], dotted[keyEnabled], nested[keyEnabled])
+	if enabled == nil && isSwitch(user) {
+		enabled = user
+	}
+	fill := func(table object, listKey, enabledKey string) jsontext.Value {
+		table[listKey] = list
+		if enabled != nil && absent(table[enabledKey]) {
+			table[enabledKey] = enabled
+		}
+		return wire.Encode(table)
+	}
+	hasNested := !absent(config[keyFeatures])
+	hasDotted := !absent(config[dottedCodeMode])
+	if hasNested {
+		features[keyCodeMode] = fill(nested, keyDirectOnly, keyEnabled)
+		config[keyFeatures] = wire.Encode(features)
+	}
+	if hasDotted {
+		config[dottedCodeMode] = fill(dotted, keyDirectOnly, keyEnabled)
+	}
+	if !hasNested && !hasDotted || config[dottedDirectOnly] != nil {
+		fill(config, dottedDirectOnly, dottedEnabled)
+	}
+	return true
+}
+
+func firstPresent(values ...jsontext.Value) jsontext.Value {
+	for _, value := range values {
+		if !absent(value) {
+			return value
+		}
+	}
+	return nil
+}
+
+func extendList(raw jsontext.Value, names []string) (jsontext.Value, bool) {
+	list, err := wire.Decode[[]string](raw)
+	if raw != nil && err != nil {
+		return nil, false
+	}
+	for _, name := range names {
+		if !slices.Contains(list, name) {
+			list = append(list, name)
+		}
+	}
+	return wire.Encode(list), true
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // itemToolOutput is the type of the item that a turn's toolOutput becomes.
@@ -42,18 +42,7 @@ type functionCall struct {
 	Arguments string `json:"arguments"`
 }
 
-type outputTurnParams struct {
-	ThreadID   string      `json:"threadId"`
-	Input      []struct{}  `json:"input"`
-	ToolOutput *toolOutput `json:"toolOutput,omitempty"`
-}
-
-type injectParams struct {
-	ThreadID string `json:"threadId"`
-	Items    []any  `json:"items"`
-}
-
-// outputLocked words an outcome for the model of a thread.
+// outputLocked returns an outcome as a thread's model is shown it.
 func (s *session) outputLocked(outcome protocol.Completed, threadID string) toolOutput {
 	return toolOutput{
 		Name:      outcome.Tool,
@@ -112,8 +101,8 @@ func describe(outcome protocol.Completed, threadID string) any {
 
 // describes reports whether an output that Codex has recorded is that of an outcome.
 func describes(output jsontext.Value, outcome protocol.Completed, threadID string) bool {
-	text, _ := lenient.Decode[string](output)
-	parts, _ := lenient.Decode[[]outputPart](output) // it is one of the two
+	text, _ := wire.Decode[string](output)
+	parts, _ := wire.Decode[[]outputPart](output) // It is a string or a list of parts.
 	if len(parts) > 0 {
 		text = parts[0].Text
 	}

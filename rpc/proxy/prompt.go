@@ -1,13 +1,14 @@
 package proxy
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -31,7 +32,7 @@ type prompt struct {
 // text is the question as a person reads it.
 func (p *prompt) text() string {
 	if p.Kind == protocol.KindForm && p.form == nil {
-		schema := protocol.Printable(string(lenient.Encode(p.Schema)))
+		schema := protocol.Printable(string(wire.Encode(p.Schema)))
 		return elicit.Paragraphs(p.Title, p.Body, "To give values, type a JSON object that fits: "+schema)
 	}
 	return elicit.Paragraphs(p.Title, p.Body)
@@ -89,12 +90,12 @@ func (s *session) showLocked(p *prompt) {
 	}
 }
 
-// showAgainLocked is for a client that has resumed a thread, and may have
-// forgotten its prompts.
+// showAgainLocked repeats a thread's prompts after a resume, since the client may have
+// forgotten them.
 func (s *session) showAgainLocked(t *thread) {
 	for _, p := range s.prompts.Of(t) {
 		if !p.Answering {
-			p.ResetTries()
+			p.Tries = 0
 			s.showLocked(p)
 		}
 	}
@@ -104,10 +105,8 @@ func (s *session) showAgainLocked(t *thread) {
 // for one that the client has answered.
 func (s *session) withdrawnLocked(p *prompt) {
 	if !s.muted[methodRequestResolved] {
-		s.toClient.Send(notification(methodRequestResolved, struct {
-			ThreadID  string         `json:"threadId"`
-			RequestID jsontext.Value `json:"requestId"`
-		}{p.ThreadID, jsontext.Value(p.RequestID)}))
+		params := members{"threadId": p.ThreadID, "requestId": jsontext.Value(p.RequestID)}
+		s.toClient.Send(request("", methodRequestResolved, params))
 	}
 	if p.resizeTimer != nil {
 		p.resizeTimer.Stop()
@@ -167,4 +166,57 @@ func (s *session) leaveOpenLocked(p *prompt, cause error) {
 		"it stays open for `toolsidecar inbox%s`, which shows it, or `toolsidecar answer %s%s`"
 	flags := s.options.AnswerFlags
 	s.warnLocked(p.ThreadID, warning, p.Tool, cause, flags, p.ID, flags)
+}
+
+// questionRequested picks the thread on which a question is shown. A client shows
+// only the prompts of loaded threads, and a resume loads no sub-agent, so such an
+// agent's question goes to its nearest loaded ancestor.
+func (s *session) questionRequested(interaction protocol.Interaction) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	loaded := s.loadedAncestorsLocked(interaction.ThreadID)
+	switch {
+	case len(loaded) > 0 && loaded[0].id != interaction.ThreadID:
+		loaded[0].adopt(&interaction)
+	case len(loaded) > 1 && !s.options.Inbox: // The terminal UI gives no sign of another agent's prompt.
+		const note = "a sub-agent waits for your answer about %s. Switch to it with /subagents to see the question"
+		s.showNoteLocked(loaded[len(loaded)-1].id, fmt.Sprintf(note, interaction.Tool))
+	}
+	s.askLocked(interaction)
+}
+
+// adopt moves a sub-agent's question to this thread.
+func (t *thread) adopt(interaction *protocol.Interaction) {
+	if !slices.Contains(t.unloadedAgents, interaction.ThreadID) {
+		t.unloadedAgents = append(t.unloadedAgents, interaction.ThreadID)
+	}
+	interaction.ThreadID = t.id
+	interaction.Title = "From a sub-agent: " + interaction.Title
+}
+
+// questionSettled withdraws a question's prompt, wherever it is shown. A person who
+// answers after an interrupt wants the work to go on, so its outcome may start a turn.
+func (s *session) questionSettled(settled protocol.Settled) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.loadedAncestorsLocked(settled.ThreadID) {
+		if settled.Outcome == protocol.Accepted {
+			t.turn.stoppedByUser = false
+		}
+	}
+	s.prompts.Drop(settled.ID)
+}
+
+// detachAgentsLocked lets go of the sub-agents' calls that were shown on a thread which
+// Codex has unloaded. Its next resume takes them over again.
+func (s *session) detachAgentsLocked(t *thread) {
+	for _, id := range t.unloadedAgents {
+		if s.threads[id] != nil { // It has been loaded since.
+			continue
+		}
+		params := wire.Encode(protocol.ThreadParams{ThreadID: id})
+		if err := s.rt.Observe(protocol.MethodThreadClosed, []byte(params)); err != nil {
+			s.warnLocked(t.id, "cannot detach the calls of a sub-agent: %v", err)
+		}
+	}
 }

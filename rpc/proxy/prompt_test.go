@@ -13,8 +13,8 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 func TestOnlyTheApprovingLabelApproves(t *testing.T) {
@@ -138,7 +138,7 @@ func TestForms(t *testing.T) {
 		{`{"action":"cancel","content":null}`, false, []string{"dismissed"}},
 		{`{}`, false, []string{"dismissed"}},
 	} {
-		r.call(id, "sidecar.ask", string(lenient.Encode(jsontext.Value(form))))
+		r.call(id, "sidecar.ask", string(wire.Encode(jsontext.Value(form))))
 		prompt := r.client.expect(methodElicitation)
 		same(t, prompt.at("params", "requestedSchema"), `{"type":"object","required":["z"],"properties":{
 			"z":{"type":"string","maxLength":9},"n":{"type":"integer","minimum":1,"default":2},"pick":{"type":"string","enum":["a","b"]},
@@ -182,12 +182,12 @@ func FuzzForm(f *testing.F) {
 	f.Fuzz(func(t *testing.T, schema, result string) {
 		p := &prompt{State: prompts.State{Interaction: protocol.Interaction{Kind: protocol.KindApproval}}, form: elicit.FormOf([]byte(schema), false)}
 		if answer, _ := readUserInput(p, jsontext.Value(result)); answer.Action == protocol.Submit {
-			holds(t, fmt.Sprint(lenient.Decode[any]([]byte(result))), labelApprove)
+			holds(t, fmt.Sprint(wire.Decode[any]([]byte(result))), labelApprove)
 		}
 		if p.form == nil {
 			return
 		}
-		if !json.Valid(lenient.Encode(elicitationOf(p))) {
+		if !json.Valid(wire.Encode(elicitationOf(p))) {
 			t.Fatalf("%s gave no valid prompt", schema)
 		}
 		if answer, err := p.form.Read(jsontext.Value(result)); err == nil && answer.Action == protocol.Submit && !json.Valid(answer.Value) {
@@ -204,7 +204,7 @@ func FuzzApproval(f *testing.F) {
 	f.Add(labelOther, labelApprove)
 	f.Fuzz(func(t *testing.T, first, second string) {
 		p := &prompt{State: prompts.State{Interaction: protocol.Interaction{Kind: protocol.KindApproval}}}
-		answer, err := readUserInput(p, fmt.Appendf(nil, `{"answers":{"answer":{"answers":%s}}}`, lenient.Encode([]string{first, second})))
+		answer, err := readUserInput(p, fmt.Appendf(nil, `{"answers":{"answer":{"answers":%s}}}`, wire.Encode([]string{first, second})))
 		said := slices.DeleteFunc([]string{first, second}, func(entry string) bool { return entry == "" || entry == notePrefix })
 		yes := len(said) == 1 && (said[0] == labelApprove || said[0] == labelRemember)
 		noted := len(said) == 2 && strings.HasPrefix(said[0], notePrefix) != strings.HasPrefix(said[1], notePrefix) &&

@@ -9,8 +9,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"os/exec"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -42,11 +46,11 @@ type Options struct {
 	// queue's limits, further calls fail as busy. Limits.Depth does not apply, since
 	// frames are passed on unread.
 	Limits rpc.Limits
-	// Log hears of clashes, changed tools and frames that could not pass.
+	// Log gets warnings of name clashes, changed tools and frames that could not pass.
 	Log zerolog.Logger
 
-	// patience bounds a look-up in Codex, and a last write that makes no headway.
-	patience time.Duration
+	// timeout bounds a look-up in Codex, and a last write that makes no progress.
+	timeout time.Duration
 	// grace is how long Codex has to end at the end of its input, and again after
 	// SIGTERM.
 	grace time.Duration
@@ -59,7 +63,7 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.Limits = o.Limits.WithDefaults()
-	o.patience = cmp.Or(o.patience, 5*time.Second)
+	o.timeout = cmp.Or(o.timeout, 5*time.Second)
 	o.grace = cmp.Or(o.grace, 2*time.Second)
 	return o
 }
@@ -72,7 +76,9 @@ func (o Options) withDefaults() Options {
 // Run is the runtime's listener, and the caller closes the runtime afterwards.
 // A Read of in or a Write of out that still blocks is left to end with its
 // stream.
-func Run(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) (exitCode int, err error) {
+func Run(
+	ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options,
+) (exitCode int, err error) {
 	options = options.withDefaults()
 	keeper := procgroup.New()
 	defer func() { err = errors.Join(err, keeper.Close()) }()
@@ -117,13 +123,12 @@ func (s *session) serve(codex appServer) {
 	codexSide.Wait()
 	s.lookUps.Wait()
 	s.abandon()
-	s.toClient.Drain(s.options.patience)
+	s.toClient.Drain(s.options.timeout)
 }
 
 // awaitSuspension withdraws the prompts, and waits until the runtime's calls have stopped.
 func (s *session) awaitSuspension() {
 	s.locked(func() {
-		s.changed.Broadcast()
 		for _, t := range s.threads {
 			s.prompts.DropAll(t)
 		}
@@ -154,4 +159,59 @@ func within(limit time.Duration, done <-chan struct{}) bool {
 	case <-time.After(limit):
 		return false
 	}
+}
+
+// process is what a session needs of a [procgroup.Process].
+type process interface {
+	Done() <-chan struct{}
+	Wait() error
+	Stop(grace time.Duration)
+}
+
+// appServer is a running Codex.
+type appServer struct {
+	process
+	stdin  io.WriteCloser
+	stdout io.ReadCloser
+}
+
+func startAppServer(keeper *procgroup.Keeper, options Options) (appServer, error) {
+	if len(options.Command) == 0 {
+		return appServer{}, errors.New("no app-server command is given")
+	}
+	cmd := exec.Command(options.Command[0], options.Command[1:]...)
+	cmd.Env = options.Env
+	cmd.Stderr = options.Stderr
+	cmd.WaitDelay = time.Second
+	// StdoutPipe will not do, since Wait closes it while output may still be unread.
+	stdout, childOut, err := os.Pipe()
+	if err != nil {
+		return appServer{}, err
+	}
+	defer childOut.Close() //nolint:errcheck // The child has its own copy.
+	cmd.Stdout = childOut
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return appServer{}, errors.Join(err, stdout.Close())
+	}
+	// Codex looks after its own commands. A server that one of them left running must outlive the proxy.
+	child, err := keeper.StartShallow(cmd)
+	if err != nil {
+		return appServer{}, errors.Join(fmt.Errorf("start the app-server: %w", err), stdout.Close())
+	}
+	return appServer{child, stdin, stdout}, nil
+}
+
+func exitCodeOf(waited error) int {
+	exit, ok := errors.AsType[*exec.ExitError](waited)
+	switch {
+	case waited == nil || errors.Is(waited, exec.ErrWaitDelay):
+		return 0
+	case !ok:
+		return 1
+	}
+	if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return exit.ExitCode()
 }

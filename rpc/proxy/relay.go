@@ -1,18 +1,25 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/coder/websocket"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // maxSocketPath is the shortest limit among the platforms, less a NUL.
@@ -27,6 +34,7 @@ type relay struct {
 	server         *http.Server
 	stderr         *tail
 	connected      atomic.Bool
+	serverFailed   atomic.Bool
 	// ctx ends when the relay is stopped or has failed.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -46,7 +54,8 @@ func listen(ctx context.Context, options TerminalOptions) (*relay, error) {
 		return nil, fmt.Errorf("make a folder for the relay's socket: %w", err)
 	}
 	r := &relay{options: options, folder: folder, socket: filepath.Join(folder, "rpc"), stderr: &tail{}}
-	if r.sweeper, err = startSweeper(r.socket, folder); err != nil {
+	r.sweeper, err = startSweeper(r.socket, folder)
+	if err != nil {
 		return nil, errors.Join(err, os.Remove(folder))
 	}
 	listener, err := net.Listen("unix", r.socket)
@@ -57,7 +66,7 @@ func listen(ctx context.Context, options TerminalOptions) (*relay, error) {
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /rpc", r.connect)
-	r.server = &http.Server{Handler: routes, ReadHeaderTimeout: options.patience, ErrorLog: log.New(r.stderr, "", 0)}
+	r.server = &http.Server{Handler: routes, ReadHeaderTimeout: options.timeout, ErrorLog: log.New(r.stderr, "", 0)}
 	r.running.Go(func() {
 		if err := r.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			r.fail(err)
@@ -75,10 +84,10 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 	defer r.running.Done()
 	conn, err := websocket.Accept(w, request, nil)
 	if err != nil {
-		return // Accept has answered
+		return // Accept has answered the request.
 	}
-	defer conn.CloseNow() //nolint:errcheck // the UI may have closed it first
-	conn.SetReadLimit(-1) // a message is read as a stream, under the line limit
+	defer conn.CloseNow() //nolint:errcheck // The UI may have closed it first.
+	conn.SetReadLimit(-1) // A message is read as a stream, under the line limit.
 	r.connected.Store(true)
 	rt, err := r.options.Open(r.ctx)
 	if err != nil {
@@ -92,7 +101,8 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 	stream := &messageStream{ctx: context.WithoutCancel(r.ctx), conn: conn}
 	code, err := Run(r.ctx, rt, stream, stream, options)
 	if code != 0 {
-		r.stderr.note(fmt.Sprintf("the app-server ended with exit code %d\n", code))
+		fmt.Fprintf(r.stderr, "the app-server ended with exit code %d\n", code)
+		r.serverFailed.Store(true)
 	}
 	if err = errors.Join(err, rt.Close()); err != nil {
 		r.fail(err)
@@ -123,7 +133,7 @@ func (r *relay) fail(err error) {
 // stop ends every connection, and waits for them.
 func (r *relay) stop() {
 	r.fail(nil)
-	_ = r.server.Close() // the socket is removed with its folder
+	_ = r.server.Close() // The socket is removed with its folder.
 	r.running.Wait()
 }
 
@@ -133,8 +143,91 @@ func (r *relay) close(uiFailed bool) error {
 	r.stop()
 	err := errors.Join(r.err, os.RemoveAll(r.folder))
 	r.sweeper.close()
-	if text, noted := r.stderr.text(); r.options.Stderr != nil && (uiFailed || noted) {
-		fmt.Fprint(r.options.Stderr, text)
+	if r.options.Stderr != nil && (uiFailed || r.serverFailed.Load()) {
+		fmt.Fprint(r.options.Stderr, r.stderr.text())
 	}
 	return err
+}
+
+const tailBytes = 8 << 10
+
+// tail keeps the end of the app-server's stderr, which must not be printed over the UI.
+type tail struct {
+	mu   sync.Mutex
+	kept []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, p...)
+	t.kept = t.kept[max(0, len(t.kept)-tailBytes):]
+	return len(p), nil
+}
+
+func (t *tail) text() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	colours := regexp.MustCompile("\x1b\\[[0-9;]*m") // Codex colours its log.
+	return protocol.Printable(colours.ReplaceAllString(string(t.kept), ""))
+}
+
+// messageStream shows a WebSocket's messages as lines. One goroutine may read
+// while another writes.
+type messageStream struct {
+	ctx  context.Context
+	conn *websocket.Conn
+
+	reading io.Reader // the rest of a message
+	writing []byte    // the start of a line
+}
+
+func (m *messageStream) Read(p []byte) (n int, err error) {
+	for n == 0 && len(p) > 0 {
+		if m.reading == nil {
+			_, message, err := m.conn.Reader(m.ctx)
+			if err != nil {
+				return 0, err
+			}
+			m.reading = io.MultiReader(oneLine{message}, strings.NewReader("\n"))
+		}
+		n, err = m.reading.Read(p)
+		if errors.Is(err, io.EOF) {
+			m.reading = nil
+		} else if err != nil {
+			return n, err
+		}
+	}
+	return n, nil
+}
+
+func (m *messageStream) Write(p []byte) (int, error) {
+	for piece := range bytes.Lines(p) {
+		m.writing = append(m.writing, piece...)
+		if !bytes.HasSuffix(piece, []byte("\n")) {
+			break
+		}
+		line := wire.Trim(m.writing)
+		m.writing = nil
+		if len(line) == 0 {
+			continue
+		}
+		if err := m.conn.Write(m.ctx, websocket.MessageText, line); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+// oneLine turns newlines, which in JSON can only be spacing, into spaces.
+type oneLine struct{ io.Reader }
+
+func (o oneLine) Read(p []byte) (int, error) {
+	n, err := o.Reader.Read(p)
+	for i, b := range p[:n] {
+		if b == '\n' {
+			p[i] = ' '
+		}
+	}
+	return n, err
 }

@@ -1,12 +1,16 @@
 package proxy
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -37,6 +41,7 @@ const (
 	methodUserInput         = "item/tool/requestUserInput"
 	methodElicitation       = "mcpServer/elicitation/request"
 	methodRequestResolved   = "serverRequest/resolved"
+	methodHookCompleted     = "hook/completed"
 	methodWarning           = "warning"
 )
 
@@ -56,8 +61,8 @@ type session struct {
 	lookUps  sync.WaitGroup
 	// state is the path of the state file, if a [StateGuard] protects it.
 	state string
-	// learnt says that declaration has been set.
-	learnt atomic.Bool
+	// toolsLoaded says that declaration has been set.
+	toolsLoaded atomic.Bool
 
 	mu sync.Mutex
 	// changed wakes a request of the client that waits for a thread's notices.
@@ -72,8 +77,8 @@ type session struct {
 	lastID int
 	client string          // its name, for the journal
 	muted  map[string]bool // notifications that Codex sends for the proxy alone
-	// awaited says, by [wire.Key], what follows a response of Codex. It runs under
-	// mu, after a response to the client has been passed on.
+	// awaited holds the function that handles each response of Codex, by [wire.Key]. It
+	// runs under mu, after a response that is for the client has been passed on.
 	awaited map[string]func(wire.Frame)
 	threads map[string]*thread
 	// declaration is the runtime's, as of the last opening of a thread.
@@ -106,8 +111,8 @@ func newSession(rt *dyntools.Runtime, door *wire.Door, toCodex io.Writer, option
 	return s
 }
 
-// clientHandler returns what passes on a request of the client, if the proxy
-// has a part in it.
+// clientHandler returns the function that passes on a request of the client, or nil
+// if the proxy has no part in it.
 func clientHandler(method string) func(*session, wire.Frame) {
 	switch method {
 	case protocol.MethodInitialize:
@@ -155,8 +160,8 @@ func (s *session) readCodex(in io.Reader) {
 		if err != nil {
 			return
 		}
-		if f.Method == protocol.MethodToolCall && !s.learnt.Load() { // of a thread that the client did not open
-			s.learnTools()
+		if f.Method == protocol.MethodToolCall && !s.toolsLoaded.Load() { // The client opened no thread yet.
+			s.loadTools()
 		}
 		s.locked(func() { s.fromCodexLocked(f) })
 		s.toClient.AwaitRoomToPass()
@@ -184,8 +189,9 @@ func (s *session) fromCodexLocked(f wire.Frame) {
 		if !s.owns(f.ID) {
 			s.toClient.Put(f.Line)
 		}
-		if follow := s.awaited[wire.Key(f.ID)]; follow != nil {
-			delete(s.awaited, wire.Key(f.ID))
+		key := wire.Key(f.ID)
+		if follow, ok := s.awaited[key]; ok {
+			delete(s.awaited, key)
 			follow(f)
 		}
 	case f.Method == protocol.MethodToolCall && f.ID != "":
@@ -227,35 +233,6 @@ func (s *session) locked(run func()) {
 	run()
 }
 
-// warnLocked tells the person who runs the proxy. threadID may be empty.
-func (s *session) warnLocked(threadID, format string, args ...any) {
-	if s.door.Stopped() {
-		return
-	}
-	text := protocol.Printable(fmt.Sprintf(format, args...))
-	event := s.options.Log.Warn()
-	if threadID != "" {
-		event = event.Str("thread", threadID)
-	}
-	event.Msg(text)
-	s.showWarningLocked(threadID, text)
-}
-
-func (s *session) showWarningLocked(threadID, text string) {
-	if s.options.terminal {
-		s.sendWarningLocked(threadID, text)
-	}
-}
-
-func (s *session) sendWarningLocked(threadID, text string) {
-	if !s.muted[methodWarning] {
-		s.toClient.Send(notification(methodWarning, struct {
-			ThreadID string `json:"threadId,omitempty"`
-			Message  string `json:"message"`
-		}{threadID, "toolsidecar: " + text}))
-	}
-}
-
 // abandon leaves to a later process the outcomes that Codex never confirmed.
 func (s *session) abandon() {
 	s.mu.Lock()
@@ -268,7 +245,98 @@ func (s *session) abandon() {
 		c.receipt.Undelivered()
 	}
 	for _, t := range s.threads {
-		t.abandonUnread()
+		t.signUnread(dyntools.Receipt.Undelivered)
 		s.passNoticesOnLocked(t)
 	}
+}
+
+// owns reports whether an id is that of a request of the proxy's own.
+func (s *session) owns(id string) bool { return strings.HasPrefix(id, s.idPrefix) }
+
+func (s *session) newIDLocked() string {
+	s.lastID++
+	return fmt.Sprintf(`%s%d"`, s.idPrefix, s.lastID)
+}
+
+// requestLocked sends Codex a request of the proxy's own. follow gets the response
+// under mu, or an error response if Codex ends first.
+func (s *session) requestLocked(method string, params any, follow func(wire.Frame)) (id string) {
+	id = s.newIDLocked()
+	s.awaited[id] = follow
+	s.toCodex.Send(request(id, method, params))
+	return id
+}
+
+// lookUp asks Codex and waits for the result. Other frames are held meanwhile, so it
+// gives up after a while. The goroutine that reads Codex must not call it.
+func lookUp[T any](s *session, method string, params any) (result T, err error) {
+	defer s.toClient.Widen()()
+	var id string
+	answered := make(chan struct{})
+	s.locked(func() {
+		id = s.requestLocked(method, params, func(f wire.Frame) {
+			result, err = resultOf[T](f)
+			close(answered)
+		})
+	})
+	ctx, cancel := context.WithTimeout(s.door.Context(), s.options.timeout)
+	defer cancel()
+	select {
+	case <-answered:
+	case <-ctx.Done():
+	}
+	s.locked(func() {
+		if s.awaited[id] != nil {
+			delete(s.awaited, id)
+			err = fmt.Errorf("no answer to %s came within %v", method, s.options.timeout)
+		}
+	})
+	return result, err
+}
+
+// warnLocked tells the person who runs the proxy. threadID may be empty.
+func (s *session) warnLocked(threadID, format string, args ...any) {
+	if s.door.Stopped() {
+		return
+	}
+	text := protocol.Printable(fmt.Sprintf(format, args...))
+	event := s.options.Log.Warn()
+	if threadID != "" {
+		event = event.Str("thread", threadID)
+	}
+	event.Msg(text)
+	if s.options.terminal {
+		s.sendWarningLocked(threadID, text)
+	}
+}
+
+func (s *session) sendWarningLocked(threadID, text string) {
+	if !s.muted[methodWarning] {
+		s.toClient.Send(request("", methodWarning, struct {
+			ThreadID string `json:"threadId,omitempty"`
+			Message  string `json:"message"`
+		}{threadID, "toolsidecar: " + text}))
+	}
+}
+
+// showNoteLocked leaves a line in the terminal UI's transcript. That UI only counts
+// warnings, but it prints what a hook says.
+func (s *session) showNoteLocked(threadID, text string) {
+	if !s.options.terminal {
+		return
+	}
+	self, _ := os.Executable() // The UI does not show it.
+	run := members{            // Codex's schema requires all of these.
+		"id":            s.newIDLocked(),
+		"displayOrder":  0,
+		"eventName":     "preToolUse",
+		"executionMode": "sync",
+		"handlerType":   "command",
+		"scope":         "turn",
+		"sourcePath":    self,
+		"startedAt":     time.Now().Unix(),
+		"status":        "completed",
+		"entries":       []members{{"kind": "warning", "text": "toolsidecar: " + text}},
+	}
+	s.toClient.Send(request("", methodHookCompleted, members{"threadId": threadID, "run": run}))
 }

@@ -19,7 +19,6 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
@@ -364,7 +363,7 @@ func (r *rig) notify(line string) {
 
 func (r *rig) answer(prompt seen, answers ...string) {
 	r.t.Helper()
-	r.client.reply(prompt, fmt.Sprintf(`{"answers":{%q:{"answers":%s}}}`, prompt.text("params", "questions", "0", "id"), lenient.Encode(answers)))
+	r.client.reply(prompt, fmt.Sprintf(`{"answers":{%q:{"answers":%s}}}`, prompt.text("params", "questions", "0", "id"), wire.Encode(answers)))
 	r.withdrawn(prompt)
 }
 

@@ -28,7 +28,7 @@ func (g *StateGuard) Protect(options dyntools.Options) dyntools.Options {
 	if options.State != "" {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.state, _ = filepath.Abs(options.State) // without a folder the runtime does not open
+		g.state, _ = filepath.Abs(options.State) // If this fails, so does opening the runtime.
 	}
 	return options.Restrict(g.check)
 }
@@ -97,7 +97,7 @@ func (e exposure) since(then time.Time) string {
 // checkStateLocked judges a thread's current settings, and warns when they begin to
 // expose the state.
 func (s *session) checkStateLocked(t *thread) {
-	if s.state == "" || t.untooled {
+	if s.state == "" || t.titleOnly {
 		return
 	}
 	before := t.exposure.root
@@ -119,7 +119,7 @@ func (s *session) checkStateLocked(t *thread) {
 // inheritSandboxLocked gives a sub-agent its parent's sandbox, since Codex does not
 // report a sub-agent's own. The parent's may have been narrowed since the spawn.
 func (s *session) inheritSandboxLocked(t *thread, own settings) {
-	if t.next.Sandbox.Type != "" { // the client has set one
+	if t.next.Sandbox.Type != "" { // The client has set one.
 		return
 	}
 	if parent := s.nearestLoadedLocked(s.rt.Parent(t.id)); parent != nil {

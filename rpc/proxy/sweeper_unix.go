@@ -57,7 +57,7 @@ func (s *sweeper) watch(ui *os.Process) {
 
 func (s *sweeper) close() {
 	_ = s.stdin.Close()
-	_ = s.cmd.Wait() // it fails when there is nothing left to do
+	_ = s.cmd.Wait() // It fails when there is nothing left to do.
 }
 
 func terminate(ui *os.Process) error { return ui.Signal(syscall.SIGTERM) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -17,13 +18,13 @@ type thread struct {
 	tools []string
 	// inherited says that the thread, or an ancestor, began before this session.
 	inherited bool
-	// unbriefed says that its history is known to lack our instructions.
-	unbriefed bool
+	// lacksInstructions says that its history is known to lack our instructions.
+	lacksInstructions bool
 	// unsubscribed says that Codex no longer reports on its items.
 	unsubscribed bool
 
-	// untooled says that it only thinks of a title for another.
-	untooled bool
+	// titleOnly says that it only makes up a title for another.
+	titleOnly bool
 
 	// current are the settings of the active turn, and next those of later turns.
 	// Between turns they are the same.
@@ -45,11 +46,11 @@ type thread struct {
 	notices []*notice
 	// expected counts the takeovers and stops that may yet bring notices.
 	expected int
-	// recalledSource is set while a fork waits for the unheard outcomes of that thread.
+	// recalledSource is set while a fork waits for the undelivered outcomes of that thread.
 	recalledSource string
 
-	calls    map[item][]*call // oldest first, since a model may repeat an id
-	unplaced []func()         // calls that wait for placed
+	calls    []*call  // oldest first, since a model may repeat an id
+	unplaced []func() // routes each call that came before the thread was placed
 	// interrupts counts those that Codex has not answered, and stopped holds the
 	// replies that wait for them.
 	interrupts int
@@ -59,7 +60,7 @@ type thread struct {
 func (s *session) threadLocked(id string) *thread {
 	t := s.threads[id]
 	if t == nil {
-		t = &thread{id: id, firstSeen: time.Now(), calls: map[item][]*call{}}
+		t = &thread{id: id, firstSeen: time.Now()}
 		s.threads[id] = t
 	}
 	return t
@@ -103,7 +104,8 @@ func (s *session) placeLocked(place protocol.Thread) *thread {
 		t.tools = s.rt.Known(t.id)
 	}
 	if parent := s.threads[sourceOf(place)]; t.tools == nil && parent != nil {
-		t.tools, t.inherited = parent.tools, parent.inherited
+		t.tools = parent.tools
+		t.inherited = parent.inherited
 	}
 	for _, name := range t.tools {
 		s.names[name] = true
@@ -114,7 +116,8 @@ func (s *session) placeLocked(place protocol.Thread) *thread {
 // release lets the calls go on that waited for the thread to be placed.
 func (t *thread) release() {
 	waiting := t.unplaced
-	t.placed, t.unplaced = true, nil
+	t.placed = true
+	t.unplaced = nil
 	for _, route := range waiting {
 		route()
 	}
@@ -148,9 +151,9 @@ func (s *session) locate(id string, ancestors int) {
 	t.release()
 }
 
-// lineLocked returns those of a thread and its ancestors that Codex has loaded,
+// loadedAncestorsLocked returns those of a thread and its ancestors that Codex has loaded,
 // nearest first.
-func (s *session) lineLocked(threadID string) []*thread {
+func (s *session) loadedAncestorsLocked(threadID string) []*thread {
 	var loaded []*thread
 	for depth := 0; threadID != "" && depth <= maxAncestors; depth++ {
 		if t := s.threads[threadID]; t != nil {
@@ -161,9 +164,9 @@ func (s *session) lineLocked(threadID string) []*thread {
 	return loaded
 }
 
-// nearestLoadedLocked returns the first of [session.lineLocked], or nil.
+// nearestLoadedLocked returns the first of [session.loadedAncestorsLocked], or nil.
 func (s *session) nearestLoadedLocked(threadID string) *thread {
-	loaded := s.lineLocked(threadID)
+	loaded := s.loadedAncestorsLocked(threadID)
 	if len(loaded) == 0 {
 		return nil
 	}
@@ -172,12 +175,12 @@ func (s *session) nearestLoadedLocked(threadID string) *thread {
 
 func (s *session) unsubscribeLocked(f wire.Frame) {
 	s.toCodex.Put(f.Line)
-	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses what does not parse
+	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses params that do not parse.
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if t := s.threads[params.ThreadID]; t != nil && accepted(response) {
 			t.unsubscribed = true
 			s.confirmRepliedLocked(t)
-			t.deliverUnread()
+			t.signUnread(dyntools.Receipt.Delivered)
 		}
 	}
 }
@@ -189,11 +192,9 @@ func (s *session) forgetLocked(t *thread) {
 		return
 	}
 	s.confirmRepliedLocked(t)
-	t.abandonUnread()
-	for _, calls := range t.calls {
-		for _, c := range calls {
-			c.dropped = true
-		}
+	t.signUnread(dyntools.Receipt.Undelivered)
+	for _, c := range t.calls {
+		c.dropped = true
 	}
 	s.prompts.DropAll(t)
 	t.release()

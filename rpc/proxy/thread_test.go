@@ -82,7 +82,7 @@ func TestConfigIsReadForTheThreadsFolderAndOrderHolds(t *testing.T) {
 }
 
 func TestUnansweredLookUpIsGivenUp(t *testing.T) {
-	r := newWorld(t).start(Options{patience: time.Millisecond}, "deploy")
+	r := newWorld(t).start(Options{timeout: time.Millisecond}, "deploy")
 	r.client.send(`{"id":1,"method":"thread/start"}`)
 	read := r.codex.expect(methodConfigRead)
 	r.codex.expect(methodThreadStart)

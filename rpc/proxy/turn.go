@@ -4,17 +4,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // contextKey is our entry in a thread's additionalContext.
 const contextKey = "toolsidecar"
-
-type contextEntry struct {
-	Kind  string `json:"kind"`
-	Value string `json:"value"`
-}
 
 // turnParams is what the proxy reads of turn/start, turn/steer and
 // thread/settings/update.
@@ -26,8 +20,9 @@ type turnParams struct {
 }
 
 // turnLocked keeps our instructions in the thread's context, and follows its
-// folder. A map replaces the context and no map keeps it, so ours goes into a
-// new thread's first turn and into every map that the client sends.
+// folder. A request's additionalContext replaces the thread's, and one without it
+// keeps the last. So ours goes into a new thread's first turn, and into every
+// additionalContext that the client sends.
 func (s *session) turnLocked(f wire.Frame) {
 	params, err := paramsOf[turnParams](f)
 	t := s.threads[params.ThreadID]
@@ -36,7 +31,8 @@ func (s *session) turnLocked(f wire.Frame) {
 		return
 	}
 	line := f.Line
-	due := f.Method == methodTurnStart && t.unbriefed || f.Method != methodSettingsUpdate && !absent(params.Context)
+	replacesContext := f.Method != methodSettingsUpdate && !absent(params.Context)
+	due := replacesContext || f.Method == methodTurnStart && t.lacksInstructions
 	if due && len(t.tools) > 0 {
 		line = withInstructions(f, s.declaration.Instructions)
 	}
@@ -46,7 +42,7 @@ func (s *session) turnLocked(f wire.Frame) {
 	}
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if accepted(response) {
-			t.unbriefed = t.unbriefed && !due
+			t.lacksInstructions = t.lacksInstructions && !due
 			s.movedByClientLocked(t, params)
 		}
 		if f.Method == methodTurnStart {
@@ -59,13 +55,13 @@ func (s *session) turnLocked(f wire.Frame) {
 // the first.
 func (s *session) revertLocked(f wire.Frame) {
 	s.toCodex.Put(f.Line)
-	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses what does not parse
+	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses params that do not parse.
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		left, err := resultOf[struct {
 			LastTurn *string `json:"turnsBackwardsCursor"`
 		}](response)
 		if t := s.threads[params.ThreadID]; t != nil && err == nil && left.LastTurn == nil {
-			t.unbriefed = true
+			t.lacksInstructions = true
 		}
 	}
 }
@@ -79,8 +75,76 @@ func withInstructions(f wire.Frame, instructions string) []byte {
 			if entries[contextKey] != nil {
 				return false
 			}
-			entries[contextKey] = lenient.Encode(contextEntry{"application", instructions})
+			entries[contextKey] = wire.Encode(members{"kind": "application", "value": instructions})
 			return true
 		})
+	})
+}
+
+// interruptLocked raises the fence before Codex hears of the interrupt, since a
+// client that has unsubscribed gets no turn/completed.
+func (s *session) interruptLocked(f wire.Frame) {
+	defer s.toCodex.Put(f.Line)
+	params, err := paramsOf[struct {
+		ThreadID string  `json:"threadId"`
+		TurnID   *string `json:"turnId"`
+	}](f)
+	if err != nil || params.TurnID == nil {
+		return
+	}
+	t := s.threads[params.ThreadID]
+	if *params.TurnID != "" {
+		s.fenceLocked(params.ThreadID, *params.TurnID)
+	} else if t != nil {
+		s.interruptAnyLocked(t)
+	}
+	if t == nil {
+		return
+	}
+	t.interrupts++
+	t.turn.stoppedByUser = true
+	t.turn.stopping = t.turn.id != ""
+	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
+		if !accepted(response) {
+			t.turn.stopping = false
+			s.sendNoticesLocked(t)
+		}
+		t.interrupts--
+		if t.interrupts > 0 || s.door.Stopped() {
+			return
+		}
+		for _, line := range t.stopped {
+			s.toCodex.Put(line)
+		}
+		t.stopped = nil
+	}
+}
+
+// interruptAnyLocked handles an interrupt that names no turn, for which Codex stops
+// the active one. The terminal UI sends it for Esc on the prompt of a turn that died
+// with another process, so such prompts are dismissed.
+func (s *session) interruptAnyLocked(t *thread) {
+	live := map[string]bool{}
+	for _, c := range t.calls {
+		live[c.item.turnID] = true
+	}
+	for turnID := range live {
+		s.fenceLocked(t.id, turnID)
+	}
+	for _, p := range s.prompts.Of(t) {
+		if p.RequestID != "" && !live[p.TurnID] {
+			s.prompts.Withdraw(p)
+			s.resolveLocked(p, protocol.Answer{Action: protocol.Dismiss})
+		}
+	}
+}
+
+func (s *session) fenceLocked(threadID, turnID string) {
+	recall := s.expectNoticesLocked(threadID)
+	s.rt.Interrupt(threadID, turnID).Then(func(_ protocol.Empty, err error) {
+		recall()
+		if err != nil {
+			s.locked(func() { s.warnLocked(threadID, "interrupt: %v", err) })
+		}
 	})
 }

@@ -2,7 +2,10 @@ package proxy
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -32,12 +35,6 @@ func (t *turnState) changing() bool { return t.starts > 0 || t.stopping }
 
 func (t *turnState) hasEnded(turnID string) bool { return turnID != "" && turnID == t.lastID }
 
-// stop notes the client's interrupt.
-func (t *turnState) stop() {
-	t.stoppedByUser = true
-	t.stopping = t.id != ""
-}
-
 // startedTurn returns the turn that a response to turn/start names, if any.
 func startedTurn(response wire.Frame) string {
 	result, _ := resultOf[struct {
@@ -46,7 +43,7 @@ func startedTurn(response wire.Frame) string {
 	return result.Turn.ID
 }
 
-// startAnsweredLocked follows the response to a turn/start, which may come before
+// startAnsweredLocked handles the response to a turn/start, which may come before
 // turn/started does.
 func (s *session) startAnsweredLocked(t *thread, response wire.Frame) {
 	t.turn.starts--
@@ -77,10 +74,8 @@ func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 	if turn.Status == protocol.TurnInterrupted {
 		t.turn.stoppedByUser = true
 	}
-	for key, calls := range t.calls {
-		for _, c := range calls {
-			c.leftBehind = key.turnID == turn.ID && !c.replied
-		}
+	for _, c := range t.calls {
+		c.outlivedTurn = c.item.turnID == turn.ID && !c.replied
 	}
 	s.cutStepShortLocked(t)
 	s.applyLocked(t, t.next)
@@ -88,7 +83,7 @@ func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 	s.sendNoticesLocked(t)
 }
 
-// subscribedLocked follows the opening of a thread. While the client was not
+// subscribedLocked handles the opening of a thread. While the client was not
 // subscribed, a turn may have begun or ended unseen.
 func (s *session) subscribedLocked(t *thread, active bool) {
 	missed := t.unsubscribed && t.turn.id != ""
@@ -100,4 +95,118 @@ func (s *session) subscribedLocked(t *thread, active bool) {
 	case missed:
 		s.turnEndedLocked(t, protocol.Turn{})
 	}
+}
+
+// A step is one response of the model, and the calls that it makes. The model reads
+// their results only when the step has ended. Until then a script, or a later call
+// of the same response, may repeat a call that the model knows nothing of.
+//
+// Codex sends these two notifications after each step. The first is missing if the
+// model's provider reports no usage, and the second names no thread.
+const (
+	methodTokenUsage = "thread/tokenUsage/updated"
+	methodRateLimits = "account/rateLimits/updated"
+)
+
+// unreadResult is a result that Codex has taken and the model has yet to read.
+type unreadResult struct {
+	receipt dyntools.Receipt
+	// inScript says that it went to a script, whose output an interrupt discards.
+	inScript bool
+	// step is the number of the step in which its call was made.
+	step int
+}
+
+// inScript reports whether a script made the call. Codex does not say which.
+func (c *call) inScript() bool { return strings.HasPrefix(c.item.callID, "exec-") }
+
+// takenLocked handles Codex's report that it has taken a call's result.
+func (s *session) takenLocked(c *call) {
+	result := unreadResult{receipt: c.receipt, inScript: c.inScript(), step: c.step}
+	awaitsModel := result.inScript && c.receipt.Needed() || c.receipt.Warns()
+	if !awaitsModel || !s.reportsSteps {
+		s.confirmLocked(c)
+		return
+	}
+	c.thread.unread = append(c.thread.unread, result)
+	s.forgetCallLocked(c)
+}
+
+// usageReportedLocked handles methodTokenUsage.
+func (s *session) usageReportedLocked(threadID string) {
+	s.usageReported = true
+	if t := s.threads[threadID]; t != nil {
+		t.reportsUsage = true
+		t.endStep()
+	}
+}
+
+// limitsReportedLocked handles methodRateLimits. If that comes alone, it ends the
+// step of each thread for which Codex has never reported usage.
+func (s *session) limitsReportedLocked() {
+	if s.usageReported {
+		s.usageReported = false
+		return
+	}
+	for _, t := range s.threads {
+		if !t.reportsUsage {
+			t.endStep()
+		}
+	}
+}
+
+// endStep counts the step's results as delivered. It ignores the reports that come with
+// an interrupt or between turns. It keeps the results of a script that still waits for a
+// call, since that script has only yielded and may have printed nothing.
+func (t *thread) endStep() {
+	if t.turn.id == "" || t.turn.stopping {
+		return
+	}
+	running := t.stepOfRunningScript()
+	t.steps++
+	t.unread = slices.DeleteFunc(t.unread, func(result unreadResult) bool {
+		if result.inScript && result.step <= running {
+			return false
+		}
+		result.receipt.Delivered()
+		return true
+	})
+}
+
+// stepOfRunningScript returns the latest step in which a script made a call that
+// has not ended, or -1.
+func (t *thread) stepOfRunningScript() int {
+	latest := -1
+	for _, c := range t.calls {
+		if c.inScript() {
+			latest = max(latest, c.step)
+		}
+	}
+	return latest
+}
+
+// signUnread signs the receipts of all unread results in one way.
+func (t *thread) signUnread(sign func(dyntools.Receipt)) {
+	for _, result := range t.unread {
+		sign(result.receipt)
+	}
+	t.unread = nil
+}
+
+// cutStepShortLocked settles what is still unread when a turn ends. The history has the
+// result of a plain call, but nothing of a script's. The model gets a notice of those.
+func (s *session) cutStepShortLocked(t *thread) {
+	if len(t.unread) == 0 {
+		return
+	}
+	for _, result := range t.unread {
+		if result.inScript {
+			result.receipt.Undelivered()
+		} else {
+			result.receipt.Delivered()
+		}
+	}
+	t.unread = nil
+	recall := s.expectNoticesLocked(t.id)
+	recall()
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // The labels of a prompt's options. A refusal goes first, since Enter takes the
@@ -34,24 +35,6 @@ const (
 // questionID names the one question of a prompt.
 const questionID = "answer"
 
-type userInputParams struct {
-	ThreadID         string     `json:"threadId"`
-	TurnID           string     `json:"turnId"`
-	ItemID           string     `json:"itemId"`
-	IsBlocking       bool       `json:"isBlocking"`
-	AutoResolutionMs *int       `json:"autoResolutionMs"`
-	Questions        []question `json:"questions"`
-}
-
-type question struct {
-	ID       string    `json:"id"`
-	Header   string    `json:"header"`
-	Question string    `json:"question"`
-	IsOther  bool      `json:"isOther"`
-	IsSecret bool      `json:"isSecret"`
-	Options  *[]option `json:"options"`
-}
-
 type option struct {
 	Label       string `json:"label"`
 	Description string `json:"description"`
@@ -63,23 +46,34 @@ type userInputResult struct {
 	} `json:"answers"`
 }
 
-// userInputOf words an approval, a text question, a page that is not a prompt's last,
+// userInputOf shows an approval, a text question, a page that is not a prompt's last,
 // or a form that has no fields to show, which some clients would accept unseen as an
 // elicitation.
-func userInputOf(p *prompt) userInputParams {
-	q := question{ID: questionID, Header: p.Tool, Question: p.page.text}
-	q.IsOther = p.Kind != protocol.KindApproval && p.page.takesAnswer()
+func userInputOf(p *prompt) members {
 	options := p.ownOptions()
 	if p.takesText() {
 		for _, choice := range p.Choices {
 			options = append(options, option{Label: choice})
 		}
 	}
-	if options != nil {
-		q.Options = &options
+	question := members{
+		"id":       questionID,
+		"header":   p.Tool,
+		"question": p.page.text,
+		"isOther":  p.Kind != protocol.KindApproval && p.page.takesAnswer(),
+		"isSecret": false,
+		"options":  nil,
 	}
-	return userInputParams{
-		ThreadID: p.ThreadID, TurnID: p.TurnID, ItemID: p.CallID, IsBlocking: true, Questions: []question{q},
+	if options != nil {
+		question["options"] = options
+	}
+	return members{
+		"threadId":         p.ThreadID,
+		"turnId":           p.TurnID,
+		"itemId":           p.CallID,
+		"isBlocking":       true,
+		"autoResolutionMs": nil,
+		"questions":        []members{question},
 	}
 }
 
@@ -125,7 +119,7 @@ func (p *prompt) offers(label string) bool {
 type reply struct{ choice, note string }
 
 func readReply(p *prompt, raw jsontext.Value) (reply, error) {
-	result, err := lenient.Decode[userInputResult](raw)
+	result, err := wire.Decode[userInputResult](raw)
 	if err != nil {
 		return reply{}, errors.New(`it is not of the shape {"answers": {"` + questionID + `": {"answers": [TEXT]}}}`)
 	}
@@ -148,16 +142,18 @@ func (r reply) answerTo(p *prompt) (protocol.Answer, error) {
 	case r == reply{}:
 		return protocol.Answer{Action: protocol.Dismiss}, nil
 	case p.takesText():
-		return protocol.Answer{Action: protocol.Submit, Value: []byte(lenient.Encode(r.text()))}, nil
+		return protocol.Answer{Action: protocol.Submit, Value: []byte(wire.Encode(r.text()))}, nil
 	case r.choice == labelDeny:
 		return protocol.Answer{Action: protocol.Deny, Reason: r.note}, nil
 	case !p.page.takesAnswer():
 		return protocol.Answer{}, errors.New("not all of the question has been shown")
+	case p.Kind == protocol.KindForm && r == reply{choice: labelSubmit}:
+		return elicit.TypedObject("{}")
 	case p.Kind == protocol.KindForm:
-		return readTypedObject(r.choice, r.note)
+		return elicit.TypedObject(cmp.Or(r.note, r.choice))
 	case r.choice != labelApprove && r.choice != labelRemember:
 		return protocol.Answer{Action: protocol.Deny, Reason: cmp.Or(r.note, r.choice)}, nil
-	case r.note != "": // it may be a condition, which nothing would honour
+	case r.note != "": // It may be a condition, and nothing would enforce it.
 		return protocol.Answer{}, errors.New("an approval takes no note. Approve it as it is, or deny it with the note")
 	}
 	return protocol.Answer{Action: protocol.Submit, Remember: r.choice == labelRemember}, nil
@@ -171,13 +167,15 @@ func (r reply) text() string {
 	return r.choice + r.note
 }
 
-func readTypedObject(choice, note string) (protocol.Answer, error) {
-	if choice == labelSubmit {
-		choice = "{}"
+// elicitationOf returns the params of the request that shows a form.
+func elicitationOf(p *prompt) members {
+	return members{
+		"threadId":        p.ThreadID,
+		"turnId":          p.TurnID,
+		"serverName":      "toolsidecar",
+		"mode":            "form",
+		"_meta":           nil,
+		"message":         p.page.text,
+		"requestedSchema": p.form.Schema,
 	}
-	value := jsontext.Value(cmp.Or(note, choice))
-	if !value.IsValid() || value.Kind() != '{' {
-		return protocol.Answer{}, errors.New("it is not a JSON object")
-	}
-	return protocol.Answer{Action: protocol.Submit, Value: []byte(value)}, nil
 }

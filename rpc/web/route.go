@@ -2,10 +2,13 @@ package web
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -14,12 +17,13 @@ import (
 type api struct{ rt *dyntools.Runtime }
 
 func routes(rt *dyntools.Runtime) http.Handler {
-	a, mux := api{rt}, http.NewServeMux()
+	a := api{rt}
+	mux := http.NewServeMux()
 	mux.HandleFunc("GET /tools", a.list)
 	mux.HandleFunc("POST /tools/{name}/init", a.start)
 	mux.HandleFunc("GET /tools/{name}/init", showJob(rt.ReadInit))
 	mux.HandleFunc("DELETE /tools/{name}/init", showJob(rt.CancelInit))
-	// The mux's own refusals are plain text.
+	// These replace the mux's own refusals, which are plain text.
 	mux.HandleFunc("/tools", allowOnly("GET, HEAD"))
 	mux.HandleFunc("/tools/{name}/init", allowOnly("GET, HEAD, POST, DELETE"))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
@@ -46,7 +50,8 @@ func (a api) list(w http.ResponseWriter, r *http.Request) {
 
 func (a api) start(w http.ResponseWriter, r *http.Request) {
 	force, err := forced(r.URL.RawQuery)
-	if body, _ := io.ReadAll(io.LimitReader(r.Body, 4<<10)); bytes.Contains(body, []byte("force")) {
+	sent, _ := io.ReadAll(io.LimitReader(r.Body, 4<<10))
+	if bytes.Contains(sent, []byte("force")) {
 		err = protocol.Errorf(protocol.InvalidInput, "force goes in the query, as ?force=true, and not in the body")
 	}
 	var started protocol.InitJob
@@ -57,7 +62,7 @@ func (a api) start(w http.ResponseWriter, r *http.Request) {
 		fail(w, err)
 		return
 	}
-	body := newJob(started)
+	body := newInitJob(started)
 	w.Header().Set("Location", body.Href)
 	send(w, http.StatusCreated, "application/json", body)
 }
@@ -83,6 +88,92 @@ func showJob(method func(protocol.InitParams) *dyntools.Pending[protocol.InitJob
 			fail(w, err)
 			return
 		}
-		send(w, http.StatusOK, "application/json", newJob(latest))
+		send(w, http.StatusOK, "application/json", newInitJob(latest))
 	}
+}
+
+type toolList struct {
+	Tools []tool `json:"tools"`
+	Total int    `json:"total"`
+}
+
+type tool struct {
+	Name         string              `json:"name"`
+	Type         string              `json:"type"`
+	SupportsInit bool                `json:"supports_init"`
+	InitStatus   *protocol.InitState `json:"init_status"`
+}
+
+func newToolList(from protocol.ToolList) toolList {
+	list := toolList{Tools: []tool{}, Total: from.Total}
+	for _, t := range from.Tools {
+		list.Tools = append(list.Tools, tool{t.Name, t.Type, t.SupportsInit, t.InitStatus})
+	}
+	return list
+}
+
+type initJob struct {
+	ToolName    string             `json:"tool_name"`
+	State       protocol.InitState `json:"state"`
+	Href        string             `json:"href"`
+	CreatedAt   time.Time          `json:"created_at"`
+	StartedAt   *time.Time         `json:"started_at"`
+	CompletedAt *time.Time         `json:"completed_at"`
+	Message     string             `json:"message"`
+	ErrorDetail *string            `json:"error_detail"`
+	Progress    progress           `json:"progress"`
+	Force       bool               `json:"force"`
+}
+
+type progress struct {
+	DocumentsProcessed int `json:"documents_processed"`
+	TotalDocuments     int `json:"total_documents"`
+}
+
+func newInitJob(j protocol.InitJob) initJob {
+	return initJob{
+		ToolName:    j.Tool,
+		State:       j.State,
+		Href:        "/tools/" + url.PathEscape(j.Tool) + "/init",
+		CreatedAt:   j.CreatedAt,
+		StartedAt:   j.StartedAt,
+		CompletedAt: j.CompletedAt,
+		Message:     j.Message,
+		ErrorDetail: j.ErrorDetail,
+		Progress:    progress(j.Progress),
+		Force:       j.Force,
+	}
+}
+
+// problem is an error in the form of RFC 9457.
+type problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+func fail(w http.ResponseWriter, err error) {
+	e := protocol.AsError(err)
+	statuses := map[protocol.Kind]int{
+		protocol.InvalidInput: http.StatusBadRequest,
+		protocol.NotFound:     http.StatusNotFound,
+		protocol.Conflict:     http.StatusConflict,
+		protocol.Busy:         http.StatusTooManyRequests,
+		protocol.Fenced:       http.StatusServiceUnavailable,
+		protocol.Timeout:      http.StatusGatewayTimeout,
+	}
+	refuse(w, cmp.Or(statuses[e.Data.Kind], http.StatusInternalServerError), e.Message)
+}
+
+func refuse(w http.ResponseWriter, status int, detail string) {
+	send(w, status, "application/problem+json", problem{"about:blank", http.StatusText(status), status, detail})
+}
+
+func send(w http.ResponseWriter, status int, mediaType string, body any) {
+	w.Header().Set("Content-Type", mediaType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // It fails only if the client has gone.
 }

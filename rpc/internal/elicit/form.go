@@ -7,13 +7,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
+	"github.com/toolsidecar/toolsidecar/protocol/textwrap"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // Schema is an elicitation's requestedSchema.
@@ -73,7 +76,7 @@ func FormOf(schema []byte, noLists bool) *Form { return formOf(schema, noLists, 
 func OlderFormOf(schema []byte) *Form { return formOf(schema, true, true) }
 
 func formOf(schema []byte, noLists, noOneOf bool) *Form {
-	source, err := lenient.Decode[struct {
+	source, err := wire.Decode[struct {
 		Properties jsontext.Value `json:"properties"`
 		Required   []string       `json:"required"`
 	}](schema)
@@ -88,16 +91,19 @@ func formOf(schema []byte, noLists, noOneOf bool) *Form {
 			shown.Title = cmp.Or(shown.Title, protocol.Printable(name))
 		}
 		if !ok || noLists && shown.Type == "array" {
-			shown, f.typed = typedField(shown, property), append(f.typed, name)
+			description := "JSON that fits " + protocol.Printable(string(wire.Encode(property)))
+			shown = field{Type: "string", Title: shown.Title, Description: description}
+			f.typed = append(f.typed, name)
 		}
 		if noOneOf {
 			for _, choice := range shown.OneOf {
-				shown.Enum, shown.EnumNames = append(shown.Enum, *choice.Const), append(shown.EnumNames, choice.Title)
+				shown.Enum = append(shown.Enum, *choice.Const)
+				shown.EnumNames = append(shown.EnumNames, choice.Title)
 			}
 			shown.OneOf = nil
 		}
 		f.Labels = append(f.Labels, shown.labels(name)...)
-		members = append(members, slices.Concat(lenient.Encode(name), []byte(":"), lenient.Encode(shown)))
+		members = append(members, slices.Concat(wire.Encode(name), []byte(":"), wire.Encode(shown)))
 		if slices.Contains(source.Required, name) {
 			f.Schema.Required = append(f.Schema.Required, name)
 		}
@@ -119,7 +125,7 @@ func (f field) labels(name string) []string {
 }
 
 // membersOf goes through a valid object in the order in which it was written.
-func membersOf(raw jsontext.Value) func(yield func(string, jsontext.Value) bool) {
+func membersOf(raw jsontext.Value) iter.Seq2[string, jsontext.Value] {
 	return func(yield func(string, jsontext.Value) bool) {
 		d := jsontext.NewDecoder(bytes.NewBuffer(raw))
 		for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; {
@@ -138,38 +144,43 @@ func membersOf(raw jsontext.Value) func(yield func(string, jsontext.Value) bool)
 // fieldOf keeps what an elicitation knows of a property's type, and reports
 // whether that is enough to ask for it.
 func fieldOf(property jsontext.Value) (field, bool) {
-	from, err := lenient.Decode[field](property)
-	to := field{Type: from.Type, Title: protocol.Printable(from.Title), Description: protocol.Printable(from.Description)}
-	var fits bool // the default's kind
-	switch kind := from.Default.Kind(); {
+	from, err := wire.Decode[field](property)
+	to := field{Type: from.Type}
+	to.Title = protocol.Printable(from.Title)
+	to.Description = protocol.Printable(from.Description)
+	switch {
 	case err != nil:
 		return to, false
 	case from.Enum != nil && cmp.Or(from.Type, "string") == "string":
-		to.Type, to.Enum, fits = "string", from.Enum, kind == '"'
+		to.Type = "string"
+		to.Enum = from.Enum
 		to.EnumNames = printable(from.EnumNames)
+	case titledOf(from.OneOf) != nil:
+		to.Type = "string"
+		to.OneOf = titledOf(from.OneOf)
 	case from.OneOf != nil:
-		if to.OneOf = titledOf(from.OneOf); to.OneOf == nil {
-			return to, false
-		}
-		to.Type, fits = "string", kind == '"'
+		return to, false
 	case from.Type == "string":
-		to.MinLength, to.MaxLength, fits = from.MinLength, from.MaxLength, kind == '"'
+		to.MinLength, to.MaxLength = from.MinLength, from.MaxLength
 		if slices.Contains([]string{"email", "uri", "date", "date-time"}, from.Format) {
 			to.Format = from.Format
 		}
 	case from.Type == "number" || from.Type == "integer":
-		to.Minimum, to.Maximum, fits = from.Minimum, from.Maximum, kind == '0'
+		to.Minimum, to.Maximum = from.Minimum, from.Maximum
 	case from.Type == "boolean":
-		fits = kind == 't' || kind == 'f'
 	case from.Type == "array" && from.Items != nil && from.Items.Enum != nil && allPrintable(from.Items.Enum):
-		to.Items, to.MinItems, to.MaxItems, fits = &choices{Type: "string", Enum: from.Items.Enum}, from.MinItems, from.MaxItems, kind == '['
+		to.Items = &choices{Type: "string", Enum: from.Items.Enum}
+		to.MinItems, to.MaxItems = from.MinItems, from.MaxItems
 	case from.Type == "array" && from.Items != nil && titledOf(from.Items.AnyOf) != nil:
-		to.Items, to.MinItems, to.MaxItems, fits = &choices{AnyOf: titledOf(from.Items.AnyOf)}, from.MinItems, from.MaxItems, kind == '['
+		to.Items = &choices{AnyOf: titledOf(from.Items.AnyOf)}
+		to.MinItems, to.MaxItems = from.MinItems, from.MaxItems
 	default:
 		return to, false
 	}
-	// The runtime fills in a default that is not shown.
-	if text, _ := lenient.Decode[string](from.Default); fits && allPrintable([]string{text}) {
+	// A default is shown only if it is of the field's type. The runtime fills in any other.
+	kinds := map[string]string{"string": `"`, "number": "0", "integer": "0", "boolean": "tf", "array": "["}
+	text, _ := wire.Decode[string](from.Default)
+	if strings.ContainsRune(kinds[to.Type], rune(from.Default.Kind())) && allPrintable([]string{text}) {
 		to.Default = from.Default
 	}
 	return to, allPrintable(to.Enum)
@@ -196,15 +207,9 @@ func printable(texts []string) []string {
 
 func allPrintable(texts []string) bool { return slices.Equal(texts, printable(texts)) }
 
-func typedField(shown field, property jsontext.Value) field {
-	description := "JSON that fits " + protocol.Printable(string(lenient.Encode(property)))
-	return field{Type: "string", Title: shown.Title, Description: description}
-}
-
-// Read reads the client's answer. One with no action dismisses the
-// question.
+// Read turns the client's response into an answer. One with no action dismisses the question.
 func (f *Form) Read(raw jsontext.Value) (protocol.Answer, error) {
-	result, err := lenient.Decode[struct {
+	result, err := wire.Decode[struct {
 		Action  string                    `json:"action"`
 		Content map[string]jsontext.Value `json:"content"`
 	}](raw)
@@ -220,7 +225,7 @@ func (f *Form) Read(raw jsontext.Value) (protocol.Answer, error) {
 	}
 	for _, name := range f.typed {
 		// Text that is not JSON stays a string, for the schema to judge.
-		switch text, err := lenient.Decode[string](result.Content[name]); {
+		switch text, err := wire.Decode[string](result.Content[name]); {
 		case err != nil:
 		case strings.TrimSpace(text) == "":
 			delete(result.Content, name)
@@ -228,5 +233,47 @@ func (f *Form) Read(raw jsontext.Value) (protocol.Answer, error) {
 			result.Content[name] = jsontext.Value(text)
 		}
 	}
-	return protocol.Answer{Action: protocol.Submit, Value: []byte(lenient.Encode(result.Content))}, nil
+	return protocol.Answer{Action: protocol.Submit, Value: []byte(wire.Encode(result.Content))}, nil
+}
+
+// TypedObject returns the answer of a person who has typed a whole form as JSON.
+func TypedObject(text string) (protocol.Answer, error) {
+	value := jsontext.Value(text)
+	if value.Kind() != '{' || !value.IsValid() {
+		return protocol.Answer{}, errors.New("it is not a JSON object")
+	}
+	return protocol.Answer{Action: protocol.Submit, Value: []byte(value)}, nil
+}
+
+// A message that takes more than this much of a terminal counts as long. It is what
+// Codex's terminal UI has left for a form's message in a window of 80 by 24.
+const (
+	shortColumns = 76
+	shortRows    = 13
+)
+
+// Paragraphs joins the parts that are not empty, with a blank line between them.
+func Paragraphs(parts ...string) string {
+	kept := slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" })
+	return strings.Join(kept, "\n\n")
+}
+
+// Size says how long a text is, as in "52 lines, 2310 characters".
+func Size(text string) string {
+	lines := strings.Count(text, "\n") + 1
+	if lines == 1 {
+		return fmt.Sprintf("1 line, %d characters", utf8.RuneCountInString(text))
+	}
+	return fmt.Sprintf("%d lines, %d characters", lines, utf8.RuneCountInString(text))
+}
+
+// LeadWithSize puts the size of a long message before it, since a client may cut off
+// its end with no mark. flags are those that `toolsidecar inbox` needs.
+func LeadWithSize(message, flags string) string {
+	mayBeShort := len(message) <= shortRows*shortColumns*utf8.UTFMax
+	if mayBeShort && len(textwrap.Wrap(message, shortColumns, "")) <= shortRows {
+		return message
+	}
+	const lead = "This prompt is long: %s. If you cannot see all of it, read it with `toolsidecar inbox%s`."
+	return Paragraphs(fmt.Sprintf(lead, Size(message), flags), message)
 }

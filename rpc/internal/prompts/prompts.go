@@ -21,9 +21,10 @@ type State struct {
 	Objection string
 	// Answering says that the runtime has an answer, and has not yet judged it.
 	Answering bool
+	// Tries counts the answers that were refused.
+	Tries int
 
 	owner any
-	tries int
 }
 
 func (s *State) state() *State { return s }
@@ -151,14 +152,11 @@ func (m *Machine[P]) Refuse(p P, cause error) {
 // message. It reports whether this one is to be among them.
 func (m *Machine[P]) Object(p P, cause error) bool {
 	s := p.state()
-	s.tries++
-	if s.tries >= m.MaxTries {
+	s.Tries++
+	if s.Tries >= m.MaxTries {
 		m.GiveUp(p, cause)
 		return false
 	}
 	s.Objection = protocol.Printable("That answer was not accepted: " + cause.Error())
 	return true
 }
-
-// ResetTries gives a prompt all its tries again.
-func (s *State) ResetTries() { s.tries = 0 }

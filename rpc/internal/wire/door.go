@@ -15,8 +15,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// patience is how long reading pauses for calls that do not end.
-const patience = time.Second
+// maxPause is how long reading pauses for calls that do not end.
+const maxPause = time.Second
 
 // Limits are those of rpc.Limits, with the defaults filled in.
 type Limits struct{ Line, Depth, QueuedCalls, QueuedBytes int }
@@ -74,9 +74,6 @@ func (d *Door) Read() (Frame, bool) {
 	return f, err == nil
 }
 
-// HasLine reports whether a whole line has arrived that Read has not yet returned.
-func (d *Door) HasLine() bool { return d.In.lines.hasLine() }
-
 // Handle lets a message take effect. It reports false, and does nothing, once the
 // door is stopped.
 func (d *Door) Handle(effect func()) bool {
@@ -92,8 +89,9 @@ func (d *Door) Handle(effect func()) bool {
 // Wake has the runtime flush Out, and counts what waits there toward its backlog.
 // It must follow a send from any goroutine but the one that gives the runtime's events.
 func (d *Door) Wake() {
-	if added := d.Out.takeAdded(); added > 0 {
-		d.rt.Post(added, func() {})
+	added := d.Out.added.Swap(0)
+	if added > 0 {
+		d.rt.Post(int(added), func() {})
 	}
 }
 
@@ -105,12 +103,11 @@ func (d *Door) finish(readErr error) {
 	if !errors.Is(readErr, io.EOF) {
 		cause = &readError{readErr}
 	}
-	suspend := func(protocol.Empty, error) { d.StopAfter(d.rt.Suspend(), cause) }
 	d.rt.Finish().Then(func(protocol.Empty, error) {
 		if d.AwaitsInit {
-			d.rt.AwaitInit().Then(suspend)
+			d.rt.AwaitInit().Then(func(protocol.Empty, error) { d.StopAfter(d.rt.Suspend(), cause) })
 		} else {
-			suspend(protocol.Empty{}, nil)
+			d.StopAfter(d.rt.Suspend(), cause)
 		}
 	})
 }
@@ -177,7 +174,7 @@ func (d *Door) throttle() {
 // awaitProgress reports whether room was made, or a call ended, in time.
 func (d *Door) awaitProgress() bool {
 	before := d.callsEnded.Load()
-	deadline := time.After(patience)
+	deadline := time.After(maxPause)
 	for d.Full() && d.callsEnded.Load() == before {
 		select {
 		case <-d.Out.progress:

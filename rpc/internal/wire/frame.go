@@ -53,7 +53,7 @@ type Frame struct {
 
 // Reader reads frames from a stream.
 type Reader struct {
-	lines   *lineReader
+	*lineReader
 	source  bytes.Buffer
 	decoder jsontext.Decoder
 	text    []byte // holds the string that was last unquoted
@@ -61,35 +61,31 @@ type Reader struct {
 
 // NewReader returns a Reader of lines of up to limit bytes.
 func NewReader(in io.Reader, limit int) *Reader {
-	return &Reader{lines: newLineReader(in, limit)}
+	return &Reader{lineReader: newLineReader(in, limit)}
 }
 
 // Reserve allocates the buffer for long lines at once. Its pages cost nothing until
 // they are used, but it doubles a small heap, so the collector runs half as often.
 // Without it, echo with 64 calls at a time is about a fifth slower.
-func (r *Reader) Reserve() { r.lines.long = make([]byte, 0, MaxReused) }
+func (r *Reader) Reserve() { r.long = make([]byte, 0, MaxReused) }
 
-// Next returns the next frame, parsed in full. It skips blank lines. A bad line is
-// no error: its frame has a Fault.
+// Next returns the next line's frame, parsed in full. That of a blank line is zero. A
+// bad line is no error: its frame has a Fault.
 func (r *Reader) Next(maxDepth int) (Frame, error) {
-	for {
-		line, err := r.lines.next()
-		if errors.Is(err, errTooLong) {
-			f := r.parseOutline(line)
-			f.Fault = protocol.Errorf(protocol.TooLarge, "the line is longer than %d bytes", r.lines.limit)
-			return f, nil
-		}
-		if err != nil {
-			return Frame{}, err
-		}
-		if line[0] != '{' {
-			line = charset.Decode(line)
-		}
-		line = bytes.TrimSpace(line)
-		if len(line) > 0 {
-			return r.parseWithin(line, maxDepth), nil
-		}
+	line, err := r.next()
+	if errors.Is(err, errTooLong) {
+		f := r.parseOutline(line)
+		f.Fault = protocol.Errorf(protocol.TooLarge, "the line is longer than %d bytes", r.limit)
+		return f, nil
 	}
+	if !bytes.HasPrefix(line, []byte("{")) {
+		line = charset.Decode(line)
+	}
+	line = bytes.TrimSpace(line)
+	if len(line) == 0 {
+		return Frame{}, err
+	}
+	return r.parseWithin(line, maxDepth), nil
 }
 
 // parseWithin parses a line, and gives it a Fault if it nests too deeply.
@@ -134,7 +130,7 @@ func (r *Reader) parseOutline(outline []byte) Frame {
 // the line carries. It goes on to the id only in a response, in a frame that is
 // cut, and if needsID says so of the method. A null id counts as none.
 func (r *Reader) Skim(needsID func(method string) bool) (Frame, error) {
-	line, err := r.lines.next()
+	line, err := r.next()
 	f := Frame{Line: line, Cut: errors.Is(err, errTooLong)}
 	if err != nil && !f.Cut {
 		return Frame{}, err
@@ -156,16 +152,13 @@ func (r *Reader) Skim(needsID func(method string) bool) (Frame, error) {
 
 // scan reads a line's members into f, until enough, if it is not nil, says to
 // stop. It returns an error for bad syntax, and sets f.Fault for a bad shape.
-//
-// It lets repeated names and bad UTF-8 through. They may lie in a tool's
-// arguments, and then the model must hear of them from the runtime.
 func (r *Reader) scan(f *Frame, line []byte, enough func() bool) error {
 	if len(line) > MaxReused { // Do not hold it for as long as the peer is silent.
-		defer func() { *r = Reader{lines: r.lines} }()
+		defer func() { *r = Reader{lineReader: r.lineReader} }()
 	}
 	r.source = *bytes.NewBuffer(line) // The decoder reads a Buffer without copying it.
 	d := &r.decoder
-	d.Reset(&r.source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d.Reset(&r.source, lenient)
 	if d.PeekKind() != '{' {
 		f.Fault = protocol.Errorf(protocol.InvalidRequest, "a line must be one JSON object; batches are not supported")
 		return cmp.Or(d.SkipValue(), r.checkEnd())

@@ -14,7 +14,6 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/protocol/charset"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/lenient"
 )
 
 // members is a line as the JSON library reads it.
@@ -37,17 +36,20 @@ func FuzzNext(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		line, _, _ := bytes.Cut(input, []byte("\n"))
 		got, err := NewReader(bytes.NewReader(line), 200).Next(8)
-		if got.ID != "" && !jsontext.Value(got.ID).IsValid(lenient.Options()) || !utf8.ValidString(got.ID+got.Method) {
+		if got.ID != "" && !jsontext.Value(got.ID).IsValid(lenient) || !utf8.ValidString(got.ID+got.Method) {
 			t.Fatalf("%q gave %+v", line, got)
 		}
 		if err != nil || errors.Is(got.Fault, protocol.TooLarge) {
 			return
 		}
 		line = bytes.TrimSpace(charset.Decode(line))
-		if jsontext.Value(line).IsValid(lenient.Options()) == errors.Is(got.Fault, protocol.Parse) {
+		if len(line) == 0 && got.Fault == nil {
+			return
+		}
+		if jsontext.Value(line).IsValid(lenient) == errors.Is(got.Fault, protocol.Parse) {
 			t.Fatalf("%q has the fault %v", line, got.Fault)
 		}
-		want, err := lenient.Decode[members](line)
+		want, err := Decode[members](line)
 		if err != nil || got.Fault != nil || got.Response {
 			return
 		}
@@ -76,7 +78,7 @@ func FuzzSkim(f *testing.F) {
 			if !got.Cut && string(got.Line) != strings.TrimSuffix(string(line), "\n")+"\n" {
 				t.Fatalf("%q became %q", line, got.Line)
 			}
-			whole, err := lenient.Decode[members](line)
+			whole, err := Decode[members](line)
 			if kind := whole.ID.Kind(); err == nil && jsontext.Value(line).IsValid() && whole.Result == nil && whole.Error == nil && (kind == '"' || kind == '0') {
 				if got.Method != whole.Method || got.ID != string(whole.ID) {
 					t.Fatalf("%q gave %+v", line, got)

@@ -3,12 +3,12 @@ package wire
 import (
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
-	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 const (
@@ -33,20 +33,20 @@ type Writer struct {
 	broken   func()        // is called when a write fails
 	writing  atomic.Bool   // a write is under way, and may be blocked
 	progress chan struct{} // gets a token after each write and each flush
+	added    atomic.Int64  // bytes queued since the last flush or [Door.Wake]
 
-	mu       sync.Mutex
-	changed  sync.Cond
-	chunks   [][]byte // the start of the queue, if a body was too large to copy
-	buffer   []byte   // the rest of the queue
-	spare    []byte   // the buffer of the last flush, for use in the next
-	receipts []dyntools.Receipt
-	added    int  // bytes queued since the last flush began or takeAdded was called
-	size     int  // bytes not yet written
-	longest  int  // the longest line since size was last 0
-	widened  int  // counts the calls of Widen that are in force
-	unbound  bool // nobody waits for room any more
-	closed   bool // new lines are dropped
-	failed   bool
+	mu        sync.Mutex
+	changed   sync.Cond
+	chunks    [][]byte // the start of the queue, if a body was too large to copy
+	buffer    []byte   // the rest of the queue
+	spare     []byte   // the buffer of the last flush, for use in the next
+	receipts  []dyntools.Receipt
+	size      int  // bytes not yet written
+	longest   int  // the longest line since size was last 0
+	widened   int  // counts the calls of Widen that are in force
+	unlimited bool // nobody waits for room any more
+	closed    bool // new lines are dropped
+	failed    bool // a write has failed, so nothing more is written
 }
 
 // NewWriter returns a Writer that calls broken if a write fails.
@@ -59,53 +59,41 @@ func NewWriter(to io.Writer, broken func()) *Writer {
 // Send queues a message, whose method must need no escaping. The receipts are
 // signed once it is known whether it was written.
 func (w *Writer) Send(m Message, receipts ...dyntools.Receipt) {
-	var room [128]byte // The usual head fits, and then needs no allocation.
-	head := append(room[:0], '{')
-	if !w.OmitVersion {
-		head = append(head, `"jsonrpc":"2.0",`...)
+	head := `{"jsonrpc":"2.0",`
+	if w.OmitVersion {
+		head = "{"
 	}
 	if m.ID != "" {
-		head = appendAll(head, `"id":`, m.ID, ",")
+		head += `"id":` + m.ID + ","
 	}
 	if m.Method != "" {
-		head = appendAll(head, `"method":"`, m.Method, `",`)
+		head += `"method":"` + m.Method + `",`
 	}
-	var body []byte
+	const tail = "}\n"
 	switch {
 	case m.Error != nil:
-		head = append(head, `"error":`...)
-		body = m.Error
+		w.queue(head+`"error":`, m.Error, tail, receipts...)
 	case m.Result != nil:
-		head = append(head, `"result":`...)
-		body = m.Result
+		w.queue(head+`"result":`, m.Result, tail, receipts...)
 	case m.Params != nil:
-		head = append(head, `"params":`...)
-		body = m.Params
+		w.queue(head+`"params":`, m.Params, tail, receipts...)
 	default:
-		head = head[:len(head)-len(",")]
+		w.queue(strings.TrimSuffix(head, ","), nil, tail, receipts...)
 	}
-	w.queue(head, body, "}\n", receipts...)
-}
-
-func appendAll(to []byte, texts ...string) []byte {
-	for _, text := range texts {
-		to = append(to, text...)
-	}
-	return to
 }
 
 // Put queues a line as it is.
-func (w *Writer) Put(line []byte) { w.queue(nil, line, "") }
+func (w *Writer) Put(line []byte) { w.queue("", line, "") }
 
 // Sign has a receipt signed once it is known whether the queued lines were written.
-func (w *Writer) Sign(receipt dyntools.Receipt) { w.queue(nil, nil, "", receipt) }
+func (w *Writer) Sign(receipt dyntools.Receipt) { w.queue("", nil, "", receipt) }
 
 // queue adds a line in three parts. It copies them, but keeps a body of over MaxReused bytes.
-func (w *Writer) queue(head, body []byte, tail string, receipts ...dyntools.Receipt) {
+func (w *Writer) queue(head string, body []byte, tail string, receipts ...dyntools.Receipt) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.receipts = append(w.receipts, receipts...)
-	if w.closed {
+	if w.closed || w.failed {
 		return
 	}
 	w.buffer = append(w.buffer, head...)
@@ -122,14 +110,8 @@ func (w *Writer) queue(head, body []byte, tail string, receipts ...dyntools.Rece
 	}
 	w.longest = max(w.longest, length)
 	w.size += length
-	w.added += length
+	w.added.Add(int64(length))
 	w.changed.Broadcast()
-}
-
-// takeAdded returns how much was queued since it was last called, and not yet flushed.
-func (w *Writer) takeAdded() (added int) {
-	w.update(func() { added, w.added = w.added, 0 })
-	return added
 }
 
 // Flush writes what is queued, and signs its receipts.
@@ -139,10 +121,11 @@ func (w *Writer) Flush() {
 	chunks := w.chunks
 	receipts := w.receipts
 	written := !w.failed
-	w.buffer, w.spare = w.spare, nil
+	w.buffer = w.spare
+	w.spare = nil
 	w.chunks = nil
 	w.receipts = nil
-	w.added = 0
+	w.added.Store(0)
 	w.mu.Unlock()
 
 	for _, receipt := range receipts {
@@ -158,7 +141,6 @@ func (w *Writer) Flush() {
 	}
 	if !written {
 		w.update(func() { w.failed = true })
-		w.close()
 		w.broken()
 	}
 	if cap(buffer) <= MaxReused {
@@ -220,7 +202,7 @@ func (w *Writer) Run() {
 func (w *Writer) awaitLines() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.size == 0 && !w.closed {
+	for w.size == 0 && !w.closed && !w.failed {
 		w.changed.Wait()
 	}
 	return w.size > 0 && !w.failed
@@ -229,7 +211,7 @@ func (w *Writer) awaitLines() bool {
 // Drain refuses further lines, and waits until [Writer.Run] has written the rest or
 // the peer has taken nothing for the given time.
 func (w *Writer) Drain(stall time.Duration) {
-	w.close()
+	w.update(func() { w.closed = true })
 	for w.awaitLines() {
 		select {
 		case <-w.progress:
@@ -237,10 +219,6 @@ func (w *Writer) Drain(stall time.Duration) {
 			return
 		}
 	}
-}
-
-func (w *Writer) close() {
-	w.update(func() { w.closed = true })
 }
 
 // AwaitRoomToPass waits until a relay may add more of the other side's frames.
@@ -252,7 +230,10 @@ func (w *Writer) AwaitRoom() { w.awaitRoom(false) }
 func (w *Writer) awaitRoom(passing bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for !w.unbound && !w.closed && (w.size-w.longest > ownLimit || passing && w.widened == 0 && w.size > PassLimit) {
+	for !w.unlimited && !w.closed && !w.failed {
+		if w.size-w.longest <= ownLimit && (!passing || w.widened > 0 || w.size <= PassLimit) {
+			return
+		}
 		w.changed.Wait()
 	}
 }
@@ -265,14 +246,4 @@ func (w *Writer) Widen() (narrow func()) {
 }
 
 // LiftLimits ends all waiting for room, once only a bounded amount can still come.
-func (w *Writer) LiftLimits() { w.update(func() { w.unbound = true }) }
-
-// MediaSize returns how many bytes of a result are images and sounds, with some
-// room for the rest.
-func MediaSize(result protocol.CallResult) int {
-	size := 0
-	for _, item := range result.ContentItems {
-		size += len(item.ImageURL) + len(item.AudioURL)
-	}
-	return size + size/16
-}
+func (w *Writer) LiftLimits() { w.update(func() { w.unlimited = true }) }

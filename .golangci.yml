@@ -15,9 +15,14 @@ linters:
         persist:
           files: ["${base-path}/persist/**", "!$test"]
           list-mode: lax
-          allow: [github.com/toolsidecar/toolsidecar/protocol]
+          allow: [github.com/toolsidecar/toolsidecar/protocol, github.com/toolsidecar/toolsidecar/persist]
           deny:
             - { pkg: github.com/toolsidecar/toolsidecar, desc: persist imports only protocol }
+        rules:
+          files: ["${base-path}/persist/*.go", "${base-path}/dyntools/internal/**", "!$test"]
+          deny:
+            - { pkg: database/sql, desc: SQL belongs to a store }
+            - { pkg: github.com/toolsidecar/toolsidecar/persist/sqlite, desc: only Open picks a store }
         runtime:
           files: ["${base-path}/dyntools/*.go", "!$test"]
           list-mode: lax
@@ -29,7 +34,12 @@ linters:
           deny:
             - { pkg: github.com/toolsidecar/toolsidecar/rpc, desc: the runtime and its toolsets know no door }
         doors:
-          files: ["${base-path}/rpc/**", "${base-path}/cmd/**", "${base-path}/dyntools/*/**", "!$test"]
+          files:
+            - "${base-path}/rpc/**"
+            - "${base-path}/cmd/**"
+            - "${base-path}/dyntools/*/**"
+            - "!${base-path}/dyntools/internal/{engine,initjob,threads}/**"
+            - "!$test"
           deny:
             - { pkg: github.com/toolsidecar/toolsidecar/persist, desc: only the runtime reaches the state }
             - { pkg: github.com/toolsidecar/toolsidecar/fence, desc: only the runtime raises fences }

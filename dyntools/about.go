@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -21,11 +22,10 @@ func InEnglish(about protocol.Toolset) func(string) protocol.Toolset {
 // that belong to none are listed as the toolset "general".
 func (rt *Runtime) Toolsets(params protocol.ToolsetListParams) *Pending[protocol.ToolsetList] {
 	p := newPending[protocol.ToolsetList](rt)
-	rt.shelf.refresh()
-	rt.whenStarted(func() {
+	rt.withAllTools(func(tools snapshot) {
 		var list protocol.ToolsetList
-		err := contain(func() error {
-			list.Toolsets = rt.shelf.describe(languageOf(params.Locale))
+		err := registry.Contain(func() error {
+			list.Toolsets = describeToolsets(rt.toolsets, tools, languageOf(params.Locale))
 			return nil
 		})
 		p.reply(list, err)
@@ -39,13 +39,14 @@ func languageOf(locale string) string {
 	return cmp.Or(strings.ToLower(language), "en")
 }
 
-func (s *shelf) describe(language string) []protocol.Toolset {
-	c, members := s.now(), map[string][]*Tool{}
-	for _, t := range c.sorted() {
-		members[c.toolsets[t.name]] = append(members[c.toolsets[t.name]], t)
+func describeToolsets(sets []Toolset, tools snapshot, language string) []protocol.Toolset {
+	members := map[string][]*Tool{}
+	for _, t := range tools.Sorted() {
+		toolset := tools.Toolset(t.name)
+		members[toolset] = append(members[toolset], t)
 	}
 	list := []protocol.Toolset{}
-	for _, set := range s.opened {
+	for _, set := range sets {
 		list = append(list, set.describe(language, members[set.Name]))
 	}
 	if loose := members[""]; len(loose) > 0 {
@@ -63,9 +64,14 @@ func (set Toolset) describe(language string, tools []*Tool) (d protocol.Toolset)
 	if set.About != nil {
 		d = set.About(language)
 	}
-	d.Name, d.Instructions, d.DisplayName = set.Name, set.Usage, cmp.Or(d.DisplayName, set.Name)
-	d.Locale, d.Category, d.Icon = cmp.Or(d.Locale, "en"), cmp.Or(d.Category, "general"), cmp.Or(d.Icon, "wrench")
-	if d.UIHints = append([]protocol.FieldHint{}, d.UIHints...); d.ConfigSchema == nil {
+	d.Name = set.Name
+	d.Instructions = set.Usage
+	d.DisplayName = cmp.Or(d.DisplayName, set.Name)
+	d.Locale = cmp.Or(d.Locale, "en")
+	d.Category = cmp.Or(d.Category, "general")
+	d.Icon = cmp.Or(d.Icon, "wrench")
+	d.UIHints = append([]protocol.FieldHint{}, d.UIHints...)
+	if d.ConfigSchema == nil {
 		d.ConfigSchema = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
 	shown := map[string]string{}
@@ -80,23 +86,14 @@ func (set Toolset) describe(language string, tools []*Tool) (d protocol.Toolset)
 }
 
 // Usage returns the usage notes of all toolsets, without waiting for their tools.
-func (rt *Runtime) Usage() string { return rt.shelf.usage(func(string) bool { return true }) }
+func (rt *Runtime) Usage() string { return usageOf(rt.toolsets, func(string) bool { return true }) }
 
-func (s *shelf) usage(wanted func(toolset string) bool) string {
+func usageOf(sets []Toolset, wanted func(toolset string) bool) string {
 	var notes []string
-	for _, set := range s.opened {
+	for _, set := range sets {
 		if set.Usage != "" && wanted(set.Name) {
 			notes = append(notes, set.Usage)
 		}
 	}
 	return strings.Join(notes, "\n\n")
-}
-
-// declare adds to a declaration the usage notes of the toolsets that have a tool in it.
-func (s *shelf) declare(tools []*Tool) protocol.Declaration {
-	d, c := declare(tools), s.now()
-	d.Instructions = strings.TrimSpace(d.Instructions + "\n\n" + s.usage(func(toolset string) bool {
-		return slices.ContainsFunc(tools, func(t *Tool) bool { return c.toolsets[t.name] == toolset })
-	}))
-	return d
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/digests"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/mask"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -27,7 +28,7 @@ func digestFolder(state string) string {
 // RecordDigests has every process on a state file refuse an answer that holds one of
 // the secrets. A runtime does so itself. It is for a program that stores a credential
 // and has no runtime.
-func (s *Secrets) RecordDigests(state string) error { return recordDigests(state, s.spelt()) }
+func (s *Secrets) RecordDigests(state string) error { return recordDigests(state, s.set().Forms()) }
 
 func recordDigests(state string, secrets map[string][]string) error {
 	if state == "" || len(secrets) == 0 {
@@ -36,38 +37,17 @@ func recordDigests(state string, secrets map[string][]string) error {
 	return digests.Record(digestFolder(state), secrets)
 }
 
-// spelt returns each secret with its spellings.
-func (s *Secrets) spelt() map[string][]string {
-	if s.forms() == nil {
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	secrets := map[string][]string{}
-	for secret, held := range s.held {
-		secrets[secret] = held.forms
-	}
-	return secrets
-}
-
 // recordDigests records the secrets that an answer to this call might hold. It leaves
 // out those of other threads, of which a host may have any number.
-func (j *job) recordDigests() {
-	rt := j.rt
-	secrets := rt.options.Secrets.spelt()
+func (x *execution) recordDigests() {
+	rt := x.rt
+	secrets := rt.options.Secrets.set().Forms()
 	if secrets == nil {
 		return
 	}
-	rt.mu.Lock()
-	own := rt.secrets.threads[j.call.ThreadID]
-	for _, other := range rt.secrets.threads {
-		for _, secret := range other.masked {
-			if own == nil || !slices.Contains(own.masked, secret) {
-				delete(secrets, secret)
-			}
-		}
+	for _, secret := range rt.secrets.OfOthers(x.call.ThreadID) {
+		delete(secrets, secret)
 	}
-	rt.mu.Unlock()
 	if err := recordDigests(rt.options.State, secrets); err != nil {
 		rt.options.Log.Warn().Err(err).Msg("other processes may not recognize a secret in an answer")
 	}
@@ -75,24 +55,24 @@ func (j *job) recordDigests() {
 
 // withoutSecrets refuses an answer whose value or reason holds a secret. A name that
 // holds one is masked instead: a person cannot choose another, and must be able to answer.
-func (rt *Runtime) withoutSecrets(answer protocol.Answer) (protocol.Answer, error) {
+func withoutSecrets(answer protocol.Answer, options Options) (protocol.Answer, error) {
 	var recorded digests.Set
-	if rt.options.State != "" {
+	if options.State != "" {
 		var err error
-		recorded, err = digests.Load(digestFolder(rt.options.State))
+		recorded, err = digests.Load(digestFolder(options.State))
 		if err != nil {
 			return answer, protocol.Errorf(protocol.Internal, "the answer cannot be checked for secrets: %v", err)
 		}
 	}
 	holdsSecret := func(text string) bool {
-		return rt.options.Secrets.Mask(text) != text || recorded.FoundIn(text)
+		return options.Secrets.Mask(text) != text || recorded.FoundIn(text)
 	}
 	if holdsSecret(answer.Reason) || slices.ContainsFunc(textsOf(answer.Value), holdsSecret) {
 		const refusal = "the answer holds a connection's secret, and answers are stored in the clear"
 		return answer, protocol.Errorf(protocol.InvalidInput, refusal)
 	}
 	if holdsSecret(answer.By) {
-		answer.By = masked
+		answer.By = mask.Placeholder
 	}
 	return answer, nil
 }
@@ -100,8 +80,7 @@ func (rt *Runtime) withoutSecrets(answer protocol.Answer) (protocol.Answer, erro
 // textsOf returns the names, strings and numbers of a JSON value, however they are escaped.
 func textsOf(value []byte) []string {
 	var texts []string
-	lenient := []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), lenient...)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), lenientJSON)
 	for {
 		token, err := decoder.ReadToken()
 		if errors.Is(err, io.EOF) {

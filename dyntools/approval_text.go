@@ -19,14 +19,20 @@ const maxIndented = 16 << 10
 // and so a text cannot pass for other arguments or for the lines after them.
 const lineMark = "    | "
 
-func (j *job) approvalQuestion() persist.Question {
+// approvalQuestion asks to approve the call. changed says that it was put to a person
+// before, on another basis.
+func (x *execution) approvalQuestion(changed bool) persist.Question {
 	// A secret of several lines would no longer be found once they are marked.
-	arguments := j.rt.options.Secrets.maskJSON(j.shown)
-	body := fmt.Sprintf("Arguments: %s\nFolder: %q", spellTexts(indentArguments(arguments)), j.call.Cwd)
-	if j.bringsSecrets() {
+	arguments := x.rt.options.Secrets.set().JSON(x.shown)
+	body := fmt.Sprintf("Arguments: %s\nFolder: %q", readableTexts(indentArguments(arguments)), x.call.Cwd)
+	if x.bringsSecrets() {
 		body += "\nCredentials: the thread's own"
 	}
-	title := fmt.Sprintf("Allow the tool %s to run?", j.tool.name)
+	if changed {
+		body += "\nAsked again: the tool or its folder has changed."
+		body += fmt.Sprintf("\nIts description is now: %q", x.rt.options.Secrets.Mask(x.tool.description))
+	}
+	title := fmt.Sprintf("Allow the tool %s to run?", x.tool.name)
 	return persist.Question{Kind: protocol.KindApproval, Title: title, Body: body}
 }
 
@@ -42,9 +48,9 @@ func indentArguments(arguments []byte) jsontext.Value {
 	return formatted
 }
 
-// spellTexts makes the strings of valid JSON readable. A value with line breaks
+// readableTexts makes the strings of valid JSON readable. A value with line breaks
 // becomes marked lines, and any other string loses the escapes that it does not need.
-func spellTexts(value jsontext.Value) []byte {
+func readableTexts(value jsontext.Value) []byte {
 	if !bytes.Contains(value, []byte(`\`)) {
 		return value
 	}
@@ -66,7 +72,7 @@ func spellTexts(value jsontext.Value) []byte {
 		text := token.String()
 		isName := bytes.HasPrefix(value[copied:], []byte(":"))
 		if isName || !strings.Contains(text, "\n") {
-			out, _ = jsontext.AppendQuote(out, text) // the decoder has found it valid
+			out, _ = jsontext.AppendQuote(out, text) // The decoder has found it valid.
 			continue
 		}
 		out = fmt.Appendf(out, "%d lines\n%s", strings.Count(text, "\n")+1, lineMark)

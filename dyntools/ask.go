@@ -14,37 +14,38 @@ import (
 
 // ask puts a running tool's question, and returns when the tool may go on.
 func (c *Call) ask(ctx context.Context, q persist.Question) (json.RawMessage, error) {
-	if c.job == nil {
+	x := c.execution
+	if x == nil {
 		return nil, errors.New("only a call that a runtime made can ask")
 	}
-	j, choices := c.job, strings.Join(q.Choices, "\x00")
-	switch size, limit := len(q.Title)+len(q.Schema)+len(choices), j.rt.options.OutputLimit; {
+	choices := strings.Join(q.Choices, "\x00")
+	size := len(q.Title) + len(q.Schema) + len(choices)
+	switch {
 	case c.guarding:
 		return nil, errors.New("a guardrail may not ask questions")
-	case !j.tool.asks:
-		return nil, fmt.Errorf("the tool %s may not ask questions: it needs the setting asks", j.tool.name)
+	case !x.tool.asks:
+		return nil, fmt.Errorf("the tool %s may not ask questions: it needs the setting asks", x.tool.name)
 	case strings.TrimSpace(q.Title) == "":
 		return nil, errors.New("the question is empty")
-	case size > limit:
-		return nil, fmt.Errorf("the question has %d bytes, and the limit is %d", size, limit)
+	case size > x.rt.options.OutputLimit:
+		return nil, fmt.Errorf("the question has %d bytes, and the limit is %d", size, x.rt.options.OutputLimit)
 	}
 	parts := [][]byte{[]byte(q.Kind), []byte(q.Title), q.Schema, []byte(choices)}
-	if !j.tool.readOnly { // a yes for one folder is none for another
-		parts = append(parts, []byte(j.call.Cwd))
+	if !x.tool.readOnly { // A yes for one folder is none for another.
+		parts = append(parts, []byte(x.call.Cwd))
 	}
-	basis := digest(parts...)
 	select {
-	case j.asking <- struct{}{}:
-		defer func() { <-j.asking }()
+	case x.asking <- struct{}{}:
+		defer func() { <-x.asking }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	q, err := j.guardQuestion(q)
+	q, err := x.guardQuestion(q)
 	if err != nil {
-		return nil, cmp.Or(j.ctx.Err(), err)
+		return nil, cmp.Or(x.ctx.Err(), err)
 	}
-	answer, err := j.inquire(ctx, q, basis)
-	if err = cmp.Or(j.goOn(), j.ctx.Err(), err); err != nil {
+	answer, err := x.inquire(ctx, q, digest(parts...))
+	if err := cmp.Or(x.live.GoOn(x.details()), x.ctx.Err(), err); err != nil {
 		return nil, err
 	}
 	if answer.Action != protocol.Submit {
@@ -53,49 +54,22 @@ func (c *Call) ask(ctx context.Context, q persist.Question) (json.RawMessage, er
 	return answer.Value, nil
 }
 
-// goOn takes back what a running tool gave up for its question.
-func (j *job) goOn() error {
-	err := j.takeSlot()
-	j.rt.mu.Lock()
-	parked := j.record.parked
-	j.rt.mu.Unlock()
-	if err == nil && parked {
-		err = j.journal()
+// inquire puts a question to a person, with its secrets masked and its control
+// characters escaped. basis is the same for the questions that one answer serves.
+func (x *execution) inquire(ctx context.Context, q persist.Question, basis persist.Digest) (*protocol.Answer, error) {
+	x.recordDigests()
+	q = x.rt.options.Secrets.maskQuestion(q)
+	q.Title = protocol.Printable(q.Title)
+	q.Body = protocol.Printable(q.Body)
+	for i, choice := range q.Choices {
+		q.Choices[i] = protocol.Printable(choice)
 	}
-	j.rt.mu.Lock()
-	defer j.rt.mu.Unlock()
-	if err != nil && j.ctx.Err() == nil { // it must not go on unrecorded
-		j.broken = cutOff(strings.TrimSuffix(err.Error(), "."))
-		j.cancel()
-	}
-	if j.activeLocked() {
-		j.clock.resume()
-	}
-	return err
+	return x.live.Ask(ctx, q, basis, x.details())
 }
 
-func (j *job) progress(message string) {
-	rt := j.rt
-	output, err := j.guardOutput(Output{Kind: OutputProgress, Content: []Content{{Text: message}}})
-	if err != nil || len(output.Content) == 0 {
-		return
-	}
-	message = rt.cut(Content{Text: rt.options.Secrets.Mask(output.Content[0].Text)})
-	taken := make(chan struct{})
-	rt.mu.Lock()
-	listener, p := rt.events.Progress, j.lead.params
-	if listener == nil || !j.activeLocked() {
-		rt.mu.Unlock()
-		return
-	}
-	parent := j.parentCallIDLocked()
-	rt.postLocked(letter{size: len(message), run: func() {
-		listener(protocol.Progress{ThreadID: p.ThreadID, TurnID: p.TurnID, CallID: p.CallID, Message: message, ParentCallID: parent})
-		close(taken)
-	}})
-	rt.mu.Unlock()
-	select {
-	case <-taken:
-	case <-j.ctx.Done():
+func (x *execution) progress(message string) {
+	output, err := x.guardOutput(Output{Kind: OutputProgress, Content: []Content{{Text: message}}})
+	if err == nil && len(output.Content) > 0 {
+		x.live.Progress(x.rt.shaper.cut(Content{Text: x.rt.options.Secrets.Mask(output.Content[0].Text)}))
 	}
 }

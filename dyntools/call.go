@@ -27,10 +27,9 @@ type Call struct {
 	// Caller is nil unless the host sent one.
 	Caller *protocol.Caller
 
-	job      *job
-	secrets  map[string]string
-	decoded  schema.Object // Arguments, or nil
-	guarding bool          // a guardrail has it, and may only read it
+	execution *execution
+	decoded   schema.Object // It is Arguments, or nil.
+	guarding  bool          // A check such as a guardrail has it, and may only read it.
 }
 
 // Text returns the argument of that name if it is a string, and otherwise "". It
@@ -101,16 +100,16 @@ func Ask[T any](ctx context.Context, call *Call, question string) (T, error) {
 // Progress tells the host how the call is going. It waits until the host has
 // taken the message, and does nothing once the call is stopped or has ended.
 func (c *Call) Progress(message string) {
-	if c.job != nil && !c.guarding {
-		c.job.progress(message)
+	if c.execution != nil && !c.guarding {
+		c.execution.progress(message)
 	}
 }
 
 // Grace is how long a tool whose context has ended may spend on a gentle stop,
 // such as between SIGTERM and SIGKILL.
 func (c *Call) Grace() time.Duration {
-	if c.job == nil {
+	if c.execution == nil {
 		return time.Second
 	}
-	return c.job.rt.grace()
+	return c.execution.rt.engine.Grace()
 }

@@ -5,54 +5,58 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 func (t *Tool) allows(caller protocol.CallerType) bool { return slices.Contains(t.callers, caller) }
 
-// allow applies the caller rules to a call from a host. Whether its program is
-// open is for the state to say.
-func (rt *Runtime) allow(t *Tool, caller *protocol.Caller) error {
+var errProgramsOff = protocol.Errorf(protocol.InvalidInput, "programs that a provider runs are off: set programmatic = true")
+
+// allow applies the caller rules. Whether the caller's program is open is for the state to say.
+func (t *Tool) allow(caller *protocol.Caller, programsOn bool) error {
 	switch {
 	case !caller.IsProgram() && !t.allows(protocol.Direct):
 		return protocol.Errorf(protocol.InvalidInput, "only a program may call %s", t.name)
 	case !caller.IsProgram():
 		return nil
-	case !rt.options.Programmatic:
-		return rt.programmatic()
+	case !programsOn:
+		return errProgramsOff
 	case !t.allows(protocol.Programmatic):
 		return protocol.Errorf(protocol.InvalidInput, "a program may not call %s", t.name)
 	}
 	return nil
 }
 
-// link checks the caller rules across all tools, and tells those that run
-// programs what they may call. If the catalog is partial, more tools may come.
-func (c *catalog) link(programmatic, partial bool) error {
+// link checks the caller rules across all tools. It returns the tools that run
+// programs, each told what it may call. partial says that more tools may come.
+func link(tools []*Tool, programmatic, partial bool) (map[string]*Tool, error) {
 	var callable, runners []*Tool
-	for _, t := range c.sorted() {
+	for _, t := range tools {
 		if t.allows(protocol.Programmatic) {
 			callable = append(callable, t)
 		}
-		if t.describe != nil {
+		if t.runsPrograms() {
 			runners = append(runners, t)
 		}
 	}
-	if programmatic || len(runners) > 0 {
-		if len(callable) == 0 && !partial {
-			return errors.New(`programs are on, but no tool has "programmatic" among its allowed callers`)
-		}
-	} else if i := slices.IndexFunc(callable, func(t *Tool) bool { return !t.allows(protocol.Direct) }); i >= 0 {
-		return fmt.Errorf("tool %q: only a program may call it, and nothing runs programs", callable[i].name)
+	programsOn := programmatic || len(runners) > 0
+	if programsOn && len(callable) == 0 && !partial {
+		return nil, errors.New(`programs are on, but no tool has "programmatic" among its allowed callers`)
 	}
+	for _, t := range callable {
+		if !programsOn && !t.allows(protocol.Direct) {
+			return nil, fmt.Errorf("tool %q: only a program may call it, and nothing runs programs", t.name)
+		}
+	}
+	linked := map[string]*Tool{}
 	for _, t := range runners {
-		linked, err := t.linked(callable)
-		if err != nil {
-			return fmt.Errorf("tool %q: %w", t.name, err)
+		var err error
+		if linked[t.name], err = t.linked(callable); err != nil {
+			return nil, fmt.Errorf("tool %q: %w", t.name, err)
 		}
-		c.tools[t.name] = linked
 	}
-	return nil
+	return linked, nil
 }
 
 // linked returns a copy, since a Tool may serve many runtimes.
@@ -71,7 +75,7 @@ func (t Tool) linked(callable []*Tool) (*Tool, error) {
 		t.callsWaiter = t.callsWaiter || c.waits()
 		list = append(list, c.listed())
 	}
-	err := contain(func() error {
+	err := registry.Contain(func() error {
 		t.description = t.describe(list)
 		return nil
 	})

@@ -12,11 +12,11 @@ type Capture struct {
 // NewCapture returns a Capture that suits the runtime's output limit. For a
 // tool with output guardrails it keeps up to 32 MiB, since they must see it all.
 func (c *Call) NewCapture() *Capture {
-	if c.job == nil {
+	if c.execution == nil {
 		return &Capture{limit: maxGuarded}
 	}
-	limit := c.job.rt.options.OutputLimit
-	if len(c.job.tool.outputGuardrails) > 0 {
+	limit := c.execution.rt.options.OutputLimit
+	if len(c.execution.tool.outputGuardrails) > 0 {
 		limit = max(limit, maxGuarded)
 	}
 	return &Capture{limit: limit}

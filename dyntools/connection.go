@@ -45,28 +45,30 @@ func Uses(connection Connection) Option { return func(t *Tool) { t.connection = 
 
 // connect fails a call whose connection is not ready, and has a new credential
 // confirmed.
-func (j *job) connect() error {
-	c := j.tool.connection
-	if c == nil || j.bringsSecrets() {
+func (x *execution) connect() error {
+	c := x.tool.connection
+	if c == nil || x.bringsSecrets() {
 		return nil
 	}
-	var pending *Confirmation
-	err := j.takeSlot() // a check may run a command
-	if err == nil {
-		pending, err = j.checkConnection()
+	if err := x.live.TakeSlot(); err != nil { // A check may run a command.
+		return err
 	}
+	pending, err := x.checkConnection()
 	if err != nil || pending == nil {
 		return err
 	}
-	answer, err := j.inquire(j.ctx, persist.Question{
-		Kind: protocol.KindApproval, Connection: c.Name(),
-		Title: fmt.Sprintf("Use the new credential of the connection %s?", c.Name()), Body: pending.Description,
-	}, digest([]byte("connection"), []byte(c.Name()), []byte(pending.ID)))
+	question := persist.Question{
+		Kind:       protocol.KindApproval,
+		Connection: c.Name(),
+		Title:      fmt.Sprintf("Use the new credential of the connection %s?", c.Name()),
+		Body:       pending.Description,
+	}
+	answer, err := x.inquire(x.ctx, question, digest([]byte("connection"), []byte(c.Name()), []byte(pending.ID)))
 	if err != nil {
 		return err
 	}
 	if answer.Action != protocol.Dismiss {
-		if err := pending.Settle(j.ctx, answer.Action == protocol.Submit); err != nil {
+		if err := pending.Settle(x.ctx, answer.Action == protocol.Submit); err != nil {
 			return err
 		}
 	}
@@ -76,18 +78,15 @@ func (j *job) connect() error {
 	return nil
 }
 
-func (j *job) checkConnection() (*Confirmation, error) {
-	ctx, cancel := context.WithTimeout(j.ctx, j.tool.timeout)
+func (x *execution) checkConnection() (*Confirmation, error) {
+	ctx, cancel := context.WithTimeout(x.ctx, x.tool.timeout)
 	defer cancel()
-	pending, err := j.tool.connection.Check(ctx)
-	j.recordDigests()
-	if j.storable { // the check may have been the first to read the secret
-		shown := j.rt.options.Secrets.maskJSON(j.call.Arguments)
-		j.rt.mu.Lock()
-		j.shown = shown
-		j.rt.mu.Unlock()
+	pending, err := x.tool.connection.Check(ctx)
+	x.recordDigests()
+	if x.storable { // The check may have been the first to read the secret.
+		x.shown = x.rt.options.Secrets.set().JSON(x.call.Arguments)
 	}
-	if pending != nil && !j.tool.connection.Confirms() {
+	if pending != nil && !x.tool.connection.Confirms() {
 		return nil, errors.New("the connection wants a confirmation that it did not announce")
 	}
 	return pending, err
@@ -102,11 +101,14 @@ func (s *Secrets) authResult(err error) (Result, bool) {
 	}
 	failure := *found
 	r := &failure.Details.Recovery
-	for _, prose := range []*string{&failure.Message, &r.ConnectionInstructions, &r.OAuthInstructions, &r.ScopeInstructions} {
-		*prose = s.Mask(*prose)
-	}
+	failure.Message = s.Mask(failure.Message)
+	r.ConnectionInstructions = s.Mask(r.ConnectionInstructions)
+	r.OAuthInstructions = s.Mask(r.OAuthInstructions)
+	r.ScopeInstructions = s.Mask(r.ScopeInstructions)
 	// Neither can fail: they are strings throughout.
 	text, _ := encodeValue(protocol.AuthResult{Error: &failure})
 	value, _ := encodeValue(protocol.Rejection{Error: failure.Message, Details: &failure.Details})
-	return Result{Content: []Content{{Text: string(text)}}, Structured: value, Failed: true, own: true, vetted: []string{string(text), string(value)}}, true
+	result := Result{Content: []Content{{Text: string(text)}}, Structured: value, Failed: true, own: true}
+	result.vetted = []string{string(text), string(value)}
+	return result, true
 }

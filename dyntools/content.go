@@ -10,33 +10,47 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// shape turns a result into what Codex can carry, within the output limit.
-func (rt *Runtime) shape(result Result) outcome {
-	result = rt.options.Secrets.maskResult(result)
+// shaper turns results, errors and records into outcomes that Codex can carry: masked,
+// and within the output limit. It has no state of its own.
+type shaper struct {
+	secrets *Secrets
+	limit   int
+	blobs   persist.Blobs
+	tools   *registry.Registry[*Tool]
+}
+
+func (s shaper) shape(result Result) engine.Outcome {
+	result = s.secrets.maskResult(result)
 	if result.Structured != nil {
 		value := jsontext.Value(result.Structured).Clone()
 		if err := value.Compact(jsontext.AllowInvalidUTF8(false)); err != nil {
-			return rt.shape(Failure("The tool ran, but its result is not valid JSON: %v", err))
+			return s.shape(Failure("The tool ran, but its result is not valid JSON: %v", err))
 		}
-		if result.Structured = []byte(value); len(value) > rt.options.OutputLimit {
-			if result.Structured = nil; len(result.Content) == 0 {
-				result.Content = []Content{{Text: string(value)}}
-			}
-		}
+		result.Structured = []byte(value)
 	}
-	items, err := rt.items(result.Content, result.Failed)
+	if len(result.Structured) > s.limit {
+		if len(result.Content) == 0 {
+			result.Content = []Content{{Text: string(result.Structured)}}
+		}
+		result.Structured = nil
+	}
+	items, err := s.items(result.Content, result.Failed)
 	if err != nil {
-		return rt.shape(Failure("The tool ran, but %v.", err))
+		return s.shape(Failure("The tool ran, but %v.", err))
 	}
-	o := outcome{state: protocol.CallCompleted, result: persist.Result{Items: items, Structured: result.Structured, Success: !result.Failed}}
+	o := engine.Outcome{State: protocol.CallCompleted}
+	o.Result = persist.Result{Items: items, Structured: result.Structured, Success: !result.Failed}
 	if result.Failed {
-		o.result.Own = result.own && result.Structured != nil
-		if o.state = protocol.CallFailed; o.size() == 0 {
-			o.result.Items = []protocol.ContentItem{protocol.TextItem("The tool failed, and gave no reason.")}
+		o.State = protocol.CallFailed
+		o.Result.Own = result.own && result.Structured != nil
+		if o.Size() == 0 {
+			o.Result.Items = []protocol.ContentItem{protocol.TextItem("The tool failed, and gave no reason.")}
 		}
 	}
 	return o
@@ -44,44 +58,52 @@ func (rt *Runtime) shape(result Result) outcome {
 
 // items maps content. The texts of a failure become one, since it is one
 // message, and so do texts that are over the limit together.
-func (rt *Runtime) items(content []Content, failed bool) ([]protocol.ContentItem, error) {
+func (s shaper) items(content []Content, failed bool) ([]protocol.ContentItem, error) {
 	items := make([]protocol.ContentItem, len(content))
-	var texts []Content
-	size := 0
+	var texts, size int
 	for i, piece := range content {
 		item, err := itemOf(&piece)
 		if err != nil && !failed {
 			return nil, err
 		} else if err != nil {
-			item, piece = protocol.ContentItem{}, Content{Text: fmt.Sprintf("[%v]", err)}
+			piece = Content{Text: fmt.Sprintf("[%v]", err)}
 		}
 		if item.Type == "" {
-			item = protocol.TextItem(rt.cut(piece))
-			texts, size = append(texts, Content{Text: *item.Text}), size+len(*item.Text)
+			item = protocol.TextItem(s.cut(piece))
+			texts++
+			size += len(*item.Text)
 		}
 		items[i] = item
 	}
-	if len(texts) < 2 || !failed && size <= rt.options.OutputLimit {
+	if texts < 2 || !failed && size <= s.limit {
 		return items, nil
 	}
-	joined := protocol.TextItem(rt.cut(Content{Text: protocol.CallResult{ContentItems: items}.Text()}))
-	return slices.Insert(slices.DeleteFunc(items, func(item protocol.ContentItem) bool { return item.Text != nil }), 0, joined), nil
+	joined := protocol.TextItem(s.cut(Content{Text: protocol.CallResult{ContentItems: items}.Text()}))
+	media := slices.DeleteFunc(items, func(item protocol.ContentItem) bool { return item.Text != nil })
+	return slices.Insert(media, 0, joined), nil
 }
 
-// spell puts into Text whatever of a piece is sent as text.
-func (c *Content) spell() {
+// toText puts into Text whatever of a piece is sent as text.
+func (c *Content) toText() {
 	if c.Data == nil {
 		c.Text = cmp.Or(c.Text, c.URI)
-	} else if mediaType, _, _ := mime.ParseMediaType(c.MediaType); strings.HasPrefix(mediaType, "text/") || mediaType == "application/json" {
-		c.Text, c.Data = string(c.Data), nil
+	} else if isText(c.MediaType) {
+		c.Text = string(c.Data)
+		c.Data = nil
 	}
 	c.URI = ""
+}
+
+func isText(mediaType string) bool {
+	mediaType, _, _ = mime.ParseMediaType(mediaType)
+	return strings.HasPrefix(mediaType, "text/") || mediaType == "application/json"
 }
 
 // itemOf returns the item of an image or a sound. For any other piece it
 // returns no item, and leaves in piece the text to send.
 func itemOf(piece *Content) (protocol.ContentItem, error) {
-	if piece.spell(); piece.Data == nil {
+	piece.toText()
+	if piece.Data == nil {
 		return protocol.ContentItem{}, nil
 	}
 	mediaType, _, _ := mime.ParseMediaType(piece.MediaType)
@@ -93,18 +115,21 @@ func itemOf(piece *Content) (protocol.ContentItem, error) {
 	case family == "audio":
 		return protocol.ContentItem{Type: protocol.InputAudio, AudioURL: dataURL(mediaType, piece.Data)}, nil
 	}
-	return protocol.ContentItem{}, fmt.Errorf("its content of the type %q is not text, an image or audio, so a result cannot carry it", piece.MediaType)
+	const unfit = "its content of the type %q is not text, an image or audio, so a result cannot carry it"
+	return protocol.ContentItem{}, fmt.Errorf(unfit, piece.MediaType)
 }
 
 // cut returns a piece's text as valid UTF-8, within the output limit.
-func (rt *Runtime) cut(piece Content) string {
-	text, limit := piece.Text, rt.options.OutputLimit
+func (s shaper) cut(piece Content) string {
+	text := piece.Text
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, "\uFFFD")
 	}
-	head, tail := limit/2, limit-limit/2
+	head := s.limit / 2
+	tail := s.limit - head
 	if piece.keepEnd > 0 {
-		head, tail = 0, min(piece.keepEnd, tail)
+		head = 0
+		tail = min(piece.keepEnd, tail)
 	}
 	if len(text) <= head+tail && piece.omitted == 0 {
 		return text

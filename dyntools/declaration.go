@@ -12,17 +12,33 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+// withAllTools calls then once every toolset has found its tools.
+func (rt *Runtime) withAllTools(then func(snapshot)) {
+	rt.tools.Refresh()
+	rt.tools.When("", func() { then(rt.tools.Now()) })
+}
+
 // Tools lists the tools by name, once every toolset has found its own.
 func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 	p := newPending[protocol.ToolList](rt)
-	rt.shelf.refresh()
-	rt.whenStarted(func() {
-		tools := rt.shelf.now().sorted()
-		list := protocol.ToolList{Tools: []protocol.Tool{}, Total: len(tools)}
-		for _, t := range tools {
+	rt.withAllTools(func(tools snapshot) {
+		list := protocol.ToolList{Tools: []protocol.Tool{}}
+		for _, t := range tools.Sorted() {
 			list.Tools = append(list.Tools, t.listed())
 		}
-		rt.replyWithInitStatus(p, list)
+		list.Total = len(list.Tools)
+		if !slices.ContainsFunc(list.Tools, func(t protocol.Tool) bool { return t.SupportsInit }) {
+			p.reply(list, nil)
+			return
+		}
+		rt.inits.Enqueue(func() {
+			jobs, err := rt.inits.List()
+			if err != nil { // A list is worth having without them.
+				rt.options.Log.Warn().Err(err).Msg("the init jobs could not be read")
+			}
+			protocol.SetInitStatus(list.Tools, jobs)
+			p.reply(list, nil)
+		})
 	})
 	return p
 }
@@ -38,28 +54,38 @@ func (t *Tool) listed() protocol.Tool {
 // Declaration is [Runtime.Declare] with no thread. It blocks until every toolset
 // has found its tools.
 func (rt *Runtime) Declaration() protocol.Declaration {
-	started := make(chan struct{})
-	rt.shelf.refresh()
-	rt.whenStarted(func() { close(started) })
-	<-started
-	return rt.shelf.declare(direct(rt.shelf.now().sorted()))
+	started := make(chan snapshot, 1)
+	rt.withAllTools(func(tools snapshot) { started <- tools })
+	return rt.declaration(direct((<-started).Sorted()), nil)
+}
+
+// declaration has the usage notes of the toolsets that have a tool in it.
+func (rt *Runtime) declaration(tools []*Tool, warnings []string) protocol.Declaration {
+	all := rt.tools.Now()
+	usage := usageOf(rt.toolsets, func(toolset string) bool {
+		return slices.ContainsFunc(tools, func(t *Tool) bool { return all.Toolset(t.name) == toolset })
+	})
+	d := declare(tools)
+	d.Instructions = strings.TrimSpace(d.Instructions + "\n\n" + usage)
+	d.Warnings = warnings
+	return d
 }
 
 // named returns the tools among names, or all of them if names is nil.
-func (c *catalog) named(names []string) []*Tool {
+func named(tools snapshot, names []string) []*Tool {
 	wanted := slices.Sorted(slices.Values(names))
-	return slices.DeleteFunc(c.sorted(), func(t *Tool) bool {
-		_, named := slices.BinarySearch(wanted, t.name)
-		return names != nil && !named
+	return slices.DeleteFunc(tools.Sorted(), func(t *Tool) bool {
+		_, found := slices.BinarySearch(wanted, t.name)
+		return names != nil && !found
 	})
 }
 
-// unknown warns of the names that are no tool's. One that the thread has known is
+// unknownNames warns of the names that are no tool's. One that the thread has known is
 // a change, and is reported as that.
-func (c *catalog) unknown(names []string, known map[string]string) []string {
+func unknownNames(tools snapshot, names []string, known map[string]string) []string {
 	strays := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		_, had := known[name]
-		return had || c.tools[name] != nil
+		return had || tools.Tool(name) != nil
 	})
 	if len(strays) == 0 {
 		return nil
@@ -80,7 +106,8 @@ func declare(tools []*Tool) protocol.Declaration {
 	d := protocol.Declaration{DynamicTools: groups[""]}
 	addNamespace := func(name, description string) {
 		if len(groups[name]) > 0 {
-			d.DynamicTools = append(d.DynamicTools, protocol.DynamicTool{Type: "namespace", Name: name, Description: description, Tools: groups[name]})
+			namespace := protocol.DynamicTool{Type: "namespace", Name: name, Description: description, Tools: groups[name]}
+			d.DynamicTools = append(d.DynamicTools, namespace)
 		}
 	}
 	addNamespace(protocol.Namespace, "Tools that may wait for a person's approval or answer.")
@@ -90,11 +117,13 @@ func declare(tools []*Tool) protocol.Declaration {
 	var instructions []string
 	if len(groups[protocol.Namespace]) > 0 {
 		d.Config.DirectOnly = []string{protocol.Namespace}
-		instructions = append(instructions, "Tools in the "+protocol.Namespace+" namespace may wait for a person. Call them directly, not from a script, "+
-			"and wait for the result. If a person refuses a call, do not repeat it or work around the refusal.")
+		instructions = append(instructions, "Tools in the "+protocol.Namespace+" namespace may wait for a person.",
+			"Call them directly, not from a script, and wait for the result.",
+			"If a person refuses a call, do not repeat it or work around the refusal.")
 	}
 	if slices.ContainsFunc(tools, func(t *Tool) bool { return !t.readOnly }) {
-		instructions = append(instructions, "If a tool reports that its outcome is unknown, check whether it took effect before you call it again.")
+		instructions = append(instructions,
+			"If a tool reports that its outcome is unknown, check whether it took effect before you call it again.")
 	}
 	d.Instructions = strings.Join(instructions, " ")
 	return d
@@ -126,32 +155,33 @@ func (t *Tool) version() string {
 	if t == nil {
 		return ""
 	}
-	input, _ := schema.Canonical(t.input.JSON)      // it has been compiled
-	output, _ := schema.Canonical(t.outputSchema()) // nil if there is none
-	sum := digest([]byte(t.namespace()), []byte(t.description), input, output, strconv.AppendBool(nil, t.allows(protocol.Direct)))
+	input, _ := schema.Canonical(t.input.JSON)      // It has been compiled.
+	output, _ := schema.Canonical(t.outputSchema()) // It is nil if there is none.
+	direct := strconv.AppendBool(nil, t.allows(protocol.Direct))
+	sum := digest([]byte(t.namespace()), []byte(t.description), input, output, direct)
 	return hex.EncodeToString(sum[:12])
 }
 
 // versions returns the current versions of the tools that a thread knew, and of
 // those that it is told of now.
-func (c *catalog) versions(known map[string]string, declared []*Tool) map[string]string {
+func versions(tools snapshot, known map[string]string, declared []*Tool) map[string]string {
 	versions := map[string]string{}
 	for _, t := range declared {
 		versions[t.name] = t.version()
 	}
 	for name := range known {
 		if _, done := versions[name]; !done {
-			versions[name] = c.tools[name].version()
+			versions[name] = tools.Tool(name).version()
 		}
 	}
 	return versions
 }
 
 // changesSince names the known tools that have changed or gone, or returns "".
-func (c *catalog) changesSince(known map[string]string) string {
+func changesSince(tools snapshot, known map[string]string) string {
 	var changes []string
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		switch version := c.tools[name].version(); {
+		switch version := tools.Tool(name).version(); {
 		case version == known[name] || known[name] == "":
 		case version == "":
 			changes = append(changes, "the tool "+name+" was removed")

@@ -2,83 +2,77 @@ package dyntools
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// effects tells what a program's stored calls did, so that the model can go on
-// from there. It quotes no arguments or results for a program with output
-// guardrails, which have not seen them. program is nil if it has gone. Of a tool
-// that runs no programs there is nothing to tell.
-func effects(tx *persist.Tx, program *Tool, key persist.Digest) (string, error) {
-	var lines []string
-	err := tx.EachChild(key, func(r *persist.Record) {
-		lines = append(lines, effect(r, program != nil && len(program.outputGuardrails) == 0))
-	})
-	switch {
-	case len(lines) > 0:
-		return "The program made these calls with effects, and no others. Do not repeat those that completed:\n" + strings.Join(lines, "\n"), err
-	case program != nil && program.describe != nil:
-		return "The program made no call with effects.", err
+// withEffects adds to a program's failure what its stored calls did, so that the model
+// can go on from there.
+func withEffects(result persist.Result, program *Tool, children []*persist.Record) persist.Result {
+	lines := []string{"The program made these calls with effects, and no others. Do not repeat those that completed:"}
+	if len(children) == 0 {
+		lines[0] = "The program made no call with effects."
 	}
-	return "", err
-}
-
-// loadEffects reads the calls of the programs, among records, that were cut off
-// with no result of their own.
-func (rt *Runtime) loadEffects(tx *persist.Tx, records ...*persist.Record) (err error) {
-	for _, r := range records {
-		if err == nil && r != nil && r.State == protocol.CallUnknown && r.Result == nil {
-			r.Effects, err = effects(tx, rt.shelf.now().tools[r.Tool], r.Key)
-		}
+	for _, child := range children {
+		lines = append(lines, effect(program, child))
 	}
-	return err
-}
-
-// withEffects adds a list that [effects] gave to a program's failure.
-func withEffects(result persist.Result, list string) persist.Result {
-	items := outcome{result: result}.items()
-	if len(items) > 0 && items[0].Text != nil {
-		list, items = *items[0].Text+"\n"+list, items[1:]
-	}
-	result.Items = append([]protocol.ContentItem{protocol.TextItem(list)}, items...)
+	first, rest := splitFirstText(result)
+	result.Items = slices.Concat(textOf(slices.Concat(first, lines)), rest)
 	return result
 }
 
 // withRefusals begins the result of a program that succeeded with the calls that
 // were refused as repeats. The program may not have passed that on,
 // and once its result is delivered, the same calls run again.
-func withRefusals(tx *persist.Tx, program *Tool, key persist.Digest, result persist.Result) (persist.Result, error) {
+func withRefusals(result persist.Result, program *Tool, children []*persist.Record) persist.Result {
 	lines := []string{"Note: check these calls of the program before you make them again, as they will then run:"}
-	err := tx.EachChild(key, func(r *persist.Record) {
-		if r != nil && r.Refused {
-			lines = append(lines, effect(r, len(program.outputGuardrails) == 0))
+	for _, child := range children {
+		if child != nil && child.Refused {
+			lines = append(lines, effect(program, child))
 		}
-	})
-	items := outcome{result: result}.items()
-	if len(items) > 0 && items[0].Text != nil {
-		lines = append(lines, "Its output:", *items[0].Text)
-		items = items[1:]
 	}
-	result.Items = append([]protocol.ContentItem{protocol.TextItem(strings.Join(lines, "\n"))}, items...)
-	return result, err
+	first, rest := splitFirstText(result)
+	if first != nil {
+		lines = append(lines, "Its output:", first[0])
+	}
+	result.Items = slices.Concat(textOf(lines), rest)
+	return result
 }
 
-func effect(r *persist.Record, quote bool) string {
+// splitFirstText returns the text with which a result begins, if it does, and its other items.
+func splitFirstText(result persist.Result) (first []string, rest []protocol.ContentItem) {
+	items := itemsOf(result)
+	if len(items) > 0 && items[0].Text != nil {
+		return []string{*items[0].Text}, items[1:]
+	}
+	return nil, items
+}
+
+func textOf(lines []string) []protocol.ContentItem {
+	return []protocol.ContentItem{protocol.TextItem(strings.Join(lines, "\n"))}
+}
+
+// effect is the line for one of a program's calls. It quotes no arguments or results for a
+// program that has output guardrails, or may have had them, since they have not seen those.
+func effect(program *Tool, r *persist.Record) string {
 	if r == nil {
 		return "- a call whose record cannot be read: it may have taken effect"
 	}
+	quote := !program.gone && len(program.outputGuardrails) == 0
 	call := fmt.Sprintf("- %s: %s", r.CallID, r.Tool)
 	if quote {
-		call += "(" + brief(string(r.Arguments)) + ")"
+		call += "(" + brief(r.Arguments) + ")"
 	}
-	switch ended := r.Result != nil && r.State != protocol.CallUnknown; {
+	ended := r.Result != nil && r.State != protocol.CallUnknown
+	switch {
 	case r.Refused:
 		return call + ": not run: it repeats an earlier call, which may have taken effect"
 	case ended && quote:
-		return fmt.Sprintf("%s: %s with %s", call, r.State, brief(string(outcome{result: *r.Result}.value())))
+		return fmt.Sprintf("%s: %s with %s", call, r.State, brief(programValue(engine.Outcome{Result: *r.Result})))
 	case ended:
 		return fmt.Sprintf("%s: %s", call, r.State)
 	case r.Started:
@@ -87,10 +81,11 @@ func effect(r *persist.Record, quote bool) string {
 	return call + ": cancelled: it never ran"
 }
 
-func brief(text string) string {
+func brief(text []byte) string {
 	const most = 200
-	if short := fmt.Sprintf("%.*s", most, text); len(short) < len(text) {
+	short := fmt.Sprintf("%.*s", most, text)
+	if len(short) < len(text) {
 		return short + "..."
 	}
-	return text
+	return short
 }

@@ -72,38 +72,38 @@ type Output struct {
 }
 
 // guardInput holds a slot while the guardrails run, since they may be commands.
-func (j *job) guardInput() error {
-	if len(j.tool.inputGuardrails) == 0 {
+func (x *execution) guardInput() error {
+	if len(x.tool.inputGuardrails) == 0 {
 		return nil
 	}
-	if err := j.takeSlot(); err != nil {
+	if err := x.live.TakeSlot(); err != nil {
 		return err
 	}
-	for _, check := range j.tool.inputGuardrails {
-		if _, err := guard(j, func(ctx context.Context, call *Call) (struct{}, error) { return struct{}{}, check(ctx, call) }); err != nil {
+	for _, check := range x.tool.inputGuardrails {
+		if _, err := guard(x, func(ctx context.Context, call *Call) (struct{}, error) { return struct{}{}, check(ctx, call) }); err != nil {
 			return failf("A guardrail rejected the call, so it did not run: %v", err)
 		}
 	}
 	return nil
 }
 
-func (j *job) guardOutput(output Output) (Output, error) {
-	if len(j.tool.outputGuardrails) == 0 {
+func (x *execution) guardOutput(output Output) (Output, error) {
+	if len(x.tool.outputGuardrails) == 0 {
 		return output, nil
 	}
-	safe := j.rt.options.Secrets.maskResult(Result{Content: output.Content, Structured: output.Structured, vetted: output.vetted})
+	safe := x.rt.options.Secrets.maskResult(Result{Content: output.Content, Structured: output.Structured, vetted: output.vetted})
 	output.Content, output.Structured = slices.Clone(safe.Content), safe.Structured
 	for i := range output.Content {
 		piece := &output.Content[i]
 		if piece.omitted > 0 {
 			return Output{}, fmt.Errorf("it is over %d MiB, which is too large to check", 2*maxGuarded>>20)
 		}
-		piece.spell()
+		piece.toText()
 	}
-	for _, check := range j.tool.outputGuardrails {
+	for _, check := range x.tool.outputGuardrails {
 		var err error
 		before := output
-		if output, err = guard(j, func(ctx context.Context, call *Call) (Output, error) { return check(ctx, call, before) }); err != nil {
+		if output, err = guard(x, func(ctx context.Context, call *Call) (Output, error) { return check(ctx, call, before) }); err != nil {
 			return Output{}, err
 		}
 		output.Kind = before.Kind
@@ -111,12 +111,12 @@ func (j *job) guardOutput(output Output) (Output, error) {
 	return output, nil
 }
 
-func (j *job) guardResult(result Result) (Result, error) {
+func (x *execution) guardResult(result Result) (Result, error) {
 	kind := OutputResult
 	if result.Failed {
 		kind = OutputFailure
 	}
-	output, err := j.guardOutput(Output{Kind: kind, Content: result.Content, Structured: result.Structured, vetted: result.vetted})
+	output, err := x.guardOutput(Output{Kind: kind, Content: result.Content, Structured: result.Structured, vetted: result.vetted})
 	if err != nil {
 		return Result{}, fmt.Errorf("a guardrail withheld its %s: %w", kind, err)
 	}
@@ -124,12 +124,12 @@ func (j *job) guardResult(result Result) (Result, error) {
 	return result, nil
 }
 
-func (j *job) guardQuestion(q persist.Question) (persist.Question, error) {
+func (x *execution) guardQuestion(q persist.Question) (persist.Question, error) {
 	asked := Output{Kind: OutputQuestion, Content: []Content{{Text: q.Title}}, Structured: q.Schema}
 	for _, choice := range q.Choices {
 		asked.Content = append(asked.Content, Content{Text: choice})
 	}
-	output, err := j.guardOutput(asked)
+	output, err := x.guardOutput(asked)
 	if err == nil && len(output.Content) != len(asked.Content) {
 		err = errors.New("it changed the question's shape")
 	}
@@ -149,25 +149,25 @@ func (j *job) guardQuestion(q persist.Question) (persist.Question, error) {
 
 // guard runs one guardrail. Only its own nil lets anything through. One that
 // ignores its context is left behind after the grace that a tool gets.
-func guard[T any](j *job, check func(context.Context, *Call) (T, error)) (T, error) {
+func guard[T any](x *execution, check func(context.Context, *Call) (T, error)) (T, error) {
 	type verdict struct {
 		value T
 		err   error
 	}
-	limit := cmp.Or(j.tool.guardrailTimeout, min(j.tool.timeout, defaultGuardrailTimeout))
-	ctx, cancel := deadline.WithTimeoutCause(j.ctx, limit, fmt.Errorf("it gave no verdict within %v", limit))
+	limit := cmp.Or(x.tool.guardrailTimeout, min(x.tool.timeout, defaultGuardrailTimeout))
+	ctx, cancel := deadline.WithTimeoutCause(x.ctx, limit, fmt.Errorf("it gave no verdict within %v", limit))
 	defer cancel()
 	if ctx.Err() != nil {
 		return verdict{}.value, ctx.Err()
 	}
-	call := j.call
+	call := x.call
 	call.guarding = true
 	given := make(chan verdict, 1)
 	go func() {
 		v := verdict{err: errors.New("it broke")} // a panic's text might quote the output
 		defer func() {
 			if recover() != nil {
-				j.rt.options.Log.Error().Str("tool", j.tool.name).Bytes("stack", debug.Stack()).Msg("a guardrail panicked")
+				x.rt.options.Log.Error().Str("tool", x.tool.name).Bytes("stack", debug.Stack()).Msg("a guardrail panicked")
 			}
 			given <- v
 		}()
@@ -180,7 +180,7 @@ func guard[T any](j *job, check func(context.Context, *Call) (T, error)) (T, err
 	}
 	select {
 	case <-given:
-	case <-time.After(2 * j.rt.grace()):
+	case <-time.After(2 * x.rt.engine.Grace()):
 	}
 	return verdict{}.value, context.Cause(ctx)
 }

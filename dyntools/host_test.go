@@ -6,13 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -23,7 +26,31 @@ type host struct {
 	testing.TB
 	*dyntools.Runtime
 	events chan any
+	store  *countingStore
 }
+
+// countingStore counts the batches that journal a call or record an init job.
+type countingStore struct {
+	persist.Store
+	commits atomic.Int64
+}
+
+func (s *countingStore) Apply(ctx context.Context, batch persist.Batch) ([]error, error) {
+	if slices.ContainsFunc(batch.Commands, journals) {
+		s.commits.Add(1)
+	}
+	return s.Store.Apply(ctx, batch)
+}
+
+func journals(command persist.Command) bool {
+	switch command.(type) {
+	case *persist.Start, *persist.Finish, *persist.Acknowledge, *persist.StartInit, *persist.SaveInit, *persist.CancelInit:
+		return true
+	}
+	return false
+}
+
+func (h *host) Commits() int { return int(h.store.commits.Load()) }
 
 type reply struct {
 	id string
@@ -39,11 +66,15 @@ func newHost(t testing.TB, options dyntools.Options, tools ...*dyntools.Tool) *h
 	if options.State == "" {
 		options.State = statePath(t)
 	}
-	rt, err := dyntools.Open(t.Context(), options)
+	store := &countingStore{}
+	rt, err := dyntools.OpenWrapped(t.Context(), options, func(opened persist.Store) persist.Store {
+		store.Store = opened
+		return store
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := &host{t, rt, make(chan any, 1<<16)}
+	h := &host{t, rt, make(chan any, 1<<16), store}
 	rt.Listen(dyntools.Events{
 		Requested: func(i protocol.Interaction) { h.events <- i },
 		Settled:   func(s protocol.Settled) { h.events <- s },

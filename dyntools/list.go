@@ -4,22 +4,30 @@ import (
 	"cmp"
 	"strconv"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Interactions lists the open questions of all processes, oldest first.
 func (rt *Runtime) Interactions(params protocol.ListParams) *Pending[protocol.InteractionList] {
-	return readPage(rt, params, params.Check(), func(tx *persist.Tx, after int64, limit int) (protocol.InteractionList, error) {
-		found, err := tx.OpenInteractions(params.ThreadID, after, limit+1)
+	after, limit, err := pageOf(params)
+	if err := cmp.Or(params.Check(), err); err != nil {
+		return refused[protocol.InteractionList](rt, err)
+	}
+	rt.reconcile() // It is a command of its own, so that a state that cannot be written can still be listed.
+	list := &persist.ListQuestions{ThreadID: params.ThreadID, After: after, Limit: limit + 1}
+	return query(rt, list, func() protocol.InteractionList {
 		page := protocol.InteractionList{Interactions: []protocol.Interaction{}}
+		found := list.Questions
 		if len(found) > limit {
-			found, page.NextCursor = found[:limit], cursor(found[limit-1].Seq)
+			found = found[:limit]
+			page.NextCursor = cursor(found[limit-1].Interaction.Seq)
 		}
-		for _, a := range found {
-			page.Interactions = append(page.Interactions, wireInteraction(a.Interaction, a.Call.Call, a.Detached()))
+		for _, q := range found {
+			page.Interactions = append(page.Interactions, engine.WireInteraction(q.Interaction, q.Record))
 		}
-		return page, err
+		return page
 	})
 }
 
@@ -28,59 +36,56 @@ func (rt *Runtime) Interaction(id string) *Pending[protocol.Interaction] {
 	if err := protocol.CheckID("id", id); err != nil {
 		return refused[protocol.Interaction](rt, err)
 	}
-	return query(rt, func(tx *persist.Tx) (protocol.Interaction, error) {
-		a, err := tx.Find(protocol.ResolveParams{ID: id})
-		if err != nil {
-			return protocol.Interaction{}, err
-		}
-		return wireInteraction(a.Interaction, a.Call.Call, a.Detached()), nil
-	})
+	find := &persist.FindQuestion{Reference: persist.Reference{ID: id}}
+	return query(rt, find, func() protocol.Interaction { return engine.WireInteraction(find.Interaction, find.Record) })
 }
 
 // Calls lists the journal, oldest first.
 func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallList] {
-	return readPage(rt, params.ListParams, params.Check(), func(tx *persist.Tx, after int64, limit int) (protocol.CallList, error) {
-		found, err := tx.Calls(params, after, limit+1)
+	after, limit, err := pageOf(params.ListParams)
+	if err := cmp.Or(params.Check(), err); err != nil {
+		return refused[protocol.CallList](rt, err)
+	}
+	rt.reconcile()
+	list := &persist.ListCalls{ThreadID: params.ThreadID, Tool: params.Tool, State: params.State, Since: params.Since}
+	list.After = after
+	list.Limit = limit + 1
+	if params.Cursor == "" {
+		list.Latest = params.Latest
+	}
+	return query(rt, list, func() protocol.CallList {
 		page := protocol.CallList{Calls: []protocol.CallRecord{}}
+		found := list.Records
 		if len(found) > limit {
-			found, page.NextCursor = found[:limit], cursor(found[limit-1].ID)
+			found = found[:limit]
+			page.NextCursor = cursor(found[limit-1].ID)
 		}
-		err = cmp.Or(err, rt.loadEffects(tx, found...))
 		for _, r := range found {
-			wire := rt.wireRecord(r)
-			remembered, unread := tx.RanOnMemory(r)
-			wire.Remembered = remembered
-			page.Calls, err = append(page.Calls, wire), cmp.Or(err, unread)
+			page.Calls = append(page.Calls, rt.shaper.wireRecord(r))
 		}
-		return page, err
+		return page
 	})
 }
 
-func (rt *Runtime) wireRecord(r *persist.Record) protocol.CallRecord {
+func (s shaper) wireRecord(r *persist.Record) protocol.CallRecord {
 	wire := protocol.CallRecord{
 		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments, Caller: r.Caller,
-		State: r.State, ApprovedBy: r.ApprovedBy, OwnSecrets: r.OwnSecrets, CreatedAt: r.CreatedAt,
+		State: r.State, ApprovedBy: r.ApprovedBy, Remembered: r.Remembered, OwnSecrets: r.OwnSecrets, CreatedAt: r.CreatedAt,
 	}
 	if r.State.Ended() {
-		wire.Result, wire.EndedAt = new(rt.cite(rt.recordedOutcome(r, false)).wire(protocol.CallParams{})), r.MovedAt
+		wire.Result = new(wireResult(s.cited(r), nil, ""))
+		wire.EndedAt = r.MovedAt
 	}
 	return wire
 }
 
-// readPage reads a page, after a look for processes that have died. A state that
-// cannot be written can still be listed.
-func readPage[T any](rt *Runtime, params protocol.ListParams, malformed error, read func(tx *persist.Tx, after int64, limit int) (T, error)) *Pending[T] {
-	after, err := strconv.ParseUint(cmp.Or(params.Cursor, "0"), 10, 63)
+// pageOf returns where a page starts, and how long it is.
+func pageOf(params protocol.ListParams) (after int64, limit int, err error) {
+	last, err := strconv.ParseUint(cmp.Or(params.Cursor, "0"), 10, 63)
 	if err != nil {
-		err = protocol.Errorf(protocol.InvalidInput, "cursor is not the nextCursor of a page")
+		return 0, 0, protocol.Errorf(protocol.InvalidInput, "cursor is not the nextCursor of a page")
 	}
-	if err = cmp.Or(malformed, err); err != nil {
-		return refused[T](rt, err)
-	}
-	rt.reconcile()
-	return query(rt, func(tx *persist.Tx) (T, error) {
-		return read(tx, int64(after), min(cmp.Or(params.Limit, 100), protocol.MaxPage))
-	})
+	return int64(last), min(cmp.Or(params.Limit, 100), protocol.MaxPage), nil
 }
 
 func cursor(last int64) *string { return new(strconv.FormatInt(last, 10)) }

@@ -1,133 +1,111 @@
 package dyntools
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// outcome is how a job ended.
-type outcome struct {
-	state  protocol.CallState
-	result persist.Result
-	stowed *stowage
-	// err, if set, is the reply in place of the result.
-	err error
-	// recorded says that it comes from the state, and ran that the tool has just run.
-	recorded, ran bool
-	// refused says that the call did not run because it repeats an earlier one.
-	refused bool
-	// earlier, if set, is the note that marks it as an earlier call's outcome.
-	earlier string
-}
-
-// outcomeOf returns the outcome of a call that its tool did not end.
-func (rt *Runtime) outcomeOf(err error) outcome {
-	if result, ok := rt.options.Secrets.authResult(err); ok {
-		return rt.shape(result)
+// failure returns the outcome of a call that its tool did not end.
+func (s shaper) failure(err error) engine.Outcome {
+	if result, ok := s.secrets.authResult(err); ok {
+		return s.shape(result)
 	}
-	o := rt.shape(Failure("%v", err))
-	_, o.refused = errors.AsType[*refusal](err)
+	o := s.shape(Failure("%v", err))
 	if f, ok := errors.AsType[*failure](err); ok {
-		o.state = f.state
-	} else if hostsFault(err) {
-		o.err = err
+		o.State = f.state
+	} else if engine.ForHost(err) {
+		o.Err = err
 	}
 	return o
 }
 
-// paidFor reports whether an outcome is the success of a [Costly] tool.
-func (j *job) paidFor(o outcome) bool { return o.result.Success && j.tool.costly }
-
-// unrecordedOutcome stands in for that of a started call, which the state did not take.
-func (j *job) unrecordedOutcome(o outcome, err error) outcome {
-	if !j.paidFor(o) {
-		return j.rt.outcomeOf(outcomeUnrecorded(err))
+// recorded returns how a stored call ended. Its items may refer to blobs.
+func (s shaper) recorded(r *persist.Record) engine.Outcome {
+	if r.Result != nil {
+		return engine.Outcome{State: r.State, Result: *r.Result, Refused: r.Refused}
 	}
-	told := j.rt.outcomeOf(resultUnrecorded(err))
-	told.result.Items = append(told.result.Items, o.items()...)
-	return told
+	tool := toolOrGone(s.tools.Now(), r.Tool)
+	cause := engine.Explain(r.Reason)
+	switch {
+	case r.State != protocol.CallUnknown:
+		return s.failure(&failure{state: r.State, text: fmt.Sprintf("The call was cancelled before it ran: %s.", cause)})
+	case len(r.Children) > 0 || tool.runsPrograms():
+		o := s.failure(programCutOff(cause))
+		o.Result = withEffects(o.Result, tool, r.Children)
+		return o
+	case r.ReadOnly():
+		return s.failure(unknownf("The call was stopped while it ran: %s.", cause))
+	}
+	return s.failure(tool.cutOff(cause))
 }
 
-// recordedOutcome returns how a stored call ended.
-func (rt *Runtime) recordedOutcome(r *persist.Record, earlier bool) outcome {
-	var o outcome
+// itemsOf returns a result's items, or else its JSON as one.
+func itemsOf(result persist.Result) []protocol.ContentItem {
 	switch {
-	case r.Result != nil:
-		o = outcome{state: r.State, result: *r.Result}
-	case r.Effects != "":
-		o = rt.outcomeOf(programCutOff(explain(r.Reason)))
-	case r.State == protocol.CallUnknown && r.ReadOnly:
-		o = rt.outcomeOf(&failure{state: r.State, text: fmt.Sprintf("The call was stopped while it ran: %s.", explain(r.Reason))})
-	case r.State == protocol.CallUnknown:
-		o = rt.outcomeOf(rt.shelf.now().tools[r.Tool].cutOff(explain(r.Reason)))
-	default:
-		o = rt.outcomeOf(&failure{state: r.State, text: fmt.Sprintf("The call was cancelled before it ran: %s.", explain(r.Reason))})
-	}
-	if r.Effects != "" {
-		o.result = withEffects(o.result, r.Effects)
-	}
-	o.recorded = true
-	o.refused = r.Refused
-	if earlier {
-		o.earlier = earlierNote(r)
-		o.result.Items = append([]protocol.ContentItem{protocol.TextItem(o.earlier)}, o.items()...)
-	}
-	return o
-}
-
-func (o outcome) items() []protocol.ContentItem {
-	switch {
-	case len(o.result.Items) > 0:
-		return o.result.Items
-	case o.result.Structured != nil:
-		return []protocol.ContentItem{protocol.TextItem(string(o.result.Structured))}
+	case len(result.Items) > 0:
+		return result.Items
+	case result.Structured != nil:
+		return []protocol.ContentItem{protocol.TextItem(string(result.Structured))}
 	}
 	return []protocol.ContentItem{}
 }
 
-// wire returns the result in the form that a request takes.
-func (o outcome) wire(params protocol.CallParams) protocol.CallResult {
-	if o.err != nil {
+// wireResult returns an outcome in the form that a request asked for.
+func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protocol.CallResult {
+	if o.Err != nil {
 		return protocol.CallResult{}
 	}
-	wire := protocol.CallResult{Success: o.result.Success, Caller: params.Caller, Structured: o.result.Structured, Earlier: o.earlier}
-	if params.Caller.IsProgram() && (!o.result.Success || o.result.Structured != nil) { // a program takes JSON alone
-		if params.SupportedResultFormat == protocol.StructuredFormat {
-			wire.StructuredContent = o.value()
-		} else {
-			wire.ContentItems = []protocol.ContentItem{protocol.TextItem(string(o.value()))}
-		}
-		return wire
-	}
-	structured := params.SupportedResultFormat == protocol.StructuredFormat
-	if value := o.result.Structured; structured && wire.Success && len(o.result.Items) == 0 && value != nil {
-		wire.StructuredContent = value
-		return wire
-	}
-	wire.ContentItems = o.items()
-	if structured && !wire.Success && !slices.ContainsFunc(wire.ContentItems, func(item protocol.ContentItem) bool { return item.Text == nil }) {
-		wire.ErrorMessage, wire.ContentItems = wire.Text(), nil
+	result := o.Result
+	wire := protocol.CallResult{Success: result.Success, Caller: caller, Structured: result.Structured, Earlier: o.Earlier}
+	structured := format == protocol.StructuredFormat
+	needsJSON := caller.IsProgram() && (!result.Success || result.Structured != nil)
+	hasMedia := slices.ContainsFunc(result.Items, func(item protocol.ContentItem) bool { return item.Text == nil })
+	switch {
+	case needsJSON && structured:
+		wire.StructuredContent = programValue(o)
+	case needsJSON:
+		wire.ContentItems = []protocol.ContentItem{protocol.TextItem(string(programValue(o)))}
+	case structured && result.Success && len(result.Items) == 0 && result.Structured != nil:
+		wire.StructuredContent = result.Structured
+	case structured && !result.Success && !hasMedia:
+		wire.ErrorMessage = protocol.CallResult{ContentItems: itemsOf(result)}.Text()
+	default:
+		wire.ContentItems = itemsOf(result)
 	}
 	return wire
 }
 
-func (o outcome) completed(call persist.Call) protocol.Completed {
-	return protocol.Completed{
-		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool, Arguments: call.Arguments,
-		State: o.state, Result: o.wire(protocol.CallParams{Caller: call.Caller}), Ran: o.ran,
+// programValue returns an outcome as a program gets it, which is always JSON.
+func programValue(o engine.Outcome) json.RawMessage {
+	if o.Result.Structured != nil && (o.Result.Success || o.Result.Own) {
+		return protocol.MarkEarlier(o.Result.Structured, o.Earlier)
 	}
-}
-
-func (o outcome) size() int {
-	size := len(o.result.Structured)
-	for _, item := range o.result.Items {
-		if size += len(item.ImageURL) + len(item.AudioURL); item.Text != nil {
-			size += len(*item.Text)
+	var parts []string
+	for _, item := range itemsOf(o.Result) {
+		if item.Text != nil {
+			parts = append(parts, *item.Text)
+		} else if o.Result.Success {
+			parts = append(parts, item.ImageURL+item.AudioURL)
 		}
 	}
-	return size
+	if !o.Result.Success {
+		return rejection(strings.Join(parts, "\n"))
+	}
+	text, _ := jsontext.AppendQuote(nil, strings.Join(parts, "\n")) // shape has seen to the UTF-8.
+	return text
+}
+
+func rejection(text string) json.RawMessage {
+	value, _ := jsonv2.Marshal(protocol.Rejection{Error: text}, jsontext.AllowInvalidUTF8(true)) // It cannot fail.
+	return value
 }

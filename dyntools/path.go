@@ -1,103 +1,61 @@
 package dyntools
 
 import (
-	"runtime/debug"
+	"bytes"
+	"context"
+	"encoding/json"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+// execution is one walk of a call along the call path. It belongs to the call's
+// goroutine until the tool runs, and does not change from then on.
+type execution struct {
+	*work
+	live   *engine.Call
+	ctx    context.Context
+	stored persist.Call    // It is the call as it was when the walk began.
+	call   Call            // It is the tool's view.
+	shown  json.RawMessage // They are the arguments, with their defaults and with secrets masked.
+	asking chan struct{}   // It is held by the one question that is being put.
+}
+
+func (w *work) Run(live *engine.Call, call persist.Call) engine.Outcome {
+	x := &execution{work: w, live: live, ctx: live.Context(), stored: call}
+	x.call = Call{
+		ThreadID:  call.ThreadID,
+		TurnID:    call.TurnID,
+		CallID:    call.CallID,
+		Tool:      call.Tool,
+		Cwd:       w.cwd,
+		Arguments: call.Arguments,
+		Caller:    call.Caller,
+		execution: x,
+	}
+	return x.path()
+}
+
 // path is the call path, between admission and the outcome's record. Every door
 // leads here.
-func (j *job) path() outcome {
-	if err := runSteps(j.validate, j.guardInput, j.connect, j.clear, j.journal); err != nil {
-		return j.rt.outcomeOf(err)
+func (x *execution) path() engine.Outcome {
+	err := runSteps(x.checkStored, x.validate, x.guardInput, x.connect, x.awaitClearance, x.journal)
+	if err != nil {
+		return x.Failed(err)
 	}
-	result := j.run()
-	o := j.rt.shape(j.release(result))
-	needsJSON := j.tool.output != nil && (len(result.Content) == 0 || j.call.Caller.IsProgram())
-	if needsJSON && o.result.Success && o.result.Structured == nil { // cut JSON fits no schema
-		o = j.rt.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", j.rt.options.OutputLimit))
+	result := x.run()
+	o := x.rt.shaper.shape(x.checkResult(result))
+	needsJSON := x.tool.output != nil && (len(result.Content) == 0 || x.call.Caller.IsProgram())
+	if needsJSON && o.Result.Success && o.Result.Structured == nil { // JSON that was cut fits no schema.
+		o = x.rt.shaper.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", x.rt.shaper.limit))
 	}
-	if o.ran = true; result.unknown {
-		o.state = protocol.CallUnknown
+	o.Ran = true
+	if result.unknown {
+		o.State = protocol.CallUnknown
 	}
-	o.stowed = j.stow(o.result.Items)
+	o.Blobs = x.putBlobs(o.Result.Items)
 	return o
-}
-
-// release returns what may be stored and sent of a result. What says why one does
-// not fit its schema may quote it, so that comes from what is safe to show.
-func (j *job) release(result Result) Result {
-	fitted := j.tool.checkOutput(result) == nil
-	result.own = result.own || j.tool.ownFailure(result)
-	result, err := j.guardResult(result)
-	switch {
-	case err != nil:
-		return Failure("The tool ran, but %v", err)
-	case fitted && (len(j.tool.outputGuardrails) == 0 || j.tool.checkOutput(result) == nil):
-		return result
-	case fitted:
-		return Failure("The tool ran, but its result no longer fits its output schema after the guardrails.")
-	}
-	if err := j.tool.checkOutput(j.rt.options.Secrets.maskResult(result)); err != nil {
-		return Failure("The tool ran, but its result does not fit its output schema: %v.", err)
-	}
-	return Failure("The tool ran, but its result does not fit its output schema.")
-}
-
-func (j *job) validate() error {
-	arguments, decoded, err := j.tool.read(j.call.Arguments)
-	if err == nil && j.tool.vet != nil {
-		err = j.tool.vet(arguments)
-	}
-	if err != nil {
-		return invalidArguments(err)
-	}
-	if j.call.Arguments = arguments; j.storable {
-		j.shown = j.rt.options.Secrets.maskJSON(arguments)
-	} else { // it never waits on a person, so holding both costs little
-		j.call.decoded = decoded
-	}
-	return nil
-}
-
-// clear waits until the call may run: it is approved, a question that it was
-// cut off at is settled, and it holds a slot. Each wait may be long, so its rules
-// and what was approved are checked again at the end.
-func (j *job) clear() error {
-	needed, err := j.needsApproval()
-	if err != nil {
-		return err
-	}
-	var approved persist.Digest
-	for cleared := false; ; cleared = true {
-		var basis persist.Digest
-		if needed {
-			if basis, err = j.basis(); err != nil {
-				return err
-			}
-		}
-		if cleared && basis == approved {
-			return nil
-		}
-		if approved = basis; needed {
-			if err := j.approve(basis); err != nil {
-				return err
-			}
-		}
-		if err := runSteps(j.awaitInherited, j.awaitSecrets, j.takeSlot); err != nil {
-			return err
-		}
-		if needed {
-			if err := j.followTool(); err != nil {
-				return err
-			}
-		}
-		if err := j.checkAgain(); err != nil {
-			return err
-		}
-	}
 }
 
 // runSteps stops at the first step that fails.
@@ -110,58 +68,153 @@ func runSteps(steps ...func() error) error {
 	return nil
 }
 
-// checkAgain repeats the checks that came before a person was asked.
-func (j *job) checkAgain() error {
-	if !j.storable {
-		return nil
+// checkStored fails a call that was taken over, and that the rules no longer allow.
+func (x *execution) checkStored() error {
+	switch {
+	case x.stored.Masked:
+		return failf("The call did not run: its arguments held a secret, which was not stored. Make it again.")
+	case x.tool.gone:
+		return x.tool.noLongerExists()
 	}
-	j.rt.mu.Lock()
-	asked := len(j.questions) > 0
-	j.rt.mu.Unlock()
-	if !asked {
-		return nil
-	}
-	return runSteps(j.checkDeclared, j.guardInput, j.checkProgram)
+	return x.checkCaller(x.tool)
 }
 
-// read runs a store operation that changes nothing, and waits for it.
-func (j *job) read(operation func(*persist.Tx) error) error {
-	done := make(chan error, 1)
-	j.rt.store.Do(operation, func(err error) { done <- err })
-	select {
-	case err := <-done:
+func (x *execution) checkCaller(tool *Tool) error {
+	if err := tool.allow(x.caller, x.rt.options.Programmatic || x.stored.Nested()); err != nil {
+		return failf("The call did not run: %v.", err)
+	}
+	return nil
+}
+
+func (x *execution) validate() error {
+	arguments, decoded, err := x.tool.read(x.call.Arguments)
+	if err == nil && x.tool.vet != nil {
+		err = x.tool.vet(arguments)
+	}
+	if err != nil {
+		return invalidArguments(err)
+	}
+	x.call.Arguments = arguments
+	if x.storable {
+		x.shown = x.rt.options.Secrets.set().JSON(arguments)
+	} else { // It never waits on a person, so holding both forms costs little.
+		x.call.decoded = decoded
+	}
+	return nil
+}
+
+// awaitClearance waits until the call may run: it is approved, a question that it was
+// cut off at is settled, it has its secrets, and it holds a slot. Each wait may be
+// long, so its rules and what was approved are checked again at the end.
+func (x *execution) awaitClearance() error {
+	needed, err := x.needsApproval()
+	if err != nil {
 		return err
-	case <-j.ctx.Done():
-		return j.ctx.Err()
+	}
+	if !needed {
+		return runSteps(x.awaitTurn, x.checkAgain)
+	}
+	var approved persist.Digest
+	for {
+		basis, err := x.basis()
+		if err != nil || basis == approved {
+			return err
+		}
+		if err := x.approve(basis); err != nil {
+			return err
+		}
+		approved = basis
+		if err := runSteps(x.awaitTurn, x.followTool, x.checkAgain); err != nil {
+			return err
+		}
 	}
 }
 
-func (j *job) run() (result Result) {
-	if !j.startClock() {
+func (x *execution) awaitTurn() error {
+	if x.storable {
+		return runSteps(x.live.AwaitInherited, x.awaitSecrets, x.live.TakeSlot)
+	}
+	return runSteps(x.awaitSecrets, x.live.TakeSlot)
+}
+
+// checkAgain repeats the checks that came before a person was asked.
+func (x *execution) checkAgain() error {
+	if !x.storable || len(x.live.Questions()) == 0 {
+		return nil
+	}
+	return runSteps(x.checkDeclared, x.guardInput, x.checkProgram)
+}
+
+// checkDeclared fails a call whose thread was declared without its tool while it waited.
+func (x *execution) checkDeclared() error {
+	thread, err := x.rt.threads.Use(x.call.ThreadID)
+	if err != nil {
+		return engine.Unrecorded(err)
+	}
+	if x.tool.allows(protocol.Direct) && !x.rt.threads.MayCall(thread, x.tool.name) {
+		return failf("The call did not run: the tool %s is no longer declared for this thread.", x.tool.name)
+	}
+	return nil
+}
+
+// journal commits that the call starts.
+func (x *execution) journal() error {
+	if !x.storable {
+		return nil
+	}
+	return x.live.Start(x.details())
+}
+
+func (x *execution) details() engine.Details {
+	return engine.Details{
+		Arguments: x.shown,
+		Masked:    !bytes.Equal(x.shown, x.call.Arguments),
+		Cwd:       x.call.Cwd,
+		Recovery:  x.tool.recovery(),
+	}
+}
+
+func (x *execution) run() (result Result) {
+	if !x.live.StartClock(x.tool.timeout) {
 		return Failure("The call was stopped before it ran.")
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			result = j.crashed(cause)
+			result = x.panicked(cause)
 		}
-		if len(j.tool.outputGuardrails) > 0 {
-			j.returned()
+		if len(x.tool.outputGuardrails) > 0 {
+			x.live.StopClock()
 		}
 	}()
-	call := j.call // the tool may change its copy
-	result, err := j.tool.run(j.ctx, &call)
+	if x.tool.asks {
+		x.asking = make(chan struct{}, 1)
+	}
+	call := x.call // The tool may change its copy.
+	result, err := x.tool.run(x.ctx, &call)
 	if err != nil {
-		return j.tool.failure(err, j.rt.options.Secrets)
+		return x.tool.failure(err, x.rt.options.Secrets)
 	}
 	return result
 }
 
-// crashed is the result of a goroutine that panicked or exited. The cause is not
-// logged, since no guardrail has seen it yet.
-func (j *job) crashed(cause any) Result {
-	if cause == nil {
-		cause = "its goroutine exited"
+// checkResult validates a result and runs the output guardrails. It returns what may be
+// stored and sent. The reason why a result does not fit its schema may quote it, so
+// that reason is taken from what is safe to show.
+func (x *execution) checkResult(result Result) Result {
+	t := x.tool
+	fitted := t.checkOutput(result) == nil
+	result.own = result.own || t.ownFailure(result)
+	result, err := x.guardResult(result)
+	switch {
+	case err != nil:
+		return Failure("The tool ran, but %v", err)
+	case fitted && (len(t.outputGuardrails) == 0 || t.checkOutput(result) == nil):
+		return result
+	case fitted:
+		return Failure("The tool ran, but its result no longer fits its output schema after the guardrails.")
 	}
-	j.rt.options.Log.Error().Str("tool", j.tool.name).Bytes("stack", debug.Stack()).Msg("a tool panicked")
-	return Failure("The tool %s failed with a panic: %v", j.tool.name, cause)
+	if err := t.checkOutput(x.rt.options.Secrets.maskResult(result)); err != nil {
+		return Failure("The tool ran, but its result does not fit its output schema: %v.", err)
+	}
+	return Failure("The tool ran, but its result does not fit its output schema.")
 }

@@ -2,17 +2,19 @@ package dyntools
 
 import (
 	"context"
+	"sync"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
 )
 
 // Pending is the reply to a request that has already taken effect. It comes
 // after the [Events] and the replies that the request caused.
 type Pending[T any] struct {
-	rt   *Runtime
-	done chan struct{}
+	engine *engine.Engine
+	done   chan struct{}
 
-	// Guarded by rt.mu until done is closed.
+	mu    sync.Mutex
 	value T
 	err   error
 	then  []func(T, error)
@@ -20,7 +22,7 @@ type Pending[T any] struct {
 }
 
 func newPending[T any](rt *Runtime) *Pending[T] {
-	return &Pending[T]{rt: rt, done: make(chan struct{})}
+	return &Pending[T]{engine: rt.engine, done: make(chan struct{})}
 }
 
 // refused returns a reply that is an error.
@@ -31,41 +33,50 @@ func refused[T any](rt *Runtime, err error) *Pending[T] {
 	return p
 }
 
-func (p *Pending[T]) reply(value T, err error) {
-	p.rt.mu.Lock()
-	defer p.rt.mu.Unlock()
-	p.replyLocked(value, err)
-}
-
-// query returns a reply that a store operation gives.
-func query[T any](rt *Runtime, read func(*persist.Tx) (T, error)) *Pending[T] {
+// query returns a reply that result makes of a command, once that has succeeded.
+func query[T any](rt *Runtime, command persist.Command, result func() T) *Pending[T] {
 	p := newPending[T](rt)
-	var value T
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
-	rt.doLocked(func(tx *persist.Tx) (err error) {
-		value, err = read(tx)
-		return err
-	}, func(err error) { p.replyLocked(value, err) })
+	rt.queue.Submit(command, func(err error) { rt.Post(0, func() { p.giveResult(result, err) }) })
 	return p
 }
 
-func (p *Pending[T]) replyLocked(value T, err error) {
-	if p.err = err; err == nil {
+// reply queues the reply behind all events so far.
+func (p *Pending[T]) reply(value T, err error) { p.engine.Post(0, func() { p.give(value, err) }) }
+
+// give and the two after it must be called in the manner of the [Events].
+func (p *Pending[T]) give(value T, err error) {
+	p.mu.Lock()
+	if err == nil {
 		p.value = value
 	}
-	p.rt.postLocked(letter{run: p.give})
-}
-
-func (p *Pending[T]) give() {
-	p.rt.mu.Lock()
+	p.err = err
+	p.given = true
 	then := p.then
-	p.then, p.given = nil, true
-	p.rt.mu.Unlock()
+	p.then = nil
+	p.mu.Unlock()
 	for _, f := range then {
 		f(p.value, p.err)
 	}
 	close(p.done)
+}
+
+func (p *Pending[T]) giveError(err error) {
+	var zero T
+	p.give(zero, err)
+}
+
+func (p *Pending[T]) giveResult(result func() T, err error) {
+	if err != nil {
+		p.giveError(err)
+		return
+	}
+	p.give(result(), nil)
+}
+
+func (p *Pending[T]) failed() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err != nil
 }
 
 // Wait returns the reply. If ctx ends first, the request still goes on.
@@ -81,10 +92,10 @@ func (p *Pending[T]) Wait(ctx context.Context) (T, error) {
 
 // Then has f called with the reply, in the manner of the [Events].
 func (p *Pending[T]) Then(f func(T, error)) {
-	p.rt.mu.Lock()
-	defer p.rt.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.given {
-		p.rt.postLocked(letter{run: func() { f(p.value, p.err) }})
+		p.engine.Post(0, func() { f(p.value, p.err) })
 		return
 	}
 	p.then = append(p.then, f)

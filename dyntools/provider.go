@@ -14,13 +14,9 @@ func (rt *Runtime) StartProgram(params protocol.ProgramStart) *Pending[protocol.
 	if err := cmp.Or(rt.programmatic(), params.Check()); err != nil {
 		return refused[protocol.Empty](rt, err)
 	}
-	return rt.request(func(done func(error)) {
-		if err := rt.fence.Check(params.ThreadID, params.TurnID); err != nil {
-			done(protocol.Errorf(protocol.Fenced, "%v", err))
-			return
-		}
-		rt.doLocked(func(tx *persist.Tx) error { return tx.StartProgram(params) }, done)
-	})
+	p := newPending[protocol.Empty](rt)
+	rt.engine.StartProgram(params, p.giveError)
+	return p
 }
 
 // ProgramOutput records what the provider says of an open program. Once it is
@@ -29,17 +25,14 @@ func (rt *Runtime) ProgramOutput(params protocol.ProgramOutput) *Pending[protoco
 	if err := cmp.Or(rt.programmatic(), params.Check()); err != nil {
 		return refused[protocol.Empty](rt, err)
 	}
-	return query(rt, func(tx *persist.Tx) (protocol.Empty, error) {
-		if params.Status == protocol.ProgramCompleted {
-			return protocol.Empty{}, tx.CompleteProgram(params.ThreadID, params.CallID)
-		}
-		return protocol.Empty{}, tx.CheckProgram(params.ThreadID, params.CallID)
-	})
+	check := &persist.CheckProgram{ThreadID: params.ThreadID, CallID: params.CallID}
+	check.Complete = params.Status == protocol.ProgramCompleted
+	return query(rt, check, func() protocol.Empty { return protocol.Empty{} })
 }
 
 func (rt *Runtime) programmatic() error {
 	if !rt.options.Programmatic {
-		return protocol.Errorf(protocol.InvalidInput, "programs that a provider runs are off: set programmatic = true")
+		return errProgramsOff
 	}
 	return nil
 }
@@ -57,9 +50,13 @@ func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclar
 	d := protocol.ResponsesDeclaration{Warnings: warnings}
 	for _, t := range tools {
 		d.Tools = append(d.Tools, protocol.ResponsesTool{
-			Type: "function", Name: t.name, Description: t.description, Parameters: t.input.JSON,
-			Strict:         new(false), // the API's strict mode refuses optional arguments
-			AllowedCallers: t.callers, OutputSchema: t.outputSchema(),
+			Type:           "function",
+			Name:           t.name,
+			Description:    t.description,
+			Parameters:     t.input.JSON,
+			Strict:         new(false), // The API's strict mode refuses optional arguments.
+			AllowedCallers: t.callers,
+			OutputSchema:   t.outputSchema(),
 		})
 	}
 	d.Tools = append(d.Tools, protocol.ResponsesTool{Type: "programmatic_tool_calling"})
@@ -67,15 +64,13 @@ func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclar
 }
 
 // checkProgram fails if the call's program has ended while a person was asked.
-func (j *job) checkProgram() error {
-	j.rt.mu.Lock()
-	call := j.lead.params
-	runsHere := j.parent != nil
-	j.rt.mu.Unlock()
-	if !call.Caller.IsProgram() || runsHere {
+func (x *execution) checkProgram() error {
+	call := x.live.Stored()
+	if !call.OfProvider() {
 		return nil
 	}
-	if err := j.read(func(tx *persist.Tx) error { return tx.CheckProgram(call.ThreadID, call.Caller.CallerID) }); err != nil {
+	check := &persist.CheckProgram{ThreadID: call.ThreadID, CallID: call.Caller.CallerID}
+	if err := x.rt.queue.Do(x.ctx, check); err != nil {
 		return failf("The call did not run: %v.", err)
 	}
 	return nil

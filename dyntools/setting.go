@@ -19,13 +19,21 @@ type Option func(*Tool)
 func ReadOnly() Option { return func(t *Tool) { t.readOnly = true } }
 
 // Asks lets the tool ask a person questions while it runs.
-func Asks() Option { return func(t *Tool) { t.asks, t.seldom = true, false } }
+func Asks() Option {
+	return func(t *Tool) {
+		t.asks = true
+		t.seldom = false
+	}
+}
 
 // SeldomAsks is like [Asks], but the tool is declared as one that does not wait,
 // so that code-mode scripts can call it. A turn may then end before its question
 // is answered, which cancels the call.
 func SeldomAsks() Option {
-	return func(t *Tool) { t.asks, t.seldom = true, t.seldom || !t.asks }
+	return func(t *Tool) {
+		t.seldom = t.seldom || !t.asks
+		t.asks = true
+	}
 }
 
 // Resumable says that a call that was cut off at a question may run again from
@@ -49,11 +57,17 @@ func Costly() Option { return func(t *Tool) { t.costly = true } }
 // stands still while a person is asked.
 func Timeout(limit time.Duration) Option {
 	return func(t *Tool) {
-		if t.timeout = limit; limit <= 0 {
+		t.timeout = limit
+		if limit <= 0 {
 			t.refuse(errors.New("the timeout must be positive"))
 		}
 	}
 }
+
+// KeepOutputSoFar adds to a timeout the text that the tool returns once its
+// context has ended. No guardrail can look at that any more, so a tool with output
+// guardrails loses it.
+func KeepOutputSoFar() Option { return func(t *Tool) { t.keepsOutput = true } }
 
 // Approval has a person approve each call before it runs.
 func Approval() Option {
@@ -75,12 +89,14 @@ func ApprovalIf[A any](needed func(arguments A) bool) Option {
 // AllowCallers says who may call the tool. The default is [protocol.Direct].
 func AllowCallers(callers ...protocol.CallerType) Option {
 	return func(t *Tool) {
-		if t.callers = slices.Clone(callers); len(callers) == 0 {
+		t.callers = slices.Clone(callers)
+		if len(callers) == 0 {
 			t.refuse(errors.New("the allowed callers must not be empty"))
 		}
 		for i, caller := range callers {
 			if caller != protocol.Direct && caller != protocol.Programmatic {
-				t.refuse(fmt.Errorf("an allowed caller must be %q or %q, not %q", protocol.Direct, protocol.Programmatic, caller))
+				const unknown = "an allowed caller must be %q or %q, not %q"
+				t.refuse(fmt.Errorf(unknown, protocol.Direct, protocol.Programmatic, caller))
 			} else if slices.Index(callers, caller) != i {
 				t.refuse(fmt.Errorf("the allowed caller %q is repeated", caller))
 			}

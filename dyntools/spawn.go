@@ -33,9 +33,9 @@ func (s spawn) subAgents() []string {
 }
 
 // placeSubAgents puts the sub-agents that an item has started into their parent's lineage.
-func (rt *Runtime) placeSubAgents(item spawn) error {
+func (o observer) placeSubAgents(item spawn) error {
 	for _, id := range item.subAgents() {
-		if err := rt.Place(protocol.Thread{ID: id, ParentThreadID: item.ThreadID}); err != nil {
+		if err := o.Place(protocol.Thread{ID: id, ParentThreadID: item.ThreadID}); err != nil {
 			return err
 		}
 	}

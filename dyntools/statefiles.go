@@ -26,22 +26,22 @@ type StateFiles struct {
 
 // StateFiles returns the files of the runtime's state. A call that no runtime made has none.
 func (c *Call) StateFiles() *StateFiles {
-	if c.job == nil {
+	if c.execution == nil {
 		return &StateFiles{}
 	}
-	return findStateFiles(cmp.Or(c.job.rt.options.State, stateOf(c.Dir())))
+	return findStateFiles(c.execution.rt.statePath())
 }
 
 // StateFiles returns the files of the runtime's state. A job that no runtime made has none.
 func (j *InitJob) StateFiles() *StateFiles {
-	if j.Dir == "" {
+	if j.state == "" {
 		return &StateFiles{}
 	}
-	return findStateFiles(cmp.Or(j.state, stateOf(j.Dir)))
+	return findStateFiles(j.state)
 }
 
-// stateOf returns the path of the state file that a tool's folder is beside.
-func stateOf(toolDir string) string { return strings.TrimSuffix(filepath.Dir(toolDir), "-tools") }
+// statePath returns the state file as it was named.
+func (rt *Runtime) statePath() string { return cmp.Or(rt.options.State, rt.file) }
 
 // findStateFiles follows the table of paths in docs/stored-format.md.
 func findStateFiles(state string) *StateFiles {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -25,18 +26,22 @@ type Tool struct {
 	input, output           *schema.Schema
 	run                     Handler
 
-	readOnly, asks, resumable, deferred, costly bool
-	seldom                                      bool // it asks, but is not declared as one that waits
-	connection                                  Connection
-	secretNames                                 []string
-	timeout                                     time.Duration
-	callers                                     []protocol.CallerType
-	approval                                    func(arguments json.RawMessage) (bool, error)
-	vet                                         func(arguments json.RawMessage) error
-	fingerprint                                 func(call *Call) ([]byte, error)
-	refresh                                     func(context.Context) error
-	exact                                       bool // its arguments are checked, but never changed
-	prepare                                     func(context.Context, *InitJob) (string, error)
+	readOnly, resumable bool
+	asks                bool
+	seldom              bool // It asks, but is not declared as one that waits.
+	deferred            bool
+	costly              bool
+	exact               bool // Its arguments are checked, but never changed.
+	timeout             time.Duration
+	callers             []protocol.CallerType
+	connection          Connection
+	secretNames         []string
+
+	approval    func(arguments json.RawMessage) (bool, error)
+	vet         func(arguments json.RawMessage) error
+	fingerprint func(call *Call) ([]byte, error)
+	refresh     func(context.Context) error
+	prepare     func(context.Context, *InitJob) (string, error)
 
 	inputGuardrails  []func(context.Context, *Call) error
 	outputGuardrails []func(context.Context, *Call, Output) (Output, error)
@@ -45,10 +50,11 @@ type Tool struct {
 	timeoutOutput    json.RawMessage
 	keepsOutput      bool
 
-	describe    func(callable []protocol.Tool) string // set if it runs programs
-	callsWaiter bool                                  // its programs may call a tool that waits on a person
+	describe    func(callable []protocol.Tool) string // It is set if the tool runs programs.
+	callsWaiter bool                                  // Its programs may call a tool that waits on a person.
 
-	err error // what is wrong with the definition
+	gone bool  // It only stands for the tool of a stored call, which no longer exists.
+	err  error // It is what is wrong with the definition.
 }
 
 // NewTool returns a tool with a hand-written schema, which must describe an
@@ -66,7 +72,8 @@ func NewTool(name, description string, inputSchema json.RawMessage, run Handler,
 	if t.input, err = schema.Compile(inputSchema); err != nil {
 		t.refuse(fmt.Errorf("input schema: %w", err))
 	} else if slices.ContainsFunc([]string{"anyOf", "oneOf", "allOf"}, t.input.Has) {
-		t.refuse(errors.New("input schema: the model's API refuses anyOf, oneOf and allOf at the root; move it into a property"))
+		const atRoot = "input schema: the model's API refuses anyOf, oneOf and allOf at the root; move it into a property"
+		t.refuse(errors.New(atRoot))
 	}
 	for _, option := range options {
 		option(t)
@@ -107,8 +114,16 @@ func (t *Tool) waits() bool { return t.asks && !t.seldom || t.approval != nil ||
 // storable reports whether a call may reach the state file.
 func (t *Tool) storable() bool { return !t.readOnly || t.questions() }
 
-// repeatable reports whether a call may run again from the top.
-func (t *Tool) repeatable() bool { return (t.readOnly || t.resumable) && t.describe == nil }
+// recovery says what may be done with a call that was cut off.
+func (t *Tool) recovery() persist.Recovery {
+	switch {
+	case t.readOnly:
+		return persist.Rerun
+	case t.resumable:
+		return persist.Replay
+	}
+	return persist.Never
+}
 
 // read checks arguments, and returns them as the tool gets them. The object may be nil.
 func (t *Tool) read(arguments json.RawMessage) (json.RawMessage, schema.Object, error) {

@@ -2,8 +2,11 @@ package dyntools
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -35,6 +38,53 @@ type Toolset struct {
 	// Close may be nil. It is called once, after the calls have been drained, or
 	// when a later step of start-up fails.
 	Close func(ctx context.Context) error
+}
+
+// snapshot is a runtime's tools at one moment.
+type snapshot = *registry.Snapshot[*Tool]
+
+// openTools returns a registry that must be closed, even with an error.
+func openTools(ctx context.Context, options Options) (*registry.Registry[*Tool], error) {
+	rules := registry.Rules[*Tool]{
+		Check: func(t *Tool) (string, error) {
+			if t == nil || t.run == nil && t.err == nil {
+				return "", errors.New("a tool must come from Func or NewTool")
+			}
+			return t.name, t.Check()
+		},
+		Version: (*Tool).version,
+		Link: func(tools []*Tool, partial bool) (map[string]*Tool, error) {
+			return link(tools, options.Programmatic, partial)
+		},
+	}
+	var sets []registry.Toolset[*Tool]
+	for _, set := range options.Toolsets {
+		for _, secret := range set.Secrets {
+			options.Secrets.Add(secret)
+		}
+		sets = append(sets, registry.Toolset[*Tool]{
+			Name: set.Name, Open: set.open, Watch: set.Watch, Stale: set.Stale, Close: set.Close,
+		})
+	}
+	return registry.Open(ctx, rules, options.Log, options.Tools, sets)
+}
+
+func (set Toolset) open(ctx context.Context) ([]*Tool, error) {
+	switch {
+	case set.Name == "" || set.Open == nil:
+		return nil, errors.New("it needs a Name and an Open")
+	case len(set.Usage) > maxUsage:
+		return nil, fmt.Errorf("its usage note has %d bytes, and the limit is %d", len(set.Usage), maxUsage)
+	}
+	return set.Open(ctx)
+}
+
+// toolOrGone returns the tool of a stored call.
+func toolOrGone(tools snapshot, name string) *Tool {
+	if t := tools.Tool(name); t != nil {
+		return t
+	}
+	return &Tool{name: name, gone: true}
 }
 
 // ConfigError is a fault in the config of a toolset. It never quotes a value that

@@ -1,202 +1,178 @@
-// Package persist keeps calls, questions and threads in one SQLite file that
-// many processes may share. docs/stored-format.md describes the file.
+// Package persist says what toolsidecar stores, and by which rules. It has no SQL.
 //
-// All work goes through [Store.Do], which runs operations in order on one
-// writer and commits many at once. A process owns the calls that it stores for
-// as long as it holds a lock file; others touch them only after it has died.
+// A [Record] is a stored call, and [Next] is the only way in which one changes. A
+// [Command] asks for a change or a read. A [Queue] hands commands to a [Store] in
+// order, many to a commit, and decides what happens when a write fails.
 //
-// On Linux and macOS, importing the package makes SQLite's locks, for every
-// database of the process, outlast the closing of other descriptors of its files.
-//
-// The package is the storage layer of dyntools, which is the API for programs.
+// Many processes may share a store. Each owns the calls that it stores for as long
+// as it lives. Another may answer their questions, and takes them over only once
+// their owner has died or let them go.
 package persist
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
-	"path/filepath"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	_ "modernc.org/sqlite" // the driver
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// Options configure a [Store].
-type Options struct {
-	// Agent partitions the file.
-	Agent string
-	// Patience is how long an open question or an unused answer lasts, and
-	// Retention how long an ended call is kept. Each record keeps the values
-	// that it was stored with, so a process with other settings cannot drop it.
-	Patience, Retention time.Duration
-	// LockTimeout is how long a write waits for another process's.
-	LockTimeout time.Duration
-	// Skipped hears, once and on the writer's goroutine, of each malformed record
-	// that is passed over.
-	Skipped func(error)
+// Store is a place where state is kept, as one process and one agent see it.
+// Package conformance/storetest has the tests that every store must pass.
+type Store interface {
+	// Apply carries out a batch with [Run], in one commit that is on disk when it
+	// returns. If err is not nil, nothing of the batch was written. ctx bounds only
+	// the wait for other processes. One batch is applied at a time.
+	Apply(ctx context.Context, batch Batch) (refusals []error, err error)
+
+	// Name tells a person which store this is. It holds no secret.
+	Name() string
+	// Close gives up the store, and with it all calls that this process owns.
+	Close() error
+
+	Reader
+	Liveness
+	Blobs
 }
 
-// Store is an open state file.
-type Store struct {
-	path    string
-	file    string // the real path, beside which its folders are
-	options Options
-	db      *sql.DB
-	files   databaseFiles
-	stamp   stamp
-	release func() // ends the lock of holdInUse
-	owner   *owner
-	tx      Tx // the writer's alone
-	arrears arrears
-	behind  atomic.Bool
-	sweeper sweeper
-	close   func() error
-
-	mu      sync.Mutex
-	wake    sync.Cond // on mu: the queue has work, or closing is set
-	queue   []operation
-	closing bool
-	commits int
-	stopped chan struct{} // closed when the writer has ended
+// Batch is the commands of one commit.
+type Batch struct {
+	Commands []Command
+	// Blocked, if set, is why nothing may be written now. A command that only
+	// reads is still carried out, and any other fails with this error.
+	Blocked error
 }
 
-// Open opens the state file at path, and makes it if there is none.
-func Open(path string, options Options) (*Store, error) {
-	s := &Store{path: path, options: options, stopped: make(chan struct{})}
-	s.wake.L = &s.mu
-	s.close = sync.OnceValue(s.stop)
-	if err := s.open(); err != nil {
-		if s.db != nil {
-			_ = s.db.Close()
-		}
-		return nil, s.describe(err)
-	}
-	go s.write()
-	return s, nil
+// ErrLocked is wrapped by a store that has waited in vain for another process.
+var ErrLocked = errors.New("another process has locked it")
+
+// Reader has the reads that every call needs. They are safe for concurrent use.
+// They do not wait for a [Queue], so they miss what is still in it.
+type Reader interface {
+	// Thread returns a thread's record, or nil.
+	Thread(id string) (*Thread, error)
+	// Threads returns the ids of a workspace's threads.
+	Threads(workspace string) ([]string, error)
+	// HasUnstarted reports whether a call of a tool is stored that has had no
+	// effect, such as one that was put to a person.
+	HasUnstarted(tool string) (bool, error)
+	// Version stays the same until some process stores a thread or a question. It
+	// is asked for each call, so it must cost next to nothing.
+	Version() uint64
 }
 
-func (s *Store) open() error {
-	file, err := create(s.path)
-	if err != nil {
-		return err
-	}
-	// SQLite would open a read-only file, and leave read-only side files that
-	// go on refusing writes after the file's mode is mended.
-	if err := checkWritable(file); err != nil {
-		return fmt.Errorf("it cannot be written: %w", err)
-	}
-	if err := checkWritable(filepath.Dir(file)); err != nil {
-		return fmt.Errorf("its folder cannot be written: %w", err)
-	}
-	s.file, s.owner = file, newOwner(file+"-owners")
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"), RawQuery: url.Values{"mode": {"rw"}, "_pragma": {
-		busyTimeout(s.options.LockTimeout), "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)",
-		fmt.Sprintf("journal_size_limit(%d)", maxLog),
-		"temp_store(MEMORY)", // a savepoint's undo log would otherwise spill to a file
-	}}.Encode()}
-	if s.db, err = sql.Open("sqlite", address.String()); err != nil {
-		return err
-	}
-	s.db.SetMaxOpenConns(2) // the writer's, and one for the reads that do not wait for it
-	conn, err := s.db.Conn(context.Background())
-	if err != nil {
-		return err
-	}
-	s.tx = Tx{store: s, conn: conn, statements: map[string]*sql.Stmt{}, skipped: map[string]bool{}}
-	err = s.tx.migrate()
-	if err == nil {
-		err = s.attach()
-	}
-	if err != nil {
-		return errors.Join(err, s.tx.close())
-	}
-	return nil
+// Liveness tells which of a store's processes are alive.
+type Liveness interface {
+	// Self names this process.
+	Self() Owner
+	// Alive reports whether another process still runs. One that has died stays dead.
+	Alive(Owner) (bool, error)
 }
 
-// attach has both connections open all their files, and notes which files those
-// are. A connection that opened later might find others at the same paths.
-func (s *Store) attach() error {
-	const read = "PRAGMA user_version"
-	if err := s.tx.script(read); err != nil {
-		return err
-	}
-	if _, err := s.db.ExecContext(context.Background(), read); err != nil {
-		return err
-	}
-	if err := s.files.identify(s.path, s.file); err != nil {
-		return err
-	}
-	s.release = holdInUse(s.file)
-	s.stamp.open(s.file + "-stamp")
-	return nil
+// Tables are the rows of a store, during one [Store.Apply]. They hold no rules: a
+// method finds or writes what it is told to.
+type Tables interface {
+	Liveness
+	CallTable
+	QuestionTable
+
+	// Lock keeps other processes from writing until the commit. A command calls it
+	// before it writes, and before it reads what a write depends on. A batch in
+	// which none does so works while the store is locked or full.
+	Lock() error
+	// Now returns the time.
+	Now() time.Time
+	// Skip reports a malformed record that is passed over.
+	Skip(*MalformedError)
+	// Do carries out one of the commands of plain.go, which have no shared rules.
+	Do(Command) error
+
+	// Owners returns the other processes that have not been found dead.
+	Owners() ([]Owner, error)
+	// RemoveOwner forgets a dead process, so that [Nobody] owns its calls. It returns
+	// how many of them are waiting or ready, and must not take longer for many.
+	RemoveOwner(Owner) (detached int, err error)
+
+	// StrayThreads returns the threads with no record that have calls or programs to stop.
+	StrayThreads() ([]string, error)
+	// Program looks up a program that a provider runs.
+	Program(threadID, callID string) (found, completed bool, err error)
+	// CompleteProgram marks such a program as completed.
+	CompleteProgram(threadID, callID string) error
+	// DropPrograms forgets the open programs of a turn or, for "", of a thread.
+	DropPrograms(threadID, turnID string) error
 }
 
-// create makes a missing file with a private mode, which SQLite copies to its
-// side files. It returns the real path, by which processes find each other's
-// locks. It never opens a file that exists: closing one would drop the POSIX
-// locks that another Store of this process has on it.
-func create(path string) (string, error) {
-	info, err := os.Stat(path)
-	if err == nil && !info.Mode().IsRegular() {
-		return "", errors.New("it is not a regular file")
-	}
-	if errors.Is(err, os.ErrNotExist) {
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return "", err
-		}
-		file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
-		if err != nil {
-			return "", err
-		}
-		if err := file.Close(); err != nil {
-			return "", err
-		}
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.Abs(resolved)
+// CallTable holds the records of calls. A search returns their ids.
+type CallTable interface {
+	// Call returns a record, or nil.
+	Call(id int64) (*Record, error)
+	// CallByKey returns the record that was sent under a key, or nil. earlier is as
+	// it was given to AddKey.
+	CallByKey(Digest) (r *Record, earlier bool, err error)
+	// AddKey has a call found under the key and the ids of a request for it.
+	AddKey(id int64, request Call, earlier bool) error
+	// SaveCall writes what [Next] has made of a record, and gives a new one its ID.
+	// An owner that the store does not know yet is added.
+	SaveCall(before Record, after *Record) error
+	// ListCalls returns the records that a command asks for.
+	ListCalls(*ListCalls) ([]*Record, error)
+
+	// HasTrace reports whether CallByKey or SameWork would find anything.
+	HasTrace(call Call, since time.Time) (bool, error)
+	// SameWork finds the calls in a call's lineage with its tool and arguments that
+	// block repeats and ended after since. With undelivered, it adds those that are
+	// undelivered and have another origin than this process. Those with the fewest
+	// retries come first, and then the oldest.
+	SameWork(call Call, since time.Time, undelivered bool) ([]int64, error)
+	// EffectsSince reports whether another call with effects has begun since r did, in
+	// r's thread or in that of its repeat. It leaves out calls with r's work and
+	// folder, r's children, and the repeat's parent.
+	EffectsSince(r *Record, repeat Call) (bool, error)
+	// Children finds the calls that a program made, in the order of their call ids.
+	Children(parent Digest) ([]int64, error)
+	// Active finds an owner's open calls, but for those that wait and would survive it.
+	Active(Owner) ([]int64, error)
+	// Overdue finds the calls that nobody owns, and that have waited too long.
+	Overdue() ([]int64, error)
+	// InScope finds a thread's undelivered calls within a scope, but for the ended
+	// ones whose origin is this process.
+	InScope(threadID string, scope Scope) ([]int64, error)
+	// Unowned finds the undelivered calls of a thread and its sub-agents that nobody owns.
+	Unowned(threadID string) ([]int64, error)
+
+	// Tell notes that a thread's model has been told of a call.
+	Tell(id int64, telling Telling) error
+	// Untell takes that back.
+	Untell(id int64, threadID string) error
+	// WasTold reports whether a thread had been told of a call when it sent a request.
+	// A fork or a sub-agent knows what its source had been told before it began. A
+	// program that was told in the model's place never counts as told.
+	WasTold(id int64, threadID string, sender Sender) (bool, error)
 }
 
-// Close runs the operations that are queued, then gives up the file and this
-// process's ownership of its calls. It may be repeated.
-func (s *Store) Close() error { return s.close() }
-
-func (s *Store) stop() error {
-	s.mu.Lock()
-	s.closing = true
-	s.wake.Signal()
-	s.mu.Unlock()
-	<-s.stopped
-	s.sweeper.running.Wait()
-	unwritten := s.closeArrears()
-	s.stamp.close()
-	if s.tx.checkFiles() == nil {
-		s.release() // The last connection may tidy the log away.
-	} else {
-		defer s.release() // The log at that path may be another's.
-	}
-	return s.describe(errors.Join(unwritten, s.tx.close(), s.db.Close(), s.owner.release()))
+// QuestionTable holds interactions.
+type QuestionTable interface {
+	// AddQuestion stores an open question of a call.
+	AddQuestion(*Record, Interaction) error
+	// Questions returns a call's interactions, oldest first.
+	Questions(call int64) ([]Interaction, error)
+	// FindQuestions returns up to two interactions that a reference fits.
+	FindQuestions(Reference) ([]Interaction, error)
+	// AnswerQuestion stores an interaction's Answer. An approval that is to be
+	// remembered is kept for the call's thread too.
+	AnswerQuestion(*Record, Interaction) error
+	// CancelQuestions cancels a call's open questions, and returns their ids.
+	CancelQuestions(call int64, reason protocol.Reason) ([]string, error)
 }
 
-// Commits returns how many transactions this Store has committed.
-func (s *Store) Commits() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.commits
+// MalformedError reports a record that toolsidecar cannot have written.
+type MalformedError struct {
+	Record string
+	Cause  error
 }
 
-// describe names the file in an error.
-func (s *Store) describe(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("state file %s: %w", s.path, err)
+func (e *MalformedError) Error() string {
+	return fmt.Sprintf("the record of %s is malformed: %v", e.Record, e.Cause)
 }

@@ -1,186 +1,227 @@
 package persist
 
-// Claim is what the file knows of a call that has just come.
+import "github.com/toolsidecar/toolsidecar/protocol"
+
+// A takeover makes this process the owner of a call that nobody holds. Three
+// commands do that: [Claim] for a call that has come again, [TakeThread] for a
+// thread that is declared, and [Answer]. Each first reconciles, so that the calls
+// of dead processes belong to nobody. It then changes the owner under the store's
+// lock, so of two processes that race, one wins.
+
+// Claim looks up a call that has just come: by its identity, and then for an earlier
+// call that it repeats. It takes that one over, and moves it to the new call's turn
+// if it is open. It is refused as [protocol.Busy] if another live process has the
+// call, with a [*RepeatError] if the call must not run, and as [CheckProgram] is if a
+// provider's program made it.
 type Claim struct {
+	command
+	Call   Call
+	Sender Sender
+	// Reused are the earlier calls whose outcomes the call's program has had already.
+	Reused []Digest
+
 	// Record is nil if the call is new.
 	Record *Record
 	// Retry says that the call has joined Record just now, under a new identity.
 	Retry bool
 	// Earlier says that Record had ended before the call was first sent.
 	Earlier bool
-	// Behind says that Record is open and this process's own, so its outcome may
-	// still be on its way to the file. An operation that is queued now follows it.
-	Behind bool
 }
 
-// Claim looks for a call by its identity, and then for an earlier call that it
-// repeats. It takes that one over, and moves it to the call's turn if it is open.
-// It fails as [protocol.Busy] if another live process has it, and with a
-// [*RepeatError] if the call must not run.
-func (tx *Tx) Claim(call Call) (Claim, error) {
-	// Most calls are new, which one query shows.
-	const anyTrace = `SELECT call FROM call_keys WHERE key = ?6 UNION ALL ` + selectRepeated + ` LIMIT 1`
-	if id, err := first(all(tx, column[int64], anyTrace, append(tx.repeatArgs(call), call.Key[:])...)); id == 0 {
-		return Claim{}, err
+func (c *Claim) run(tx *transaction) error {
+	c.Record, c.Retry, c.Earlier = nil, false, false
+	if tx.blocked != nil && !c.Call.ReadOnly() { // A write that is delayed may make it a repeat.
+		return tx.blocked
 	}
-	claim, err := tx.claimByKey(call.Key)
-	if err != nil || claim.Record != nil && claim.Record.delivery == done {
-		return claim, err
+	if c.Call.OfProvider() {
+		program := CheckProgram{ThreadID: c.Call.ThreadID, CallID: c.Call.Caller.CallerID}
+		if err := program.run(tx); err != nil {
+			return err
+		}
 	}
-	// It may change hands, so look again with the dead buried and the lock held.
-	if err := tx.lock(); err != nil {
-		return Claim{}, err
+	if traced, err := tx.HasTrace(c.Call, tx.repeatsSince()); !traced {
+		return err
 	}
-	if _, err := tx.Reconcile(); err != nil {
-		return Claim{}, err
+	if err := c.find(tx); err != nil || c.Record == nil {
+		return err
 	}
-	claim, err = tx.match(call)
-	r := claim.Record
-	if r == nil || r.delivery == done {
-		return claim, err
-	}
-	claim.Behind = r.holder == self && !r.State.Ended()
-	if claim.Behind {
-		tx.store.requeueArrears()
-	}
+	r := c.Record
 	switch {
-	case r.holder == other && (claim.Retry || !r.State.Ended()):
-		return Claim{}, busy(r)
-	case claim.Earlier && call.nested(): // a program's call is never sent again
-		return claim, nil
-	case claim.Earlier && r.ThreadID != call.ThreadID: // its own thread has yet to hear of it
-		if claim.Retry {
-			err = tx.addKey(r.ID, call, true)
-		}
-		return claim, err
-	case r.holder == nobody || claim.Retry:
-		return claim, tx.join(claim, call)
-	default:
-		return claim, tx.loadInteractions(r)
-	}
-}
-
-func (tx *Tx) claimByKey(key Digest) (Claim, error) {
-	r, err := tx.callByKey(key)
-	if r == nil {
-		return Claim{}, err
-	}
-	earlier, err := first(all(tx, column[bool], `SELECT earlier FROM call_keys WHERE key = ?`, key[:]))
-	return Claim{Record: r, Earlier: earlier}, err
-}
-
-// match finds the record of a call, or of the call that it repeats.
-func (tx *Tx) match(call Call) (Claim, error) {
-	claim, err := tx.claimByKey(call.Key)
-	if err != nil || claim.Record != nil {
-		return claim, err
-	}
-	r, err := tx.findRepeated(call)
-	if err != nil || r == nil {
-		return Claim{}, err
-	}
-	return Claim{Record: r, Retry: true, Earlier: r.State.Ended()}, nil
-}
-
-// join takes a call over for a request. An open one moves to that request's
-// thread, turn and program.
-func (tx *Tx) join(claim Claim, call Call) error {
-	r := claim.Record
-	if claim.Retry {
-		if err := tx.addKey(r.ID, call, claim.Earlier); err != nil {
+	case r.Delivery == Done:
+	case r.heldByOther(tx.Self()) && (c.Retry || r.Open()):
+		return r.busy()
+	case c.Earlier && c.Call.Nested(): // A program's call is never sent again.
+	case c.Earlier && r.ThreadID != c.Call.ThreadID: // The thread that made it has yet to hear of it.
+		return c.addKey(tx)
+	case r.Owner == Nobody || c.Retry:
+		if err := tx.take(r, Event{Kind: Joined, Call: c.Call}); err != nil {
 			return err
 		}
+		return c.addKey(tx)
 	}
-	if !r.State.Ended() {
-		if err := tx.moveToRequest(r, call); err != nil {
-			return err
-		}
-	}
-	return tx.Take(r)
+	return tx.load(r)
 }
 
-func (tx *Tx) moveToRequest(r *Record, call Call) error {
-	r.ThreadID = call.ThreadID
-	r.TurnID = call.TurnID
-	r.CallID = call.CallID
-	r.Background = call.Background
-	r.Caller = call.Caller
-	r.Parent = call.Parent
-	r.delivery = call.firstDelivery()
-	caller, err := encode(r.Caller)
-	if err != nil {
+// find looks for the record of the call, or else of the call that it repeats.
+func (c *Claim) find(tx *transaction) (err error) {
+	c.Record, c.Earlier, err = tx.CallByKey(c.Call.Key)
+	if err != nil || c.Record != nil && c.Record.Delivery == Done {
 		return err
 	}
-	err = tx.write(`UPDATE calls SET thread_id = ?, turn_id = ?, call_id = ?, background = ?, caller = ?, parent = ?, delivery = ?
-		WHERE id = ?`, r.ThreadID, r.TurnID, r.CallID, r.Background, caller, r.parentColumn(), r.delivery, r.ID)
-	if err != nil {
+	// The call may change hands, so look again with the lock held and the dead reconciled.
+	if err := tx.Lock(); err != nil {
 		return err
 	}
-	return tx.write(`UPDATE interactions SET thread_id = ? WHERE call = ?`, r.ThreadID, r.ID)
-}
-
-// selectUnheld selects the undelivered calls of a thread and its sub-agents that
-// nobody holds.
-const selectUnheld = withSubAgents + `SELECT calls.id FROM family CROSS JOIN calls INDEXED BY calls_by_turn
-	WHERE agent = ?1 AND thread_id = family.id AND delivery != 'done' AND origin != ?2
-	AND owner NOT IN (SELECT id FROM owners)`
-
-// TakeThread takes over the calls of a thread that nobody holds and whose
-// outcome is owed, and the open calls of its sub-agents.
-func (tx *Tx) TakeThread(threadID string) ([]*Record, error) {
-	return tx.takeAll(selectUnheld+` AND delivery = 'owed' AND (thread_id = ?3 OR NOT (`+ended+`))`, threadID)
-}
-
-// TakeUnheard takes over the ended calls of a thread that may have had an effect
-// of which no host has heard, and the calls of its sub-agents that were cut off.
-func (tx *Tx) TakeUnheard(threadID string) ([]*Record, error) {
-	const unheard = ` AND started AND parent IS NULL AND ` + ended + ` AND (thread_id = ?3 OR state = 'unknown')`
-	return tx.takeAll(selectUnheld+unheard, threadID)
-}
-
-func (tx *Tx) takeAll(query, threadID string) ([]*Record, error) {
-	if _, err := tx.Reconcile(); err != nil {
-		return nil, err
+	if _, err := tx.reconcile(); err != nil {
+		return err
 	}
-	var taken []*Record
-	err := tx.eachCall(func(r *Record) error {
-		if err := tx.Take(r); err != nil {
-			return err
-		}
-		taken = append(taken, r)
+	c.Record, c.Earlier, err = tx.CallByKey(c.Call.Key)
+	if err != nil || c.Record != nil {
+		return err
+	}
+	c.Record, err = tx.findRepeated(request{Call: c.Call, Sender: c.Sender, reused: c.Reused})
+	c.Retry = c.Record != nil
+	c.Earlier = c.Retry && c.Record.State.Ended()
+	return err
+}
+
+func (c *Claim) addKey(tx *transaction) error {
+	if !c.Retry {
 		return nil
-	}, query, threadID)
-	return taken, err
+	}
+	return tx.AddKey(c.Record.ID, c.Call, c.Earlier)
 }
 
-// Take makes this process the owner of a call that was read under the write
-// lock, and reads its questions. It fails as [protocol.Busy] if another live
-// process has it.
-func (tx *Tx) Take(r *Record) error {
-	if r.holder == other {
-		return busy(r)
-	}
-	if err := tx.loadInteractions(r); err != nil {
+// TakeThread takes over the calls of a thread that nobody holds and whose outcome
+// is owed, and the open calls of its sub-agents.
+type TakeThread struct {
+	command
+	ThreadID string
+	// Unheard takes other calls instead: the ended ones that may have had an effect
+	// of which no host has heard, and those of sub-agents that were cut off.
+	Unheard bool
+
+	Records []*Record
+}
+
+func (c *TakeThread) run(tx *transaction) error {
+	c.Records = nil
+	if _, err := tx.reconcile(); err != nil {
 		return err
 	}
-	if err := tx.own(); err != nil {
+	unowned := func() ([]int64, error) { return tx.Unowned(c.ThreadID) }
+	return tx.each(unowned, func(r *Record) error {
+		if !c.wants(r) {
+			return nil
+		}
+		if err := tx.take(r, Event{Kind: TakenOver}); err != nil {
+			return err
+		}
+		c.Records = append(c.Records, r)
+		return nil
+	})
+}
+
+func (c *TakeThread) wants(r *Record) bool {
+	inThread := r.ThreadID == c.ThreadID
+	if c.Unheard {
+		return r.Started && !r.Nested() && r.State.Ended() && (inThread || r.State == protocol.CallUnknown)
+	}
+	return r.Delivery == Owed && (inThread || r.Open())
+}
+
+// Reload reads again a call that this process has taken over.
+type Reload struct {
+	command
+	Key Digest
+
+	// Record is nil unless the call is still this process's, and its outcome still owed.
+	Record *Record
+}
+
+func (c *Reload) run(tx *transaction) error {
+	c.Record = nil
+	r, err := tx.lockCall(c.Key)
+	if r == nil || r.Owner != tx.Self() || r.Delivery != Owed {
 		return err
 	}
-	r.holder = self
-	return tx.write(`UPDATE calls SET owner = ? WHERE id = ?`, tx.me(), r.ID)
+	c.Record = r
+	return tx.load(r)
 }
 
-// Held returns a call that this process has taken over and whose outcome is
-// still owed, with its questions, or else nil.
-func (tx *Tx) Held(key Digest) (*Record, error) {
-	r, err := tx.mine(key)
-	if r == nil || r.delivery != owed {
-		return nil, err
+// take makes this process the owner of a call that was read under the lock.
+func (tx *transaction) take(r *Record, event Event) error {
+	if err := tx.load(r); err != nil {
+		return err
 	}
-	return r, tx.loadInteractions(r)
+	_, err := tx.advance(r, event)
+	return err
 }
 
-func (tx *Tx) loadInteractions(r *Record) (err error) {
-	r.Interactions, err = all(tx, scanInteraction, selectInteractions+`WHERE call = ? ORDER BY seq`, r.ID)
+// load reads what is needed to go on with a call, or to say how it ended.
+func (tx *transaction) load(r *Record) (err error) {
+	if r.Open() {
+		r.Interactions, err = tx.Questions(r.ID)
+		return err
+	}
+	return tx.loadChildren(r)
+}
+
+// Reconcile settles what dead processes left, and expires the detached calls that
+// have waited too long.
+type Reconcile struct {
+	command
+
+	Counts protocol.Reconciled
+}
+
+func (c *Reconcile) run(tx *transaction) (err error) {
+	c.Counts, err = tx.reconcile()
+	return err
+}
+
+func (tx *transaction) reconcile() (counts protocol.Reconciled, err error) {
+	owners, err := tx.Owners()
+	if err != nil {
+		return counts, err
+	}
+	for _, owner := range owners {
+		alive, err := tx.Alive(owner)
+		if err == nil && !alive {
+			err = tx.removeDead(owner, &counts)
+		}
+		if err != nil {
+			return counts, err
+		}
+	}
+	return counts, tx.each(tx.Overdue, func(r *Record) error { return tx.note(r, Expired) })
+}
+
+// removeDead cuts off the calls of a dead owner that cannot go on. Those that wait
+// are not rewritten: removing their owner detaches them, however many there are.
+func (tx *transaction) removeDead(owner Owner, counts *protocol.Reconciled) error {
+	if err := tx.Lock(); err != nil {
+		return err
+	}
+	active, err := tx.Active(owner)
+	if err != nil {
+		return err
+	}
+	err = tx.visit(active, func(r *Record) error {
+		cancelled, err := tx.advance(r, Event{Kind: Orphaned})
+		counts.Cancelled += len(cancelled)
+		if r.Started && r.State.Ended() {
+			counts.Unknown++
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	detached, err := tx.RemoveOwner(owner)
+	counts.Detached += detached
+	if owner == tx.heir { // It must stay dead, so later calls get another.
+		tx.heir = Nobody
+	}
 	return err
 }

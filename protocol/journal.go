@@ -26,7 +26,9 @@ func CallStates() []CallState {
 }
 
 // Ended reports whether the state is final.
-func (s CallState) Ended() bool { return s != CallWaiting && s != CallReady && s != CallRunning }
+func (s CallState) Ended() bool {
+	return s == CallCompleted || s == CallFailed || s == CallCancelled || s == CallUnknown
+}
 
 // CallListParams are the params of call/list.
 type CallListParams struct {
@@ -35,8 +37,8 @@ type CallListParams struct {
 	Tool  string    `json:"tool,omitempty"`
 	// Since leaves out calls that were created before it.
 	Since time.Time `json:"since,omitzero"`
-	// Latest is for Go callers only. If it is not 0, the page holds the latest calls
-	// that match, at most that many and oldest first, and has no cursor.
+	// Latest is for Go callers only. If it is over 0, a list with no cursor leaves
+	// out all but the latest that many calls.
 	Latest int `json:"-"`
 }
 

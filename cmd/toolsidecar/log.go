@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -112,15 +113,19 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 }
 
 // read walks the pages, and holds on to no more than it will print.
-func (f *logFlags) read(ctx context.Context, rt *dyntools.Runtime, params protocol.CallListParams) ([]protocol.CallRecord, error) {
+func (f *logFlags) read(
+	ctx context.Context, rt *dyntools.Runtime, params protocol.CallListParams,
+) ([]protocol.CallRecord, error) {
 	var calls []protocol.CallRecord
+	params.Latest = int(min(f.limit, math.MaxInt32))
 	for {
 		page, err := rt.Calls(params).Wait(ctx)
 		for _, call := range page.Calls {
 			if !f.json {
 				call = abridge(call)
 			}
-			if calls = append(calls, call); f.limit > 0 && uint(len(calls)) > f.limit {
+			calls = append(calls, call)
+			if f.limit > 0 && uint(len(calls)) > f.limit { // More may have been made meanwhile.
 				calls = calls[1:]
 			}
 		}

@@ -21,7 +21,7 @@ type patch struct{ file, anchor, text string }
 // crashPointSource dies at the commit that CRASH_AT names, as in "before 3".
 // Before a commit it first stalls, as on a slow disk, so that whatever fails to
 // wait for the commit has time to show.
-const crashPointSource = `package persist
+const crashPointSource = `package sqlite
 
 import (
 	"fmt"
@@ -30,8 +30,13 @@ import (
 	"time"
 )
 
-func (tx *Tx) crashPoint(side string) {
-	if os.Getenv("CRASH_AT") != fmt.Sprint(side, " ", tx.store.Commits()+1) {
+var commits int
+
+func crashPoint(side string) {
+	if side == "before" {
+		commits++
+	}
+	if os.Getenv("CRASH_AT") != fmt.Sprint(side, " ", commits) {
 		return
 	}
 	if side == "before" {
@@ -43,51 +48,48 @@ func (tx *Tx) crashPoint(side string) {
 `
 
 func crashPoints() []patch {
-	const commit = `_, err = tx.exec("COMMIT")`
+	const before, after = "return t.exec(\"ROLLBACK\")\n\t}\n", "if t.batch.changesVersion {"
 	return []patch{
-		{file: "persist/crashpoint.go", text: crashPointSource},
-		{"persist/tx.go", commit, `tx.crashPoint("before"); ` + commit + `; tx.crashPoint("after")`},
+		{file: "persist/sqlite/crashpoint.go", text: crashPointSource},
+		{"persist/sqlite/tx.go", before, before + `crashPoint("before")` + "\n"},
+		{"persist/sqlite/tx.go", after, `crashPoint("after")` + "\n" + after},
 	}
 }
 
-// hastySource wraps the two methods that mutations renames.
+// hastySource lets a store report some commands as soon as they have run, which is
+// before their commit.
 const hastySource = `package persist
 
-import (
-	"os"
-
-	"github.com/toolsidecar/toolsidecar/protocol"
-)
+import "os"
 
 func mutated(name string) bool { return os.Getenv("MUTATION") == name }
 
-var hasty bool // the writer is to report this operation at once
+var committing []*entry
 
-func (tx *Tx) Answer(a Asked, answer protocol.Answer) error {
-	hasty = mutated("answer")
-	return tx.patientAnswer(a, answer)
-}
-
-func (tx *Tx) Ask(call Call, i Interaction) ([]protocol.Settled, error) {
-	hasty = mutated("question")
-	return tx.patientAsk(call, i)
+func reportEarly(i int, refusal error) {
+	e := committing[i]
+	_, answer := e.command.(*Answer)
+	_, question := e.command.(*Ask)
+	if answer && mutated("answer") || question && mutated("question") {
+		e.done(refusal)
+		e.done = func(error) {}
+	}
 }
 `
 
 // mutations each act on a commit without waiting for it, or drop a part of the
 // rule for repeats. They share one build, in which MUTATION picks one.
 func mutations() []patch {
-	const started, unwritten = "case err := <-committed:", "if !tx.batch.locked {"
+	const started, applied, ran = "case err := <-committed:", "refusals, err := q.store.Apply(", "refusals[i] = err"
 	return []patch{
-		{file: "dyntools/hasty.go", text: `package dyntools; import "os"; func hasty() (c chan int) {
+		{file: "dyntools/internal/engine/hasty.go", text: `package engine; import "os"; func hasty() (c chan int) {
 			if os.Getenv("MUTATION") == "start" { c = make(chan int); close(c) }; return c }`},
-		{"dyntools/journal.go", started, "case <-hasty(): return nil\n" + started},
+		{"dyntools/internal/engine/call.go", started, "case <-hasty(): return nil\n" + started},
 		{file: "persist/hasty.go", text: hastySource},
-		{"persist/interaction.go", "func (tx *Tx) Answer(", "func (tx *Tx) patientAnswer("},
-		{"persist/interaction.go", "func (tx *Tx) Ask(", "func (tx *Tx) patientAsk("},
-		{"persist/repeat.go", "return !call.ReadOnly", `return !call.ReadOnly && !(mutated("repeat") && r.Tool == "set")`},
+		{"persist/queue.go", applied, "committing = entries; " + applied},
+		{"persist/command.go", ran, ran + "; reportEarly(i, err)"},
+		{"persist/repeat.go", "return !req.ReadOnly()", `return !req.ReadOnly() && !(mutated("repeat") && r.Tool == "set")`},
 		{"persist/repeat.go", "!outdated {", `!outdated || mutated("outdated") {`},
-		{"persist/writer.go", unwritten, "early := hasty && reported == ran-1; hasty = false; if early || !tx.batch.locked {"},
 	}
 }
 

@@ -1,0 +1,128 @@
+package dyntools
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Events are what a runtime tells its host. Any of them may be nil.
+//
+// They are called one at a time and in order, on the goroutine that also gives
+// replies. They may block, which holds up all output, and may use the runtime,
+// but must not wait for it with [Pending.Wait], [Runtime.Call] or
+// [Runtime.Close].
+type Events struct {
+	// Requested announces a stored question. It comes again, with the same id,
+	// when the call is taken over or moves to another turn.
+	Requested func(protocol.Interaction)
+	// Settled says that a question is no longer open.
+	Settled  func(protocol.Settled)
+	Progress func(protocol.Progress)
+	// Completed gives the outcome of a call that was taken over, when no request
+	// waits for it. Of several listeners, only the first gets a receipt to sign.
+	Completed func(protocol.Completed, Receipt)
+	// InitUpdated gives each state of this runtime's init jobs, and their progress.
+	InitUpdated func(protocol.InitJob)
+	// ToolsChanged says that [Runtime.Tools] now gives other tools.
+	ToolsChanged func()
+	// Flush follows each run of callbacks, for a host that buffers its output.
+	Flush func()
+}
+
+// Listen sets the host's callbacks. Call it before the first call.
+func (rt *Runtime) Listen(events Events) {
+	rt.listeners.change(func(all []*Events) []*Events { return slices.Replace(all, 0, 1, &events) })
+}
+
+// Subscribe adds callbacks beside the host's, until stop is called. They hear each event
+// after the host has.
+func (rt *Runtime) Subscribe(events Events) (stop func()) {
+	rt.listeners.change(func(all []*Events) []*Events { return append(all, &events) })
+	return func() {
+		rt.listeners.change(func(all []*Events) []*Events {
+			return slices.DeleteFunc(all, func(other *Events) bool { return other == &events })
+		})
+	}
+}
+
+// Post has run called like one of the [Events], after those that are queued, so
+// that a host's own output keeps its place among them. Until then it counts
+// toward [Runtime.Backlog] with the given size.
+func (rt *Runtime) Post(size int, run func()) { rt.engine.Post(size, run) }
+
+// listeners passes each event on to all that listen. It is the [engine.Listener].
+type listeners struct {
+	mu     sync.Mutex
+	events []*Events // The first are the host's.
+}
+
+func (l *listeners) all() []*Events {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.events
+}
+
+// change edits a copy, since an event may be on its way through the list.
+func (l *listeners) change(edit func([]*Events) []*Events) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.events = edit(slices.Clone(l.events))
+}
+
+func tell[T any](l *listeners, event T, callback func(*Events) func(T)) {
+	for _, events := range l.all() {
+		if f := callback(events); f != nil {
+			f(event)
+		}
+	}
+}
+
+func (l *listeners) Requested(i protocol.Interaction) {
+	tell(l, i, func(e *Events) func(protocol.Interaction) { return e.Requested })
+}
+
+func (l *listeners) Settled(s protocol.Settled) {
+	tell(l, s, func(e *Events) func(protocol.Settled) { return e.Settled })
+}
+
+func (l *listeners) Progress(p protocol.Progress) {
+	tell(l, p, func(e *Events) func(protocol.Progress) { return e.Progress })
+}
+
+func (l *listeners) initUpdated(job protocol.InitJob) {
+	tell(l, job, func(e *Events) func(protocol.InitJob) { return e.InitUpdated })
+}
+
+func (l *listeners) Completed(call persist.Call, o engine.Outcome, receipt *engine.Receipt) {
+	completed := protocol.Completed{
+		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool, Arguments: call.Arguments,
+		State: o.State, Result: wireResult(o, call.Caller, ""), Ran: o.Ran,
+	}
+	for _, events := range l.all() {
+		if events.Completed != nil && o.Err == nil {
+			events.Completed(completed, Receipt{receipt})
+			receipt = nil
+		}
+	}
+	receipt.Release(false) // It does nothing unless nobody has listened.
+}
+
+func (l *listeners) toolsChanged() {
+	for _, events := range l.all() {
+		if events.ToolsChanged != nil {
+			events.ToolsChanged()
+		}
+	}
+}
+
+func (l *listeners) Flush() {
+	for _, events := range l.all() {
+		if events.Flush != nil {
+			events.Flush()
+		}
+	}
+}

@@ -1,0 +1,308 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// phase is where a call is in its life in memory. Its life in the store is [persist.Next].
+type phase int
+
+const (
+	pending   phase = iota // It is admitted, and has no work yet.
+	claiming               // The store is being searched for it.
+	running                // Its work runs, or waits for a slot or a person.
+	expired                // Its time is up, and its work has a moment to return.
+	recording              // Its outcome is being stored. No fence stops it now.
+	stopping               // A fence has stopped it. Its work is to return, and the stop to be stored.
+	ended                  // Its requests are answered, or have gone to another call.
+)
+
+// successors is the table of a call's life in memory.
+var successors = [...][]phase{
+	pending:   {claiming, running, recording, stopping, ended},
+	claiming:  {running, recording, stopping, ended},
+	running:   {expired, recording, stopping, ended},
+	expired:   {recording, stopping},
+	recording: {ended},
+	stopping:  {ended},
+	ended:     {},
+}
+
+// Call is one call that is live in this process. Its exported methods are for its [Work].
+type Call struct {
+	engine *Engine
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	// The engine's lock guards the rest.
+	phase   phase
+	plan    Plan
+	working bool // Its goroutine has not returned.
+
+	// The call belongs to the turn of its lead, whose task stands for it in drains.
+	// followers are other requests for the same call.
+	lead      *Request
+	followers []*Request
+
+	// record is what the store will have once the queued commands are done.
+	record     persist.Record
+	keys       []persist.Digest // under which it is in Engine.calls
+	inherited  bool             // Its record was there before it came.
+	approvedBy string
+	// adoptStored is set when a takeover finds a stored copy of this call after the call
+	// has begun. If the call ends without having found that copy, the copy is adopted then.
+	adoptStored bool
+
+	ticket    *ticket
+	clock     clock
+	parent    *Call // the program that made it
+	children  children
+	questions []*question // oldest first
+	early     []func()    // These submit the answers that came before its first question.
+
+	// broken, if set, ends the call whatever its work makes of the cancellation.
+	broken error
+	stop   stop
+}
+
+func (e *Engine) newCall(lead *Request, plan Plan) *Call {
+	c := &Call{engine: e, plan: plan, lead: lead, parent: lead.parent}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	lead.call = c
+	return c
+}
+
+// Context ends when the call is stopped, times out or has its outcome.
+func (c *Call) Context() context.Context { return c.ctx }
+
+// Stored returns the call as it is now. A retry may have moved it to another turn or thread.
+func (c *Call) Stored() persist.Call {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	return c.record.Call
+}
+
+// moveLocked is the one place where a call's phase changes. It also ends whatever
+// must not go on in the new phase.
+func (c *Call) moveLocked(to phase) {
+	if !slices.Contains(successors[c.phase], to) {
+		panic(fmt.Sprintf("engine: a call cannot move from phase %d to %d", c.phase, to))
+	}
+	c.phase = to
+	if to >= expired {
+		c.cancel()
+		c.clock.stop()
+	}
+	if to >= recording {
+		c.submitEarlyAnswersLocked()
+	}
+	if to >= stopping { // The same call, sent again, is a new one that finds what the store says.
+		c.unregisterLocked()
+	}
+}
+
+// beginLocked sets a pending call going, unless the same call is live already.
+func (c *Call) beginLocked(plan Plan) {
+	c.plan = plan
+	c.record = persist.Record{Call: plan.Call}
+	c.record.Background = c.lead.task.Background()
+	if plan.Refusal != nil {
+		c.concludeLocked(*plan.Refusal)
+		return
+	}
+	if plan.Stored {
+		if live := c.engine.calls[plan.Call.Key]; live != nil {
+			c.handOverLocked(live, false)
+			return
+		}
+		c.registerLocked(plan.Call.Key)
+	}
+	c.queueForSlotLocked()
+	if plan.Stored || plan.Call.OfProvider() {
+		c.moveLocked(claiming)
+		c.engine.afterSendingLocked(c.claimLocked)
+	} else {
+		c.launchLocked()
+	}
+}
+
+func (c *Call) registerLocked(key persist.Digest) {
+	if c.engine.calls[key] != c {
+		c.engine.calls[key] = c
+		c.keys = append(c.keys, key)
+	}
+}
+
+func (c *Call) unregisterLocked() {
+	for _, key := range c.keys {
+		if c.engine.calls[key] == c {
+			delete(c.engine.calls, key)
+		}
+	}
+}
+
+func (c *Call) launchLocked() {
+	c.moveLocked(running)
+	c.working = true
+	go c.work(c.plan.Work, c.record.Call) // Drains wait for it, through the lead's task.
+}
+
+// work is the call's goroutine.
+func (c *Call) work(work Work, call persist.Call) {
+	var o Outcome
+	defer func() {
+		if cause := recover(); cause != nil || o.State == "" {
+			o = work.Crashed(cause)
+		}
+		if used := c.returned(o); !used {
+			o.releaseBlobs()
+		}
+	}()
+	o = work.Run(c, call)
+}
+
+// returned takes what the work has returned, and reports whether its blobs are to be stored.
+func (c *Call) returned(o Outcome) bool {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	c.working = false
+	switch {
+	case c.phase == ended:
+		c.lead.task.Finish()
+		return false
+	case c.phase == stopping:
+		c.endStopLocked()
+		return false
+	case c.phase == recording:
+		return false
+	case c.phase == expired:
+		late := o
+		o = c.plan.Work.TimedOut(&late)
+	case errors.Is(c.broken, errOvertaken):
+		c.restartLocked()
+		return false
+	case c.broken != nil:
+		o = c.plan.Work.Failed(c.broken)
+	}
+	c.concludeLocked(o)
+	return o.Blobs != nil
+}
+
+// predictLocked advances the call's copy of its record, as the command that is being
+// queued will advance the stored one.
+func (c *Call) predictLocked(event persist.Event) {
+	event.By = c.engine.options.Store.Self()
+	c.record, _ = persist.Next(c.record, event) // The command reports a refusal.
+}
+
+// Details are what a call's work has found out by the time the call is written.
+type Details struct {
+	// Arguments have their defaults, and no secret. Masked says that one was taken out.
+	Arguments []byte
+	Masked    bool
+	Cwd       string
+	Recovery  persist.Recovery
+}
+
+func (c *Call) describeLocked(d Details) persist.Call {
+	c.record.Arguments = d.Arguments
+	call := c.record.Call
+	call.Masked = d.Masked
+	call.Cwd = d.Cwd
+	call.Recovery = d.Recovery
+	return call
+}
+
+// Approve notes who has approved the call, for its record.
+func (c *Call) Approve(by string) {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	c.approvedBy = by
+}
+
+// Start commits that the call runs, or goes on after an answer. A read-only call is
+// recorded only if it is stored already, and goes on even if that fails.
+func (c *Call) Start(d Details) error {
+	committed := make(chan error, 1)
+	c.engine.mu.Lock()
+	switch {
+	case d.Recovery == persist.Rerun && !c.record.Stored():
+		committed <- nil
+	case c.phase == running:
+		c.startLocked(d, committed)
+	}
+	c.engine.mu.Unlock()
+	select {
+	case err := <-committed:
+		return err
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+}
+
+func (c *Call) startLocked(d Details, committed chan<- error) {
+	call := c.describeLocked(d)
+	undo := c.undoLocked()
+	start := &persist.Start{Call: call, Sender: c.plan.Sender, First: !c.record.Stored(), ApprovedBy: c.approvedBy}
+	c.predictLocked(persist.Event{Kind: persist.Started, Call: call})
+	c.engine.submitLocked(start, func(err error) {
+		if err == nil || call.ReadOnly() {
+			committed <- nil
+			return
+		}
+		undo(err)
+		committed <- Unrecorded(err)
+	})
+}
+
+var errOvertaken = errors.New("another process stored the call first")
+
+// undoLocked returns what takes back the next prediction, if its command fails. If
+// that was to be the first write and another process's came before it, the call
+// must start over.
+func (c *Call) undoLocked() func(error) {
+	state, started := c.record.State, c.record.Started
+	return func(err error) {
+		c.record.State = state
+		c.record.Started = started
+		if !c.record.Stored() && errors.Is(err, protocol.Busy) {
+			c.breakLocked(errOvertaken)
+		}
+	}
+}
+
+func (c *Call) breakLocked(err error) {
+	c.broken = err
+	c.cancel()
+}
+
+// Progress tells the host how the call is going, and waits until the host has taken that.
+func (c *Call) Progress(text string) {
+	e := c.engine
+	taken := make(chan struct{})
+	e.mu.Lock()
+	if c.phase == running {
+		progress := protocol.Progress{
+			ThreadID:     c.lead.name.thread,
+			TurnID:       c.lead.turnID,
+			CallID:       c.lead.name.call,
+			ParentCallID: c.parentCallIDLocked(),
+			Message:      text,
+		}
+		e.postLocked(message{size: len(text), run: func() {
+			e.options.Listener.Progress(progress)
+			close(taken)
+		}})
+	}
+	e.mu.Unlock()
+	select {
+	case <-taken:
+	case <-c.ctx.Done():
+	}
+}

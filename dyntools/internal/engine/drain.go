@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/fence"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// stopNotStored explains a stop that the store has not taken.
+const stopNotStored = "the cancellation is not stored yet, so what it stopped may come back after a restart"
+
+// drain sees a raised fence through: it stops the calls behind it, stores that, and
+// waits for them to end. It is a set of callbacks, so no goroutine waits in it.
+type drain struct {
+	engine *Engine
+	reason protocol.Reason
+	raised []*fence.Drain[*Request]
+	calls  []*Call // those that it has stopped
+	parts  int     // It waits for this many things: its write, and each of raised.
+	err    error
+	timer  *time.Timer
+	done   func(error) // It is nil once it has been called.
+}
+
+// drainLocked calls done, with the lock held, when the tasks behind a fence have gone
+// and the stored calls of the scope are stopped too.
+func (e *Engine) drainLocked(raised *fence.Drain[*Request], reason protocol.Reason, scope persist.Scope, done func(error)) {
+	d := &drain{engine: e, reason: reason, parts: 1, done: done}
+	d.timer = e.after(e.options.LifecycleTimeout, d.expireLocked)
+	d.stopLocked(raised)
+	command := &persist.Stop{Reason: reason, Scope: scope}
+	for _, c := range d.calls {
+		// Closing the store detaches calls at no cost, however many there are.
+		if len(c.keys) > 0 && (!scope.Process || !c.detachedLocked()) {
+			c.stop.write = queued
+			command.Calls = append(command.Calls, c.sentLocked())
+		}
+	}
+	needed := len(command.Calls) > 0 || len(scope.Threads) > 0 || scope.Strays || scope.Process && e.queue.Behind()
+	if !needed {
+		d.goOnLocked(written)
+		return
+	}
+	e.requireLocked(command, d.delayedLocked, func(err error) { d.storedLocked(command, err) })
+}
+
+// stopLocked stops the calls that the fenced requests lead. A program stops with any of
+// its calls, which it must not see fail, and they stop with it.
+func (d *drain) stopLocked(raised *fence.Drain[*Request]) {
+	first := len(d.calls)
+	for _, r := range raised.Stopped {
+		if c := r.call; c.lead == r {
+			c.stop.reason = d.reason
+			c.moveLocked(stopping)
+			d.calls = append(d.calls, c)
+		}
+	}
+	for _, r := range raised.Stopped {
+		if r.call.phase != stopping {
+			r.call.unsubscribeLocked(r, fenced(d.reason))
+		}
+	}
+	d.raised = append(d.raised, raised)
+	d.parts++
+	raised.OnDone(d.stepLocked)
+	var kin []*fence.Task[*Request]
+	for _, c := range d.calls[first:] {
+		kin = append(kin, c.childTasksLocked()...)
+		if c.parent != nil && c.parent.spawningLocked() {
+			kin = append(kin, c.parent.lead.task)
+		}
+	}
+	if len(kin) > 0 {
+		d.stopLocked(d.engine.fence.Stop(kin...))
+	}
+}
+
+// delayedLocked fails the drain. Its fence stands, and its write stays in the queue.
+func (d *drain) delayedLocked(err error) {
+	d.err = fmt.Errorf("%s: %w", stopNotStored, err)
+	if errors.Is(err, persist.ErrLocked) {
+		d.err = protocol.Errorf(protocol.Timeout, "%v", d.err)
+	}
+	d.goOnLocked(delayed)
+}
+
+func (d *drain) storedLocked(command *persist.Stop, err error) {
+	if err != nil {
+		if d.err == nil {
+			d.delayedLocked(err)
+		}
+		return
+	}
+	e := d.engine
+	// A takeover that was queued before the stop may have made live calls of these records.
+	var adopted []*fence.Task[*Request]
+	for _, key := range command.Keys {
+		if c := e.calls[key]; c != nil && c.phase != claiming {
+			adopted = append(adopted, c.lead.task)
+		}
+	}
+	d.stopLocked(e.fence.Stop(adopted...))
+	for _, settled := range command.Cancelled {
+		if !e.settleLocked(settled.ID, nil, settled.Reason) && d.done != nil { // It is a detached call's.
+			e.notifyLocked(settled)
+		}
+	}
+	for _, c := range d.calls {
+		if !c.detachedLocked() {
+			c.cancelQuestionsLocked(d.reason, nil)
+		}
+	}
+	d.goOnLocked(written)
+}
+
+// goOnLocked ends the wait for the drain's write.
+func (d *drain) goOnLocked(state writeState) {
+	for _, c := range d.calls {
+		if c.stop.write != written {
+			c.stop.write = state
+		}
+		c.endStopLocked()
+	}
+	if state == delayed || d.err == nil { // A write that was delayed has been counted.
+		d.stepLocked()
+	}
+}
+
+func (d *drain) stepLocked() {
+	d.parts--
+	if d.parts == 0 && d.done != nil {
+		d.timer.Stop()
+		done := d.done
+		d.done = nil
+		done(d.err)
+	}
+}
+
+// expireLocked abandons what has not ended in time.
+func (d *drain) expireLocked() {
+	done := d.done
+	if done == nil {
+		return
+	}
+	d.done = nil // Abandoning the last task must not end the drain as a success.
+	var stuck []string
+	for _, raised := range d.raised {
+		for _, task := range raised.Left() {
+			r := task.Value
+			if c := r.call; c.lead == r || c.phase == stopping {
+				if c.working {
+					stuck = append(stuck, r.tool)
+				}
+				c.abandonLocked(d.reason)
+			}
+			task.Abandon()
+		}
+	}
+	cause := fmt.Sprintf("the %s was not written: %s", d.engine.options.Store.Name(), stopNotStored)
+	if len(stuck) > 0 {
+		slices.Sort(stuck)
+		cause = "abandoned calls of " + strings.Join(slices.Compact(stuck), ", ") + " that did not stop"
+	}
+	timeout := protocol.Errorf(protocol.Timeout, "after %v, %s", d.engine.options.LifecycleTimeout, cause)
+	done(protocol.Join(timeout, d.err))
+}

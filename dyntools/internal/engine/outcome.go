@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/fence"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// concludeLocked stores an outcome, then delivers it.
+func (c *Call) concludeLocked(o Outcome) {
+	c.beginRecordingLocked()
+	switch {
+	case o.Refused && !c.record.Stored():
+		c.storeRefusalLocked(o)
+	case o.Err != nil || !c.record.Stored():
+		c.deliverLocked(o)
+	case c.plan.Spawns && (c.record.Started && !o.Result.Success || c.children.refused):
+		c.finishWithChildrenLocked(o)
+	default:
+		c.finishLocked(o)
+	}
+}
+
+// beginRecordingLocked puts the call past stopping. From here on, a drain waits for it.
+func (c *Call) beginRecordingLocked() {
+	c.lead.task.Hold(fence.Response) // It cannot fail, since the call is not stopped.
+	c.moveLocked(recording)
+	c.stopChildrenLocked()
+}
+
+// replayLocked delivers the outcome of a call that had ended in the store.
+func (c *Call) replayLocked(r *persist.Record, earlier bool) {
+	c.beginRecordingLocked()
+	work := c.plan.Work
+	if r.Result.Blobs() == nil {
+		c.deliverLocked(work.Recorded(r, earlier))
+		return
+	}
+	go func() { // Drains wait for it, through the lead's task.
+		o := work.Recorded(r, earlier)
+		c.engine.mu.Lock()
+		defer c.engine.mu.Unlock()
+		c.deliverLocked(o)
+	}()
+}
+
+// storeRefusalLocked stores that a new call was refused as a repeat, so that its
+// identity never runs. If that fails, the refusal is delivered all the same, and
+// repeats go on being refused.
+func (c *Call) storeRefusalLocked(o Outcome) {
+	finish := &persist.Finish{Call: c.record.Call, First: true, Outcome: stored(o)}
+	finish.Call.Arguments = c.engine.options.Secrets.JSON(finish.Call.Arguments)
+	c.engine.submitLocked(finish, func(err error) {
+		if err == nil {
+			c.predictLocked(persist.Event{Kind: persist.Finished, Call: finish.Call, Outcome: finish.Outcome})
+		}
+		c.deliverLocked(o)
+	})
+}
+
+func (c *Call) finishWithChildrenLocked(o Outcome) {
+	list := &persist.ListChildren{Parent: c.record.Key}
+	c.engine.submitLocked(list, func(err error) {
+		if err == nil {
+			c.finishLocked(c.plan.Work.WithChildren(o, list.Children))
+			return
+		}
+		// The outcome is not whole without them. A call that is only marked as over
+		// has them listed whenever it is read.
+		o.releaseBlobs()
+		c.writeFinishLocked(persist.Outcome{}, ignore, ignore)
+		c.deliverSubstituteLocked(o, err)
+	})
+}
+
+// finishLocked delivers an outcome once it is stored, or as soon as its write is delayed.
+func (c *Call) finishLocked(o Outcome) {
+	deliver := func(err error) {
+		_, overruled := errors.AsType[*protocol.Error](err) // A stop has ended the record first.
+		switch {
+		case c.phase != recording:
+		case err == nil || overruled || o.Refused:
+			c.deliverLocked(o)
+		default:
+			c.deliverSubstituteLocked(o, err)
+		}
+	}
+	c.writeFinishLocked(stored(o), deliver, func(err error) {
+		o.releaseBlobs()
+		deliver(err)
+	})
+}
+
+func (c *Call) writeFinishLocked(outcome persist.Outcome, onDelay, done func(error)) {
+	finish := &persist.Finish{Call: c.record.Call, Outcome: outcome, ApprovedBy: c.approvedBy}
+	c.engine.requireLocked(finish, onDelay, func(err error) {
+		c.cancelQuestionsLocked(protocol.ReasonWithdrawn, err)
+		done(err)
+	})
+}
+
+// stored returns an outcome as its record holds it.
+func stored(o Outcome) persist.Outcome {
+	if o.Blobs != nil {
+		o.Result = o.Blobs.Refer(o.Result)
+	}
+	return persist.Outcome{State: o.State, Result: &o.Result, Refused: o.Refused}
+}
+
+func (c *Call) deliverSubstituteLocked(o Outcome, err error) {
+	o = c.plan.Work.Unrecorded(o, c.record.Started, err)
+	o.substitute = true
+	c.deliverLocked(o)
+}
+
+func (c *Call) deliverLocked(o Outcome) {
+	c.moveLocked(ended)
+	if c.adoptStored && !c.record.Stored() {
+		c.engine.reload(c.record.Key)
+	}
+	lead := c.lead
+	if lead.answered { // A drain has given up waiting for the commit.
+		c.withholdLocked(true)
+	} else {
+		c.sendLocked(o)
+	}
+	for _, r := range c.followers {
+		r.task.Finish()
+	}
+	lead.task.Release(fence.Response)
+	if c.working {
+		lead.task.Abandon()
+	} else {
+		lead.task.Finish()
+	}
+}
+
+// sendLocked gives the outcome to the waiting requests or, with none, to the listener.
+// The call keeps its slot until then, which bounds memory if the host stops reading.
+func (c *Call) sendLocked(o Outcome) {
+	var waiting []*Request
+	for _, r := range append(slices.Clip(c.followers), c.lead) {
+		if r.retireLocked() && r.reply != nil {
+			waiting = append(waiting, r)
+		}
+		if r.parent != nil && o.Refused {
+			r.parent.children.refused = true
+		}
+	}
+	receipt := c.receiptLocked(o, waiting)
+	m := message{size: o.Size(), ticket: c.ticket}
+	c.ticket = nil
+	if len(waiting) == 0 {
+		call := c.record.Call
+		m.run = func() { c.engine.options.Listener.Completed(call, o, receipt) }
+	} else {
+		m.run = func() {
+			for _, r := range waiting {
+				r.reply(o, receipt)
+			}
+		}
+	}
+	c.engine.postLocked(m)
+}

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Receipt tells the store whether an outcome reached the host. It is nil for an
+// outcome that is not stored, and its methods then do nothing.
+type Receipt struct {
+	engine *Engine
+	ack    persist.Acknowledge
+	// awaited says that what becomes of the same call, made anew, depends on the receipt.
+	awaited bool
+}
+
+// receiptLocked returns the receipt for a call's outcome. waiting are the requests
+// that get it as their result. With none, it is a notice.
+func (c *Call) receiptLocked(o Outcome, waiting []*Request) *Receipt {
+	if !c.record.Stored() || o.Err != nil {
+		return nil
+	}
+	if o.substitute && len(waiting) == 0 {
+		// A notice does not let a repeat run, so the true outcome must stay undelivered.
+		c.engine.Require(&persist.Release{Key: c.record.Key})
+		return nil
+	}
+	ack := persist.Acknowledge{Key: c.record.Key, HasChildren: c.plan.Spawns, Reused: c.children.reused}
+	ack.Telling.ThreadID = c.record.ThreadID
+	if len(waiting) > 0 {
+		r := waiting[len(waiting)-1]
+		ack.Telling.ThreadID = r.name.thread
+		ack.Telling.Program = r.program
+		ack.Borrowed = o.Earlier != "" && r.name.thread != c.record.ThreadID
+		ack.Warns = c.plan.Spawns || o.Refused || o.State == protocol.CallUnknown
+	}
+	return &Receipt{engine: c.engine, ack: ack, awaited: c.inherited || ack.Warns}
+}
+
+// NoticeReceipt returns the receipt for the outcome of a record that this process has
+// taken over, and sends with no live call.
+func (e *Engine) NoticeReceipt(r *persist.Record) *Receipt {
+	return &Receipt{engine: e, ack: persist.Acknowledge{Key: r.Key, HasChildren: true}, awaited: true}
+}
+
+// Warns reports whether the same call, made anew, is refused until the outcome is delivered.
+func (r *Receipt) Warns() bool { return r != nil && r.ack.Warns }
+
+// Sending notes that the outcome is being written to the host.
+func (r *Receipt) Sending() {
+	if r != nil && r.awaited {
+		r.engine.mu.Lock()
+		defer r.engine.mu.Unlock()
+		r.engine.sending.since[r.ack.Key] = time.Now()
+	}
+}
+
+// Delivered records that the host has the outcome.
+func (r *Receipt) Delivered() {
+	r.sign(func(sent time.Time) persist.Command {
+		ack := r.ack
+		ack.Telling.At = sent
+		return &ack
+	})
+}
+
+// Release records that the host never got the outcome or, with retract, that its model
+// never saw one that was recorded as delivered.
+func (r *Receipt) Release(retract bool) {
+	r.sign(func(time.Time) persist.Command { return &persist.Release{Key: r.ack.Key, Retract: retract} })
+}
+
+// sign gives command the time from which the host may have had the outcome.
+func (r *Receipt) sign(command func(sent time.Time) persist.Command) {
+	if r == nil {
+		return
+	}
+	e := r.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	sent, began := e.sending.since[r.ack.Key]
+	if !began {
+		sent = time.Now()
+	}
+	e.Require(command(sent))
+	delete(e.sending.since, r.ack.Key)
+	if len(e.sending.since) == 0 {
+		e.sending.release()
+	}
+}
+
+// sendingPatience bounds the wait for a write to the host. One that takes longer is
+// blocked, so the host has not read the outcome.
+const sendingPatience = 100 * time.Millisecond
+
+// sending closes a race. A host can read an outcome and make the same call anew before
+// the receipt is signed, and that call must not be taken for a repeat. So claims wait
+// while an awaited outcome is being written.
+type sending struct {
+	since  map[persist.Digest]time.Time
+	claims []func()
+	timer  *time.Timer
+}
+
+func (e *Engine) afterSendingLocked(claim func()) {
+	s := &e.sending
+	if len(s.since) == 0 {
+		claim()
+		return
+	}
+	s.claims = append(s.claims, claim)
+	if len(s.claims) == 1 {
+		s.timer = e.after(sendingPatience, s.release)
+	}
+}
+
+func (s *sending) release() {
+	stopTimer(s.timer)
+	claims := s.claims
+	s.claims = nil
+	for _, claim := range claims {
+		claim()
+	}
+}

@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"cmp"
+	"container/list"
+)
+
+// slots hands out the work limit, in the order asked.
+type slots struct {
+	free int
+	// urgent holds programs and their calls, and is served before queue, so that
+	// the programs that have begun end before more begin.
+	urgent, queue list.List // of *ticket
+	bytes         int       // of the arguments of those that wait
+}
+
+// ticket is a slot, or a place in the queue for one.
+type ticket struct {
+	granted chan struct{} // It is closed when the wait ends, and nil if there was none.
+	entry   *list.Element // It is set while the ticket waits.
+	line    *list.List
+	held    bool
+	size    int
+}
+
+func (s *slots) waiting() int { return s.urgent.Len() + s.queue.Len() }
+
+func (s *slots) take(size int, urgent bool) *ticket {
+	if s.free > 0 {
+		s.free--
+		return &ticket{held: true}
+	}
+	t := &ticket{granted: make(chan struct{}), size: size, line: &s.queue}
+	if urgent {
+		t.line = &s.urgent
+	}
+	t.entry = t.line.PushBack(t)
+	s.bytes += size
+	return t
+}
+
+// release gives up a ticket. It may be repeated, and t may be nil.
+func (s *slots) release(t *ticket) {
+	switch {
+	case t == nil:
+	case t.entry != nil:
+		s.dequeue(t)
+	case t.held && s.waiting() == 0:
+		t.held = false
+		s.free++
+	case t.held:
+		t.held = false
+		next := cmp.Or(s.urgent.Front(), s.queue.Front()).Value.(*ticket)
+		s.dequeue(next)
+		next.held = true
+		close(next.granted)
+	}
+}
+
+func (s *slots) dequeue(t *ticket) {
+	t.line.Remove(t.entry)
+	s.bytes -= t.size
+	t.entry = nil
+}
+
+// TakeSlot waits until the call holds a slot. A program takes none while its calls
+// may need it.
+func (c *Call) TakeSlot() error {
+	c.engine.mu.Lock()
+	if c.ticket == nil && c.phase == running && len(c.children.inFlight) == 0 {
+		c.queueForSlotLocked()
+	}
+	t := c.ticket
+	c.engine.mu.Unlock()
+	if t != nil && t.granted != nil {
+		select {
+		case <-t.granted:
+		case <-c.ctx.Done():
+		}
+	}
+	return c.ctx.Err()
+}
+
+// Pause is for a call that waits for its host and not for a person. Like one that has
+// asked a question, it holds no slot, and is detached at the end of input. Call resume
+// when the wait is over.
+func (c *Call) Pause() (resume func()) {
+	e := c.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if c.phase == running {
+		c.releaseSlotLocked()
+		e.paused[c] = struct{}{}
+		if e.finishing {
+			e.detachLocked(c)
+		}
+	}
+	return func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		delete(e.paused, c)
+	}
+}
+
+func (c *Call) queueForSlotLocked() {
+	c.ticket = c.engine.slots.take(len(c.record.Arguments), c.parent != nil)
+}
+
+func (c *Call) releaseSlotLocked() {
+	c.engine.slots.release(c.ticket)
+	c.ticket = nil
+}
+
+// yieldSlotLocked is releaseSlotLocked for a program that goes on without a slot,
+// and so ends its wait for one too.
+func (c *Call) yieldSlotLocked() {
+	if t := c.ticket; t != nil && t.entry != nil {
+		close(t.granted)
+	}
+	c.releaseSlotLocked()
+}

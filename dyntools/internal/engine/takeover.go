@@ -1,0 +1,188 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/fence"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// A takeover has two halves. In the store, a command makes this process the owner of a
+// record that nobody holds; see persist/takeover.go. Here, that record becomes a live
+// call again, in one of two ways:
+//
+//   - A request has come for it. The request's new call claims the record.
+//   - Its thread was declared, or its question answered. No request waits, so it is
+//     adopted: it gets a stand-in request, and its outcome goes to the listener.
+//
+// Both end in resumeLocked.
+
+// claimLocked looks in the store for the call, or for an earlier try of it. One that
+// is never stored only needs its provider's program to be open.
+func (c *Call) claimLocked() {
+	if c.phase != claiming {
+		return
+	}
+	claim := &persist.Claim{Call: c.record.Call, Sender: c.plan.Sender}
+	if c.parent != nil {
+		claim.Reused = c.parent.children.reused
+	}
+	var command persist.Command = claim
+	if !c.plan.Stored {
+		command = &persist.CheckProgram{ThreadID: c.record.ThreadID, CallID: c.record.Caller.CallerID}
+	}
+	c.engine.submitLocked(command, func(err error) { c.claimedLocked(claim, err) })
+}
+
+func (c *Call) claimedLocked(claim *persist.Claim, err error) {
+	r := claim.Record
+	switch {
+	case c.phase != claiming:
+		// It was stopped. That stop follows the claim in the queue, and sees to an open record.
+		if err == nil && r != nil {
+			c.record.State = r.State
+			c.record.Started = r.Started
+			c.record.Recovery = r.Recovery
+			if r.State.Ended() {
+				c.withholdLocked(true)
+			}
+		}
+	case err != nil:
+		c.concludeLocked(c.plan.Work.Failed(Unrecorded(err)))
+	case r == nil:
+		c.launchLocked()
+	case r.Open() && c.engine.calls[r.Key] != nil && c.engine.calls[r.Key] != c:
+		c.mergeLocked(c.engine.calls[r.Key], claim)
+	case claim.Earlier && c.parent != nil && !c.parent.reuseLocked(r.Key):
+		c.claimLocked()
+	default:
+		c.resumeLocked(r, claim.Earlier)
+	}
+}
+
+// reuseLocked reports whether a program may have an earlier call's outcome. It gets
+// each only once, since a loop's later calls are new ones.
+func (c *Call) reuseLocked(key persist.Digest) bool {
+	if slices.Contains(c.children.reused, key) {
+		return false
+	}
+	c.children.reused = append(c.children.reused, key)
+	return true
+}
+
+// mergeLocked hands the call's requests to the call that already works on its record.
+func (c *Call) mergeLocked(live *Call, claim *persist.Claim) {
+	live.registerLocked(c.record.Key)
+	live.record.MoveTo(claim.Record.Call)
+	live.plan.Sender = c.plan.Sender
+	if c.parent != nil {
+		live.parent = c.parent
+	}
+	c.handOverLocked(live, claim.Retry)
+}
+
+// restartLocked has a new call look in the store again, for one that has had no effect
+// and that another process stored first.
+func (c *Call) restartLocked() {
+	c.releaseSlotLocked()
+	c.moveLocked(ended)
+	next := c.engine.newCall(c.lead, c.plan)
+	next.adoptStored = c.adoptStored
+	for _, r := range c.followers {
+		next.subscribeLocked(r, false)
+	}
+	next.beginLocked(c.plan)
+}
+
+// resumeLocked goes on with a stored call. One that has ended gives its outcome. An
+// open one runs from the top, where its questions get their recorded answers, unless
+// that could repeat an effect.
+func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
+	c.record = *r
+	c.record.Interactions = nil
+	c.record.OwnSecrets = r.OwnSecrets || c.plan.Call.OwnSecrets
+	c.inherited = true
+	c.approvedBy = r.ApprovedBy
+	if r.State.Ended() {
+		c.replayLocked(r, earlier)
+		return
+	}
+	c.registerLocked(r.Key)
+	for _, interaction := range r.Interactions {
+		c.addQuestionLocked(interaction)
+	}
+	c.submitEarlyAnswersLocked()
+	if !r.CanRunAgain() || r.Started && c.plan.Call.Recovery == persist.Never { // Its tool may have changed.
+		c.concludeLocked(c.plan.Work.Failed(&CutOffError{Cause: Explain(protocol.ReasonLost)}))
+		return
+	}
+	c.launchLocked()
+}
+
+// TakeThread takes over the calls that dead processes left in a thread, and the open
+// ones of its sub-agents. taken sees each before it is planned. Their events follow the reply.
+func (e *Engine) TakeThread(threadID string, taken func(*persist.Record), reply func(error)) {
+	take := &persist.TakeThread{ThreadID: threadID}
+	e.queue.Submit(take, func(err error) {
+		e.Post(0, func() { reply(err) })
+		if err != nil {
+			return
+		}
+		for _, r := range take.Records {
+			taken(r)
+			e.adopt(r)
+		}
+	})
+}
+
+// adopt goes on with a call that was taken over with no request for it. It runs on the
+// queue's writer, so no later command's callback comes before it.
+func (e *Engine) adopt(r *persist.Record) {
+	key := r.Key
+	if r.Open() && e.options.Planner.Defer(r.Tool, func() { e.reload(key) }) {
+		return
+	}
+	plan, err := e.options.Planner.PlanStored(r)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err != nil {
+		e.warnLocked(err, "a call could not be taken over")
+		e.Require(&persist.Release{Key: key})
+		return
+	}
+	if live := e.calls[key]; live != nil { // The same call has come again, and should find the record.
+		live.adoptStored = true
+		return
+	}
+	// It was sent when it was stored. That time is rounded down.
+	plan.Sender.At = r.CreatedAt.Add(time.Millisecond)
+	standIn := e.newRequest(plan, nil)
+	c := e.newCall(standIn, plan)
+	if err = standIn.admitLocked(plan.Workspace); err == nil {
+		c.resumeLocked(r, false)
+		return
+	}
+	c.record = *r
+	c.stop.reason = protocol.ReasonLost
+	if errors.Is(err, fence.ErrTurn) {
+		c.stop.reason = protocol.ReasonInterrupted
+	}
+	c.moveLocked(ended)
+	c.withholdLocked(r.State.Ended())
+}
+
+// reload is adopt for a call that may have changed since it was taken over. It may be
+// called with or without the lock.
+func (e *Engine) reload(key persist.Digest) {
+	reload := &persist.Reload{Key: key}
+	e.queue.Submit(reload, func(err error) {
+		if err != nil {
+			e.Require(&persist.Release{Key: key})
+		} else if reload.Record != nil {
+			e.adopt(reload.Record)
+		}
+	})
+}

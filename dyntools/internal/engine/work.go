@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Plan says what a call is, and how it lives.
+type Plan struct {
+	// Call has the call's identity and its recovery. Its Key is needed only if it is Stored.
+	Call      persist.Call
+	Sender    persist.Sender
+	Workspace string
+	// Work does the call. If it is nil and so is Refusal, the call waits for [Request.Begin].
+	Work Work
+	// Refusal, if set, ends the call as soon as it is admitted.
+	Refusal *Outcome
+	// Stored says that the store has the call, or may come to have it.
+	Stored bool
+	// Asks says that it may put a question to a person.
+	Asks bool
+	// Spawns says that it may make calls of its own, which end with it and for which its outcome stands.
+	Spawns bool
+}
+
+// Waits reports whether the plan has no work yet.
+func (p Plan) Waits() bool { return p.Work == nil && p.Refusal == nil }
+
+// Work is what a call does, and how each of its endings is told to a model. Run is
+// called on the call's goroutine. The others may be called with the engine's lock
+// held, so they must be quick and must not use the engine.
+type Work interface {
+	// Run takes the call from admission to its outcome. call is as it is stored, if it is.
+	Run(live *Call, call persist.Call) Outcome
+	// Failed words an error that one of this package's methods has returned, or could have.
+	Failed(error) Outcome
+	// Crashed words a Run that panicked with cause or, for nil, that ended its goroutine.
+	// It is called on that goroutine.
+	Crashed(cause any) Outcome
+	// TimedOut words a timeout. late is what Run returned afterwards, or nil.
+	TimedOut(late *Outcome) Outcome
+	// Recorded returns how a stored call ended. earlier says that it goes to a repeat.
+	// It may read the result's blobs, and is then called without the lock.
+	Recorded(r *persist.Record, earlier bool) Outcome
+	// Unrecorded returns what is sent in place of an outcome that the store did not take.
+	Unrecorded(o Outcome, started bool, err error) Outcome
+	// WithChildren adds the calls that it made to a failure, or to a success that may
+	// hide a refusal.
+	WithChildren(o Outcome, children []*persist.Record) Outcome
+}
+
+// Planner makes plans for the calls that are taken over with no request for them.
+// Its methods are called without the engine's lock.
+type Planner interface {
+	// PlanStored returns the plan of a stored call.
+	PlanStored(*persist.Record) (Plan, error)
+	// Defer reports false if a tool can be planned for now. Otherwise it calls then once it can.
+	Defer(tool string, then func()) bool
+	// AfterDeferred calls then once nothing waits for a tool.
+	AfterDeferred(then func())
+}
+
+// Outcome is how a call ended.
+type Outcome struct {
+	State  protocol.CallState
+	Result persist.Result
+	// Blobs, if not nil, hold the large parts of Result for its record.
+	Blobs Blobs
+	// Err, if set, is the reply in place of the result.
+	Err error
+	// Ran says that the tool has just run.
+	Ran bool
+	// Refused says that the call did not run, because it repeats an earlier one.
+	Refused bool
+	// Earlier, if set, is the note that marks it as an earlier call's outcome.
+	Earlier string
+
+	// substitute says that it is sent in place of an outcome that is not stored yet.
+	substitute bool
+}
+
+// Blobs are the large parts of a result, kept beside its record.
+type Blobs interface {
+	// Refer returns the result as its record holds it.
+	Refer(persist.Result) persist.Result
+	// Release is called once that record is written, or will never be.
+	Release()
+}
+
+func (o Outcome) releaseBlobs() {
+	if o.Blobs != nil {
+		o.Blobs.Release()
+	}
+}
+
+// Size returns about how many bytes the result has.
+func (o Outcome) Size() int {
+	size := len(o.Result.Structured)
+	for _, item := range o.Result.Items {
+		size += len(item.ImageURL) + len(item.AudioURL)
+		if item.Text != nil {
+			size += len(*item.Text)
+		}
+	}
+	return size
+}
+
+// ErrExpired says that a question has no answer, and never will.
+var ErrExpired = errors.New("nobody answered the question before it expired")
+
+// CutOffError says that a call which has started cannot go on.
+type CutOffError struct{ Cause string }
+
+func (e *CutOffError) Error() string { return e.Cause }
+
+// Sentence is an error whose text is written for a model.
+type Sentence string
+
+func (s Sentence) Error() string { return string(s) }
+
+// Unrecorded explains an error of the store that keeps a call from going on. A
+// refusal stays as it is.
+func Unrecorded(err error) error {
+	if _, repeat := errors.AsType[*persist.RepeatError](err); repeat || ForHost(err) {
+		return err
+	}
+	return Sentence(fmt.Sprintf("The call cannot go on, because it could not be recorded: %v", err))
+}
+
+// ForHost reports whether an error of the store is for the host, and not for the model.
+func ForHost(err error) bool {
+	return errors.Is(err, protocol.Busy) || errors.Is(err, protocol.InvalidInput)
+}
+
+// Explain says in words why a call was stopped.
+func Explain(reason protocol.Reason) string {
+	switch reason {
+	case protocol.ReasonInterrupted:
+		return "its turn was interrupted"
+	case protocol.ReasonCompleted:
+		return "its turn ended"
+	case protocol.ReasonStopped:
+		return "the host gave it up"
+	case protocol.ReasonClosed:
+		return "its thread was closed"
+	case protocol.ReasonShutdown:
+		return "the sidecar was shut down"
+	case protocol.ReasonLost:
+		return "the sidecar or the thread went away"
+	case protocol.ReasonExpired:
+		return "it waited too long for a person"
+	case persist.ReasonUnrecorded:
+		return "how it ended could not be recorded"
+	}
+	return string(reason)
+}

@@ -1,0 +1,119 @@
+package dyntools
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// planner turns a request, a program's call or a stored call into a plan for the
+// engine. It applies the caller rules. It is the [engine.Planner].
+type planner struct{ *Runtime }
+
+// planRequest returns a plan with no work if a toolset that is starting may bring the tool.
+func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engine.Plan {
+	thread, unreadable := p.threads.Use(params.ThreadID)
+	plan := engine.Plan{
+		Call: persist.Call{
+			ThreadID:  params.ThreadID,
+			TurnID:    params.TurnID,
+			CallID:    params.CallID,
+			Tool:      params.Tool,
+			Arguments: params.Arguments,
+			Caller:    params.Caller,
+		},
+		Sender:    persist.Sender{At: sentAt, Program: params.Program()},
+		Workspace: thread.Workspace,
+		Asks:      true, // It may, for all that is known yet.
+	}
+	tools := p.tools.Now()
+	tool := tools.Tool(params.Tool)
+	var err error
+	switch {
+	case !slices.Contains([]string{"", protocol.Namespace, protocol.DeferredNamespace}, params.Namespace):
+		err = protocol.Errorf(protocol.UnknownTool, "there is no namespace %q", params.Namespace)
+	case !tools.Knows(params.Tool):
+		return plan
+	case tool == nil:
+		err = protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
+	case !p.threads.MayCall(thread, params.Tool):
+		err = protocol.Errorf(protocol.UnknownTool, "there is no tool %q in this thread's declaration", params.Tool)
+	default:
+		err = tool.allow(params.Caller, p.options.Programmatic)
+	}
+	if err != nil {
+		plan.Refusal = &engine.Outcome{Err: err}
+		return plan
+	}
+	p.planNew(&plan, tool, thread, unreadable)
+	return plan
+}
+
+// beginLater plans a request again once its tool is known.
+func (p planner) beginLater(request *engine.Request, params protocol.CallParams, sentAt time.Time) {
+	p.tools.When(params.Tool, func() {
+		plan := p.planRequest(params, sentAt)
+		if plan.Waits() { // A toolset went stale meanwhile.
+			p.beginLater(request, params, sentAt)
+			return
+		}
+		request.Begin(plan)
+	})
+}
+
+// planNew completes the plan of a call that has just come. unreadable is the error, if
+// any, from reading its thread.
+func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, unreadable error) {
+	plan.Stored = tool.storable()
+	if !plan.Stored && unreadable == nil { // A person may have refused it while the tool still needed approval.
+		plan.Stored, unreadable = p.threads.WasAsked(tool.name)
+	}
+	p.assign(plan, tool, thread)
+	var err error
+	if unreadable != nil {
+		err = engine.Unrecorded(unreadable)
+	} else if plan.Stored {
+		err = identify(&plan.Call, p.options.Agent)
+	}
+	if err != nil {
+		plan.Refusal = new(plan.Work.Failed(err))
+	}
+}
+
+func (p planner) PlanStored(r *persist.Record) (engine.Plan, error) {
+	thread, err := p.threads.Use(r.ThreadID)
+	plan := engine.Plan{Call: r.Call, Workspace: thread.Workspace, Stored: true}
+	p.assign(&plan, toolOrGone(p.tools.Now(), r.Tool), thread)
+	return plan, err
+}
+
+// assign gives a plan its work, and says how that lives.
+func (p planner) assign(plan *engine.Plan, tool *Tool, thread persist.Thread) {
+	w := &work{
+		rt:          p.Runtime,
+		tool:        tool,
+		cwd:         p.cwdOf(thread),
+		caller:      plan.Call.Caller,
+		fromProgram: plan.Call.Caller.IsProgram() || plan.Sender.Program != "",
+		storable:    plan.Stored,
+	}
+	if tool.secretNames != nil {
+		w.secrets, _ = p.secrets.Take(thread.ID, tool.secretNames)
+	}
+	plan.Work = w
+	plan.Call.Cwd = w.cwd
+	plan.Call.Recovery = tool.recovery()
+	plan.Call.OwnSecrets = plan.Call.OwnSecrets || w.secrets != nil
+	plan.Asks = tool.questions()
+	plan.Spawns = tool.runsPrograms() || tool.gone
+}
+
+func (p planner) Defer(tool string, then func()) bool { return p.tools.Defer(tool, then) }
+
+func (p planner) AfterDeferred(then func()) { p.tools.AfterDeferred(then) }
+
+func (rt *Runtime) cwdOf(thread persist.Thread) string { return cmp.Or(thread.Cwd, rt.cwd) }

@@ -1,7 +1,0 @@
-//go:build !linux && !darwin
-
-package persist
-
-// holdInUse does nothing. On Windows a lock belongs to its handle, and a file that
-// is open cannot be removed. The other systems have no such lock.
-func holdInUse(string) (release func()) { return func() {} }

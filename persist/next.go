@@ -1,0 +1,306 @@
+package persist
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// ReasonUnrecorded ends a call whose outcome the store would not take.
+const ReasonUnrecorded protocol.Reason = "unrecorded"
+
+// Event is something that happens to a stored call.
+type Event struct {
+	Kind EventKind
+	// By is the process in which it happens.
+	By Owner
+	At time.Time
+
+	// Call is the call as it now is, for Asked, Started, Joined and a first Finished.
+	Call Call
+	// ApprovedBy is for Started and Finished. It may be empty.
+	ApprovedBy string
+	// Outcome is for Finished.
+	Outcome Outcome
+	// Reason is for Stopped.
+	Reason protocol.Reason
+	// Heir is for Stopped and Released. It is an owner that never lived, to which a
+	// call is detached. The call is then just what a dead process would have left.
+	Heir Owner
+}
+
+// Outcome is how a call ended. With no Result, it only marks that the call is over.
+type Outcome struct {
+	State   protocol.CallState
+	Result  *Result
+	Refused bool
+}
+
+// EventKind says what happens in an [Event].
+type EventKind int
+
+// The kinds of event.
+const (
+	Asked     EventKind = iota // A question of the call is stored.
+	Settled                    // That question is answered or withdrawn.
+	Started                    // The tool runs, or goes on after an answer.
+	Finished                   // The call has an outcome.
+	Stopped                    // A fence is raised on it.
+	Orphaned                   // Its owner is found dead.
+	Expired                    // It was detached for too long.
+	TakenOver                  // A process takes it over.
+	Joined                     // A process takes it over for a request, which may be of another turn.
+	Delivered                  // A host has its outcome.
+	Released                   // Its owner could not deliver the outcome, and lets it go.
+	Retracted                  // The model never saw an outcome that was taken for delivered.
+	Blocked                    // A refusal has named it, so its repeats are refused.
+	Unblocked                  // A later call of the same work blocks them in its place.
+)
+
+// Next returns what an event makes of a record. It is the whole durable life of a
+// call: it has no side effect, and every store writes only what it returns.
+//
+// The error is [protocol.Busy] if the call is another process's, and
+// [protocol.Conflict] if its state does not allow the event. An event that comes
+// too late to matter returns the record as it was.
+func Next(r Record, e Event) (Record, error) {
+	next := r
+	if !r.Stored() {
+		if e.Kind != Asked && e.Kind != Started && e.Kind != Finished {
+			return r, protocol.Errorf(protocol.Conflict, "the call is not stored")
+		}
+		next = Record{Call: e.Call, Owner: e.By, Origin: e.By, Delivery: firstDelivery(e.Call), CreatedAt: e.moment()}
+	}
+	if err := next.apply(e); err != nil {
+		return r, err
+	}
+	return next, nil
+}
+
+func (r *Record) apply(e Event) error {
+	switch e.Kind {
+	case Asked:
+		return cmp.Or(r.checkOwner(e.By), r.move(protocol.CallWaiting, e))
+	case Settled:
+		return r.settle(e)
+	case Started:
+		return cmp.Or(r.checkOwner(e.By), r.start(e))
+	case Finished:
+		return cmp.Or(r.checkOwner(e.By), r.finish(e))
+	case Stopped:
+		return r.stop(e)
+	case Orphaned:
+		return r.orphan(e)
+	case Expired:
+		if r.Parked() && r.Owner == Nobody {
+			return r.cutOff(protocol.ReasonExpired, e)
+		}
+	case TakenOver, Joined:
+		return r.takeOver(e)
+	case Delivered:
+		if r.State.Ended() && !r.heldByOther(e.By) {
+			r.Delivery = Done
+		}
+	case Released:
+		r.release(e)
+	case Retracted:
+		if r.Owner == e.By && r.Started && r.State.Ended() {
+			r.Delivery = Withheld
+			r.handTo(Nobody)
+		}
+	case Blocked, Unblocked:
+		r.Blocks = e.Kind == Blocked && r.State.Ended()
+	}
+	return nil
+}
+
+// Survives reports whether a call can outlive the process that holds it. Nothing
+// else decides that. A program's calls end with the program.
+func (r *Record) Survives() bool { return !r.Nested() && r.CanRunAgain() }
+
+// CanRunAgain reports whether an open call may be run from the top without
+// repeating an effect that its tool has not said is safe to repeat.
+func (r *Record) CanRunAgain() bool {
+	return r.Open() && (!r.Started || r.Recovery == Replay && r.Parked())
+}
+
+// successors lists the open states that may follow each open state, and under ""
+// those in which a call is first stored. An open call may also end in any way.
+var successors = map[protocol.CallState][]protocol.CallState{
+	"":                   {protocol.CallWaiting, protocol.CallRunning},
+	protocol.CallWaiting: {protocol.CallWaiting, protocol.CallReady},
+	protocol.CallReady:   {protocol.CallWaiting, protocol.CallRunning},
+	protocol.CallRunning: {protocol.CallWaiting, protocol.CallReady},
+}
+
+func (r *Record) move(to protocol.CallState, e Event) error {
+	if r.State.Ended() || !to.Ended() && !slices.Contains(successors[r.State], to) {
+		return r.conflict(to)
+	}
+	r.State = to
+	r.MovedAt = e.moment()
+	r.Blocks = to == protocol.CallUnknown && r.Started
+	return nil
+}
+
+func (r *Record) settle(e Event) error {
+	if r.State != protocol.CallWaiting {
+		return r.conflict(protocol.CallReady)
+	}
+	return r.move(protocol.CallReady, e)
+}
+
+func (r *Record) start(e Event) error {
+	if r.State == protocol.CallRunning && r.ReadOnly() && e.Call.ReadOnly() {
+		return nil
+	}
+	// The tool and the folder may have changed while the call waited.
+	r.Cwd = e.Call.Cwd
+	r.Recovery = e.Call.Recovery
+	if r.Started && r.ReadOnly() {
+		r.Recovery = Replay // The effects that it has had remain.
+	}
+	r.Started = !r.ReadOnly()
+	r.ApprovedBy = cmp.Or(e.ApprovedBy, r.ApprovedBy)
+	if r.BeganAt.IsZero() {
+		r.BeganAt = e.At
+	}
+	return r.move(protocol.CallRunning, e)
+}
+
+func (r *Record) finish(e Event) error {
+	r.ApprovedBy = cmp.Or(e.ApprovedBy, r.ApprovedBy)
+	if e.Outcome.Result == nil {
+		return r.cutOff(ReasonUnrecorded, e)
+	}
+	if !e.Outcome.State.Ended() {
+		return r.conflict(e.Outcome.State)
+	}
+	r.Result = e.Outcome.Result
+	r.Refused = e.Outcome.Refused
+	if r.Refused {
+		r.Delivery = Done // Only the request that was refused is to hear of it.
+	}
+	return r.move(e.Outcome.State, e)
+}
+
+// stop ends a call, or detaches it if its process or thread is only going away.
+func (r *Record) stop(e Event) error {
+	goingAway := e.Reason == protocol.ReasonLost
+	switch {
+	case r.heldByOther(e.By), goingAway && r.Owner == Nobody:
+		return nil
+	case r.State.Ended():
+		if e.Reason == protocol.ReasonInterrupted && r.Delivery == Owed {
+			r.Delivery = Withheld
+		}
+		return nil
+	case goingAway && r.Survives():
+		r.handTo(e.Heir)
+		return nil
+	case goingAway, r.Nested():
+		// The model is still to hear of it, from a takeover or from its program.
+	case r.Started:
+		r.Delivery = Withheld
+	default:
+		r.Delivery = Done
+	}
+	if r.Delivery != Done {
+		r.handTo(Nobody)
+	}
+	return r.cutOff(e.Reason, e)
+}
+
+func (r *Record) orphan(e Event) error {
+	switch {
+	case !r.Open():
+		return nil
+	case !r.Survives():
+		return r.cutOff(protocol.ReasonLost, e)
+	case r.State == protocol.CallRunning:
+		return r.move(protocol.CallReady, e)
+	}
+	return nil
+}
+
+// cutOff ends a call that has no outcome.
+func (r *Record) cutOff(reason protocol.Reason, e Event) error {
+	r.Reason = reason
+	if r.BeganAt.IsZero() {
+		return r.move(protocol.CallCancelled, e)
+	}
+	return r.move(protocol.CallUnknown, e)
+}
+
+func (r *Record) takeOver(e Event) error {
+	if r.heldByOther(e.By) {
+		return r.busy()
+	}
+	r.Owner = e.By
+	if e.Kind == Joined && r.Open() {
+		r.MoveTo(e.Call)
+		r.Delivery = firstDelivery(e.Call)
+	}
+	return nil
+}
+
+// MoveTo puts a call into the thread, turn and program of another request for it.
+func (c *Call) MoveTo(request Call) {
+	c.ThreadID = request.ThreadID
+	c.TurnID = request.TurnID
+	c.CallID = request.CallID
+	c.Background = request.Background
+	c.Caller = request.Caller
+	c.Parent = request.Parent
+}
+
+func (r *Record) release(e Event) {
+	switch {
+	case r.Owner != e.By:
+	case r.Open():
+		r.handTo(e.Heir)
+	default:
+		r.handTo(Nobody)
+	}
+}
+
+// handTo changes the origin too, so that the call is from now on like any that
+// another process has left.
+func (r *Record) handTo(owner Owner) {
+	r.Owner = owner
+	r.Origin = owner
+}
+
+// firstDelivery says who is to hear of a new call. A program's call reaches the
+// model only through its program, so no takeover sends it.
+func firstDelivery(call Call) Delivery {
+	switch {
+	case !call.Nested():
+		return Owed
+	case call.ReadOnly():
+		return Done
+	}
+	return Withheld
+}
+
+func (r *Record) heldByOther(self Owner) bool { return r.Owner != self && r.Owner != Nobody }
+
+func (r *Record) checkOwner(self Owner) error {
+	if r.Owner != self {
+		return r.busy()
+	}
+	return nil
+}
+
+func (r *Record) busy() error {
+	return protocol.Errorf(protocol.Busy, "another process holds the call %s of %s", r.CallID, r.Tool)
+}
+
+func (r *Record) conflict(to protocol.CallState) error {
+	return protocol.Errorf(protocol.Conflict, "call %s is %s, and cannot become %s", r.CallID, r.State, to)
+}
+
+// moment returns the event's time as it is stored.
+func (e Event) moment() time.Time { return time.UnixMilli(e.At.UnixMilli()).UTC() }

@@ -1,0 +1,201 @@
+package persist
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Reference names an interaction by its ID or, if that is empty, by its call.
+type Reference struct{ ID, ThreadID, CallID string }
+
+// Ask stores a question, and its call too if that is not stored yet. A call has one
+// open question at most, so an earlier one is cancelled as changed.
+type Ask struct {
+	command
+	Call Call
+	// First is as in [Start].
+	First       bool
+	Interaction Interaction
+}
+
+func (c *Ask) run(tx *transaction) error {
+	r, err := tx.writable(c.Call.Key, c.First)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.advance(r, Event{Kind: Asked, Call: c.Call}); err != nil {
+		return err
+	}
+	if _, err := tx.CancelQuestions(r.ID, protocol.ReasonChanged); err != nil {
+		return err
+	}
+	return tx.AddQuestion(r, c.Interaction)
+}
+
+// Withdraw cancels a question of a call that goes on. An answer that came first wins.
+type Withdraw struct {
+	command
+	ID     string
+	Reason protocol.Reason
+
+	// Interaction is the question as it now stands.
+	Interaction Interaction
+}
+
+func (c *Withdraw) run(tx *transaction) error {
+	i, r, err := tx.lockQuestion(Reference{ID: c.ID})
+	c.Interaction = i
+	if err != nil || !i.Open() {
+		return err
+	}
+	if err := tx.note(r, Settled); err != nil {
+		return err
+	}
+	c.Interaction.Reason = c.Reason
+	_, err = tx.CancelQuestions(r.ID, c.Reason)
+	return err
+}
+
+// Values knows what a submitted value may be. Its methods have no side effect.
+type Values interface {
+	// Check returns a [protocol.Error] unless the value fits the question.
+	Check(Question, json.RawMessage) error
+	// Equal reports whether two values are the same, however they are spelt.
+	Equal(a, b json.RawMessage) bool
+}
+
+// Answer records a person's answer. The same answer may be given again.
+type Answer struct {
+	command
+	Reference Reference
+	Answer    protocol.Answer
+	Values    Values
+	// TakeOver has this process take the call over, if nobody holds it.
+	TakeOver bool
+
+	// Interaction has the answer, and Record is its call.
+	Interaction Interaction
+	Record      *Record
+	// Repeated says that it had this answer already.
+	Repeated bool
+	// Taken says that this process has taken the call over.
+	Taken bool
+}
+
+func (c *Answer) run(tx *transaction) (err error) {
+	if c.Interaction, c.Record, err = tx.lockQuestion(c.Reference); err != nil {
+		return err
+	}
+	answer := c.normalized()
+	if err := c.check(answer); err != nil {
+		return err
+	}
+	c.Repeated = c.Interaction.Answer != nil
+	c.Taken = c.TakeOver && c.Record.Owner == Nobody && c.Record.Delivery == Owed
+	if c.Taken { // Its other questions may be malformed, which must show before a write.
+		if _, err := tx.Questions(c.Record.ID); err != nil {
+			return err
+		}
+	}
+	if !c.Repeated {
+		if err := tx.note(c.Record, Settled); err != nil {
+			return err
+		}
+		c.Interaction.Answer = &answer
+		if err := tx.AnswerQuestion(c.Record, c.Interaction); err != nil {
+			return err
+		}
+	}
+	if c.Taken {
+		return tx.take(c.Record, Event{Kind: TakenOver})
+	}
+	return nil
+}
+
+// normalized drops the parts of the answer that mean nothing for its action and question.
+func (c *Answer) normalized() protocol.Answer {
+	answer := c.Answer
+	submitted := answer.Action == protocol.Submit
+	if !submitted {
+		answer.Value = nil
+	}
+	answer.Remember = answer.Remember && submitted && c.Interaction.Kind == protocol.KindApproval
+	answer.By = cmp.Or(answer.By, "host")
+	return answer
+}
+
+const notRemembered = "an approval cannot be remembered for the thread %s, which all conversations of an MCP host " +
+	"in one folder share: approve this call alone, or name a thread with `toolsidecar mcp --thread`"
+
+func (c *Answer) check(answer protocol.Answer) error {
+	earlier := c.Interaction.Answer
+	switch {
+	case c.Interaction.Reason != "":
+		return protocol.Errorf(protocol.Conflict, "the question was cancelled (%s)", c.Interaction.Reason)
+	case earlier != nil:
+		same := earlier.Action == answer.Action && earlier.Reason == answer.Reason
+		if !same || earlier.Remember != answer.Remember || !c.Values.Equal(earlier.Value, answer.Value) {
+			return protocol.Errorf(protocol.Conflict, "the question already has another answer")
+		}
+	case answer.Remember && protocol.IsSharedThread(c.Record.ThreadID):
+		return protocol.Errorf(protocol.InvalidInput, notRemembered, c.Record.ThreadID)
+	case answer.Action == protocol.Submit:
+		return c.Values.Check(c.Interaction.Question, answer.Value)
+	}
+	return nil
+}
+
+// FindQuestion reads a question, open or not, and its call.
+type FindQuestion struct {
+	command
+	Reference Reference
+
+	Interaction Interaction
+	Record      *Record
+}
+
+func (c *FindQuestion) run(tx *transaction) (err error) {
+	c.Interaction, c.Record, err = tx.lockQuestion(c.Reference)
+	return err
+}
+
+// lockQuestion takes the lock, and returns an interaction with its call. If the
+// call's owner has died, that is reconciled first, so a lost question takes no answer.
+func (tx *transaction) lockQuestion(ref Reference) (Interaction, *Record, error) {
+	if err := tx.Lock(); err != nil {
+		return Interaction{}, nil, err
+	}
+	i, r, err := tx.findQuestion(ref)
+	if err != nil || !r.heldByOther(tx.Self()) {
+		return i, r, err
+	}
+	if _, err := tx.reconcile(); err != nil {
+		return Interaction{}, nil, err
+	}
+	return tx.findQuestion(ref)
+}
+
+func (tx *transaction) findQuestion(ref Reference) (Interaction, *Record, error) {
+	found, err := tx.FindQuestions(ref)
+	switch {
+	case err != nil:
+	case len(found) == 1:
+		r, err := tx.Call(found[0].Call)
+		if r == nil && err == nil {
+			err = &MalformedError{Record: "interaction " + found[0].ID, Cause: errors.New("its call is missing")}
+		}
+		return found[0], r, err
+	case len(found) > 1:
+		const ambiguous = "more than one interaction had the callId %q: name it by id"
+		err = protocol.Errorf(protocol.Conflict, ambiguous, ref.CallID)
+	case ref.ID == "":
+		const unasked = "thread %q has no interaction for the call %q"
+		err = protocol.Errorf(protocol.NotFound, unasked, ref.ThreadID, ref.CallID)
+	default:
+		err = protocol.Errorf(protocol.NotFound, "there is no interaction %q", ref.ID)
+	}
+	return Interaction{}, nil, err
+}

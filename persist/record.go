@@ -1,0 +1,171 @@
+package persist
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// Digest is a SHA-256 sum.
+type Digest [32]byte
+
+// Owner names a process.
+type Owner int64
+
+// Nobody owns a call whose process has died, or has let it go.
+const Nobody Owner = 0
+
+// Recovery says what may be done with a call that was cut off after it started.
+type Recovery int
+
+const (
+	// Never is for a call with effects. Its outcome is unknown.
+	Never Recovery = iota
+	// Replay is for a call with effects that may run again from the top if it was
+	// cut off at a question. Its questions then get their recorded answers.
+	Replay
+	// Rerun is for a call with no effects, which may run again wherever it was cut off.
+	Rerun
+)
+
+// Delivery says whether a host is still to hear a call's outcome.
+type Delivery string
+
+// The states of delivery. An outcome that is not Done is called undelivered.
+const (
+	Owed     Delivery = "owed"     // A takeover sends it, or a repeat gets it.
+	Withheld Delivery = "withheld" // Its turn was stopped, so a takeover does not send it.
+	Done     Delivery = "done"
+)
+
+// Call is what a request says of a call.
+type Call struct {
+	// Key is the call's identity. It is the same when a host sends the call again.
+	Key Digest
+	// Work is the same for all calls with the same tool and arguments.
+	Work                           Digest
+	ThreadID, TurnID, CallID, Tool string
+	Arguments                      json.RawMessage
+	Caller                         *protocol.Caller
+	// Cwd is the folder that it runs in.
+	Cwd string
+	// Parent is the key of the program that made it, if the sidecar runs that.
+	Parent   Digest
+	Recovery Recovery
+	// Background says that its turn had completed when it came.
+	Background bool
+	// Masked says that Arguments lack a secret which the call had.
+	Masked bool
+	// OwnSecrets says that it was begun with its thread's secrets.
+	OwnSecrets bool
+}
+
+// ReadOnly reports whether the call has no effects.
+func (c Call) ReadOnly() bool { return c.Recovery == Rerun }
+
+// Nested reports whether a program that the sidecar runs made the call.
+func (c Call) Nested() bool { return c.Parent != Digest{} }
+
+// OfProvider reports whether a program that the model's provider runs made the call.
+func (c Call) OfProvider() bool { return c.Caller.IsProgram() && !c.Nested() }
+
+// Sender says when a request was sent and by whom, which decides what its model
+// can have known.
+type Sender struct {
+	At time.Time
+	// Program is the id of the host's program that made the request, or "".
+	Program string
+}
+
+// Record is a stored call. One with no State has not been stored yet.
+type Record struct {
+	Call
+	ID       int64
+	State    protocol.CallState
+	Delivery Delivery
+	// Owner is the process that holds the call, and Origin the one that stored it.
+	// Origin is [Nobody] once the call has been let go.
+	Owner, Origin Owner
+	// BeganAt is when its tool first ran. Started says that it may have had an effect.
+	BeganAt time.Time
+	Started bool
+	// Refused says that it did not run, because it repeats an earlier call.
+	Refused bool
+	// Blocks says that its repeats are refused, in the threads that have not been told of it.
+	Blocks bool
+	// An ended call has a Result, or else the Reason why it was cut off.
+	Result             *Result
+	Reason             protocol.Reason
+	ApprovedBy         string
+	CreatedAt, MovedAt time.Time
+
+	// The rest is not stored in the call's row. The commands that return a record fill it in.
+
+	// Interactions are the questions of a call that is taken over, oldest first.
+	Interactions []Interaction
+	// Children are the calls of a program that was cut off, as [ListChildren] gives them.
+	Children []*Record
+	// Remembered says that a listed call ran on a remembered approval.
+	Remembered bool
+}
+
+// Stored reports whether the call is in the store.
+func (r *Record) Stored() bool { return r.State != "" }
+
+// Open reports whether the call is stored and has not ended.
+func (r *Record) Open() bool { return r.Stored() && !r.State.Ended() }
+
+// Parked reports whether the call is open and its tool is not running.
+func (r *Record) Parked() bool { return r.Open() && r.State != protocol.CallRunning }
+
+// Result is an outcome, in a form from which each wire form can be made.
+type Result struct {
+	// Items may refer to blobs in place of data URLs.
+	Items []protocol.ContentItem `json:"items,omitempty"`
+	// Structured stands in for Items where there are none.
+	Structured json.RawMessage `json:"structured,omitzero"`
+	Success    bool            `json:"success"`
+	// Own marks a failure whose Structured is the tool's own account of it.
+	Own bool `json:"own,omitzero"`
+}
+
+// Question is what a person is asked.
+type Question struct {
+	Kind    protocol.InteractionKind `json:"kind"`
+	Title   string                   `json:"title"`
+	Body    string                   `json:"body,omitempty"`
+	Schema  json.RawMessage          `json:"schema,omitzero"`
+	Choices []string                 `json:"choices,omitempty"`
+	// Connection is set for an approval of that connection's credential.
+	Connection string `json:"connection,omitempty"`
+}
+
+// ApprovesCall reports whether the question asks to approve the call itself.
+func (q Question) ApprovesCall() bool { return q.Kind == protocol.KindApproval && q.Connection == "" }
+
+// Interaction is a stored question.
+type Interaction struct {
+	Question
+	ID string
+	// Basis is a digest of what was asked. One answer serves all questions that share it.
+	Basis     Digest
+	CreatedAt time.Time
+	Answer    *protocol.Answer
+	// Reason says why it was cancelled.
+	Reason protocol.Reason
+	// Seq orders interactions by age, and Call is the ID of the call's record.
+	Seq, Call int64
+}
+
+// Open reports whether the question waits for its answer.
+func (i Interaction) Open() bool { return i.Answer == nil && i.Reason == "" }
+
+// Serves reports whether the interaction's answer holds for a question. A refusal
+// to approve the call stands, whatever has changed since.
+func (i Interaction) Serves(asked Question, basis Digest) bool {
+	if i.Answer == nil || i.Kind != asked.Kind || i.Connection != asked.Connection {
+		return false
+	}
+	return i.Basis == basis || i.ApprovesCall() && i.Answer.Action != protocol.Submit
+}

@@ -1,0 +1,146 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+)
+
+// Blobs are files in a folder beside the database. A hold is a shared lock on a file
+// in that folder, and a sweep takes the same lock exclusively.
+const (
+	blobLock  = "lock"
+	lockRetry = 5 * time.Millisecond
+)
+
+func (s *Store) blobDir() string { return s.file + "-content" }
+
+func (s *Store) newBlobLock() *flock.Flock {
+	return flock.New(filepath.Join(s.blobDir(), blobLock), flock.SetPermissions(0o600))
+}
+
+// LocateBlob returns the path of a blob's file.
+func (s *Store) LocateBlob(sum persist.Digest) string {
+	return filepath.Join(s.blobDir(), hex.EncodeToString(sum[:]))
+}
+
+// ReadBlob checks the sum of what it reads.
+func (s *Store) ReadBlob(sum persist.Digest) ([]byte, error) {
+	data, err := os.ReadFile(s.LocateBlob(sum))
+	if err == nil && sha256.Sum256(data) != sum {
+		return nil, fmt.Errorf("the file %s is damaged", s.LocateBlob(sum))
+	}
+	return data, err
+}
+
+type blobHold struct {
+	store *Store
+	lock  *flock.Flock
+}
+
+// HoldBlobs waits for a sweep that is under way.
+func (s *Store) HoldBlobs() (persist.BlobHold, error) {
+	if err := os.MkdirAll(s.blobDir(), 0o700); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), max(s.options.LockTimeout, time.Second))
+	defer cancel()
+	lock := s.newBlobLock()
+	if _, err := lock.TryRLockContext(ctx, lockRetry); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", lock.Path(), err)
+	}
+	return blobHold{store: s, lock: lock}, nil
+}
+
+func (h blobHold) Release() { _ = h.lock.Close() }
+
+func (h blobHold) Put(data []byte) (persist.Digest, error) {
+	sum := persist.Digest(sha256.Sum256(data))
+	path := h.store.LocateBlob(sum)
+	if info, err := os.Stat(path); err != nil || info.Size() != int64(len(data)) {
+		if err := atomicwriter.WriteFile(path, data, 0o600); err != nil {
+			return sum, err
+		}
+	}
+	// Whoever made the file or its folder may have died before this step.
+	return sum, errors.Join(syncDir(filepath.Dir(path)), syncDir(filepath.Dir(h.store.file)))
+}
+
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" { // It has no such call.
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// SweepBlobs gives up if the holds of others last for over a second.
+func (s *Store) SweepBlobs(ctx context.Context) error {
+	entries, err := os.ReadDir(s.blobDir())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if entries, err = s.unused(ctx, entries); len(entries) == 0 {
+		return err
+	}
+	lock := s.newBlobLock()
+	waiting, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if _, err := lock.TryLockContext(waiting, lockRetry); errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	entries, err = s.unused(ctx, entries) // Only now is the answer final.
+	for _, entry := range entries {
+		if failed := os.Remove(filepath.Join(s.blobDir(), entry.Name())); !errors.Is(failed, fs.ErrNotExist) {
+			err = errors.Join(err, failed)
+		}
+	}
+	return errors.Join(err, lock.Close())
+}
+
+// unused keeps the unfinished files, and the blobs that no row names.
+func (s *Store) unused(ctx context.Context, entries []fs.DirEntry) (unused []fs.DirEntry, err error) {
+	const query = `SELECT 1 FROM artifacts WHERE content = ?1 UNION ALL SELECT 1 FROM call_contents WHERE content = ?1 LIMIT 1`
+	if err := s.files.check(); err != nil { // The folder may be another database's by now.
+		return nil, s.describe(err)
+	}
+	for _, entry := range entries {
+		used := !isUnfinished(entry.Name())
+		if sum, ok := persist.ParseDigest(entry.Name()); ok {
+			used, err = first(s, column[bool], query, sum[:])
+		}
+		if err := cmp.Or(s.describe(err), ctx.Err()); err != nil {
+			return nil, err
+		}
+		if !used {
+			unused = append(unused, entry)
+		}
+	}
+	return unused, nil
+}
+
+// isUnfinished knows the names of atomicwriter's temporary files, and those of format 1.
+func isUnfinished(name string) bool {
+	return strings.HasPrefix(name, ".tmp-") || strings.HasPrefix(name, "partial-")
+}

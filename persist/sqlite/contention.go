@@ -1,0 +1,78 @@
+package sqlite
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	driver "modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+)
+
+const (
+	// maxLog is the size to which the write-ahead log is held.
+	maxLog = 16 << 20
+	// trimPatience bounds the wait for a moment in which nobody uses the log.
+	trimPatience = 250 * time.Millisecond
+)
+
+// busyTimeout returns the pragma for a wait. SQLite reads a number that is over
+// 32 bits as 0, and would then not wait at all.
+func busyTimeout(wait time.Duration) string {
+	return fmt.Sprintf("busy_timeout(%d)", min(wait.Milliseconds(), math.MaxInt32))
+}
+
+// contend repeats try every millisecond while another connection is in its way.
+// SQLite's own wait backs off to ten tries a second, and so can miss for seconds
+// the short gaps between a busy process's commits.
+func (t *tables) contend(patience time.Duration, try func() (busy bool)) {
+	// If either pragma fails, the wait is only of another length.
+	_ = t.script("PRAGMA " + busyTimeout(0))
+	for began := time.Now(); try() && time.Since(began) < patience; {
+		time.Sleep(time.Millisecond)
+	}
+	_ = t.script("PRAGMA " + busyTimeout(t.store.options.LockTimeout))
+}
+
+// acquire runs a statement that takes a lock of the file.
+func (t *tables) acquire(statement string, patience time.Duration) (err error) {
+	t.contend(patience, func() bool {
+		err = t.script(statement)
+		if e, ok := errors.AsType[*driver.Error](err); ok && e.Code()&0xff == sqlite3.SQLITE_BUSY {
+			err = persist.ErrLocked
+		}
+		return errors.Is(err, persist.ErrLocked)
+	})
+	return err
+}
+
+// trimLog empties a log that has outgrown maxLog. SQLite starts the log anew only
+// if nobody wrote during its own checkpoint, which busy processes can prevent for
+// good. A reader that stays in the way is given another maxLog.
+func (t *tables) trimLog() {
+	info, err := os.Stat(t.store.file + "-wal")
+	if err != nil {
+		return
+	}
+	t.pinnedLog = min(t.pinnedLog, info.Size())
+	if info.Size() <= t.pinnedLog+maxLog {
+		return
+	}
+	scanBusy := func(rows *sql.Rows) (busy bool, err error) {
+		err = rows.Scan(&busy, new(int), new(int))
+		return busy, err
+	}
+	t.contend(trimPatience, func() bool {
+		busy, err := first(t, scanBusy, "PRAGMA wal_checkpoint(TRUNCATE)")
+		t.pinnedLog = 0
+		if busy || err != nil {
+			t.pinnedLog = info.Size()
+		}
+		return busy
+	})
+}

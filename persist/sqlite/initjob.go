@@ -1,0 +1,107 @@
+package sqlite
+
+import (
+	"cmp"
+	"database/sql"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const selectInitJobs = `SELECT tool, state, force, cancelled, processed, total, created_at, started_at, completed_at,
+	message, error_detail FROM init_jobs WHERE agent = ? `
+
+func scanInitJob(rows *sql.Rows) (j persist.InitJob, err error) {
+	var created int64
+	var started, completed *int64
+	err = rows.Scan(&j.Tool, &j.State, &j.Force, &j.Cancelled, &j.Progress.DocumentsProcessed, &j.Progress.TotalDocuments,
+		&created, &started, &completed, &j.Message, &j.ErrorDetail)
+	j.CreatedAt = moment(created)
+	j.StartedAt = optionalMoment(started)
+	j.CompletedAt = optionalMoment(completed)
+	err = cmp.Or(err,
+		oneOf("state", j.State, protocol.InitStates()...),
+		expect(j.State.Active() == (completed == nil), "its state and its end disagree"),
+	)
+	if err != nil {
+		return j, &persist.MalformedError{Record: "the init job of " + j.Tool, Cause: err}
+	}
+	return j, nil
+}
+
+func optionalMoment(milliseconds *int64) *time.Time {
+	if milliseconds == nil {
+		return nil
+	}
+	return new(moment(*milliseconds))
+}
+
+func optionalMilliseconds(t *time.Time) *int64 {
+	if t == nil {
+		return nil
+	}
+	return new(t.UnixMilli())
+}
+
+func (t *tables) listInit(tool string) ([]persist.InitJob, error) {
+	if tool != "" {
+		return all(t, scanInitJob, selectInitJobs+`AND tool = ?`, t.agent(), tool)
+	}
+	return collect(t, noLimit, t.Skip, scanInitJob, selectInitJobs+`ORDER BY tool`, t.agent())
+}
+
+func (t *tables) startInit(c *persist.StartInit) error {
+	if err := t.addOwner(t.id); err != nil {
+		return err
+	}
+	last, err := collect(t, 1, t.Skip, scanInitJob, selectInitJobs+`AND tool = ?`, t.agent(), c.Params.Tool)
+	if err != nil {
+		return err
+	}
+	c.Started = len(last) == 0 || !last[0].State.Active()
+	if !c.Started {
+		c.Job = last[0].InitJob
+		return nil
+	}
+	active, err := first(t, column[int], `SELECT count(*) FROM init_jobs WHERE owner = ? AND completed_at IS NULL`, t.id)
+	if err != nil {
+		return err
+	}
+	if active >= c.Limit {
+		const full = "as many init jobs are active as may be (%d); try again when one has ended"
+		return protocol.Errorf(protocol.Busy, full, c.Limit)
+	}
+	now := t.now()
+	c.Job = protocol.InitJob{Tool: c.Params.Tool, State: protocol.InitPending, Force: c.Params.Force, CreatedAt: moment(now)}
+	return t.write(`INSERT OR REPLACE INTO init_jobs (agent, tool, owner, state, force, created_at) VALUES (?, ?, ?, ?, ?, ?)`,
+		t.agent(), c.Job.Tool, t.id, c.Job.State, c.Job.Force, now)
+}
+
+func (t *tables) saveInit(job protocol.InitJob) error {
+	return t.write(`UPDATE init_jobs SET state = ?, processed = ?, total = ?, started_at = ?, completed_at = ?,
+		message = ?, error_detail = ? WHERE agent = ? AND tool = ? AND owner = ? AND completed_at IS NULL`,
+		job.State, job.Progress.DocumentsProcessed, job.Progress.TotalDocuments, optionalMilliseconds(job.StartedAt),
+		optionalMilliseconds(job.CompletedAt), job.Message, job.ErrorDetail, t.agent(), job.Tool, t.id)
+}
+
+func (t *tables) cancelInit(tool string) error {
+	return t.write(`UPDATE init_jobs SET cancelled = 1 WHERE agent = ? AND tool = ? AND completed_at IS NULL`, t.agent(), tool)
+}
+
+func (t *tables) reconcileInit() error {
+	owners, err := all(t, column[persist.Owner], `SELECT DISTINCT owner FROM init_jobs INDEXED BY init_jobs_active
+		WHERE agent = ? AND owner != ? AND completed_at IS NULL`, t.agent(), t.id)
+	for _, owner := range owners {
+		alive, err := t.Alive(owner)
+		if err == nil && !alive {
+			err = t.write(`UPDATE init_jobs SET state = ?, error_detail = ?,
+				completed_at = max(?, coalesce(started_at, created_at)) WHERE owner = ? AND completed_at IS NULL`,
+				protocol.InitFailed, "the job was interrupted: the process that ran it has ended", t.now(), owner)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}

@@ -1,0 +1,90 @@
+package sqlite
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+)
+
+// applicationID marks a file as ours: "TSCR".
+const applicationID = 0x54534352
+
+//go:embed schema.sql
+var schema string
+
+//go:embed schema2.sql
+var schema2 string
+
+//go:embed schema3.sql
+var schema3 string
+
+// migrations returns the scripts that lead from each format to the next,
+// starting from an empty file. A released one never changes.
+func migrations() []string { return []string{schema, schema2, schema3} }
+
+// migrate brings the file to the current format. It writes nothing to a file
+// that is newer or not ours.
+func (t *tables) migrate() error {
+	scripts := migrations()
+	if format, err := t.format(); err != nil {
+		return err
+	} else if format == len(scripts) {
+		return t.useWAL() // a copy made by VACUUM INTO has lost the mode
+	}
+	// An empty file that was made for us is as private as one that we made. One
+	// that belongs to another user keeps the mode that they chose.
+	_ = os.Chmod(t.store.path, 0o600)
+	if err := t.useWAL(); err != nil {
+		return err
+	}
+	if err := t.acquire("BEGIN IMMEDIATE", t.store.options.LockTimeout); err != nil {
+		return err
+	}
+	format, err := t.format() // another process may have come first
+	for ; err == nil && format < len(scripts); format++ {
+		marks := fmt.Sprintf("; PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, format+1)
+		err = t.script(scripts[format] + marks)
+	}
+	if err != nil {
+		_ = t.script("ROLLBACK")
+		return err
+	}
+	return t.script("COMMIT")
+}
+
+func (t *tables) format() (int, error) {
+	var format, application, objects int
+	const query = `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_user_version, pragma_application_id`
+	err := t.conn.QueryRowContext(context.Background(), query).Scan(&format, &application, &objects)
+	switch known := len(migrations()); {
+	case err != nil:
+		return 0, err
+	case format > known && (application == applicationID || objects == 0):
+		return 0, newerFormat(format)
+	case format < 0 || application != applicationID && format+objects > 0:
+		return 0, errors.New("it is another program's database")
+	}
+	return format, nil
+}
+
+// checkFormat refuses a file that a newer toolsidecar has migrated since it was
+// opened.
+func (t *tables) checkFormat() error {
+	format, err := first(t, column[int], "PRAGMA user_version")
+	if format > len(migrations()) {
+		return newerFormat(format)
+	}
+	return err
+}
+
+func newerFormat(format int) error {
+	const text = "it has format %d, which is newer than this toolsidecar's (%d): upgrade toolsidecar, or name another file"
+	return fmt.Errorf(text, format, len(migrations()))
+}
+
+func (t *tables) useWAL() error {
+	return t.acquire("PRAGMA journal_mode = WAL", t.store.options.LockTimeout)
+}

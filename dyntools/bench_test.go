@@ -20,7 +20,7 @@ func BenchmarkJournalledCall(b *testing.B) {
 	for range 64 {
 		callers.Go(func() {
 			for id := range ids {
-				if result, err := h.Call(b.Context(), params(fmt.Sprint("t/1/", id), "nothing", "{}")); !result.Success {
+				if result, err := h.Call(b.Context(), params(fmt.Sprint("t/1/", id), "nothing", fmt.Sprintf(`{"n":%d}`, id))); !result.Success {
 					b.Error(result.Text(), err)
 				}
 			}

@@ -49,7 +49,7 @@ func (s shaper) shape(result Result) engine.Outcome {
 	if result.Failed {
 		o.State = protocol.CallFailed
 		o.Result.Own = result.own && result.Structured != nil
-		if o.Size() == 0 {
+		if o.Result.Size() == 0 {
 			o.Result.Items = []protocol.ContentItem{protocol.TextItem("The tool failed, and gave no reason.")}
 		}
 	}

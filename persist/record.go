@@ -130,6 +130,21 @@ type Result struct {
 	Own bool `json:"own,omitzero"`
 }
 
+// Size returns about how many bytes the result has. It may be nil.
+func (r *Result) Size() int {
+	if r == nil {
+		return 0
+	}
+	size := len(r.Structured)
+	for _, item := range r.Items {
+		size += len(item.ImageURL) + len(item.AudioURL)
+		if item.Text != nil {
+			size += len(*item.Text)
+		}
+	}
+	return size
+}
+
 // Question is what a person is asked.
 type Question struct {
 	Kind    protocol.InteractionKind `json:"kind"`

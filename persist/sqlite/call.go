@@ -64,6 +64,9 @@ func (t *tables) Call(id int64) (*persist.Record, error) {
 }
 
 func (t *tables) CallByKey(key persist.Digest) (*persist.Record, bool, error) {
+	if r, cached := t.inFlight.Get(key); cached {
+		return &r, false, nil
+	}
 	r, err := first(t, scanCall, selectCalls+`WHERE key = ?`, key[:])
 	if r != nil || err != nil {
 		return r, false, err
@@ -122,7 +125,7 @@ func valuesOf(r *persist.Record) [len(changing)]any {
 
 var insertCall = `INSERT INTO calls (` + strings.Join(changing[:], ", ") + `,
 	agent, lineage, tool, key, work, masked, own_secrets, created_at, patience, retention, arguments)
-	VALUES (` + strings.Repeat("?, ", len(changing)) + `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id`
+	VALUES (` + strings.Repeat("?, ", len(changing)) + `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
 
 func (t *tables) SaveCall(before persist.Record, after *persist.Record) error {
 	var err error
@@ -140,6 +143,7 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) error {
 	if err != nil {
 		return err
 	}
+	t.cache(after)
 	if after.Result != before.Result {
 		for _, sum := range after.Result.Blobs() {
 			const keep = `INSERT OR IGNORE INTO call_contents (call, content) VALUES (?, ?)`
@@ -154,6 +158,18 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) error {
 	return cmp.Or(t.countParked(&before, -1), t.countParked(after, +1))
 }
 
+// cache keeps a small record that no other process may change, since reading it back
+// for its outcome and its receipt would be a fifth of what a call costs.
+func (t *tables) cache(r *persist.Record) {
+	const small = 4 << 10
+	own := r.Owner == t.id && r.Origin == t.id && !r.Parked() && !r.Blocks
+	if own && r.Delivery != persist.Done && len(r.Arguments)+r.Result.Size() <= small {
+		t.inFlight.Add(r.Key, *r)
+	} else {
+		t.inFlight.Remove(r.Key)
+	}
+}
+
 func (t *tables) insertCall(r *persist.Record) error {
 	lineage, err := t.lineageOf(r.ThreadID)
 	if err != nil {
@@ -161,9 +177,16 @@ func (t *tables) insertCall(r *persist.Record) error {
 	}
 	options := t.store.options
 	values := valuesOf(r)
-	r.ID, err = first(t, column[int64], insertCall, append(values[:],
+	statement, err := t.prepare(insertCall)
+	if err != nil {
+		return err
+	}
+	inserted, err := statement.Exec(append(values[:],
 		t.agent(), lineage, r.Tool, r.Key[:], r.Work[:], r.Masked, r.OwnSecrets, r.CreatedAt.UnixMilli(),
 		options.Patience.Milliseconds(), options.Retention.Milliseconds(), cmp.Or(string(r.Arguments), "{}"))...)
+	if err == nil {
+		r.ID, err = inserted.LastInsertId()
+	}
 	return err
 }
 

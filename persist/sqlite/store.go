@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	_ "modernc.org/sqlite" // It registers the driver.
 
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -87,6 +88,7 @@ func (s *Store) open() (err error) {
 		return err
 	}
 	s.tables = tables{owner: s.owner, store: s, conn: conn, statements: map[string]*sql.Stmt{}, skipped: map[string]bool{}}
+	s.tables.inFlight, _ = simplelru.NewLRU[persist.Digest, persist.Record](1024, nil) // It fails only for a size below 1.
 	if err = s.tables.migrate(); err == nil {
 		err = s.attach()
 	}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/toolsidecar/toolsidecar/persist"
 )
 
@@ -17,10 +19,11 @@ type tables struct {
 	store      *Store
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
-	skipped    map[string]bool // the malformed records that were reported
-	registered bool            // This process has a row in owners.
-	pinnedLog  int64           // the size of the log when it last could not be trimmed
-	logSaved   bool            // A log that was removed has been copied to the database.
+	skipped    map[string]bool                                // the malformed records that were reported
+	registered bool                                           // This process has a row in owners.
+	pinnedLog  int64                                          // the size of the log when it last could not be trimmed
+	logSaved   bool                                           // A log that was removed has been copied to the database.
+	inFlight   *simplelru.LRU[persist.Digest, persist.Record] // See cache.
 	batch      batch
 }
 
@@ -49,6 +52,7 @@ func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, e
 	if err != nil {
 		_ = t.exec("ROLLBACK") // It fails if SQLite has rolled back already.
 		t.registered = false
+		t.inFlight.Purge()
 		if errors.Is(err, b.Blocked) {
 			return nil, err
 		}

@@ -96,18 +96,6 @@ func (o Outcome) releaseBlobs() {
 	}
 }
 
-// Size returns about how many bytes the result has.
-func (o Outcome) Size() int {
-	size := len(o.Result.Structured)
-	for _, item := range o.Result.Items {
-		size += len(item.ImageURL) + len(item.AudioURL)
-		if item.Text != nil {
-			size += len(*item.Text)
-		}
-	}
-	return size
-}
-
 // ErrExpired says that a question has no answer, and never will.
 var ErrExpired = errors.New("nobody answered the question before it expired")
 

@@ -1,7 +1,7 @@
 package persist
 
 import (
-	"errors"
+	"iter"
 	"math"
 	"math/rand/v2"
 
@@ -20,34 +20,26 @@ type command struct{}
 
 func (command) isCommand() {}
 
-// ruled is a command whose rules are written here, once for all stores.
+// ruled is a command whose rules are written here, once for all stores. run returns its refusal.
 type ruled interface{ run(*transaction) error }
 
 // Run carries out a batch for [Store.Apply]. refusals has an entry for each command,
 // which is nil unless the command was refused for a reason of its own. err is a
 // fault of the store, which must then roll the batch back.
 func Run(tables Tables, batch Batch) (refusals []error, err error) {
-	tx := &transaction{Tables: tables, blocked: batch.Blocked}
+	tx := &transaction{Tables: tables, blocked: batch.Blocked != nil, heir: NewOwner()}
 	refusals = make([]error, len(batch.Commands))
 	for i, c := range batch.Commands {
 		if r, ok := c.(ruled); ok {
-			err = r.run(tx)
+			refusals[i] = r.run(tx)
 		} else {
-			err = tables.Do(c)
+			refusals[i] = tables.Do(c)
 		}
-		if err != nil && !isRefusal(err) {
+		if err := tables.Err(); err != nil {
 			return nil, err
 		}
-		refusals[i] = err
 	}
 	return refusals, nil
-}
-
-func isRefusal(err error) bool {
-	_, forHost := errors.AsType[*protocol.Error](err)
-	_, repeat := errors.AsType[*RepeatError](err)
-	_, malformed := errors.AsType[*MalformedError](err)
-	return forHost || repeat || malformed
 }
 
 // NewOwner returns a random name for a process.
@@ -56,105 +48,80 @@ func NewOwner() Owner { return Owner(1 + rand.Int64N(math.MaxInt64-1)) }
 // transaction is what the rules work with.
 type transaction struct {
 	Tables
-	// blocked is set if the store may lack earlier writes of this process. A command
-	// that must not go by an old state returns it.
-	blocked error
-	heir    Owner
+	blocked bool
+	heir    Owner // See [Event].
+}
+
+// requireCurrent fails a command that must not go by an old state, if the store may
+// lack earlier writes of this process.
+func (tx *transaction) requireCurrent() {
+	if tx.blocked {
+		tx.Lock()
+	}
 }
 
 // advance is the one place where a record is written. It asks [Next] what an event
 // makes of r, and stores that. A question that can no longer be answered is
 // cancelled, and returned.
-func (tx *transaction) advance(r *Record, event Event) ([]protocol.Settled, error) {
-	if tx.heir == Nobody {
-		tx.heir = NewOwner()
-	}
+func (tx *transaction) advance(r *Record, event Event) (cancelled []protocol.Settled, refusal error) {
 	event.By = tx.Self()
 	event.At = tx.Now()
 	event.Heir = tx.heir
 	before := *r
-	after, err := Next(before, event)
-	if err != nil {
-		return nil, err
+	if *r, refusal = Next(before, event); refusal != nil {
+		return nil, refusal
 	}
-	if err := tx.SaveCall(before, &after); err != nil {
-		return nil, err
-	}
-	*r = after
+	tx.SaveCall(before, r)
 	if before.Open() && r.Blocks {
-		if err := tx.unblockOlder(r); err != nil {
-			return nil, err
-		}
+		tx.unblockOlder(r)
 	}
 	if before.State != protocol.CallWaiting || r.Open() {
 		return nil, nil
 	}
+	reason := r.Reason
 	if event.Kind == Finished {
-		return tx.cancelQuestions(r, protocol.ReasonWithdrawn)
+		reason = protocol.ReasonWithdrawn
 	}
-	return tx.cancelQuestions(r, r.Reason)
+	for _, id := range tx.CancelQuestions(r.ID, reason) {
+		settled := protocol.Settled{ID: id, ThreadID: r.ThreadID, Outcome: protocol.Cancelled, Reason: reason}
+		cancelled = append(cancelled, settled)
+	}
+	return cancelled, nil
 }
 
-// note is advance for an event that has no details and cancels no question.
-func (tx *transaction) note(r *Record, kind EventKind) error {
-	_, err := tx.advance(r, Event{Kind: kind})
-	return err
-}
-
-func (tx *transaction) cancelQuestions(r *Record, reason protocol.Reason) ([]protocol.Settled, error) {
-	ids, err := tx.CancelQuestions(r.ID, reason)
-	var settled []protocol.Settled
-	for _, id := range ids {
-		settled = append(settled, protocol.Settled{ID: id, ThreadID: r.ThreadID, Outcome: protocol.Cancelled, Reason: reason})
-	}
-	return settled, err
+// note is advance for an event that has no details, and that [Next] never refuses.
+func (tx *transaction) note(r *Record, kind EventKind) []protocol.Settled {
+	cancelled, _ := tx.advance(r, Event{Kind: kind})
+	return cancelled
 }
 
 // lockCall takes the lock, and returns the record of a key or nil.
 func (tx *transaction) lockCall(key Digest) (*Record, error) {
-	if err := tx.Lock(); err != nil {
-		return nil, err
-	}
+	tx.Lock()
 	r, _, err := tx.CallByKey(key)
 	return r, err
 }
 
-// each visits the calls that a search finds. It takes the lock only if there are
-// any, and then searches again, since another process may have written meanwhile.
-func (tx *transaction) each(search func() ([]int64, error), visit func(*Record) error) error {
-	if ids, err := search(); len(ids) == 0 {
-		return err
-	}
-	if err := tx.Lock(); err != nil {
-		return err
-	}
-	ids, err := search()
-	if err != nil {
-		return err
-	}
-	return tx.visit(ids, visit)
-}
-
-// visit holds one record at a time, since together they may not fit in memory. A
+// records reads one record at a time, since together they may not fit in memory. A
 // malformed one is reported and left as it is, so that it blocks no other.
-func (tx *transaction) visit(ids []int64, visit func(*Record) error) error {
-	for _, id := range ids {
-		r, err := tx.Call(id)
-		if r != nil {
-			err = visit(r)
-		}
-		if err := tx.skipMalformed(err); err != nil {
-			return err
+func (tx *transaction) records(ids []int64) iter.Seq[*Record] {
+	return func(yield func(*Record) bool) {
+		for _, id := range ids {
+			r, err := tx.Call(id)
+			tx.Skip(err)
+			if r != nil && !yield(r) {
+				return
+			}
 		}
 	}
-	return nil
 }
 
-// skipMalformed reports a malformed record, and returns any other error.
-func (tx *transaction) skipMalformed(err error) error {
-	if malformed, ok := errors.AsType[*MalformedError](err); ok {
-		tx.Skip(malformed)
-		return nil
+// lockRecords is records for calls that may be written. It takes the lock only if the
+// search finds any, and then searches again, since another process may have written meanwhile.
+func (tx *transaction) lockRecords(search func() []int64) iter.Seq[*Record] {
+	if len(search()) == 0 {
+		return tx.records(nil)
 	}
-	return err
+	tx.Lock()
+	return tx.records(search())
 }

@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"slices"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -19,16 +20,10 @@ type Start struct {
 	ApprovedBy string
 }
 
-func (c *Start) run(tx *transaction) error {
-	if err := tx.Lock(); err != nil {
-		return err
-	}
-	traced, err := tx.HasTrace(c.Call, tx.repeatsSince())
-	if err != nil {
-		return err
-	}
+func (c *Start) run(tx *transaction) (err error) {
+	tx.Lock()
 	r := &Record{}
-	if traced {
+	if tx.HasTrace(c.Call, tx.repeatsSince()) {
 		if r, err = tx.writable(c.Call.Key, c.First); err != nil {
 			return err
 		}
@@ -96,27 +91,22 @@ func (c *Acknowledge) run(tx *transaction) error {
 	}
 	toModel := Telling{ThreadID: c.Telling.ThreadID, At: c.Telling.At}
 	if c.Borrowed {
-		return tx.tell(r, toModel)
+		tx.tell(r, toModel)
+		return nil
 	}
-	if err := tx.note(r, Delivered); err != nil {
-		return err
-	}
+	tx.note(r, Delivered)
 	if c.HasChildren {
-		if err := tx.noteChildren(r, Delivered); err != nil {
-			return err
-		}
+		tx.noteChildren(r, Delivered)
 	}
 	for _, key := range c.Reused {
 		reused, _, err := tx.CallByKey(key)
+		tx.Skip(err)
 		if reused != nil {
-			err = tx.tell(reused, toModel)
-		}
-		if err := tx.skipMalformed(err); err != nil {
-			return err
+			tx.tell(reused, toModel)
 		}
 	}
 	if c.Warns && r.State.Ended() {
-		return tx.warned(r, c.Telling)
+		tx.warned(r, c.Telling)
 	}
 	return nil
 }
@@ -132,37 +122,30 @@ type Release struct {
 
 func (c *Release) run(tx *transaction) error {
 	r, err := tx.lockCall(c.Key)
-	if r == nil {
-		return err
-	}
-	kind := Released
-	if c.Retract {
-		kind = Retracted
-	}
-	owned := r.Owner == tx.Self()
-	if err := tx.note(r, kind); err != nil || !owned || r.Owner != Nobody {
+	if r == nil || r.Owner != tx.Self() {
 		return err
 	}
 	if c.Retract {
-		if err := tx.Untell(r.ID, r.ThreadID); err != nil {
-			return err
-		}
+		tx.note(r, Retracted)
+	} else {
+		tx.note(r, Released)
 	}
-	return tx.noteChildren(r, Released)
+	if r.Owner == Nobody && c.Retract {
+		tx.Untell(r.ID, r.ThreadID)
+	}
+	if r.Owner == Nobody {
+		tx.noteChildren(r, Released)
+	}
+	return nil
 }
 
 // noteChildren passes an event on to the ended calls that r made as a program.
-func (tx *transaction) noteChildren(r *Record, kind EventKind) error {
-	ids, err := tx.Children(r.Key)
-	if err != nil {
-		return err
-	}
-	return tx.visit(ids, func(child *Record) error {
-		if child.Open() {
-			return nil
+func (tx *transaction) noteChildren(r *Record, kind EventKind) {
+	for child := range tx.records(tx.Children(r.Key)) {
+		if !child.Open() {
+			tx.note(child, kind)
 		}
-		return tx.note(child, kind)
-	})
+	}
 }
 
 // ListCalls reads the journal, oldest first. It passes over malformed records.
@@ -181,31 +164,15 @@ type ListCalls struct {
 	Records []*Record
 }
 
-func (c *ListCalls) run(tx *transaction) (err error) {
-	if c.Records, err = tx.ListCalls(c); err != nil {
-		return err
-	}
+func (c *ListCalls) run(tx *transaction) error {
+	c.Records = tx.ListCalls(c)
 	for _, r := range c.Records {
-		if err := tx.loadChildren(r); err != nil {
-			return err
-		}
-		if r.Remembered, err = tx.ranOnMemory(r); tx.skipMalformed(err) != nil {
-			return err
+		tx.loadChildren(r)
+		if r.ApprovedBy != "" { // It ran on a remembered approval if it was never put to a person.
+			questions, malformed := tx.Questions(r.ID)
+			asked := slices.ContainsFunc(questions, func(i Interaction) bool { return i.Kind == protocol.KindApproval })
+			r.Remembered = malformed == nil && !asked
 		}
 	}
 	return nil
-}
-
-// ranOnMemory reports whether a call was approved without being put to a person.
-func (tx *transaction) ranOnMemory(r *Record) (bool, error) {
-	if r.ApprovedBy == "" {
-		return false, nil
-	}
-	questions, err := tx.Questions(r.ID)
-	for _, q := range questions {
-		if q.Kind == protocol.KindApproval {
-			return false, nil
-		}
-	}
-	return err == nil, err
 }

@@ -16,36 +16,29 @@ type ListChildren struct {
 	Children []*Record
 }
 
-func (c *ListChildren) run(tx *transaction) (err error) {
-	if tx.blocked != nil {
-		return tx.blocked
-	}
-	c.Children, err = tx.children(c.Parent)
-	return err
+func (c *ListChildren) run(tx *transaction) error {
+	tx.requireCurrent()
+	c.Children = tx.children(c.Parent)
+	return nil
 }
 
 // loadChildren reads the calls of a program that was cut off with no result of its own.
-func (tx *transaction) loadChildren(r *Record) (err error) {
+func (tx *transaction) loadChildren(r *Record) {
 	if r.State == protocol.CallUnknown && r.Result == nil {
-		r.Children, err = tx.children(r.Key)
+		r.Children = tx.children(r.Key)
 	}
-	return err
 }
 
-func (tx *transaction) children(parent Digest) ([]*Record, error) {
-	ids, err := tx.Children(parent)
-	var children []*Record
-	for _, id := range ids {
+func (tx *transaction) children(parent Digest) (children []*Record) {
+	for _, id := range tx.Children(parent) {
 		child, err := tx.Call(id)
-		if tx.skipMalformed(err) != nil {
-			return nil, err
-		}
+		tx.Skip(err)
 		if child != nil {
 			child.abridge()
 		}
 		children = append(children, child)
 	}
-	return children, err
+	return children
 }
 
 // abridge keeps enough of a record to quote it, as all of a program's may not fit in memory.
@@ -81,25 +74,18 @@ type CheckProgram struct {
 }
 
 func (c *CheckProgram) run(tx *transaction) error {
-	if tx.blocked != nil { // A write that is delayed may stop the program.
-		return tx.blocked
-	}
+	tx.requireCurrent() // A write that is delayed may stop the program.
 	if c.Complete {
-		if err := tx.Lock(); err != nil {
-			return err
-		}
+		tx.Lock()
 	}
-	found, completed, err := tx.Program(c.ThreadID, c.CallID)
-	switch {
-	case err != nil:
-		return err
+	switch found, completed := tx.Program(c.ThreadID, c.CallID); {
 	case !found:
 		const unknown = "the program %q has not started in this thread, or was stopped"
 		return protocol.Errorf(protocol.InvalidInput, unknown, c.CallID)
 	case completed:
 		return protocol.Errorf(protocol.InvalidInput, "the program %q has completed", c.CallID)
 	case c.Complete:
-		return tx.CompleteProgram(c.ThreadID, c.CallID)
+		tx.CompleteProgram(c.ThreadID, c.CallID)
 	}
 	return nil
 }

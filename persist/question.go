@@ -29,10 +29,9 @@ func (c *Ask) run(tx *transaction) error {
 	if _, err := tx.advance(r, Event{Kind: Asked, Call: c.Call}); err != nil {
 		return err
 	}
-	if _, err := tx.CancelQuestions(r.ID, protocol.ReasonChanged); err != nil {
-		return err
-	}
-	return tx.AddQuestion(r, c.Interaction)
+	tx.CancelQuestions(r.ID, protocol.ReasonChanged)
+	tx.AddQuestion(r, c.Interaction)
+	return nil
 }
 
 // Withdraw cancels a question of a call that goes on. An answer that came first wins.
@@ -51,12 +50,12 @@ func (c *Withdraw) run(tx *transaction) error {
 	if err != nil || !i.Open() {
 		return err
 	}
-	if err := tx.note(r, Settled); err != nil {
+	if _, err := tx.advance(r, Event{Kind: Settled}); err != nil {
 		return err
 	}
 	c.Interaction.Reason = c.Reason
-	_, err = tx.CancelQuestions(r.ID, c.Reason)
-	return err
+	tx.CancelQuestions(r.ID, c.Reason)
+	return nil
 }
 
 // Values knows what a submitted value may be. Its methods have no side effect.
@@ -101,13 +100,11 @@ func (c *Answer) run(tx *transaction) (err error) {
 		}
 	}
 	if !c.Repeated {
-		if err := tx.note(c.Record, Settled); err != nil {
+		if _, err := tx.advance(c.Record, Event{Kind: Settled}); err != nil {
 			return err
 		}
 		c.Interaction.Answer = &answer
-		if err := tx.AnswerQuestion(c.Record, c.Interaction); err != nil {
-			return err
-		}
+		tx.AnswerQuestion(c.Record, c.Interaction)
 	}
 	if c.Taken {
 		return tx.take(c.Record, Event{Kind: TakenOver})
@@ -165,16 +162,12 @@ func (c *FindQuestion) run(tx *transaction) (err error) {
 // lockQuestion takes the lock, and returns an interaction with its call. If the
 // call's owner has died, that is reconciled first, so a lost question takes no answer.
 func (tx *transaction) lockQuestion(ref Reference) (Interaction, *Record, error) {
-	if err := tx.Lock(); err != nil {
-		return Interaction{}, nil, err
-	}
+	tx.Lock()
 	i, r, err := tx.findQuestion(ref)
 	if err != nil || !r.heldByOther(tx.Self()) {
 		return i, r, err
 	}
-	if _, err := tx.reconcile(); err != nil {
-		return Interaction{}, nil, err
-	}
+	tx.reconcile()
 	return tx.findQuestion(ref)
 }
 

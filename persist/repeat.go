@@ -52,11 +52,9 @@ func (tx *transaction) findRepeated(req request) (*Record, error) {
 	if r.Open() || req.ReadOnly() {
 		return r, nil
 	}
-	if !slices.ContainsFunc(earlier, func(r *Record) bool { return r.Blocks }) {
-		outdated, err := tx.EffectsSince(r, req.Call)
-		if err != nil || !outdated {
-			return r, err
-		}
+	blocked := slices.ContainsFunc(earlier, func(r *Record) bool { return r.Blocks })
+	if !blocked && !tx.EffectsSince(r, req.Call) {
+		return r, nil
 	}
 	return nil, tx.refuse(slices.DeleteFunc(earlier, (*Record).Open))
 }
@@ -78,9 +76,7 @@ func (tx *transaction) checkNotBlocked(req request, own *Record) error {
 func (tx *transaction) refuse(earlier []*Record) error {
 	reported := earlier[:min(len(earlier), maxReported)]
 	for _, r := range reported {
-		if err := tx.loadChildren(r); err != nil {
-			return err
-		}
+		tx.loadChildren(r)
 	}
 	return &RepeatError{Earlier: reported, More: len(earlier) - len(reported)}
 }
@@ -89,28 +85,20 @@ func (tx *transaction) refuse(earlier []*Record) error {
 // asked, the undelivered ones. Those that no retry has joined come first, so that
 // two identical calls each get their own retry.
 func (tx *transaction) repeated(req request, undelivered bool) ([]*Record, error) {
-	ids, err := tx.SameWork(req.Call, tx.repeatsSince(), undelivered)
 	var found []*Record
-	for _, id := range ids {
+	for _, id := range tx.SameWork(req.Call, tx.repeatsSince(), undelivered) {
 		r, err := tx.Call(id)
-		if err != nil {
+		if err != nil { // It may be the very call, so it is not passed over.
 			return nil, err
 		}
-		if r == nil || !tx.repeats(req, r) {
-			continue
-		}
-		told, err := tx.WasTold(r.ID, req.ThreadID, req.Sender)
-		if err != nil {
-			return nil, err
-		}
-		if !told {
+		if r != nil && tx.repeats(req, r) && !tx.WasTold(r.ID, req.ThreadID, req.Sender) {
 			found = append(found, r)
 		}
 		if len(found) == 1 && found[0].Open() { // It is joined, whatever follows.
 			break
 		}
 	}
-	return found, err
+	return found, nil
 }
 
 // repeats reports whether a request with r's work, in r's lineage, is a repeat of r.
@@ -135,15 +123,10 @@ func (tx *transaction) repeats(req request, r *Record) bool {
 
 // unblockOlder has a call that was just cut off stand for the same calls that had
 // ended before it began, so that few ever block at once.
-func (tx *transaction) unblockOlder(r *Record) error {
-	blocking, err := tx.SameWork(r.Call, tx.repeatsSince(), false)
-	if err != nil {
-		return err
-	}
-	return tx.visit(blocking, func(older *Record) error {
-		if older.ID == r.ID || older.Cwd != r.Cwd || older.MovedAt.UnixMilli() >= r.BeganAt.UnixMilli() {
-			return nil
+func (tx *transaction) unblockOlder(r *Record) {
+	for older := range tx.records(tx.SameWork(r.Call, tx.repeatsSince(), false)) {
+		if older.ID != r.ID && older.Cwd == r.Cwd && older.MovedAt.UnixMilli() < r.BeganAt.UnixMilli() {
+			tx.note(older, Unblocked)
 		}
-		return tx.note(older, Unblocked)
-	})
+	}
 }

@@ -40,39 +40,27 @@ type Scope struct {
 
 func (c *Stop) run(tx *transaction) error {
 	c.Keys, c.Cancelled = nil, nil
-	if c.Scope.Process && tx.blocked != nil {
-		return tx.blocked
+	if c.Scope.Process {
+		tx.requireCurrent()
 	}
 	for _, sent := range c.Calls {
-		if err := tx.skipMalformed(c.stopOwn(tx, sent)); err != nil {
-			return err
+		r, _, err := tx.CallByKey(sent.Key)
+		if r != nil { // A call that was never stored takes no lock.
+			r, err = tx.lockCall(sent.Key)
+		}
+		tx.Skip(err)
+		if r != nil && r.Owner == tx.Self() && r.TurnID == sent.TurnID { // A retry may have moved it.
+			c.stop(tx, r)
 		}
 	}
 	threads := c.Scope.Threads
 	if c.Scope.Strays {
-		strays, err := tx.StrayThreads()
-		if err != nil {
-			return err
-		}
-		threads = append(strays, threads...)
+		threads = append(tx.StrayThreads(), threads...)
 	}
 	for _, thread := range threads {
-		if err := c.stopThread(tx, thread); err != nil {
-			return err
-		}
+		c.stopThread(tx, thread)
 	}
 	return nil
-}
-
-func (c *Stop) stopOwn(tx *transaction, sent Sent) error {
-	if r, _, err := tx.CallByKey(sent.Key); r == nil {
-		return err
-	}
-	r, err := tx.lockCall(sent.Key)
-	if r == nil || r.Owner != tx.Self() || r.TurnID != sent.TurnID { // A retry may have moved it.
-		return err
-	}
-	return c.stop(tx, r)
 }
 
 // stopThread stops the calls of a thread that came from other processes. This one
@@ -80,36 +68,30 @@ func (c *Stop) stopOwn(tx *transaction, sent Sent) error {
 //
 // An open call that this process stored is left to its own command. It still takes
 // the lock, so that the stop fails for as long as that command is delayed.
-func (c *Stop) stopThread(tx *transaction, thread string) error {
-	inScope := func() ([]int64, error) { return tx.InScope(thread, c.Scope) }
-	found, err := inScope()
-	if len(found) > 0 {
-		_, err = tx.reconcile()
-	}
-	if len(found) > 0 && err == nil {
-		err = tx.each(inScope, func(r *Record) error {
-			if r.Origin == tx.Self() {
-				return nil
+func (c *Stop) stopThread(tx *transaction, thread string) {
+	if len(tx.InScope(thread, c.Scope)) > 0 {
+		tx.Lock()
+		tx.reconcile()
+		for r := range tx.records(tx.InScope(thread, c.Scope)) {
+			if r.Origin != tx.Self() {
+				c.stop(tx, r)
 			}
-			return c.stop(tx, r)
-		})
+		}
 	}
-	if err != nil || c.Reason != protocol.ReasonInterrupted && c.Reason != protocol.ReasonClosed {
-		return err
+	if c.Reason == protocol.ReasonInterrupted || c.Reason == protocol.ReasonClosed {
+		tx.DropPrograms(thread, c.Scope.TurnID)
 	}
-	return tx.DropPrograms(thread, c.Scope.TurnID)
 }
 
-func (c *Stop) stop(tx *transaction, r *Record) error {
+func (c *Stop) stop(tx *transaction, r *Record) {
 	before := *r
-	cancelled, err := tx.advance(r, Event{Kind: Stopped, Reason: c.Reason})
-	if err != nil || !before.Open() || r.Open() && r.Owner == before.Owner {
-		return err
+	cancelled, _ := tx.advance(r, Event{Kind: Stopped, Reason: c.Reason}) // It is never refused.
+	if !before.Open() || r.Open() && r.Owner == before.Owner {
+		return
 	}
 	c.Keys = append(c.Keys, r.Key)
 	c.Cancelled = append(c.Cancelled, cancelled...)
 	if r.Owner == Nobody {
-		return tx.noteChildren(r, Released)
+		tx.noteChildren(r, Released)
 	}
-	return nil
 }

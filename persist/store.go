@@ -72,36 +72,39 @@ type Liveness interface {
 
 // Tables are the rows of a store, during one [Store.Apply]. They hold no rules: a
 // method finds or writes what it is told to.
+//
+// A fault of the store fails the whole batch, so no method returns one. The first is
+// kept for Err, and from then on nothing is found or written. The only error that a
+// method returns is a [*MalformedError].
 type Tables interface {
-	Liveness
 	CallTable
 	QuestionTable
 
 	// Lock keeps other processes from writing until the commit. A command calls it
 	// before it writes, and before it reads what a write depends on. A batch in
 	// which none does so works while the store is locked or full.
-	Lock() error
-	// Now returns the time.
+	Lock()
+	Err() error
+	Self() Owner
 	Now() time.Time
-	// Skip reports a malformed record that is passed over.
-	Skip(*MalformedError)
-	// Do carries out one of the commands of plain.go, which have no shared rules.
+	// Skip reports a malformed record that is passed over. It ignores nil.
+	Skip(malformed error)
+	// Do carries out one of the commands of plain.go, and returns its refusal, if any.
 	Do(Command) error
 
-	// Owners returns the other processes that have not been found dead.
-	Owners() ([]Owner, error)
-	// RemoveOwner forgets a dead process, so that [Nobody] owns its calls. It returns
-	// how many of them are waiting or ready, and must not take longer for many.
-	RemoveOwner(Owner) (detached int, err error)
+	// DeadOwners returns the processes that have died, and have not been removed.
+	DeadOwners() []Owner
+	// RemoveOwner forgets one, so that [Nobody] owns its calls. It returns how many of
+	// them are waiting or ready, and must not take longer for many.
+	RemoveOwner(Owner) (detached int)
 
 	// StrayThreads returns the threads with no record that have calls or programs to stop.
-	StrayThreads() ([]string, error)
+	StrayThreads() []string
 	// Program looks up a program that a provider runs.
-	Program(threadID, callID string) (found, completed bool, err error)
-	// CompleteProgram marks such a program as completed.
-	CompleteProgram(threadID, callID string) error
+	Program(threadID, callID string) (found, completed bool)
+	CompleteProgram(threadID, callID string)
 	// DropPrograms forgets the open programs of a turn or, for "", of a thread.
-	DropPrograms(threadID, turnID string) error
+	DropPrograms(threadID, turnID string)
 }
 
 // CallTable holds the records of calls. A search returns their ids.
@@ -112,59 +115,56 @@ type CallTable interface {
 	// it was given to AddKey.
 	CallByKey(Digest) (r *Record, earlier bool, err error)
 	// AddKey has a call found under the key and the ids of a request for it.
-	AddKey(id int64, request Call, earlier bool) error
+	AddKey(id int64, request Call, earlier bool)
 	// SaveCall writes what [Next] has made of a record, and gives a new one its ID.
 	// An owner that the store does not know yet is added.
-	SaveCall(before Record, after *Record) error
-	// ListCalls returns the records that a command asks for.
-	ListCalls(*ListCalls) ([]*Record, error)
+	SaveCall(before Record, after *Record)
+	ListCalls(*ListCalls) []*Record
 
 	// HasTrace reports whether CallByKey or SameWork would find anything.
-	HasTrace(call Call, since time.Time) (bool, error)
+	HasTrace(call Call, since time.Time) bool
 	// SameWork finds the calls in a call's lineage with its tool and arguments that
 	// block repeats and ended after since. With undelivered, it adds those that are
 	// undelivered and have another origin than this process. Those with the fewest
 	// retries come first, and then the oldest.
-	SameWork(call Call, since time.Time, undelivered bool) ([]int64, error)
+	SameWork(call Call, since time.Time, undelivered bool) []int64
 	// EffectsSince reports whether another call with effects has begun since r did, in
 	// r's thread or in that of its repeat. It leaves out calls with r's work and
 	// folder, r's children, and the repeat's parent.
-	EffectsSince(r *Record, repeat Call) (bool, error)
+	EffectsSince(r *Record, repeat Call) bool
 	// Children finds the calls that a program made, in the order of their call ids.
-	Children(parent Digest) ([]int64, error)
+	Children(parent Digest) []int64
 	// Active finds an owner's open calls, but for those that wait and would survive it.
-	Active(Owner) ([]int64, error)
+	Active(Owner) []int64
 	// Overdue finds the calls that nobody owns, and that have waited too long.
-	Overdue() ([]int64, error)
+	Overdue() []int64
 	// InScope finds a thread's undelivered calls within a scope, but for the ended
 	// ones whose origin is this process.
-	InScope(threadID string, scope Scope) ([]int64, error)
+	InScope(threadID string, scope Scope) []int64
 	// Unowned finds the undelivered calls of a thread and its sub-agents that nobody owns.
-	Unowned(threadID string) ([]int64, error)
+	Unowned(threadID string) []int64
 
-	// Tell notes that a thread's model has been told of a call.
-	Tell(id int64, telling Telling) error
-	// Untell takes that back.
-	Untell(id int64, threadID string) error
+	// Tell notes that a thread's model has been told of a call, and Untell takes that back.
+	Tell(id int64, telling Telling)
+	Untell(id int64, threadID string)
 	// WasTold reports whether a thread had been told of a call when it sent a request.
 	// A fork or a sub-agent knows what its source had been told before it began. A
 	// program that was told in the model's place never counts as told.
-	WasTold(id int64, threadID string, sender Sender) (bool, error)
+	WasTold(id int64, threadID string, sender Sender) bool
 }
 
 // QuestionTable holds interactions.
 type QuestionTable interface {
-	// AddQuestion stores an open question of a call.
-	AddQuestion(*Record, Interaction) error
+	AddQuestion(*Record, Interaction)
 	// Questions returns a call's interactions, oldest first.
 	Questions(call int64) ([]Interaction, error)
 	// FindQuestions returns up to two interactions that a reference fits.
 	FindQuestions(Reference) ([]Interaction, error)
 	// AnswerQuestion stores an interaction's Answer. An approval that is to be
 	// remembered is kept for the call's thread too.
-	AnswerQuestion(*Record, Interaction) error
+	AnswerQuestion(*Record, Interaction)
 	// CancelQuestions cancels a call's open questions, and returns their ids.
-	CancelQuestions(call int64, reason protocol.Reason) ([]string, error)
+	CancelQuestions(call int64, reason protocol.Reason) []string
 }
 
 // MalformedError reports a record that toolsidecar cannot have written.

@@ -30,8 +30,8 @@ type Claim struct {
 
 func (c *Claim) run(tx *transaction) error {
 	c.Record, c.Retry, c.Earlier = nil, false, false
-	if tx.blocked != nil && !c.Call.ReadOnly() { // A write that is delayed may make it a repeat.
-		return tx.blocked
+	if !c.Call.ReadOnly() {
+		tx.requireCurrent() // A write that is delayed may make it a repeat.
 	}
 	if c.Call.OfProvider() {
 		program := CheckProgram{ThreadID: c.Call.ThreadID, CallID: c.Call.Caller.CallerID}
@@ -39,8 +39,8 @@ func (c *Claim) run(tx *transaction) error {
 			return err
 		}
 	}
-	if traced, err := tx.HasTrace(c.Call, tx.repeatsSince()); !traced {
-		return err
+	if !tx.HasTrace(c.Call, tx.repeatsSince()) {
+		return nil
 	}
 	if err := c.find(tx); err != nil || c.Record == nil {
 		return err
@@ -52,12 +52,13 @@ func (c *Claim) run(tx *transaction) error {
 		return r.busy()
 	case c.Earlier && c.Call.Nested(): // A program's call is never sent again.
 	case c.Earlier && r.ThreadID != c.Call.ThreadID: // The thread that made it has yet to hear of it.
-		return c.addKey(tx)
+		c.addKey(tx)
 	case r.Owner == Nobody || c.Retry:
-		if err := tx.take(r, Event{Kind: Joined, Call: c.Call}); err != nil {
-			return err
+		err := tx.take(r, Event{Kind: Joined, Call: c.Call})
+		if err == nil {
+			c.addKey(tx)
 		}
-		return c.addKey(tx)
+		return err
 	}
 	return tx.load(r)
 }
@@ -69,12 +70,8 @@ func (c *Claim) find(tx *transaction) (err error) {
 		return err
 	}
 	// The call may change hands, so look again with the lock held and the dead reconciled.
-	if err := tx.Lock(); err != nil {
-		return err
-	}
-	if _, err := tx.reconcile(); err != nil {
-		return err
-	}
+	tx.Lock()
+	tx.reconcile()
 	c.Record, c.Earlier, err = tx.CallByKey(c.Call.Key)
 	if err != nil || c.Record != nil {
 		return err
@@ -85,11 +82,10 @@ func (c *Claim) find(tx *transaction) (err error) {
 	return err
 }
 
-func (c *Claim) addKey(tx *transaction) error {
-	if !c.Retry {
-		return nil
+func (c *Claim) addKey(tx *transaction) {
+	if c.Retry {
+		tx.AddKey(c.Record.ID, c.Call, c.Earlier)
 	}
-	return tx.AddKey(c.Record.ID, c.Call, c.Earlier)
 }
 
 // TakeThread takes over the calls of a thread that nobody holds and whose outcome
@@ -106,20 +102,18 @@ type TakeThread struct {
 
 func (c *TakeThread) run(tx *transaction) error {
 	c.Records = nil
-	if _, err := tx.reconcile(); err != nil {
-		return err
-	}
-	unowned := func() ([]int64, error) { return tx.Unowned(c.ThreadID) }
-	return tx.each(unowned, func(r *Record) error {
+	tx.reconcile()
+	for r := range tx.lockRecords(func() []int64 { return tx.Unowned(c.ThreadID) }) {
 		if !c.wants(r) {
-			return nil
+			continue
 		}
-		if err := tx.take(r, Event{Kind: TakenOver}); err != nil {
-			return err
+		if malformed := tx.take(r, Event{Kind: TakenOver}); malformed != nil {
+			tx.Skip(malformed)
+		} else {
+			c.Records = append(c.Records, r)
 		}
-		c.Records = append(c.Records, r)
-		return nil
-	})
+	}
+	return nil
 }
 
 func (c *TakeThread) wants(r *Record) bool {
@@ -162,9 +156,9 @@ func (tx *transaction) take(r *Record, event Event) error {
 func (tx *transaction) load(r *Record) (err error) {
 	if r.Open() {
 		r.Interactions, err = tx.Questions(r.ID)
-		return err
 	}
-	return tx.loadChildren(r)
+	tx.loadChildren(r)
+	return err
 }
 
 // Reconcile settles what dead processes left, and expires the detached calls that
@@ -175,53 +169,29 @@ type Reconcile struct {
 	Counts protocol.Reconciled
 }
 
-func (c *Reconcile) run(tx *transaction) (err error) {
-	c.Counts, err = tx.reconcile()
-	return err
+func (c *Reconcile) run(tx *transaction) error {
+	c.Counts = tx.reconcile()
+	return nil
 }
 
-func (tx *transaction) reconcile() (counts protocol.Reconciled, err error) {
-	owners, err := tx.Owners()
-	if err != nil {
-		return counts, err
-	}
-	for _, owner := range owners {
-		alive, err := tx.Alive(owner)
-		if err == nil && !alive {
-			err = tx.removeDead(owner, &counts)
-		}
-		if err != nil {
-			return counts, err
-		}
-	}
-	return counts, tx.each(tx.Overdue, func(r *Record) error { return tx.note(r, Expired) })
-}
-
-// removeDead cuts off the calls of a dead owner that cannot go on. Those that wait
+// reconcile cuts off those calls of dead owners that cannot go on. The ones that wait
 // are not rewritten: removing their owner detaches them, however many there are.
-func (tx *transaction) removeDead(owner Owner, counts *protocol.Reconciled) error {
-	if err := tx.Lock(); err != nil {
-		return err
-	}
-	active, err := tx.Active(owner)
-	if err != nil {
-		return err
-	}
-	err = tx.visit(active, func(r *Record) error {
-		cancelled, err := tx.advance(r, Event{Kind: Orphaned})
-		counts.Cancelled += len(cancelled)
-		if r.Started && r.State.Ended() {
-			counts.Unknown++
+func (tx *transaction) reconcile() (counts protocol.Reconciled) {
+	for _, owner := range tx.DeadOwners() {
+		tx.Lock()
+		for r := range tx.records(tx.Active(owner)) {
+			counts.Cancelled += len(tx.note(r, Orphaned))
+			if r.Started && r.State.Ended() {
+				counts.Unknown++
+			}
 		}
-		return err
-	})
-	if err != nil {
-		return err
+		counts.Detached += tx.RemoveOwner(owner)
+		if owner == tx.heir { // It must stay removed, so later calls get another.
+			tx.heir = NewOwner()
+		}
 	}
-	detached, err := tx.RemoveOwner(owner)
-	counts.Detached += detached
-	if owner == tx.heir { // It must stay dead, so later calls get another.
-		tx.heir = Nobody
+	for r := range tx.lockRecords(tx.Overdue) {
+		tx.note(r, Expired)
 	}
-	return err
+	return counts
 }

@@ -20,20 +20,12 @@ type Telling struct {
 
 // warned lets the repeats run that r's outcome has warned of. A warning is an unknown
 // outcome or a refusal, of r or of a call that it made as a program.
-func (tx *transaction) warned(r *Record, telling Telling) error {
-	children, err := tx.children(r.Key)
-	if err != nil {
-		return err
-	}
-	for _, warning := range append(children, r) {
-		if warning == nil || !warning.warns() || !r.mentions(warning) {
-			continue
-		}
-		if err := tx.tellOfSameWork(warning, telling); err != nil {
-			return err
+func (tx *transaction) warned(r *Record, telling Telling) {
+	for _, warning := range append(tx.children(r.Key), r) {
+		if warning != nil && warning.warns() && r.mentions(warning) {
+			tx.tellOfSameWork(warning, telling)
 		}
 	}
-	return nil
 }
 
 // warns reports whether the call's outcome tells a model to think before it makes
@@ -53,31 +45,23 @@ func (r *Record) mentions(warning *Record) bool {
 
 // tellOfSameWork records that a thread was told of the calls that had ended when a
 // warning was worded. A refusal tells of undelivered outcomes too.
-func (tx *transaction) tellOfSameWork(warning *Record, telling Telling) error {
-	ids, err := tx.SameWork(warning.Call, tx.repeatsSince(), warning.Refused)
-	if err != nil {
-		return err
-	}
-	return tx.visit(ids, func(r *Record) error {
+func (tx *transaction) tellOfSameWork(warning *Record, telling Telling) {
+	for r := range tx.records(tx.SameWork(warning.Call, tx.repeatsSince(), warning.Refused)) {
 		if r.Open() || r.MovedAt.After(warning.MovedAt) || !tx.repeats(request{Call: warning.Call}, r) {
-			return nil
+			continue
 		}
-		// Repeats that were sent before the telling are still refused.
-		if err := tx.note(r, Blocked); err != nil {
-			return err
+		tx.note(r, Blocked) // Repeats that were sent before the telling are still refused.
+		tx.tell(r, telling)
+		for child := range tx.records(tx.Children(r.Key)) {
+			tx.tell(child, telling)
 		}
-		children, err := tx.Children(r.Key)
-		if err != nil {
-			return err
-		}
-		return tx.visit(append(children, r.ID), func(reported *Record) error { return tx.tell(reported, telling) })
-	})
+	}
 }
 
 // tell also counts the outcome as delivered, if it is that thread's own.
-func (tx *transaction) tell(r *Record, telling Telling) error {
-	if err := tx.Tell(r.ID, telling); err != nil || r.ThreadID != telling.ThreadID {
-		return err
+func (tx *transaction) tell(r *Record, telling Telling) {
+	tx.Tell(r.ID, telling)
+	if r.ThreadID == telling.ThreadID {
+		tx.note(r, Delivered)
 	}
-	return tx.note(r, Delivered)
 }

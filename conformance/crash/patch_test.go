@@ -48,11 +48,10 @@ func crashPoint(side string) {
 `
 
 func crashPoints() []patch {
-	const before, after = "return t.exec(\"ROLLBACK\")\n\t}\n", "if t.batch.changesVersion {"
+	const commit = `t.exec("COMMIT")`
 	return []patch{
 		{file: "persist/sqlite/crashpoint.go", text: crashPointSource},
-		{"persist/sqlite/tx.go", before, before + `crashPoint("before")` + "\n"},
-		{"persist/sqlite/tx.go", after, `crashPoint("after")` + "\n" + after},
+		{"persist/sqlite/tx.go", commit, `crashPoint("before"); ` + commit + `; crashPoint("after")`},
 	}
 }
 
@@ -80,16 +79,21 @@ func reportEarly(i int, refusal error) {
 // mutations each act on a commit without waiting for it, or drop a part of the
 // rule for repeats. They share one build, in which MUTATION picks one.
 func mutations() []patch {
-	const started, applied, ran = "case err := <-committed:", "refusals, err := q.store.Apply(", "refusals[i] = err"
+	const (
+		started  = "case err := <-committed:"
+		applied  = "refusals, err := q.store.Apply("
+		ran      = "refusals[i] = r.run(tx)"
+		outdated = "!tx.EffectsSince(r, req.Call)"
+	)
 	return []patch{
 		{file: "dyntools/internal/engine/hasty.go", text: `package engine; import "os"; func hasty() (c chan int) {
 			if os.Getenv("MUTATION") == "start" { c = make(chan int); close(c) }; return c }`},
 		{"dyntools/internal/engine/call.go", started, "case <-hasty(): return nil\n" + started},
 		{file: "persist/hasty.go", text: hastySource},
 		{"persist/queue.go", applied, "committing = entries; " + applied},
-		{"persist/command.go", ran, ran + "; reportEarly(i, err)"},
+		{"persist/command.go", ran, ran + "; reportEarly(i, refusals[i])"},
 		{"persist/repeat.go", "return !req.ReadOnly()", `return !req.ReadOnly() && !(mutated("repeat") && r.Tool == "set")`},
-		{"persist/repeat.go", "!outdated {", `!outdated || mutated("outdated") {`},
+		{"persist/repeat.go", outdated, "(" + outdated + ` || mutated("outdated"))`},
 	}
 }
 

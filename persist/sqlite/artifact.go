@@ -22,41 +22,37 @@ func scanArtifact(rows *sql.Rows) (a persist.Artifact, err error) {
 	return a, nil
 }
 
-func (t *tables) addArtifact(a persist.Artifact) error {
-	return t.write(`INSERT INTO artifacts (agent, `+artifactColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, '{}'))`,
+func (t *tables) addArtifact(a persist.Artifact) {
+	t.write(`INSERT INTO artifacts (agent, `+artifactColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, '{}'))`,
 		t.agent(), a.ID, a.ThreadID, a.CallID, a.Tool, a.Blob[:], a.Size, a.MediaType, a.Filename,
 		a.CreatedAt.UnixMilli(), jsonColumn{a.Metadata})
 }
 
 func (t *tables) findArtifact(id string) (persist.Artifact, error) {
-	a, err := first(t, scanArtifact, `SELECT `+artifactColumns+` FROM artifacts WHERE id = ? AND agent = ?`, id, t.agent())
+	a, err := one(t.session, scanArtifact, `SELECT `+artifactColumns+` FROM artifacts WHERE id = ? AND agent = ?`, id, t.agent())
 	if err == nil && a.ID == "" {
 		err = noArtifact(id)
 	}
 	return a, err
 }
 
-func (t *tables) listArtifacts(threadID string) ([]persist.Artifact, error) {
+func (t *tables) listArtifacts(threadID string) []persist.Artifact {
 	const query = `SELECT ` + artifactColumns + ` FROM artifacts WHERE agent = ? AND ? IN ('', thread_id) ORDER BY seq`
-	return collect(t, noLimit, t.Skip, scanArtifact, query, t.agent(), threadID)
+	return list(t, noLimit, scanArtifact, query, t.agent(), threadID)
 }
 
 func (t *tables) removeArtifacts(ids []string) error {
 	const named = ` FROM artifacts WHERE agent = ? AND id IN (SELECT value FROM json_each(?))`
-	if err := t.Lock(); err != nil {
-		return err
-	}
-	found, err := all(t, column[string], `SELECT id`+named, t.agent(), jsonColumn{ids})
-	if err != nil {
-		return err
-	}
+	t.Lock()
+	found := values[string](t.session, `SELECT id`+named, t.agent(), jsonColumn{ids})
 	slices.Sort(found)
 	for _, id := range ids {
 		if _, ok := slices.BinarySearch(found, id); !ok {
 			return noArtifact(id)
 		}
 	}
-	return t.write(`DELETE`+named, t.agent(), jsonColumn{ids})
+	t.write(`DELETE`+named, t.agent(), jsonColumn{ids})
+	return nil
 }
 
 func noArtifact(id string) error {

@@ -128,9 +128,11 @@ func (s *Store) unused(ctx context.Context, entries []fs.DirEntry) (unused []fs.
 	for _, entry := range entries {
 		used := !isUnfinished(entry.Name())
 		if sum, ok := persist.ParseDigest(entry.Name()); ok {
-			used, err = first(s, column[bool], query, sum[:])
+			var rows []int
+			rows, err = readValues[int](s, query, sum[:])
+			used = len(rows) > 0
 		}
-		if err := cmp.Or(s.describe(err), ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
 		if !used {

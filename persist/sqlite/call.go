@@ -60,31 +60,30 @@ func scanCall(rows *sql.Rows) (*persist.Record, error) {
 }
 
 func (t *tables) Call(id int64) (*persist.Record, error) {
-	return first(t, scanCall, selectCalls+`WHERE id = ?`, id)
+	return one(t.session, scanCall, selectCalls+`WHERE id = ?`, id)
 }
 
 func (t *tables) CallByKey(key persist.Digest) (*persist.Record, bool, error) {
 	if r, cached := t.inFlight.Get(key); cached {
 		return &r, false, nil
 	}
-	r, err := first(t, scanCall, selectCalls+`WHERE key = ?`, key[:])
+	r, err := one(t.session, scanCall, selectCalls+`WHERE key = ?`, key[:])
 	if r != nil || err != nil {
 		return r, false, err
 	}
-	r, err = first(t, scanCall, selectCalls+`WHERE id = (SELECT call FROM call_keys WHERE key = ?)`, key[:])
+	r, err = one(t.session, scanCall, selectCalls+`WHERE id = (SELECT call FROM call_keys WHERE key = ?)`, key[:])
 	if r == nil {
 		return nil, false, err
 	}
-	earlier, err := first(t, column[bool], `SELECT earlier FROM call_keys WHERE key = ?`, key[:])
-	return r, earlier, err
+	return r, value[bool](t.session, `SELECT earlier FROM call_keys WHERE key = ?`, key[:]), nil
 }
 
-func (t *tables) AddKey(id int64, request persist.Call, earlier bool) error {
-	return t.write(`INSERT OR IGNORE INTO call_keys (key, call, thread_id, call_id, earlier) VALUES (?, ?, ?, ?, ?)`,
+func (t *tables) AddKey(id int64, request persist.Call, earlier bool) {
+	t.write(`INSERT OR IGNORE INTO call_keys (key, call, thread_id, call_id, earlier) VALUES (?, ?, ?, ?, ?)`,
 		request.Key[:], id, request.ThreadID, request.CallID, earlier)
 }
 
-func (t *tables) ListCalls(c *persist.ListCalls) (_ []*persist.Record, err error) {
+func (t *tables) ListCalls(c *persist.ListCalls) []*persist.Record {
 	where := `WHERE +agent = ?1 AND ?2 = ''` // The + keeps SQLite to the order of ids.
 	if c.ThreadID != "" {
 		where = `WHERE agent = ?1 AND thread_id = ?2`
@@ -94,11 +93,9 @@ func (t *tables) ListCalls(c *persist.ListCalls) (_ []*persist.Record, err error
 	after := c.After
 	if c.Latest > 0 {
 		before := `SELECT id FROM calls ` + where + ` ORDER BY id DESC LIMIT 1 OFFSET ?6`
-		if after, err = first(t, column[int64], before, append(args, c.Latest)...); err != nil {
-			return nil, err
-		}
+		after = value[int64](t.session, before, append(args, c.Latest)...)
 	}
-	return collect(t, c.Limit, t.Skip, scanCall, selectCalls+where+` AND id > ?6 ORDER BY id`, append(args, after)...)
+	return list(t, c.Limit, scanCall, selectCalls+where+` AND id > ?6 ORDER BY id`, append(args, after)...)
 }
 
 // changing names the columns that an event may change, in the order of valuesOf.
@@ -127,35 +124,25 @@ var insertCall = `INSERT INTO calls (` + strings.Join(changing[:], ", ") + `,
 	agent, lineage, tool, key, work, masked, own_secrets, created_at, patience, retention, arguments)
 	VALUES (` + strings.Repeat("?, ", len(changing)) + `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
 
-func (t *tables) SaveCall(before persist.Record, after *persist.Record) error {
-	var err error
+func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 	if after.Owner != before.Owner && after.Owner != persist.Nobody {
-		err = t.addOwner(after.Owner)
-	}
-	if err != nil {
-		return err
+		t.addOwner(after.Owner)
 	}
 	if before.Stored() {
-		err = t.updateCall(&before, after)
+		t.updateCall(&before, after)
 	} else {
-		err = t.insertCall(after)
-	}
-	if err != nil {
-		return err
+		t.insertCall(after)
 	}
 	t.cache(after)
 	if after.Result != before.Result {
 		for _, sum := range after.Result.Blobs() {
-			const keep = `INSERT OR IGNORE INTO call_contents (call, content) VALUES (?, ?)`
-			if err := t.write(keep, after.ID, sum[:]); err != nil {
-				return err
-			}
+			t.write(`INSERT OR IGNORE INTO call_contents (call, content) VALUES (?, ?)`, after.ID, sum[:])
 		}
 	}
-	if before.Parked() == after.Parked() && before.Owner == after.Owner {
-		return nil
+	if before.Parked() != after.Parked() || before.Owner != after.Owner {
+		t.countParked(&before, -1)
+		t.countParked(after, +1)
 	}
-	return cmp.Or(t.countParked(&before, -1), t.countParked(after, +1))
 }
 
 // cache keeps a small record that no other process may change, since reading it back
@@ -170,29 +157,17 @@ func (t *tables) cache(r *persist.Record) {
 	}
 }
 
-func (t *tables) insertCall(r *persist.Record) error {
-	lineage, err := t.lineageOf(r.ThreadID)
-	if err != nil {
-		return err
-	}
+func (t *tables) insertCall(r *persist.Record) {
 	options := t.store.options
-	values := valuesOf(r)
-	statement, err := t.prepare(insertCall)
-	if err != nil {
-		return err
-	}
-	inserted, err := statement.Exec(append(values[:],
-		t.agent(), lineage, r.Tool, r.Key[:], r.Work[:], r.Masked, r.OwnSecrets, r.CreatedAt.UnixMilli(),
+	row := valuesOf(r)
+	r.ID = t.write(insertCall, append(row[:],
+		t.agent(), t.lineageOf(r.ThreadID), r.Tool, r.Key[:], r.Work[:], r.Masked, r.OwnSecrets, r.CreatedAt.UnixMilli(),
 		options.Patience.Milliseconds(), options.Retention.Milliseconds(), cmp.Or(string(r.Arguments), "{}"))...)
-	if err == nil {
-		r.ID, err = inserted.LastInsertId()
-	}
-	return err
 }
 
 // updateCall sets only the columns that have changed, since SQLite rewrites every
 // index that has a column which the statement names.
-func (t *tables) updateCall(before, after *persist.Record) error {
+func (t *tables) updateCall(before, after *persist.Record) {
 	var assignments []string
 	var args []any
 	old := valuesOf(before)
@@ -202,28 +177,25 @@ func (t *tables) updateCall(before, after *persist.Record) error {
 			args = append(args, value)
 		}
 	}
-	if len(args) == 0 {
-		return nil
+	if len(args) > 0 {
+		t.write(`UPDATE calls SET `+strings.Join(assignments, " = ?, ")+` = ? WHERE id = ?`, append(args, after.ID)...)
 	}
-	err := t.write(`UPDATE calls SET `+strings.Join(assignments, " = ?, ")+` = ? WHERE id = ?`, append(args, after.ID)...)
-	if err != nil || after.ThreadID == before.ThreadID {
-		return err
+	if after.ThreadID != before.ThreadID {
+		t.write(`UPDATE interactions SET thread_id = ? WHERE call = ?`, after.ThreadID, after.ID)
 	}
-	return t.write(`UPDATE interactions SET thread_id = ? WHERE call = ?`, after.ThreadID, after.ID)
 }
 
 // countParked keeps owners.waiting, so that a start need not count what the dead left.
-func (t *tables) countParked(r *persist.Record, change int) error {
-	if !r.Parked() {
-		return nil
+func (t *tables) countParked(r *persist.Record, change int) {
+	if r.Parked() {
+		t.write(`UPDATE owners SET waiting = waiting + ? WHERE id = ?`, change, r.Owner)
 	}
-	return t.write(`UPDATE owners SET waiting = waiting + ? WHERE id = ?`, change, r.Owner)
 }
 
 // pruneStep bounds one prune, so that other commands get their turn.
 const pruneStep = 500
 
-func (t *tables) prune() (more bool, err error) {
+func (t *tables) prune() (more bool) {
 	const keepsParent = `EXISTS (SELECT 1 FROM calls AS program WHERE program.key = calls.parent)`
 	const hasCalls = `EXISTS (SELECT 1 FROM calls WHERE agent = threads.agent AND thread_id = threads.id)`
 	now := t.now()
@@ -234,14 +206,11 @@ func (t *tables) prune() (more bool, err error) {
 		{"threads", "agent, id", `expires_at < ?1 AND NOT ` + hasCalls},
 	} {
 		rows := "SELECT " + old.key + " FROM " + old.table + " WHERE " + old.where + " LIMIT ?2"
-		count, err := first(t, column[int], "SELECT count(*) FROM ("+rows+")", now, pruneStep)
+		count := value[int](t.session, "SELECT count(*) FROM ("+rows+")", now, pruneStep)
 		if count > 0 {
-			err = t.write("DELETE FROM "+old.table+" WHERE ("+old.key+") IN ("+rows+")", now, pruneStep)
-		}
-		if err != nil {
-			return false, err
+			t.write("DELETE FROM "+old.table+" WHERE ("+old.key+") IN ("+rows+")", now, pruneStep)
 		}
 		more = more || count == pruneStep
 	}
-	return more, nil
+	return more
 }

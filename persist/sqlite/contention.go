@@ -1,7 +1,7 @@
 package sqlite
 
 import (
-	"database/sql"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -63,12 +63,9 @@ func (t *tables) trimLog() {
 	if info.Size() <= t.pinnedLog+maxLog {
 		return
 	}
-	scanBusy := func(rows *sql.Rows) (busy bool, err error) {
-		err = rows.Scan(&busy, new(int), new(int))
-		return busy, err
-	}
-	t.contend(trimPatience, func() bool {
-		busy, err := first(t, scanBusy, "PRAGMA wal_checkpoint(TRUNCATE)")
+	t.contend(trimPatience, func() (busy bool) {
+		checkpoint := t.conn.QueryRowContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)")
+		err := checkpoint.Scan(&busy, new(int), new(int))
 		t.pinnedLog = 0
 		if busy || err != nil {
 			t.pinnedLog = info.Size()

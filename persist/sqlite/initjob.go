@@ -46,62 +46,43 @@ func optionalMilliseconds(t *time.Time) *int64 {
 
 func (t *tables) listInit(tool string) ([]persist.InitJob, error) {
 	if tool != "" {
-		return all(t, scanInitJob, selectInitJobs+`AND tool = ?`, t.agent(), tool)
+		return all(t.session, scanInitJob, selectInitJobs+`AND tool = ?`, t.agent(), tool)
 	}
-	return collect(t, noLimit, t.Skip, scanInitJob, selectInitJobs+`ORDER BY tool`, t.agent())
+	return list(t, noLimit, scanInitJob, selectInitJobs+`ORDER BY tool`, t.agent()), nil
 }
 
 func (t *tables) startInit(c *persist.StartInit) error {
-	if err := t.addOwner(t.id); err != nil {
-		return err
-	}
-	last, err := collect(t, 1, t.Skip, scanInitJob, selectInitJobs+`AND tool = ?`, t.agent(), c.Params.Tool)
-	if err != nil {
-		return err
-	}
+	t.addOwner(t.id)
+	last := list(t, 1, scanInitJob, selectInitJobs+`AND tool = ?`, t.agent(), c.Params.Tool)
 	c.Started = len(last) == 0 || !last[0].State.Active()
 	if !c.Started {
 		c.Job = last[0].InitJob
 		return nil
 	}
-	active, err := first(t, column[int], `SELECT count(*) FROM init_jobs WHERE owner = ? AND completed_at IS NULL`, t.id)
-	if err != nil {
-		return err
-	}
-	if active >= c.Limit {
+	if value[int](t.session, `SELECT count(*) FROM init_jobs WHERE owner = ? AND completed_at IS NULL`, t.id) >= c.Limit {
 		const full = "as many init jobs are active as may be (%d); try again when one has ended"
 		return protocol.Errorf(protocol.Busy, full, c.Limit)
 	}
 	now := t.now()
 	c.Job = protocol.InitJob{Tool: c.Params.Tool, State: protocol.InitPending, Force: c.Params.Force, CreatedAt: moment(now)}
-	return t.write(`INSERT OR REPLACE INTO init_jobs (agent, tool, owner, state, force, created_at) VALUES (?, ?, ?, ?, ?, ?)`,
+	t.write(`INSERT OR REPLACE INTO init_jobs (agent, tool, owner, state, force, created_at) VALUES (?, ?, ?, ?, ?, ?)`,
 		t.agent(), c.Job.Tool, t.id, c.Job.State, c.Job.Force, now)
+	return nil
 }
 
-func (t *tables) saveInit(job protocol.InitJob) error {
-	return t.write(`UPDATE init_jobs SET state = ?, processed = ?, total = ?, started_at = ?, completed_at = ?,
+func (t *tables) saveInit(job protocol.InitJob) {
+	t.write(`UPDATE init_jobs SET state = ?, processed = ?, total = ?, started_at = ?, completed_at = ?,
 		message = ?, error_detail = ? WHERE agent = ? AND tool = ? AND owner = ? AND completed_at IS NULL`,
 		job.State, job.Progress.DocumentsProcessed, job.Progress.TotalDocuments, optionalMilliseconds(job.StartedAt),
 		optionalMilliseconds(job.CompletedAt), job.Message, job.ErrorDetail, t.agent(), job.Tool, t.id)
 }
 
-func (t *tables) cancelInit(tool string) error {
-	return t.write(`UPDATE init_jobs SET cancelled = 1 WHERE agent = ? AND tool = ? AND completed_at IS NULL`, t.agent(), tool)
-}
-
-func (t *tables) reconcileInit() error {
-	owners, err := all(t, column[persist.Owner], `SELECT DISTINCT owner FROM init_jobs INDEXED BY init_jobs_active
-		WHERE agent = ? AND owner != ? AND completed_at IS NULL`, t.agent(), t.id)
-	for _, owner := range owners {
-		alive, err := t.Alive(owner)
-		if err == nil && !alive {
-			err = t.write(`UPDATE init_jobs SET state = ?, error_detail = ?,
-				completed_at = max(?, coalesce(started_at, created_at)) WHERE owner = ? AND completed_at IS NULL`,
-				protocol.InitFailed, "the job was interrupted: the process that ran it has ended", t.now(), owner)
-		}
-		if err != nil {
-			return err
-		}
+func (t *tables) reconcileInit() {
+	const owners = `SELECT DISTINCT owner FROM init_jobs INDEXED BY init_jobs_active
+		WHERE agent = ? AND owner != ? AND completed_at IS NULL`
+	for _, owner := range t.dead(owners) {
+		t.write(`UPDATE init_jobs SET state = ?, error_detail = ?,
+			completed_at = max(?, coalesce(started_at, created_at)) WHERE owner = ? AND completed_at IS NULL`,
+			protocol.InitFailed, "the job was interrupted: the process that ran it has ended", t.now(), owner)
 	}
-	return err
 }

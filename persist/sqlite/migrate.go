@@ -11,26 +11,25 @@ import (
 // applicationID marks a file as ours: "TSCR".
 const applicationID = 0x54534352
 
-//go:embed schema.sql
-var schema string
+var (
+	//go:embed schema.sql
+	schema1 string
+	//go:embed schema2.sql
+	schema2 string
+	//go:embed schema3.sql
+	schema3 string
 
-//go:embed schema2.sql
-var schema2 string
-
-//go:embed schema3.sql
-var schema3 string
-
-// migrations returns the scripts that lead from each format to the next,
-// starting from an empty file. A released one never changes.
-func migrations() []string { return []string{schema, schema2, schema3} }
+	// migrations lead from each format to the next, starting from an empty file. A
+	// released one never changes.
+	migrations = [...]string{schema1, schema2, schema3}
+)
 
 // migrate brings the file to the current format. It writes nothing to a file
 // that is newer or not ours.
 func (t *tables) migrate() error {
-	scripts := migrations()
 	if format, err := t.format(); err != nil {
 		return err
-	} else if format == len(scripts) {
+	} else if format == len(migrations) {
 		return t.useWAL() // a copy made by VACUUM INTO has lost the mode
 	}
 	// An empty file that was made for us is as private as one that we made. One
@@ -43,9 +42,9 @@ func (t *tables) migrate() error {
 		return err
 	}
 	format, err := t.format() // another process may have come first
-	for ; err == nil && format < len(scripts); format++ {
+	for ; err == nil && format < len(migrations); format++ {
 		marks := fmt.Sprintf("; PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, format+1)
-		err = t.script(scripts[format] + marks)
+		err = t.script(migrations[format] + marks)
 	}
 	if err != nil {
 		_ = t.script("ROLLBACK")
@@ -59,7 +58,7 @@ func (t *tables) format() (int, error) {
 	const query = `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
 		FROM pragma_user_version, pragma_application_id`
 	err := t.conn.QueryRowContext(context.Background(), query).Scan(&format, &application, &objects)
-	switch known := len(migrations()); {
+	switch known := len(migrations); {
 	case err != nil:
 		return 0, err
 	case format > known && (application == applicationID || objects == 0):
@@ -70,19 +69,9 @@ func (t *tables) format() (int, error) {
 	return format, nil
 }
 
-// checkFormat refuses a file that a newer toolsidecar has migrated since it was
-// opened.
-func (t *tables) checkFormat() error {
-	format, err := first(t, column[int], "PRAGMA user_version")
-	if format > len(migrations()) {
-		return newerFormat(format)
-	}
-	return err
-}
-
 func newerFormat(format int) error {
 	const text = "it has format %d, which is newer than this toolsidecar's (%d): upgrade toolsidecar, or name another file"
-	return fmt.Errorf(text, format, len(migrations()))
+	return fmt.Errorf(text, format, len(migrations))
 }
 
 func (t *tables) useWAL() error {

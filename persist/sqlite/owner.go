@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/gofrs/flock"
@@ -91,25 +92,33 @@ func (o *owner) unlock() error {
 	return err
 }
 
-// addOwner gives an owner its row, and takes the write lock.
-func (t *tables) addOwner(id persist.Owner) error {
-	if err := t.Lock(); err != nil || id == t.id && t.registered {
-		return err
+// addOwner takes the write lock, and gives an owner its row.
+func (t *tables) addOwner(id persist.Owner) {
+	t.Lock()
+	if t.err != nil || id == t.id && t.registered {
+		return
 	}
 	if id == t.id {
-		if err := t.takeLock(); err != nil {
-			return err
-		}
+		t.fail(t.takeLock())
 		t.registered = true
 	}
-	return t.write(`INSERT OR IGNORE INTO owners (id, agent) VALUES (?, ?)`, id, t.agent())
+	t.write(`INSERT OR IGNORE INTO owners (id, agent) VALUES (?, ?)`, id, t.agent())
 }
 
-func (t *tables) Owners() ([]persist.Owner, error) {
-	return all(t, column[persist.Owner], `SELECT id FROM owners WHERE agent = ? AND id != ?`, t.agent(), t.id)
+func (t *tables) DeadOwners() []persist.Owner {
+	return t.dead(`SELECT id FROM owners WHERE agent = ? AND id != ?`)
+}
+
+// dead keeps the dead among the owners that a query selects, given the agent and this process.
+func (t *tables) dead(query string) []persist.Owner {
+	return slices.DeleteFunc(values[persist.Owner](t.session, query, t.agent(), t.id), func(id persist.Owner) bool {
+		alive, err := t.Alive(id)
+		t.fail(err)
+		return alive
+	})
 }
 
 // RemoveOwner finds no row if another process came first.
-func (t *tables) RemoveOwner(id persist.Owner) (int, error) {
-	return first(t, column[int], `DELETE FROM owners WHERE id = ? RETURNING waiting`, id)
+func (t *tables) RemoveOwner(id persist.Owner) int {
+	return value[int](t.session, `DELETE FROM owners WHERE id = ? RETURNING waiting`, id)
 }

@@ -4,29 +4,27 @@ import "github.com/toolsidecar/toolsidecar/protocol"
 
 const oneProgram = ` WHERE agent = ? AND thread_id = ? AND call_id = ?`
 
-func (t *tables) startProgram(p protocol.ProgramStart) error {
-	return t.write(`INSERT INTO programs (agent, thread_id, call_id, turn_id, completed, expires_at)
+func (t *tables) startProgram(p protocol.ProgramStart) {
+	t.write(`INSERT INTO programs (agent, thread_id, call_id, turn_id, completed, expires_at)
 		VALUES (?, ?, ?, ?, 0, ?)
 		ON CONFLICT DO UPDATE SET turn_id = excluded.turn_id, expires_at = max(expires_at, excluded.expires_at)`,
 		t.agent(), p.ThreadID, p.CallID, p.TurnID, t.expiry())
 }
 
-func (t *tables) Program(threadID, callID string) (found, completed bool, err error) {
-	rows, err := all(t, column[bool], `SELECT completed FROM programs`+oneProgram, t.agent(), threadID, callID)
-	found = len(rows) > 0
-	return found, found && rows[0], err
+func (t *tables) Program(threadID, callID string) (found, completed bool) {
+	rows := values[bool](t.session, `SELECT completed FROM programs`+oneProgram, t.agent(), threadID, callID)
+	return len(rows) > 0, len(rows) > 0 && rows[0]
 }
 
-func (t *tables) CompleteProgram(threadID, callID string) error {
-	return t.write(`UPDATE programs SET completed = 1, expires_at = max(expires_at, ?)`+oneProgram,
+func (t *tables) CompleteProgram(threadID, callID string) {
+	t.write(`UPDATE programs SET completed = 1, expires_at = max(expires_at, ?)`+oneProgram,
 		t.expiry(), t.agent(), threadID, callID)
 }
 
-func (t *tables) DropPrograms(threadID, turnID string) error {
+func (t *tables) DropPrograms(threadID, turnID string) {
 	const open = `FROM programs INDEXED BY programs_open
 		WHERE agent = ? AND thread_id = ? AND NOT completed AND ? IN ('', turn_id)`
-	if found, err := first(t, column[bool], `SELECT 1 `+open+` LIMIT 1`, t.agent(), threadID, turnID); !found {
-		return err
+	if value[bool](t.session, `SELECT 1 `+open+` LIMIT 1`, t.agent(), threadID, turnID) {
+		t.write(`DELETE `+open, t.agent(), threadID, turnID)
 	}
-	return t.write(`DELETE `+open, t.agent(), threadID, turnID)
 }

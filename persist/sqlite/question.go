@@ -38,62 +38,59 @@ func scanInteraction(rows *sql.Rows) (persist.Interaction, error) {
 	return i, nil
 }
 
-func (t *tables) AddQuestion(r *persist.Record, i persist.Interaction) error {
-	if err := t.AddKey(r.ID, r.Call, false); err != nil { // An answer may name the call by its ids.
-		return err
-	}
+func (t *tables) AddQuestion(r *persist.Record, i persist.Interaction) {
+	t.AddKey(r.ID, r.Call, false) // An answer may name the call by its ids.
 	t.batch.changesVersion = true
-	return t.write(`INSERT INTO interactions (id, call, agent, thread_id, state, basis, created_at, question)
+	t.write(`INSERT INTO interactions (id, call, agent, thread_id, state, basis, created_at, question)
 		VALUES (?, ?, ?, ?, 'open', ?, ?, ?)`,
 		i.ID, r.ID, t.agent(), r.ThreadID, i.Basis[:], i.CreatedAt.UnixMilli(), jsonColumn{i.Question})
 }
 
 func (t *tables) Questions(call int64) ([]persist.Interaction, error) {
-	return all(t, scanInteraction, selectInteractions+`WHERE call = ? ORDER BY seq`, call)
+	return all(t.session, scanInteraction, selectInteractions+`WHERE call = ? ORDER BY seq`, call)
 }
 
 func (t *tables) FindQuestions(ref persist.Reference) ([]persist.Interaction, error) {
 	const byID = `WHERE agent = ? AND id = ? AND ? IN ('', thread_id)`
 	const byCall = `WHERE agent = ? AND call IN (SELECT call FROM call_keys WHERE call_id = ? AND thread_id = ?) LIMIT 2`
 	if ref.ID != "" {
-		return all(t, scanInteraction, selectInteractions+byID, t.agent(), ref.ID, ref.ThreadID)
+		return all(t.session, scanInteraction, selectInteractions+byID, t.agent(), ref.ID, ref.ThreadID)
 	}
-	return all(t, scanInteraction, selectInteractions+byCall, t.agent(), ref.CallID, ref.ThreadID)
+	return all(t.session, scanInteraction, selectInteractions+byCall, t.agent(), ref.CallID, ref.ThreadID)
 }
 
-func (t *tables) AnswerQuestion(r *persist.Record, i persist.Interaction) error {
-	err := t.write(`UPDATE interactions SET state = 'answered', answer = ?, settled_at = ? WHERE seq = ?`,
+func (t *tables) AnswerQuestion(r *persist.Record, i persist.Interaction) {
+	t.write(`UPDATE interactions SET state = 'answered', answer = ?, settled_at = ? WHERE seq = ?`,
 		jsonColumn{i.Answer}, t.now(), i.Seq)
-	if err != nil || !i.Answer.Remember {
-		return err
+	if i.Answer.Remember {
+		t.write(`INSERT OR REPLACE INTO approvals (agent, thread_id, basis, tool, approved_by, expires_at)
+			VALUES (?, ?, ?, ?, ?, ?)`, t.agent(), r.ThreadID, i.Basis[:], r.Tool, i.Answer.By, t.expiry())
 	}
-	return t.write(`INSERT OR REPLACE INTO approvals (agent, thread_id, basis, tool, approved_by, expires_at)
-		VALUES (?, ?, ?, ?, ?, ?)`, t.agent(), r.ThreadID, i.Basis[:], r.Tool, i.Answer.By, t.expiry())
 }
 
-func (t *tables) CancelQuestions(call int64, reason protocol.Reason) ([]string, error) {
-	return all(t, column[string], `UPDATE interactions SET state = 'cancelled', reason = ?, settled_at = ?
+func (t *tables) CancelQuestions(call int64, reason protocol.Reason) []string {
+	return values[string](t.session, `UPDATE interactions SET state = 'cancelled', reason = ?, settled_at = ?
 		WHERE call = ? AND +state = 'open' RETURNING id`, reason, t.now(), call)
 }
 
-func (t *tables) findApproval(threadID string, basis persist.Digest) (string, error) {
-	return first(t, column[string], `SELECT approved_by FROM approvals
+func (t *tables) findApproval(threadID string, basis persist.Digest) string {
+	return value[string](t.session, `SELECT approved_by FROM approvals
 		WHERE agent = ? AND thread_id = ? AND basis = ? AND expires_at >= ?`, t.agent(), threadID, basis[:], t.now())
 }
 
-func (t *tables) listAnswers() ([]persist.Interaction, error) {
-	return collect(t, noLimit, t.Skip, scanInteraction, selectInteractions+`WHERE state = 'answered' AND seq IN (
+func (t *tables) listAnswers() []persist.Interaction {
+	return list(t, noLimit, scanInteraction, selectInteractions+`WHERE state = 'answered' AND seq IN (
 		SELECT (SELECT max(seq) FROM interactions WHERE call = calls.id) FROM calls
 		WHERE owner = ? AND state = 'ready')`, t.id)
 }
 
-func (t *tables) listQuestions(c *persist.ListQuestions) ([]persist.OpenQuestion, error) {
+func (t *tables) listQuestions(c *persist.ListQuestions) []persist.OpenQuestion {
 	query := selectInteractions + `INDEXED BY interactions_open WHERE ?3 = ''`
 	if c.ThreadID != "" {
 		query = selectInteractions + `INDEXED BY interactions_open_by_thread WHERE thread_id = ?3`
 	}
 	query += ` AND state = 'open' AND agent = ?1 AND seq > ?2 ORDER BY seq`
-	return collect(t, c.Limit, t.Skip, t.scanOpenQuestion, query, t.agent(), c.After, c.ThreadID)
+	return list(t, c.Limit, t.scanOpenQuestion, query, t.agent(), c.After, c.ThreadID)
 }
 
 func (t *tables) scanOpenQuestion(rows *sql.Rows) (q persist.OpenQuestion, err error) {

@@ -1,11 +1,13 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -15,75 +17,130 @@ import (
 	"github.com/toolsidecar/toolsidecar/persist"
 )
 
-// querier is either of the store's two connections.
-type querier interface {
-	query(query string, args ...any) (*sql.Rows, error)
+// session runs statements on one of the store's two connections. It keeps the first
+// fault, and does nothing after it.
+type session struct {
+	conn       preparer
+	statements map[string]*sql.Stmt
+	err        error
 }
 
-func (t *tables) query(query string, args ...any) (*sql.Rows, error) {
-	statement, err := t.prepare(query)
-	if err != nil {
-		return nil, err
+type preparer interface {
+	PrepareContext(context.Context, string) (*sql.Stmt, error)
+}
+
+func newSession(conn preparer) *session {
+	return &session{conn: conn, statements: map[string]*sql.Stmt{}}
+}
+
+func (s *session) fail(err error) { s.err = cmp.Or(s.err, err) }
+
+// statement prepares each query once. It returns nil after a fault.
+func (s *session) statement(query string) *sql.Stmt {
+	if s.err != nil {
+		return nil
 	}
-	return statement.QueryContext(context.Background(), args...)
+	if s.statements[query] == nil {
+		s.statements[query], s.err = s.conn.PrepareContext(context.Background(), query)
+	}
+	return s.statements[query]
 }
 
-func (s *Store) query(query string, args ...any) (*sql.Rows, error) {
-	return s.db.QueryContext(context.Background(), query, args...)
+func (s *session) close() (err error) {
+	for _, statement := range s.statements {
+		if statement != nil {
+			err = errors.Join(err, statement.Close())
+		}
+	}
+	return err
 }
 
-// scanner makes a value of the current row.
+// exec returns the id of the row that it has inserted, if it has.
+func (s *session) exec(query string, args ...any) (id int64) {
+	if statement := s.statement(query); statement != nil {
+		var result sql.Result
+		if result, s.err = statement.Exec(args...); s.err == nil {
+			id, s.err = result.LastInsertId()
+		}
+	}
+	return id
+}
+
+// rows yields the rows of a query.
+func (s *session) rows(query string, args ...any) iter.Seq[*sql.Rows] {
+	return func(yield func(*sql.Rows) bool) {
+		statement := s.statement(query)
+		if statement == nil {
+			return
+		}
+		rows, err := statement.Query(args...)
+		if err != nil {
+			s.fail(err)
+			return
+		}
+		for more := true; more; {
+			more = rows.Next() && yield(rows)
+		}
+		s.fail(cmp.Or(rows.Err(), rows.Close()))
+	}
+}
+
+// values returns the one column of a query.
+func values[T any](s *session, query string, args ...any) (found []T) {
+	for row := range s.rows(query, args...) {
+		var value T
+		s.fail(row.Scan(&value))
+		found = append(found, value)
+	}
+	return found
+}
+
+// value is values for a query with one row. Without any it returns the zero T.
+func value[T any](s *session, query string, args ...any) (found T) {
+	for row := range s.rows(query, args...) {
+		s.fail(row.Scan(&found))
+	}
+	return found
+}
+
+// scanner makes a record of a row. Its error is a [*persist.MalformedError].
 type scanner[T any] func(*sql.Rows) (T, error)
 
-// column scans a row of one column.
-func column[T any](rows *sql.Rows) (value T, err error) {
-	err = rows.Scan(&value)
-	return value, err
-}
-
-// all scans each row of a query.
-func all[T any](q querier, scan scanner[T], query string, args ...any) ([]T, error) {
-	return collect(q, noLimit, nil, scan, query, args...)
-}
-
-// first scans the first row of a query. Without one it returns the zero T.
-func first[T any](q querier, scan scanner[T], query string, args ...any) (value T, err error) {
-	values, err := collect(q, 1, nil, scan, query, args...)
-	if len(values) > 0 {
-		value = values[0]
+// all returns the records of a query, unless one is malformed.
+func all[T any](s *session, scan scanner[T], query string, args ...any) (found []T, _ error) {
+	for row := range s.rows(query, args...) {
+		record, err := scan(row)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, record)
 	}
-	return value, err
+	return found, nil
+}
+
+// one is all for a query with one row. Without any it returns the zero T.
+func one[T any](s *session, scan scanner[T], query string, args ...any) (found T, _ error) {
+	for row := range s.rows(query, args...) {
+		return scan(row)
+	}
+	return found, nil
 }
 
 const noLimit = -1
 
-// collect scans up to limit rows. If skip is not nil, it is given the malformed
-// ones, which then neither fail a list nor shorten it.
-func collect[T any](
-	q querier, limit int, skip func(*persist.MalformedError), scan scanner[T], query string, args ...any,
-) ([]T, error) {
-	rows, err := q.query(query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var values []T
-	for len(values) != limit && rows.Next() {
-		value, err := scan(rows)
-		malformed, isMalformed := errors.AsType[*persist.MalformedError](err)
-		switch {
-		case err == nil:
-			values = append(values, value)
-		case isMalformed && skip != nil:
-			skip(malformed)
-		default:
-			return nil, err
+// list returns up to limit records. Malformed ones neither fail it nor shorten it.
+func list[T any](t *tables, limit int, scan scanner[T], query string, args ...any) (found []T) {
+	for row := range t.rows(query, args...) {
+		record, err := scan(row)
+		t.Skip(err)
+		if err == nil {
+			found = append(found, record)
+		}
+		if len(found) == limit {
+			break
 		}
 	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return values, nil
+	return found
 }
 
 func expect(ok bool, otherwise string) error {

@@ -6,6 +6,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -49,6 +51,9 @@ type Store struct {
 	version versionFile
 	release func() // It ends the lock of holdInUse.
 	tables  tables
+
+	reading sync.Mutex // It guards reader.
+	reader  *session
 }
 
 // Open opens the state file at path, and makes it if there is none.
@@ -87,13 +92,14 @@ func (s *Store) open() (err error) {
 	if err != nil {
 		return err
 	}
-	s.tables = tables{owner: s.owner, store: s, conn: conn, statements: map[string]*sql.Stmt{}, skipped: map[string]bool{}}
-	s.tables.inFlight, _ = simplelru.NewLRU[persist.Digest, persist.Record](1024, nil) // It fails only for a size below 1.
+	s.reader = newSession(s.db)
+	s.tables = tables{owner: s.owner, session: newSession(conn), store: s, conn: conn, skipped: map[string]bool{}}
+	s.tables.inFlight, _ = simplelru.NewLRU[persist.Digest, persist.Record](1024, nil) // It cannot fail.
 	if err = s.tables.migrate(); err == nil {
 		err = s.attach()
 	}
 	if err != nil {
-		return errors.Join(err, s.tables.close())
+		return errors.Join(err, conn.Close())
 	}
 	return nil
 }
@@ -169,7 +175,25 @@ func (s *Store) Close() error {
 	} else {
 		defer s.release() // The log at that path may be another's.
 	}
-	return s.describe(errors.Join(s.tables.close(), s.db.Close(), s.unlock()))
+	return s.describe(errors.Join(s.tables.close(), s.tables.conn.Close(), s.db.Close(), s.unlock()))
+}
+
+// read runs a query that does not wait for Apply. Its own error is for a malformed record.
+func (s *Store) read(query func(*session) error) error {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	s.reader.err = nil
+	malformed := query(s.reader)
+	return s.describe(cmp.Or(s.reader.err, malformed))
+}
+
+// readValues is read for a query of one column.
+func readValues[T any](s *Store, query string, args ...any) (found []T, err error) {
+	err = s.read(func(reader *session) error {
+		found = values[T](reader, query, args...)
+		return nil
+	})
+	return found, err
 }
 
 // Name names the file as the user did.

@@ -3,7 +3,6 @@ package sqlite
 import (
 	"cmp"
 	"database/sql"
-	"errors"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 )
@@ -21,89 +20,72 @@ func scanThread(rows *sql.Rows) (*persist.Thread, error) {
 }
 
 // Thread is part of [persist.Reader].
-func (s *Store) Thread(id string) (*persist.Thread, error) {
-	thread, err := first(s, scanThread, selectThread, s.options.Agent, id)
-	return thread, s.describe(err)
+func (s *Store) Thread(id string) (thread *persist.Thread, err error) {
+	err = s.read(func(reader *session) (malformed error) {
+		thread, malformed = one(reader, scanThread, selectThread, s.options.Agent, id)
+		return malformed
+	})
+	return thread, err
 }
 
 // Threads is part of [persist.Reader].
 func (s *Store) Threads(workspace string) ([]string, error) {
-	const query = `SELECT id FROM threads WHERE agent = ? AND workspace = ?`
-	ids, err := all(s, column[string], query, s.options.Agent, workspace)
-	return ids, s.describe(err)
+	return readValues[string](s, `SELECT id FROM threads WHERE agent = ? AND workspace = ?`, s.options.Agent, workspace)
 }
 
 // HasUnstarted is part of [persist.Reader].
 func (s *Store) HasUnstarted(tool string) (bool, error) {
 	const query = `SELECT 1 FROM calls WHERE agent = ? AND tool = ? AND NOT started LIMIT 1`
-	found, err := first(s, column[bool], query, s.options.Agent, tool)
-	return found, s.describe(err)
+	found, err := readValues[int](s, query, s.options.Agent, tool)
+	return len(found) > 0, err
 }
 
-func (t *tables) putThread(c *persist.PutThread) error {
-	if err := t.keepThread(c.After.ID); err != nil {
-		return err
-	}
-	stored, err := first(t, scanThread, selectThread, t.agent(), c.After.ID)
-	if _, malformed := errors.AsType[*persist.MalformedError](err); err != nil && !malformed {
-		return err
-	}
+func (t *tables) putThread(c *persist.PutThread) {
+	t.keepThread(c.After.ID)
+	stored, _ := one(t.session, scanThread, selectThread, t.agent(), c.After.ID) // A malformed one is replaced.
 	thread := c.Merge(stored)
 	t.batch.changesVersion = true
-	err = t.write(`INSERT INTO threads (agent, expires_at, id, lineage, workspace, cwd, tools, allowed, parent, forked_from)
+	t.write(`INSERT INTO threads (agent, expires_at, id, lineage, workspace, cwd, tools, allowed, parent, forked_from)
 		VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
 		SET (expires_at, workspace, cwd, tools, allowed, parent, forked_from) = (?2, ?4, ?5, ?6, ?7, ?8, ?9)`,
 		t.agent(), t.expiry(), thread.ID, thread.Workspace, thread.Cwd,
 		jsonColumn{thread.Tools}, jsonColumn{thread.Allowed}, thread.Parent, thread.ForkedFrom)
-	if source := cmp.Or(thread.Parent, thread.ForkedFrom); err == nil && source != "" {
-		return t.joinLineage(thread.ID, source)
+	if source := cmp.Or(thread.Parent, thread.ForkedFrom); source != "" {
+		t.joinLineage(thread.ID, source)
 	}
-	return err
 }
 
-func (t *tables) keepThread(id string) error {
+func (t *tables) keepThread(id string) {
 	const renew = ` SET expires_at = max(expires_at, ?) WHERE agent = ? AND `
-	if err := t.write(`UPDATE threads`+renew+`id = ?`, t.expiry(), t.agent(), id); err != nil {
-		return err
-	}
-	return t.write(`UPDATE approvals`+renew+`thread_id = ?`, t.expiry(), t.agent(), id)
+	t.write(`UPDATE threads`+renew+`id = ?`, t.expiry(), t.agent(), id)
+	t.write(`UPDATE approvals`+renew+`thread_id = ?`, t.expiry(), t.agent(), id)
 }
 
 // lineageOf returns the id of the first thread in a thread's lineage.
-func (t *tables) lineageOf(threadID string) (string, error) {
-	if lineage, known := t.batch.lineages[threadID]; known {
-		return lineage, nil
+func (t *tables) lineageOf(threadID string) string {
+	if t.batch.lineages[threadID] == "" {
+		lineage := value[string](t.session, `SELECT lineage FROM threads WHERE agent = ? AND id = ?`, t.agent(), threadID)
+		t.batch.lineages[threadID] = cmp.Or(lineage, threadID)
 	}
-	lineage, err := first(t, column[string], `SELECT lineage FROM threads WHERE agent = ? AND id = ?`, t.agent(), threadID)
-	lineage = cmp.Or(lineage, threadID)
-	t.batch.lineages[threadID] = lineage
-	return lineage, err
+	return t.batch.lineages[threadID]
 }
 
 // joinLineage puts a stored thread into the lineage of the thread that it came
 // from. A host may say so late, so its calls and descendants move with it.
-func (t *tables) joinLineage(threadID, source string) error {
-	defer clear(t.batch.lineages)
-	err := t.write(`UPDATE threads SET joined_ns = ? WHERE agent = ? AND id = ? AND joined_ns = 0`,
+func (t *tables) joinLineage(threadID, source string) {
+	t.write(`UPDATE threads SET joined_ns = ? WHERE agent = ? AND id = ? AND joined_ns = 0`,
 		t.Now().UnixNano(), t.agent(), threadID)
-	if err != nil {
-		return err
+	from := t.lineageOf(threadID)
+	if to := t.lineageOf(source); from != to {
+		t.write(`UPDATE calls SET lineage = ?3 WHERE agent = ?1
+			AND thread_id IN (SELECT id FROM threads WHERE agent = ?1 AND lineage = ?2)`, t.agent(), from, to)
+		t.write(`UPDATE threads SET lineage = ?3 WHERE agent = ?1 AND lineage = ?2`, t.agent(), from, to)
+		clear(t.batch.lineages)
 	}
-	from, fromErr := t.lineageOf(threadID)
-	to, toErr := t.lineageOf(source)
-	if err := cmp.Or(fromErr, toErr); err != nil || from == to {
-		return err
-	}
-	err = t.write(`UPDATE calls SET lineage = ?3 WHERE agent = ?1
-		AND thread_id IN (SELECT id FROM threads WHERE agent = ?1 AND lineage = ?2)`, t.agent(), from, to)
-	if err != nil {
-		return err
-	}
-	return t.write(`UPDATE threads SET lineage = ?3 WHERE agent = ?1 AND lineage = ?2`, t.agent(), from, to)
 }
 
-func (t *tables) StrayThreads() ([]string, error) {
-	return all(t, column[string], `SELECT DISTINCT thread_id FROM calls INDEXED BY calls_by_turn
+func (t *tables) StrayThreads() []string {
+	return values[string](t.session, `SELECT DISTINCT thread_id FROM calls INDEXED BY calls_by_turn
 			WHERE agent = ?1 AND delivery != 'done'
 		UNION SELECT thread_id FROM programs INDEXED BY programs_open WHERE agent = ?1 AND NOT completed
 		EXCEPT SELECT id FROM threads WHERE agent = ?1`, t.agent())

@@ -16,9 +16,9 @@ import (
 // tables is the connection that applies batches. It is a [persist.Tables].
 type tables struct {
 	*owner
+	*session
 	store      *Store
 	conn       *sql.Conn
-	statements map[string]*sql.Stmt
 	skipped    map[string]bool                                // the malformed records that were reported
 	registered bool                                           // This process has a row in owners.
 	pinnedLog  int64                                          // the size of the log when it last could not be trimmed
@@ -39,18 +39,16 @@ type batch struct {
 }
 
 // Apply begins as a read, and becomes a write only when a command takes the lock.
-func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, err error) {
+func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, _ error) {
 	t := &s.tables
 	t.batch = batch{blocked: b.Blocked, lineages: map[string]string{}}
 	t.batch.deadline, _ = ctx.Deadline()
-	if err = t.exec("BEGIN"); err == nil {
-		refusals, err = persist.Run(t, b)
-	}
-	if err == nil {
-		err = t.commit()
-	}
-	if err != nil {
-		_ = t.exec("ROLLBACK") // It fails if SQLite has rolled back already.
+	t.err = nil
+	t.exec("BEGIN")
+	refusals, _ = persist.Run(t, b)
+	t.commit()
+	if err := t.err; err != nil {
+		_ = t.script("ROLLBACK") // It fails if SQLite has rolled back already.
 		t.registered = false
 		t.inFlight.Purge()
 		if errors.Is(err, b.Blocked) {
@@ -66,91 +64,94 @@ func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, e
 	return refusals, nil
 }
 
-func (t *tables) Lock() error {
-	if t.batch.locked || t.batch.blocked != nil {
-		return t.batch.blocked
+func (t *tables) Lock() {
+	t.fail(t.batch.blocked)
+	if t.batch.locked || t.err != nil {
+		return
 	}
-	// A read cannot become a write once another process has committed, so begin anew.
-	if err := t.exec("COMMIT"); err != nil {
-		return err
-	}
+	t.exec("ROLLBACK") // A read cannot become a write once another process has committed, so begin anew.
 	clear(t.batch.lineages)
-	if err := t.checkFiles(); err != nil {
-		return err
-	}
-	if err := t.acquire("BEGIN IMMEDIATE", time.Until(t.batch.deadline)); err != nil {
-		return err
+	t.fail(t.checkFiles())
+	if t.err == nil {
+		t.err = t.acquire("BEGIN IMMEDIATE", time.Until(t.batch.deadline))
 	}
 	t.batch.locked = true
-	return t.checkFormat()
+	// A newer toolsidecar may have migrated the file since it was opened.
+	if format := value[int](t.session, "PRAGMA user_version"); format > len(migrations) {
+		t.fail(newerFormat(format))
+	}
 }
 
-func (t *tables) commit() error {
-	if !t.batch.locked {
-		return t.exec("ROLLBACK")
+func (t *tables) commit() {
+	if !t.batch.locked || t.err != nil {
+		t.exec("ROLLBACK")
+		return
 	}
-	if err := t.exec("COMMIT"); err != nil {
-		return err
-	}
+	t.exec("COMMIT")
 	if t.batch.changesVersion {
 		_ = t.store.version.renew() // The commit stands either way.
 	}
-	if err := t.checkFiles(); err != nil { // They may have gone during the transaction.
-		return err
+	if t.err == nil {
+		t.err = t.checkFiles() // They may have gone during the transaction.
 	}
-	t.trimLog()
-	return nil
+	if t.err == nil {
+		t.trimLog()
+	}
 }
+
+func (t *tables) Err() error { return t.err }
 
 func (t *tables) Now() time.Time { return t.store.options.Now() }
 
-func (t *tables) Skip(err *persist.MalformedError) {
-	if report := t.store.options.Skipped; report != nil && !t.skipped[err.Record] {
-		t.skipped[err.Record] = true
-		report(t.store.describe(err))
+func (t *tables) Skip(err error) {
+	if malformed, ok := errors.AsType[*persist.MalformedError](err); ok && !t.skipped[malformed.Record] {
+		t.skipped[malformed.Record] = true
+		if report := t.store.options.Skipped; report != nil {
+			report(t.store.describe(err))
+		}
 	}
 }
 
-func (t *tables) Do(command persist.Command) (err error) {
+func (t *tables) Do(command persist.Command) (refusal error) {
 	switch c := command.(type) {
 	case *persist.PutThread:
-		return t.putThread(c)
+		t.putThread(c)
 	case *persist.KeepThread:
-		return t.keepThread(c.ID)
+		t.keepThread(c.ID)
 	case *persist.FindApproval:
-		c.By, err = t.findApproval(c.ThreadID, c.Basis)
+		c.By = t.findApproval(c.ThreadID, c.Basis)
 	case *persist.ForgetApprovals:
-		return t.write(`DELETE FROM approvals WHERE agent = ? AND thread_id = ?`, t.agent(), c.ThreadID)
+		t.write(`DELETE FROM approvals WHERE agent = ? AND thread_id = ?`, t.agent(), c.ThreadID)
 	case *persist.ListAnswers:
-		c.Interactions, err = t.listAnswers()
+		c.Interactions = t.listAnswers()
 	case *persist.ListQuestions:
-		c.Questions, err = t.listQuestions(c)
+		c.Questions = t.listQuestions(c)
 	case *persist.StartProgram:
-		return t.startProgram(c.Program)
+		t.startProgram(c.Program)
 	case *persist.Prune:
-		c.More, err = t.prune()
+		c.More = t.prune()
 	case *persist.StartInit:
 		return t.startInit(c)
 	case *persist.SaveInit:
-		return t.saveInit(c.Job)
+		t.saveInit(c.Job)
 	case *persist.CancelInit:
-		return t.cancelInit(c.Tool)
+		t.write(`UPDATE init_jobs SET cancelled = 1 WHERE agent = ? AND tool = ? AND completed_at IS NULL`, t.agent(), c.Tool)
 	case *persist.ReconcileInit:
-		return t.reconcileInit()
+		t.reconcileInit()
 	case *persist.ListInit:
-		c.Jobs, err = t.listInit(c.Tool)
+		c.Jobs, refusal = t.listInit(c.Tool)
 	case *persist.AddArtifact:
-		return t.addArtifact(c.Artifact)
+		t.addArtifact(c.Artifact)
 	case *persist.FindArtifact:
-		c.Artifact, err = t.findArtifact(c.ID)
+		c.Artifact, refusal = t.findArtifact(c.ID)
 	case *persist.ListArtifacts:
-		c.Artifacts, err = t.listArtifacts(c.ThreadID)
+		c.Artifacts = t.listArtifacts(c.ThreadID)
 	case *persist.RemoveArtifacts:
 		return t.removeArtifacts(c.IDs)
 	default:
-		return fmt.Errorf("it has no command %T", command)
+		t.fail(fmt.Errorf("it has no command %T", command))
 	}
-	return err
+	return refusal
 }
 
 func (t *tables) agent() string { return t.store.options.Agent }
@@ -159,30 +160,9 @@ func (t *tables) agent() string { return t.store.options.Agent }
 func (t *tables) now() int64    { return t.Now().UnixMilli() }
 func (t *tables) expiry() int64 { return t.Now().Add(t.store.options.Retention).UnixMilli() }
 
-func (t *tables) prepare(query string) (*sql.Stmt, error) {
-	if statement := t.statements[query]; statement != nil {
-		return statement, nil
-	}
-	statement, err := t.conn.PrepareContext(context.Background(), query)
-	if err == nil {
-		t.statements[query] = statement
-	}
-	return statement, err
-}
-
-func (t *tables) exec(query string, args ...any) error {
-	statement, err := t.prepare(query)
-	if err == nil {
-		_, err = statement.ExecContext(context.Background(), args...)
-	}
-	return err
-}
-
 // write takes the lock, and runs a statement.
-func (t *tables) write(query string, args ...any) error {
-	if err := t.Lock(); err != nil {
-		return err
-	}
+func (t *tables) write(query string, args ...any) int64 {
+	t.Lock()
 	return t.exec(query, args...)
 }
 
@@ -190,12 +170,4 @@ func (t *tables) write(query string, args ...any) error {
 func (t *tables) script(script string) error {
 	_, err := t.conn.ExecContext(context.Background(), script)
 	return err
-}
-
-func (t *tables) close() error {
-	var errs []error
-	for _, statement := range t.statements {
-		errs = append(errs, statement.Close())
-	}
-	return errors.Join(append(errs, t.conn.Close())...)
 }

@@ -2,13 +2,8 @@ package dyntools
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/digests"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/mask"
@@ -64,32 +59,16 @@ func withoutSecrets(answer protocol.Answer, options Options) (protocol.Answer, e
 			return answer, protocol.Errorf(protocol.Internal, "the answer cannot be checked for secrets: %v", err)
 		}
 	}
-	holdsSecret := func(text string) bool {
-		return options.Secrets.Mask(text) != text || recorded.FoundIn(text)
+	hide := func(text string) string {
+		if options.Secrets.Mask(text) != text || recorded.FoundIn(text) {
+			return mask.Placeholder
+		}
+		return text
 	}
-	if holdsSecret(answer.Reason) || slices.ContainsFunc(textsOf(answer.Value), holdsSecret) {
+	if hide(answer.Reason) != answer.Reason || !bytes.Equal(mask.MapJSON(answer.Value, hide), answer.Value) {
 		const refusal = "the answer holds a connection's secret, and answers are stored in the clear"
 		return answer, protocol.Errorf(protocol.InvalidInput, refusal)
 	}
-	if holdsSecret(answer.By) {
-		answer.By = mask.Placeholder
-	}
+	answer.By = hide(answer.By)
 	return answer, nil
-}
-
-// textsOf returns the names, strings and numbers of a JSON value, however they are escaped.
-func textsOf(value []byte) []string {
-	var texts []string
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), lenientJSON)
-	for {
-		token, err := decoder.ReadToken()
-		if errors.Is(err, io.EOF) {
-			return texts
-		} else if err != nil {
-			return append(texts, string(value))
-		}
-		if token.Kind() == '"' || token.Kind() == '0' {
-			texts = append(texts, token.String())
-		}
-	}
 }

@@ -21,7 +21,9 @@ import (
 //
 // A is a struct. If R is string it is sent as text, and if it is [Result] as it
 // is. Any other R is sent as JSON, and a struct gives the output schema.
-func Func[A, R any](name, description string, run func(ctx context.Context, call *Call, arguments A) (R, error), options ...Option) *Tool {
+func Func[A, R any](
+	name, description string, run func(ctx context.Context, call *Call, arguments A) (R, error), options ...Option,
+) *Tool {
 	input, err := schema.Of(reflect.TypeFor[A]())
 	t := NewTool(name, description, input, func(ctx context.Context, call *Call) (Result, error) {
 		arguments, err := decodeValue[A](call.Arguments)

@@ -42,7 +42,8 @@ func OutputGuardrail(check func(ctx context.Context, call *Call, output Output) 
 // tool's timeout if that is shorter.
 func GuardrailTimeout(limit time.Duration) Option {
 	return func(t *Tool) {
-		if t.guardrailTimeout = limit; limit <= 0 {
+		t.guardrailTimeout = limit
+		if limit <= 0 {
 			t.refuse(errors.New("the guardrails' timeout must be positive"))
 		}
 	}
@@ -68,7 +69,7 @@ type Output struct {
 	Content    []Content
 	Structured json.RawMessage
 
-	vetted []string // as in a Result
+	vetted []string // They are as in a Result.
 }
 
 // guardInput holds a slot while the guardrails run, since they may be commands.
@@ -80,7 +81,7 @@ func (x *execution) guardInput() error {
 		return err
 	}
 	for _, check := range x.tool.inputGuardrails {
-		if _, err := guard(x, func(ctx context.Context, call *Call) (struct{}, error) { return struct{}{}, check(ctx, call) }); err != nil {
+		if err := x.guard(check); err != nil {
 			return failf("A guardrail rejected the call, so it did not run: %v", err)
 		}
 	}
@@ -91,8 +92,10 @@ func (x *execution) guardOutput(output Output) (Output, error) {
 	if len(x.tool.outputGuardrails) == 0 {
 		return output, nil
 	}
-	safe := x.rt.options.Secrets.maskResult(Result{Content: output.Content, Structured: output.Structured, vetted: output.vetted})
-	output.Content, output.Structured = slices.Clone(safe.Content), safe.Structured
+	said := Result{Content: output.Content, Structured: output.Structured, vetted: output.vetted}
+	safe := x.rt.options.Secrets.maskResult(said)
+	output.Content = slices.Clone(safe.Content)
+	output.Structured = safe.Structured
 	for i := range output.Content {
 		piece := &output.Content[i]
 		if piece.omitted > 0 {
@@ -101,26 +104,31 @@ func (x *execution) guardOutput(output Output) (Output, error) {
 		piece.toText()
 	}
 	for _, check := range x.tool.outputGuardrails {
-		var err error
-		before := output
-		if output, err = guard(x, func(ctx context.Context, call *Call) (Output, error) { return check(ctx, call, before) }); err != nil {
+		checked := output // A guardrail that is left behind may still write to it.
+		err := x.guard(func(ctx context.Context, call *Call) (err error) {
+			checked, err = check(ctx, call, checked)
+			return err
+		})
+		if err != nil {
 			return Output{}, err
 		}
-		output.Kind = before.Kind
+		output.Content = checked.Content
+		output.Structured = checked.Structured
 	}
 	return output, nil
 }
 
 func (x *execution) guardResult(result Result) (Result, error) {
-	kind := OutputResult
+	said := Output{Kind: OutputResult, Content: result.Content, Structured: result.Structured, vetted: result.vetted}
 	if result.Failed {
-		kind = OutputFailure
+		said.Kind = OutputFailure
 	}
-	output, err := x.guardOutput(Output{Kind: kind, Content: result.Content, Structured: result.Structured, vetted: result.vetted})
+	output, err := x.guardOutput(said)
 	if err != nil {
-		return Result{}, fmt.Errorf("a guardrail withheld its %s: %w", kind, err)
+		return Result{}, fmt.Errorf("a guardrail withheld its %s: %w", said.Kind, err)
 	}
-	result.Content, result.Structured = output.Content, output.Structured
+	result.Content = output.Content
+	result.Structured = output.Structured
 	return result, nil
 }
 
@@ -140,7 +148,8 @@ func (x *execution) guardQuestion(q persist.Question) (persist.Question, error) 
 	if err != nil {
 		return q, fmt.Errorf("a guardrail withheld the question: %w", err)
 	}
-	q.Title, q.Choices = output.Content[0].Text, nil
+	q.Title = output.Content[0].Text
+	q.Choices = nil
 	for _, choice := range output.Content[1:] {
 		q.Choices = append(q.Choices, choice.Text)
 	}
@@ -149,38 +158,34 @@ func (x *execution) guardQuestion(q persist.Question) (persist.Question, error) 
 
 // guard runs one guardrail. Only its own nil lets anything through. One that
 // ignores its context is left behind after the grace that a tool gets.
-func guard[T any](x *execution, check func(context.Context, *Call) (T, error)) (T, error) {
-	type verdict struct {
-		value T
-		err   error
-	}
+func (x *execution) guard(check func(context.Context, *Call) error) error {
 	limit := cmp.Or(x.tool.guardrailTimeout, min(x.tool.timeout, defaultGuardrailTimeout))
 	ctx, cancel := deadline.WithTimeoutCause(x.ctx, limit, fmt.Errorf("it gave no verdict within %v", limit))
 	defer cancel()
 	if ctx.Err() != nil {
-		return verdict{}.value, ctx.Err()
+		return ctx.Err()
 	}
 	call := x.call
 	call.guarding = true
-	given := make(chan verdict, 1)
+	verdict := make(chan error, 1)
 	go func() {
-		v := verdict{err: errors.New("it broke")} // a panic's text might quote the output
+		err := errors.New("it broke") // A panic's text might quote the output.
 		defer func() {
 			if recover() != nil {
-				x.rt.options.Log.Error().Str("tool", x.tool.name).Bytes("stack", debug.Stack()).Msg("a guardrail panicked")
+				x.rt.options.Log.Error().Str("tool", call.Tool).Bytes("stack", debug.Stack()).Msg("a guardrail panicked")
 			}
-			given <- v
+			verdict <- err
 		}()
-		v.value, v.err = check(ctx, &call)
+		err = check(ctx, &call)
 	}()
 	select {
-	case v := <-given:
-		return v.value, cmp.Or(context.Cause(ctx), v.err)
+	case err := <-verdict:
+		return cmp.Or(context.Cause(ctx), err)
 	case <-ctx.Done():
 	}
 	select {
-	case <-given:
+	case <-verdict:
 	case <-time.After(2 * x.rt.engine.Grace()):
 	}
-	return verdict{}.value, context.Cause(ctx)
+	return context.Cause(ctx)
 }

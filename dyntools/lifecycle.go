@@ -1,136 +1,117 @@
 package dyntools
 
 import (
-	"encoding/json"
+	"os"
+	"sync"
+	"sync/atomic"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/threads"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Interrupt stops a turn for good, and the thread's background calls with it.
 // After the reply, even a [protocol.Timeout], nothing of them gets out.
 func (rt *Runtime) Interrupt(threadID, turnID string) *Pending[protocol.Empty] {
-	if err := (protocol.TurnParams{ThreadID: threadID, TurnID: turnID}).Check(); err != nil {
-		return refused[protocol.Empty](rt, err)
-	}
-	p := newPending[protocol.Empty](rt)
-	rt.engine.Interrupt(threadID, turnID, p.giveError)
-	return p
+	malformed := protocol.TurnParams{ThreadID: threadID, TurnID: turnID}.Check()
+	return acknowledged(rt, malformed, func(reply func(error)) { rt.engine.Interrupt(threadID, turnID, reply) })
 }
 
 // CloseThread stops a thread's calls, and fences later ones until the thread is
 // declared again.
 func (rt *Runtime) CloseThread(threadID string) *Pending[protocol.Empty] {
-	if err := protocol.CheckID("threadId", threadID); err != nil {
-		return refused[protocol.Empty](rt, err)
-	}
-	p := newPending[protocol.Empty](rt)
-	rt.closing(p.giveError, []string{threadID}, func(reply func(error)) { rt.engine.CloseThread(threadID, reply) })
-	return p
+	return acknowledged(rt, protocol.CheckID("threadId", threadID), func(reply func(error)) {
+		reply, dropSecrets := closing(rt.secrets, reply, threadID)
+		rt.engine.CloseThread(threadID, reply)
+		dropSecrets()
+	})
 }
 
 // CloseWorkspace is [Runtime.CloseThread] for each thread of a workspace.
 func (rt *Runtime) CloseWorkspace(workspaceID string) *Pending[protocol.Empty] {
-	if err := protocol.CheckID("workspaceId", workspaceID); err != nil {
-		return refused[protocol.Empty](rt, err)
-	}
-	p := newPending[protocol.Empty](rt)
-	ids, unlisted := rt.threads.InWorkspace(workspaceID)
-	rt.closing(p.giveError, ids, func(reply func(error)) {
+	return acknowledged(rt, protocol.CheckID("workspaceId", workspaceID), func(reply func(error)) {
+		ids, unlisted := rt.threads.InWorkspace(workspaceID)
+		reply, dropSecrets := closing(rt.secrets, reply, ids...)
 		rt.engine.CloseWorkspace(workspaceID, ids, func(err error) { reply(protocol.Join(err, unlisted)) })
+		dropSecrets()
 	})
-	return p
 }
 
-// closing starts a drain of threads that end for good, and drops their own secrets. The
-// fence comes first, so that no call gets in between and uses the configured ones. The
-// secrets stay masked unless the drain succeeds, since a tool that has them may still run.
-func (rt *Runtime) closing(reply func(error), threadIDs []string, drain func(reply func(error))) {
+// closing is for a drain of threads that end for good. Call drop once their fence is up,
+// so that no call gets in between and uses the configured secrets. Their own stay masked
+// unless the drain succeeds, since a tool that has them may still run.
+func closing(secrets *threads.Secrets, reply func(error), threadIDs ...string) (drained func(error), drop func()) {
 	unmask := make(chan func(), 1)
-	drain(func(err error) {
+	drained = func(err error) {
 		if err == nil {
 			(<-unmask)()
 		}
 		reply(err)
+	}
+	return drained, func() { unmask <- secrets.Drop(threadIDs...) }
+}
+
+// ending is the one drain of the whole runtime.
+type ending struct {
+	begin, close sync.Once
+	begun        atomic.Bool
+	reply        *Pending[protocol.Empty]
+	done         chan struct{} // It is closed once err is set, without a wait for the host.
+	err          error
+}
+
+// Finish says that no more input will come. Calls that wait on a person, now or
+// later, are detached, or lost if they cannot run again. The reply comes when
+// the others have ended and been answered.
+func (rt *Runtime) Finish() *Pending[protocol.Empty] {
+	rt.finishing.Store(true)
+	return acknowledged(rt, nil, rt.engine.Finish)
+}
+
+// Suspend stops all calls and closes the toolsets. Calls that wait on a person
+// are detached, for another process to take over after [Runtime.Close].
+func (rt *Runtime) Suspend() *Pending[protocol.Empty] { return rt.end(protocol.ReasonLost) }
+
+// Shutdown is like [Runtime.Suspend], but cancels the calls that wait on a
+// person. Of the two, only the first that is called counts.
+func (rt *Runtime) Shutdown() *Pending[protocol.Empty] { return rt.end(protocol.ReasonShutdown) }
+
+func (rt *Runtime) end(reason protocol.Reason) *Pending[protocol.Empty] {
+	e := &rt.ending
+	e.begin.Do(func() {
+		e.begun.Store(true)
+		e.reply = newPending[protocol.Empty](rt)
+		e.done = make(chan struct{})
+		drained := rt.engine.End(reason)
+		initsStopped := rt.inits.Stop()
+		rt.tools.StopWaiting() // The fence is up by now, so a call that waited for a toolset is fenced.
+		go func() {
+			defer close(e.done)
+			e.err = protocol.Join(<-drained, initsStopped(), rt.tools.Close(rt.options.LifecycleTimeout))
+			e.reply.reply(protocol.Empty{}, e.err)
+		}()
 	})
-	unmask <- rt.secrets.Drop(threadIDs...)
+	return e.reply
 }
 
-// Observe takes a notification as Codex sent it, and raises the fence that it
-// calls for. It ignores methods that do not matter to it, so a host may pass
-// all of them. An error means malformed params.
-func (rt *Runtime) Observe(method string, params json.RawMessage) error {
-	o := observer{rt}
-	switch method {
-	case protocol.MethodThreadStarted:
-		return observe(params, func(p protocol.ThreadStarted) error { return rt.Place(p.Thread) })
-	case protocol.MethodItemCompleted:
-		return observe(params, func(p protocol.ItemCompleted) error { return o.itemCompleted(p, params) })
-	case protocol.MethodTurnCompleted:
-		return observe(params, o.turnCompleted)
-	case protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
-		return observe(params, func(p protocol.ThreadParams) error { return o.threadEnded(method, p.ThreadID) })
-	}
-	return nil
+// Close suspends the runtime unless it has ended, gives the host its last
+// callbacks, and closes the state. Its error includes that of the ending. Later
+// calls wait for the first, and return nil.
+func (rt *Runtime) Close() (err error) {
+	rt.ending.close.Do(func() {
+		rt.Suspend()
+		<-rt.ending.done
+		rt.stopUpkeep()
+		rt.engine.Close()
+		err = protocol.Join(rt.ending.err, rt.queue.Close(), os.RemoveAll(rt.scratch))
+	})
+	return err
 }
 
-// observer acts on Codex's notifications.
-type observer struct{ *Runtime }
-
-var lenientJSON = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-func observe[P any](raw json.RawMessage, act func(P) error) error {
-	var params P
-	if err := jsonv2.Unmarshal(raw, &params, lenientJSON); err != nil {
-		return protocol.Errorf(protocol.InvalidInput, "params: %v", err)
-	}
-	return act(params)
-}
-
-func (o observer) itemCompleted(p protocol.ItemCompleted, params json.RawMessage) error {
-	switch p.Item.Type {
-	case itemAgentCall, itemAgentActivity:
-		return observe(params, o.placeSubAgents)
-	case protocol.ItemToolCall:
-		o.engine.StopItem(p.ThreadID, p.TurnID, p.Item.ID)
-	}
-	return nil
-}
-
-func (o observer) turnCompleted(p protocol.TurnCompleted) error {
-	if err := (protocol.TurnParams{ThreadID: p.ThreadID, TurnID: p.Turn.ID}).Check(); err != nil {
-		return err
-	}
-	if p.Turn.Status == protocol.TurnInterrupted {
-		o.engine.Interrupt(p.ThreadID, p.Turn.ID, o.logDrain)
-	} else {
-		o.engine.CompleteTurn(p.ThreadID, p.Turn.ID, o.logDrain)
-	}
-	return nil
-}
-
-func (o observer) threadEnded(method, threadID string) error {
-	if err := protocol.CheckID("threadId", threadID); err != nil {
-		return err
-	}
-	stop := func(reply func(error)) { o.engine.StopThread(threadID, protocol.ReasonClosed, reply) }
-	switch method {
-	case protocol.MethodThreadClosed: // Codex has only unloaded it.
-		o.engine.StopThread(threadID, protocol.ReasonLost, o.logDrain)
-	case protocol.MethodThreadArchived: // It may come back, and keeps its secrets for that.
-		stop(o.logDrain)
-	default:
-		o.closing(o.logDrain, []string{threadID}, stop)
-		o.engine.Require(&persist.ForgetApprovals{ThreadID: threadID})
-	}
-	return nil
-}
-
-func (o observer) logDrain(err error) {
-	if err != nil {
-		o.options.Log.Warn().Err(err).Msg("a drain failed")
-	}
+// Unwritten closes the runtime if it is open. It returns an error if the state
+// file lacks changes, such as a cancellation, that the runtime has acted on. A
+// question that was to be cancelled is then still open, so a program should
+// report the error and exit with a failure. [Runtime.Close] includes the same error.
+func (rt *Runtime) Unwritten() error {
+	_ = rt.Close() // Its other errors leave the state whole.
+	return rt.queue.Close()
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Pending is the reply to a request that has already taken effect. It comes
@@ -27,23 +28,39 @@ func newPending[T any](rt *Runtime) *Pending[T] {
 
 // refused returns a reply that is an error.
 func refused[T any](rt *Runtime, err error) *Pending[T] {
-	var zero T
 	p := newPending[T](rt)
-	p.reply(zero, err)
+	p.reply(*new(T), err)
+	return p
+}
+
+// acknowledged returns a reply that is only an error or none. start is given what
+// gives it, and must call that in the manner of the [Events].
+func acknowledged(rt *Runtime, malformed error, start func(reply func(error))) *Pending[protocol.Empty] {
+	if malformed != nil {
+		return refused[protocol.Empty](rt, malformed)
+	}
+	p := newPending[protocol.Empty](rt)
+	start(func(err error) { p.give(protocol.Empty{}, err) })
 	return p
 }
 
 // query returns a reply that result makes of a command, once that has succeeded.
 func query[T any](rt *Runtime, command persist.Command, result func() T) *Pending[T] {
 	p := newPending[T](rt)
-	rt.queue.Submit(command, func(err error) { rt.Post(0, func() { p.giveResult(result, err) }) })
+	rt.queue.Submit(command, func(err error) {
+		if err != nil {
+			p.reply(*new(T), err)
+			return
+		}
+		rt.Post(0, func() { p.give(result(), nil) })
+	})
 	return p
 }
 
 // reply queues the reply behind all events so far.
 func (p *Pending[T]) reply(value T, err error) { p.engine.Post(0, func() { p.give(value, err) }) }
 
-// give and the two after it must be called in the manner of the [Events].
+// give must be called in the manner of the [Events].
 func (p *Pending[T]) give(value T, err error) {
 	p.mu.Lock()
 	if err == nil {
@@ -60,19 +77,6 @@ func (p *Pending[T]) give(value T, err error) {
 	close(p.done)
 }
 
-func (p *Pending[T]) giveError(err error) {
-	var zero T
-	p.give(zero, err)
-}
-
-func (p *Pending[T]) giveResult(result func() T, err error) {
-	if err != nil {
-		p.giveError(err)
-		return
-	}
-	p.give(result(), nil)
-}
-
 func (p *Pending[T]) failed() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -85,8 +89,7 @@ func (p *Pending[T]) Wait(ctx context.Context) (T, error) {
 	case <-p.done:
 		return p.value, p.err
 	case <-ctx.Done():
-		var zero T
-		return zero, ctx.Err()
+		return *new(T), ctx.Err()
 	}
 }
 

@@ -11,12 +11,8 @@ import (
 // may name it as their caller. It outlives a restart and a turn that ends
 // normally. It may be repeated, and never reopens a completed program.
 func (rt *Runtime) StartProgram(params protocol.ProgramStart) *Pending[protocol.Empty] {
-	if err := cmp.Or(rt.programmatic(), params.Check()); err != nil {
-		return refused[protocol.Empty](rt, err)
-	}
-	p := newPending[protocol.Empty](rt)
-	rt.engine.StartProgram(params, p.giveError)
-	return p
+	malformed := cmp.Or(rt.programmatic(), params.Check())
+	return acknowledged(rt, malformed, func(reply func(error)) { rt.engine.StartProgram(params, reply) })
 }
 
 // ProgramOutput records what the provider says of an open program. Once it is

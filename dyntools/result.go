@@ -52,3 +52,60 @@ func Media(mediaType string, data []byte) Result {
 func Failure(format string, args ...any) Result {
 	return Result{Content: []Content{{Text: protocol.Sentence(format, args...)}}, Failed: true}
 }
+
+// Capture collects a stream of any length in bounded memory. It keeps twice as
+// much of the start and the end as a result can hold, so that the runtime makes
+// the only cut that a model sees. It is not safe for concurrent use.
+type Capture struct {
+	limit      int
+	head, tail []byte
+	omitted    int64
+}
+
+// NewCapture returns a Capture that suits the runtime's output limit. For a
+// tool with output guardrails it keeps up to 32 MiB, since they must see it all.
+func (c *Call) NewCapture() *Capture {
+	if c.execution == nil {
+		return &Capture{limit: maxGuarded}
+	}
+	limit := c.execution.rt.options.OutputLimit
+	if len(c.execution.tool.outputGuardrails) > 0 {
+		limit = max(limit, maxGuarded)
+	}
+	return &Capture{limit: limit}
+}
+
+// Write never fails.
+func (c *Capture) Write(p []byte) (int, error) {
+	n := min(len(p), c.limit-len(c.head))
+	c.head = append(c.head, p[:n]...)
+	c.tail = append(c.tail, p[n:]...)
+	if len(c.tail) > 2*c.limit {
+		c.trim()
+	}
+	return len(p), nil
+}
+
+func (c *Capture) trim() {
+	if extra := len(c.tail) - c.limit; extra > 0 {
+		c.omitted += int64(extra)
+		c.tail = c.tail[:copy(c.tail, c.tail[extra:])]
+	}
+}
+
+// Len returns how many bytes were written.
+func (c *Capture) Len() int64 { return int64(len(c.head)+len(c.tail)) + c.omitted }
+
+// Text returns the stream as text. Past the output limit, its start and its end
+// are sent, with a note of what was cut.
+func (c *Capture) Text() Content {
+	c.trim()
+	return Content{Text: string(c.head) + string(c.tail), omitted: c.omitted}
+}
+
+// End returns the stream as text of which only the last n bytes are sent.
+func (c *Capture) End(n int) Content {
+	content := c.Text()
+	content.keepEnd = n
+	return content
+}

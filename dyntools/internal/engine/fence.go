@@ -70,7 +70,7 @@ func (e *Engine) StopItem(threadID, turnID, callID string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var tasks []*fence.Task[*Request]
-	for _, r := range e.requests.find(threadID, callID) {
+	for r := range e.requests.byName[callName{threadID, callID}] {
 		// A stand-in outlives the item, which ended when its first request did.
 		if r.reply != nil && r.parent == nil && (turnID == "" || turnID == r.turnID) {
 			tasks = append(tasks, r.task)

@@ -23,11 +23,10 @@ type Request struct {
 	parent *Call // the sidecar's program that made it
 
 	// The engine's lock guards the rest.
-	task       *fence.Task[*Request]
-	call       *Call
-	answered   bool
-	idle       bool     // It is counted in requestIndex.idle.
-	prev, next *Request // those with the same name
+	task     *fence.Task[*Request]
+	call     *Call
+	answered bool
+	idle     bool // It is counted in requestIndex.idle.
 }
 
 func (e *Engine) newRequest(plan Plan, reply Reply) *Request {
@@ -94,9 +93,7 @@ func (r *Request) retireLocked() bool {
 		return false
 	}
 	r.answered = true
-	if r.task != nil {
-		r.engine.requests.remove(r)
-	}
+	r.engine.requests.remove(r)
 	if r.parent != nil {
 		r.parent.childEndedLocked(r)
 	}
@@ -158,33 +155,24 @@ type callName struct{ thread, call string }
 
 // requestIndex holds the unanswered requests.
 type requestIndex struct {
-	byName map[callName]*Request // each the head of a list
+	byName map[callName]map[*Request]struct{}
 	// idle counts those that wait with no place in the queue for a slot.
 	idle, idleBytes int
 }
 
 func (x *requestIndex) add(r *Request) {
-	r.next = x.byName[r.name]
-	if r.next != nil {
-		r.next.prev = r
+	if x.byName[r.name] == nil {
+		x.byName[r.name] = map[*Request]struct{}{}
 	}
-	x.byName[r.name] = r
+	x.byName[r.name][r] = struct{}{}
 }
 
 func (x *requestIndex) remove(r *Request) {
 	x.setIdle(r, false)
-	if r.next != nil {
-		r.next.prev = r.prev
-	}
-	switch {
-	case r.prev != nil:
-		r.prev.next = r.next
-	case r.next != nil:
-		x.byName[r.name] = r.next
-	default:
+	delete(x.byName[r.name], r)
+	if len(x.byName[r.name]) == 0 {
 		delete(x.byName, r.name)
 	}
-	r.prev, r.next = nil, nil
 }
 
 func (x *requestIndex) setIdle(r *Request, idle bool) {
@@ -198,11 +186,4 @@ func (x *requestIndex) setIdle(r *Request, idle bool) {
 		x.idle--
 		x.idleBytes -= r.size
 	}
-}
-
-func (x *requestIndex) find(threadID, callID string) (found []*Request) {
-	for r := x.byName[callName{thread: threadID, call: callID}]; r != nil; r = r.next {
-		found = append(found, r)
-	}
-	return found
 }

@@ -42,6 +42,11 @@ func (s *Set) JSON(value []byte) []byte {
 	if s.Longest() == 0 {
 		return value
 	}
+	return MapJSON(value, s.Text)
+}
+
+// MapJSON is [Set.JSON] with another function in the place of [Set.Text].
+func MapJSON(value []byte, mask func(string) string) []byte {
 	lenient := []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), lenient...)
 	var out []byte
@@ -53,38 +58,24 @@ func (s *Set) JSON(value []byte) []byte {
 			break
 		}
 		if err != nil {
-			return s.bytes(value)
+			return []byte(mask(string(value)))
 		}
 		if kind := token.Kind(); kind != '"' && kind != '0' {
 			continue
 		}
 		text := token.String()
-		masked := s.Text(text)
-		if masked == text {
-			continue
+		if masked := mask(text); masked != text {
+			// The token starts after the separators that follow the previous one.
+			start := len(value) - len(bytes.TrimLeft(value[previousEnd:], ",: \t\r\n"))
+			out = append(out, value[done:start]...)
+			out, _ = jsontext.AppendQuote(out, masked) // It replaces invalid UTF-8.
+			done = int(decoder.InputOffset())
 		}
-		// The token starts after the separators that follow the previous one.
-		start := len(value) - len(bytes.TrimLeft(value[previousEnd:], ",: \t\r\n"))
-		out = append(out, value[done:start]...)
-		out, _ = jsontext.AppendQuote(out, masked) // It replaces invalid UTF-8.
-		done = int(decoder.InputOffset())
 	}
 	if out == nil {
 		return value
 	}
 	return append(out, value[done:]...)
-}
-
-// bytes is [Set.Text] for a slice. It returns data itself if it holds no secret.
-func (s *Set) bytes(data []byte) []byte {
-	if s.Longest() == 0 {
-		return data
-	}
-	text := string(data)
-	if masked := s.Text(text); masked != text {
-		return []byte(masked)
-	}
-	return data
 }
 
 // Writer returns a writer that masks what it passes on. It masks each write on its own,
@@ -97,7 +88,7 @@ type writer struct {
 }
 
 func (w writer) Write(p []byte) (int, error) {
-	if _, err := w.to.Write(w.secrets.bytes(p)); err != nil {
+	if _, err := io.WriteString(w.to, w.secrets.Text(string(p))); err != nil {
 		return 0, err
 	}
 	return len(p), nil

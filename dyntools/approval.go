@@ -83,8 +83,8 @@ func (x *execution) approve(basis persist.Digest) error {
 // remembered returns the approval that holds for the thread, if any. A call
 // that has been put to a person already waits for its own answer.
 func (x *execution) remembered(basis persist.Digest, earlier []persist.Interaction) (*protocol.Answer, error) {
-	asked := slices.ContainsFunc(earlier, func(i persist.Interaction) bool { return i.Open() || i.Serves(i.Question, basis) })
-	if asked || protocol.IsSharedThread(x.call.ThreadID) {
+	counts := func(i persist.Interaction) bool { return i.Open() || i.Serves(i.Question, basis) }
+	if slices.ContainsFunc(earlier, counts) || protocol.IsSharedThread(x.call.ThreadID) {
 		return nil, nil
 	}
 	find := &persist.FindApproval{ThreadID: x.call.ThreadID, Basis: basis}

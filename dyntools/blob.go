@@ -52,7 +52,8 @@ func (x *execution) putBlobs(items []protocol.ContentItem) engine.Blobs {
 	}
 	blobs, err := putLarge(x.rt.store, items)
 	if err != nil {
-		x.rt.options.Log.Warn().Err(err).Str("tool", x.tool.name).Msg("large content could not be put beside the journal")
+		x.rt.options.Log.Warn().Err(err).Str("tool", x.tool.name).
+			Msg("large content could not be put beside the journal")
 		return nil
 	}
 	return blobs

@@ -169,7 +169,7 @@ func (x *execution) inquire(ctx context.Context, q persist.Question, basis persi
 	for i, choice := range q.Choices {
 		q.Choices[i] = protocol.Printable(choice)
 	}
-	return x.live.Ask(ctx, q, basis, x.details())
+	return x.live.Ask(ctx, persist.Interaction{Question: q, Basis: basis}, x.details())
 }
 
 func (x *execution) progress(message string) {

@@ -11,7 +11,8 @@ import (
 
 func (t *Tool) allows(caller protocol.CallerType) bool { return slices.Contains(t.callers, caller) }
 
-var errProgramsOff = protocol.Errorf(protocol.InvalidInput, "programs that a provider runs are off: set programmatic = true")
+var errProgramsOff = protocol.Errorf(protocol.InvalidInput,
+	"programs that a provider runs are off: set programmatic = true")
 
 // allow applies the caller rules. Whether the caller's program is open is for the state to say.
 func (t *Tool) allow(caller *protocol.Caller, programsOn bool) error {

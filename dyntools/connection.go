@@ -73,7 +73,8 @@ func (x *execution) connect() error {
 		}
 	}
 	if answer.Action != protocol.Submit {
-		return failf("%s The credential of the connection %s was not confirmed. %s", notApproved, c.Name(), answer.Reason)
+		return failf("%s The credential of the connection %s was not confirmed. %s",
+			notApproved, c.Name(), answer.Reason)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"maps"
@@ -106,13 +107,13 @@ func declare(tools []*Tool) protocol.Declaration {
 	d := protocol.Declaration{DynamicTools: groups[""]}
 	addNamespace := func(name, description string) {
 		if len(groups[name]) > 0 {
-			namespace := protocol.DynamicTool{Type: "namespace", Name: name, Description: description, Tools: groups[name]}
-			d.DynamicTools = append(d.DynamicTools, namespace)
+			group := protocol.DynamicTool{Type: "namespace", Name: name, Description: description, Tools: groups[name]}
+			d.DynamicTools = append(d.DynamicTools, group)
 		}
 	}
 	addNamespace(protocol.Namespace, "Tools that may wait for a person's approval or answer.")
 	addNamespace(protocol.DeferredNamespace, "More tools, loaded on demand.")
-	slices.SortStableFunc(d.DynamicTools, func(a, b protocol.DynamicTool) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(d.DynamicTools, func(a, b protocol.DynamicTool) int { return cmp.Compare(a.Name, b.Name) })
 
 	var instructions []string
 	if len(groups[protocol.Namespace]) > 0 {

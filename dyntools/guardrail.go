@@ -172,7 +172,8 @@ func (x *execution) guard(check func(context.Context, *Call) error) error {
 		err := errors.New("it broke") // A panic's text might quote the output.
 		defer func() {
 			if recover() != nil {
-				x.rt.options.Log.Error().Str("tool", call.Tool).Bytes("stack", debug.Stack()).Msg("a guardrail panicked")
+				x.rt.options.Log.Error().Str("tool", call.Tool).Bytes("stack", debug.Stack()).
+					Msg("a guardrail panicked")
 			}
 			verdict <- err
 		}()

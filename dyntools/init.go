@@ -212,7 +212,8 @@ func (rt *Runtime) initRequest(params protocol.InitParams, handle func(*Tool, in
 		case err != nil:
 			p.reply(protocol.InitJob{}, err)
 		case job == nil:
-			p.reply(protocol.InitJob{}, protocol.Errorf(protocol.NotFound, "the tool %q has had no init job yet", params.Tool))
+			err = protocol.Errorf(protocol.NotFound, "the tool %q has had no init job yet", params.Tool)
+			p.reply(protocol.InitJob{}, err)
 		default:
 			p.reply(job.InitJob, nil)
 		}

@@ -69,8 +69,9 @@ func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallL
 
 func (s shaper) wireRecord(r *persist.Record) protocol.CallRecord {
 	wire := protocol.CallRecord{
-		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments, Caller: r.Caller,
-		State: r.State, ApprovedBy: r.ApprovedBy, Remembered: r.Remembered, OwnSecrets: r.OwnSecrets, CreatedAt: r.CreatedAt,
+		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments,
+		Caller: r.Caller, State: r.State, CreatedAt: r.CreatedAt,
+		ApprovedBy: r.ApprovedBy, Remembered: r.Remembered, OwnSecrets: r.OwnSecrets,
 	}
 	if r.State.Ended() {
 		wire.Result = new(wireResult(s.cited(r), nil, ""))

@@ -39,7 +39,7 @@ func (s shaper) recorded(r *persist.Record) engine.Outcome {
 	cause := engine.Explain(r.Reason)
 	switch {
 	case r.State != protocol.CallUnknown:
-		return s.failure(&failure{state: r.State, text: fmt.Sprintf("The call was cancelled before it ran: %s.", cause)})
+		return s.failure(&failure{state: r.State, text: "The call was cancelled before it ran: " + cause + "."})
 	case len(r.Children) > 0 || tool.runsPrograms():
 		o := s.failure(programCutOff(cause))
 		o.Result = withEffects(o.Result, tool, r.Children)
@@ -67,7 +67,8 @@ func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protoc
 		return protocol.CallResult{}
 	}
 	result := o.Result
-	wire := protocol.CallResult{Success: result.Success, Caller: caller, Structured: result.Structured, Earlier: o.Earlier}
+	wire := protocol.CallResult{Success: result.Success, Caller: caller, Structured: result.Structured}
+	wire.Earlier = o.Earlier
 	structured := format == protocol.StructuredFormat
 	needsJSON := caller.IsProgram() && (!result.Success || result.Structured != nil)
 	hasMedia := slices.ContainsFunc(result.Items, func(item protocol.ContentItem) bool { return item.Text == nil })
@@ -142,7 +143,8 @@ func (s shaper) refusal(repeat *persist.RepeatError, fromProgram bool) engine.Ou
 
 // earlierNote marks the outcome of an earlier call that a repeat gets as its own.
 func earlierNote(earlier *persist.Record) string {
-	const note = "Note: this is the outcome of an earlier call with the same arguments, made at %s. It was not run again."
+	const note = "Note: this is the outcome of an earlier call with the same arguments, made at %s. " +
+		"It was not run again."
 	return fmt.Sprintf(note, earlier.CreatedAt.Format(time.RFC3339))
 }
 

@@ -30,8 +30,9 @@ func (rt *Runtime) Answer(params protocol.ResolveParams) *Pending[protocol.Resol
 func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pending[protocol.Resolved] {
 	answer := params.Answer
 	err := params.Check()
-	if size := len(answer.Value) + len(answer.Reason) + len(answer.By); err == nil && size > rt.options.OutputLimit {
-		err = protocol.Errorf(protocol.TooLarge, "the answer has %d bytes, and the limit is %d", size, rt.options.OutputLimit)
+	limit := rt.options.OutputLimit
+	if size := len(answer.Value) + len(answer.Reason) + len(answer.By); err == nil && size > limit {
+		err = protocol.Errorf(protocol.TooLarge, "the answer has %d bytes, and the limit is %d", size, limit)
 	}
 	if err == nil {
 		answer, err = withoutSecrets(answer, rt.options)

@@ -134,7 +134,8 @@ func (x *execution) awaitSecrets() error {
 		case <-x.ctx.Done():
 			return x.ctx.Err()
 		case <-expired:
-			const text = "The call did not run: it was begun with the thread's own secrets, and they were not declared again."
+			const text = "The call did not run: it was begun with the thread's own secrets, " +
+				"and they were not declared again."
 			return &failure{state: protocol.CallCancelled, text: text}
 		}
 	}

@@ -73,7 +73,8 @@ func NewTool(name, description string, inputSchema json.RawMessage, run Handler,
 	if t.input, err = schema.Compile(inputSchema); err != nil {
 		t.refuse(fmt.Errorf("input schema: %w", err))
 	} else if slices.ContainsFunc([]string{"anyOf", "oneOf", "allOf"}, t.input.Has) {
-		const atRoot = "input schema: the model's API refuses anyOf, oneOf and allOf at the root; move it into a property"
+		const atRoot = "input schema: the model's API refuses anyOf, oneOf and allOf at the root; " +
+			"move it into a property"
 		t.refuse(errors.New(atRoot))
 	}
 	for _, option := range options {
@@ -154,7 +155,8 @@ func checkName(name string) error {
 		return errors.New("the names mcp and mcp__* are reserved by Codex")
 	case takenByCodex(script):
 		return errors.New("it would be hidden by Codex's own tool of that name")
-	case strings.HasPrefix(script, protocol.Namespace+"__") || strings.HasPrefix(script, protocol.DeferredNamespace+"__"):
+	case strings.HasPrefix(script, protocol.Namespace+"__"),
+		strings.HasPrefix(script, protocol.DeferredNamespace+"__"):
 		return errors.New("in code mode it could hide a tool of the sidecar's namespaces")
 	}
 	return nil

@@ -11,6 +11,11 @@ import (
 // Reference names an interaction by its ID or, if that is empty, by its call.
 type Reference struct{ ID, ThreadID, CallID string }
 
+// MissingCall is the error for an interaction whose call is not there.
+func (i Interaction) MissingCall() error {
+	return &MalformedError{Record: "interaction " + i.ID, Cause: errors.New("its call is missing")}
+}
+
 // Ask stores a question, and its call too if that is not stored yet. A call has one
 // open question at most, so an earlier one is cancelled as changed.
 type Ask struct {
@@ -178,7 +183,7 @@ func (tx *transaction) findQuestion(ref Reference) (Interaction, *Record, error)
 	case len(found) == 1:
 		r, err := tx.Call(found[0].Call)
 		if r == nil && err == nil {
-			err = &MalformedError{Record: "interaction " + found[0].ID, Cause: errors.New("its call is missing")}
+			err = found[0].MissingCall()
 		}
 		return found[0], r, err
 	case len(found) > 1:

@@ -10,11 +10,13 @@ import (
 )
 
 const artifactColumns = `id, thread_id, call_id, tool, content, size, media_type, filename, created_at, metadata`
+const selectArtifacts = `SELECT ` + artifactColumns + ` FROM artifacts `
 
 func scanArtifact(rows *sql.Rows) (a persist.Artifact, err error) {
 	var blob, metadata []byte
 	var created int64
-	err = rows.Scan(&a.ID, &a.ThreadID, &a.CallID, &a.Tool, &blob, &a.Size, &a.MediaType, &a.Filename, &created, &metadata)
+	err = rows.Scan(&a.ID, &a.ThreadID, &a.CallID, &a.Tool, &blob, &a.Size, &a.MediaType, &a.Filename,
+		&created, &metadata)
 	a.CreatedAt = moment(created)
 	if err := cmp.Or(err, scanDigest("content", blob, &a.Blob), decode("metadata", metadata, &a.Metadata)); err != nil {
 		return persist.Artifact{}, &persist.MalformedError{Record: "artifact " + a.ID, Cause: err}
@@ -23,13 +25,14 @@ func scanArtifact(rows *sql.Rows) (a persist.Artifact, err error) {
 }
 
 func (t *tables) addArtifact(a persist.Artifact) {
-	t.write(`INSERT INTO artifacts (agent, `+artifactColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, '{}'))`,
+	t.write(`INSERT INTO artifacts (agent, `+artifactColumns+`)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ifnull(?, '{}'))`,
 		t.agent(), a.ID, a.ThreadID, a.CallID, a.Tool, a.Blob[:], a.Size, a.MediaType, a.Filename,
 		a.CreatedAt.UnixMilli(), jsonColumn{a.Metadata})
 }
 
 func (t *tables) findArtifact(id string) (persist.Artifact, error) {
-	a, err := one(t.session, scanArtifact, `SELECT `+artifactColumns+` FROM artifacts WHERE id = ? AND agent = ?`, id, t.agent())
+	a, err := one(t.session, scanArtifact, selectArtifacts+`WHERE id = ? AND agent = ?`, id, t.agent())
 	if err == nil && a.ID == "" {
 		err = noArtifact(id)
 	}
@@ -37,7 +40,7 @@ func (t *tables) findArtifact(id string) (persist.Artifact, error) {
 }
 
 func (t *tables) listArtifacts(threadID string) []persist.Artifact {
-	const query = `SELECT ` + artifactColumns + ` FROM artifacts WHERE agent = ? AND ? IN ('', thread_id) ORDER BY seq`
+	const query = selectArtifacts + `WHERE agent = ? AND ? IN ('', thread_id) ORDER BY seq`
 	return list(t, noLimit, scanArtifact, query, t.agent(), threadID)
 }
 

@@ -121,7 +121,8 @@ func (s *Store) SweepBlobs(ctx context.Context) error {
 
 // unused keeps the unfinished files, and the blobs that no row names.
 func (s *Store) unused(ctx context.Context, entries []fs.DirEntry) (unused []fs.DirEntry, err error) {
-	const query = `SELECT 1 FROM artifacts WHERE content = ?1 UNION ALL SELECT 1 FROM call_contents WHERE content = ?1 LIMIT 1`
+	const query = `SELECT 1 FROM artifacts WHERE content = ?1
+		UNION ALL SELECT 1 FROM call_contents WHERE content = ?1 LIMIT 1`
 	if err := s.files.check(); err != nil { // The folder may be another database's by now.
 		return nil, s.describe(err)
 	}

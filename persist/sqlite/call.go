@@ -114,8 +114,8 @@ func valuesOf(r *persist.Record) [len(changing)]any {
 	active := r.Open() && (!r.Parked() || !r.Survives())
 	return [...]any{
 		r.ThreadID, r.TurnID, r.CallID, r.Cwd, jsonColumn{r.Caller}, digestColumn(r.Parent), r.Background,
-		r.ReadOnly(), r.Recovery != persist.Never,
-		string(r.State), string(r.Delivery), int64(r.Owner), int64(r.Origin), r.Started, began, r.Refused, r.Blocks, active,
+		r.ReadOnly(), r.Recovery != persist.Never, string(r.State), string(r.Delivery), int64(r.Owner), int64(r.Origin),
+		r.Started, began, r.Refused, r.Blocks, active,
 		jsonColumn{r.Result}, string(r.Reason), r.ApprovedBy, r.MovedAt.UnixMilli(),
 	}
 }
@@ -160,8 +160,8 @@ func (t *tables) cache(r *persist.Record) {
 func (t *tables) insertCall(r *persist.Record) {
 	options := t.store.options
 	row := valuesOf(r)
-	r.ID = t.write(insertCall, append(row[:],
-		t.agent(), t.lineageOf(r.ThreadID), r.Tool, r.Key[:], r.Work[:], r.Masked, r.OwnSecrets, r.CreatedAt.UnixMilli(),
+	r.ID = t.write(insertCall, append(row[:], t.agent(), t.lineageOf(r.ThreadID),
+		r.Tool, r.Key[:], r.Work[:], r.Masked, r.OwnSecrets, r.CreatedAt.UnixMilli(),
 		options.Patience.Milliseconds(), options.Retention.Milliseconds(), cmp.Or(string(r.Arguments), "{}"))...)
 }
 

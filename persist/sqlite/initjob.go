@@ -15,8 +15,8 @@ const selectInitJobs = `SELECT tool, state, force, cancelled, processed, total, 
 func scanInitJob(rows *sql.Rows) (j persist.InitJob, err error) {
 	var created int64
 	var started, completed *int64
-	err = rows.Scan(&j.Tool, &j.State, &j.Force, &j.Cancelled, &j.Progress.DocumentsProcessed, &j.Progress.TotalDocuments,
-		&created, &started, &completed, &j.Message, &j.ErrorDetail)
+	err = rows.Scan(&j.Tool, &j.State, &j.Force, &j.Cancelled, &j.Progress.DocumentsProcessed,
+		&j.Progress.TotalDocuments, &created, &started, &completed, &j.Message, &j.ErrorDetail)
 	j.CreatedAt = moment(created)
 	j.StartedAt = optionalMoment(started)
 	j.CompletedAt = optionalMoment(completed)
@@ -59,14 +59,15 @@ func (t *tables) startInit(c *persist.StartInit) error {
 		c.Job = last[0].InitJob
 		return nil
 	}
-	if value[int](t.session, `SELECT count(*) FROM init_jobs WHERE owner = ? AND completed_at IS NULL`, t.id) >= c.Limit {
+	const active = `SELECT count(*) FROM init_jobs WHERE owner = ? AND completed_at IS NULL`
+	if value[int](t.session, active, t.id) >= c.Limit {
 		const full = "as many init jobs are active as may be (%d); try again when one has ended"
 		return protocol.Errorf(protocol.Busy, full, c.Limit)
 	}
-	now := t.now()
-	c.Job = protocol.InitJob{Tool: c.Params.Tool, State: protocol.InitPending, Force: c.Params.Force, CreatedAt: moment(now)}
-	t.write(`INSERT OR REPLACE INTO init_jobs (agent, tool, owner, state, force, created_at) VALUES (?, ?, ?, ?, ?, ?)`,
-		t.agent(), c.Job.Tool, t.id, c.Job.State, c.Job.Force, now)
+	c.Job = protocol.InitJob{Tool: c.Params.Tool, State: protocol.InitPending, Force: c.Params.Force}
+	c.Job.CreatedAt = moment(t.now())
+	t.write(`INSERT OR REPLACE INTO init_jobs (agent, tool, owner, state, force, created_at)
+		VALUES (?, ?, ?, ?, ?, ?)`, t.agent(), c.Job.Tool, t.id, c.Job.State, c.Job.Force, c.Job.CreatedAt.UnixMilli())
 	return nil
 }
 

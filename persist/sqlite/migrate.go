@@ -70,7 +70,8 @@ func (t *tables) format() (int, error) {
 }
 
 func newerFormat(format int) error {
-	const text = "it has format %d, which is newer than this toolsidecar's (%d): upgrade toolsidecar, or name another file"
+	const text = "it has format %d, which is newer than this toolsidecar's (%d): " +
+		"upgrade toolsidecar, or name another file"
 	return fmt.Errorf(text, format, len(migrations))
 }
 

@@ -3,7 +3,6 @@ package sqlite
 import (
 	"cmp"
 	"database/sql"
-	"errors"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -52,7 +51,8 @@ func (t *tables) Questions(call int64) ([]persist.Interaction, error) {
 
 func (t *tables) FindQuestions(ref persist.Reference) ([]persist.Interaction, error) {
 	const byID = `WHERE agent = ? AND id = ? AND ? IN ('', thread_id)`
-	const byCall = `WHERE agent = ? AND call IN (SELECT call FROM call_keys WHERE call_id = ? AND thread_id = ?) LIMIT 2`
+	const byCall = `WHERE agent = ?
+		AND call IN (SELECT call FROM call_keys WHERE call_id = ? AND thread_id = ?) LIMIT 2`
 	if ref.ID != "" {
 		return all(t.session, scanInteraction, selectInteractions+byID, t.agent(), ref.ID, ref.ThreadID)
 	}
@@ -98,7 +98,7 @@ func (t *tables) scanOpenQuestion(rows *sql.Rows) (q persist.OpenQuestion, err e
 		return q, err
 	}
 	if q.Record, err = t.Call(q.Interaction.Call); q.Record == nil && err == nil {
-		err = &persist.MalformedError{Record: "interaction " + q.Interaction.ID, Cause: errors.New("its call is missing")}
+		err = q.Interaction.MissingCall()
 	}
 	return q, err
 }

@@ -54,7 +54,8 @@ func (t *tables) EffectsSince(r *persist.Record, repeat persist.Call) bool {
 }
 
 func (t *tables) Children(parent persist.Digest) []int64 {
-	return values[int64](t.session, `SELECT id FROM calls WHERE parent = ? ORDER BY length(call_id), call_id`, parent[:])
+	return values[int64](t.session, `SELECT id FROM calls WHERE parent = ?
+		ORDER BY length(call_id), call_id`, parent[:])
 }
 
 func (t *tables) Active(owner persist.Owner) []int64 {
@@ -67,7 +68,8 @@ func (t *tables) Overdue() []int64 {
 }
 
 func (t *tables) InScope(threadID string, scope persist.Scope) []int64 {
-	const inThread = ` WHERE agent = ?1 AND thread_id = ?2 AND delivery != 'done' AND NOT (origin = ?3 AND ` + ended + `)`
+	const inThread = ` WHERE agent = ?1 AND thread_id = ?2 AND delivery != 'done'
+		AND NOT (origin = ?3 AND ` + ended + `)`
 	query := `SELECT id FROM calls INDEXED BY calls_by_turn` + inThread
 	if scope.TurnID != "" {
 		query += ` AND turn_id = ?4`
@@ -106,7 +108,8 @@ func (t *tables) WasTold(id int64, threadID string, sender persist.Sender) bool 
 	const query = `WITH RECURSIVE sources (id, until) AS (SELECT ?2, ?3 UNION
 			SELECT iif(parent != '', parent, forked_from), min(until, joined_ns)
 			FROM sources CROSS JOIN threads WHERE agent = ?1 AND threads.id = sources.id AND joined_ns > 0)
-		SELECT EXISTS (SELECT 1 FROM sources CROSS JOIN told WHERE call = ?4 AND thread_id = sources.id AND at_ns <= until)
+		SELECT EXISTS (SELECT 1 FROM sources CROSS JOIN told
+			WHERE call = ?4 AND thread_id = sources.id AND at_ns <= until)
 		AND NOT EXISTS (SELECT 1 FROM told WHERE call = ?4 AND thread_id = ?2 AND program = ?5 AND program != '')`
 	return value[bool](t.session, query, t.agent(), threadID, sender.At.UnixNano(), id, sender.Program)
 }

@@ -149,7 +149,7 @@ func create(path string) (string, error) {
 		return "", errors.New("it is not a regular file")
 	}
 	if errors.Is(err, os.ErrNotExist) {
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		if err := makeFolder(filepath.Dir(path)); err != nil {
 			return "", err
 		}
 		file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
@@ -165,6 +165,17 @@ func create(path string) (string, error) {
 		return "", err
 	}
 	return filepath.Abs(resolved)
+}
+
+// makeFolder also syncs the parent of each folder that it makes, since a power cut
+// could otherwise lose the folder with all its commits.
+func makeFolder(dir string) error {
+	_, err := os.Stat(dir)
+	if parent := filepath.Dir(dir); errors.Is(err, os.ErrNotExist) && parent != dir {
+		err = cmp.Or(makeFolder(parent), os.MkdirAll(dir, 0o700))
+		_ = syncDir(parent) // Some systems cannot.
+	}
+	return err
 }
 
 // Close gives up the file. It must not be called during [Store.Apply].

@@ -7,7 +7,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/persist"
 )
 
-const selectThread = `SELECT id, workspace, cwd, tools, allowed, parent, forked_from FROM threads WHERE agent = ? AND id = ?`
+const selectThread = `SELECT id, workspace, cwd, tools, allowed, parent, forked_from FROM threads
+	WHERE agent = ? AND id = ?`
 
 func scanThread(rows *sql.Rows) (*persist.Thread, error) {
 	var t persist.Thread
@@ -64,8 +65,8 @@ func (t *tables) keepThread(id string) {
 // lineageOf returns the id of the first thread in a thread's lineage.
 func (t *tables) lineageOf(threadID string) string {
 	if t.batch.lineages[threadID] == "" {
-		lineage := value[string](t.session, `SELECT lineage FROM threads WHERE agent = ? AND id = ?`, t.agent(), threadID)
-		t.batch.lineages[threadID] = cmp.Or(lineage, threadID)
+		const query = `SELECT lineage FROM threads WHERE agent = ? AND id = ?`
+		t.batch.lineages[threadID] = cmp.Or(value[string](t.session, query, t.agent(), threadID), threadID)
 	}
 	return t.batch.lineages[threadID]
 }

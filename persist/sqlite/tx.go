@@ -135,7 +135,8 @@ func (t *tables) Do(command persist.Command) (refusal error) {
 	case *persist.SaveInit:
 		t.saveInit(c.Job)
 	case *persist.CancelInit:
-		t.write(`UPDATE init_jobs SET cancelled = 1 WHERE agent = ? AND tool = ? AND completed_at IS NULL`, t.agent(), c.Tool)
+		t.write(`UPDATE init_jobs SET cancelled = 1 WHERE agent = ? AND tool = ? AND completed_at IS NULL`,
+			t.agent(), c.Tool)
 	case *persist.ReconcileInit:
 		t.reconcileInit()
 	case *persist.ListInit:

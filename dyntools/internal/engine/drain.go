@@ -31,7 +31,9 @@ type drain struct {
 
 // drainLocked calls done, with the lock held, when the tasks behind a fence have gone
 // and the stored calls of the scope are stopped too.
-func (e *Engine) drainLocked(raised *fence.Drain[*Request], reason protocol.Reason, scope persist.Scope, done func(error)) {
+func (e *Engine) drainLocked(
+	raised *fence.Drain[*Request], reason protocol.Reason, scope persist.Scope, done func(error),
+) {
 	d := &drain{engine: e, reason: reason, parts: 1, done: done}
 	d.timer = e.after(e.options.LifecycleTimeout, d.expireLocked)
 	d.stopLocked(raised)

@@ -40,9 +40,9 @@ func (c *Call) Questions() (interactions []persist.Interaction) {
 // Ask returns a person's answer: a recorded one, or else that to an open question,
 // which it stores if need be. The call gives up its slot for the wait, and its clock
 // stands still. If ctx ends, the question is withdrawn.
-func (c *Call) Ask(ctx context.Context, asked persist.Question, basis persist.Digest, d Details) (*protocol.Answer, error) {
+func (c *Call) Ask(ctx context.Context, asked persist.Interaction, d Details) (*protocol.Answer, error) {
 	c.engine.mu.Lock()
-	q, err := c.askLocked(ctx, persist.Interaction{Question: asked, Basis: basis}, d)
+	q, err := c.askLocked(ctx, asked, d)
 	c.engine.mu.Unlock()
 	if err != nil {
 		return nil, err
@@ -237,8 +237,8 @@ func WireInteraction(i persist.Interaction, r *persist.Record) protocol.Interact
 		i.Schema = json.RawMessage("null")
 	}
 	return protocol.Interaction{
-		ID: i.ID, Kind: i.Kind, Title: i.Title, Body: i.Body, Schema: i.Schema, Choices: i.Choices, CreatedAt: i.CreatedAt,
+		ID: i.ID, Kind: i.Kind, Title: i.Title, Body: i.Body, Schema: i.Schema, Choices: i.Choices,
 		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments,
-		Detached: r.Owner == persist.Nobody,
+		Detached: r.Owner == persist.Nobody, CreatedAt: i.CreatedAt,
 	}
 }

@@ -58,7 +58,10 @@ func MapJSON(value []byte, mask func(string) string) []byte {
 			break
 		}
 		if err != nil {
-			return []byte(mask(string(value)))
+			if masked := mask(string(value)); masked != string(value) {
+				return []byte(masked)
+			}
+			return value
 		}
 		if kind := token.Kind(); kind != '"' && kind != '0' {
 			continue

@@ -232,7 +232,7 @@ func closeInTime(ctx context.Context, name string, closeToolset func(context.Con
 	select {
 	case err := <-closed:
 		if err != nil {
-			return fmt.Errorf("close toolset %q: %v", name, err) //nolint:errorlint // A kind within it would hide the name.
+			return fmt.Errorf("close toolset %q: %v", name, err) //nolint:errorlint // Its kind would hide the name.
 		}
 		return nil
 	case <-time.After(max(time.Until(deadline), 0) + lastChance):

@@ -63,7 +63,8 @@ func (s *Snapshot[T]) add(rules Rules[T], toolset string, tool T) error {
 	case other == name:
 		return fmt.Errorf("two tools are named %q", name)
 	case taken:
-		const clash = "the tools %q and %q have the same name in Codex's code mode, where - and a leading digit become _"
+		const clash = "the tools %q and %q have the same name in Codex's code mode, " +
+			"where - and a leading digit become _"
 		return fmt.Errorf(clash, other, name)
 	}
 	s.entries[name] = entry[T]{tool: tool, toolset: toolset}

@@ -112,7 +112,7 @@ func (s *server) connect() {
 			s.sign(receipt, s.notify(protocol.MethodCallCompleted, c))
 		},
 		InitUpdated: func(job protocol.InitJob) { s.notify(protocol.MethodInitUpdated, job) },
-		Flush:       s.door.Out.Flush,
+		Flush:       s.door.Flush,
 	})
 }
 

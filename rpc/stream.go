@@ -20,11 +20,9 @@ import (
 // The library's own streams hang up on a bad line, and its JSON does not keep what
 // the protocol promises. It refuses or changes an id such as null or 1.50. It also
 // decodes params and encodes them again, which hides repeated names and bad UTF-8
-// in a tool's arguments. So the stream does two things in its own way:
-//
-//   - An id travels as a string that holds its JSON text.
-//   - Params and results stay the bytes that they are. They pass through the
-//     connection's OnRecv and OnSend hooks, and not through its JSON.
+// in a tool's arguments. So ids, params and results do not pass through its JSON. They
+// enter a request in the connection's OnRecv hook, and leave a response in its OnSend
+// hook, as the bytes that they are. An id is a string that holds its JSON text.
 type stream struct {
 	// read returns the next frame, and false at the end of input.
 	read func() (wire.Frame, bool)
@@ -34,8 +32,8 @@ type stream struct {
 	closed chan struct{}
 
 	// These belong to the connection's reading goroutine.
-	envelope []byte
-	params   json.RawMessage // from ReadObject until onRecv
+	envelope  []byte
+	receiving wire.Message // from ReadObject until onRecv
 
 	// sending is set from onSend until WriteObject, under the connection's lock.
 	sending wire.Message
@@ -76,15 +74,11 @@ func faultOf(f wire.Frame) (id string, fault error) {
 	return cmp.Or(f.ID, wire.NullID), f.Fault
 }
 
-// decode has the connection decode a frame's method and id, and keeps its params for onRecv.
+// decode has the connection make a request with a frame's method, for onRecv to complete.
 func (s *stream) decode(f wire.Frame, message any) error {
-	s.params = json.RawMessage(f.Params)
+	s.receiving = f.Message
 	s.envelope = append(s.envelope[:0], `{"method":`...)
 	s.envelope, _ = jsontext.AppendQuote(s.envelope, f.Method) // The reader gives valid UTF-8.
-	if f.ID != "" {
-		s.envelope = append(s.envelope, `,"id":`...)
-		s.envelope, _ = jsontext.AppendQuote(s.envelope, f.ID)
-	}
 	s.envelope = append(s.envelope, '}')
 	if m, ok := message.(json.Unmarshaler); ok { // This saves two passes over the bytes.
 		return m.UnmarshalJSON(s.envelope)
@@ -92,11 +86,12 @@ func (s *stream) decode(f wire.Frame, message any) error {
 	return json.Unmarshal(s.envelope, message)
 }
 
-// onRecv gives a request its params. They are valid until the handler returns.
+// onRecv gives a request its id and params. The params are valid until the handler returns.
 func (s *stream) onRecv(request *jsonrpc2.Request, _ *jsonrpc2.Response) {
-	params := s.params
-	request.Params = &params
-	s.params = nil
+	request.ID = jsonrpc2.ID{Str: s.receiving.ID, IsString: true}
+	request.Notif = s.receiving.ID == ""
+	request.Params = new(json.RawMessage(s.receiving.Params))
+	s.receiving = wire.Message{}
 }
 
 func (s *stream) onSend(request *jsonrpc2.Request, response *jsonrpc2.Response) {

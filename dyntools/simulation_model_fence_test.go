@@ -1,0 +1,151 @@
+package dyntools_test
+
+// This file has the model of "Fences" in the guarantees.
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// modelDrain is an interrupt, or the end of a turn.
+type modelDrain struct {
+	*model
+	p       *modelProcess
+	turn    simTurn
+	reason  protocol.Reason
+	stopped []*modelCall // These were live in p.
+	settled []*modelCall // Their questions were cancelled.
+}
+
+func (m *model) drain(p *modelProcess, turn simTurn, reason protocol.Reason) {
+	d := &modelDrain{model: m, p: p, turn: turn, reason: reason}
+	requests := d.raiseFence()
+	outcome := "ok"
+	if p.fault != "" && (len(d.stopped) > 0 || d.findsStored()) {
+		outcome = map[stepKind]string{stepLock: "timeout", stepFill: "error"}[p.fault]
+		m.require(p, "stop", func() {
+			d.write()
+			d.report(false)
+		})
+	} else if m.commit(p, "stop", d.write) {
+		d.report(true)
+	} else {
+		return
+	}
+	d.fence(requests)
+	if d.interrupts() {
+		m.saw("drain: " + outcome)
+		m.say(p, "drain: %s", outcome)
+	}
+}
+
+func (d *modelDrain) interrupts() bool { return d.reason == protocol.ReasonInterrupted }
+
+func (d *modelDrain) covers(turn simTurn, background bool) bool {
+	return turn == d.turn || d.interrupts() && background && turn.thread == d.turn.thread
+}
+
+// raiseFence stops the live calls, and returns their requests. A request whose call has
+// moved to another turn is answered at once, and the call goes on.
+func (d *modelDrain) raiseFence() (requests []modelRequest) {
+	p := d.p
+	behind := func(turn simTurn) bool { return d.covers(turn, p.completed[turn]) }
+	for _, c := range d.calls {
+		switch {
+		case !c.liveIn(p):
+		case behind(c.simTurn):
+			d.stopped = append(d.stopped, c)
+			requests = append(requests, c.live.requests...)
+			c.live = nil
+		default:
+			c.live.requests = slices.DeleteFunc(c.live.requests, func(r modelRequest) bool {
+				if behind(r.simTurn) {
+					d.reply(p, r, "fenced")
+				}
+				return behind(r.simTurn)
+			})
+		}
+	}
+	if !d.interrupts() {
+		p.completed[d.turn] = true
+		return requests
+	}
+	p.fenced[d.turn] = true
+	for turn := range maps.Keys(p.completed) {
+		p.fenced[turn] = p.fenced[turn] || behind(turn)
+	}
+	return requests
+}
+
+func (d *modelDrain) fence(requests []modelRequest) {
+	for _, r := range requests {
+		d.reply(d.p, r, "fenced")
+	}
+}
+
+func (d *modelDrain) inScope(c *modelCall) bool {
+	return !c.delivered && d.covers(c.simTurn, c.background)
+}
+
+func (d *modelDrain) findsStored() bool {
+	return slices.ContainsFunc(d.calls, func(c *modelCall) bool { return d.inScope(c) && (c.maker != d.p || c.open()) })
+}
+
+// write stops the stored calls, those of dead processes too.
+func (d *modelDrain) write() {
+	for _, c := range d.stopped {
+		if c.owner == d.p {
+			d.stop(c)
+		}
+	}
+	if d.findsStored() {
+		d.reconcile()
+	}
+	for _, c := range d.calls {
+		if d.inScope(c) && c.maker != d.p && !c.heldByOther(d.p) {
+			d.stop(c)
+		}
+	}
+}
+
+func (d *modelDrain) stop(c *modelCall) {
+	if c.waits() {
+		d.settled = append(d.settled, c)
+	}
+	if c.live != nil { // Only its record shows that it is a background call.
+		d.stopped = append(d.stopped, c)
+	}
+	d.stopStored(c, d.reason)
+}
+
+// report follows the write. Once a drain has failed, only the questions that its own
+// process announced are reported as settled.
+func (d *modelDrain) report(inTime bool) {
+	for _, c := range d.settled {
+		if inTime || d.p.questions[c] {
+			d.settle(d.p, c, "cancelled", d.reason)
+		}
+	}
+	for _, c := range d.stopped {
+		if c.live != nil {
+			d.fence(c.live.requests)
+			c.live = nil
+		}
+	}
+}
+
+func (m *model) stopStored(c *modelCall, reason protocol.Reason) {
+	switch {
+	case !c.open():
+		c.withheld = c.withheld || reason == protocol.ReasonInterrupted
+		return
+	case c.started():
+		c.withheld = true
+		c.letGo()
+	default:
+		c.delivered = true // It had no effect, so there is nothing to hear.
+	}
+	m.cutOff(c)
+}

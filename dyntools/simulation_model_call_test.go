@@ -217,8 +217,8 @@ func (m *model) toolReturns(p *modelProcess, run string) {
 func (m *model) finish(p *modelProcess, c *modelCall, o modelOutcome) {
 	requests := c.live.requests
 	c.live = nil
-	onlyMark := p.fault == stepFill && len(p.delayed) == 0 // The store has turned this very outcome down.
-	alive := m.require(p, "finish", func() {
+	var onlyMark bool
+	write := func() {
 		switch {
 		case !c.open(): // A stop came first.
 		case onlyMark:
@@ -227,7 +227,8 @@ func (m *model) finish(p *modelProcess, c *modelCall, o modelOutcome) {
 		default:
 			m.end(c, o.state, o.result)
 		}
-	})
+	}
+	alive := m.require(p, modelWrite{kind: "finish", apply: write, shrink: func() { onlyMark = true }})
 	switch {
 	case !alive:
 	case p.fault == "":
@@ -307,18 +308,18 @@ func (m *model) sign(p *modelProcess, name string) {
 		return
 	}
 	signedAt := m.now
-	m.require(p, "acknowledge", func() {
+	m.require(p, modelWrite{kind: "acknowledge", apply: func() {
 		c.delivered = c.delivered || !c.heldByOther(p)
 		if receipt.warns {
 			m.tell(p, c, signedAt)
 		}
-	})
+	}})
 }
 
 func (m *model) release(p *modelProcess, c *modelCall) {
-	m.require(p, "release", func() {
+	m.require(p, modelWrite{kind: "release", apply: func() {
 		if c.owner == p {
 			c.letGo()
 		}
-	})
+	}})
 }

@@ -3,7 +3,6 @@ package dyntools_test
 // This file has the model of "Fences" in the guarantees.
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -23,12 +22,12 @@ func (m *model) drain(p *modelProcess, turn simTurn, reason protocol.Reason) {
 	d := &modelDrain{model: m, p: p, turn: turn, reason: reason}
 	requests := d.raiseFence()
 	outcome := "ok"
-	if p.fault != "" && (len(d.stopped) > 0 || d.findsStored()) {
+	if p.fault != "" && !d.needless() {
 		outcome = map[stepKind]string{stepLock: "timeout", stepFill: "error"}[p.fault]
-		m.require(p, "stop", func() {
+		m.require(p, modelWrite{kind: "stop", needless: d.needless, apply: func() {
 			d.write()
 			d.report(false)
-		})
+		}})
 	} else if m.commit(p, "stop", d.write) {
 		d.report(true)
 	} else {
@@ -73,7 +72,7 @@ func (d *modelDrain) raiseFence() (requests []modelRequest) {
 		return requests
 	}
 	p.fenced[d.turn] = true
-	for turn := range maps.Keys(p.completed) {
+	for turn := range p.completed {
 		p.fenced[turn] = p.fenced[turn] || behind(turn)
 	}
 	return requests
@@ -92,6 +91,8 @@ func (d *modelDrain) inScope(c *modelCall) bool {
 func (d *modelDrain) findsStored() bool {
 	return slices.ContainsFunc(d.calls, func(c *modelCall) bool { return d.inScope(c) && (c.maker != d.p || c.open()) })
 }
+
+func (d *modelDrain) needless() bool { return len(d.stopped) == 0 && !d.findsStored() }
 
 // write stops the stored calls, those of dead processes too.
 func (d *modelDrain) write() {

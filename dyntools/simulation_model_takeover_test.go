@@ -207,7 +207,7 @@ func (c *modelCall) awaitsTakeover() bool { return c.owner == nil && !c.delivere
 
 func (m *model) declare(p *modelProcess, thread string) {
 	if p.fault != "" {
-		m.require(p, "thread", func() {})
+		m.require(p, modelWrite{kind: "thread", apply: func() {}})
 		m.say(p, "declare: error")
 		return
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // model is docs/guarantees.md as sequential code. It shares no logic with the product.
-// This file has its state, and what crashes and failed writes do.
+// This file has its state, and what crashes do.
 type model struct {
 	now       int // It only orders things.
 	step      simStep
@@ -30,7 +30,7 @@ type modelProcess struct {
 	number    int
 	dead      bool
 	fault     stepKind // It is stepLock, stepFill or empty.
-	delayed   []func()
+	delayed   []modelWrite
 	fenced    map[simTurn]bool
 	completed map[simTurn]bool
 	questions map[*modelCall]bool // It has announced these, and not settled them.
@@ -137,6 +137,9 @@ func (m *model) take(step simStep) simView {
 		m.mend(p)
 		m.send(p, step.request)
 	}
+	for _, p := range m.processes {
+		m.retry(p)
+	}
 	return m.view()
 }
 
@@ -159,44 +162,10 @@ func (m *model) crash(p *modelProcess) {
 	}
 	p.dead = true
 	for _, c := range m.calls {
-		if c.liveIn(p) || c.owner == nil {
+		if c.liveIn(p) {
 			c.live = nil
 		}
 	}
-}
-
-// commit makes a write, unless the process crashes first. It reports whether the process lives.
-func (m *model) commit(p *modelProcess, kind string, write func()) bool {
-	cut := m.step.cut
-	if cut.commit != kind || p.number != m.step.process {
-		write()
-		return true
-	}
-	if cut.after {
-		write()
-	}
-	m.saw("crash: " + cut.String())
-	m.crash(p)
-	return false
-}
-
-// require is commit for a write that must happen. If it cannot now, it is delayed.
-func (m *model) require(p *modelProcess, kind string, write func()) bool {
-	if p.fault == "" {
-		return m.commit(p, kind, write)
-	}
-	m.saw("write: delayed")
-	p.delayed = append(p.delayed, write)
-	return true
-}
-
-func (m *model) mend(p *modelProcess) {
-	for _, write := range p.delayed {
-		m.saw("write: landed late")
-		write()
-	}
-	p.delayed = nil
-	p.fault = ""
 }
 
 // reconcile is the table "After a crash".

@@ -83,6 +83,14 @@ func (p *simProcess) dead() bool {
 	}
 }
 
+// failing reports whether a process runs, and its writes fail.
+func (p *simProcess) failing() (failing bool) {
+	if p != nil && !p.dead() {
+		p.locked(func() { failing = p.fault != nil })
+	}
+	return failing
+}
+
 // say notes what has reached the host or the ledger.
 func (p *simProcess) say(format string, args ...any) {
 	if !p.dead() {

@@ -109,10 +109,10 @@ func stepChoices() []stepChoice {
 		{stepComplete, 2, (*simulation).fillTurn, []string{"stop"}},
 		{stepDelivered, 20, (*simulation).fillReceipt, []string{"acknowledge"}},
 		{stepUndelivered, 6, (*simulation).fillReceipt, []string{"release"}},
-		{stepLock, 2, (*simulation).fillFault, nil},
-		{stepFill, 2, (*simulation).fillFault, nil},
-		{stepMend, 8, (*simulation).fillMend, nil},
-		{stepMendAndCall, 8, (*simulation).fillMendAndCall, nil},
+		{stepLock, 3, (*simulation).fillFault, nil},
+		{stepFill, 3, (*simulation).fillFault, nil},
+		{stepMend, 12, (*simulation).fillMend, nil},
+		{stepMendAndCall, 12, (*simulation).fillMendAndCall, nil},
 	}
 }
 
@@ -141,8 +141,7 @@ func (s *simulation) choose() simStep {
 		if !choice.fill(s, &step, p) {
 			continue
 		}
-		// The second process crashes less, so that there is one that has lived long.
-		if s.random.Float64() >= s.crashRate*[]float64{1.5, 0.5}[step.process] {
+		if s.random.Float64() >= s.crashChance(p) {
 			s.remember(step)
 			return step
 		}
@@ -153,6 +152,15 @@ func (s *simulation) choose() simStep {
 		s.remember(step)
 		return step
 	}
+}
+
+// crashChance spares the second process, so that there is one that has lived long, and
+// any whose writes fail, so that it lives to see them land.
+func (s *simulation) crashChance(p *modelProcess) float64 {
+	if p.number == 1 || p.fault != "" {
+		return s.crashRate / 4
+	}
+	return s.crashRate * 1.8
 }
 
 func (s *simulation) chooseKind() stepChoice {

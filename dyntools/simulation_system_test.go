@@ -77,6 +77,9 @@ func (s *simSystem) take(step simStep) simView {
 		p.crash()
 	}
 	advance(timeFor(step.kind))
+	if slices.ContainsFunc(s.processes[:], (*simProcess).failing) {
+		advance(time.Second) // Its delayed writes are tried again.
+	}
 	return s.view()
 }
 

@@ -35,6 +35,7 @@ var (
 
 const (
 	crashesPerRun = 20
+	runsPerReport = 250
 	stepsShown    = 40
 )
 
@@ -68,6 +69,9 @@ func simulate(t *testing.T, backend simBackend) {
 		workers.Go(func() {
 			for run := worker; run < runs && !t.Failed(); run += len(tallies) {
 				simulateRun(t, backend, *simSeed+uint64(run), tallies[worker])
+				if (run+1)%runsPerReport == 0 {
+					t.Logf("about %d crashes so far", (run+1)*crashesPerRun)
+				}
 			}
 		})
 	}
@@ -183,7 +187,7 @@ func requiredKinds() []string {
 		"repeat: joins", "repeat: gets the outcome", "repeat: refused", "repeat: runs once told",
 		"reply: done", "reply: unknown", "reply: cancelled", "reply: denied", "reply: declined", "reply: refused",
 		"reply: unrecorded", "reply: fenced", "reply: busy",
-		"notice: done", "notice: unknown",
+		"notice: a substitute", "notice: done", "notice: unknown",
 		"drain: ok", "drain: timeout", "drain: error",
 		"left: detached", "left: lost question", "left: unknown",
 		"write: delayed", "write: landed late", "write: lost in a crash", "write: outcome became a mark",

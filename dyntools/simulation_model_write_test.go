@@ -49,7 +49,6 @@ func (m *model) mend(p *modelProcess) {
 	p.fault = ""
 }
 
-
 // retry is what comes of trying the delayed writes again while the fault lasts. A locked
 // store is tried with all of them together, and a full one with each in turn.
 func (m *model) retry(p *modelProcess) {

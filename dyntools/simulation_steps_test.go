@@ -215,15 +215,21 @@ func (s *simulation) fillRepeat(step *simStep, _ *modelProcess) bool {
 	return true
 }
 
-// fillAgain leaves out the old id of a live call that a repeat has moved. The docs do
-// not say which turn such a call belongs to.
+// fillAgain leaves out two cases that the docs leave open.
 func (s *simulation) fillAgain(step *simStep, p *modelProcess) bool {
 	if len(s.requests) == 0 {
 		return false
 	}
 	step.request = pickRecent(s.random, s.requests)
 	c := s.model.known[step.request].call
-	return c == nil || !c.liveIn(p) || c.simRequest == step.request
+	switch {
+	case c == nil:
+		return true
+	case c.liveIn(p): // If a repeat has moved it, its old id puts it into two turns.
+		return c.simRequest == step.request
+	}
+	// While the store is locked, a delivered call may get its outcome or fail.
+	return !c.delivered || p.fault != stepLock || len(p.delayed) > 0
 }
 
 func (s *simulation) fillReturn(step *simStep, p *modelProcess) bool {

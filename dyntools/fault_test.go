@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
@@ -160,54 +159,76 @@ func TestRetryDoesNotOvertakeAnOutcomeThatIsStillToBeWritten(t *testing.T) {
 	contains(t, h.call("t/2/b", "deploy", `{"n":1}`).Text(), "through")
 }
 
-// rerunWhileRefusalIsOwed has t/1/a and the others approved, then refused while the
-// state is locked. a is let go, and runs again in the gate before the refusals are written.
-func rerunWhileRefusalIsOwed(t *testing.T, others ...string) (*host, dyntools.Options, *gate) {
-	options, slot, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate(), newGate()
+// A notice does not let a repeat run, so signing for a substitute must not count for the true outcome.
+func TestSubstituteNoticeLeavesTheOutcomeUndelivered(t *testing.T) {
+	g := newGate()
+	deploy := tool("deploy", g.run, dyntools.Approval())
+	options, i := left(t, deploy)
+	options.LifecycleTimeout = 50 * time.Millisecond
+	h := newHost(t, options, deploy)
+	h.answer(i.ID, protocol.Submit, "")
+	receive(t, g.started)
+	unlock := lock(t, options.State)
+	close(g.open)
+	next[protocol.Progress](h)
+	equal(t, next[protocol.Completed](h).State, protocol.CallUnknown) // The host has signed for it.
+	unlock()
+
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
+	outcome := next[protocol.Completed](h)
+	equal(t, outcome.State, protocol.CallCompleted)
+	equal(t, outcome.Result.Text(), "through")
+	equal(t, outcome.Ran, false)
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"})) // Now it is delivered.
+	h.idle()
+	equal(t, len(g.started), 0)
+}
+
+// runAfterDelayedRefusal has t/1/a approved, and then refused because the state is locked.
+// The write of that refusal is delayed, and the host never gets it. As soon as the lock
+// is gone, a comes again. Then the same work runs in the gate, as t/1/b.
+func runAfterDelayedRefusal(t *testing.T) (*host, dyntools.Options, *gate) {
+	options := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}
+	slot := newGate()
+	g := newGate()
 	h := newHost(t, options, tool("deploy", g.run, dyntools.Approval()), tool("gate", slot.run, dyntools.ReadOnly()))
-	receipts := make(chan dyntools.Receipt, 1)
-	h.Submit(params("t/1/a", "deploy", "{}"), func(_ protocol.CallResult, r dyntools.Receipt, _ error) { receipts <- r })
-	approvals := []protocol.Interaction{next[protocol.Interaction](h)}
-	for _, id := range others {
-		h.send(id, "deploy", "{}")
-		approvals = append(approvals, next[protocol.Interaction](h))
-	}
+	h.Submit(params("t/1/a", "deploy", "{}"), func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
+		receipt.Undelivered()
+		h.events <- reply{"t/1/a", result, err}
+	})
+	approval := next[protocol.Interaction](h)
 	h.send("u/1/g", "gate", "{}")
 	receive(t, slot.started)
-	for _, i := range approvals {
-		h.answer(i.ID, protocol.Submit, "")
-	}
+	h.answer(approval.ID, protocol.Submit, "")
 	unlock := lock(t, options.State)
 	close(slot.open)
 	next[protocol.Progress](h)
-	next[reply](h)
-	for range others {
-		next[reply](h).fails(t, "did not run")
-	}
-	receipt := receive(t, receipts)
+	next[reply](h).succeeds(t, "through")
+	next[reply](h).fails(t, "did not run")
 	unlock()
-	receipt.Undelivered()
-	h.send("t/1/a", "deploy", "{}")
-	select {
-	case <-g.started:
-	case <-h.events:
-		t.Skip("the refusal was written before the call came again")
-	}
+
+	// The refusal lands before a is looked up, so a cannot run on its old approval.
+	h.call("t/1/a", "deploy", "{}").fails(t, "cannot go on")
+	equal(t, len(g.started), 0)
+	h.send("t/1/b", "deploy", "{}")
+	h.answer(next[protocol.Interaction](h).ID, protocol.Submit, "")
+	equal(t, receive(t, g.started), "b")
 	return h, options, g
 }
 
-// b's refusal shows when the owed writes have been made.
-func TestOwedRefusalDoesNotLandOnALaterRun(t *testing.T) {
-	h, _, _ := rerunWhileRefusalIsOwed(t, "t/1/b")
-	for !strings.Contains(h.journal(), "b:failed") {
-		time.Sleep(10 * time.Millisecond) // a late write gives no event
-	}
-	equal(t, h.journal(), "a:running b:failed")
+func TestDelayedRefusalDoesNotLandOnALaterRun(t *testing.T) {
+	h, _, g := runAfterDelayedRefusal(t)
+	equal(t, h.journal(), "a:failed b:running")
+	close(g.open)
+	next[protocol.Progress](h)
+	next[reply](h).succeeds(t, "through")
+	equal(t, h.journal(), "a:failed b:completed")
+	h.idle()
 }
 
-// Were the refusal to land, the journal would deny an effect that happened.
-func TestOwedRefusalDoesNotLandOnALaterRunThatIsOwedToo(t *testing.T) {
-	h, options, g := rerunWhileRefusalIsOwed(t)
+// Were the refusal to land on it, the journal would deny an effect that happened.
+func TestDelayedRefusalDoesNotLandOnALaterRunThatIsDelayedToo(t *testing.T) {
+	h, options, g := runAfterDelayedRefusal(t)
 	unlock := lock(t, options.State)
 	close(g.open)
 	next[protocol.Progress](h)
@@ -215,10 +236,11 @@ func TestOwedRefusalDoesNotLandOnALaterRunThatIsOwedToo(t *testing.T) {
 	h.journal() // comes after the receipt has failed too
 	unlock()
 	is(t, h.Close(), nil)
-	equal(t, newHost(t, options).journal(), "a:completed")
+	equal(t, newHost(t, options).journal(), "a:failed b:completed")
+	equal(t, len(g.started), 0)
 }
 
-func TestOwedThreadYieldsToALaterProcess(t *testing.T) {
+func TestDelayedThreadYieldsToALaterProcess(t *testing.T) {
 	options, folder := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}, t.TempDir()
 	cwd := tool("cwd", folderOf, dyntools.ReadOnly())
 	h, other := newHost(t, options, cwd), newHost(t, options, cwd)
@@ -232,7 +254,7 @@ func TestOwedThreadYieldsToALaterProcess(t *testing.T) {
 	newHost(t, options, cwd).call("t/1/b", "cwd", "{}").succeeds(t, folder)
 }
 
-func TestOwedFolderLandsWhereNoOtherWasNamed(t *testing.T) {
+func TestDelayedFolderLandsWhereNoOtherWasNamed(t *testing.T) {
 	cwd := tool("cwd", folderOf, dyntools.ReadOnly())
 	for name, meanwhile := range map[string]func(*testing.T, *host, string){
 		"declared": func(t *testing.T, other *host, _ string) {

@@ -96,8 +96,8 @@ func params(place, tool, arguments string) protocol.CallParams {
 	return protocol.CallParams{ThreadID: ids[0], TurnID: ids[1], CallID: ids[2], Tool: tool, Arguments: json.RawMessage(arguments)}
 }
 
-func (h *host) send(place, tool, arguments string) {
-	h.Submit(params(place, tool, arguments), func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
+func (h *host) send(place, tool, arguments string) *dyntools.Request {
+	return h.Submit(params(place, tool, arguments), func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
 		receipt.Delivered()
 		h.events <- reply{place, result, err}
 	})

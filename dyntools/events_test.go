@@ -43,7 +43,8 @@ func TestOnlyTheFirstListenerGetsAReceipt(t *testing.T) {
 	deploy := tool("deploy", counter(), dyntools.Approval())
 	options, i := left(t, deploy)
 	h := newHost(t, options, deploy)
-	h.Subscribe(dyntools.Events{Completed: func(_ protocol.Completed, receipt dyntools.Receipt) { h.events <- receipt }})
+	completed := func(_ protocol.Completed, receipt dyntools.Receipt) { h.events <- receipt }
+	h.Subscribe(dyntools.Events{Completed: completed})
 	h.answer(i.ID, protocol.Submit, "")
 	equal(t, next[protocol.Completed](h).Result.Text(), "run 1")
 	equal(t, next[dyntools.Receipt](h).Needed(), false)

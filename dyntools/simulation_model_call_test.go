@@ -65,7 +65,8 @@ func (m *model) begin(p *modelProcess, id simRequest, r modelRequest) {
 }
 
 func (m *model) newCall(p *modelProcess, id simRequest, r modelRequest) *modelCall {
-	c := &modelCall{simRequest: id, first: id, owner: p, maker: p, background: p.completed[id.simTurn], createdAt: m.now}
+	c := &modelCall{simRequest: id, first: id, owner: p, maker: p, createdAt: m.now}
+	c.background = p.completed[id.simTurn]
 	c.live = &modelLive{requests: []modelRequest{r}, ids: []simRequest{id}, run: id.id, sentAt: m.now}
 	return c
 }

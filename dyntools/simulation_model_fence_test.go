@@ -22,15 +22,16 @@ func (m *model) drain(p *modelProcess, turn simTurn, reason protocol.Reason) {
 	d := &modelDrain{model: m, p: p, turn: turn, reason: reason}
 	requests := d.raiseFence()
 	outcome := "ok"
-	if p.fault != "" && !d.needless() {
+	switch {
+	case p.fault != "" && !d.needless():
 		outcome = map[stepKind]string{stepLock: "timeout", stepFill: "error"}[p.fault]
 		m.require(p, modelWrite{kind: "stop", needless: d.needless, apply: func() {
 			d.write()
 			d.report(false)
 		}})
-	} else if m.commit(p, "stop", d.write) {
+	case m.commit(p, "stop", d.write):
 		d.report(true)
-	} else {
+	default:
 		return
 	}
 	d.fence(requests)

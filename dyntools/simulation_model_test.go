@@ -7,7 +7,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// model is docs/guarantees.md as sequential code. It shares no logic with the product.
+// model is docs/guarantees.md as sequential code. It calls none of the product's rules. Where
+// the docs leave a choice, such as when a process looks for dead ones, it makes the product's.
 // This file has its state, and what crashes do.
 type model struct {
 	now       int // It only orders things.
@@ -94,7 +95,11 @@ func (c *modelCall) letGo() {
 }
 
 func newModel(tally simTally) *model {
-	return &model{known: map[simRequest]modelKey{}, processes: [2]*modelProcess{{dead: true}, {dead: true}}, tally: tally}
+	return &model{
+		known:     map[simRequest]modelKey{},
+		processes: [2]*modelProcess{{dead: true}, {dead: true}},
+		tally:     tally,
+	}
 }
 
 func (m *model) saw(kind string) { m.tally[kind]++ }

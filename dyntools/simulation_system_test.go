@@ -129,7 +129,9 @@ func (s *simSystem) act(p *simProcess, step simStep) {
 	turn := step.request.simTurn
 	switch step.kind {
 	case stepStart:
-		rt.Reconciled().Then(func(found protocol.Reconciled, err error) { p.say("start: %s %+v", errorWord(err), found) })
+		rt.Reconciled().Then(func(found protocol.Reconciled, err error) {
+			p.say("start: %s %+v", errorWord(err), found)
+		})
 	case stepCall, stepAgain, stepRepeat:
 		s.send(p, step)
 	case stepReturn:
@@ -142,7 +144,8 @@ func (s *simSystem) act(p *simProcess, step simStep) {
 		declared := rt.Declare(protocol.DeclareParams{ThreadID: turn.thread})
 		declared.Then(func(_ protocol.Declaration, err error) { p.say("declare: %s", errorWord(err)) })
 	case stepInterrupt:
-		rt.Interrupt(turn.thread, turn.turn).Then(func(_ protocol.Empty, err error) { p.say("drain: %s", errorWord(err)) })
+		drained := rt.Interrupt(turn.thread, turn.turn)
+		drained.Then(func(_ protocol.Empty, err error) { p.say("drain: %s", errorWord(err)) })
 	case stepComplete:
 		const completed = `{"threadId":%q,"turn":{"id":%q,"status":"completed"}}`
 		is(s.t, rt.Observe(protocol.MethodTurnCompleted, fmt.Appendf(nil, completed, turn.thread, turn.turn)), nil)

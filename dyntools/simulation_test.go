@@ -43,7 +43,7 @@ const (
 func defaultCrashes() int {
 	info, ok := debug.ReadBuildInfo()
 	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return 300
+		return 400
 	}
 	return 2000
 }

@@ -30,9 +30,6 @@ type Claim struct {
 
 func (c *Claim) run(tx *transaction) error {
 	c.Record, c.Retry, c.Earlier = nil, false, false
-	if !c.Call.ReadOnly() {
-		tx.requireCurrent() // A write that is delayed may make it a repeat.
-	}
 	if c.Call.OfProvider() {
 		program := CheckProgram{ThreadID: c.Call.ThreadID, CallID: c.Call.Caller.CallerID}
 		if err := program.run(tx); err != nil {
@@ -40,6 +37,9 @@ func (c *Claim) run(tx *transaction) error {
 		}
 	}
 	if !tx.HasTrace(c.Call, tx.repeatsSince()) {
+		if !c.Call.ReadOnly() {
+			tx.requireCurrent() // A write that is delayed may make it a repeat.
+		}
 		return nil
 	}
 	if err := c.find(tx); err != nil || c.Record == nil {

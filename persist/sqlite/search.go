@@ -7,8 +7,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/persist"
 )
 
-// This file has the searches for calls. Each uses an index that holds only the rows
-// that it may want, so none grows with the journal.
+// This file has the searches for calls. Each uses an index that holds only the rows that
+// it may want, so it does not grow with the journal. The exception is EffectsSince, which
+// reads two threads' calls. It is needed only for a repeat, and an index would slow every call.
 
 // ended selects the calls that have ended, in the words of calls_by_retention.
 const ended = `state != 'waiting' AND state != 'ready' AND state != 'running'`

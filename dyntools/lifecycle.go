@@ -36,6 +36,12 @@ func (rt *Runtime) CloseWorkspace(workspaceID string) *Pending[protocol.Empty] {
 	})
 }
 
+// UnloadThread stops a thread's calls, and detaches those that wait on a person. Later
+// calls are admitted, and declaring the thread takes the detached ones over again.
+func (rt *Runtime) UnloadThread(threadID string) {
+	rt.engine.StopThread(threadID, protocol.ReasonLost, observer{rt}.logDrain)
+}
+
 // closing is for a drain of threads that end for good. Call drop once their fence is up,
 // so that no call gets in between and uses the configured secrets. Their own stay masked
 // unless the drain succeeds, since a tool that has them may still run.

@@ -68,8 +68,8 @@ func (o observer) threadEnded(method, threadID string) error {
 		return err
 	}
 	switch method {
-	case protocol.MethodThreadClosed: // Codex has only unloaded it.
-		o.engine.StopThread(threadID, protocol.ReasonLost, o.logDrain)
+	case protocol.MethodThreadClosed:
+		o.UnloadThread(threadID)
 	case protocol.MethodThreadArchived: // It may come back, and keeps its secrets for that.
 		o.engine.StopThread(threadID, protocol.ReasonClosed, o.logDrain)
 	default:

@@ -16,13 +16,13 @@ type execution struct {
 	*work
 	live   *engine.Call
 	ctx    context.Context
-	stored persist.Call    // It is the call as it was when the walk began.
+	stored *persist.Call   // It is the call as it was when the walk began.
 	call   Call            // It is the tool's view.
 	shown  json.RawMessage // They are the arguments, with their defaults and with secrets masked.
 	asking chan struct{}   // It is held by the one question that is being put.
 }
 
-func (w *work) Run(live *engine.Call, call persist.Call) engine.Outcome {
+func (w *work) Run(live *engine.Call, call *persist.Call) engine.Outcome {
 	x := &execution{work: w, live: live, ctx: live.Context(), stored: call}
 	x.call = Call{
 		ThreadID:  call.ThreadID,

@@ -211,12 +211,8 @@ func (s *session) questionSettled(settled protocol.Settled) {
 // Codex has unloaded. Its next resume takes them over again.
 func (s *session) detachAgentsLocked(t *thread) {
 	for _, id := range t.unloadedAgents {
-		if s.threads[id] != nil { // It has been loaded since.
-			continue
-		}
-		params := wire.Encode(protocol.ThreadParams{ThreadID: id})
-		if err := s.rt.Observe(protocol.MethodThreadClosed, []byte(params)); err != nil {
-			s.warnLocked(t.id, "cannot detach the calls of a sub-agent: %v", err)
+		if s.threads[id] == nil { // Otherwise it has been loaded since.
+			s.rt.UnloadThread(id)
 		}
 	}
 }

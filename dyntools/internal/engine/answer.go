@@ -26,7 +26,7 @@ func (e *Engine) Answer(answer *persist.Answer, reply func(error)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if ref := answer.Reference; ref.ID == "" {
-		for r := range e.requests.byName[callName{ref.ThreadID, ref.CallID}] {
+		for r := e.requests.byName[callName{ref.ThreadID, ref.CallID}]; r != nil; r = r.next {
 			if r.call.aboutToAskLocked() {
 				timer := e.after(e.options.LifecycleTimeout, submit)
 				r.call.early = append(r.call.early, func() { timer.Stop() }, submit)

@@ -42,7 +42,7 @@ type Call struct {
 
 	// The engine's lock guards the rest.
 	phase   phase
-	plan    Plan
+	plan    Plan // Once the call runs, only its Sender changes.
 	working bool // Its goroutine has not returned.
 
 	// The call belongs to the turn of its lead, whose task stands for it in drains.
@@ -150,21 +150,31 @@ func (c *Call) unregisterLocked() {
 func (c *Call) launchLocked() {
 	c.moveLocked(running)
 	c.working = true
-	go c.work(c.plan.Work, c.record.Call) // Drains wait for it, through the lead's task.
+	go c.work() // Drains wait for it, through the lead's task.
 }
 
 // work is the call's goroutine.
-func (c *Call) work(work Work, call persist.Call) {
+func (c *Call) work() {
+	growStack(0)
 	var o Outcome
 	defer func() {
 		if cause := recover(); cause != nil || o.State == "" {
-			o = work.Crashed(cause)
+			o = c.plan.Work.Crashed(cause)
 		}
 		if used := c.returned(o); !used {
 			o.releaseBlobs()
 		}
 	}()
-	o = work.Run(c, call)
+	o = c.plan.Work.Run(c, &c.plan.Call)
+}
+
+// growStack makes a new goroutine's stack large enough for the call path while it is
+// still cheap to copy. Without it, echo with 64 calls at a time is a seventh slower.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [4 << 10]byte
+	return room[i]
 }
 
 // returned takes what the work has returned, and reports whether its blobs are to be stored.

@@ -77,7 +77,7 @@ func New(options Options) *Engine {
 		options:   options,
 		queue:     options.Queue,
 		fence:     fence.New[*Request](options.FenceMemory),
-		requests:  requestIndex{byName: map[callName]map[*Request]struct{}{}},
+		requests:  requestIndex{byName: map[callName]*Request{}},
 		calls:     map[persist.Digest]*Call{},
 		paused:    map[*Call]struct{}{},
 		questions: map[string]*question{},

@@ -70,7 +70,7 @@ func (e *Engine) StopItem(threadID, turnID, callID string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var tasks []*fence.Task[*Request]
-	for r := range e.requests.byName[callName{threadID, callID}] {
+	for r := e.requests.byName[callName{threadID, callID}]; r != nil; r = r.next {
 		// A stand-in outlives the item, which ended when its first request did.
 		if r.reply != nil && r.parent == nil && (turnID == "" || turnID == r.turnID) {
 			tasks = append(tasks, r.task)

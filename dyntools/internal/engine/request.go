@@ -23,10 +23,11 @@ type Request struct {
 	parent *Call // the sidecar's program that made it
 
 	// The engine's lock guards the rest.
-	task     *fence.Task[*Request]
-	call     *Call
-	answered bool
-	idle     bool // It is counted in requestIndex.idle.
+	task       *fence.Task[*Request]
+	call       *Call
+	answered   bool
+	idle       bool     // It is counted in requestIndex.idle.
+	prev, next *Request // They have the same name.
 }
 
 func (e *Engine) newRequest(plan Plan, reply Reply) *Request {
@@ -93,7 +94,9 @@ func (r *Request) retireLocked() bool {
 		return false
 	}
 	r.answered = true
-	r.engine.requests.remove(r)
+	if r.task != nil {
+		r.engine.requests.remove(r)
+	}
 	if r.parent != nil {
 		r.parent.childEndedLocked(r)
 	}
@@ -155,24 +158,33 @@ type callName struct{ thread, call string }
 
 // requestIndex holds the unanswered requests.
 type requestIndex struct {
-	byName map[callName]map[*Request]struct{}
+	byName map[callName]*Request // Each is the head of a list.
 	// idle counts those that wait with no place in the queue for a slot.
 	idle, idleBytes int
 }
 
 func (x *requestIndex) add(r *Request) {
-	if x.byName[r.name] == nil {
-		x.byName[r.name] = map[*Request]struct{}{}
+	r.next = x.byName[r.name]
+	if r.next != nil {
+		r.next.prev = r
 	}
-	x.byName[r.name][r] = struct{}{}
+	x.byName[r.name] = r
 }
 
 func (x *requestIndex) remove(r *Request) {
 	x.setIdle(r, false)
-	delete(x.byName[r.name], r)
-	if len(x.byName[r.name]) == 0 {
+	if r.next != nil {
+		r.next.prev = r.prev
+	}
+	switch {
+	case r.prev != nil:
+		r.prev.next = r.next
+	case r.next != nil:
+		x.byName[r.name] = r.next
+	default:
 		delete(x.byName, r.name)
 	}
+	r.prev, r.next = nil, nil
 }
 
 func (x *requestIndex) setIdle(r *Request, idle bool) {

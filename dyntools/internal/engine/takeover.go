@@ -119,6 +119,7 @@ func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
 		c.concludeLocked(c.plan.Work.Failed(&CutOffError{Cause: Explain(protocol.ReasonLost)}))
 		return
 	}
+	c.plan.Call = c.record.Call
 	c.launchLocked()
 }
 

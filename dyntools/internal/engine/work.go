@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -34,7 +35,7 @@ func (p Plan) Waits() bool { return p.Work == nil && p.Refusal == nil }
 // held, so they must be quick and must not use the engine.
 type Work interface {
 	// Run takes the call from admission to its outcome. call is as it is stored, if it is.
-	Run(live *Call, call persist.Call) Outcome
+	Run(live *Call, call *persist.Call) Outcome
 	// Failed words an error that one of this package's methods has returned, or could have.
 	Failed(error) Outcome
 	// Crashed words a Run that panicked with cause or, for nil, that ended its goroutine.
@@ -124,24 +125,15 @@ func ForHost(err error) bool {
 }
 
 // Explain says in words why a call was stopped.
-func Explain(reason protocol.Reason) string {
-	switch reason {
-	case protocol.ReasonInterrupted:
-		return "its turn was interrupted"
-	case protocol.ReasonCompleted:
-		return "its turn ended"
-	case protocol.ReasonStopped:
-		return "the host gave it up"
-	case protocol.ReasonClosed:
-		return "its thread was closed"
-	case protocol.ReasonShutdown:
-		return "the sidecar was shut down"
-	case protocol.ReasonLost:
-		return "the sidecar or the thread went away"
-	case protocol.ReasonExpired:
-		return "it waited too long for a person"
-	case persist.ReasonUnrecorded:
-		return "how it ended could not be recorded"
-	}
-	return string(reason)
+func Explain(reason protocol.Reason) string { return cmp.Or(explanations[reason], string(reason)) }
+
+var explanations = map[protocol.Reason]string{
+	protocol.ReasonInterrupted: "its turn was interrupted",
+	protocol.ReasonCompleted:   "its turn ended",
+	protocol.ReasonStopped:     "the host gave it up",
+	protocol.ReasonClosed:      "its thread was closed",
+	protocol.ReasonShutdown:    "the sidecar was shut down",
+	protocol.ReasonLost:        "the sidecar or the thread went away",
+	protocol.ReasonExpired:     "it waited too long for a person",
+	persist.ReasonUnrecorded:   "how it ended could not be recorded",
 }

@@ -19,6 +19,7 @@ func batchTests() []test {
 		longStopIsAllOrNothing,
 		refusedCommandLeavesNothingHalfDone,
 		blockedBatchOnlyReads,
+		blockedBatchStillGivesADeliveredOutcome,
 		lockedStoreFailsWritesAndAllowsReads,
 		callbacksComeInOrderAndAfterTheCommit,
 		closeRunsWhatIsQueuedAndRefusesTheRest,
@@ -203,6 +204,20 @@ func blockedBatchOnlyReads(t *testing.T, p *Process) {
 	Equal(t, p.snapshot(), before)
 	Equal(t, p.thread("thread"), nil)
 	p.Approve("a")
+}
+
+func blockedBatchStillGivesADeliveredOutcome(t *testing.T, p *Process) {
+	p.Complete(Named("sent"))
+	p.Deliver(Named("sent"))
+	p.Complete(Named("unsent"))
+	blocked := errors.New("an earlier write is delayed")
+	claim := p.claiming(Named("sent"))
+	refusals, err := p.apply(persist.Batch{Commands: []persist.Command{claim}, Blocked: blocked})
+	Check(t, errors.Join(append(refusals, err)...))
+	Equal(t, claim.Record.Result, success("ok"))
+
+	_, err = p.apply(persist.Batch{Commands: []persist.Command{p.claiming(Named("unsent"))}, Blocked: blocked})
+	failsAs(t, err, blocked)
 }
 
 func lockedStoreFailsWritesAndAllowsReads(t *testing.T, p *Process) {

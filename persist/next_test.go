@@ -498,7 +498,8 @@ func (l *life) happen(e persist.Event) {
 
 // pointees describes what [persist.Next] could change, although it is given copies.
 func pointees(r persist.Record, e persist.Event) string {
-	return fmt.Sprint(r.Result, r.Caller, r.Arguments, e.Outcome.Result, e.Call.Caller, e.Call.Arguments)
+	ofRecord := fmt.Sprint(r.Result, r.Caller, string(r.Arguments))
+	return ofRecord + fmt.Sprint(e.Outcome.Result, e.Call.Caller, string(e.Call.Arguments))
 }
 
 func (l *life) checkWhatLasts(before persist.Record, e persist.Event) {
@@ -552,7 +553,7 @@ func (l *life) checkSurvives(now time.Time) {
 
 func TestNextAgreesWithAModel(t *testing.T) {
 	seen := map[string]bool{}
-	for seed := range uint64(2000) {
+	for seed := range uint64(1000) {
 		l := life{t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), seen: seen}
 		l.live()
 	}

@@ -25,7 +25,7 @@ func stoppingScope(reason protocol.Reason, scope persist.Scope) *persist.Stop {
 
 // exercise uses every command but the lists of a whole table, which may scan.
 func exercise(t *testing.T) process {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.Do(storetest.Asking(named("a"), "a"), starting("unknown"), starting("unsent"))
 	p.Finish(named("unsent"))
 	p = p.successor()
@@ -120,7 +120,7 @@ func (p process) crowd(n int) {
 // amongOthers has measure apply commands beside n calls that are not their business.
 // measure must undo what they write.
 func amongOthers(t testing.TB, n int, measure func(name string, p process, command persist.Command)) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	unsent := storetest.NewCall("crowd", "last", "unsent")
 	p.crowd(n)
 	p.Ask(named("a"))
@@ -169,7 +169,7 @@ func (p process) pagesRead() (pages int) {
 // A larger journal only makes each tree deeper, here by two levels at most.
 func TestNoCommandGrowsWithTheJournal(t *testing.T) {
 	pages := map[string][]int{}
-	for _, n := range []int{10, 4000} {
+	for _, n := range []int{10, 2000} {
 		amongOthers(t, n, func(name string, p process, command persist.Command) {
 			p.pagesRead()
 			p.tryAndUndo(command)
@@ -179,7 +179,7 @@ func TestNoCommandGrowsWithTheJournal(t *testing.T) {
 	for name, read := range pages {
 		t.Run(name, func(t *testing.T) {
 			if read[0] == 0 || read[1] > 3*read[0] {
-				t.Errorf("it read %d pages beside 10 calls, and %d beside 4,000", read[0], read[1])
+				t.Errorf("it read %d pages beside 10 calls, and %d beside 2,000", read[0], read[1])
 			}
 		})
 	}

@@ -54,7 +54,7 @@ func TestOpenRefusesAFileAndLeavesItUntouched(t *testing.T) {
 func TestOpenRefusesAFolder(t *testing.T) { openFails(t, t.TempDir(), "not a regular file") }
 
 func TestFileMigratedByANewerProcessIsNotWritten(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.Start(named("a"))
 	storetest.Check(t, editFile(p.path, "PRAGMA user_version = 99"))
 	p.blames(p.Try(starting("b")), "format 99, which is newer")
@@ -71,7 +71,7 @@ func bigCall() persist.Call {
 func (p process) fillDisk() { p.exec("PRAGMA max_page_count = 1") }
 
 func TestFullDisk(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	kept := named("kept")
 	big := bigCall()
 	p.Start(kept)
@@ -88,7 +88,7 @@ func TestFullDisk(t *testing.T) {
 }
 
 func TestQueueStoresWhatFitsOnAFullDisk(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	kept := named("kept")
 	big := bigCall()
 	p.Start(kept)
@@ -113,7 +113,7 @@ func TestQueueStoresWhatFitsOnAFullDisk(t *testing.T) {
 // SQLite ends the transaction by itself after some errors. The rest of the batch
 // must not then be committed statement by statement.
 func TestNothingIsWrittenAfterSQLiteHasRolledBack(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.exec(`CREATE TEMP TRIGGER fault BEFORE INSERT ON calls WHEN new.call_id = 'bad'
 		BEGIN SELECT RAISE(ROLLBACK, 'rolled back'); END`)
 	p.blames(p.Try(starting("before"), storetest.Asking(named("bad"), "q"), starting("after")), "rolled back")
@@ -136,7 +136,7 @@ func TestMalformedCallNamesItsFault(t *testing.T) {
 		"started = 7":         "started",
 	} {
 		t.Run(damage, func(t *testing.T) {
-			p := launch(t, newPath(t))
+			p := launch(t, newFile(t))
 			bad := named("bad")
 			p.Do(starting("bad"), storetest.Asking(named("a"), "a"), starting("b"))
 			p.exec("UPDATE calls SET " + damage + " WHERE call_id = 'bad'")
@@ -165,7 +165,7 @@ func TestMalformedQuestionNamesItsFault(t *testing.T) {
 		"state = 'answered', answer = '{}'": `action is ""`,
 	} {
 		t.Run(damage, func(t *testing.T) {
-			p := launch(t, newPath(t))
+			p := launch(t, newFile(t))
 			for _, id := range []string{"bad", "a", "b"} {
 				p.Ask(named(id))
 			}
@@ -185,7 +185,7 @@ func TestMalformedQuestionNamesItsFault(t *testing.T) {
 }
 
 func TestMalformedInitJobNamesItsFault(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.Do(&persist.StartInit{Params: protocol.InitParams{Tool: "docs"}, Limit: 1})
 	p.exec("UPDATE init_jobs SET state = 'paused'")
 	p.blames(p.Try(&persist.ListInit{Tool: "docs"}), `its state is "paused"`)

@@ -65,7 +65,7 @@ func TestUnreadableFile(t *testing.T) {
 
 // A real disk fills at the commit, when the log is written.
 func TestFailedCommitFailsItsWholeBatch(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.Ask(named("kept"))
 	var limit syscall.Rlimit
 	storetest.Check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
@@ -99,7 +99,7 @@ func TestFilesArePrivate(t *testing.T) {
 }
 
 func TestOwnerIsFoundThroughASymlink(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.Start(named("a"))
 	link := newPath(t)
 	storetest.Check(t, os.Symlink(p.path, link))
@@ -111,7 +111,7 @@ func TestOwnerIsFoundThroughASymlink(t *testing.T) {
 func TestNothingIsWrittenOnceAFileHasLostItsPath(t *testing.T) {
 	for _, suffix := range []string{"", "-wal", "-shm", "-owners"} {
 		t.Run("state.db"+suffix, func(t *testing.T) {
-			p := launch(t, newPath(t))
+			p := launch(t, newFile(t))
 			p.Start(named("a"))
 			storetest.Check(t, os.Rename(p.path+suffix, p.path+".moved"))
 			p.blames(p.Try(starting("b")), "removed or moved")
@@ -121,7 +121,7 @@ func TestNothingIsWrittenOnceAFileHasLostItsPath(t *testing.T) {
 }
 
 func TestCommitsOfARemovedLogAreSaved(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.Ask(named("a"))
 	storetest.Check(t, os.Remove(p.path+"-wal"))
 	p.blames(p.Try(starting("b")), "state.db-wal was removed")
@@ -129,7 +129,7 @@ func TestCommitsOfARemovedLogAreSaved(t *testing.T) {
 }
 
 func TestFileThatIsMovedDuringABatchFailsIt(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.Ask(named("a"))
 	move := func() { storetest.Check(t, os.Rename(p.path, p.path+".moved")) }
 	p.blames(p.WhileLocked("a", move), "removed or moved")

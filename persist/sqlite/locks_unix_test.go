@@ -41,7 +41,7 @@ func TestLocksOutliveAClosedDescriptor(t *testing.T) {
 		probeLocks(t, path)
 		return
 	}
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	p.peer().Die()
 	p.Ask(named("a"))
 	storetest.Check(t, p.WhileLocked("a", func() {

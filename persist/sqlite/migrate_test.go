@@ -174,7 +174,7 @@ func TestOldFormatsAreReconciledAsThePresentOneIs(t *testing.T) {
 	for _, format := range []int{1, 2} {
 		t.Run(fmt.Sprint("format ", format), func(t *testing.T) {
 			calls := oldCalls(format)
-			fresh := launch(t, newPath(t))
+			fresh := launch(t, newFile(t))
 			for _, c := range calls {
 				c.storeIn(fresh)
 			}

@@ -113,7 +113,7 @@ func TestCommitsAreSynced(t *testing.T) {
 }
 
 func TestCallThatIsNotStoredCostsNoCommit(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	c := named("a")
 	before := sizeOf(t, p.path+"-wal")
 	p.Reconcile()
@@ -132,7 +132,7 @@ func TestCallThatIsNotStoredCostsNoCommit(t *testing.T) {
 }
 
 func TestPruneLeavesNoRowBehind(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	ended := storetest.NewCall("idle", "turn", "ended")
 	p.Ask(ended)
 	p = p.successor()
@@ -200,12 +200,12 @@ func TestSixOpenANewFileAtOnce(t *testing.T) {
 
 func TestRestoredCopyIsPutInWALMode(t *testing.T) {
 	backup := newPath(t)
-	launch(t, newPath(t)).exec("VACUUM INTO ?", backup)
+	launch(t, newFile(t)).exec("VACUUM INTO ?", backup)
 	storetest.Equal(t, launch(t, backup).query("PRAGMA journal_mode"), "wal")
 }
 
 func TestLongestLockTimeoutStillWaits(t *testing.T) {
-	p := launch(t, newPath(t), func(o *storetest.Options) { o.LockTimeout = 1000 * time.Hour })
+	p := launch(t, newFile(t), func(o *storetest.Options) { o.LockTimeout = 1000 * time.Hour })
 	p.Start(named("a"))
 	milliseconds, err := strconv.Atoi(p.query("PRAGMA busy_timeout"))
 	storetest.Check(t, err)
@@ -214,7 +214,7 @@ func TestLongestLockTimeoutStillWaits(t *testing.T) {
 
 func TestLogIsTrimmedWhenSQLiteDoesNotStartItAnew(t *testing.T) {
 	const maxLog = 16 << 20
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	// It is as if other processes kept writing during each of SQLite's own checkpoints.
 	p.exec("PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = OFF; CREATE TABLE filler (data)")
 	grow := func(id string) int64 {
@@ -239,7 +239,7 @@ func TestKilledProcessIsReconciled(t *testing.T) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		return
 	}
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), variable+"="+p.path)
 	_, err := child.StdinPipe()
@@ -280,7 +280,7 @@ func (p process) putBlob(data string) persist.Digest {
 }
 
 func TestSweepRemovesWhatACrashLeft(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	dir := filepath.Dir(p.LocateBlob(p.putBlob("never named")))
 	for _, name := range []string{"partial-1", ".tmp-1", "notes.txt"} {
 		storetest.Check(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
@@ -290,7 +290,7 @@ func TestSweepRemovesWhatACrashLeft(t *testing.T) {
 }
 
 func TestDamagedBlobIsNotRead(t *testing.T) {
-	p := launch(t, newPath(t))
+	p := launch(t, newFile(t))
 	sum := p.putBlob("picture")
 	storetest.Check(t, os.WriteFile(p.LocateBlob(sum), []byte("PICTURE"), 0o600))
 	if _, err := p.ReadBlob(sum); err == nil || !strings.Contains(err.Error(), "damaged") {

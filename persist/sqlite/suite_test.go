@@ -3,7 +3,9 @@ package sqlite_test
 import (
 	"database/sql"
 	"errors"
+	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -16,10 +18,37 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestSuite(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) storetest.Fixture { return fixtureAt(newPath(t)) })
+	storetest.Run(t, func(t *testing.T) storetest.Fixture { return fixtureAt(newFile(t)) })
 }
 
 func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "state.db") }
+
+// emptyState is the content of a new state file. To run the migrations for each test
+// would take longer than most tests do.
+var emptyState = sync.OnceValues(func() (_ []byte, err error) {
+	dir, err := os.MkdirTemp("", "sqlite")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	store, err := sqlite.Open(filepath.Join(dir, "state.db"), sqlite.Options{})
+	if err != nil {
+		return nil, err
+	}
+	if err := store.Close(); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(store.File())
+})
+
+// newFile returns the path of a state file that holds nothing.
+func newFile(t testing.TB) string {
+	path := newPath(t)
+	content, err := emptyState()
+	storetest.Check(t, err)
+	storetest.Check(t, os.WriteFile(path, content, 0o600))
+	return path
+}
 
 func fixtureAt(path string) storetest.Fixture {
 	damages := map[storetest.Kind]string{

@@ -47,7 +47,7 @@ func (x *execution) putBlobs(items []protocol.ContentItem) engine.Blobs {
 	if !x.storable || !slices.ContainsFunc(items, large) {
 		return nil
 	}
-	if stored := x.live.StopClock(); !stored {
+	if stored := x.live.ToolReturned(); !stored {
 		return nil
 	}
 	blobs, err := putLarge(x.rt.store, items)

@@ -73,7 +73,7 @@ func (t Tool) linked(callable []*Tool) (*Tool, error) {
 		if t.readOnly && !c.readOnly {
 			return nil, fmt.Errorf("it is read-only, but may call %s, which is not", c.name)
 		}
-		t.callsWaiter = t.callsWaiter || c.waits()
+		t.programsWait = t.programsWait || c.waits()
 		list = append(list, c.listed())
 	}
 	err := registry.Contain(func() error {

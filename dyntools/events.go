@@ -127,27 +127,27 @@ func (l *listeners) signal(callback func(*Events) func()) {
 // not is sent again after a takeover, or given to a retry. Call
 // [Receipt.Delivered] or [Receipt.Undelivered] as soon as that is known. The zero
 // Receipt needs neither.
-type Receipt struct{ stored *engine.Receipt }
+type Receipt struct{ receipt *engine.Receipt }
 
 // Needed reports whether the outcome is a stored one.
-func (r Receipt) Needed() bool { return r.stored != nil }
+func (r Receipt) Needed() bool { return r.receipt != nil }
 
 // Warns reports whether the same call, made anew, is refused until this outcome
 // is delivered and runs afterwards. A host that can tell when its model has read a
 // result should sign such a receipt only then.
-func (r Receipt) Warns() bool { return r.stored.Warns() }
+func (r Receipt) Warns() bool { return r.receipt.Warns() }
 
 // Sending may be called just before the write that the receipt is signed after.
 // A host can read the outcome and call anew in between, and that call is then
 // not taken for a repeat.
-func (r Receipt) Sending() { r.stored.Sending() }
+func (r Receipt) Sending() { r.receipt.Sending() }
 
 // Delivered records that the host has the outcome.
-func (r Receipt) Delivered() { r.stored.Delivered() }
+func (r Receipt) Delivered() { r.receipt.Delivered() }
 
 // Undelivered records that the host never got the outcome.
-func (r Receipt) Undelivered() { r.stored.Release(false) }
+func (r Receipt) Undelivered() { r.receipt.Release(false) }
 
 // Retract takes back [Receipt.Delivered], for a host that learns only later that its
 // model never saw the outcome.
-func (r Receipt) Retract() { r.stored.Release(true) }
+func (r Receipt) Retract() { r.receipt.Release(true) }

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/toolsidecar/toolsidecar/dyntools/internal/threads"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -20,9 +19,7 @@ func (rt *Runtime) Interrupt(threadID, turnID string) *Pending[protocol.Empty] {
 // declared again.
 func (rt *Runtime) CloseThread(threadID string) *Pending[protocol.Empty] {
 	return acknowledged(rt, protocol.CheckID("threadId", threadID), func(reply func(error)) {
-		reply, dropSecrets := closing(rt.secrets, reply, threadID)
-		rt.engine.CloseThread(threadID, reply)
-		dropSecrets()
+		rt.closeThreads([]string{threadID}, reply, func(reply func(error)) { rt.engine.CloseThread(threadID, reply) })
 	})
 }
 
@@ -30,9 +27,9 @@ func (rt *Runtime) CloseThread(threadID string) *Pending[protocol.Empty] {
 func (rt *Runtime) CloseWorkspace(workspaceID string) *Pending[protocol.Empty] {
 	return acknowledged(rt, protocol.CheckID("workspaceId", workspaceID), func(reply func(error)) {
 		ids, unlisted := rt.threads.InWorkspace(workspaceID)
-		reply, dropSecrets := closing(rt.secrets, reply, ids...)
-		rt.engine.CloseWorkspace(workspaceID, ids, func(err error) { reply(protocol.Join(err, unlisted)) })
-		dropSecrets()
+		rt.closeThreads(ids, reply, func(reply func(error)) {
+			rt.engine.CloseWorkspace(workspaceID, ids, func(err error) { reply(protocol.Join(err, unlisted)) })
+		})
 	})
 }
 
@@ -42,18 +39,20 @@ func (rt *Runtime) UnloadThread(threadID string) {
 	rt.engine.StopThread(threadID, protocol.ReasonLost, observer{rt}.logDrain)
 }
 
-// closing is for a drain of threads that end for good. Call drop once their fence is up,
-// so that no call gets in between and uses the configured secrets. Their own stay masked
-// unless the drain succeeds, since a tool that has them may still run.
-func closing(secrets *threads.Secrets, reply func(error), threadIDs ...string) (drained func(error), drop func()) {
+// closeThreads starts a drain of threads that end for good, and drops their own secrets.
+// The fence comes first, so that no call gets in between and uses the configured ones. The
+// secrets stay masked unless the drain succeeds, since a tool that has them may still run.
+func (rt *Runtime) closeThreads(ids []string, reply func(error), drain func(reply func(error))) {
+	rt.admitting.Lock()
+	defer rt.admitting.Unlock()
 	unmask := make(chan func(), 1)
-	drained = func(err error) {
+	drain(func(err error) {
 		if err == nil {
 			(<-unmask)()
 		}
 		reply(err)
-	}
-	return drained, func() { unmask <- secrets.Drop(threadIDs...) }
+	})
+	unmask <- rt.secrets.Drop(ids...)
 }
 
 // ending is the one drain of the whole runtime.

@@ -73,9 +73,8 @@ func (o observer) threadEnded(method, threadID string) error {
 	case protocol.MethodThreadArchived: // It may come back, and keeps its secrets for that.
 		o.engine.StopThread(threadID, protocol.ReasonClosed, o.logDrain)
 	default:
-		drained, dropSecrets := closing(o.secrets, o.logDrain, threadID)
-		o.engine.StopThread(threadID, protocol.ReasonClosed, drained)
-		dropSecrets()
+		stop := func(reply func(error)) { o.engine.StopThread(threadID, protocol.ReasonClosed, reply) }
+		o.closeThreads([]string{threadID}, o.logDrain, stop)
 		o.engine.Require(&persist.ForgetApprovals{ThreadID: threadID})
 	}
 	return nil

@@ -112,11 +112,8 @@ func rejection(text string) json.RawMessage {
 	return value
 }
 
-// This file words what a model is told when its call repeats an earlier one.
-// The rule itself is in persist/repeat.go.
-
-// refusal is the outcome of a call that must not run. The advice leads, since a host
-// may cut the end of a long text.
+// refusal is the outcome of a repeat that must not run, by the rule in persist/repeat.go.
+// The advice leads, since a host may cut the end of a long text.
 func (s shaper) refusal(repeat *persist.RepeatError, fromProgram bool) engine.Outcome {
 	why := "whose outcome did not reach you. Other calls with effects have begun since, " +
 		"so that outcome may no longer hold."

@@ -112,7 +112,7 @@ func (x *execution) awaitClearance() error {
 		return err
 	}
 	if !needed {
-		return runSteps(x.awaitTurn, x.checkAgain)
+		return runSteps(x.awaitSlot, x.checkAgain)
 	}
 	var approved persist.Digest
 	for {
@@ -124,13 +124,13 @@ func (x *execution) awaitClearance() error {
 			return err
 		}
 		approved = basis
-		if err := runSteps(x.awaitTurn, x.followTool, x.checkAgain); err != nil {
+		if err := runSteps(x.awaitSlot, x.followTool, x.checkAgain); err != nil {
 			return err
 		}
 	}
 }
 
-func (x *execution) awaitTurn() error {
+func (x *execution) awaitSlot() error {
 	if x.storable {
 		return runSteps(x.live.AwaitInherited, x.awaitSecrets, x.live.TakeSlot)
 	}
@@ -183,7 +183,7 @@ func (x *execution) run() (result Result) {
 			result = x.panicked(cause)
 		}
 		if len(x.tool.outputGuardrails) > 0 {
-			x.live.StopClock()
+			x.live.ToolReturned()
 		}
 	}()
 	if x.tool.asks {

@@ -71,15 +71,15 @@ func (p planner) beginLater(request *engine.Request, params protocol.CallParams,
 // planNew completes the plan of a call that has just come. unreadable is the error, if
 // any, from reading its thread.
 func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, unreadable error) {
-	plan.Stored = tool.storable()
-	if !plan.Stored && unreadable == nil { // A person may have refused it while the tool still needed approval.
-		plan.Stored, unreadable = p.threads.WasAsked(tool.name)
+	plan.Storable = tool.storable()
+	if !plan.Storable && unreadable == nil { // A person may have refused it while the tool still needed approval.
+		plan.Storable, unreadable = p.threads.WasAsked(tool.name)
 	}
 	p.assign(plan, tool, thread)
 	var err error
 	if unreadable != nil {
 		err = engine.Unrecorded(unreadable)
-	} else if plan.Stored {
+	} else if plan.Storable {
 		err = identify(&plan.Call, p.options.Agent)
 	}
 	if err != nil {
@@ -89,7 +89,7 @@ func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, u
 
 func (p planner) PlanStored(r *persist.Record) (engine.Plan, error) {
 	thread, err := p.threads.Use(r.ThreadID)
-	plan := engine.Plan{Call: r.Call, Workspace: thread.Workspace, Stored: true}
+	plan := engine.Plan{Call: r.Call, Workspace: thread.Workspace, Storable: true}
 	p.assign(&plan, toolOrGone(p.tools.Now(), r.Tool), thread)
 	return plan, err
 }
@@ -102,7 +102,7 @@ func (p planner) assign(plan *engine.Plan, tool *Tool, thread persist.Thread) {
 		cwd:         p.cwdOf(thread),
 		caller:      plan.Call.Caller,
 		fromProgram: plan.Call.Caller.IsProgram() || plan.Sender.Program != "",
-		storable:    plan.Stored,
+		storable:    plan.Storable,
 	}
 	if tool.secretNames != nil {
 		w.secrets, _ = p.secrets.Take(thread.ID, tool.secretNames)
@@ -111,7 +111,7 @@ func (p planner) assign(plan *engine.Plan, tool *Tool, thread persist.Thread) {
 	plan.Call.Cwd = w.cwd
 	plan.Call.Recovery = tool.recovery()
 	plan.Call.OwnSecrets = plan.Call.OwnSecrets || w.secrets != nil
-	plan.Asks = tool.questions()
+	plan.Asks = tool.mayAsk()
 	plan.Spawns = tool.runsPrograms() || tool.gone
 }
 

@@ -61,7 +61,7 @@ func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclar
 
 // checkProgram fails if the call's program has ended while a person was asked.
 func (x *execution) checkProgram() error {
-	call := x.live.Stored()
+	call := x.live.Current()
 	if !call.OfProvider() {
 		return nil
 	}

@@ -52,12 +52,14 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 		rt.tools.Refresh()
 	}
 	sentAt := time.Now()
+	rt.admitting.RLock()
 	plan := planner{rt}.planRequest(params, sentAt)
 	caller := params.Caller
 	format := params.SupportedResultFormat
 	request := rt.engine.Submit(plan, func(o engine.Outcome, receipt *engine.Receipt) {
 		reply(wireResult(o, caller, format), Receipt{receipt}, o.Err)
 	})
+	rt.admitting.RUnlock()
 	if plan.Waits() {
 		planner{rt}.beginLater(request, params, sentAt)
 	}

@@ -42,8 +42,11 @@ type Runtime struct {
 
 	reconciled *Pending[protocol.Reconciled]
 	stopUpkeep func()
-	finishing  atomic.Bool // No more input will come.
-	ending     ending
+	// admitting is held for reading from when a request takes its thread's secrets until it
+	// is admitted, so that no drain ends in between and has them unmasked.
+	admitting sync.RWMutex
+	finishing atomic.Bool // No more input will come.
+	ending    ending
 }
 
 // Open checks the tools, opens the toolsets in order, and opens the state. If a

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/mask"
@@ -119,18 +120,18 @@ func (x *execution) awaitSecrets() error {
 	if !x.bringsSecrets() || x.secrets != nil {
 		return nil
 	}
-	changed := x.takeSecrets()
-	if x.secrets != nil {
-		return nil
-	}
-	resume := x.live.Pause()
-	defer resume()
-	x.progress("Waiting until the host declares the thread's secrets again.")
 	expired := time.After(x.rt.options.QuestionExpiry)
-	for x.secrets == nil {
+	announce := sync.OnceFunc(func() { x.progress("Waiting until the host declares the thread's secrets again.") })
+	for {
+		var changed <-chan struct{}
+		x.secrets, changed = x.rt.secrets.Take(x.live.Current().ThreadID, x.tool.secretNames)
+		if x.secrets != nil {
+			return nil
+		}
+		x.live.Pause(changed)
+		announce()
 		select {
 		case <-changed:
-			changed = x.takeSecrets()
 		case <-x.ctx.Done():
 			return x.ctx.Err()
 		case <-expired:
@@ -139,10 +140,4 @@ func (x *execution) awaitSecrets() error {
 			return &failure{state: protocol.CallCancelled, text: text}
 		}
 	}
-	return nil
-}
-
-func (x *execution) takeSecrets() (changed <-chan struct{}) {
-	x.secrets, changed = x.rt.secrets.Take(x.live.Stored().ThreadID, x.tool.secretNames)
-	return changed
 }

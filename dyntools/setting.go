@@ -22,7 +22,7 @@ func ReadOnly() Option { return func(t *Tool) { t.readOnly = true } }
 func Asks() Option {
 	return func(t *Tool) {
 		t.asks = true
-		t.seldom = false
+		t.asksSeldom = false
 	}
 }
 
@@ -31,7 +31,7 @@ func Asks() Option {
 // is answered, which cancels the call.
 func SeldomAsks() Option {
 	return func(t *Tool) {
-		t.seldom = t.seldom || !t.asks
+		t.asksSeldom = t.asksSeldom || !t.asks
 		t.asks = true
 	}
 }

@@ -3,7 +3,9 @@ package dyntools_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -299,4 +301,65 @@ func TestNewCallWhileAnOutcomeIsOnItsWay(t *testing.T) {
 	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
 	next[dyntools.Receipt](h).Sending() // and the write never ends
 	contains(t, h.call("t/2/b", "count", "{}").Text(), "earlier call", "run 1")
+}
+
+func TestToolThatHasGoneIsNotTakenForAProgram(t *testing.T) {
+	options, _ := left(t, tool("pay", asker, dyntools.Asks(), dyntools.Resumable()))
+	h := newHost(t, options)
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
+	next[protocol.Settled](h)
+	text := next[protocol.Completed](h).Result.Text()
+	contains(t, text, "outcome is unknown")
+	equal(t, strings.Contains(text, "program"), false)
+}
+
+// checkedConnection is a connection whose check gives err.
+type checkedConnection struct {
+	dyntools.Connection
+	err error
+}
+
+func (checkedConnection) Confirms() bool { return false }
+
+func (c checkedConnection) Check(context.Context) (*dyntools.Confirmation, error) { return nil, c.err }
+
+func TestCallThatEndsWithAnErrorLetsItsQuestionGo(t *testing.T) {
+	deploy := func(err error) *dyntools.Tool {
+		return tool("deploy", mirror, dyntools.Approval(), dyntools.Uses(checkedConnection{err: err}))
+	}
+	options, _ := left(t, deploy(nil))
+	h := newHost(t, options, deploy(protocol.Errorf(protocol.Busy, "not now")))
+	is(t, h.call("t/1/a", "deploy", `{"n":1}`).err, protocol.Busy)
+	h.idle()
+}
+
+func TestShutdownFailsBehindAStopThatIsNotStoredYet(t *testing.T) {
+	options := dyntools.Options{State: statePath(t), LifecycleTimeout: 200 * time.Millisecond}
+	h := newHost(t, options, tool("deploy", counter(), dyntools.Approval()))
+	h.send("t/1/a", "deploy", "{}")
+	next[protocol.Interaction](h)
+	wait(t, h.Suspend())
+	is(t, h.Close(), nil)
+
+	h = newHost(t, options)
+	wait(t, h.Reconciled())
+	defer lock(t, options.State)()
+	h.Interrupt("t", "1")
+	contains(t, refusal(h.Shutdown()).Error(), options.State)
+}
+
+func TestApprovalOfADeletedThreadDoesNotCountWhileItsRemovalIsDelayed(t *testing.T) {
+	options := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}
+	h := newHost(t, options, tool("peek", counter(), dyntools.Approval(), dyntools.ReadOnly()))
+	h.send("t/1/a", "peek", "{}")
+	answer := submit(next[protocol.Interaction](h).ID, "")
+	answer.Remember = true
+	wait(t, h.Resolve(answer))
+	next[protocol.Settled](h)
+	next[reply](h)
+	h.journal()
+	defer lock(t, options.State)()
+	h.observe(protocol.MethodThreadDeleted, `{"threadId":"t"}`)
+	h.journal()
+	h.call("t/2/b", "peek", `{"n":2}`).fails(t, "could not be recorded")
 }

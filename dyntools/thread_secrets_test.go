@@ -3,6 +3,7 @@ package dyntools_test
 import (
 	"context"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -120,4 +121,60 @@ func TestSubAgentsUseTheSecretsOfTheirParent(t *testing.T) {
 	h.call("grandchild/1/b", "keyed", "{}").succeeds(t, "< >")
 	h.call("own/1/b", "keyed", "{}").succeeds(t, "<[masked] OTHER>")
 	equal(t, secrets.Mask("bravo"), "[masked]") // a sub-agent's call might still have it
+}
+
+// The arguments are large, so that the thread is deleted while the call is being planned.
+func TestSecretStaysMaskedForACallThatRacesTheDeletion(t *testing.T) {
+	arguments := `{"a":[` + strings.Repeat(`1.50,`, 20_000) + `1]}`
+	for range 10 {
+		h := newHost(t, dyntools.Options{Secrets: &dyntools.Secrets{}}, keyed())
+		h.declareKey("t", "alpha")
+		var deleting sync.WaitGroup
+		deleting.Go(func() { h.observe(protocol.MethodThreadDeleted, `{"threadId":"t"}`) })
+		result, _ := h.Call(t.Context(), params("t/1/a", "keyed", arguments))
+		deleting.Wait()
+		equal(t, strings.Contains(result.Text(), "alpha"), false)
+	}
+}
+
+func TestSecretsThatComeBeforeTheEndOfInputAreUsed(t *testing.T) {
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, keyed(dyntools.Approval()))
+	h.declareKey("t", "alpha")
+	h.send("t/1/a", "keyed", "{}")
+	question := next[protocol.Interaction](h)
+	is(t, h.Close(), nil)
+
+	h = newHost(t, options, keyed(dyntools.Approval()))
+	stalled, goOn := make(chan none), make(chan none)
+	h.Listen(dyntools.Events{Progress: func(protocol.Progress) {
+		close(stalled)
+		<-goOn
+	}})
+	h.Resolve(submit(question.ID, ""))
+	receive(t, stalled)
+	h.Declare(protocol.DeclareParams{ThreadID: "t", Secrets: map[string]string{"KEY": "alpha"}})
+	finished := h.Finish()
+	for range 3 { // Each waits for the queue, and not for the host. Finish takes two turns of it.
+		_, err := h.Artifacts("")
+		is(t, err, nil)
+	}
+	close(goOn)
+	wait(t, finished)
+	equal(t, h.journal(), "a:completed")
+}
+
+func TestSecretsGainedInATakeoverAreNeededAfterTheNext(t *testing.T) {
+	pay := tool("pay", asker, dyntools.Approval(), dyntools.Asks(), dyntools.Resumable(), dyntools.ThreadSecrets("KEY"))
+	options, approval := left(t, pay)
+	h := newHost(t, options, pay)
+	h.declareKey("t", "alpha")
+	next[protocol.Interaction](h)
+	h.answer(approval.ID, protocol.Submit, "")
+	question := next[protocol.Interaction](h)
+	is(t, h.Close(), nil)
+
+	h = newHost(t, options, pay)
+	h.answer(question.ID, protocol.Submit, `"x"`)
+	contains(t, next[protocol.Progress](h).Message, "secrets again")
 }

@@ -29,7 +29,7 @@ type Tool struct {
 
 	readOnly, resumable bool
 	asks                bool
-	seldom              bool // It asks, but is not declared as one that waits.
+	asksSeldom          bool // It asks, but is not declared as one that waits.
 	deferred            bool
 	costly              bool
 	exact               bool // Its arguments are checked, but never changed.
@@ -51,8 +51,8 @@ type Tool struct {
 	timeoutOutput    json.RawMessage
 	keepsOutput      bool
 
-	describe    func(callable []protocol.Tool) string // It is set if the tool runs programs.
-	callsWaiter bool                                  // Its programs may call a tool that waits on a person.
+	describe     func(callable []protocol.Tool) string // It is set if the tool runs programs.
+	programsWait bool                                  // Its programs may call a tool that waits on a person.
 
 	gone bool  // It only stands for the tool of a stored call, which no longer exists.
 	err  error // It is what is wrong with the definition.
@@ -101,20 +101,17 @@ func (t *Tool) refuse(err error) {
 	}
 }
 
-// approves reports whether a call may wait on a person before it runs.
-func (t *Tool) approves() bool {
-	return t.approval != nil || t.connection != nil && t.connection.Confirms()
+// mayAsk reports whether a call may put a question to a person: its own, or an approval.
+func (t *Tool) mayAsk() bool {
+	return t.asks || t.approval != nil || t.connection != nil && t.connection.Confirms()
 }
-
-// questions reports whether a call may have questions of its own.
-func (t *Tool) questions() bool { return t.asks || t.approves() }
 
 // waits reports whether a turn should wait for a call, as a person may be asked.
 // A new credential is confirmed too seldom to count, and stays pending if the turn ends.
-func (t *Tool) waits() bool { return t.asks && !t.seldom || t.approval != nil || t.callsWaiter }
+func (t *Tool) waits() bool { return t.asks && !t.asksSeldom || t.approval != nil || t.programsWait }
 
 // storable reports whether a call may reach the state file.
-func (t *Tool) storable() bool { return !t.readOnly || t.questions() }
+func (t *Tool) storable() bool { return !t.readOnly || t.mayAsk() }
 
 // recovery says what may be done with a call that was cut off.
 func (t *Tool) recovery() persist.Recovery {

@@ -81,7 +81,7 @@ func (w *work) Recorded(r *persist.Record, earlier bool) engine.Outcome {
 	return o
 }
 
-func (w *work) Unrecorded(o engine.Outcome, started bool, err error) engine.Outcome {
+func (w *work) Substitute(o engine.Outcome, started bool, err error) engine.Outcome {
 	s := w.rt.shaper
 	switch {
 	case o.Ran && !started: // It is read-only, so a repeat would do no harm.
@@ -101,7 +101,7 @@ func (w *work) Unrecorded(o engine.Outcome, started bool, err error) engine.Outc
 func (w *work) WithChildren(o engine.Outcome, children []*persist.Record) engine.Outcome {
 	if o.Result.Success {
 		o.Result = withRefusals(o.Result, w.tool, children)
-	} else {
+	} else if len(children) > 0 || !w.tool.gone { // A tool that has gone may have been no program.
 		o.Result = withEffects(o.Result, w.tool, children)
 	}
 	return o

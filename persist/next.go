@@ -80,6 +80,9 @@ func Next(r Record, e Event) (Record, error) {
 }
 
 func (r *Record) apply(e Event) error {
+	if e.Kind == Asked || e.Kind == Started { // It may have gained them in a takeover.
+		r.OwnSecrets = r.OwnSecrets || e.Call.OwnSecrets
+	}
 	switch e.Kind {
 	case Asked:
 		return cmp.Or(r.checkOwner(e.By), r.move(protocol.CallWaiting, e))

@@ -36,7 +36,7 @@ type Queue struct {
 	close       func() error
 	wake        chan struct{}
 	stopped     chan struct{} // It is closed when the writer has returned.
-	behind      atomic.Bool
+	unwritten   atomic.Int64  // It counts the required writes that are queued or delayed.
 
 	// Only the writer uses these.
 	delayed []*entry
@@ -71,7 +71,11 @@ func (q *Queue) Submit(c Command, done func(error)) { q.add(&entry{command: c, d
 // acted on it. If the store fails, onDelay is called, once. done follows when the
 // write has been made or refused, or is given up by [Queue.Close].
 func (q *Queue) Require(c Command, onDelay, done func(error)) {
-	q.add(&entry{command: c, done: done, required: true, onDelay: onDelay})
+	q.unwritten.Add(1)
+	q.add(&entry{command: c, required: true, onDelay: onDelay, done: func(err error) {
+		q.unwritten.Add(-1)
+		done(err)
+	}})
 }
 
 // Begin is Submit for a caller that blocks. It returns where the error will be sent.
@@ -92,8 +96,8 @@ func (q *Queue) Do(ctx context.Context, c Command) error {
 	}
 }
 
-// Behind reports whether a write is delayed.
-func (q *Queue) Behind() bool { return q.behind.Load() }
+// Behind reports whether a write that must happen has not been made yet.
+func (q *Queue) Behind() bool { return q.unwritten.Load() > 0 }
 
 func (q *Queue) add(e *entry) {
 	q.mu.Lock()
@@ -157,7 +161,6 @@ func (q *Queue) retry(patience time.Duration) {
 	if delayed := q.delayed; len(delayed) > 0 {
 		q.delayed, q.cause = nil, nil
 		q.write(delayed, patience)
-		q.behind.Store(len(q.delayed) > 0)
 	}
 }
 
@@ -182,7 +185,6 @@ func (q *Queue) write(entries []*entry, patience time.Duration) {
 		case e.required:
 			q.delayed = append(q.delayed, e)
 			q.cause = err
-			q.behind.Store(true)
 			e.reportDelay(err)
 		default:
 			e.done(err)
@@ -203,8 +205,9 @@ func (q *Queue) writeAlone(e *entry, patience time.Duration, blocked error) erro
 		return err
 	}
 	e.reportDelay(err)
-	finish.Outcome = Outcome{}
-	return q.commit([]*entry{e}, patience, nil)
+	mark := *finish // If this fails too, the whole outcome gets another try later.
+	mark.Outcome = Outcome{}
+	return q.commit([]*entry{{command: &mark, done: e.done}}, patience, nil)
 }
 
 func (e *entry) reportDelay(err error) {

@@ -389,9 +389,9 @@ func TestOutcomeThatIsNotRequiredJustFails(t *testing.T) {
 	})
 }
 
-func TestMarkThatFailsTooIsDelayed(t *testing.T) {
+func TestOutcomeIsKeptIfItsMarkFailsToo(t *testing.T) {
 	withQueue(t, func(r *rig) {
-		r.fail("a", "mark:a")
+		r.fail("a", "a")
 		r.require(outcome("a"))
 		r.hears("a delayed: full")
 		r.isBehind(true)

@@ -157,7 +157,6 @@ func reads() []persist.Command {
 		&persist.ListAnswers{},
 		&persist.ListInit{},
 		&persist.ListArtifacts{},
-		&persist.FindApproval{ThreadID: "thread"},
 		&persist.Claim{Call: readOnly(Named("new"))},
 		&persist.Reconcile{},
 		&persist.ReconcileInit{},
@@ -194,6 +193,7 @@ func blockedBatchOnlyReads(t *testing.T, p *Process) {
 		stoppingThread(protocol.ReasonInterrupted, ""),
 		&persist.Stop{Reason: protocol.ReasonShutdown, Scope: persist.Scope{Process: true}},
 		&persist.ListChildren{Parent: c.Key},
+		&persist.FindApproval{ThreadID: "thread"},
 		&persist.CheckProgram{ThreadID: "thread", CallID: "program"},
 	} {
 		_, err := p.apply(persist.Batch{Commands: []persist.Command{command}, Blocked: blocked})

@@ -102,7 +102,7 @@ func (t *tables) ListCalls(c *persist.ListCalls) []*persist.Record {
 var changing = [...]string{
 	"thread_id", "turn_id", "call_id", "cwd", "caller", "parent", "background", "read_only", "resumable",
 	"state", "delivery", "owner", "origin", "started", "began_ns", "refused", "blocks", "active",
-	"result", "reason", "approved_by", "moved_at",
+	"result", "reason", "approved_by", "moved_at", "own_secrets",
 }
 
 // valuesOf returns values that can be compared with ==, and bound to a statement.
@@ -116,13 +116,13 @@ func valuesOf(r *persist.Record) [len(changing)]any {
 		r.ThreadID, r.TurnID, r.CallID, r.Cwd, jsonColumn{r.Caller}, digestColumn(r.Parent), r.Background,
 		r.ReadOnly(), r.Recovery != persist.Never, string(r.State), string(r.Delivery), int64(r.Owner), int64(r.Origin),
 		r.Started, began, r.Refused, r.Blocks, active,
-		jsonColumn{r.Result}, string(r.Reason), r.ApprovedBy, r.MovedAt.UnixMilli(),
+		jsonColumn{r.Result}, string(r.Reason), r.ApprovedBy, r.MovedAt.UnixMilli(), r.OwnSecrets,
 	}
 }
 
 var insertCall = `INSERT INTO calls (` + strings.Join(changing[:], ", ") + `,
-	agent, lineage, tool, key, work, masked, own_secrets, created_at, patience, retention, arguments)
-	VALUES (` + strings.Repeat("?, ", len(changing)) + `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+	agent, lineage, tool, key, work, masked, created_at, patience, retention, arguments)
+	VALUES (` + strings.Repeat("?, ", len(changing)) + `?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
 
 func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 	if after.Owner != before.Owner && after.Owner != persist.Nobody {
@@ -161,7 +161,7 @@ func (t *tables) insertCall(r *persist.Record) {
 	options := t.store.options
 	row := valuesOf(r)
 	r.ID = t.write(insertCall, append(row[:], t.agent(), t.lineageOf(r.ThreadID),
-		r.Tool, r.Key[:], r.Work[:], r.Masked, r.OwnSecrets, r.CreatedAt.UnixMilli(),
+		r.Tool, r.Key[:], r.Work[:], r.Masked, r.CreatedAt.UnixMilli(),
 		options.Patience.Milliseconds(), options.Retention.Milliseconds(), cmp.Or(string(r.Arguments), "{}"))...)
 }
 

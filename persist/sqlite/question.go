@@ -74,6 +74,7 @@ func (t *tables) CancelQuestions(call int64, reason protocol.Reason) []string {
 }
 
 func (t *tables) findApproval(threadID string, basis persist.Digest) string {
+	t.fail(t.batch.blocked) // A write that is delayed may end it.
 	return value[string](t.session, `SELECT approved_by FROM approvals
 		WHERE agent = ? AND thread_id = ? AND basis = ? AND expires_at >= ?`, t.agent(), threadID, basis[:], t.now())
 }

@@ -117,7 +117,7 @@ func (c *Call) withdrawLocked(q *question, reason protocol.Reason) {
 		return
 	}
 	withdraw := &persist.Withdraw{ID: q.ID, Reason: reason}
-	c.engine.requireLocked(withdraw, q.failLocked, func(err error) {
+	c.engine.require(withdraw, q.failLocked, func(err error) {
 		if err != nil {
 			q.failLocked(err)
 			return
@@ -153,7 +153,7 @@ func (e *Engine) watchLocked() {
 // then. By that time all earlier commands have had their callbacks.
 func (e *Engine) pollLocked(then func()) {
 	list := &persist.ListAnswers{}
-	e.submitLocked(list, func(err error) {
+	e.submit(list, func(err error) {
 		defer then()
 		if err != nil {
 			if !e.closed {

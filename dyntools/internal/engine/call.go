@@ -81,8 +81,8 @@ func (e *Engine) newCall(lead *Request, plan Plan) *Call {
 // Context ends when the call is stopped, times out or has its outcome.
 func (c *Call) Context() context.Context { return c.ctx }
 
-// Stored returns the call as it is now. A retry may have moved it to another turn or thread.
-func (c *Call) Stored() persist.Call {
+// Current returns the call as it is now. A retry may have moved it to another turn or thread.
+func (c *Call) Current() persist.Call {
 	c.engine.mu.Lock()
 	defer c.engine.mu.Unlock()
 	return c.record.Call
@@ -92,12 +92,13 @@ func (c *Call) Stored() persist.Call {
 // must not go on in the new phase.
 func (c *Call) moveLocked(to phase) {
 	if !slices.Contains(successors[c.phase], to) {
-		panic(fmt.Sprintf("engine: a call cannot move from phase %d to %d", c.phase, to))
+		panic(fmt.Sprintf("engine: the table of phases has no move from %d to %d", c.phase, to))
 	}
 	c.phase = to
 	if to >= expired {
 		c.cancel()
 		c.clock.stop()
+		delete(c.engine.paused, c)
 	}
 	if to >= recording {
 		c.submitEarlyAnswersLocked()
@@ -116,7 +117,7 @@ func (c *Call) beginLocked(plan Plan) {
 		c.concludeLocked(*plan.Refusal)
 		return
 	}
-	if plan.Stored {
+	if plan.Storable {
 		if live := c.engine.calls[plan.Call.Key]; live != nil {
 			c.handOverLocked(live, false)
 			return
@@ -124,7 +125,7 @@ func (c *Call) beginLocked(plan Plan) {
 		c.registerLocked(plan.Call.Key)
 	}
 	c.queueForSlotLocked()
-	if plan.Stored || plan.Call.OfProvider() {
+	if plan.Storable || plan.Call.OfProvider() {
 		c.moveLocked(claiming)
 		c.engine.afterSendingLocked(c.claimLocked)
 	} else {
@@ -261,7 +262,7 @@ func (c *Call) startLocked(d Details, committed chan<- error) {
 	undo := c.undoLocked()
 	start := &persist.Start{Call: call, Sender: c.plan.Sender, First: !c.record.Stored(), ApprovedBy: c.approvedBy}
 	c.predictLocked(persist.Event{Kind: persist.Started, Call: call})
-	c.engine.submitLocked(start, func(err error) {
+	c.engine.submit(start, func(err error) {
 		if err == nil || call.ReadOnly() {
 			committed <- nil
 			return

@@ -42,7 +42,7 @@ func (c *Call) Spawn(plan Plan, reply Reply) {
 	e.newCall(r, plan).beginLocked(plan)
 	// The program gives up its slot only now, so that its call is ahead of all that wait for one.
 	if len(c.children.inFlight) > 0 {
-		c.yieldSlotLocked()
+		c.releaseSlotLocked()
 	}
 }
 

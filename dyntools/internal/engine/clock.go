@@ -45,9 +45,9 @@ func (c *Call) StartClock(limit time.Duration) bool {
 	return c.phase == running
 }
 
-// StopClock ends the tool's time and a program's calls, so that neither goes on while
+// ToolReturned ends the tool's time and a program's calls, so that neither goes on while
 // the result is checked and stored. It reports whether the outcome will be stored.
-func (c *Call) StopClock() bool {
+func (c *Call) ToolReturned() bool {
 	c.engine.mu.Lock()
 	defer c.engine.mu.Unlock()
 	if c.phase == running {

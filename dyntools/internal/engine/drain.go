@@ -50,7 +50,7 @@ func (e *Engine) drainLocked(
 		d.goOnLocked(written)
 		return
 	}
-	e.requireLocked(command, d.delayedLocked, func(err error) { d.storedLocked(command, err) })
+	e.require(command, d.delayedLocked, func(err error) { d.storedLocked(command, err) })
 }
 
 // stopLocked stops the calls that the fenced requests lead. A program stops with any of
@@ -130,7 +130,7 @@ func (d *drain) goOnLocked(state writeState) {
 		}
 		c.endStopLocked()
 	}
-	if state == delayed || d.err == nil { // A write that was delayed has been counted.
+	if state == delayed || d.err == nil { // The write counts as a part once, at its first try.
 		d.stepLocked()
 	}
 }

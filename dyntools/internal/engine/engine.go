@@ -61,7 +61,7 @@ type Engine struct {
 	fence     *fence.Fence[*Request]
 	requests  requestIndex
 	calls     map[persist.Digest]*Call // those that may be stored, by each of their keys
-	paused    map[*Call]struct{}
+	paused    map[*Call]<-chan struct{}
 	questions map[string]*question // those that the store has, or will have, as open
 	poll      *time.Timer          // It is set while a poll for answers is due.
 	slots     slots
@@ -79,19 +79,21 @@ func New(options Options) *Engine {
 		fence:     fence.New[*Request](options.FenceMemory),
 		requests:  requestIndex{byName: map[callName]*Request{}},
 		calls:     map[persist.Digest]*Call{},
-		paused:    map[*Call]struct{}{},
+		paused:    map[*Call]<-chan struct{}{},
 		questions: map[string]*question{},
+		outbox:    outbox{stopped: make(chan struct{})},
 		slots:     slots{free: options.WorkLimit},
 		sending:   sending{since: map[persist.Digest]time.Time{}},
 	}
-	e.openOutbox()
+	e.outbox.wake.L = &e.mu
+	go e.speak()
 	return e
 }
 
 // Close gives the host its last replies, and waits briefly for their receipts. The
 // queue is left open.
 func (e *Engine) Close() {
-	<-e.queue.Begin(&persist.ListAnswers{}) // Once this is done, so is every earlier command.
+	<-e.queue.Begin(barrier())
 	e.closeOutbox()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -125,13 +127,14 @@ func (e *Engine) Backlog() (count, bytes int) {
 // Grace is how long a tool whose context has ended may spend on a gentle stop.
 func (e *Engine) Grace() time.Duration { return min(e.options.LifecycleTimeout/4, time.Second) }
 
-// submitLocked queues a command. done is called with the lock held.
-func (e *Engine) submitLocked(command persist.Command, done func(error)) {
+// submit queues a command. done is called with the lock held. Hold the lock here too if
+// the command must keep its place among the changes in memory.
+func (e *Engine) submit(command persist.Command, done func(error)) {
 	e.queue.Submit(command, e.locking(done))
 }
 
-// requireLocked is submitLocked for a write that must happen; see [persist.Queue.Require].
-func (e *Engine) requireLocked(command persist.Command, onDelay, done func(error)) {
+// require is submit for a write that must happen; see [persist.Queue.Require].
+func (e *Engine) require(command persist.Command, onDelay, done func(error)) {
 	report := func(err error) {
 		if err != nil && !errors.Is(err, persist.ErrClosed) {
 			e.warnLocked(err, "the state could not be written")
@@ -141,9 +144,12 @@ func (e *Engine) requireLocked(command persist.Command, onDelay, done func(error
 }
 
 // Require queues a write that must happen, and for which nobody waits.
-func (e *Engine) Require(command persist.Command) { e.requireLocked(command, ignore, ignore) }
+func (e *Engine) Require(command persist.Command) { e.require(command, ignore, ignore) }
 
 func ignore(error) {}
+
+// barrier returns a command that changes nothing. Once it is done, so is every earlier one.
+func barrier() persist.Command { return &persist.ListAnswers{} }
 
 // locking returns a callback that runs steps with the lock held.
 func (e *Engine) locking(steps ...func(error)) func(error) {

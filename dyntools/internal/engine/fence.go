@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/toolsidecar/toolsidecar/fence"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -88,7 +85,7 @@ func (e *Engine) StartProgram(program protocol.ProgramStart, reply func(error)) 
 		done(protocol.Errorf(protocol.Fenced, "%v", err))
 		return
 	}
-	e.submitLocked(&persist.StartProgram{Program: program}, done)
+	e.submit(&persist.StartProgram{Program: program}, done)
 }
 
 // Finish says that no more input will come. Calls that wait on a person, now or later,
@@ -98,7 +95,7 @@ func (e *Engine) Finish(reply func(error)) {
 	defer e.mu.Unlock()
 	e.finishing = true
 	// Takeovers that are queued come first, and then those that wait for a tool.
-	e.queue.Submit(&persist.ListAnswers{}, func(error) {
+	e.queue.Submit(barrier(), func(error) {
 		e.options.Planner.AfterDeferred(func() {
 			e.mu.Lock()
 			defer e.mu.Unlock()
@@ -112,7 +109,7 @@ func (e *Engine) Finish(reply func(error)) {
 
 // waitingLocked returns the calls that wait on a person, or are paused.
 func (e *Engine) waitingLocked() []*Call {
-	calls := slices.Collect(maps.Keys(e.paused))
+	calls := e.pausedLocked()
 	for _, q := range e.questions {
 		if q.Open() && q.announced {
 			calls = append(calls, q.call)

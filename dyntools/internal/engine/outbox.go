@@ -47,12 +47,6 @@ func (e *Engine) replying(reply func(error)) func(error) {
 	return func(err error) { e.postLocked(message{run: func() { reply(err) }}) }
 }
 
-func (e *Engine) openOutbox() {
-	e.outbox.wake.L = &e.mu
-	e.outbox.stopped = make(chan struct{})
-	go e.speak()
-}
-
 func (e *Engine) closeOutbox() {
 	e.mu.Lock()
 	e.outbox.closing = true

@@ -16,6 +16,7 @@ func (c *Call) concludeLocked(o Outcome) {
 	case o.Refused && !c.record.Stored():
 		c.storeRefusalLocked(o)
 	case o.Err != nil || !c.record.Stored():
+		c.cancelQuestionsLocked("", o.Err) // Nothing is written, so they are only let go.
 		c.deliverLocked(o)
 	case c.plan.Spawns && (c.record.Started && !o.Result.Success || c.children.refused):
 		c.finishWithChildrenLocked(o)
@@ -51,9 +52,9 @@ func (c *Call) replayLocked(r *persist.Record, earlier bool) {
 // identity never runs. If that fails, the refusal is delivered all the same, and
 // repeats go on being refused.
 func (c *Call) storeRefusalLocked(o Outcome) {
-	finish := &persist.Finish{Call: c.record.Call, First: true, Outcome: stored(o)}
+	finish := &persist.Finish{Call: c.record.Call, First: true, Outcome: forRecord(o)}
 	finish.Call.Arguments = c.engine.options.Secrets.JSON(finish.Call.Arguments)
-	c.engine.submitLocked(finish, func(err error) {
+	c.engine.submit(finish, func(err error) {
 		if err == nil {
 			c.predictLocked(persist.Event{Kind: persist.Finished, Call: finish.Call, Outcome: finish.Outcome})
 		}
@@ -63,7 +64,7 @@ func (c *Call) storeRefusalLocked(o Outcome) {
 
 func (c *Call) finishWithChildrenLocked(o Outcome) {
 	list := &persist.ListChildren{Parent: c.record.Key}
-	c.engine.submitLocked(list, func(err error) {
+	c.engine.submit(list, func(err error) {
 		if err == nil {
 			c.finishLocked(c.plan.Work.WithChildren(o, list.Children))
 			return
@@ -88,7 +89,7 @@ func (c *Call) finishLocked(o Outcome) {
 			c.deliverSubstituteLocked(o, err)
 		}
 	}
-	c.writeFinishLocked(stored(o), deliver, func(err error) {
+	c.writeFinishLocked(forRecord(o), deliver, func(err error) {
 		o.releaseBlobs()
 		deliver(err)
 	})
@@ -96,14 +97,14 @@ func (c *Call) finishLocked(o Outcome) {
 
 func (c *Call) writeFinishLocked(outcome persist.Outcome, onDelay, done func(error)) {
 	finish := &persist.Finish{Call: c.record.Call, Outcome: outcome, ApprovedBy: c.approvedBy}
-	c.engine.requireLocked(finish, onDelay, func(err error) {
+	c.engine.require(finish, onDelay, func(err error) {
 		c.cancelQuestionsLocked(protocol.ReasonWithdrawn, err)
 		done(err)
 	})
 }
 
-// stored returns an outcome as its record holds it.
-func stored(o Outcome) persist.Outcome {
+// forRecord returns an outcome as its record holds it.
+func forRecord(o Outcome) persist.Outcome {
 	if o.Blobs != nil {
 		o.Result = o.Blobs.Refer(o.Result)
 	}
@@ -111,7 +112,7 @@ func stored(o Outcome) persist.Outcome {
 }
 
 func (c *Call) deliverSubstituteLocked(o Outcome, err error) {
-	o = c.plan.Work.Unrecorded(o, c.record.Started, err)
+	o = c.plan.Work.Substitute(o, c.record.Started, err)
 	o.substitute = true
 	c.deliverLocked(o)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"time"
 
@@ -66,7 +65,7 @@ func (c *Call) askLocked(ctx context.Context, asked persist.Interaction, d Detai
 		return q, nil
 	}
 	if open := len(c.engine.questions); open >= c.engine.options.QuestionLimit {
-		return nil, Sentence(fmt.Sprintf("The sidecar is busy: %d questions are open already. Try again later.", open))
+		return nil, sentence("The sidecar is busy: %d questions are open already. Try again later.", open)
 	}
 	return c.publishLocked(asked, d), nil
 }
@@ -100,7 +99,7 @@ func (c *Call) publishLocked(asked persist.Interaction, d Details) *question {
 	ask := &persist.Ask{Call: c.describeLocked(d), First: !c.record.Stored(), Interaction: asked}
 	undo := c.undoLocked()
 	c.predictLocked(persist.Event{Kind: persist.Asked, Call: ask.Call})
-	e.submitLocked(ask, func(err error) {
+	e.submit(ask, func(err error) {
 		defer task.Release(fence.Publication)
 		if err != nil {
 			e.forgetLocked(q)

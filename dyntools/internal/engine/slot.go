@@ -51,13 +51,14 @@ func (s *slots) release(t *ticket) {
 	case t.held:
 		t.held = false
 		next := cmp.Or(s.urgent.Front(), s.queue.Front()).Value.(*ticket)
-		s.dequeue(next)
 		next.held = true
-		close(next.granted)
+		s.dequeue(next)
 	}
 }
 
+// dequeue ends a ticket's wait, with a slot or without.
 func (s *slots) dequeue(t *ticket) {
+	close(t.granted)
 	t.line.Remove(t.entry)
 	s.bytes -= t.size
 	t.entry = nil
@@ -82,24 +83,29 @@ func (c *Call) TakeSlot() error {
 }
 
 // Pause is for a call that waits for its host and not for a person. Like one that has
-// asked a question, it holds no slot, and is detached at the end of input. Call resume
-// when the wait is over.
-func (c *Call) Pause() (resume func()) {
-	e := c.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
+// asked a question, it holds no slot, and is detached at the end of input, unless until
+// has been closed by then.
+func (c *Call) Pause(until <-chan struct{}) {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	c.releaseSlotLocked()
 	if c.phase == running {
-		c.releaseSlotLocked()
-		e.paused[c] = struct{}{}
-		if e.finishing {
-			e.detachLocked(c)
+		c.engine.paused[c] = until
+	}
+	if c.engine.finishing {
+		c.engine.detachLocked(c.engine.pausedLocked()...)
+	}
+}
+
+func (e *Engine) pausedLocked() (calls []*Call) {
+	for c, until := range e.paused {
+		select {
+		case <-until:
+		default:
+			calls = append(calls, c)
 		}
 	}
-	return func() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		delete(e.paused, c)
-	}
+	return calls
 }
 
 func (c *Call) queueForSlotLocked() {
@@ -109,13 +115,4 @@ func (c *Call) queueForSlotLocked() {
 func (c *Call) releaseSlotLocked() {
 	c.engine.slots.release(c.ticket)
 	c.ticket = nil
-}
-
-// yieldSlotLocked is releaseSlotLocked for a program that goes on without a slot,
-// and so ends its wait for one too.
-func (c *Call) yieldSlotLocked() {
-	if t := c.ticket; t != nil && t.entry != nil {
-		close(t.granted)
-	}
-	c.releaseSlotLocked()
 }

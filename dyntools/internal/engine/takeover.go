@@ -31,10 +31,10 @@ func (c *Call) claimLocked() {
 		claim.Reused = c.parent.children.reused
 	}
 	var command persist.Command = claim
-	if !c.plan.Stored {
+	if !c.plan.Storable {
 		command = &persist.CheckProgram{ThreadID: c.record.ThreadID, CallID: c.record.Caller.CallerID}
 	}
-	c.engine.submitLocked(command, func(err error) { c.claimedLocked(claim, err) })
+	c.engine.submit(command, func(err error) { c.claimedLocked(claim, err) })
 }
 
 func (c *Call) claimedLocked(claim *persist.Claim, err error) {

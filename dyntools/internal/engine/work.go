@@ -11,7 +11,7 @@ import (
 
 // Plan says what a call is, and how it lives.
 type Plan struct {
-	// Call has the call's identity and its recovery. Its Key is needed only if it is Stored.
+	// Call has the call's identity and its recovery. Its Key is needed only if it is Storable.
 	Call      persist.Call
 	Sender    persist.Sender
 	Workspace string
@@ -19,8 +19,8 @@ type Plan struct {
 	Work Work
 	// Refusal, if set, ends the call as soon as it is admitted.
 	Refusal *Outcome
-	// Stored says that the store has the call, or may come to have it.
-	Stored bool
+	// Storable says that the store has the call, or may come to have it.
+	Storable bool
 	// Asks says that it may put a question to a person.
 	Asks bool
 	// Spawns says that it may make calls of its own, which end with it and for which its outcome stands.
@@ -46,8 +46,8 @@ type Work interface {
 	// Recorded returns how a stored call ended. earlier says that it goes to a repeat.
 	// It may read the result's blobs, and is then called without the lock.
 	Recorded(r *persist.Record, earlier bool) Outcome
-	// Unrecorded returns what is sent in place of an outcome that the store did not take.
-	Unrecorded(o Outcome, started bool, err error) Outcome
+	// Substitute returns what is sent in place of an outcome that the store did not take.
+	Substitute(o Outcome, started bool, err error) Outcome
 	// WithChildren adds the calls that it made to a failure, or to a success that may
 	// hide a refusal.
 	WithChildren(o Outcome, children []*persist.Record) Outcome
@@ -105,10 +105,8 @@ type CutOffError struct{ Cause string }
 
 func (e *CutOffError) Error() string { return e.Cause }
 
-// Sentence is an error whose text is written for a model.
-type Sentence string
-
-func (s Sentence) Error() string { return string(s) }
+// sentence returns an error whose text is written for a model.
+func sentence(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
 // Unrecorded explains an error of the store that keeps a call from going on. A
 // refusal stays as it is.
@@ -116,7 +114,7 @@ func Unrecorded(err error) error {
 	if _, repeat := errors.AsType[*persist.RepeatError](err); repeat || ForHost(err) {
 		return err
 	}
-	return Sentence(fmt.Sprintf("The call cannot go on, because it could not be recorded: %v", err))
+	return sentence("The call cannot go on, because it could not be recorded: %v", err)
 }
 
 // ForHost reports whether an error of the store is for the host, and not for the model.

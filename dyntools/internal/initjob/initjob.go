@@ -46,7 +46,7 @@ type Options struct {
 // Runner runs the init jobs of one process. It is safe for concurrent use.
 type Runner struct {
 	options Options
-	// jobs is the parent of each job's context, and abandon is closed when Close waits no longer.
+	// jobs is the parent of each job's context, and abandon is closed when Stop waits no longer.
 	jobs     context.Context
 	stopJobs context.CancelCauseFunc
 	abandon  chan struct{}

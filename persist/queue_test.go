@@ -391,14 +391,14 @@ func TestOutcomeThatIsNotRequiredJustFails(t *testing.T) {
 
 func TestOutcomeIsKeptIfItsMarkFailsToo(t *testing.T) {
 	withQueue(t, func(r *rig) {
-		r.fail("a", "a")
+		r.fail("a", "mark:a")
 		r.require(outcome("a"))
 		r.hears("a delayed: full")
 		r.isBehind(true)
 		r.mend()
 		time.Sleep(time.Second)
 		r.hears("a ok")
-		r.committed("mark:a")
+		r.committed("a")
 	})
 }
 

@@ -112,7 +112,7 @@ func (d *Door) setBurst(now bool) {
 	case now && !before:
 		d.burstEnd.Reset(maxFlushDelay)
 	case before && !now && d.flushDue.Load():
-		d.rt.Post(0, func() {}) // The runtime flushes after each batch.
+		d.rt.Post(0, d.Out.Flush) // Door.Flush would put it off again if another burst has begun.
 	}
 }
 

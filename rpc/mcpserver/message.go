@@ -126,7 +126,7 @@ func (s *server) serve(f wire.Frame) error {
 // them. shape says, for the error, what they must hold.
 func paramsOf[T interface{ meta() meta }](s *server, f wire.Frame, shape string) (T, host, error) {
 	params, err := wire.Decode[T](f.Params)
-	if err != nil && f.Params != nil {
+	if err != nil {
 		return params, host{}, protocol.Errorf(protocol.InvalidInput, "params must be an object in which %s", shape)
 	}
 	h, err := s.sdk.identify(params.meta())

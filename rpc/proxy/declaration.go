@@ -89,15 +89,11 @@ type merged struct {
 // refuse anyway.
 func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) merged {
 	m := merged{kept: []string{}, namespace: map[string]bool{}}
-	var declared []clientTool
-	if !absent(theirs) {
-		var err error
-		declared, err = wire.Decode[[]clientTool](theirs)
-		if err != nil {
-			return m
-		}
-		m.tools, _ = wire.Decode[[]jsontext.Value](theirs) // It was just read as an array.
+	declared, err := wire.Decode[[]clientTool](theirs)
+	if err != nil {
+		return m
 	}
+	m.tools, _ = wire.Decode[[]jsontext.Value](theirs) // It was just read as an array.
 	taken := namesOf(declared)
 	flat := len(declared) > 0 && declared[0].Type == ""
 	for _, tool := range ours {

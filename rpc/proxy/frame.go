@@ -36,6 +36,16 @@ func resultOf[T any](f wire.Frame) (T, error) {
 	return m.Result, err
 }
 
+// valueAt reads what lies at a path of names. It is zero if there is no such value.
+func valueAt[T any](raw jsontext.Value, path ...string) T {
+	for _, name := range path {
+		o, _ := objectOf(raw)
+		raw = o[name]
+	}
+	value, _ := wire.Decode[T](raw)
+	return value
+}
+
 // request returns a request of the proxy's own, or with no id a notification.
 func request(id, method string, params any) wire.Message {
 	return wire.Message{ID: id, Method: method, Params: wire.Encode(params)}

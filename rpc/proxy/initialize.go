@@ -63,10 +63,8 @@ func (s *session) initializeLocked(f wire.Frame) {
 // ignores a toolOutput and says nothing, so all older ones get what works without.
 func predatesTested(response wire.Frame) (older, known bool) {
 	const testedMinor = 177
-	result, _ := resultOf[struct {
-		UserAgent string `json:"userAgent"`
-	}](response)
-	match := regexp.MustCompile(`/(\d+)\.(\d+)\.\d+\S* \(`).FindStringSubmatch(result.UserAgent)
+	userAgent := valueAt[string](response.Line, "result", "userAgent")
+	match := regexp.MustCompile(`/(\d+)\.(\d+)\.\d+\S* \(`).FindStringSubmatch(userAgent)
 	if match == nil {
 		return false, false
 	}

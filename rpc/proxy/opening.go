@@ -75,12 +75,12 @@ func (s *session) userCodeMode(o opening) jsontext.Value {
 		o.Cwd = stored.Thread.Cwd
 	}
 	// With no cwd, config/read leaves out the project's config; a thread does not.
-	read, err := lookUp[configReadResult](s, methodConfigRead, members{"cwd": cmp.Or(o.Cwd, ".")})
+	read, err := lookUp[jsontext.Value](s, methodConfigRead, members{"cwd": cmp.Or(o.Cwd, ".")})
 	if err != nil {
 		const warning = "cannot read Codex's config, so its own %s does not apply to this thread: %v"
 		s.locked(func() { s.warnLocked(o.ThreadID, warning, keyDirectOnly, err) })
 	}
-	return read.Config.Features.CodeMode
+	return valueAt[jsontext.Value](read, "config", keyFeatures, keyCodeMode)
 }
 
 // openedLocked declares a thread that the client has just been told of.
@@ -157,14 +157,6 @@ const (
 	dottedEnabled    = dottedCodeMode + "." + keyEnabled
 )
 
-type configReadResult struct {
-	Config struct {
-		Features struct {
-			CodeMode jsontext.Value `json:"code_mode"`
-		} `json:"features"`
-	} `json:"config"`
-}
-
 // codeModeTable reads features.code_mode, which is a switch or a table.
 func codeModeTable(raw jsontext.Value) (object, bool) {
 	if isSwitch(raw) {
@@ -190,10 +182,15 @@ func addDirectOnly(config object, user jsontext.Value, namespaces []string) bool
 		return false
 	}
 	own, _ := codeModeTable(user)
-	list := firstPresent(config[dottedDirectOnly], dotted[keyDirectOnly], nested[keyDirectOnly], own[keyDirectOnly])
-	list, ok = extendList(list, namespaces)
-	if !ok {
+	before := firstPresent(config[dottedDirectOnly], dotted[keyDirectOnly], nested[keyDirectOnly], own[keyDirectOnly])
+	list, err := wire.Decode[[]string](before)
+	if err != nil {
 		return false
+	}
+	for _, name := range namespaces {
+		if !slices.Contains(list, name) {
+			list = append(list, name)
+		}
 	}
 	// A table takes the place of the user's switch, so it must carry it on.
 	enabled := firstPresent(config[dottedEnabled], dotted[keyEnabled], nested[keyEnabled])
@@ -201,7 +198,7 @@ func addDirectOnly(config object, user jsontext.Value, namespaces []string) bool
 		enabled = user
 	}
 	fill := func(table object, listKey, enabledKey string) jsontext.Value {
-		table[listKey] = list
+		table[listKey] = wire.Encode(list)
 		if enabled != nil && absent(table[enabledKey]) {
 			table[enabledKey] = enabled
 		}
@@ -229,17 +226,4 @@ func firstPresent(values ...jsontext.Value) jsontext.Value {
 		}
 	}
 	return nil
-}
-
-func extendList(raw jsontext.Value, names []string) (jsontext.Value, bool) {
-	list, err := wire.Decode[[]string](raw)
-	if raw != nil && err != nil {
-		return nil, false
-	}
-	for _, name := range names {
-		if !slices.Contains(list, name) {
-			list = append(list, name)
-		}
-	}
-	return wire.Encode(list), true
 }

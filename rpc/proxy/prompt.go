@@ -125,9 +125,6 @@ func (s *session) answeredLocked(f wire.Frame) {
 		s.leaveOpenLocked(p, err)
 		return
 	}
-	if result == nil {
-		result = jsontext.Value("null")
-	}
 	if p.showsForm() {
 		answer, err := p.form.Read(result)
 		s.takeAnswerLocked(p, answer, err)

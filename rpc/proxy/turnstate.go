@@ -37,10 +37,7 @@ func (t *turnState) hasEnded(turnID string) bool { return turnID != "" && turnID
 
 // startedTurn returns the turn that a response to turn/start names, if any.
 func startedTurn(response wire.Frame) string {
-	result, _ := resultOf[struct {
-		Turn protocol.Turn `json:"turn"`
-	}](response)
-	return result.Turn.ID
+	return valueAt[string](response.Line, "result", "turn", "id")
 }
 
 // startAnsweredLocked handles the response to a turn/start, which may come before

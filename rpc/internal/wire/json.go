@@ -14,10 +14,12 @@ var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.Allow
 // Lenient returns the options with which a peer's JSON is read and written.
 func Lenient() jsonv2.Options { return lenient }
 
-// Decode returns a value that shares no memory with raw.
-func Decode[T any](raw []byte) (T, error) {
-	var value T
-	err := jsonv2.Unmarshal(raw, &value, lenient)
+// Decode returns a value that shares no memory with raw. If raw is empty, as an absent
+// member is, the value is zero.
+func Decode[T any](raw []byte) (value T, err error) {
+	if len(raw) > 0 {
+		err = jsonv2.Unmarshal(raw, &value, lenient)
+	}
 	return value, err
 }
 

@@ -142,7 +142,6 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 		c.receipt = receipt
 		c.succeeded = result.Success
 		c.outlivedTurn = false
-		s.changed.Broadcast()
 		s.toCodex.Send(callResponse(c.id, result))
 		if c.thread.unsubscribed {
 			s.confirmLocked(c)
@@ -203,7 +202,6 @@ func (s *session) confirmLocked(c *call) {
 func (s *session) forgetCallLocked(c *call) {
 	delete(s.calls, c.id)
 	c.thread.calls = slices.DeleteFunc(c.thread.calls, func(other *call) bool { return other == c })
-	s.changed.Broadcast()
 }
 
 // keepDigits sends as text a structured result in which a script would round an

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -77,7 +76,6 @@ func (s *session) queueLocked(threadID string, n *notice) {
 // sendNoticesLocked sends the queued notices. It holds them while a turn starts or
 // stops, since it could not tell whether Codex kept them, and is called again afterwards.
 func (s *session) sendNoticesLocked(t *thread) {
-	defer s.changed.Broadcast()
 	for _, n := range t.notices {
 		if s.door.Stopped() || t.turn.changing() || t.unsubscribed && t.turn.id != "" {
 			return
@@ -253,30 +251,21 @@ func (s *session) recallForForkLocked(fork *thread, source string) {
 // recall has the runtime hand over a thread's undelivered outcomes. done runs after them, under mu.
 func (s *session) recall(threadID string, done func()) {
 	s.rt.Recall(threadID).Then(func(_ protocol.Empty, err error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if err != nil {
-			s.warnLocked(threadID, "cannot look for calls that were cut off: %v", err)
-		}
-		done()
-		s.changed.Broadcast()
+		s.locked(func() {
+			if err != nil {
+				s.warnLocked(threadID, "cannot look for calls that were cut off: %v", err)
+			}
+			done()
+		})
 	})
 }
 
-// awaitNotices holds a request of the client until Codex has been sent what the
+// awaitNoticesLocked holds a request of the client until Codex has been sent what the
 // model should know by then. The client is not read meanwhile, which keeps its
 // frames in order.
-func (s *session) awaitNotices(f wire.Frame) {
+func (s *session) awaitNoticesLocked(f wire.Frame) {
 	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses params that do not parse.
-	defer s.toClient.Widen()()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	ctx, cancel := context.WithTimeout(s.door.Context(), s.options.timeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { s.locked(s.changed.Broadcast) })()
-	for ctx.Err() == nil && s.noticesDueLocked(params.ThreadID) {
-		s.changed.Wait()
-	}
+	s.waitWhileLocked(func() bool { return s.noticesDueLocked(params.ThreadID) })
 }
 
 // noticesDueLocked looks at a thread's sub-agents too, whose notices may be passed to it.

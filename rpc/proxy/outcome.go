@@ -23,7 +23,9 @@ type toolOutput struct {
 	Name      string `json:"name,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	// Output is a string, or []outputPart if there are images or sounds.
-	Output any `json:"output"`
+	Output any `json:"output,omitzero"`
+	// Arguments take the place of Output in the item of the call itself.
+	Arguments *string `json:"arguments,omitzero"`
 }
 
 type outputPart struct {
@@ -31,15 +33,6 @@ type outputPart struct {
 	Text     string `json:"text,omitempty"`
 	ImageURL string `json:"image_url,omitempty"`
 	AudioURL string `json:"audio_url,omitempty"`
-}
-
-// functionCall is a model's call, as an item of the history.
-type functionCall struct {
-	Type      string `json:"type"`
-	CallID    string `json:"call_id"`
-	Name      string `json:"name"`
-	Namespace string `json:"namespace,omitempty"`
-	Arguments string `json:"arguments"`
 }
 
 // outputLocked returns an outcome as a thread's model is shown it.
@@ -54,20 +47,20 @@ func (s *session) outputLocked(outcome protocol.Completed, threadID string) tool
 // historyItemsLocked returns what adds an outcome to a thread's history. A Codex
 // that has no toolOutput keeps only an output that answers a call, so there the
 // call comes with it.
-func (s *session) historyItemsLocked(outcome protocol.Completed, threadID string) []any {
+func (s *session) historyItemsLocked(outcome protocol.Completed, threadID string) []toolOutput {
 	output := s.outputLocked(outcome, threadID)
 	output.Type = "function_call_output"
 	if !s.lacksToolOutput {
-		return []any{output}
+		return []toolOutput{output}
 	}
-	call := functionCall{
+	call := toolOutput{
 		Type:      "function_call",
 		CallID:    "call_" + rand.Text(),
 		Name:      output.Name,
 		Namespace: output.Namespace,
-		Arguments: string(outcome.Arguments),
+		Arguments: new(string(outcome.Arguments)),
 	}
-	return []any{call, toolOutput{Type: output.Type, CallID: call.CallID, Output: output.Output}}
+	return []toolOutput{call, {Type: output.Type, CallID: call.CallID, Output: output.Output}}
 }
 
 // heading says which call an outcome belongs to, since the model is shown nothing

@@ -240,7 +240,7 @@ func (s *session) layOutLocked(p *prompt) {
 // made room for one that was too long. It ends when the request is withdrawn.
 func (s *session) watchWindowLocked(p *prompt, before area) {
 	requestID := p.RequestID
-	p.resizeTimer = time.AfterFunc(resizeInterval, func() {
+	time.AfterFunc(resizeInterval, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if p.RequestID != requestID || p.Answering {

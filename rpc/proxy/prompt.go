@@ -3,7 +3,6 @@ package proxy
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -25,8 +24,7 @@ type prompt struct {
 	// page is what the request shows.
 	page page
 	// position is a place in the prompt's pages. All before it has been shown.
-	position    int
-	resizeTimer *time.Timer
+	position int
 }
 
 // text is the question as a person reads it.
@@ -107,9 +105,6 @@ func (s *session) withdrawnLocked(p *prompt) {
 	if !s.muted[methodRequestResolved] {
 		params := members{"threadId": p.ThreadID, "requestId": jsontext.Value(p.RequestID)}
 		s.toClient.Send(request("", methodRequestResolved, params))
-	}
-	if p.resizeTimer != nil {
-		p.resizeTimer.Stop()
 	}
 }
 

@@ -97,22 +97,18 @@ func (s *session) serve(codex appServer) {
 		defer guard.follow(s)()
 	}
 	s.rt.Listen(dyntools.Events{Requested: s.questionRequested, Settled: s.questionSettled, Completed: s.completed})
-	// Whichever of these ends first stops the door.
-	stopAfter := func(run func()) func() {
-		return func() {
-			run()
-			s.door.Stop()
-		}
-	}
 	codexRead := make(chan struct{})
 	var codexSide sync.WaitGroup
 	go s.toClient.Run()
-	go stopAfter(s.readClient)()
-	codexSide.Go(stopAfter(func() { <-codex.Done() }))
-	codexSide.Go(stopAfter(func() {
+	go s.readClient()
+	codexSide.Go(func() {
+		<-codex.Done()
+		s.door.Stop()
+	})
+	codexSide.Go(func() {
 		s.readCodex(codex.stdout)
 		close(codexRead)
-	}))
+	})
 	codexSide.Go(func() {
 		s.toCodex.Run()
 		_ = codex.stdin.Close()

@@ -183,22 +183,19 @@ type messageStream struct {
 }
 
 func (m *messageStream) Read(p []byte) (n int, err error) {
-	for n == 0 && len(p) > 0 {
-		if m.reading == nil {
-			_, message, err := m.conn.Reader(m.ctx)
-			if err != nil {
-				return 0, err
-			}
-			m.reading = io.MultiReader(oneLine{message}, strings.NewReader("\n"))
+	if m.reading == nil {
+		_, message, err := m.conn.Reader(m.ctx)
+		if err != nil {
+			return 0, err
 		}
-		n, err = m.reading.Read(p)
-		if errors.Is(err, io.EOF) {
-			m.reading = nil
-		} else if err != nil {
-			return n, err
-		}
+		m.reading = io.MultiReader(oneLine{message}, strings.NewReader("\n"))
 	}
-	return n, nil
+	n, err = m.reading.Read(p)
+	if errors.Is(err, io.EOF) { // It is only the message that has ended.
+		m.reading = nil
+		return n, nil
+	}
+	return n, err
 }
 
 func (m *messageStream) Write(p []byte) (int, error) {

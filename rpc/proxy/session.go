@@ -65,7 +65,8 @@ type session struct {
 	toolsLoaded atomic.Bool
 
 	mu sync.Mutex
-	// changed wakes a request of the client that waits for a thread's notices.
+	// changed wakes those who wait for a look-up or for a thread's notices. Whatever
+	// may end such a wait must run in [session.locked].
 	changed sync.Cond
 	// lacksToolOutput says that Codex is too old to be sent a toolOutput.
 	lacksToolOutput bool
@@ -132,6 +133,7 @@ func clientHandler(method string) func(*session, wire.Frame) {
 }
 
 func (s *session) readClient() {
+	defer s.door.Stop()
 	needsID := func(method string) bool { return opensThread(method) || clientHandler(method) != nil }
 	for {
 		f, err := s.door.In.Skim(needsID)
@@ -139,7 +141,7 @@ func (s *session) readClient() {
 			return
 		}
 		if readsHistory(f.Method) {
-			s.awaitNotices(f)
+			s.locked(func() { s.awaitNoticesLocked(f) })
 		}
 		if opensThread(f.Method) && f.ID != "" && !f.Cut {
 			s.openThread(f)
@@ -153,6 +155,7 @@ func (s *session) readClient() {
 
 // readCodex takes frames of any size, since a reply may hold a whole thread.
 func (s *session) readCodex(in io.Reader) {
+	defer s.door.Stop()
 	frames := wire.NewReader(in, wire.NoLimit)
 	needsID := func(method string) bool { return method == protocol.MethodToolCall }
 	for {
@@ -227,10 +230,12 @@ func (s *session) tooLarge(f wire.Frame, sender string) *protocol.Error {
 	return err
 }
 
-func (s *session) locked(run func()) {
+// locked runs a change under mu, and then wakes whoever waits for one.
+func (s *session) locked(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	run()
+	change()
+	s.changed.Broadcast()
 }
 
 // abandon leaves to a later process the outcomes that Codex never confirmed.
@@ -270,28 +275,26 @@ func (s *session) requestLocked(method string, params any, follow func(wire.Fram
 // lookUp asks Codex and waits for the result. Other frames are held meanwhile, so it
 // gives up after a while. The goroutine that reads Codex must not call it.
 func lookUp[T any](s *session, method string, params any) (result T, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err = fmt.Errorf("no answer to %s came within %v", method, s.options.timeout)
+	id := s.requestLocked(method, params, func(f wire.Frame) { result, err = resultOf[T](f) })
+	s.waitWhileLocked(func() bool { return s.awaited[id] != nil })
+	delete(s.awaited, id)
+	return result, err
+}
+
+// waitWhileLocked gives up mu until pending reports false, the timeout passes or the
+// door is stopped. What it waits for may stand behind other frames of Codex, so it
+// makes room for those.
+func (s *session) waitWhileLocked(pending func() bool) {
 	defer s.toClient.Widen()()
-	var id string
-	answered := make(chan struct{})
-	s.locked(func() {
-		id = s.requestLocked(method, params, func(f wire.Frame) {
-			result, err = resultOf[T](f)
-			close(answered)
-		})
-	})
 	ctx, cancel := context.WithTimeout(s.door.Context(), s.options.timeout)
 	defer cancel()
-	select {
-	case <-answered:
-	case <-ctx.Done():
+	defer context.AfterFunc(ctx, func() { s.locked(func() {}) })()
+	for ctx.Err() == nil && pending() {
+		s.changed.Wait()
 	}
-	s.locked(func() {
-		if s.awaited[id] != nil {
-			delete(s.awaited, id)
-			err = fmt.Errorf("no answer to %s came within %v", method, s.options.timeout)
-		}
-	})
-	return result, err
 }
 
 // warnLocked tells the person who runs the proxy. threadID may be empty.

@@ -1,12 +1,12 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -18,43 +18,29 @@ import (
 // [Options]. The zero value is ready for use, and one may serve many runtimes that
 // share a state file.
 type StateGuard struct {
-	mu       sync.Mutex
-	state    string
-	sessions map[*session]bool
+	state    atomic.Value // the absolute path of the state file, as a string
+	sessions sync.Map     // its keys are the sessions that are being served
 }
 
 // Protect returns the options with the guard on their tools.
 func (g *StateGuard) Protect(options dyntools.Options) dyntools.Options {
 	if options.State != "" {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.state, _ = filepath.Abs(options.State) // If this fails, so does opening the runtime.
+		state, _ := filepath.Abs(options.State) // If this fails, so does opening the runtime.
+		g.state.Store(state)
 	}
 	return options.Restrict(g.check)
 }
 
 // follow has the guard ask a session about its threads, until stop is called.
 func (g *StateGuard) follow(s *session) (stop func()) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.sessions == nil {
-		g.sessions = map[*session]bool{}
-	}
-	g.sessions[s] = true
-	s.state = g.state
-	return func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		delete(g.sessions, s)
-	}
+	s.state, _ = g.state.Load().(string)
+	g.sessions.Store(s, nil)
+	return func() { g.sessions.Delete(s) }
 }
 
 func (g *StateGuard) check(_ context.Context, call *dyntools.Call) error {
-	g.mu.Lock()
-	sessions := slices.Collect(maps.Keys(g.sessions))
-	g.mu.Unlock()
-	for _, s := range sessions {
-		if err := s.refusal(call.ThreadID); err != nil {
+	for s := range g.sessions.Range {
+		if err := s.(*session).refusal(call.ThreadID); err != nil {
 			return err
 		}
 	}
@@ -101,10 +87,7 @@ func (s *session) checkStateLocked(t *thread) {
 		return
 	}
 	before := t.exposure.root
-	root := rootHolding(t.current.writableRoots(s.options.Env), s.state)
-	if root == "" {
-		root = t.exposure.inheritedRoot
-	}
+	root := cmp.Or(rootHolding(t.current.writableRoots(s.options.Env), s.state), t.exposure.inheritedRoot)
 	t.exposure.root = root
 	switch {
 	case before != "" && root == "":

@@ -60,6 +60,4 @@ func (s *sweeper) close() {
 	_ = s.cmd.Wait() // It fails when there is nothing left to do.
 }
 
-func terminate(ui *os.Process) error { return ui.Signal(syscall.SIGTERM) }
-
 func shortTempDir() string { return "/tmp" }

@@ -12,6 +12,4 @@ func (*sweeper) watch(*os.Process) {}
 
 func (*sweeper) close() {}
 
-func terminate(ui *os.Process) error { return ui.Kill() }
-
 func shortTempDir() string { return os.TempDir() }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/term"
 
@@ -93,9 +94,9 @@ func (r *relay) await(ui *exec.Cmd) int {
 	case <-ended:
 	case <-r.ctx.Done():
 		// The runtimes go first, so that nothing the UI says as it ends can cancel a
-		// question.
+		// question. Windows has no SIGTERM, so there the UI is killed at once.
 		r.stop()
-		if terminate(ui.Process) != nil || !within(r.options.grace, ended) {
+		if ui.Process.Signal(syscall.SIGTERM) != nil || !within(r.options.grace, ended) {
 			_ = ui.Process.Kill() // It may have ended just now.
 		}
 		<-ended

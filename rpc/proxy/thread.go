@@ -36,9 +36,9 @@ type thread struct {
 	unloadedAgents []string
 
 	turn turnState
-	// unread are the results of the step that is under way, and reportsUsage says
-	// that Codex names this thread when a step ends.
-	unread       []unreadResult
+	// unread are the calls whose results Codex has taken and the model has yet to read.
+	// reportsUsage says that Codex names this thread when a step ends.
+	unread       []*call
 	reportsUsage bool
 	// steps counts the steps that have ended.
 	steps int
@@ -138,17 +138,17 @@ func (s *session) locate(id string, ancestors int) {
 	if source != "" && !known && ancestors < maxAncestors {
 		s.locate(source, ancestors+1)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.door.Stopped() || s.threadLocked(id).placed {
-		return
-	}
-	if err != nil {
-		s.warnLocked(id, "cannot read the thread, so its calls run in the folder last known: %v", err)
-	}
-	t := s.placeLocked(place)
-	s.inheritSandboxLocked(t, result.settings())
-	t.release()
+	s.locked(func() {
+		if s.door.Stopped() || s.threadLocked(id).placed {
+			return
+		}
+		if err != nil {
+			s.warnLocked(id, "cannot read the thread, so its calls run in the folder last known: %v", err)
+		}
+		t := s.placeLocked(place)
+		s.inheritSandboxLocked(t, result.settings())
+		t.release()
+	})
 }
 
 // loadedAncestorsLocked returns those of a thread and its ancestors that Codex has loaded,
@@ -201,5 +201,4 @@ func (s *session) forgetLocked(t *thread) {
 	s.detachAgentsLocked(t)
 	s.passNoticesOnLocked(t)
 	delete(s.threads, t.id)
-	s.changed.Broadcast()
 }

@@ -105,27 +105,18 @@ const (
 	methodRateLimits = "account/rateLimits/updated"
 )
 
-// unreadResult is a result that Codex has taken and the model has yet to read.
-type unreadResult struct {
-	receipt dyntools.Receipt
-	// inScript says that it went to a script, whose output an interrupt discards.
-	inScript bool
-	// step is the number of the step in which its call was made.
-	step int
-}
-
-// inScript reports whether a script made the call. Codex does not say which.
+// inScript reports whether a script made the call. Codex does not say which. An
+// interrupt discards a script's output.
 func (c *call) inScript() bool { return strings.HasPrefix(c.item.callID, "exec-") }
 
 // takenLocked handles Codex's report that it has taken a call's result.
 func (s *session) takenLocked(c *call) {
-	result := unreadResult{receipt: c.receipt, inScript: c.inScript(), step: c.step}
-	awaitsModel := result.inScript && c.receipt.Needed() || c.receipt.Warns()
+	awaitsModel := c.inScript() && c.receipt.Needed() || c.receipt.Warns()
 	if !awaitsModel || !s.reportsSteps {
 		s.confirmLocked(c)
 		return
 	}
-	c.thread.unread = append(c.thread.unread, result)
+	c.thread.unread = append(c.thread.unread, c)
 	s.forgetCallLocked(c)
 }
 
@@ -161,11 +152,11 @@ func (t *thread) endStep() {
 	}
 	running := t.stepOfRunningScript()
 	t.steps++
-	t.unread = slices.DeleteFunc(t.unread, func(result unreadResult) bool {
-		if result.inScript && result.step <= running {
+	t.unread = slices.DeleteFunc(t.unread, func(c *call) bool {
+		if c.inScript() && c.step <= running {
 			return false
 		}
-		result.receipt.Delivered()
+		c.receipt.Delivered()
 		return true
 	})
 }
@@ -184,8 +175,8 @@ func (t *thread) stepOfRunningScript() int {
 
 // signUnread signs the receipts of all unread results in one way.
 func (t *thread) signUnread(sign func(dyntools.Receipt)) {
-	for _, result := range t.unread {
-		sign(result.receipt)
+	for _, c := range t.unread {
+		sign(c.receipt)
 	}
 	t.unread = nil
 }
@@ -196,11 +187,11 @@ func (s *session) cutStepShortLocked(t *thread) {
 	if len(t.unread) == 0 {
 		return
 	}
-	for _, result := range t.unread {
-		if result.inScript {
-			result.receipt.Undelivered()
+	for _, c := range t.unread {
+		if c.inScript() {
+			c.receipt.Undelivered()
 		} else {
-			result.receipt.Delivered()
+			c.receipt.Delivered()
 		}
 	}
 	t.unread = nil

@@ -38,8 +38,8 @@ const (
 
 // ownFields is what was put into one of those forms.
 type ownFields struct {
-	Decision *string `json:"decision"`
-	Reason   *string `json:"reason"`
+	Decision string  `json:"decision"`
+	Reason   string  `json:"reason"`
 	Answer   *string `json:"answer"`
 }
 
@@ -117,15 +117,12 @@ func (p *prompt) read(response jsontext.Value) (answer protocol.Answer, declined
 
 func (p *prompt) readDecision(filled ownFields) (protocol.Answer, error) {
 	switch {
-	case filled.Decision == nil || !slices.Contains(p.decisions(), *filled.Decision):
+	case !slices.Contains(p.decisions(), filled.Decision):
 		return protocol.Answer{}, fmt.Errorf("decision must be one of %q", p.decisions())
-	case *filled.Decision != decisionDeny && filled.Reason != nil && strings.TrimSpace(*filled.Reason) != "":
-		// The reason may be a condition on the approval, and nothing would enforce it.
+	case filled.Decision == decisionDeny:
+		return protocol.Answer{Action: protocol.Deny, Reason: filled.Reason}, nil
+	case strings.TrimSpace(filled.Reason) != "": // It may be a condition, and nothing would enforce it.
 		return protocol.Answer{}, errors.New("only a denial takes a reason. Leave it empty, or deny")
-	case *filled.Decision != decisionDeny:
-		return protocol.Answer{Action: protocol.Submit, Remember: *filled.Decision == decisionRemember}, nil
-	case filled.Reason != nil:
-		return protocol.Answer{Action: protocol.Deny, Reason: *filled.Reason}, nil
 	}
-	return protocol.Answer{Action: protocol.Deny}, nil
+	return protocol.Answer{Action: protocol.Submit, Remember: filled.Decision == decisionRemember}, nil
 }

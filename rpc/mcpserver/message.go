@@ -22,12 +22,6 @@ const (
 	methodToolsChanged = "notifications/tools/list_changed"
 )
 
-type wireError struct {
-	Code    int64          `json:"code"`
-	Message string         `json:"message"`
-	Data    jsontext.Value `json:"data,omitzero"`
-}
-
 func (s *server) notify(method string, params any) {
 	s.door.Out.Send(wire.Message{Method: method, Params: encode(params)})
 }
@@ -43,20 +37,20 @@ func failure(id string, err error) wire.Message {
 	if id == wire.NullID {
 		id = "" // MCP has no null id.
 	}
-	sent := wireError{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
+	sent := jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: err.Error()}
 	if e, ok := errors.AsType[*protocol.Error](err); ok {
 		sent.Code = codeOf(e.Data.Kind)
-		sent.Data = encode(e.Data)
+		sent.Data = []byte(encode(e.Data))
 	} else if e, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		sent.Code = cmp.Or(e.Code, sent.Code)
-		sent.Data = jsontext.Value(e.Data)
+		sent.Data = e.Data
 	}
 	if len(sent.Data) == 0 { // It is the SDK's, and MCP prescribes no data for it.
 		kinds := map[int64]protocol.Kind{
 			jsonrpc.CodeMethodNotFound: protocol.UnknownMethod,
 			jsonrpc.CodeInvalidParams:  protocol.InvalidInput,
 		}
-		sent.Data = encode(protocol.ErrorData{Kind: cmp.Or(kinds[sent.Code], protocol.InvalidRequest)})
+		sent.Data = []byte(encode(protocol.ErrorData{Kind: cmp.Or(kinds[sent.Code], protocol.InvalidRequest)}))
 	}
 	return wire.Message{ID: id, Error: encode(sent)}
 }

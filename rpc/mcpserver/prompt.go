@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
@@ -133,7 +134,7 @@ func (s *server) elicited(f wire.Frame) {
 	case f.Fault != nil:
 		s.prompts.Object(p, f.Fault)
 	case f.Error.Kind() == '{' || f.Result == nil:
-		e, _ := wire.Decode[wireError](f.Error) // A malformed error has no message.
+		e, _ := wire.Decode[jsonrpc.Error](f.Error) // A malformed error has no message.
 		s.leaveInInboxLocked(p, fmt.Errorf("the host's elicitation failed: %.200q", e.Message))
 	default:
 		s.answerLocked(p, f.Result)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
@@ -25,8 +26,8 @@ type resultHead struct {
 }
 
 type wireMeta struct {
-	ServerInfo   implementation `json:"io.modelcontextprotocol/serverInfo,omitzero"`
-	Subscription jsontext.Value `json:"io.modelcontextprotocol/subscriptionId,omitzero"`
+	ServerInfo   *mcp.Implementation `json:"io.modelcontextprotocol/serverInfo,omitzero"`
+	Subscription jsontext.Value      `json:"io.modelcontextprotocol/subscriptionId,omitzero"`
 	// Earlier marks the outcome of an earlier call, which was not run again.
 	Earlier bool `json:"toolsidecar/earlier,omitzero"`
 }
@@ -37,11 +38,6 @@ type result struct {
 	Content    []content       `json:"content"`
 	Structured json.RawMessage `json:"structuredContent,omitzero"`
 	IsError    bool            `json:"isError,omitzero"`
-}
-
-type implementation struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
 }
 
 type content struct {
@@ -69,8 +65,7 @@ func (s *server) head(h host, resultType string) resultHead {
 	if !h.usesRounds() {
 		return resultHead{}
 	}
-	info := s.options.ServerInfo
-	return resultHead{resultType, wireMeta{ServerInfo: implementation{info.Name, info.Version}}}
+	return resultHead{resultType, wireMeta{ServerInfo: s.sdk.info}}
 }
 
 // resultLocked returns the response with a call's outcome for one of its requests.

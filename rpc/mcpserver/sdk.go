@@ -25,6 +25,7 @@ const instructions = "A tool may wait for a person's approval or answer. " +
 // Only the reader uses it, one request at a time, and none of them waits for
 // anything. The host's ids, which the SDK might round, never reach it.
 type sdk struct {
+	info     *mcp.Implementation
 	session  *mcp.ServerSession
 	requests chan *jsonrpc.Request
 	replies  chan *jsonrpc.Response
@@ -41,7 +42,8 @@ type sdk struct {
 func connectSDK(ctx context.Context, info protocol.Peer, usage string) (k *sdk, err error) {
 	k = &sdk{requests: make(chan *jsonrpc.Request), replies: make(chan *jsonrpc.Response, 1)}
 	k.open, k.close = context.WithCancel(context.Background())
-	server := mcp.NewServer(&mcp.Implementation{Name: info.Name, Version: info.Version}, &mcp.ServerOptions{
+	k.info = &mcp.Implementation{Name: info.Name, Version: info.Version}
+	server := mcp.NewServer(k.info, &mcp.ServerOptions{
 		Instructions: strings.TrimSpace(instructions + "\n\n" + usage),
 		Capabilities: &mcp.ServerCapabilities{
 			Tools:        &mcp.ToolCapabilities{ListChanged: true},

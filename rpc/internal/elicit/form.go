@@ -3,16 +3,15 @@
 package elicit
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	orderedmap "github.com/pb33f/ordered-map/v2"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/protocol/textwrap"
@@ -21,10 +20,13 @@ import (
 
 // Schema is an elicitation's requestedSchema.
 type Schema struct {
-	Type       string         `json:"type"`
-	Properties jsontext.Value `json:"properties"`
-	Required   []string       `json:"required,omitempty"`
+	Type       string      `json:"type"`
+	Properties *properties `json:"properties"`
+	Required   []string    `json:"required,omitempty"`
 }
+
+// properties keep the order in which they were written, since a form shows them in it.
+type properties = orderedmap.OrderedMap[string, jsontext.Value]
 
 // field is a property as an elicitation takes it. Codex refuses a form with any
 // other keyword, so the rest is left for the runtime to check in the answer.
@@ -77,15 +79,14 @@ func OlderFormOf(schema []byte) *Form { return formOf(schema, true, true) }
 
 func formOf(schema []byte, noLists, noOneOf bool) *Form {
 	source, err := wire.Decode[struct {
-		Properties jsontext.Value `json:"properties"`
-		Required   []string       `json:"required"`
+		Properties *properties `json:"properties"`
+		Required   []string    `json:"required"`
 	}](schema)
-	if err != nil || source.Properties.Kind() != '{' {
+	if err != nil || source.Properties.Len() == 0 {
 		return nil
 	}
-	f := &Form{Schema: Schema{Type: "object"}}
-	var members [][]byte
-	for name, property := range membersOf(source.Properties) {
+	f := &Form{Schema: Schema{Type: "object", Properties: orderedmap.New[string, jsontext.Value]()}}
+	for name, property := range source.Properties.FromOldest() {
 		shown, ok := fieldOf(property)
 		if protocol.Printable(name) != name {
 			shown.Title = cmp.Or(shown.Title, protocol.Printable(name))
@@ -103,15 +104,14 @@ func formOf(schema []byte, noLists, noOneOf bool) *Form {
 			shown.OneOf = nil
 		}
 		f.Labels = append(f.Labels, shown.labels(name)...)
-		members = append(members, slices.Concat(wire.Encode(name), []byte(":"), wire.Encode(shown)))
+		f.Schema.Properties.Set(name, wire.Encode(shown))
 		if slices.Contains(source.Required, name) {
 			f.Schema.Required = append(f.Schema.Required, name)
 		}
 	}
-	if len(members) == 0 || len(f.Schema.Required) < len(source.Required) {
+	if len(f.Schema.Required) < len(source.Required) {
 		return nil
 	}
-	f.Schema.Properties = slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
 	return f
 }
 
@@ -122,23 +122,6 @@ func (f field) labels(name string) []string {
 		labels = append(labels, choice.Title)
 	}
 	return labels
-}
-
-// membersOf goes through a valid object in the order in which it was written.
-func membersOf(raw jsontext.Value) iter.Seq2[string, jsontext.Value] {
-	return func(yield func(string, jsontext.Value) bool) {
-		d := jsontext.NewDecoder(bytes.NewBuffer(raw))
-		for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; {
-			token, err := d.ReadToken()
-			if err != nil {
-				return
-			}
-			name := token.String()
-			if value, err := d.ReadValue(); err != nil || !yield(name, value.Clone()) {
-				return
-			}
-		}
-	}
 }
 
 // fieldOf keeps what an elicitation knows of a property's type, and reports

@@ -14,13 +14,20 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-type api struct{ rt *dyntools.Runtime }
-
 func routes(rt *dyntools.Runtime) http.Handler {
-	a := api{rt}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /tools", a.list)
-	mux.HandleFunc("POST /tools/{name}/init", a.start)
+	mux.HandleFunc("GET /tools", func(w http.ResponseWriter, r *http.Request) {
+		tools, err := rt.Tools().Wait(r.Context())
+		respond(w, http.StatusOK, newToolList(tools), err)
+	})
+	mux.HandleFunc("POST /tools/{name}/init", func(w http.ResponseWriter, r *http.Request) {
+		started, err := start(rt, r)
+		body := newInitJob(started)
+		if err == nil {
+			w.Header().Set("Location", body.Href)
+		}
+		respond(w, http.StatusCreated, body, err)
+	})
 	mux.HandleFunc("GET /tools/{name}/init", showJob(rt.ReadInit))
 	mux.HandleFunc("DELETE /tools/{name}/init", showJob(rt.CancelInit))
 	// These replace the mux's own refusals, which are plain text.
@@ -39,56 +46,28 @@ func allowOnly(methods string) http.HandlerFunc {
 	}
 }
 
-func (a api) list(w http.ResponseWriter, r *http.Request) {
-	tools, err := a.rt.Tools().Wait(r.Context())
-	if err != nil {
-		fail(w, err)
-		return
-	}
-	send(w, http.StatusOK, "application/json", newToolList(tools))
-}
-
-func (a api) start(w http.ResponseWriter, r *http.Request) {
-	force, err := forced(r.URL.RawQuery)
+// start begins the init job that a request asks for.
+func start(rt *dyntools.Runtime, r *http.Request) (none protocol.InitJob, _ error) {
 	sent, _ := io.ReadAll(io.LimitReader(r.Body, 4<<10))
 	if bytes.Contains(sent, []byte("force")) {
-		err = protocol.Errorf(protocol.InvalidInput, "force goes in the query, as ?force=true, and not in the body")
+		const advice = "force goes in the query, as ?force=true, and not in the body"
+		return none, protocol.Errorf(protocol.InvalidInput, advice)
 	}
-	var started protocol.InitJob
-	if err == nil {
-		started, err = a.rt.StartInit(protocol.InitParams{Tool: r.PathValue("name"), Force: force}).Wait(r.Context())
-	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		fail(w, err)
-		return
-	}
-	body := newInitJob(started)
-	w.Header().Set("Location", body.Href)
-	send(w, http.StatusCreated, "application/json", body)
-}
-
-func forced(rawQuery string) (bool, error) {
-	query, err := url.ParseQuery(rawQuery)
-	if err != nil {
-		return false, protocol.Errorf(protocol.InvalidInput, "the query is malformed: %v", err)
-	} else if !query.Has("force") {
-		return false, nil
+		return none, protocol.Errorf(protocol.InvalidInput, "the query is malformed: %v", err)
 	}
 	force, err := strconv.ParseBool(query.Get("force"))
-	if err != nil || len(query["force"]) > 1 {
-		return false, protocol.Errorf(protocol.InvalidInput, "force must be given once, as true or false")
+	if query.Has("force") && err != nil || len(query["force"]) > 1 {
+		return none, protocol.Errorf(protocol.InvalidInput, "force must be given once, as true or false")
 	}
-	return force, nil
+	return rt.StartInit(protocol.InitParams{Tool: r.PathValue("name"), Force: force}).Wait(r.Context())
 }
 
 func showJob(method func(protocol.InitParams) *dyntools.Pending[protocol.InitJob]) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		latest, err := method(protocol.InitParams{Tool: r.PathValue("name")}).Wait(r.Context())
-		if err != nil {
-			fail(w, err)
-			return
-		}
-		send(w, http.StatusOK, "application/json", newInitJob(latest))
+		respond(w, http.StatusOK, newInitJob(latest), err)
 	}
 }
 
@@ -153,7 +132,12 @@ type problem struct {
 	Detail string `json:"detail"`
 }
 
-func fail(w http.ResponseWriter, err error) {
+// respond sends the body, or the error if there is one.
+func respond(w http.ResponseWriter, status int, body any, err error) {
+	if err == nil {
+		send(w, status, "application/json", body)
+		return
+	}
 	e := protocol.AsError(err)
 	statuses := map[protocol.Kind]int{
 		protocol.InvalidInput: http.StatusBadRequest,

@@ -47,13 +47,11 @@ func (s *session) initializeLocked(f wire.Frame) {
 		s.lacksToolOutput = older
 		s.reportsSteps = known && !older
 		s.client = cmp.Or(protocol.Printable(params.ClientInfo.Name), s.client)
+		if !asked.ExperimentalAPI {
+			asked.OptOut = append(asked.OptOut, experimentalNotifications()...)
+		}
 		for _, method := range asked.OptOut {
 			s.muted[method] = true
-		}
-		if !asked.ExperimentalAPI {
-			for _, method := range experimentalNotifications() {
-				s.muted[method] = true
-			}
 		}
 	}
 }

@@ -148,12 +148,10 @@ func (s *session) stopCodex(codex appServer, read <-chan struct{}) {
 }
 
 // within waits for done, but no longer than limit.
-func within(limit time.Duration, done <-chan struct{}) bool {
+func within(limit time.Duration, done <-chan struct{}) {
 	select {
 	case <-done:
-		return true
 	case <-time.After(limit):
-		return false
 	}
 }
 

@@ -90,11 +90,9 @@ func (s *session) moveTurnLocked(f wire.Frame) {
 		return
 	}
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
-		result, err := resultOf[struct {
-			Status string `json:"status"`
-		}](response)
+		unavailable := valueAt[string](response.Line, "result", "status") == "targetUnavailable"
 		t := s.threads[params.ThreadID]
-		if err != nil || result.Status == "targetUnavailable" || t == nil || t.turn.hasEnded(params.TurnID) {
+		if !accepted(response) || unavailable || t == nil || t.turn.hasEnded(params.TurnID) {
 			return
 		}
 		moved := t.current

@@ -58,7 +58,9 @@ func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err e
 	}
 	defer func() { err = errors.Join(err, r.close(exitCode != 0)) }()
 	remote := []string{"--remote", "unix://" + r.socket}
-	ui := exec.Command(options.Codex, slices.Concat(remote, args.added(), options.Args)...)
+	ui := exec.CommandContext(r.ctx, options.Codex, slices.Concat(remote, args.added(), options.Args)...)
+	ui.Cancel = func() error { return r.endUI(ui.Process) }
+	ui.WaitDelay = options.grace
 	ui.Env = options.Env
 	ui.Stdin, ui.Stdout, ui.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if state, err := term.GetState(int(os.Stdin.Fd())); err == nil {
@@ -70,7 +72,7 @@ func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err e
 	}
 	r.sweeper.watch(ui.Process)
 	defer r.sweeper.watch(nil)
-	exitCode = r.await(ui)
+	exitCode = exitCodeOf(ui.Wait())
 	switch {
 	case !term.IsTerminal(int(os.Stdout.Fd())):
 	case exitCode > 128:
@@ -82,26 +84,14 @@ func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err e
 	return exitCode, nil
 }
 
-// await waits for the UI, and ends it if the relay cannot go on.
-func (r *relay) await(ui *exec.Cmd) int {
-	var waited error
-	ended := make(chan struct{})
-	go func() {
-		waited = ui.Wait()
-		close(ended)
-	}()
-	select {
-	case <-ended:
-	case <-r.ctx.Done():
-		// The runtimes go first, so that nothing the UI says as it ends can cancel a
-		// question. Windows has no SIGTERM, so there the UI is killed at once.
-		r.stop()
-		if ui.Process.Signal(syscall.SIGTERM) != nil || !within(r.options.grace, ended) {
-			_ = ui.Process.Kill() // It may have ended just now.
-		}
-		<-ended
+// endUI is for a relay that cannot go on. The runtimes go first, so that nothing the UI
+// says as it ends can cancel a question. Windows has no SIGTERM, so there it is killed.
+func (r *relay) endUI(ui *os.Process) error {
+	r.stop()
+	if ui.Signal(syscall.SIGTERM) != nil {
+		_ = ui.Kill() // It may have ended just now.
 	}
-	return exitCodeOf(waited)
+	return os.ErrProcessDone // With this, Wait reports the UI's own exit and not the context's end.
 }
 
 // arguments is what matters to the relay in the terminal UI's command line.

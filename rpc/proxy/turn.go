@@ -57,10 +57,8 @@ func (s *session) revertLocked(f wire.Frame) {
 	s.toCodex.Put(f.Line)
 	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses params that do not parse.
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
-		left, err := resultOf[struct {
-			LastTurn *string `json:"turnsBackwardsCursor"`
-		}](response)
-		if t := s.threads[params.ThreadID]; t != nil && err == nil && left.LastTurn == nil {
+		lastTurn := valueAt[jsontext.Value](response.Line, "result", "turnsBackwardsCursor")
+		if t := s.threads[params.ThreadID]; t != nil && accepted(response) && absent(lastTurn) {
 			t.lacksInstructions = true
 		}
 	}

@@ -214,11 +214,11 @@ func (m *model) toolReturns(p *modelProcess, run string) {
 	m.finish(p, c, modelOutcome{state: protocol.CallCompleted, result: "done " + run + ":" + c.answer, ran: true})
 }
 
-// finish stores an outcome and sends it. If the write is delayed, a substitute is sent.
+// finish stores an outcome and sends it. If the write fails, a substitute is sent.
 func (m *model) finish(p *modelProcess, c *modelCall, o modelOutcome) {
 	requests := c.live.requests
 	c.live = nil
-	var onlyMark bool
+	onlyMark := m.step.kind == stepOverflow
 	write := func() {
 		switch {
 		case !c.open(): // A stop came first.
@@ -229,10 +229,10 @@ func (m *model) finish(p *modelProcess, c *modelCall, o modelOutcome) {
 			m.end(c, o.state, o.result)
 		}
 	}
-	alive := m.require(p, modelWrite{kind: "finish", apply: write, shrink: func() { onlyMark = true }})
+	alive := m.require(p, modelWrite{kind: "finish", apply: write})
 	switch {
 	case !alive:
-	case p.fault == "":
+	case p.fault == "" && !onlyMark:
 		m.deliver(p, c, requests, o)
 	case len(requests) > 0:
 		m.deliver(p, c, requests, substituteFor(c, o))

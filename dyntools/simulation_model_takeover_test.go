@@ -26,8 +26,7 @@ func (m *model) send(p *modelProcess, id simRequest) {
 		c.live.requests = append(c.live.requests, r)
 		return
 	}
-	// A delayed write might make a call with effects a repeat.
-	if len(p.delayed) > 0 && id.tool != toolReading || p.fault != "" && m.mayTakeOver(p, id) {
+	if p.fault != "" && m.mayTakeOver(p, id) {
 		m.reply(p, r, "unrecorded")
 		return
 	}

@@ -122,7 +122,7 @@ func (m *model) take(step simStep) simView {
 		m.crash(p)
 	case stepCall, stepAgain, stepRepeat:
 		m.send(p, step.request)
-	case stepReturn:
+	case stepReturn, stepOverflow:
 		m.toolReturns(p, step.name)
 	case stepResolve, stepAnswer:
 		m.answer(p, m.calls[step.call], step.answer)

@@ -11,8 +11,6 @@ type modelWrite struct {
 	apply func()
 	// needless, if set, reports that the write would now change nothing.
 	needless func() bool
-	// shrink, if set, makes an outcome a small mark.
-	shrink func()
 }
 
 // commit makes a write, unless the process crashes first. It reports whether the process lives.
@@ -58,8 +56,5 @@ func (m *model) retry(p *modelProcess) {
 		p.delayed = nil
 	case p.fault == stepFill:
 		p.delayed = p.delayed[first:]
-		if shrink := p.delayed[0].shrink; shrink != nil {
-			shrink()
-		}
 	}
 }

@@ -61,6 +61,7 @@ type simProcess struct {
 
 	mu       sync.Mutex
 	fault    error // It fails every write.
+	cramped  bool  // No result fits into the store, but all else does.
 	cut      simCut
 	atCut    bool // The writer has got there, and waits for the crash.
 	said     []string
@@ -107,7 +108,11 @@ func (p *simProcess) Apply(ctx context.Context, batch persist.Batch) ([]error, e
 	p.mu.Lock()
 	cut := p.cut
 	fault := p.fault
+	cramped := p.cramped
 	p.mu.Unlock()
+	if cramped && slices.ContainsFunc(batch.Commands, storesResult) {
+		return nil, errFull
+	}
 	isCut := func(command persist.Command) bool { return commitOf(command) == cut.commit }
 	if !slices.ContainsFunc(batch.Commands, isCut) {
 		return p.shared.apply(ctx, p.Store, batch, fault)
@@ -120,6 +125,11 @@ func (p *simProcess) Apply(ctx context.Context, batch persist.Batch) ([]error, e
 	p.locked(func() { p.atCut = true })
 	<-p.crashed
 	return nil, errCrashed
+}
+
+func storesResult(command persist.Command) bool {
+	finish, ok := command.(*persist.Finish)
+	return ok && finish.Outcome.Result != nil
 }
 
 func commitOf(command persist.Command) string {

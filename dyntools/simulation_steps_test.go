@@ -16,6 +16,7 @@ const (
 	stepAgain       stepKind = "same call"
 	stepRepeat      stepKind = "repeat"
 	stepReturn      stepKind = "tool returns"
+	stepOverflow    stepKind = "tool returns more than fits"
 	stepResolve     stepKind = "resolve" // It may take the call over.
 	stepAnswer      stepKind = "answer"  // It never does.
 	stepDeclare     stepKind = "declare"
@@ -102,6 +103,7 @@ func stepChoices() []stepChoice {
 		{stepAgain, 7, (*simulation).fillAgain, []string{"claim", "start"}},
 		{stepRepeat, 10, (*simulation).fillRepeat, []string{"claim", "finish"}},
 		{stepReturn, 30, (*simulation).fillReturn, []string{"finish"}},
+		{stepOverflow, 3, (*simulation).fillOverflow, nil},
 		{stepResolve, 8, (*simulation).fillAnswer, []string{"answer", "start", "finish"}},
 		{stepAnswer, 4, (*simulation).fillAnswer, []string{"answer"}},
 		{stepDeclare, 5, (*simulation).fillTurn, []string{"take"}},
@@ -215,21 +217,15 @@ func (s *simulation) fillRepeat(step *simStep, _ *modelProcess) bool {
 	return true
 }
 
-// fillAgain leaves out two cases that the docs leave open.
+// fillAgain leaves out the old id of a live call that a repeat has moved. The docs do
+// not say which turn such a call belongs to.
 func (s *simulation) fillAgain(step *simStep, p *modelProcess) bool {
 	if len(s.requests) == 0 {
 		return false
 	}
 	step.request = pickRecent(s.random, s.requests)
 	c := s.model.known[step.request].call
-	switch {
-	case c == nil:
-		return true
-	case c.liveIn(p): // If a repeat has moved it, its old id puts it into two turns.
-		return c.simRequest == step.request
-	}
-	// While the store is locked, a delivered call may get its outcome or fail.
-	return !c.delivered || p.fault != stepLock || len(p.delayed) > 0
+	return c == nil || !c.liveIn(p) || c.simRequest == step.request
 }
 
 func (s *simulation) fillReturn(step *simStep, p *modelProcess) bool {
@@ -243,6 +239,10 @@ func (s *simulation) fillReturn(step *simStep, p *modelProcess) bool {
 		step.name = pick(s.random, runs)
 	}
 	return len(runs) > 0
+}
+
+func (s *simulation) fillOverflow(step *simStep, p *modelProcess) bool {
+	return p.fault == "" && s.fillReturn(step, p)
 }
 
 // fillAnswer mostly answers an open question, and sometimes one that is settled.

@@ -65,13 +65,17 @@ func (s *simSystem) take(step simStep) simView {
 		s.processes[step.process] = s.start()
 	}
 	p := s.processes[step.process]
-	p.locked(func() { p.cut = step.cut })
+	p.locked(func() {
+		p.cut = step.cut
+		p.cramped = step.kind == stepOverflow
+	})
 	s.act(p, step)
 	synctest.Wait()
 	crashes := step.kind == stepCrash
 	p.locked(func() {
 		crashes = crashes || p.atCut
 		p.cut = simCut{}
+		p.cramped = false
 	})
 	if crashes {
 		p.crash()
@@ -134,7 +138,7 @@ func (s *simSystem) act(p *simProcess, step simStep) {
 		})
 	case stepCall, stepAgain, stepRepeat:
 		s.send(p, step)
-	case stepReturn:
+	case stepReturn, stepOverflow:
 		p.locked(func() { close(p.gates[step.name]) })
 	case stepResolve:
 		s.answer(p, step, rt.Resolve)

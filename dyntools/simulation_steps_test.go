@@ -110,7 +110,7 @@ func stepChoices() []stepChoice {
 		{stepInterrupt, 3, (*simulation).fillTurn, []string{"stop"}},
 		{stepComplete, 2, (*simulation).fillTurn, []string{"stop"}},
 		{stepDelivered, 20, (*simulation).fillReceipt, []string{"acknowledge"}},
-		{stepUndelivered, 6, (*simulation).fillReceipt, []string{"release"}},
+		{stepUndelivered, 10, (*simulation).fillReceipt, []string{"release"}},
 		{stepLock, 3, (*simulation).fillFault, nil},
 		{stepFill, 3, (*simulation).fillFault, nil},
 		{stepMend, 12, (*simulation).fillMend, nil},

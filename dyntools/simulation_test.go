@@ -37,13 +37,15 @@ const (
 	crashesPerRun = 20
 	runsPerReport = 250
 	stepsShown    = 40
+	// enoughCrashes is the length from which every kind of step and outcome must occur.
+	enoughCrashes = 400
 )
 
 // defaultCrashes is lower under the race detector, which slows SQLite many times over.
 func defaultCrashes() int {
 	info, ok := debug.ReadBuildInfo()
 	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return 400
+		return enoughCrashes
 	}
 	return 2000
 }
@@ -89,7 +91,7 @@ func simulate(t *testing.T, backend simBackend) {
 		t.Logf("%8d %s", total[kind], kind)
 	}
 	for _, kind := range requiredKinds() {
-		if total[kind] == 0 && *simCrashes >= defaultCrashes() {
+		if total[kind] == 0 && *simCrashes >= enoughCrashes {
 			t.Errorf("it never occurred: %s", kind)
 		}
 	}

@@ -34,9 +34,9 @@ func (b *bench) printPeers(out io.Writer) error {
 	heading := []string{"", ours, typeScript, goSDK, mcpGo, "driver on cat", "to best peer (range)", "target"}
 	fmt.Fprintln(table, strings.Join(heading, "\t"))
 	for _, r := range []row{
-		{name: serial, rate: true, target: 1.2},
-		{name: concurrent, rate: true, target: 2},
-		{name: large, rate: true, target: 2},
+		{name: serial, rate: true, target: 1},
+		{name: concurrent, rate: true, target: 1.7},
+		{name: large, rate: true, target: 1.5},
 		{name: startUp, target: 0.1},
 		{name: memory, target: 1.0 / 3},
 		{name: largeMemory},

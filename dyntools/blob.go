@@ -44,22 +44,18 @@ type resultBlobs struct {
 // putBlobs returns nil if there is nothing to put, or if that fails. The record then
 // takes the content itself.
 func (x *execution) putBlobs(items []protocol.ContentItem) engine.Blobs {
-	if !x.storable || !slices.ContainsFunc(items, large) {
-		return nil
-	}
-	if stored := x.live.ToolReturned(); !stored {
+	if !x.storable || !slices.ContainsFunc(items, large) || !x.live.ToolReturned() {
 		return nil
 	}
 	blobs, err := putLarge(x.rt.store, items)
 	if err != nil {
 		x.rt.options.Log.Warn().Err(err).Str("tool", x.tool.name).
 			Msg("large content could not be put beside the journal")
-		return nil
 	}
 	return blobs
 }
 
-func putLarge(store persist.Blobs, items []protocol.ContentItem) (*resultBlobs, error) {
+func putLarge(store persist.Blobs, items []protocol.ContentItem) (engine.Blobs, error) {
 	hold, err := store.HoldBlobs()
 	if err != nil {
 		return nil, err
@@ -93,33 +89,26 @@ func (b *resultBlobs) Refer(result persist.Result) persist.Result {
 	return result
 }
 
-// withBlobs reads the blobs of a recorded outcome back into it.
-func (s shaper) withBlobs(o engine.Outcome) engine.Outcome {
+// withBlobs returns how a stored call ended. With read, its blobs are read back into it.
+// Otherwise it only says where they are, since a list of outcomes may not fit in memory.
+func (s shaper) withBlobs(r *persist.Record, read bool) engine.Outcome {
+	o := s.recorded(r)
 	o.Result.Items = slices.Clone(o.Result.Items)
-	for i, item := range o.Result.Items {
-		mediaType, sum, ok := persist.BlobOf(item)
+	for i := range o.Result.Items {
+		item := &o.Result.Items[i]
+		mediaType, sum, ok := persist.BlobOf(*item)
 		if !ok {
 			continue
 		}
-		if data, err := s.blobs.ReadBlob(sum); err == nil {
-			*urlOf(&o.Result.Items[i]) = dataURL(mediaType, data)
+		if !read {
+			*item = protocol.TextItem(fmt.Sprintf("[%s in %s]", mediaType, s.blobs.LocateBlob(sum)))
+		} else if data, err := s.blobs.ReadBlob(sum); err == nil {
+			*urlOf(item) = dataURL(mediaType, data)
 		} else {
-			const lost = "[The result's %s content can no longer be read: %v]"
-			o.Result.Items[i] = protocol.TextItem(fmt.Sprintf(lost, mediaType, err))
+			*item = protocol.TextItem(fmt.Sprintf("[The result's %s content can no longer be read: %v]", mediaType, err))
 		}
 	}
 	return o
 }
 
-// cited returns how a stored call ended, and only says where its blobs are. A list of
-// outcomes with their blobs may not fit in memory.
-func (s shaper) cited(r *persist.Record) engine.Outcome {
-	o := s.recorded(r)
-	o.Result.Items = slices.Clone(o.Result.Items)
-	for i, item := range o.Result.Items {
-		if mediaType, sum, ok := persist.BlobOf(item); ok {
-			o.Result.Items[i] = protocol.TextItem(fmt.Sprintf("[%s in %s]", mediaType, s.blobs.LocateBlob(sum)))
-		}
-	}
-	return o
-}
+func (s shaper) cited(r *persist.Record) engine.Outcome { return s.withBlobs(r, false) }

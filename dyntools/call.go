@@ -159,16 +159,10 @@ func (c *Call) ask(ctx context.Context, q persist.Question) (json.RawMessage, er
 	return answer.Value, nil
 }
 
-// inquire puts a question to a person, with its secrets masked and its control
-// characters escaped. basis is the same for the questions that one answer serves.
+// inquire puts a question to a person. basis is the same for the questions that one answer serves.
 func (x *execution) inquire(ctx context.Context, q persist.Question, basis persist.Digest) (*protocol.Answer, error) {
 	x.recordDigests()
-	q = x.rt.options.Secrets.maskQuestion(q)
-	q.Title = protocol.Printable(q.Title)
-	q.Body = protocol.Printable(q.Body)
-	for i, choice := range q.Choices {
-		q.Choices[i] = protocol.Printable(choice)
-	}
+	q = x.rt.options.Secrets.fitToShow(q)
 	return x.live.Ask(ctx, persist.Interaction{Question: q, Basis: basis}, x.details())
 }
 

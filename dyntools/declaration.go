@@ -57,13 +57,13 @@ func (t *Tool) listed() protocol.Tool {
 func (rt *Runtime) Declaration() protocol.Declaration {
 	started := make(chan snapshot, 1)
 	rt.withAllTools(func(tools snapshot) { started <- tools })
-	return rt.declaration(direct((<-started).Sorted()), nil)
+	return rt.declaration(named(<-started, protocol.DeclareParams{}), nil)
 }
 
 // declaration has the usage notes of the toolsets that have a tool in it.
 func (rt *Runtime) declaration(tools []*Tool, warnings []string) protocol.Declaration {
 	all := rt.tools.Now()
-	usage := usageOf(rt.toolsets, func(toolset string) bool {
+	usage := usageOf(rt.options.Toolsets, func(toolset string) bool {
 		return slices.ContainsFunc(tools, func(t *Tool) bool { return all.Toolset(t.name) == toolset })
 	})
 	d := declare(tools)
@@ -72,12 +72,13 @@ func (rt *Runtime) declaration(tools []*Tool, warnings []string) protocol.Declar
 	return d
 }
 
-// named returns the tools among names, or all of them if names is nil.
-func named(tools snapshot, names []string) []*Tool {
-	wanted := slices.Sorted(slices.Values(names))
+// named returns the tools that a declaration asks for. Only the Responses API is told of
+// those that a model may not call itself.
+func named(tools snapshot, params protocol.DeclareParams) []*Tool {
+	wanted := slices.Sorted(slices.Values(params.Tools))
 	return slices.DeleteFunc(tools.Sorted(), func(t *Tool) bool {
 		_, found := slices.BinarySearch(wanted, t.name)
-		return names != nil && !found
+		return params.Tools != nil && !found || params.Format != protocol.FormatResponses && !t.allows(protocol.Direct)
 	})
 }
 
@@ -92,11 +93,6 @@ func unknownNames(tools snapshot, names []string, known map[string]string) []str
 		return nil
 	}
 	return []string{fmt.Sprintf("tools names what is not a tool: %.400s", fmt.Sprintf("%q", strays))}
-}
-
-// direct keeps the tools that a model may call itself.
-func direct(tools []*Tool) []*Tool {
-	return slices.DeleteFunc(tools, func(t *Tool) bool { return !t.allows(protocol.Direct) })
 }
 
 func declare(tools []*Tool) protocol.Declaration {
@@ -167,13 +163,11 @@ func (t *Tool) version() string {
 // those that it is told of now.
 func versions(tools snapshot, known map[string]string, declared []*Tool) map[string]string {
 	versions := map[string]string{}
+	for name := range known {
+		versions[name] = tools.Tool(name).version()
+	}
 	for _, t := range declared {
 		versions[t.name] = t.version()
-	}
-	for name := range known {
-		if _, done := versions[name]; !done {
-			versions[name] = tools.Tool(name).version()
-		}
 	}
 	return versions
 }

@@ -24,7 +24,7 @@ func (rt *Runtime) Declare(params protocol.DeclareParams) *Pending[protocol.Decl
 		err := protocol.Errorf(protocol.InvalidInput, "the format %q is for DeclareResponses", params.Format)
 		return refused[protocol.Declaration](rt, err)
 	}
-	return declareThread(rt, params, direct, rt.declaration)
+	return declareThread(rt, params, rt.declaration)
 }
 
 // declaring is a thread/declare, in a format whose result is D.
@@ -32,21 +32,18 @@ type declaring[D any] struct {
 	rt     *Runtime
 	params protocol.DeclareParams
 	reply  *Pending[D]
-	choose func([]*Tool) []*Tool
 	render func(tools []*Tool, warnings []string) D
 	opened bool // The thread was placed and opened ahead of the rest.
 }
 
-func declareThread[D any](
-	rt *Runtime, params protocol.DeclareParams, choose func([]*Tool) []*Tool, render func([]*Tool, []string) D,
-) *Pending[D] {
+func declareThread[D any](rt *Runtime, params protocol.DeclareParams, render func([]*Tool, []string) D) *Pending[D] {
 	cwd, err := absolute(params.Cwd)
 	if err := cmp.Or(params.Check(), err); err != nil {
 		return refused[D](rt, err)
 	}
 	params.Cwd = cwd
 	params.Secrets = maps.Clone(params.Secrets)
-	d := &declaring[D]{rt: rt, params: params, reply: newPending[D](rt), choose: choose, render: render}
+	d := &declaring[D]{rt: rt, params: params, reply: newPending[D](rt), render: render}
 	rt.tools.Refresh()
 	if rt.tools.Now().Starting() && params.ThreadID != "" {
 		if err := d.openEarly(); err != nil {
@@ -91,7 +88,7 @@ func (d *declaring[D]) open(thread persist.Thread) {
 func (d *declaring[D]) run() {
 	rt := d.rt
 	all := rt.tools.Now()
-	tools := d.choose(named(all, d.params.Tools))
+	tools := named(all, d.params)
 	if d.params.ThreadID == "" {
 		warnings := append(exposed(d.params.Cwd, rt.options), unknownNames(all, d.params.Tools, nil)...)
 		d.reply.reply(d.render(tools, warnings), nil)

@@ -60,12 +60,6 @@ type listeners struct {
 	events []*Events // The first are the host's.
 }
 
-func (l *listeners) all() []*Events {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.events
-}
-
 // change edits a copy, since an event may be on its way through the list.
 func (l *listeners) change(edit func([]*Events) []*Events) {
 	l.mu.Lock()
@@ -73,54 +67,47 @@ func (l *listeners) change(edit func([]*Events) []*Events) {
 	l.events = edit(slices.Clone(l.events))
 }
 
-func tell[T any](l *listeners, event T, callback func(*Events) func(T)) {
-	for _, events := range l.all() {
-		if f := callback(events); f != nil {
-			f(event)
-		}
+// tell gives an event to a callback, which may be nil.
+func tell[T any](callback func(T), event T) {
+	if callback != nil {
+		callback(event)
+	}
+}
+
+func signal(callback func()) {
+	if callback != nil {
+		callback()
+	}
+}
+
+func (l *listeners) each(do func(*Events)) {
+	l.mu.Lock()
+	all := l.events
+	l.mu.Unlock()
+	for _, events := range all {
+		do(events)
 	}
 }
 
 func (l *listeners) Requested(i protocol.Interaction) {
-	tell(l, i, func(e *Events) func(protocol.Interaction) { return e.Requested })
+	l.each(func(e *Events) { tell(e.Requested, i) })
 }
-
-func (l *listeners) Settled(s protocol.Settled) {
-	tell(l, s, func(e *Events) func(protocol.Settled) { return e.Settled })
-}
-
-func (l *listeners) Progress(p protocol.Progress) {
-	tell(l, p, func(e *Events) func(protocol.Progress) { return e.Progress })
-}
-
-func (l *listeners) initUpdated(job protocol.InitJob) {
-	tell(l, job, func(e *Events) func(protocol.InitJob) { return e.InitUpdated })
-}
+func (l *listeners) Settled(s protocol.Settled)   { l.each(func(e *Events) { tell(e.Settled, s) }) }
+func (l *listeners) Progress(p protocol.Progress) { l.each(func(e *Events) { tell(e.Progress, p) }) }
+func (l *listeners) Flush()                       { l.each(func(e *Events) { signal(e.Flush) }) }
 
 func (l *listeners) Completed(call persist.Call, o engine.Outcome, receipt *engine.Receipt) {
 	completed := protocol.Completed{
 		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool, Arguments: call.Arguments,
 		State: o.State, Result: wireResult(o, call.Caller, ""), Ran: o.Ran,
 	}
-	for _, events := range l.all() {
-		if events.Completed != nil && o.Err == nil {
-			events.Completed(completed, Receipt{receipt})
+	l.each(func(e *Events) {
+		if e.Completed != nil && o.Err == nil {
+			e.Completed(completed, Receipt{receipt})
 			receipt = nil
 		}
-	}
+	})
 	receipt.Release(false) // It does nothing unless nobody has listened.
-}
-
-func (l *listeners) toolsChanged() { l.signal(func(e *Events) func() { return e.ToolsChanged }) }
-
-func (l *listeners) Flush() { l.signal(func(e *Events) func() { return e.Flush }) }
-
-func (l *listeners) signal(callback func(*Events) func()) {
-	for _, events := range l.all() {
-		if f := callback(events); f != nil {
-			f()
-		}
-	}
 }
 
 // Receipt tells the journal whether an outcome reached the host. One that did

@@ -74,13 +74,17 @@ type Output struct {
 
 // guardInput holds a slot while the guardrails run, since they may be commands.
 func (x *execution) guardInput() error {
-	if len(x.tool.inputGuardrails) == 0 {
+	checks := x.tool.inputGuardrails
+	if x.tool.approval != nil || x.tool.connection != nil {
+		checks = slices.Concat(x.rt.options.restrictions, checks)
+	}
+	if len(checks) == 0 {
 		return nil
 	}
 	if err := x.live.TakeSlot(); err != nil {
 		return err
 	}
-	for _, check := range x.tool.inputGuardrails {
+	for _, check := range checks {
 		if err := x.guard(check); err != nil {
 			return failf("A guardrail rejected the call, so it did not run: %v", err)
 		}

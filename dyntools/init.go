@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -140,7 +141,7 @@ func (s shaper) initText(text string) string {
 // [protocol.Busy] at [Options.InitLimit], and [protocol.Fenced] once the runtime
 // is finishing or has ended.
 func (rt *Runtime) StartInit(params protocol.InitParams) *Pending[protocol.InitJob] {
-	tooLate := rt.finishing.Load() || rt.ending.begun.Load() // A request that has to wait came in time.
+	tooLate := rt.finishing.Load() // A request that has to wait came in time.
 	return rt.initRequest(params, func(tool *Tool, reply initReply) {
 		if tooLate {
 			reply(nil, errShuttingDown)
@@ -165,15 +166,12 @@ func (rt *Runtime) ReadInit(params protocol.InitParams) *Pending[protocol.InitJo
 // [protocol.Timeout]. It then stays active until it does, so that no other job
 // shares its folder.
 func (rt *Runtime) CancelInit(params protocol.InitParams) *Pending[protocol.InitJob] {
-	tooLate := rt.ending.begun.Load()
 	return rt.initRequest(params, func(tool *Tool, reply initReply) {
-		if tooLate {
-			reply(nil, errShuttingDown)
-		} else if err := rt.inits.Cancel(tool.name); err != nil {
+		if err := rt.inits.Cancel(tool.name); err != nil {
 			reply(nil, err)
-		} else {
-			rt.inits.Go(func() { reply(rt.inits.AwaitCancel(tool.name)) })
+			return
 		}
+		rt.inits.Go(func() { reply(rt.inits.AwaitCancel(tool.name)) })
 	})
 }
 
@@ -206,17 +204,12 @@ func (rt *Runtime) initRequest(params protocol.InitParams, handle func(*Tool, in
 	}
 	p := newPending[protocol.InitJob](rt)
 	reply := func(job *persist.InitJob, err error) {
-		switch {
-		case errors.Is(err, persist.ErrClosed):
-			p.reply(protocol.InitJob{}, protocol.Join(errShuttingDown, err))
-		case err != nil:
-			p.reply(protocol.InitJob{}, err)
-		case job == nil:
+		if errors.Is(err, persist.ErrClosed) {
+			err = protocol.Join(errShuttingDown, err)
+		} else if err == nil && job == nil {
 			err = protocol.Errorf(protocol.NotFound, "the tool %q has had no init job yet", params.Tool)
-			p.reply(protocol.InitJob{}, err)
-		default:
-			p.reply(job.InitJob, nil)
 		}
+		p.reply(cmp.Or(job, &persist.InitJob{}).InitJob, err)
 	}
 	rt.tools.When(params.Tool, func() {
 		switch tool := rt.tools.Now().Tool(params.Tool); {

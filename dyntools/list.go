@@ -19,12 +19,11 @@ func (rt *Runtime) Interactions(params protocol.ListParams) *Pending[protocol.In
 	list := &persist.ListQuestions{ThreadID: params.ThreadID, After: after, Limit: limit + 1}
 	return query(rt, list, func() protocol.InteractionList {
 		page := protocol.InteractionList{Interactions: []protocol.Interaction{}}
-		found := list.Questions
-		if len(found) > limit {
-			found = found[:limit]
-			page.NextCursor = cursor(found[limit-1].Interaction.Seq)
-		}
-		for _, q := range found {
+		for i, q := range list.Questions {
+			if i == limit {
+				page.NextCursor = cursor(list.Questions[i-1].Interaction.Seq)
+				break
+			}
 			page.Interactions = append(page.Interactions, engine.WireInteraction(q.Interaction, q.Record))
 		}
 		return page
@@ -50,17 +49,14 @@ func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallL
 	list := &persist.ListCalls{ThreadID: params.ThreadID, Tool: params.Tool, State: params.State, Since: params.Since}
 	list.After = after
 	list.Limit = limit + 1
-	if params.Cursor == "" {
-		list.Latest = params.Latest
-	}
+	list.Latest = params.Latest
 	return query(rt, list, func() protocol.CallList {
 		page := protocol.CallList{Calls: []protocol.CallRecord{}}
-		found := list.Records
-		if len(found) > limit {
-			found = found[:limit]
-			page.NextCursor = cursor(found[limit-1].ID)
-		}
-		for _, r := range found {
+		for i, r := range list.Records {
+			if i == limit {
+				page.NextCursor = cursor(list.Records[i-1].ID)
+				break
+			}
 			page.Calls = append(page.Calls, rt.shaper.wireRecord(r))
 		}
 		return page

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -106,9 +105,8 @@ func withEffects(result persist.Result, program *Tool, children []*persist.Recor
 	for _, child := range children {
 		lines = append(lines, effect(program, child))
 	}
-	first, rest := splitFirstText(result)
-	result.Items = slices.Concat(textOf(slices.Concat(first, lines)), rest)
-	return result
+	list := strings.Join(lines, "\n")
+	return withFirstText(result, list, func(text string) string { return text + "\n" + list })
 }
 
 // withRefusals begins the result of a program that succeeded with the calls that
@@ -121,25 +119,19 @@ func withRefusals(result persist.Result, program *Tool, children []*persist.Reco
 			lines = append(lines, effect(program, child))
 		}
 	}
-	first, rest := splitFirstText(result)
-	if first != nil {
-		lines = append(lines, "Its output:", first[0])
-	}
-	result.Items = slices.Concat(textOf(lines), rest)
-	return result
+	list := strings.Join(lines, "\n")
+	return withFirstText(result, list, func(text string) string { return list + "\nIts output:\n" + text })
 }
 
-// splitFirstText returns the text with which a result begins, if it does, and its other items.
-func splitFirstText(result persist.Result) (first []string, rest []protocol.ContentItem) {
+// withFirstText edits the text with which a result begins. One that begins with none gets alone.
+func withFirstText(result persist.Result, alone string, edit func(string) string) persist.Result {
 	items := itemsOf(result)
 	if len(items) > 0 && items[0].Text != nil {
-		return []string{*items[0].Text}, items[1:]
+		alone = edit(*items[0].Text)
+		items = items[1:]
 	}
-	return nil, items
-}
-
-func textOf(lines []string) []protocol.ContentItem {
-	return []protocol.ContentItem{protocol.TextItem(strings.Join(lines, "\n"))}
+	result.Items = append([]protocol.ContentItem{protocol.TextItem(alone)}, items...)
+	return result
 }
 
 // effect is the line for one of a program's calls. It quotes no arguments or results for a

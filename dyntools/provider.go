@@ -39,7 +39,8 @@ func (rt *Runtime) DeclareResponses(params protocol.DeclareParams) *Pending[prot
 	if err := rt.programmatic(); err != nil {
 		return refused[protocol.ResponsesDeclaration](rt, err)
 	}
-	return declareThread(rt, params, func(all []*Tool) []*Tool { return all }, declareResponses)
+	params.Format = protocol.FormatResponses
+	return declareThread(rt, params, declareResponses)
 }
 
 func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclaration {

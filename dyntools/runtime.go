@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,7 +31,6 @@ type Runtime struct {
 	queue     *persist.Queue
 	engine    *engine.Engine
 	tools     *registry.Registry[*Tool]
-	toolsets  []Toolset
 	threads   *threads.Book
 	secrets   *threads.Secrets
 	inits     *initjob.Runner
@@ -62,7 +60,7 @@ func open(ctx context.Context, options Options, openStore func(*Runtime) error) 
 	if err != nil {
 		return nil, err
 	}
-	rt := &Runtime{options: options, toolsets: slices.Clone(options.Toolsets)}
+	rt := &Runtime{options: options}
 	if rt.tools, err = openTools(ctx, options); err == nil {
 		err = openStore(rt)
 	}
@@ -70,7 +68,8 @@ func open(ctx context.Context, options Options, openStore func(*Runtime) error) 
 		return nil, errors.Join(err, rt.tools.Close(options.LifecycleTimeout), os.RemoveAll(rt.scratch))
 	}
 	rt.start()
-	rt.tools.Watch(ctx, func() { rt.Post(0, rt.listeners.toolsChanged) })
+	toolsChanged := func() { rt.listeners.each(func(e *Events) { signal(e.ToolsChanged) }) }
+	rt.tools.Watch(ctx, func() { rt.Post(0, toolsChanged) })
 	return rt, nil
 }
 
@@ -130,7 +129,7 @@ func (rt *Runtime) start() {
 		Log:      o.Log,
 		Announce: func(job protocol.InitJob, taken func()) {
 			rt.Post(len(job.Message), func() {
-				rt.listeners.initUpdated(job)
+				rt.listeners.each(func(e *Events) { tell(e.InitUpdated, job) })
 				taken()
 			})
 		},

@@ -66,13 +66,14 @@ func (s *Secrets) maskResult(result Result) Result {
 const hiddenNotice = "Part of this is hidden: " + mask.Placeholder + " stands for text that equals a secret, " +
 	"and the tool has the real text. Refuse unless you expect a secret there."
 
-func (s *Secrets) maskQuestion(q persist.Question) persist.Question {
-	q.Title = s.Mask(q.Title)
-	q.Body = s.Mask(q.Body)
+// fitToShow masks a question's secrets, and escapes its control characters.
+func (s *Secrets) fitToShow(q persist.Question) persist.Question {
+	q.Title = protocol.Printable(s.Mask(q.Title))
+	q.Body = protocol.Printable(s.Mask(q.Body))
 	q.Schema = s.set().JSON(q.Schema)
 	q.Choices = slices.Clone(q.Choices)
 	for i, choice := range q.Choices {
-		q.Choices[i] = s.Mask(choice)
+		q.Choices[i] = protocol.Printable(s.Mask(choice))
 	}
 	// Some of it may have been masked before it came here.
 	texts := append([]string{q.Title, q.Body, string(q.Schema)}, q.Choices...)

@@ -118,7 +118,7 @@ func (rt *Runtime) Toolsets(params protocol.ToolsetListParams) *Pending[protocol
 	rt.withAllTools(func(tools snapshot) {
 		var list protocol.ToolsetList
 		err := registry.Contain(func() error {
-			list.Toolsets = describeToolsets(rt.toolsets, tools, languageOf(params.Locale))
+			list.Toolsets = describeToolsets(rt.options.Toolsets, tools, languageOf(params.Locale))
 			return nil
 		})
 		p.reply(list, err)
@@ -179,7 +179,9 @@ func (set Toolset) describe(language string, tools []*Tool) (d protocol.Toolset)
 }
 
 // Usage returns the usage notes of all toolsets, without waiting for their tools.
-func (rt *Runtime) Usage() string { return usageOf(rt.toolsets, func(string) bool { return true }) }
+func (rt *Runtime) Usage() string {
+	return usageOf(rt.options.Toolsets, func(string) bool { return true })
+}
 
 func usageOf(sets []Toolset, wanted func(toolset string) bool) string {
 	var notes []string

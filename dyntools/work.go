@@ -73,7 +73,7 @@ func (w *work) TimedOut(late *engine.Outcome) engine.Outcome {
 func (w *work) paidFor(o engine.Outcome) bool { return o.Result.Success && w.tool.costly }
 
 func (w *work) Recorded(r *persist.Record, earlier bool) engine.Outcome {
-	o := w.rt.shaper.withBlobs(w.rt.shaper.recorded(r))
+	o := w.rt.shaper.withBlobs(r, true)
 	if earlier {
 		o.Earlier = earlierNote(r)
 		o.Result.Items = slices.Insert(slices.Clone(itemsOf(o.Result)), 0, protocol.TextItem(o.Earlier))

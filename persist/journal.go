@@ -158,7 +158,7 @@ type ListCalls struct {
 	// It lists the first Limit calls whose IDs are over After.
 	After int64
 	Limit int
-	// Latest, if not 0, takes the place of After: all but that many of the last calls are left out.
+	// With no After, a Latest over 0 says that all but that many of the last calls are left out.
 	Latest int
 
 	Records []*Record

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -126,6 +125,7 @@ func (q *Queue) run() {
 		case len(batch) > 0:
 			q.retry(min(q.lockTimeout, retryPatience))
 			q.write(batch, q.lockTimeout)
+			clear(batch)
 		case closing:
 			q.retry(q.lockTimeout)
 			return
@@ -139,8 +139,7 @@ func (q *Queue) take() (batch []*entry, closing bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n := min(len(q.waiting), maxBatch)
-	batch = slices.Clone(q.waiting[:n])
-	clear(q.waiting[:n])
+	batch = q.waiting[:n:n]
 	q.waiting = q.waiting[n:]
 	return batch, q.closing
 }

@@ -91,7 +91,7 @@ func (t *tables) ListCalls(c *persist.ListCalls) []*persist.Record {
 	where += ` AND ?3 IN ('', state) AND ?4 IN ('', tool) AND created_at >= ?5`
 	args := []any{t.agent(), c.ThreadID, c.State, c.Tool, c.Since.UnixMilli()}
 	after := c.After
-	if c.Latest > 0 {
+	if after == 0 && c.Latest > 0 {
 		before := `SELECT id FROM calls ` + where + ` ORDER BY id DESC LIMIT 1 OFFSET ?6`
 		after = value[int64](t.session, before, append(args, c.Latest)...)
 	}

@@ -16,7 +16,7 @@ const pollInterval = 100 * time.Millisecond
 // lifecycle timeout at most.
 func (e *Engine) Answer(answer *persist.Answer, reply func(error)) {
 	submit := sync.OnceFunc(func() {
-		e.queue.Submit(answer, func(err error) {
+		e.options.Queue.Submit(answer, func(err error) {
 			e.answered(answer, e.replying(reply), err)
 			if err == nil && answer.Taken {
 				e.adopt(answer.Record)

@@ -51,10 +51,9 @@ type Call struct {
 	followers []*Request
 
 	// record is what the store will have once the queued commands are done.
-	record     persist.Record
-	keys       []persist.Digest // under which it is in Engine.calls
-	inherited  bool             // Its record was there before it came.
-	approvedBy string
+	record    persist.Record
+	keys      []persist.Digest // under which it is in Engine.calls
+	inherited bool             // Its record was there before it came.
 	// adoptStored is set when a takeover finds a stored copy of this call after the call
 	// has begun. If the call ends without having found that copy, the copy is adopted then.
 	adoptStored bool
@@ -234,7 +233,7 @@ func (c *Call) describeLocked(d Details) persist.Call {
 func (c *Call) Approve(by string) {
 	c.engine.mu.Lock()
 	defer c.engine.mu.Unlock()
-	c.approvedBy = by
+	c.record.ApprovedBy = by
 }
 
 // Start commits that the call runs, or goes on after an answer. A read-only call is
@@ -260,8 +259,8 @@ func (c *Call) Start(d Details) error {
 func (c *Call) startLocked(d Details, committed chan<- error) {
 	call := c.describeLocked(d)
 	undo := c.undoLocked()
-	start := &persist.Start{Call: call, Sender: c.plan.Sender, First: !c.record.Stored(), ApprovedBy: c.approvedBy}
-	c.predictLocked(persist.Event{Kind: persist.Started, Call: call})
+	start := &persist.Start{Call: call, Sender: c.plan.Sender, First: !c.record.Stored(), ApprovedBy: c.record.ApprovedBy}
+	c.predictLocked(persist.Event{Kind: persist.Started, Call: call, ApprovedBy: start.ApprovedBy})
 	c.engine.submit(start, func(err error) {
 		if err == nil || call.ReadOnly() {
 			committed <- nil

@@ -45,7 +45,7 @@ func (e *Engine) drainLocked(
 			command.Calls = append(command.Calls, c.sentLocked())
 		}
 	}
-	needed := len(command.Calls) > 0 || len(scope.Threads) > 0 || scope.Strays || scope.Process && e.queue.Behind()
+	needed := len(command.Calls) > 0 || len(scope.Threads) > 0 || scope.Strays || scope.Process && e.options.Queue.Behind()
 	if !needed {
 		d.goOnLocked(written)
 		return

@@ -55,7 +55,6 @@ type Listener interface {
 // Engine runs calls. It is safe for concurrent use.
 type Engine struct {
 	options Options
-	queue   *persist.Queue
 
 	mu        sync.Mutex
 	fence     *fence.Fence[*Request]
@@ -75,7 +74,6 @@ type Engine struct {
 func New(options Options) *Engine {
 	e := &Engine{
 		options:   options,
-		queue:     options.Queue,
 		fence:     fence.New[*Request](options.FenceMemory),
 		requests:  requestIndex{byName: map[callName]*Request{}},
 		calls:     map[persist.Digest]*Call{},
@@ -93,7 +91,7 @@ func New(options Options) *Engine {
 // Close gives the host its last replies, and waits briefly for their receipts. The
 // queue is left open.
 func (e *Engine) Close() {
-	<-e.queue.Begin(barrier())
+	<-e.options.Queue.Begin(barrier())
 	e.closeOutbox()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -130,7 +128,7 @@ func (e *Engine) Grace() time.Duration { return min(e.options.LifecycleTimeout/4
 // submit queues a command. done is called with the lock held. Hold the lock here too if
 // the command must keep its place among the changes in memory.
 func (e *Engine) submit(command persist.Command, done func(error)) {
-	e.queue.Submit(command, e.locking(done))
+	e.options.Queue.Submit(command, e.locking(done))
 }
 
 // require is submit for a write that must happen; see [persist.Queue.Require].
@@ -140,7 +138,7 @@ func (e *Engine) require(command persist.Command, onDelay, done func(error)) {
 			e.warnLocked(err, "the state could not be written")
 		}
 	}
-	e.queue.Require(command, e.locking(report, onDelay), e.locking(report, done))
+	e.options.Queue.Require(command, e.locking(report, onDelay), e.locking(report, done))
 }
 
 // Require queues a write that must happen, and for which nobody waits.

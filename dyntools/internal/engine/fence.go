@@ -95,7 +95,7 @@ func (e *Engine) Finish(reply func(error)) {
 	defer e.mu.Unlock()
 	e.finishing = true
 	// Takeovers that are queued come first, and then those that wait for a tool.
-	e.queue.Submit(barrier(), func(error) {
+	e.options.Queue.Submit(barrier(), func(error) {
 		e.options.Planner.AfterDeferred(func() {
 			e.mu.Lock()
 			defer e.mu.Unlock()

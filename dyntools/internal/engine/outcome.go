@@ -96,7 +96,7 @@ func (c *Call) finishLocked(o Outcome) {
 }
 
 func (c *Call) writeFinishLocked(outcome persist.Outcome, onDelay, done func(error)) {
-	finish := &persist.Finish{Call: c.record.Call, Outcome: outcome, ApprovedBy: c.approvedBy}
+	finish := &persist.Finish{Call: c.record.Call, Outcome: outcome, ApprovedBy: c.record.ApprovedBy}
 	c.engine.require(finish, onDelay, func(err error) {
 		c.cancelQuestionsLocked(protocol.ReasonWithdrawn, err)
 		done(err)

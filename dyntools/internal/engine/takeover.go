@@ -105,7 +105,6 @@ func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
 	c.record.Interactions = nil
 	c.record.OwnSecrets = r.OwnSecrets || c.plan.Call.OwnSecrets
 	c.inherited = true
-	c.approvedBy = r.ApprovedBy
 	if r.State.Ended() {
 		c.replayLocked(r, earlier)
 		return
@@ -127,7 +126,7 @@ func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
 // ones of its sub-agents. taken sees each before it is planned. Their events follow the reply.
 func (e *Engine) TakeThread(threadID string, taken func(*persist.Record), reply func(error)) {
 	take := &persist.TakeThread{ThreadID: threadID}
-	e.queue.Submit(take, func(err error) {
+	e.options.Queue.Submit(take, func(err error) {
 		e.Post(0, func() { reply(err) })
 		if err != nil {
 			return
@@ -179,7 +178,7 @@ func (e *Engine) adopt(r *persist.Record) {
 // called with or without the lock.
 func (e *Engine) reload(key persist.Digest) {
 	reload := &persist.Reload{Key: key}
-	e.queue.Submit(reload, func(err error) {
+	e.options.Queue.Submit(reload, func(err error) {
 		if err != nil {
 			e.Require(&persist.Release{Key: key})
 		} else if reload.Record != nil {

@@ -3,6 +3,7 @@
 package threads
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -135,18 +136,13 @@ func (b *Book) InWorkspace(workspace string) ([]string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	ids, err := b.store.Threads(workspace)
-	ids = slices.DeleteFunc(ids, func(id string) bool { return b.recent.Contains(id) || b.queued[id] != nil })
-	for id, e := range b.queued {
-		if e.Workspace == workspace && !b.recent.Contains(id) {
-			ids = append(ids, id)
-		}
-	}
+	known := maps.Clone(b.queued)
 	for _, e := range b.recent.Values() {
-		if e.Workspace == workspace {
-			ids = append(ids, e.ID)
-		}
+		known[e.ID] = e
 	}
-	return ids, err
+	ids = slices.DeleteFunc(ids, func(id string) bool { return known[id] != nil })
+	maps.DeleteFunc(known, func(_ string, e *entry) bool { return e.Workspace != workspace })
+	return slices.AppendSeq(ids, maps.Keys(known)), err
 }
 
 // maxAncestors bounds the search for a sub-agent's declaration, as parents may form a ring.

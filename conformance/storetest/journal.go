@@ -199,7 +199,6 @@ func listFiltersAndPages(t *testing.T, p *Process) {
 		{persist.ListCalls{Latest: 1, State: protocol.CallCompleted}, "c"},
 		{persist.ListCalls{Latest: 2, Tool: "deploy"}, "b d"},
 		{persist.ListCalls{Latest: 3, Since: since}, "c d"},
-		{persist.ListCalls{Latest: 2, After: 1 << 40}, "c d"},
 	} {
 		c.list.Limit = 10
 		Equal(t, IDs(Get(p, &c.list).Records), c.want)
@@ -208,6 +207,7 @@ func listFiltersAndPages(t *testing.T, p *Process) {
 	Equal(t, IDs(page), "a b")
 	Equal(t, IDs(Get(p, &persist.ListCalls{ThreadID: "thread", After: page[1].ID, Limit: 2}).Records), "d")
 	Equal(t, IDs(Get(p, &persist.ListCalls{Latest: 3, Limit: 2}).Records), "b c")
+	Equal(t, IDs(Get(p, &persist.ListCalls{Latest: 1, After: page[1].ID, Limit: 2}).Records), "c d")
 }
 
 func listSaysWhichCallsRanOnARememberedApproval(t *testing.T, p *Process) {

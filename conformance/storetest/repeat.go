@@ -26,6 +26,7 @@ func repeatTests() []test {
 		startIsRefusedIfTheSameWorkWasCutOffMeanwhile,
 		refusalNamesTheFirstFewCalls,
 		laterUnknownCallBlocksInPlaceOfAnOlder,
+		repeatIsFoundInTheBatchThatMadeItOne,
 	}
 }
 
@@ -250,4 +251,13 @@ func laterUnknownCallBlocksInPlaceOfAnOlder(t *testing.T, p *Process) {
 	p.cutOff(Retry(c, "second"))
 	Equal(t, p.record(c).Blocks, false)
 	Equal(t, IDs(p.repeats(p.claiming(Retry(c, "third"))).Earlier), "second")
+}
+
+func repeatIsFoundInTheBatchThatMadeItOne(t *testing.T, p *Process) {
+	c := Named("a")
+	p.Complete(c)
+	before, after := p.claiming(Retry(c, "early")), p.claiming(Retry(c, "late"))
+	p.Do(Starting(Named("b")), before, &persist.Release{Key: c.Key}, after)
+	Equal(t, before.Record == nil, true)
+	Equal(t, after.Earlier, true)
 }

@@ -111,7 +111,10 @@ func valuesOf(r *persist.Record) [len(changing)]any {
 	if !r.BeganAt.IsZero() {
 		began = r.BeganAt.UnixNano()
 	}
-	active := r.Open() && (!r.Parked() || !r.Survives())
+	active := !r.Parked() || !r.Survives()
+	if !r.Open() {
+		active = r.Delivery != persist.Done && r.Owner == r.Origin && r.Owner != persist.Nobody
+	}
 	return [...]any{
 		r.ThreadID, r.TurnID, r.CallID, r.Cwd, jsonColumn{r.Caller}, digestColumn(r.Parent), r.Background,
 		r.ReadOnly(), r.Recovery != persist.Never, string(r.State), string(r.Delivery), int64(r.Owner), int64(r.Origin),
@@ -134,6 +137,9 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 		t.insertCall(after)
 	}
 	t.cache(after)
+	if after.Blocks || after.Origin != t.id { // It can be repeated now.
+		t.batch.forget()
+	}
 	if after.Result != before.Result {
 		for _, sum := range after.Result.Blobs() {
 			t.write(`INSERT OR IGNORE INTO call_contents (call, content) VALUES (?, ?)`, after.ID, sum[:])

@@ -120,5 +120,6 @@ func (t *tables) dead(query string) []persist.Owner {
 
 // RemoveOwner finds no row if another process came first.
 func (t *tables) RemoveOwner(id persist.Owner) int {
+	t.write(`UPDATE calls SET active = 0 WHERE owner = ? AND active`, id)
 	return value[int](t.session, `DELETE FROM owners WHERE id = ? RETURNING waiting`, id)
 }

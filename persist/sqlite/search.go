@@ -14,30 +14,57 @@ import (
 // ended selects the calls that have ended, in the words of calls_by_retention.
 const ended = `state != 'waiting' AND state != 'ready' AND state != 'running'`
 
-// These select calls with the same work. They take the parameters of workArgs.
+// An undelivered call is in one of two places. While it is active in the process that
+// stored it, only calls_active has it. Otherwise calls_by_work and calls_by_turn do.
 const (
-	sameWork       = ` WHERE agent = ?1 AND lineage = ?2 AND work = ?3`
-	selectBlocking = `SELECT id FROM calls INDEXED BY calls_blocking` + sameWork + ` AND blocks AND moved_at >= ?4`
+	atRest   = ` AND delivery != 'done' AND NOT (active AND owner = origin)`
+	inFlight = ` AND active AND owner = origin AND owner IN (SELECT id FROM owners)`
+)
+
+// These select the calls of a lineage that a new one may repeat. They take the parameters of workArgs.
+const (
+	ofLineage      = ` WHERE agent = ?1 AND lineage = ?2`
+	selectBlocking = `SELECT id FROM calls INDEXED BY calls_blocking` + ofLineage + ` AND blocks`
+	selectAtRest   = `SELECT id FROM calls INDEXED BY calls_by_work` + ofLineage + atRest
+	selectOfOthers = `SELECT id FROM calls INDEXED BY calls_active` + ofLineage +
+		` AND active AND owner = origin AND owner IN (SELECT id FROM owners WHERE id != ?3)`
+
+	blockingWork = selectBlocking + ` AND work = ?4 AND moved_at >= ?5`
 	// Two ranges of origin keep this process's own calls from being scanned.
-	selectUndelivered = `SELECT id FROM calls INDEXED BY calls_by_work` + sameWork + ` AND delivery != 'done'`
-	selectRepeated    = selectUndelivered + ` AND origin < ?5 UNION ALL ` +
-		selectUndelivered + ` AND origin > ?5 UNION ALL ` + selectBlocking
+	repeatedWork = blockingWork +
+		` UNION ALL ` + selectAtRest + ` AND work = ?4 AND origin < ?3` +
+		` UNION ALL ` + selectAtRest + ` AND work = ?4 AND origin > ?3` +
+		` UNION ALL ` + selectOfOthers + ` AND work = ?4`
 )
 
 func (t *tables) workArgs(call persist.Call, since time.Time) []any {
-	return []any{t.agent(), t.lineageOf(call.ThreadID), call.Work[:], since.UnixMilli(), int64(t.id), call.Key[:]}
+	return []any{t.agent(), t.lineageOf(call.ThreadID), int64(t.id), call.Work[:], since.UnixMilli()}
 }
 
 func (t *tables) HasTrace(call persist.Call, since time.Time) bool {
-	const query = `SELECT id FROM calls WHERE key = ?6 UNION ALL SELECT call FROM call_keys WHERE key = ?6
-		UNION ALL ` + selectRepeated + ` LIMIT 1`
-	return value[int64](t.session, query, t.workArgs(call, since)...) != 0
+	const byKey = `SELECT 1 FROM calls WHERE key = ?1 UNION ALL SELECT 1 FROM call_keys WHERE key = ?1`
+	if value[int64](t.session, byKey, call.Key[:]) != 0 {
+		return true
+	}
+	return t.mayRepeat(call.ThreadID) && value[int64](t.session, repeatedWork+` LIMIT 1`, t.workArgs(call, since)...) != 0
+}
+
+// mayRepeat reports whether a thread's lineage has any call that a new one could repeat.
+// Mostly it has none, and then one search serves a whole batch.
+func (t *tables) mayRepeat(threadID string) bool {
+	may, known := t.batch.mayRepeat[threadID]
+	if !known {
+		const query = selectBlocking + ` UNION ALL ` + selectAtRest + ` UNION ALL ` + selectOfOthers + ` LIMIT 1`
+		may = value[int64](t.session, query, t.agent(), t.lineageOf(threadID), int64(t.id)) != 0
+		t.batch.mayRepeat[threadID] = may
+	}
+	return may
 }
 
 func (t *tables) SameWork(call persist.Call, since time.Time, undelivered bool) []int64 {
-	query := selectBlocking
+	query := blockingWork
 	if undelivered {
-		query = selectRepeated
+		query = repeatedWork
 	}
 	return values[int64](t.session, `SELECT id FROM calls WHERE id IN (`+query+`)
 		ORDER BY (SELECT count(*) FROM call_keys WHERE call = calls.id AND key != calls.key), id`,
@@ -60,7 +87,7 @@ func (t *tables) Children(parent persist.Digest) []int64 {
 }
 
 func (t *tables) Active(owner persist.Owner) []int64 {
-	return values[int64](t.session, `SELECT id FROM calls WHERE owner = ? AND active ORDER BY id`, owner)
+	return t.sortedIDs(`SELECT id FROM calls WHERE owner = ? AND active AND NOT (`+ended+`)`, owner)
 }
 
 func (t *tables) Overdue() []int64 {
@@ -71,10 +98,12 @@ func (t *tables) Overdue() []int64 {
 func (t *tables) InScope(threadID string, scope persist.Scope) []int64 {
 	const inThread = ` WHERE agent = ?1 AND thread_id = ?2 AND delivery != 'done'
 		AND NOT (origin = ?3 AND ` + ended + `)`
-	query := `SELECT id FROM calls INDEXED BY calls_by_turn` + inThread
+	inTurn := inThread
 	if scope.TurnID != "" {
-		query += ` AND turn_id = ?4`
+		inTurn += ` AND turn_id = ?4`
 	}
+	query := `SELECT id FROM calls INDEXED BY calls_by_turn` + inTurn + atRest +
+		` UNION ALL SELECT id FROM calls INDEXED BY calls_active` + inTurn + inFlight
 	if scope.Background {
 		query += ` UNION ALL SELECT id FROM calls INDEXED BY calls_in_background` + inThread + ` AND background`
 	}
@@ -85,7 +114,7 @@ func (t *tables) Unowned(threadID string) []int64 {
 	return t.sortedIDs(`WITH RECURSIVE family (id) AS (SELECT ?2 UNION
 			SELECT threads.id FROM family CROSS JOIN threads WHERE agent = ?1 AND parent = family.id AND parent != '')
 		SELECT calls.id FROM family CROSS JOIN calls INDEXED BY calls_by_turn
-		WHERE agent = ?1 AND thread_id = family.id AND delivery != 'done' AND origin != ?3
+		WHERE agent = ?1 AND thread_id = family.id AND origin != ?3`+atRest+`
 		AND owner NOT IN (SELECT id FROM owners)`, t.agent(), threadID, t.id)
 }
 

@@ -81,13 +81,14 @@ func (t *tables) joinLineage(threadID, source string) {
 		t.write(`UPDATE calls SET lineage = ?3 WHERE agent = ?1
 			AND thread_id IN (SELECT id FROM threads WHERE agent = ?1 AND lineage = ?2)`, t.agent(), from, to)
 		t.write(`UPDATE threads SET lineage = ?3 WHERE agent = ?1 AND lineage = ?2`, t.agent(), from, to)
-		clear(t.batch.lineages)
+		t.batch.forget()
 	}
 }
 
 func (t *tables) StrayThreads() []string {
 	return values[string](t.session, `SELECT DISTINCT thread_id FROM calls INDEXED BY calls_by_turn
-			WHERE agent = ?1 AND delivery != 'done'
+			WHERE agent = ?1`+atRest+`
+		UNION SELECT thread_id FROM calls INDEXED BY calls_active WHERE agent = ?1`+inFlight+`
 		UNION SELECT thread_id FROM programs INDEXED BY programs_open WHERE agent = ?1 AND NOT completed
 		EXCEPT SELECT id FROM threads WHERE agent = ?1`, t.agent())
 }

@@ -34,14 +34,21 @@ type batch struct {
 	locked   bool
 	// changesVersion says that it stores a thread or a question.
 	changesVersion bool
-	// lineages are those of the threads that were looked up.
-	lineages map[string]string
+	// These are what has been looked up of each thread.
+	lineages  map[string]string
+	mayRepeat map[string]bool
+}
+
+// forget drops what has been looked up, since it may have changed.
+func (b *batch) forget() {
+	clear(b.lineages)
+	clear(b.mayRepeat)
 }
 
 // Apply begins as a read, and becomes a write only when a command takes the lock.
 func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, _ error) {
 	t := &s.tables
-	t.batch = batch{blocked: b.Blocked, lineages: map[string]string{}}
+	t.batch = batch{blocked: b.Blocked, lineages: map[string]string{}, mayRepeat: map[string]bool{}}
 	t.batch.deadline, _ = ctx.Deadline()
 	t.err = nil
 	t.exec("BEGIN")
@@ -70,7 +77,7 @@ func (t *tables) Lock() {
 		return
 	}
 	t.exec("ROLLBACK") // A read cannot become a write once another process has committed, so begin anew.
-	clear(t.batch.lineages)
+	t.batch.forget()
 	t.fail(t.checkFiles())
 	if t.err == nil {
 		t.err = t.acquire("BEGIN IMMEDIATE", time.Until(t.batch.deadline))

@@ -120,7 +120,8 @@ func (r *Record) apply(e Event) error {
 }
 
 // Survives reports whether a call can outlive the process that holds it. Nothing
-// else decides that. A program's calls end with the program.
+// else decides that, though the next process may find that its tool is gone. A
+// program's calls end with the program.
 func (r *Record) Survives() bool { return !r.Nested() && r.CanRunAgain() }
 
 // CanRunAgain reports whether an open call may be run from the top without

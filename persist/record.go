@@ -35,7 +35,7 @@ type Delivery string
 // The states of delivery. An outcome that is not Done is called undelivered.
 const (
 	Owed     Delivery = "owed"     // A takeover sends it, or a repeat gets it.
-	Withheld Delivery = "withheld" // Its turn was stopped, so a takeover does not send it.
+	Withheld Delivery = "withheld" // Its turn was stopped, or a program made it. No takeover sends it.
 	Done     Delivery = "done"
 )
 
@@ -85,9 +85,10 @@ type Record struct {
 	State    protocol.CallState
 	Delivery Delivery
 	// Owner is the process that holds the call, and Origin the one that stored it.
-	// Origin is [Nobody] once the call has been let go.
+	// When a process lets a call go, both become [Nobody] or an [Event]'s Heir.
 	Owner, Origin Owner
-	// BeganAt is when its tool first ran. Started says that it may have had an effect.
+	// BeganAt is when its tool first ran. Started says that it may have had an effect,
+	// so it stays false for a read-only call.
 	BeganAt time.Time
 	Started bool
 	// Refused says that it did not run, because it repeats an earlier call.

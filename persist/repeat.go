@@ -157,15 +157,18 @@ func (tx *transaction) warned(r *Record, telling Telling) {
 // the call again.
 func (r *Record) warns() bool { return r.Refused || r.State == protocol.CallUnknown && !r.ReadOnly() }
 
+// UnknownOutcome is in the text of every result whose outcome is unknown. A program
+// that succeeds has passed such a warning on if its own result has these words.
+const UnknownOutcome = "outcome is unknown"
+
 // mentions reports whether r's result tells of a warning, which is r itself or one
 // of its calls. A program's result lists its refusals, and a failed one all its calls.
-// It is for a program that succeeds to pass on that an outcome is unknown.
 func (r *Record) mentions(warning *Record) bool {
 	if r.State != protocol.CallCompleted || warning.Refused {
 		return true
 	}
 	text := protocol.CallResult{ContentItems: r.Result.Items, StructuredContent: r.Result.Structured}.Text()
-	return warning.Result != nil && strings.Contains(text, "outcome is unknown")
+	return warning.Result != nil && strings.Contains(text, UnknownOutcome)
 }
 
 // tellOfSameWork records that a thread was told of the calls that had ended when a

@@ -81,8 +81,9 @@ type Tables interface {
 	QuestionTable
 
 	// Lock keeps other processes from writing until the commit. A command calls it
-	// before it writes, and before it reads what a write depends on. A batch in
-	// which none does so works while the store is locked or full.
+	// before it writes, and before it reads what a write depends on: what was read
+	// earlier may be out of date. A batch in which none does so works while the store
+	// is locked or full.
 	Lock()
 	Err() error
 	Self() Owner

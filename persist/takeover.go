@@ -4,9 +4,9 @@ import "github.com/toolsidecar/toolsidecar/protocol"
 
 // A takeover makes this process the owner of a call that nobody holds. Three
 // commands do that: [Claim] for a call that has come again, [TakeThread] for a
-// thread that is declared, and [Answer]. Each first reconciles, so that the calls
-// of dead processes belong to nobody. It then changes the owner under the store's
-// lock, so of two processes that race, one wins.
+// thread that is declared or recalled, and [Answer]. Each first reconciles, so that
+// the calls of dead processes belong to nobody. It then changes the owner under the
+// store's lock, so of two processes that race, one wins.
 
 // Claim looks up a call that has just come: by its identity, and then for an earlier
 // call that it repeats. It takes that one over, and moves it to the new call's turn
@@ -48,10 +48,13 @@ func (c *Claim) run(tx *transaction) error {
 	r := c.Record
 	switch {
 	case r.Delivery == Done:
+		// A host has had the outcome. It is sent again, and needs no owner for that.
 	case r.heldByOther(tx.Self()) && (c.Retry || r.Open()):
 		return r.busy()
-	case c.Earlier && c.Call.Nested(): // A program's call is never sent again.
-	case c.Earlier && r.ThreadID != c.Call.ThreadID: // The thread that made it has yet to hear of it.
+	case c.Earlier && c.Call.Nested():
+		// A program borrows the outcome. Its call is never sent again, so it needs no key.
+	case c.Earlier && r.ThreadID != c.Call.ThreadID:
+		// Another thread borrows the outcome. The thread that made the call has yet to hear of it.
 		c.addKey(tx)
 	case r.Owner == Nobody || c.Retry:
 		err := tx.take(r, Event{Kind: Joined, Call: c.Call})

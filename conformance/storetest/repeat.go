@@ -254,10 +254,11 @@ func laterUnknownCallBlocksInPlaceOfAnOlder(t *testing.T, p *Process) {
 }
 
 func repeatIsFoundInTheBatchThatMadeItOne(t *testing.T, p *Process) {
-	c := Named("a")
+	other, c := Named("other"), Named("a")
+	p.Complete(other)
 	p.Complete(c)
 	before, after := p.claiming(Retry(c, "early")), p.claiming(Retry(c, "late"))
-	p.Do(Starting(Named("b")), before, &persist.Release{Key: c.Key}, after)
+	p.Do(&persist.Acknowledge{Key: other.Key}, before, &persist.Release{Key: c.Key}, after)
 	Equal(t, before.Record == nil, true)
 	Equal(t, after.Earlier, true)
 }

@@ -94,8 +94,7 @@ func Ask[T any](ctx context.Context, call *Call, question string) (T, error) {
 		form, err = call.AskForm(ctx, question, form)
 	}
 	if err != nil {
-		var zero T
-		return zero, err
+		return *new(T), err
 	}
 	return decodeValue[T](form)
 }

@@ -76,9 +76,6 @@ func (t Tool) linked(callable []*Tool) (*Tool, error) {
 		t.programsWait = t.programsWait || c.waits()
 		list = append(list, c.listed())
 	}
-	err := registry.Contain(func() error {
-		t.description = t.describe(list)
-		return nil
-	})
+	err := registry.Contain(func() { t.description = t.describe(list) })
 	return &t, err
 }

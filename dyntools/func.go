@@ -36,9 +36,7 @@ func Func[A, R any](
 		}
 		return resultOf(value)
 	}, append([]Option{outputOf(reflect.TypeFor[R]())}, options...)...)
-	if err != nil {
-		t.err = err
-	}
+	t.err = cmp.Or(err, t.err)
 	return t
 }
 

@@ -35,7 +35,7 @@ func (rt *Runtime) CloseWorkspace(workspaceID string) *Pending[protocol.Empty] {
 // UnloadThread stops a thread's calls, and detaches those that wait on a person. Later
 // calls are admitted, and declaring the thread takes the detached ones over again.
 func (rt *Runtime) UnloadThread(threadID string) {
-	rt.engine.StopThread(threadID, protocol.ReasonLost, observer{rt}.logDrain)
+	rt.engine.StopThread(threadID, protocol.ReasonLost, rt.logDrain)
 }
 
 // closeThreads starts a drain of threads that end for good, and drops their own secrets.

@@ -14,22 +14,18 @@ import (
 // calls for. It ignores methods that do not matter to it, so a host may pass
 // all of them. An error means malformed params.
 func (rt *Runtime) Observe(method string, params json.RawMessage) error {
-	o := observer{rt}
 	switch method {
 	case protocol.MethodThreadStarted:
 		return observe(params, func(p protocol.ThreadStarted) error { return rt.Place(p.Thread) })
 	case protocol.MethodItemCompleted:
-		return observe(params, func(p protocol.ItemCompleted) error { return o.itemCompleted(p, params) })
+		return observe(params, func(p protocol.ItemCompleted) error { return rt.itemCompleted(p, params) })
 	case protocol.MethodTurnCompleted:
-		return observe(params, o.turnCompleted)
+		return observe(params, rt.turnCompleted)
 	case protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
-		return observe(params, func(p protocol.ThreadParams) error { return o.threadEnded(method, p.ThreadID) })
+		return observe(params, func(p protocol.ThreadParams) error { return rt.threadEnded(method, p.ThreadID) })
 	}
 	return nil
 }
-
-// observer acts on Codex's notifications.
-type observer struct{ *Runtime }
 
 var lenientJSON = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
@@ -41,48 +37,48 @@ func observe[P any](raw json.RawMessage, act func(P) error) error {
 	return act(params)
 }
 
-func (o observer) itemCompleted(p protocol.ItemCompleted, params json.RawMessage) error {
+func (rt *Runtime) itemCompleted(p protocol.ItemCompleted, params json.RawMessage) error {
 	switch p.Item.Type {
 	case itemAgentCall, itemAgentActivity:
-		return observe(params, o.placeSubAgents)
+		return observe(params, rt.placeSubAgents)
 	case protocol.ItemToolCall:
-		o.engine.StopItem(p.ThreadID, p.TurnID, p.Item.ID)
+		rt.engine.StopItem(p.ThreadID, p.TurnID, p.Item.ID)
 	}
 	return nil
 }
 
-func (o observer) turnCompleted(p protocol.TurnCompleted) error {
+func (rt *Runtime) turnCompleted(p protocol.TurnCompleted) error {
 	if err := (protocol.TurnParams{ThreadID: p.ThreadID, TurnID: p.Turn.ID}).Check(); err != nil {
 		return err
 	}
 	if p.Turn.Status == protocol.TurnInterrupted {
-		o.engine.Interrupt(p.ThreadID, p.Turn.ID, o.logDrain)
+		rt.engine.Interrupt(p.ThreadID, p.Turn.ID, rt.logDrain)
 	} else {
-		o.engine.CompleteTurn(p.ThreadID, p.Turn.ID, o.logDrain)
+		rt.engine.CompleteTurn(p.ThreadID, p.Turn.ID, rt.logDrain)
 	}
 	return nil
 }
 
-func (o observer) threadEnded(method, threadID string) error {
+func (rt *Runtime) threadEnded(method, threadID string) error {
 	if err := protocol.CheckID("threadId", threadID); err != nil {
 		return err
 	}
 	switch method {
 	case protocol.MethodThreadClosed:
-		o.UnloadThread(threadID)
+		rt.UnloadThread(threadID)
 	case protocol.MethodThreadArchived: // It may come back, and keeps its secrets for that.
-		o.engine.StopThread(threadID, protocol.ReasonClosed, o.logDrain)
+		rt.engine.StopThread(threadID, protocol.ReasonClosed, rt.logDrain)
 	default:
-		stop := func(reply func(error)) { o.engine.StopThread(threadID, protocol.ReasonClosed, reply) }
-		o.closeThreads([]string{threadID}, o.logDrain, stop)
-		o.engine.Require(&persist.ForgetApprovals{ThreadID: threadID})
+		stop := func(reply func(error)) { rt.engine.StopThread(threadID, protocol.ReasonClosed, reply) }
+		rt.closeThreads([]string{threadID}, rt.logDrain, stop)
+		rt.engine.Require(&persist.ForgetApprovals{ThreadID: threadID})
 	}
 	return nil
 }
 
-func (o observer) logDrain(err error) {
+func (rt *Runtime) logDrain(err error) {
 	if err != nil {
-		o.options.Log.Warn().Err(err).Msg("a drain failed")
+		rt.options.Log.Warn().Err(err).Msg("a drain failed")
 	}
 }
 
@@ -106,7 +102,7 @@ type spawn struct {
 }
 
 // placeSubAgents puts the sub-agents that an item has started into their parent's lineage.
-func (o observer) placeSubAgents(s spawn) error {
+func (rt *Runtime) placeSubAgents(s spawn) error {
 	var started []string
 	switch {
 	case s.Item.Type == itemAgentCall && s.Item.Tool == "spawnAgent":
@@ -115,7 +111,7 @@ func (o observer) placeSubAgents(s spawn) error {
 		started = []string{s.Item.Agent}
 	}
 	for _, id := range started {
-		if err := o.Place(protocol.Thread{ID: id, ParentThreadID: s.ThreadID}); err != nil {
+		if err := rt.Place(protocol.Thread{ID: id, ParentThreadID: s.ThreadID}); err != nil {
 			return err
 		}
 	}

@@ -43,9 +43,7 @@ func TimeoutOutput(value any) Option {
 
 func (t *Tool) checkOwnOutputs() error {
 	switch {
-	case t.failureOutput == nil && t.timeoutOutput == nil:
-		return nil
-	case t.output == nil:
+	case t.output == nil && (t.failureOutput != nil || t.timeoutOutput != nil):
 		return errors.New("a failure or timeout output needs an output schema")
 	case t.timeoutOutput == nil:
 		return nil

@@ -14,7 +14,7 @@ import (
 )
 
 // planner turns a request, a program's call or a stored call into a plan for the
-// engine. It applies the caller rules. It is the [engine.Planner].
+// engine. It applies the caller rules.
 type planner struct{ *Runtime }
 
 // planRequest returns a plan with no work if a toolset that is starting may bring the tool.
@@ -87,7 +87,7 @@ func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, u
 	}
 }
 
-func (p planner) PlanStored(r *persist.Record) (engine.Plan, error) {
+func (p planner) planStored(r *persist.Record) (engine.Plan, error) {
 	thread, err := p.threads.Use(r.ThreadID)
 	plan := engine.Plan{Call: r.Call, Workspace: thread.Workspace, Storable: true}
 	p.assign(&plan, toolOrGone(p.tools.Now(), r.Tool), thread)
@@ -114,10 +114,6 @@ func (p planner) assign(plan *engine.Plan, tool *Tool, thread persist.Thread) {
 	plan.Asks = tool.mayAsk()
 	plan.Spawns = tool.runsPrograms() || tool.gone
 }
-
-func (p planner) Defer(tool string, then func()) bool { return p.tools.Defer(tool, then) }
-
-func (p planner) AfterDeferred(then func()) { p.tools.AfterDeferred(then) }
 
 func (rt *Runtime) cwdOf(thread persist.Thread) string { return cmp.Or(thread.Cwd, rt.cwd) }
 

@@ -107,10 +107,12 @@ func (rt *Runtime) start() {
 	rt.engine = engine.New(engine.Options{
 		Store:            rt.store,
 		Queue:            rt.queue,
-		Planner:          planner{rt},
 		Listener:         &rt.listeners,
 		Secrets:          o.Secrets.set(),
 		Log:              o.Log,
+		PlanStored:       planner{rt}.planStored,
+		Defer:            rt.tools.Defer,
+		AfterDeferred:    rt.tools.AfterDeferred,
 		WorkLimit:        o.WorkLimit,
 		QuestionLimit:    o.QuestionLimit,
 		FenceMemory:      o.FenceMemory,

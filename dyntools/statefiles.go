@@ -33,18 +33,16 @@ func (c *Call) StateFiles() *StateFiles {
 }
 
 // StateFiles returns the files of the runtime's state. A job that no runtime made has none.
-func (j *InitJob) StateFiles() *StateFiles {
-	if j.state == "" {
-		return &StateFiles{}
-	}
-	return findStateFiles(j.state)
-}
+func (j *InitJob) StateFiles() *StateFiles { return findStateFiles(j.state) }
 
 // statePath returns the state file as it was named.
 func (rt *Runtime) statePath() string { return cmp.Or(rt.options.State, rt.file) }
 
 // findStateFiles follows the table of paths in docs/stored-format.md.
 func findStateFiles(state string) *StateFiles {
+	if state == "" {
+		return &StateFiles{}
+	}
 	stem := strings.TrimSuffix(state, filepath.Ext(state))
 	digests := digestFolder(state)
 	state = followLinks(state)

@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -95,11 +96,8 @@ func (t *Tool) Check() error {
 	return nil
 }
 
-func (t *Tool) refuse(err error) {
-	if t.err == nil {
-		t.err = err
-	}
-}
+// refuse notes a fault in the definition. The first one stands.
+func (t *Tool) refuse(err error) { t.err = cmp.Or(t.err, err) }
 
 // mayAsk reports whether a call may put a question to a person: its own, or an approval.
 func (t *Tool) mayAsk() bool {
@@ -141,10 +139,12 @@ func (t *Tool) outputSchema() json.RawMessage {
 
 const maxNameBytes = 128
 
+const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
 // checkName refuses the names that Codex refuses, or accepts and hides.
 func checkName(name string) error {
 	switch script := protocol.ScriptName("", name); {
-	case name == "" || strings.ContainsFunc(name, notInName):
+	case name == "" || strings.Trim(name, nameCharacters) != "":
 		return errors.New("a name has only the characters a-z, A-Z, 0-9, _ and -")
 	case len(name) > maxNameBytes:
 		return fmt.Errorf("a name has at most %d characters", maxNameBytes)
@@ -159,22 +159,16 @@ func checkName(name string) error {
 	return nil
 }
 
-func notInName(r rune) bool {
-	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-", r)
-}
-
 // takenByCodex knows the names under which Codex 0.177 shows some model a tool of
 // its own, with the default features. Those with a namespace clash in code mode.
 func takenByCodex(name string) bool {
-	switch name {
-	case "exec", "wait", "exec_command", "shell_command", "write_stdin", "apply_patch", "view_image", "tool_search",
+	return slices.Contains([]string{
+		"exec", "wait", "exec_command", "shell_command", "write_stdin", "apply_patch", "view_image", "tool_search",
 		"request_user_input", "request_user_input_async", "send_message_to_user_async", "list_agent_models",
 		"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource",
 		"clock__curr_time", "message_user__request_user_input",
 		"goals__create_goal", "goals__get_goal", "goals__update_goal",
 		"multi_agent_v1__spawn_agent", "multi_agent_v1__send_input", "multi_agent_v1__wait_agent",
-		"multi_agent_v1__resume_agent", "multi_agent_v1__close_agent":
-		return true
-	}
-	return false
+		"multi_agent_v1__resume_agent", "multi_agent_v1__close_agent",
+	}, name)
 }

@@ -84,10 +84,7 @@ func (set Toolset) open(ctx context.Context) ([]*Tool, error) {
 
 // toolOrGone returns the tool of a stored call.
 func toolOrGone(tools snapshot, name string) *Tool {
-	if t := tools.Tool(name); t != nil {
-		return t
-	}
-	return &Tool{name: name, gone: true}
+	return cmp.Or(tools.Tool(name), &Tool{name: name, gone: true})
 }
 
 // ConfigError is a fault in the config of a toolset. It never quotes a value that
@@ -117,9 +114,8 @@ func (rt *Runtime) Toolsets(params protocol.ToolsetListParams) *Pending[protocol
 	p := newPending[protocol.ToolsetList](rt)
 	rt.withAllTools(func(tools snapshot) {
 		var list protocol.ToolsetList
-		err := registry.Contain(func() error {
+		err := registry.Contain(func() {
 			list.Toolsets = describeToolsets(rt.options.Toolsets, tools, languageOf(params.Locale))
-			return nil
 		})
 		p.reply(list, err)
 	})

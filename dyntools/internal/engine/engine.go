@@ -31,10 +31,16 @@ import (
 type Options struct {
 	Store    persist.Store
 	Queue    *persist.Queue
-	Planner  Planner
 	Listener Listener
 	Secrets  *mask.Set
 	Log      zerolog.Logger
+
+	// These are for the calls that are taken over with no request for them, and are called
+	// without the engine's lock. Defer reports false if a tool can be planned for now, and
+	// otherwise calls then once it can. AfterDeferred calls then once nothing waits for a tool.
+	PlanStored    func(*persist.Record) (Plan, error)
+	Defer         func(tool string, then func()) bool
+	AfterDeferred func(then func())
 
 	WorkLimit, QuestionLimit, FenceMemory int
 	LifecycleTimeout, QuestionExpiry      time.Duration

@@ -96,7 +96,7 @@ func (e *Engine) Finish(reply func(error)) {
 	e.finishing = true
 	// Takeovers that are queued come first, and then those that wait for a tool.
 	e.options.Queue.Submit(barrier(), func(error) {
-		e.options.Planner.AfterDeferred(func() {
+		e.options.AfterDeferred(func() {
 			e.mu.Lock()
 			defer e.mu.Unlock()
 			e.pollLocked(func() {

@@ -142,10 +142,10 @@ func (e *Engine) TakeThread(threadID string, taken func(*persist.Record), reply 
 // queue's writer, so no later command's callback comes before it.
 func (e *Engine) adopt(r *persist.Record) {
 	key := r.Key
-	if r.Open() && e.options.Planner.Defer(r.Tool, func() { e.reload(key) }) {
+	if r.Open() && e.options.Defer(r.Tool, func() { e.reload(key) }) {
 		return
 	}
-	plan, err := e.options.Planner.PlanStored(r)
+	plan, err := e.options.PlanStored(r)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err != nil {
@@ -159,9 +159,8 @@ func (e *Engine) adopt(r *persist.Record) {
 	}
 	// It was sent when it was stored. That time is rounded down.
 	plan.Sender.At = r.CreatedAt.Add(time.Millisecond)
-	standIn := e.newRequest(plan, nil)
-	c := e.newCall(standIn, plan)
-	if err = standIn.admitLocked(plan.Workspace); err == nil {
+	c := e.newCall(e.newRequest(plan, nil), plan) // Its lead is a stand-in.
+	if err = c.lead.admitLocked(plan.Workspace); err == nil {
 		c.resumeLocked(r, false)
 		return
 	}

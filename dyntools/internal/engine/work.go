@@ -53,17 +53,6 @@ type Work interface {
 	WithChildren(o Outcome, children []*persist.Record) Outcome
 }
 
-// Planner makes plans for the calls that are taken over with no request for them.
-// Its methods are called without the engine's lock.
-type Planner interface {
-	// PlanStored returns the plan of a stored call.
-	PlanStored(*persist.Record) (Plan, error)
-	// Defer reports false if a tool can be planned for now. Otherwise it calls then once it can.
-	Defer(tool string, then func()) bool
-	// AfterDeferred calls then once nothing waits for a tool.
-	AfterDeferred(then func())
-}
-
 // Outcome is how a call ended.
 type Outcome struct {
 	State  protocol.CallState

@@ -148,16 +148,14 @@ func (r *run) finish(end ending) {
 		job.ErrorDetail = new(options.Clean(cmp.Or(detail, "the job failed")))
 	}
 	// The announcement is made on the queue's writer, ahead of any reply that shows the end.
-	tried := make(chan error, 1)
-	once := sync.OnceFunc(func() {
-		r.announce()
-		close(tried)
-	})
-	options.Queue.Require(&persist.SaveInit{Job: *job}, func(err error) {
-		tried <- err
-		once()
-	}, func(error) { once() })
-	for err := range tried {
+	delayed := make(chan error, 2)
+	announce := sync.OnceFunc(r.announce)
+	tried := func(delay error) {
+		announce()
+		delayed <- delay
+	}
+	options.Queue.Require(&persist.SaveInit{Job: *job}, tried, func(error) { tried(nil) })
+	if err := <-delayed; err != nil {
 		options.Log.Warn().Err(err).Msg("the state could not be written")
 	}
 	r.runner.mu.Lock()

@@ -4,6 +4,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,11 +100,9 @@ func (r *Registry[T]) openToolset(ctx context.Context, set Toolset[T]) error {
 		return errors.New("another toolset has that name")
 	}
 	var tools []T
-	err := Contain(func() (err error) {
-		tools, err = set.Open(ctx)
-		return err
-	})
-	if err != nil {
+	var err error
+	panicked := Contain(func() { tools, err = set.Open(ctx) })
+	if err := cmp.Or(panicked, err); err != nil {
 		return err
 	}
 	r.opened = append(r.opened, set)
@@ -129,11 +128,7 @@ func (r *Registry[T]) Watch(ctx context.Context, changed func()) {
 			r.release()
 		}
 		r.watchers.Go(func() {
-			err := Contain(func() error {
-				w.Watch(ctx, update)
-				return nil
-			})
-			if err != nil {
+			if err := Contain(func() { w.Watch(ctx, update) }); err != nil {
 				r.log.Error().Err(err).Str("toolset", w.Name).Msg("a toolset no longer watches its tools")
 			}
 			r.stopWaitingFor(w)
@@ -227,7 +222,11 @@ const lastChance = 100 * time.Millisecond
 
 func closeInTime(ctx context.Context, name string, closeToolset func(context.Context) error) error {
 	closed := make(chan error, 1)
-	go func() { closed <- Contain(func() error { return closeToolset(ctx) }) }()
+	go func() {
+		if err := Contain(func() { closed <- closeToolset(ctx) }); err != nil {
+			closed <- err
+		}
+	}()
 	deadline, _ := ctx.Deadline()
 	select {
 	case err := <-closed:
@@ -241,11 +240,12 @@ func closeInTime(ctx context.Context, name string, closeToolset func(context.Con
 }
 
 // Contain turns a panic of a toolset's function into an error.
-func Contain(run func() error) (err error) {
+func Contain(run func()) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
-	return run()
+	run()
+	return nil
 }

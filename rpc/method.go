@@ -31,7 +31,7 @@ func (s *server) methods() map[string]handler {
 	closeWorkspace := func(p protocol.WorkspaceParams) *drained { return rt.CloseWorkspace(p.WorkspaceID) }
 	return map[string]handler{
 		protocol.MethodToolCall:           s.call,
-		protocol.MethodInitialize:         s.initialize,
+		protocol.MethodInitialize:         decoding(s, s.initialize),
 		protocol.MethodToolsList:          func(r *jsonrpc2.Request) { replyWith(s, r.ID, rt.Tools()) },
 		protocol.MethodToolsetsList:       handlerOf(s, rt.Toolsets),
 		protocol.MethodStatus:             func(r *jsonrpc2.Request) { s.post(r.ID, rt.Status(), nil) },
@@ -84,16 +84,21 @@ func (s *server) observe(request *jsonrpc2.Request, handle handler) {
 	}
 }
 
-// handlerOf returns a handler that passes a request's params to a method of the runtime.
-func handlerOf[P, R any](s *server, method func(P) *dyntools.Pending[R]) handler {
+// decoding returns a handler that reads a request's params, and refuses malformed ones.
+func decoding[P any](s *server, handle func(jsonrpc2.ID, P)) handler {
 	return func(request *jsonrpc2.Request) {
 		var params P
 		if err := decodeParams(request, &params); err != nil {
 			s.post(request.ID, nil, err)
 			return
 		}
-		replyWith(s, request.ID, method(params))
+		handle(request.ID, params)
 	}
+}
+
+// handlerOf returns a handler that passes a request's params to a method of the runtime.
+func handlerOf[P, R any](s *server, method func(P) *dyntools.Pending[R]) handler {
+	return decoding(s, func(id jsonrpc2.ID, params P) { replyWith(s, id, method(params)) })
 }
 
 func replyWith[R any](s *server, id jsonrpc2.ID, pending *dyntools.Pending[R]) {
@@ -111,17 +116,12 @@ func (s *server) post(id jsonrpc2.ID, result any, err error) {
 }
 
 // initialize pauses reading until its counts are known, so that its reply comes first.
-func (s *server) initialize(request *jsonrpc2.Request) {
-	var params protocol.InitializeParams
-	if err := decodeParams(request, &params); err != nil {
-		s.post(request.ID, nil, err)
-		return
-	}
+func (s *server) initialize(id jsonrpc2.ID, params protocol.InitializeParams) {
 	if params.ClientInfo != nil {
 		s.client = params.ClientInfo.Name
 	}
 	reconciled, err := s.rt.Reconciled().Wait(s.door.Context())
-	s.post(request.ID, protocol.InitializeResult{
+	s.post(id, protocol.InitializeResult{
 		ServerInfo:      s.options.ServerInfo,
 		ProtocolVersion: protocol.Version,
 		AgentID:         s.rt.Agent(),

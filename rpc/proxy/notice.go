@@ -142,10 +142,9 @@ func (s *session) wakeLocked(t *thread, n *notice) {
 	if !n.wake || t.turn.stoppedByUser || t.turn.changing() || s.door.Stopped() {
 		return
 	}
+	params := members{"threadId": t.id, "input": []any{}}
 	t.turn.starts++
-	s.requestLocked(methodTurnStart, members{"threadId": t.id, "input": []any{}}, func(response wire.Frame) {
-		s.startAnsweredLocked(t, response)
-	})
+	s.requestLocked(methodTurnStart, params, func(response wire.Frame) { s.startAnsweredLocked(t, response) })
 }
 
 // refusedLocked passes a notice to the thread's parent. A code-mode sub-agent takes

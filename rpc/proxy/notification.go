@@ -1,6 +1,8 @@
 package proxy
 
 import (
+	"slices"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -9,13 +11,11 @@ import (
 
 // observed reports whether the proxy needs a notification of Codex.
 func observed(method string) bool {
-	switch method {
-	case protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted,
+	return slices.Contains([]string{
+		protocol.MethodThreadStarted, protocol.MethodItemCompleted, protocol.MethodTurnCompleted,
 		protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted,
-		methodSettingsUpdated, methodTurnStarted, methodTokenUsage, methodRateLimits:
-		return true
-	}
-	return false
+		methodSettingsUpdated, methodTurnStarted, methodTokenUsage, methodRateLimits,
+	}, method)
 }
 
 // report is what the proxy reads of the notifications that it observes.

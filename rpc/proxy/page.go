@@ -290,9 +290,7 @@ func (s *session) requeueLocked(p *prompt) {
 // whether it was such a reply.
 func (s *session) turnPageLocked(p *prompt, r reply) bool {
 	switch {
-	case !p.offers(r.choice):
-		return false
-	case r.choice != labelNext && r.choice != labelPrevious && r.choice != labelInbox:
+	case !p.offers(r.choice), r.choice != labelNext && r.choice != labelPrevious && r.choice != labelInbox:
 		return false
 	case r.note != "":
 		s.prompts.Refuse(p, errors.New("a note goes only with Deny or with the answer"))

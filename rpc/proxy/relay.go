@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -46,8 +47,8 @@ type relay struct {
 
 func listen(ctx context.Context, options TerminalOptions) (*relay, error) {
 	parent := os.TempDir()
-	if len(parent)+len("/toolsidecar-4294967295/rpc") > maxSocketPath {
-		parent = shortTempDir()
+	if len(parent)+len("/toolsidecar-4294967295/rpc") > maxSocketPath && runtime.GOOS != "windows" {
+		parent = "/tmp"
 	}
 	folder, err := os.MkdirTemp(parent, "toolsidecar-")
 	if err != nil {
@@ -221,10 +222,6 @@ type oneLine struct{ io.Reader }
 
 func (o oneLine) Read(p []byte) (int, error) {
 	n, err := o.Reader.Read(p)
-	for i, b := range p[:n] {
-		if b == '\n' {
-			p[i] = ' '
-		}
-	}
+	copy(p, bytes.ReplaceAll(p[:n], []byte("\n"), []byte(" ")))
 	return n, err
 }

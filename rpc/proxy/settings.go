@@ -23,13 +23,12 @@ type environment struct {
 
 // localOf finds this machine among a thread's environments. It is zero if it is not there.
 func localOf(environments []environment) environment {
-	i := slices.IndexFunc(environments, func(e environment) bool {
-		return e.ID == localEnvironment && filepath.IsAbs(e.Cwd)
-	})
-	if i < 0 {
-		return environment{}
+	for _, e := range environments {
+		if e.ID == localEnvironment && filepath.IsAbs(e.Cwd) {
+			return e
+		}
 	}
-	return environments[i]
+	return environment{}
 }
 
 // settings say where a turn works and what it may write. They have the form that
@@ -76,9 +75,7 @@ func (s *session) applyLocked(t *thread, current settings) {
 // moveTurnLocked handles turn/settings/update and thread/environment/attach, which
 // change the environments of the active turn.
 func (s *session) moveTurnLocked(f wire.Frame) {
-	s.toCodex.Put(f.Line)
 	params, err := paramsOf[struct {
-		ThreadID     string        `json:"threadId"`
 		TurnID       string        `json:"turnId"`
 		Environments []environment `json:"environments"`
 		environment
@@ -86,19 +83,15 @@ func (s *session) moveTurnLocked(f wire.Frame) {
 	if params.ID == localEnvironment {
 		params.Environments = []environment{params.environment}
 	}
-	if err != nil || params.Environments == nil {
-		return
-	}
-	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
+	s.passLocked(f, func(t *thread, response wire.Frame) {
 		unavailable := valueAt[string](response.Line, "result", "status") == "targetUnavailable"
-		t := s.threads[params.ThreadID]
-		if !accepted(response) || unavailable || t == nil || t.turn.hasEnded(params.TurnID) {
+		if err != nil || params.Environments == nil || unavailable || t.turn.hasEnded(params.TurnID) {
 			return
 		}
 		moved := t.current
 		moved.Environments = params.Environments
 		s.applyLocked(t, moved)
-	}
+	})
 }
 
 // sandbox is Codex's sandbox policy. A permission profile is reported as one too.

@@ -59,5 +59,3 @@ func (s *sweeper) close() {
 	_ = s.stdin.Close()
 	_ = s.cmd.Wait() // It fails when there is nothing left to do.
 }
-
-func shortTempDir() string { return "/tmp" }

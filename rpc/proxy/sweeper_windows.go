@@ -11,5 +11,3 @@ func startSweeper(_, _ string) (*sweeper, error) { return &sweeper{}, nil }
 func (*sweeper) watch(*os.Process) {}
 
 func (*sweeper) close() {}
-
-func shortTempDir() string { return os.TempDir() }

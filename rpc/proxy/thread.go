@@ -166,23 +166,27 @@ func (s *session) loadedAncestorsLocked(threadID string) []*thread {
 
 // nearestLoadedLocked returns the first of [session.loadedAncestorsLocked], or nil.
 func (s *session) nearestLoadedLocked(threadID string) *thread {
-	loaded := s.loadedAncestorsLocked(threadID)
-	if len(loaded) == 0 {
-		return nil
-	}
-	return loaded[0]
+	return cmp.Or(s.loadedAncestorsLocked(threadID)...)
 }
 
-func (s *session) unsubscribeLocked(f wire.Frame) {
+// passLocked passes on a request about a thread. follow runs if Codex accepts it, and
+// the thread is still loaded.
+func (s *session) passLocked(f wire.Frame, follow func(t *thread, response wire.Frame)) {
 	s.toCodex.Put(f.Line)
 	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses params that do not parse.
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if t := s.threads[params.ThreadID]; t != nil && accepted(response) {
-			t.unsubscribed = true
-			s.confirmRepliedLocked(t)
-			t.signUnread(dyntools.Receipt.Delivered)
+			follow(t, response)
 		}
 	}
+}
+
+func (s *session) unsubscribeLocked(f wire.Frame) {
+	s.passLocked(f, func(t *thread, _ wire.Frame) {
+		t.unsubscribed = true
+		s.confirmRepliedLocked(t)
+		t.signUnread(dyntools.Receipt.Delivered)
+	})
 }
 
 // forgetLocked drops a thread that Codex has unloaded. A resume brings it back,

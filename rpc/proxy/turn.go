@@ -54,14 +54,10 @@ func (s *session) turnLocked(f wire.Frame) {
 // revertLocked notes a revert that leaves no turn, since our instructions go with
 // the first.
 func (s *session) revertLocked(f wire.Frame) {
-	s.toCodex.Put(f.Line)
-	params, _ := paramsOf[protocol.ThreadParams](f) // Codex refuses params that do not parse.
-	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
+	s.passLocked(f, func(t *thread, response wire.Frame) {
 		lastTurn := valueAt[jsontext.Value](response.Line, "result", "turnsBackwardsCursor")
-		if t := s.threads[params.ThreadID]; t != nil && accepted(response) && absent(lastTurn) {
-			t.lacksInstructions = true
-		}
-	}
+		t.lacksInstructions = t.lacksInstructions || absent(lastTurn)
+	})
 }
 
 func withInstructions(f wire.Frame, instructions string) []byte {

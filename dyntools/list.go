@@ -17,7 +17,7 @@ func (rt *Runtime) Interactions(params protocol.ListParams) *Pending[protocol.In
 	}
 	rt.reconcile() // It is a command of its own, so that a state that cannot be written can still be listed.
 	list := &persist.ListQuestions{ThreadID: params.ThreadID, After: after, Limit: limit + 1}
-	return query(rt, list, func() protocol.InteractionList {
+	return query(rt, nil, list, func() protocol.InteractionList {
 		page := protocol.InteractionList{Interactions: []protocol.Interaction{}}
 		for i, q := range list.Questions {
 			if i == limit {
@@ -32,11 +32,9 @@ func (rt *Runtime) Interactions(params protocol.ListParams) *Pending[protocol.In
 
 // Interaction returns a question, open or not.
 func (rt *Runtime) Interaction(id string) *Pending[protocol.Interaction] {
-	if err := protocol.CheckID("id", id); err != nil {
-		return refused[protocol.Interaction](rt, err)
-	}
 	find := &persist.FindQuestion{Reference: persist.Reference{ID: id}}
-	return query(rt, find, func() protocol.Interaction { return engine.WireInteraction(find.Interaction, find.Record) })
+	found := func() protocol.Interaction { return engine.WireInteraction(find.Interaction, find.Record) }
+	return query(rt, protocol.CheckID("id", id), find, found)
 }
 
 // Calls lists the journal, oldest first.
@@ -50,7 +48,7 @@ func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallL
 	list.After = after
 	list.Limit = limit + 1
 	list.Latest = params.Latest
-	return query(rt, list, func() protocol.CallList {
+	return query(rt, nil, list, func() protocol.CallList {
 		page := protocol.CallList{Calls: []protocol.CallRecord{}}
 		for i, r := range list.Records {
 			if i == limit {

@@ -150,11 +150,8 @@ func earlierNote(earlier *persist.Record) string {
 // The reply follows those events. It is for a host that can add to a thread's
 // history, to call before the thread's next turn.
 func (rt *Runtime) Recall(threadID string) *Pending[protocol.Empty] {
-	if err := protocol.CheckID("threadId", threadID); err != nil {
-		return refused[protocol.Empty](rt, err)
-	}
 	take := &persist.TakeThread{ThreadID: threadID, Unheard: true}
-	return query(rt, take, func() protocol.Empty {
+	return query(rt, protocol.CheckID("threadId", threadID), take, func() protocol.Empty {
 		for _, r := range take.Records {
 			rt.listeners.Completed(r.Call, rt.shaper.cited(r), rt.engine.NoticeReceipt(r))
 		}

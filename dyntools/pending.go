@@ -44,8 +44,12 @@ func acknowledged(rt *Runtime, malformed error, start func(reply func(error))) *
 	return p
 }
 
-// query returns a reply that result makes of a command, once that has succeeded.
-func query[T any](rt *Runtime, command persist.Command, result func() T) *Pending[T] {
+// query returns a reply that result makes of a command, once that has succeeded. A
+// malformed request is refused, and its command is not queued.
+func query[T any](rt *Runtime, malformed error, command persist.Command, result func() T) *Pending[T] {
+	if malformed != nil {
+		return refused[T](rt, malformed)
+	}
 	p := newPending[T](rt)
 	rt.queue.Submit(command, func(err error) {
 		if err != nil {

@@ -18,12 +18,10 @@ func (rt *Runtime) StartProgram(params protocol.ProgramStart) *Pending[protocol.
 // ProgramOutput records what the provider says of an open program. Once it is
 // completed, its calls are refused. The result is the host's, and is not kept.
 func (rt *Runtime) ProgramOutput(params protocol.ProgramOutput) *Pending[protocol.Empty] {
-	if err := cmp.Or(rt.programmatic(), params.Check()); err != nil {
-		return refused[protocol.Empty](rt, err)
-	}
+	malformed := cmp.Or(rt.programmatic(), params.Check())
 	check := &persist.CheckProgram{ThreadID: params.ThreadID, CallID: params.CallID}
 	check.Complete = params.Status == protocol.ProgramCompleted
-	return query(rt, check, func() protocol.Empty { return protocol.Empty{} })
+	return query(rt, malformed, check, func() protocol.Empty { return protocol.Empty{} })
 }
 
 func (rt *Runtime) programmatic() error {

@@ -152,7 +152,7 @@ func (rt *Runtime) Reconciled() *Pending[protocol.Reconciled] {
 
 func (rt *Runtime) reconcile() *Pending[protocol.Reconciled] {
 	reconcile := &persist.Reconcile{}
-	p := query(rt, reconcile, func() protocol.Reconciled { return reconcile.Counts })
+	p := query(rt, nil, reconcile, func() protocol.Reconciled { return reconcile.Counts })
 	p.Then(func(_ protocol.Reconciled, err error) {
 		if err != nil {
 			rt.options.Log.Warn().Err(err).Msg("what dead processes left could not be reconciled")

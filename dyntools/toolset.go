@@ -112,11 +112,10 @@ func InEnglish(about protocol.Toolset) func(string) protocol.Toolset {
 // that belong to none are listed as the toolset "general".
 func (rt *Runtime) Toolsets(params protocol.ToolsetListParams) *Pending[protocol.ToolsetList] {
 	p := newPending[protocol.ToolsetList](rt)
+	language := languageOf(params.Locale)
 	rt.withAllTools(func(tools snapshot) {
 		var list protocol.ToolsetList
-		err := registry.Contain(func() {
-			list.Toolsets = describeToolsets(rt.options.Toolsets, tools, languageOf(params.Locale))
-		})
+		err := registry.Contain(func() { list.Toolsets = describeToolsets(rt.options.Toolsets, tools, language) })
 		p.reply(list, err)
 	})
 	return p

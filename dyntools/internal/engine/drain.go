@@ -158,7 +158,7 @@ func (d *drain) expireLocked() {
 			r := task.Value
 			if c := r.call; c.lead == r || c.phase == stopping {
 				if c.working {
-					stuck = append(stuck, r.tool)
+					stuck = append(stuck, c.plan.Call.Tool)
 				}
 				c.abandonLocked(d.reason)
 			}

@@ -15,7 +15,6 @@ type Request struct {
 	engine  *Engine
 	name    callName
 	turnID  string
-	tool    string
 	program string // the host's program that made it
 	size    int    // of its arguments
 	// reply is nil for a stand-in, which puts a call that was taken over behind its turn's fence.
@@ -35,7 +34,6 @@ func (e *Engine) newRequest(plan Plan, reply Reply) *Request {
 		engine:  e,
 		name:    callName{thread: plan.Call.ThreadID, call: plan.Call.CallID},
 		turnID:  plan.Call.TurnID,
-		tool:    plan.Call.Tool,
 		program: plan.Sender.Program,
 		size:    len(plan.Call.Arguments),
 		reply:   reply,

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -170,7 +171,7 @@ func (r *Registry[T]) Refresh() {
 // rebuildLocked leaves out a watched tool that is faulty or whose name is taken,
 // since it comes from outside and nobody here can mend it.
 func (r *Registry[T]) rebuildLocked() error {
-	s := r.fixed.clone()
+	s := &Snapshot[T]{entries: maps.Clone(r.fixed.entries), scripted: maps.Clone(r.fixed.scripted)}
 	for _, w := range r.watched {
 		for _, tool := range w.tools {
 			if err := s.add(r.rules, w.Name, tool); err != nil && !r.warned[err.Error()] {

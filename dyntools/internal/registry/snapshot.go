@@ -49,10 +49,6 @@ func (s *Snapshot[T]) Sorted() []T {
 	return tools
 }
 
-func (s *Snapshot[T]) clone() *Snapshot[T] {
-	return &Snapshot[T]{entries: maps.Clone(s.entries), scripted: maps.Clone(s.scripted)}
-}
-
 func (s *Snapshot[T]) add(rules Rules[T], toolset string, tool T) error {
 	name, err := rules.Check(tool)
 	if err != nil {

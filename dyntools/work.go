@@ -139,7 +139,11 @@ func (t *Tool) noLongerExists() error {
 	return failf("The tool %s no longer exists, so the call did not run.", t.name)
 }
 
-const checkFirst = "Its outcome is unknown: it may or may not have taken effect. Check before retrying."
+const (
+	// itsOutcomeIsUnknown has the words that the rule for repeats looks for in a program's result.
+	itsOutcomeIsUnknown = "Its " + persist.UnknownOutcome
+	checkFirst          = itsOutcomeIsUnknown + ": it may or may not have taken effect. Check before retrying."
+)
 
 // cutOff says that a call has started, and that how it ended is not known.
 func (t *Tool) cutOff(cause string) error {
@@ -147,13 +151,13 @@ func (t *Tool) cutOff(cause string) error {
 	case t.runsPrograms():
 		return programCutOff(cause)
 	case t.costly: // The model has nothing to check, so it is sent to the person.
-		return unknownf("The call started but gave no result: %s. Its outcome is unknown: "+
+		return unknownf("The call started but gave no result: %s. "+itsOutcomeIsUnknown+": "+
 			"it may have been billed, so it was not repeated. Check with the person before retrying.", cause)
 	}
 	return unknownf("The call was cut off after it started: %s. %s", cause, checkFirst)
 }
 
 func programCutOff(cause string) error {
-	return unknownf("The call was cut off after it started: %s. Its outcome is unknown, as it did not reach its end. "+
-		"Check before retrying: any calls that it made with effects are listed below.", cause)
+	return unknownf("The call was cut off after it started: %s. "+itsOutcomeIsUnknown+
+		", as it did not reach its end. Check before retrying: any calls that it made with effects are listed below.", cause)
 }

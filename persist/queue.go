@@ -13,8 +13,6 @@ import (
 const (
 	// maxBatch bounds how long one commit keeps other processes waiting.
 	maxBatch = 512
-	// busyBatch is the size from which a batch shows that many calls are under way.
-	busyBatch = 8
 	// retryInterval is how often delayed writes are tried while nothing else is queued.
 	retryInterval = time.Second
 	// retryPatience bounds their wait for another process, since reads wait behind them.
@@ -129,9 +127,7 @@ func (q *Queue) run() {
 			q.retry(min(q.lockTimeout, retryPatience))
 			q.write(batch, q.lockTimeout)
 			clear(batch)
-			if len(batch) >= busyBatch {
-				q.gather()
-			}
+			q.gather()
 		case closing:
 			q.retry(q.lockTimeout)
 			return
@@ -142,21 +138,18 @@ func (q *Queue) run() {
 }
 
 // gather lets the calls that a commit has woken queue their next commands, which would
-// otherwise just miss the next one. Without it, 64 calls at a time are a quarter slower.
+// otherwise just miss the next one. Without it, 64 calls at a time are a seventh slower.
 func (q *Queue) gather() {
-	for {
-		before := q.length()
+	for before := -1; before < maxBatch; {
 		runtime.Gosched()
-		if before == q.length() || before >= maxBatch {
+		q.mu.Lock()
+		now := len(q.waiting)
+		q.mu.Unlock()
+		if now == before {
 			return
 		}
+		before = now
 	}
-}
-
-func (q *Queue) length() int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return len(q.waiting)
 }
 
 func (q *Queue) take() (batch []*entry, closing bool) {

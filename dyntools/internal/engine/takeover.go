@@ -18,7 +18,7 @@ import (
 //   - Its thread was declared, or its question answered. No request waits, so it is
 //     adopted: it gets a stand-in request, and its outcome goes to the listener.
 //
-// Both end in resumeLocked.
+// Both end in resumeLocked. A recall takes only ended calls, so it makes none live.
 
 // claimLocked looks in the store for the call, or for an earlier try of it. One that
 // is never stored only needs its provider's program to be open.

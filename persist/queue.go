@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -127,28 +126,12 @@ func (q *Queue) run() {
 			q.retry(min(q.lockTimeout, retryPatience))
 			q.write(batch, q.lockTimeout)
 			clear(batch)
-			q.gather()
 		case closing:
 			q.retry(q.lockTimeout)
 			return
 		default:
 			q.idle()
 		}
-	}
-}
-
-// gather lets the calls that a commit has woken queue their next commands, which would
-// otherwise just miss the next one. Without it, 64 calls at a time are a seventh slower.
-func (q *Queue) gather() {
-	for before := -1; before < maxBatch; {
-		runtime.Gosched()
-		q.mu.Lock()
-		now := len(q.waiting)
-		q.mu.Unlock()
-		if now == before {
-			return
-		}
-		before = now
 	}
 }
 

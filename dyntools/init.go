@@ -166,12 +166,15 @@ func (rt *Runtime) ReadInit(params protocol.InitParams) *Pending[protocol.InitJo
 // [protocol.Timeout]. It then stays active until it does, so that no other job
 // shares its folder.
 func (rt *Runtime) CancelInit(params protocol.InitParams) *Pending[protocol.InitJob] {
+	tooLate := rt.ending.begun.Load()
 	return rt.initRequest(params, func(tool *Tool, reply initReply) {
-		if err := rt.inits.Cancel(tool.name); err != nil {
+		if tooLate {
+			reply(nil, errShuttingDown)
+		} else if err := rt.inits.Cancel(tool.name); err != nil {
 			reply(nil, err)
-			return
+		} else {
+			rt.inits.Go(func() { reply(rt.inits.AwaitCancel(tool.name)) })
 		}
-		rt.inits.Go(func() { reply(rt.inits.AwaitCancel(tool.name)) })
 	})
 }
 

@@ -321,3 +321,18 @@ func TestInitWaitsForItsToolset(t *testing.T) {
 	equal(t, wait(t, start).State, protocol.InitPending)
 	equal(t, *wait(t, h.Tools()).Tools[0].InitStatus, protocol.InitCompleted)
 }
+
+func TestRuntimeThatHasEndedCancelsNoJob(t *testing.T) {
+	endless := tool("endless", mirror, dyntools.Init(func(ctx context.Context, _ *dyntools.InitJob) (string, error) {
+		<-ctx.Done()
+		return "", ctx.Err()
+	}))
+	options := dyntools.Options{State: statePath(t)}
+	owner, ended := newHost(t, options, endless), newHost(t, options, endless)
+	job := protocol.InitParams{Tool: "endless"}
+	wait(t, owner.StartInit(job))
+	wait(t, ended.Shutdown())
+	if _, err := try(ended.CancelInit(job)); !errors.Is(err, protocol.Fenced) {
+		t.Errorf("the error is %v", err)
+	}
+}

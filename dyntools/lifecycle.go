@@ -3,6 +3,7 @@ package dyntools
 import (
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -57,6 +58,7 @@ func (rt *Runtime) closeThreads(ids []string, reply func(error), drain func(repl
 // ending is the one drain of the whole runtime.
 type ending struct {
 	begin, close sync.Once
+	begun        atomic.Bool
 	reply        *Pending[protocol.Empty]
 	done         chan struct{} // It is closed once err is set, without a wait for the host.
 	err          error
@@ -82,6 +84,7 @@ func (rt *Runtime) end(reason protocol.Reason) *Pending[protocol.Empty] {
 	e := &rt.ending
 	e.begin.Do(func() {
 		rt.finishing.Store(true)
+		e.begun.Store(true)
 		e.reply = newPending[protocol.Empty](rt)
 		e.done = make(chan struct{})
 		drained := rt.engine.End(reason)

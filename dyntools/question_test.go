@@ -220,3 +220,22 @@ func TestWhatIsApprovedIsWhatRuns(t *testing.T) {
 	h.answer(i.ID, protocol.Submit, "")
 	next[reply](h).succeeds(t, `{"env":"test"}`)
 }
+
+func TestReadOnlyCallThatAsksKeepsItsRememberedApprover(t *testing.T) {
+	both := tool("both", asker, dyntools.Approval(), dyntools.Asks(), dyntools.ReadOnly())
+	h := newHost(t, dyntools.Options{}, both)
+	h.send("t/1/a", "both", "{}")
+	always := submit(next[protocol.Interaction](h).ID, "")
+	always.Remember = true
+	wait(t, h.Resolve(always))
+	next[protocol.Settled](h)
+	next[protocol.Interaction](h)
+
+	h.send("t/1/b", "both", `{"n":2}`)
+	wait(t, h.Resolve(submit(next[protocol.Interaction](h).ID, `"x"`)))
+	next[protocol.Settled](h)
+	next[reply](h)
+	if second := wait(t, h.Calls(protocol.CallListParams{})).Calls[1]; second.ApprovedBy != "host" || !second.Remembered {
+		t.Errorf("it was approved by %q, and remembered is %v", second.ApprovedBy, second.Remembered)
+	}
+}

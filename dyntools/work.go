@@ -151,13 +151,13 @@ func (t *Tool) cutOff(cause string) error {
 	case t.runsPrograms():
 		return programCutOff(cause)
 	case t.costly: // The model has nothing to check, so it is sent to the person.
-		return unknownf("The call started but gave no result: %s. "+itsOutcomeIsUnknown+": "+
-			"it may have been billed, so it was not repeated. Check with the person before retrying.", cause)
+		return unknownf("The call started but gave no result: %s. %s: it may have been billed, "+
+			"so it was not repeated. Check with the person before retrying.", cause, itsOutcomeIsUnknown)
 	}
 	return unknownf("The call was cut off after it started: %s. %s", cause, checkFirst)
 }
 
 func programCutOff(cause string) error {
-	return unknownf("The call was cut off after it started: %s. "+itsOutcomeIsUnknown+
-		", as it did not reach its end. Check before retrying: any calls that it made with effects are listed below.", cause)
+	return unknownf("The call was cut off after it started: %s. %s, as it did not reach its end. "+
+		"Check before retrying: any calls that it made with effects are listed below.", cause, itsOutcomeIsUnknown)
 }

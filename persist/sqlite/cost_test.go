@@ -185,6 +185,23 @@ func TestNoCommandGrowsWithTheJournal(t *testing.T) {
 	}
 }
 
+func TestStopDoesNotGrowWithTheRunningCallsOfOtherThreads(t *testing.T) {
+	pagesBeside := func(n int) int {
+		p := launch(t, newFile(t))
+		var starts []persist.Command
+		for i := range n {
+			starts = append(starts, storetest.Starting(storetest.NewCall("crowd", "turn", strconv.Itoa(i))))
+		}
+		p.Do(starts...)
+		p.pagesRead()
+		p.Do(stoppingScope(protocol.ReasonInterrupted, persist.Scope{Threads: []string{"thread"}, TurnID: "turn"}))
+		return p.pagesRead()
+	}
+	if few, many := pagesBeside(10), pagesBeside(2000); few == 0 || many > 3*few {
+		t.Errorf("it read %d pages beside 10 calls, and %d beside 2,000", few, many)
+	}
+}
+
 // BenchmarkAmongOthers shows what commands cost beside calls that are not their
 // business. Each one's writes are undone, so no commit is timed.
 func BenchmarkAmongOthers(b *testing.B) {

@@ -103,11 +103,11 @@ func (t *tables) InScope(threadID string, scope persist.Scope) []int64 {
 		inTurn += ` AND turn_id = ?4`
 	}
 	query := `SELECT id FROM calls INDEXED BY calls_by_turn` + inTurn + atRest +
-		` UNION ALL SELECT id FROM calls INDEXED BY calls_active` + inTurn + inFlight
+		` UNION ALL SELECT id FROM calls INDEXED BY calls_active` + inTurn + inFlight + ` AND lineage = ?5`
 	if scope.Background {
 		query += ` UNION ALL SELECT id FROM calls INDEXED BY calls_in_background` + inThread + ` AND background`
 	}
-	return t.sortedIDs(query, t.agent(), threadID, t.id, scope.TurnID)
+	return t.sortedIDs(query, t.agent(), threadID, t.id, scope.TurnID, t.lineageOf(threadID))
 }
 
 func (t *tables) Unowned(threadID string) []int64 {

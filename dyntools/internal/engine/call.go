@@ -208,7 +208,9 @@ func (c *Call) returned(o Outcome) bool {
 // queued will advance the stored one.
 func (c *Call) predictLocked(event persist.Event) {
 	event.By = c.engine.options.Store.Self()
+	approver := c.record.ApprovedBy             // It may be known before the call has a record.
 	c.record, _ = persist.Next(c.record, event) // The command reports a refusal.
+	c.record.ApprovedBy = approver
 }
 
 // Details are what a call's work has found out by the time the call is written.

@@ -87,7 +87,7 @@ func (s *session) userCodeMode(o opening) jsontext.Value {
 func (s *session) openedLocked(o opening, response wire.Frame) {
 	result, err := resultOf[threadResult](response)
 	place := result.place()
-	if err != nil || place.ID == "" || s.door.Stopped() {
+	if err != nil || place.ID == "" || s.suspended {
 		return
 	}
 	t := s.threadLocked(place.ID)

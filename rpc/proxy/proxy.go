@@ -113,6 +113,8 @@ func (s *session) serve(codex appServer) {
 		s.toCodex.Run()
 		_ = codex.stdin.Close()
 	})
+	<-s.door.Context().Done()
+	s.locked(func() { s.suspended = true })
 	s.door.Shutdown()
 	s.awaitSuspension()
 	s.stopCodex(codex, codexRead)

@@ -88,6 +88,9 @@ type session struct {
 	names   map[string]bool
 	calls   map[string]*call          // by request id
 	prompts *prompts.Machine[*prompt] // owned by their threads
+	// suspended is set just before the runtime is. Unlike the door's stop, it cannot change
+	// while a frame is handled, so a thread that the client has been told of is recorded.
+	suspended bool
 }
 
 func newSession(rt *dyntools.Runtime, door *wire.Door, toCodex io.Writer, options Options) *session {

@@ -89,34 +89,32 @@ func TestStopThatCouldNotBeWritten(t *testing.T) {
 }
 
 func TestRefusalThatCannotBeRecordedSaysSo(t *testing.T) {
-	options, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate()
-	h := newHost(t, options, tool("deploy", counter(), dyntools.Approval()), tool("gate", g.run, dyntools.ReadOnly()))
-	h.send("t/1/a", "deploy", "{}")
-	i := next[protocol.Interaction](h)
-	h.send("u/1/g", "gate", "{}")
-	h.answer(i.ID, protocol.Submit, "")
-	defer lock(t, options.State)()
-	close(g.open)
-	next[protocol.Progress](h)
-	next[reply](h)
+	h, unlock := goesOnWhileLocked(t, tool("deploy", counter(), dyntools.Approval()), "")
+	defer unlock()
 	next[reply](h).fails(t, "did not run", "may go on after a restart")
 	contains(t, h.Close().Error(), "could not be written", "locked")
 }
 
-// answeredWhileLocked has t/1/a go on from its answer while the state is locked,
-// and returns its reply once the lock is gone.
+// answeredWhileLocked is goesOnWhileLocked, and returns the reply once the lock is gone.
 func answeredWhileLocked(t *testing.T, asking *dyntools.Tool, answer string) (*host, reply) {
+	h, unlock := goesOnWhileLocked(t, asking, answer)
+	defer unlock()
+	return h, next[reply](h)
+}
+
+// goesOnWhileLocked has t/1/a go on from its answer while the state is locked.
+func goesOnWhileLocked(t *testing.T, asking *dyntools.Tool, answer string) (_ *host, unlock func()) {
 	options, g := dyntools.Options{State: statePath(t), WorkLimit: 1, LifecycleTimeout: 50 * time.Millisecond}, newGate()
 	h := newHost(t, options, asking, tool("gate", g.run, dyntools.ReadOnly()))
 	h.send("t/1/a", asking.Name(), "{}")
 	i := next[protocol.Interaction](h)
 	h.send("u/1/g", "gate", "{}")
 	h.answer(i.ID, protocol.Submit, answer)
-	defer lock(t, options.State)()
+	unlock = lock(t, options.State)
 	close(g.open)
 	next[protocol.Progress](h)
 	next[reply](h)
-	return h, next[reply](h)
+	return h, unlock
 }
 
 func TestRepeatDoesNotOvertakeAnOutcomeThatIsStillToBeWritten(t *testing.T) {

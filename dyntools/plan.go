@@ -71,10 +71,13 @@ func (p planner) beginLater(request *engine.Request, params protocol.CallParams,
 // planNew completes the plan of a call that has just come. unreadable is the error, if
 // any, from reading its thread.
 func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, unreadable error) {
-	plan.Storable = tool.storable()
-	if !plan.Storable && unreadable == nil { // A person may have refused it while the tool still needed approval.
-		plan.Storable, unreadable = p.threads.WasAsked(tool.name)
+	asksFirst := tool.approval != nil
+	if !asksFirst && unreadable == nil { // A person may have been asked while the tool still needed approval.
+		asksFirst, unreadable = p.threads.WasAsked(tool.name)
 	}
+	checksFirst := tool.connection != nil || len(tool.inputGuardrails) > 0 || plan.Call.Caller.IsProgram()
+	plan.Storable = !tool.readOnly || asksFirst || tool.mayAsk()
+	plan.StartsAtOnce = !tool.readOnly && !asksFirst && !checksFirst
 	p.assign(plan, tool, thread)
 	var err error
 	if unreadable != nil {

@@ -113,7 +113,19 @@ func (p *simProcess) Apply(ctx context.Context, batch persist.Batch) ([]error, e
 	if cramped && slices.ContainsFunc(batch.Commands, storesResult) {
 		return nil, errFull
 	}
-	isCut := func(command persist.Command) bool { return commitOf(command) == cut.commit }
+	isCut := func(command persist.Command) bool {
+		start, _ := command.(*persist.Start)
+		switch {
+		case start == nil || !start.Unclaimed:
+			return commitOf(command) == cut.commit
+		case cut.commit == "" || p.needsClaim(ctx, start): // It writes nothing, and a claim follows.
+			return false
+		case cut.commit == "claim": // It stands for a claim that finds nothing, and so writes nothing.
+			cut.after = false
+			return true
+		}
+		return cut.commit == "start"
+	}
 	if !slices.ContainsFunc(batch.Commands, isCut) {
 		return p.shared.apply(ctx, p.Store, batch, fault)
 	}
@@ -125,6 +137,13 @@ func (p *simProcess) Apply(ctx context.Context, batch persist.Batch) ([]error, e
 	p.locked(func() { p.atCut = true })
 	<-p.crashed
 	return nil, errCrashed
+}
+
+// needsClaim reports whether the store would refuse a start that no claim came before.
+func (p *simProcess) needsClaim(ctx context.Context, start *persist.Start) bool {
+	readOnly := persist.Batch{Commands: []persist.Command{start}, Blocked: errFull}
+	_, err := p.shared.apply(ctx, p.Store, readOnly, nil)
+	return err == nil
 }
 
 func storesResult(command persist.Command) bool {

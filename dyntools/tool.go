@@ -108,9 +108,6 @@ func (t *Tool) mayAsk() bool {
 // A new credential is confirmed too seldom to count, and stays pending if the turn ends.
 func (t *Tool) waits() bool { return t.asks && !t.asksSeldom || t.approval != nil || t.programsWait }
 
-// storable reports whether a call may reach the state file.
-func (t *Tool) storable() bool { return !t.readOnly || t.mayAsk() }
-
 // recovery says what may be done with a call that was cut off.
 func (t *Tool) recovery() persist.Recovery {
 	switch {

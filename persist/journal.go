@@ -16,14 +16,25 @@ type Start struct {
 	Sender Sender
 	// First says that [Claim] did not find the call. If another process has stored it
 	// since, the command is refused as [protocol.Busy].
-	First      bool
+	First bool
+	// Unclaimed says that no [Claim] came before, which saves most calls a commit's wait.
+	// The command is then refused as [protocol.Busy] if a claim might find anything.
+	Unclaimed  bool
 	ApprovedBy string
 }
 
+var errNeedsClaim = protocol.Errorf(protocol.Busy, "the call may have been sent before")
+
 func (c *Start) run(tx *transaction) (err error) {
+	if c.Unclaimed && !tx.Locked() && tx.HasTrace(c.Call, tx.repeatsSince()) {
+		return errNeedsClaim // A stored outcome is to be had even if nothing can be written.
+	}
 	tx.Lock()
 	r := &Record{}
 	if tx.HasTrace(c.Call, tx.repeatsSince()) {
+		if c.Unclaimed {
+			return errNeedsClaim
+		}
 		if r, err = tx.writable(c.Call.Key, c.First); err != nil {
 			return err
 		}

@@ -72,6 +72,7 @@ func Next(r Record, e Event) (Record, error) {
 			return r, protocol.Errorf(protocol.Conflict, "the call is not stored")
 		}
 		next = Record{Call: e.Call, Owner: e.By, Origin: e.By, Delivery: firstDelivery(e.Call), CreatedAt: e.moment()}
+		next.ApprovedBy = r.ApprovedBy // A remembered approval is known before the call is stored.
 	}
 	if err := next.apply(e); err != nil {
 		return r, err

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"testing"
@@ -17,6 +18,7 @@ func journalTests() []test {
 		oddJSONDoesNotLoseAnOutcome,
 		callStartsOnce,
 		callThatWasStoredSinceItsClaimIsBusy,
+		onlyACallWithNoTraceStartsWithoutAClaim,
 		openCallEndsInAnyWayAndStaysEnded,
 		finishWithdrawsAnOpenQuestion,
 		finishWithNoResultLeavesAMark,
@@ -103,6 +105,20 @@ func callThatWasStoredSinceItsClaimIsBusy(t *testing.T, p *Process) {
 	p.refuses(&persist.Start{Call: c, First: true}, protocol.Busy)
 	p.refuses(&persist.Ask{Call: c, First: true, Interaction: approval("q")}, protocol.Busy)
 	Equal(t, p.Standing(c), "unknown/lost owed self")
+}
+
+func onlyACallWithNoTraceStartsWithoutAClaim(t *testing.T, p *Process) {
+	unclaimed := func(c persist.Call) *persist.Start { return &persist.Start{Call: c, First: true, Unclaimed: true} }
+	c := Named("a")
+	p.Do(unclaimed(c))
+	p.Finish(c)
+	p = p.Successor()
+	for _, again := range []persist.Call{c, Retry(c, "b")} {
+		p.refuses(unclaimed(again), protocol.Busy)
+		holdsTheLock := &persist.KeepThread{ID: "thread"}
+		Equal(t, errors.Is(p.Try(holdsTheLock, unclaimed(again)), protocol.Busy), true)
+	}
+	Equal(t, p.Journal(), "a")
 }
 
 func openCallEndsInAnyWayAndStaysEnded(t *testing.T, p *Process) {

@@ -98,43 +98,84 @@ func (t *tables) ListCalls(c *persist.ListCalls) []*persist.Record {
 	return list(t, c.Limit, scanCall, selectCalls+where+` AND id > ?6 ORDER BY id`, append(args, after)...)
 }
 
-// changing names the columns that an event may change, in the order of valuesOf.
-var changing = [...]string{
-	"thread_id", "turn_id", "call_id", "cwd", "caller", "parent", "background", "read_only", "resumable",
-	"state", "delivery", "owner", "origin", "started", "began_ns", "refused", "blocks", "active",
-	"result", "reason", "approved_by", "moved_at", "own_secrets",
+// row holds columns that are to be written, and their values.
+type row struct {
+	whole   bool // It takes those that have not changed too.
+	columns []string
+	values  []any
 }
 
-// valuesOf returns values that can be compared with ==, and bound to a statement.
-func valuesOf(r *persist.Record) [len(changing)]any {
-	var began int64
-	if !r.BeganAt.IsZero() {
-		began = r.BeganAt.UnixNano()
-	}
-	active := !r.Parked() || !r.Survives()
-	if !r.Open() {
-		active = r.Delivery != persist.Done && r.Owner == r.Origin && r.Owner != persist.Nobody
-	}
-	return [...]any{
-		r.ThreadID, r.TurnID, r.CallID, r.Cwd, jsonColumn{r.Caller}, digestColumn(r.Parent), r.Background,
-		r.ReadOnly(), r.Recovery != persist.Never, string(r.State), string(r.Delivery), int64(r.Owner), int64(r.Origin),
-		r.Started, began, r.Refused, r.Blocks, active,
-		jsonColumn{r.Result}, string(r.Reason), r.ApprovedBy, r.MovedAt.UnixMilli(), r.OwnSecrets,
+func (r *row) add(column string, value any) {
+	r.columns = append(r.columns, column)
+	r.values = append(r.values, value)
+}
+
+func compare[T comparable](r *row, column string, before, after T) {
+	if r.whole || before != after {
+		r.add(column, after)
 	}
 }
 
-var insertCall = `INSERT INTO calls (` + strings.Join(changing[:], ", ") + `,
-	agent, lineage, tool, key, work, masked, created_at, patience, retention, arguments)
-	VALUES (` + strings.Repeat("?, ", len(changing)) + `?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+// changesOf returns the columns that an event has changed. SQLite rewrites every index
+// that has a column which a statement names, so the others are left out.
+func (t *tables) changesOf(before, after *persist.Record) *row {
+	r := &t.row
+	*r = row{whole: !before.Stored(), columns: r.columns[:0], values: r.values[:0]}
+	compare(r, "thread_id", before.ThreadID, after.ThreadID)
+	compare(r, "turn_id", before.TurnID, after.TurnID)
+	compare(r, "call_id", before.CallID, after.CallID)
+	compare(r, "cwd", before.Cwd, after.Cwd)
+	compare(r, "caller", jsonColumn{before.Caller}, jsonColumn{after.Caller})
+	compare(r, "parent", digestColumn(before.Parent), digestColumn(after.Parent))
+	compare(r, "background", before.Background, after.Background)
+	compare(r, "own_secrets", before.OwnSecrets, after.OwnSecrets)
+	compare(r, "read_only", before.ReadOnly(), after.ReadOnly())
+	compare(r, "resumable", before.Recovery != persist.Never, after.Recovery != persist.Never)
+	compare(r, "state", string(before.State), string(after.State))
+	compare(r, "delivery", string(before.Delivery), string(after.Delivery))
+	compare(r, "owner", int64(before.Owner), int64(after.Owner))
+	compare(r, "origin", int64(before.Origin), int64(after.Origin))
+	compare(r, "started", before.Started, after.Started)
+	compare(r, "began_ns", beganNS(before), beganNS(after))
+	compare(r, "refused", before.Refused, after.Refused)
+	compare(r, "blocks", before.Blocks, after.Blocks)
+	compare(r, "active", active(before), active(after))
+	compare(r, "result", jsonColumn{before.Result}, jsonColumn{after.Result})
+	compare(r, "reason", string(before.Reason), string(after.Reason))
+	compare(r, "approved_by", before.ApprovedBy, after.ApprovedBy)
+	compare(r, "moved_at", before.MovedAt.UnixMilli(), after.MovedAt.UnixMilli())
+	return r
+}
+
+func beganNS(r *persist.Record) int64 {
+	if r.BeganAt.IsZero() {
+		return 0
+	}
+	return r.BeganAt.UnixNano()
+}
+
+// active reports whether a call must be rewritten if its owner dies.
+func active(r *persist.Record) bool {
+	if r.Open() {
+		return !r.Parked() || !r.Survives()
+	}
+	return r.Delivery != persist.Done && r.Owner == r.Origin && r.Owner != persist.Nobody
+}
 
 func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 	if after.Owner != before.Owner && after.Owner != persist.Nobody {
 		t.addOwner(after.Owner)
 	}
-	if before.Stored() {
-		t.updateCall(&before, after)
-	} else {
-		t.insertCall(after)
+	switch row := t.changesOf(&before, after); {
+	case !before.Stored():
+		t.insertCall(after, row)
+	case len(row.columns) > 0:
+		assignments := strings.Join(row.columns, " = ?, ") + " = ?"
+		t.write(`UPDATE calls SET `+assignments+` WHERE id = ?`, append(row.values, after.ID)...)
+	}
+	clear(t.row.values) // They may be large.
+	if before.Stored() && after.ThreadID != before.ThreadID {
+		t.write(`UPDATE interactions SET thread_id = ? WHERE call = ?`, after.ThreadID, after.ID)
 	}
 	t.cache(after)
 	if after.Blocks || after.Origin != t.id { // It can be repeated now.
@@ -163,32 +204,19 @@ func (t *tables) cache(r *persist.Record) {
 	}
 }
 
-func (t *tables) insertCall(r *persist.Record) {
-	options := t.store.options
-	row := valuesOf(r)
-	r.ID = t.write(insertCall, append(row[:], t.agent(), t.lineageOf(r.ThreadID),
-		r.Tool, r.Key[:], r.Work[:], r.Masked, r.CreatedAt.UnixMilli(),
-		options.Patience.Milliseconds(), options.Retention.Milliseconds(), cmp.Or(string(r.Arguments), "{}"))...)
-}
-
-// updateCall sets only the columns that have changed, since SQLite rewrites every
-// index that has a column which the statement names.
-func (t *tables) updateCall(before, after *persist.Record) {
-	var assignments []string
-	var args []any
-	old := valuesOf(before)
-	for i, value := range valuesOf(after) {
-		if value != old[i] {
-			assignments = append(assignments, changing[i])
-			args = append(args, value)
-		}
-	}
-	if len(args) > 0 {
-		t.write(`UPDATE calls SET `+strings.Join(assignments, " = ?, ")+` = ? WHERE id = ?`, append(args, after.ID)...)
-	}
-	if after.ThreadID != before.ThreadID {
-		t.write(`UPDATE interactions SET thread_id = ? WHERE call = ?`, after.ThreadID, after.ID)
-	}
+func (t *tables) insertCall(r *persist.Record, row *row) {
+	row.add("agent", t.agent())
+	row.add("lineage", t.lineageOf(r.ThreadID))
+	row.add("tool", r.Tool)
+	row.add("key", r.Key[:])
+	row.add("work", r.Work[:])
+	row.add("masked", r.Masked)
+	row.add("created_at", r.CreatedAt.UnixMilli())
+	row.add("patience", t.store.options.Patience.Milliseconds())
+	row.add("retention", t.store.options.Retention.Milliseconds())
+	row.add("arguments", cmp.Or(string(r.Arguments), "{}"))
+	marks := strings.Repeat(", ?", len(row.columns)-1)
+	r.ID = t.write(`INSERT INTO calls (`+strings.Join(row.columns, ", ")+`) VALUES (?`+marks+`)`, row.values...)
 }
 
 // countParked keeps owners.waiting, so that a start need not count what the dead left.

@@ -28,27 +28,27 @@ func busyTimeout(wait time.Duration) string {
 }
 
 // contend repeats try every millisecond while another connection is in its way.
-// SQLite's own wait backs off to ten tries a second, and so can miss for seconds
-// the short gaps between a busy process's commits.
-func (t *tables) contend(patience time.Duration, try func() (busy bool)) {
-	// If either pragma fails, the wait is only of another length.
-	_ = t.script("PRAGMA " + busyTimeout(0))
+// SQLite's own wait is off on this connection. It backs off to ten tries a second,
+// and so can miss for seconds the short gaps between a busy process's commits.
+func contend(patience time.Duration, try func() (busy bool)) {
 	for began := time.Now(); try() && time.Since(began) < patience; {
 		time.Sleep(time.Millisecond)
 	}
-	_ = t.script("PRAGMA " + busyTimeout(t.store.options.LockTimeout))
 }
 
 // acquire runs a statement that takes a lock of the file.
-func (t *tables) acquire(statement string, patience time.Duration) (err error) {
-	t.contend(patience, func() bool {
-		err = t.script(statement)
-		if e, ok := errors.AsType[*driver.Error](err); ok && e.Code()&0xff == sqlite3.SQLITE_BUSY {
-			err = persist.ErrLocked
+func (t *tables) acquire(statement string, patience time.Duration) {
+	if t.err != nil {
+		return
+	}
+	contend(patience, func() bool {
+		t.err = nil
+		t.exec(statement)
+		if e, ok := errors.AsType[*driver.Error](t.err); ok && e.Code()&0xff == sqlite3.SQLITE_BUSY {
+			t.err = persist.ErrLocked
 		}
-		return errors.Is(err, persist.ErrLocked)
+		return errors.Is(t.err, persist.ErrLocked)
 	})
-	return err
 }
 
 // trimLog empties a log that has outgrown maxLog. SQLite starts the log anew only
@@ -63,13 +63,18 @@ func (t *tables) trimLog() {
 	if info.Size() <= t.pinnedLog+maxLog {
 		return
 	}
-	t.contend(trimPatience, func() (busy bool) {
+	t.pinnedLog = 0
+	if !t.emptyLog() {
+		t.pinnedLog = info.Size()
+	}
+}
+
+// emptyLog moves the log's commits into the database, and reports whether it could.
+func (t *tables) emptyLog() (emptied bool) {
+	contend(trimPatience, func() (busy bool) {
 		checkpoint := t.conn.QueryRowContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)")
-		err := checkpoint.Scan(&busy, new(int), new(int))
-		t.pinnedLog = 0
-		if busy || err != nil {
-			t.pinnedLog = info.Size()
-		}
+		emptied = checkpoint.Scan(&busy, new(int), new(int)) == nil && !busy
 		return busy
 	})
+	return emptied
 }

@@ -99,7 +99,7 @@ func (t *tables) checkFiles() error {
 	}
 	if !t.logSaved && files.onlyLogIsLost() {
 		t.logSaved = true
-		_ = t.script("PRAGMA wal_checkpoint(TRUNCATE)") // There is no other way to try.
+		t.emptyLog()
 	}
 	return err
 }

@@ -27,21 +27,24 @@ var (
 // migrate brings the file to the current format. It writes nothing to a file
 // that is newer or not ours.
 func (t *tables) migrate() error {
-	if format, err := t.format(); err != nil {
-		return err
-	} else if format == len(migrations) {
-		return t.useWAL() // a copy made by VACUUM INTO has lost the mode
-	}
-	// An empty file that was made for us is as private as one that we made. One
-	// that belongs to another user keeps the mode that they chose.
-	_ = os.Chmod(t.store.path, 0o600)
-	if err := t.useWAL(); err != nil {
+	format, err := t.format()
+	if err != nil {
 		return err
 	}
-	if err := t.acquire("BEGIN IMMEDIATE", t.store.options.LockTimeout); err != nil {
-		return err
+	if format < len(migrations) {
+		// An empty file that was made for us is as private as one that we made. One
+		// that belongs to another user keeps the mode that they chose.
+		_ = os.Chmod(t.store.path, 0o600)
 	}
-	format, err := t.format() // another process may have come first
+	t.exec("PRAGMA " + busyTimeout(0))                                  // See contend.
+	t.acquire("PRAGMA journal_mode = WAL", t.store.options.LockTimeout) // A copy made by VACUUM INTO has lost it.
+	if t.err != nil || format == len(migrations) {
+		return t.err
+	}
+	if t.acquire("BEGIN IMMEDIATE", t.store.options.LockTimeout); t.err != nil {
+		return t.err
+	}
+	format, err = t.format() // Another process may have come first.
 	for ; err == nil && format < len(migrations); format++ {
 		marks := fmt.Sprintf("; PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, format+1)
 		err = t.script(migrations[format] + marks)
@@ -73,8 +76,4 @@ func newerFormat(format int) error {
 	const text = "it has format %d, which is newer than this toolsidecar's (%d): " +
 		"upgrade toolsidecar, or name another file"
 	return fmt.Errorf(text, format, len(migrations))
-}
-
-func (t *tables) useWAL() error {
-	return t.acquire("PRAGMA journal_mode = WAL", t.store.options.LockTimeout)
 }

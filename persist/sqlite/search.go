@@ -8,8 +8,9 @@ import (
 )
 
 // This file has the searches for calls. Each uses an index that holds only the rows that
-// it may want, so it does not grow with the journal. The exception is EffectsSince, which
-// reads two threads' calls. It is needed only for a repeat, and an index would slow every call.
+// it may want, so it does not grow with the journal. InScope reads all of a lineage's active
+// calls. EffectsSince reads two threads' calls: it is needed only for a repeat, and an index
+// would slow every call.
 
 // ended selects the calls that have ended, in the words of calls_by_retention.
 const ended = `state != 'waiting' AND state != 'ready' AND state != 'running'`
@@ -17,8 +18,8 @@ const ended = `state != 'waiting' AND state != 'ready' AND state != 'running'`
 // An undelivered call is in one of two places. While it is active in the process that
 // stored it, only calls_active has it. Otherwise calls_by_work and calls_by_turn do.
 const (
-	atRest   = ` AND delivery != 'done' AND NOT (active AND owner = origin)`
-	inFlight = ` AND active AND owner = origin AND owner IN (SELECT id FROM owners)`
+	atRest     = ` AND delivery != 'done' AND NOT (active AND owner = origin)`
+	withOrigin = ` AND active AND owner = origin AND owner IN (SELECT id FROM owners)`
 )
 
 // These select the calls of a lineage that a new one may repeat. They take the parameters of workArgs.
@@ -103,7 +104,7 @@ func (t *tables) InScope(threadID string, scope persist.Scope) []int64 {
 		inTurn += ` AND turn_id = ?4`
 	}
 	query := `SELECT id FROM calls INDEXED BY calls_by_turn` + inTurn + atRest +
-		` UNION ALL SELECT id FROM calls INDEXED BY calls_active` + inTurn + inFlight + ` AND lineage = ?5`
+		` UNION ALL SELECT id FROM calls INDEXED BY calls_active` + inTurn + withOrigin + ` AND lineage = ?5`
 	if scope.Background {
 		query += ` UNION ALL SELECT id FROM calls INDEXED BY calls_in_background` + inThread + ` AND background`
 	}

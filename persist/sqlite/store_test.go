@@ -207,8 +207,8 @@ func TestRestoredCopyIsPutInWALMode(t *testing.T) {
 func TestLongestLockTimeoutStillWaits(t *testing.T) {
 	p := launch(t, newFile(t), func(o *storetest.Options) { o.LockTimeout = 1000 * time.Hour })
 	p.Start(named("a"))
-	milliseconds, err := strconv.Atoi(p.query("PRAGMA busy_timeout"))
-	storetest.Check(t, err)
+	var milliseconds int
+	storetest.Check(t, p.store().Reader().QueryRow("PRAGMA busy_timeout").Scan(&milliseconds))
 	storetest.Equal(t, milliseconds > 0, true)
 }
 

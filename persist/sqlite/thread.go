@@ -88,7 +88,7 @@ func (t *tables) joinLineage(threadID, source string) {
 func (t *tables) StrayThreads() []string {
 	return values[string](t.session, `SELECT DISTINCT thread_id FROM calls INDEXED BY calls_by_turn
 			WHERE agent = ?1`+atRest+`
-		UNION SELECT thread_id FROM calls INDEXED BY calls_active WHERE agent = ?1`+inFlight+`
+		UNION SELECT thread_id FROM calls INDEXED BY calls_active WHERE agent = ?1`+withOrigin+`
 		UNION SELECT thread_id FROM programs INDEXED BY programs_open WHERE agent = ?1 AND NOT completed
 		EXCEPT SELECT id FROM threads WHERE agent = ?1`, t.agent())
 }

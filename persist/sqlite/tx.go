@@ -25,6 +25,7 @@ type tables struct {
 	logSaved   bool                                           // A log that was removed has been copied to the database.
 	inFlight   *simplelru.LRU[persist.Digest, persist.Record] // See cache.
 	batch      batch
+	row        row // Its room is used again for each call that is saved.
 }
 
 // batch is the state of one transaction.
@@ -52,6 +53,7 @@ func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, _
 	t.batch.deadline, _ = ctx.Deadline()
 	t.err = nil
 	t.exec("BEGIN")
+	t.acquire("PRAGMA user_version", s.options.LockTimeout) // The first read takes the read lock.
 	refusals, _ = persist.Run(t, b)
 	t.commit()
 	if err := t.err; err != nil {
@@ -79,9 +81,7 @@ func (t *tables) Lock() {
 	t.exec("ROLLBACK") // A read cannot become a write once another process has committed, so begin anew.
 	t.batch.forget()
 	t.fail(t.checkFiles())
-	if t.err == nil {
-		t.err = t.acquire("BEGIN IMMEDIATE", time.Until(t.batch.deadline))
-	}
+	t.acquire("BEGIN IMMEDIATE", time.Until(t.batch.deadline))
 	t.batch.locked = true
 	// A newer toolsidecar may have migrated the file since it was opened.
 	if format := value[int](t.session, "PRAGMA user_version"); format > len(migrations) {
@@ -105,6 +105,8 @@ func (t *tables) commit() {
 		t.trimLog()
 	}
 }
+
+func (t *tables) Locked() bool { return t.batch.locked }
 
 func (t *tables) Err() error { return t.err }
 

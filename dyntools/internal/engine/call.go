@@ -15,7 +15,7 @@ type phase int
 
 const (
 	pending   phase = iota // It is admitted, and has no work yet.
-	claiming               // The store is being searched for it.
+	claiming               // The store has yet to say whether it knows the call.
 	running                // Its work runs, or waits for a slot or a person.
 	expired                // Its time is up, and its work has a moment to return.
 	recording              // Its outcome is being stored. No fence stops it now.
@@ -124,11 +124,14 @@ func (c *Call) beginLocked(plan Plan) {
 		c.registerLocked(plan.Call.Key)
 	}
 	c.queueForSlotLocked()
-	if plan.Storable || plan.Call.OfProvider() {
+	switch {
+	case plan.StartsAtOnce && c.ticket.held && c.engine.sending.idle():
+		c.launchLocked(claiming) // Its start looks for it in the store.
+	case plan.Storable || plan.Call.OfProvider():
 		c.moveLocked(claiming)
 		c.engine.afterSendingLocked(c.claimLocked)
-	} else {
-		c.launchLocked()
+	default:
+		c.launchLocked(running)
 	}
 }
 
@@ -147,15 +150,14 @@ func (c *Call) unregisterLocked() {
 	}
 }
 
-func (c *Call) launchLocked() {
-	c.moveLocked(running)
+func (c *Call) launchLocked(in phase) {
+	c.moveLocked(in)
 	c.working = true
-	go c.work() // Drains wait for it, through the lead's task.
+	c.engine.workers.start(c)
 }
 
 // work is the call's goroutine.
 func (c *Call) work() {
-	growStack(0)
 	var o Outcome
 	defer func() {
 		if cause := recover(); cause != nil || o.State == "" {
@@ -166,15 +168,6 @@ func (c *Call) work() {
 		}
 	}()
 	o = c.plan.Work.Run(c, &c.plan.Call)
-}
-
-// growStack makes a new goroutine's stack large enough for the call path while it is
-// still cheap to copy. Without it, echo with 64 calls at a time is a seventh slower.
-//
-//go:noinline
-func growStack(i int) byte {
-	var room [4 << 10]byte
-	return room[i]
 }
 
 // returned takes what the work has returned, and reports whether its blobs are to be stored.
@@ -194,7 +187,7 @@ func (c *Call) returned(o Outcome) bool {
 	case c.phase == expired:
 		late := o
 		o = c.plan.Work.TimedOut(&late)
-	case errors.Is(c.broken, errOvertaken):
+	case c.phase == claiming, errors.Is(c.broken, errOvertaken):
 		c.restartLocked()
 		return false
 	case c.broken != nil:
@@ -208,9 +201,7 @@ func (c *Call) returned(o Outcome) bool {
 // queued will advance the stored one.
 func (c *Call) predictLocked(event persist.Event) {
 	event.By = c.engine.options.Store.Self()
-	approver := c.record.ApprovedBy             // It may be known before the call has a record.
 	c.record, _ = persist.Next(c.record, event) // The command reports a refusal.
-	c.record.ApprovedBy = approver
 }
 
 // Details are what a call's work has found out by the time the call is written.
@@ -246,7 +237,7 @@ func (c *Call) Start(d Details) error {
 	switch {
 	case d.Recovery == persist.Rerun && !c.record.Stored():
 		committed <- nil
-	case c.phase == running:
+	case c.phase <= running:
 		c.startLocked(d, committed)
 	}
 	c.engine.mu.Unlock()
@@ -262,8 +253,12 @@ func (c *Call) startLocked(d Details, committed chan<- error) {
 	call := c.describeLocked(d)
 	undo := c.undoLocked()
 	start := &persist.Start{Call: call, Sender: c.plan.Sender, First: !c.record.Stored(), ApprovedBy: c.record.ApprovedBy}
+	start.Unclaimed = c.phase == claiming
 	c.predictLocked(persist.Event{Kind: persist.Started, Call: call, ApprovedBy: start.ApprovedBy})
 	c.engine.submit(start, func(err error) {
+		if c.phase == claiming {
+			c.moveLocked(running)
+		}
 		if err == nil || call.ReadOnly() {
 			committed <- nil
 			return
@@ -273,11 +268,11 @@ func (c *Call) startLocked(d Details, committed chan<- error) {
 	})
 }
 
-var errOvertaken = errors.New("another process stored the call first")
+var errOvertaken = errors.New("the store knew the call already")
 
 // undoLocked returns what takes back the next prediction, if its command fails. If
-// that was to be the first write and another process's came before it, the call
-// must start over.
+// that was to be the first write and the store knew the call already, the call must
+// start over.
 func (c *Call) undoLocked() func(error) {
 	state, started := c.record.State, c.record.Started
 	return func(err error) {

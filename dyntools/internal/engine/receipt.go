@@ -86,7 +86,7 @@ func (r *Receipt) sign(command func(sent time.Time) persist.Command) {
 	}
 	e.Require(command(sent))
 	delete(e.sending.since, r.ack.Key)
-	if len(e.sending.since) == 0 {
+	if e.sending.idle() {
 		e.sending.release()
 	}
 }
@@ -104,9 +104,11 @@ type sending struct {
 	timer  *time.Timer
 }
 
+func (s *sending) idle() bool { return len(s.since) == 0 }
+
 func (e *Engine) afterSendingLocked(claim func()) {
 	s := &e.sending
-	if len(s.since) == 0 {
+	if s.idle() {
 		claim()
 		return
 	}

@@ -53,7 +53,7 @@ func (c *Call) claimedLocked(claim *persist.Claim, err error) {
 	case err != nil:
 		c.concludeLocked(c.plan.Work.Failed(Unrecorded(err)))
 	case r == nil:
-		c.launchLocked()
+		c.launchLocked(running)
 	case r.Open() && c.engine.calls[r.Key] != nil && c.engine.calls[r.Key] != c:
 		c.mergeLocked(c.engine.calls[r.Key], claim)
 	case claim.Earlier && c.parent != nil && !c.parent.reuseLocked(r.Key):
@@ -84,13 +84,16 @@ func (c *Call) mergeLocked(live *Call, claim *persist.Claim) {
 	c.handOverLocked(live, claim.Retry)
 }
 
-// restartLocked has a new call look in the store again, for one that has had no effect
-// and that another process stored first.
+// restartLocked has a new call look in the store, for one that has had no effect and
+// that the store may know.
 func (c *Call) restartLocked() {
-	c.releaseSlotLocked()
-	c.moveLocked(ended)
+	c.plan.StartsAtOnce = false
 	next := c.engine.newCall(c.lead, c.plan)
 	next.adoptStored = c.adoptStored
+	next.early = c.early
+	c.early = nil
+	c.releaseSlotLocked()
+	c.moveLocked(ended)
 	for _, r := range c.followers {
 		next.subscribeLocked(r, false)
 	}
@@ -119,7 +122,7 @@ func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
 		return
 	}
 	c.plan.Call = c.record.Call
-	c.launchLocked()
+	c.launchLocked(running)
 }
 
 // TakeThread takes over the calls that dead processes left in a thread, and the open

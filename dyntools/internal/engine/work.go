@@ -21,6 +21,9 @@ type Plan struct {
 	Refusal *Outcome
 	// Storable says that the store has the call, or may come to have it.
 	Storable bool
+	// StartsAtOnce says that it has effects, and that its work neither waits nor acts before
+	// [Call.Start]. It then needs no claim, unless it ends or is refused before it has started.
+	StartsAtOnce bool
 	// Asks says that it may put a question to a person.
 	Asks bool
 	// Spawns says that it may make calls of its own, which end with it and for which its outcome stands.

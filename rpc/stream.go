@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"runtime"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/sourcegraph/jsonrpc2"
@@ -117,23 +116,4 @@ func (s *stream) WriteObject(any) error {
 func (s *stream) Close() error {
 	close(s.closed)
 	return nil
-}
-
-// yielding lets the calls that were just read run on this thread, before a read
-// blocks it. They would otherwise wait for another thread to wake. Without it, echo
-// with one call at a time is about a quarter slower.
-type yielding struct {
-	io.Reader
-	// It yields only at the end of a line. Within a line more input is on its way, and
-	// yielding to busy tools would hold up an interrupt that follows.
-	atLineEnd bool
-}
-
-func (y *yielding) Read(p []byte) (int, error) {
-	if y.atLineEnd {
-		runtime.Gosched()
-	}
-	n, err := y.Reader.Read(p)
-	y.atLineEnd = n > 0 && p[n-1] == '\n'
-	return n, err
 }

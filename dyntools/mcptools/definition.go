@@ -18,8 +18,8 @@ type definition = json.RawMessage
 // password is an ordinary word such as "postgres".
 func (s *server) maskDefinition(d definition) definition {
 	var out bytes.Buffer
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(d), lenient())
-	encoder := jsontext.NewEncoder(&out, lenient())
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(d), lenient)
+	encoder := jsontext.NewEncoder(&out, lenient)
 	for {
 		token, err := decoder.ReadToken()
 		if err != nil { // This is the end: d has been parsed before, so it is valid.

@@ -20,7 +20,7 @@ type object struct {
 // objectOf parses an object. For any other value it returns an empty one.
 func objectOf(raw json.RawMessage) *object {
 	o := &object{}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient())
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient)
 	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
 		return o
 	}

@@ -57,7 +57,7 @@ func convertSchema(raw json.RawMessage, p purpose) (json.RawMessage, error) {
 	if raw == nil || document.Kind() == 'n' || document.Kind() == 't' {
 		document = jsontext.Value("{}")
 	}
-	err := document.Format(lenient())
+	err := document.Format(lenient)
 	if err != nil || document.Kind() != '{' {
 		return nil, errors.New("it is not a JSON object")
 	}

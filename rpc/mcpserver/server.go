@@ -115,7 +115,7 @@ func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Write
 		Settled:      s.settled,
 		Progress:     s.progress,
 		ToolsChanged: s.toolsChanged,
-		Flush:        s.door.Flush,
+		Flush:        s.door.Out.Flush,
 	})
 	go s.read()
 	s.door.Shutdown()

@@ -15,12 +15,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-const (
-	// maxPause is how long reading pauses for calls that do not end.
-	maxPause = time.Second
-	// maxFlushDelay is how long a burst of input may hold back output.
-	maxFlushDelay = 250 * time.Microsecond
-)
+// maxPause is how long reading pauses for calls that do not end.
+const maxPause = time.Second
 
 // Limits are those of rpc.Limits, with the defaults filled in.
 type Limits struct{ Line, Depth, QueuedCalls, QueuedBytes int }
@@ -28,7 +24,7 @@ type Limits struct{ Line, Depth, QueuedCalls, QueuedBytes int }
 // Door is a runtime's connection to one host, from the first line to the shutdown.
 //
 // One goroutine, the reader, calls [Door.Read] and then [Door.Handle] for each
-// frame. The runtime's Flush event calls [Door.Flush]. Whoever opened the door calls
+// frame. The runtime's Flush event flushes Out. Whoever opened the door calls
 // [Door.Shutdown], releases what it holds, and calls [Door.Close] if it owns the runtime.
 type Door struct {
 	// In and Out are the host's streams.
@@ -45,10 +41,6 @@ type Door struct {
 	stop     context.CancelCauseFunc
 	handling sync.Mutex // is held while a message takes effect
 
-	inBurst  atomic.Bool // more lines have arrived than the reader has taken
-	burstEnd *time.Timer
-	flushDue atomic.Bool // a flush was put off because of the burst
-
 	callsEnded atomic.Int64
 	// overflowing says that reading goes on although too much waits. It is the reader's.
 	overflowing bool
@@ -59,7 +51,6 @@ func Open(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer
 	d := &Door{In: NewReader(in, limits.Line), rt: rt, limits: limits}
 	d.ctx, d.stop = context.WithCancelCause(ctx)
 	d.Out = NewWriter(out, d.Stop)
-	d.burstEnd = time.AfterFunc(maxFlushDelay, func() { d.setBurst(false) })
 	return d
 }
 
@@ -77,7 +68,6 @@ func (d *Door) Stop() { d.stop(nil) }
 func (d *Door) Read() (Frame, bool) {
 	d.throttle()
 	f, err := d.In.Next(d.limits.Depth)
-	d.setBurst(d.In.HasLine())
 	if err != nil {
 		d.Handle(func() { d.finish(err) })
 	}
@@ -94,26 +84,6 @@ func (d *Door) Handle(effect func()) bool {
 	}
 	effect()
 	return true
-}
-
-// Flush writes Out. During a burst of input it puts that off, so that the replies
-// share one write. Without that, echo with 64 calls at a time is about a tenth slower.
-func (d *Door) Flush() {
-	d.flushDue.Store(true)
-	if !d.inBurst.Load() || d.Stopped() {
-		d.flushDue.Store(false)
-		d.Out.Flush()
-	}
-}
-
-func (d *Door) setBurst(now bool) {
-	before := d.inBurst.Swap(now)
-	switch {
-	case now && !before:
-		d.burstEnd.Reset(maxFlushDelay)
-	case before && !now && d.flushDue.Load():
-		d.rt.Post(0, d.Out.Flush) // Door.Flush would put it off again if another burst has begun.
-	}
 }
 
 // Wake has the runtime flush Out, and counts what waits there toward its backlog.
@@ -158,7 +128,6 @@ func (d *Door) StopAfter(ended *dyntools.Pending[protocol.Empty], cause error) {
 // waits for the message that is taking effect.
 func (d *Door) Shutdown() {
 	<-d.ctx.Done()
-	d.setBurst(false)
 	d.rt.Suspend()
 	d.Handle(nil) // The door is stopped, so this only waits for the lock.
 }
@@ -192,7 +161,6 @@ func (d *Door) CallEnded() { d.callsEnded.Add(1) }
 // The interrupt that would end the others may be among the unread lines.
 func (d *Door) throttle() {
 	for d.Full() {
-		d.setBurst(false)
 		if d.overflowing && !d.Out.writing.Load() || d.Stopped() {
 			return
 		}

@@ -21,46 +21,13 @@ func TestStuckReaderDoesNotHoldBackOutput(t *testing.T) {
 		}
 		replies, out := io.Pipe()
 		d := Open(t.Context(), rt, strings.NewReader("{}\n{}\n"), out, Limits{100, 4, 100, 100})
-		rt.Listen(dyntools.Events{Flush: d.Flush})
+		rt.Listen(dyntools.Events{Flush: d.Out.Flush})
 		d.Read() // The second line is never taken.
 		start := time.Now()
 		d.Out.Send(Message{Method: "a"})
 		d.Wake()
-		if _, err := bufio.NewReader(replies).ReadString('\n'); err != nil || time.Since(start) != maxFlushDelay {
+		if _, err := bufio.NewReader(replies).ReadString('\n'); err != nil || time.Since(start) != 0 {
 			t.Errorf("the line came after %v: %v", time.Since(start), err)
-		}
-		d.Stop()
-		d.Shutdown()
-		if err := d.Close(zerolog.Nop()); err != nil {
-			t.Error(err)
-		}
-	})
-}
-
-func TestNextBurstDoesNotHoldBackOutputAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rt, err := dyntools.Open(t.Context(), dyntools.Options{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		var out strings.Builder
-		d := Open(t.Context(), rt, strings.NewReader("{}\n{}\n{}\n"), &out, Limits{100, 4, 100, 100})
-		rt.Listen(dyntools.Events{Flush: d.Flush})
-		d.Read()
-		d.Out.Send(Message{Method: "a"})
-		d.Wake()
-		synctest.Wait()
-
-		// The delay ends, and the reader takes another line before the runtime can flush.
-		busy := make(chan struct{})
-		rt.Post(0, func() { <-busy })
-		time.Sleep(maxFlushDelay)
-		synctest.Wait()
-		d.Read()
-		close(busy)
-		synctest.Wait()
-		if out.Len() == 0 {
-			t.Error("the line is still held back")
 		}
 		d.Stop()
 		d.Shutdown()

@@ -47,7 +47,7 @@ func (s *session) callLocked(f wire.Frame) {
 	case err != nil || !s.mayOwnLocked(params):
 		s.toClient.Put(f.Line)
 		return
-	case s.door.Stopped():
+	case s.suspended:
 		return
 	case len(wire.Trim(f.Line)) > s.options.Limits.Line:
 		cause := s.tooLarge(f, "Codex").Message
@@ -118,7 +118,7 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 	switch {
 	case c.dropped:
 		s.undeliveredLocked(c, receipt)
-	case s.door.Stopped():
+	case s.suspended:
 		// With any reply Codex would go on with the turn. With none the model sees
 		// "aborted", as after a crash, and its retry joins the call.
 		receipt.Undelivered()
@@ -169,7 +169,7 @@ func (s *session) undeliveredLocked(c *call, receipt dyntools.Receipt) {
 // either holds our failure, or Codex gave the call up, perhaps while our reply was on
 // its way. Calls that Codex gives up only because it is shutting down are left alone.
 func (s *session) itemCompletedLocked(t *thread, key item, succeeded bool) {
-	if s.door.Stopped() && !succeeded {
+	if s.suspended && !succeeded {
 		return
 	}
 	calls := t.calls

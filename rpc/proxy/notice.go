@@ -64,7 +64,7 @@ func (s *session) copyToForksLocked(outcome protocol.Completed) {
 // nearest ancestor. With neither, it is left for a later resume.
 func (s *session) queueLocked(threadID string, n *notice) {
 	t := s.nearestLoadedLocked(threadID)
-	if t == nil || s.door.Stopped() {
+	if t == nil || s.suspended {
 		n.receipt.Undelivered()
 		return
 	}
@@ -77,7 +77,7 @@ func (s *session) queueLocked(threadID string, n *notice) {
 // stops, since it could not tell whether Codex kept them, and is called again afterwards.
 func (s *session) sendNoticesLocked(t *thread) {
 	for _, n := range t.notices {
-		if s.door.Stopped() || t.turn.changing() || t.unsubscribed && t.turn.id != "" {
+		if s.suspended || t.turn.changing() || t.unsubscribed && t.turn.id != "" {
 			return
 		}
 		if n.stage != noticeQueued {
@@ -139,7 +139,7 @@ func (s *session) injectLocked(t *thread, n *notice) {
 
 // wakeLocked starts a turn with no input, for a notice that is in the history.
 func (s *session) wakeLocked(t *thread, n *notice) {
-	if !n.wake || t.turn.stoppedByUser || t.turn.changing() || s.door.Stopped() {
+	if !n.wake || t.turn.stoppedByUser || t.turn.changing() || s.suspended {
 		return
 	}
 	params := members{"threadId": t.id, "input": []any{}}

@@ -73,7 +73,7 @@ func (s *session) observeLocked(f wire.Frame) {
 // folder where the model works, which need not be the thread's cwd.
 func (s *session) tellRuntime(f wire.Frame) error {
 	params, err := paramsOf[jsontext.Value](f)
-	if err != nil || s.door.Stopped() {
+	if err != nil || s.suspended {
 		return err
 	}
 	if f.Method == protocol.MethodThreadStarted {

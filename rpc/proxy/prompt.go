@@ -52,7 +52,7 @@ func (s *session) newPrompts() *prompts.Machine[*prompt] {
 
 // askLocked puts a question to the client, unless it is already showing.
 func (s *session) askLocked(question protocol.Interaction) {
-	if s.door.Stopped() {
+	if s.suspended {
 		return
 	}
 	if s.options.Inbox {

@@ -51,8 +51,7 @@ const (
 type session struct {
 	rt      *dyntools.Runtime
 	options Options
-	// door is the client's side. Once it is stopped, Codex's reports no longer say
-	// what a person wants, since Codex fails every call as it shuts down.
+	// door is the client's side.
 	door              *wire.Door
 	toClient, toCodex *wire.Writer
 	// idPrefix starts the JSON of the ids of the proxy's own requests. It is
@@ -88,8 +87,9 @@ type session struct {
 	names   map[string]bool
 	calls   map[string]*call          // by request id
 	prompts *prompts.Machine[*prompt] // owned by their threads
-	// suspended is set just before the runtime is. Unlike the door's stop, it cannot change
-	// while a frame is handled, so a thread that the client has been told of is recorded.
+	// suspended is set just before the runtime is. From then on Codex's reports no longer say
+	// what a person wants, since Codex fails every call as it shuts down. Unlike the door's
+	// stop, it cannot change while a frame is handled.
 	suspended bool
 }
 
@@ -177,7 +177,7 @@ func (s *session) readCodex(in io.Reader) {
 
 func (s *session) fromClientLocked(f wire.Frame) {
 	switch handle := clientHandler(f.Method); {
-	case s.door.Stopped():
+	case s.suspended:
 	case f.Cut:
 		s.refuseLocked(f)
 	case f.Method == "" && s.owns(f.ID):
@@ -302,7 +302,7 @@ func (s *session) waitWhileLocked(pending func() bool) {
 
 // warnLocked tells the person who runs the proxy. threadID may be empty.
 func (s *session) warnLocked(threadID, format string, args ...any) {
-	if s.door.Stopped() {
+	if s.suspended {
 		return
 	}
 	text := protocol.Printable(fmt.Sprintf(format, args...))

@@ -62,7 +62,7 @@ func (s *session) movedByClientLocked(t *thread, params turnParams) {
 
 // applyLocked has the thread's calls run under these settings from now on.
 func (s *session) applyLocked(t *thread, current settings) {
-	if s.door.Stopped() {
+	if s.suspended {
 		return
 	}
 	t.current = current

@@ -139,7 +139,7 @@ func (s *session) locate(id string, ancestors int) {
 		s.locate(source, ancestors+1)
 	}
 	s.locked(func() {
-		if s.door.Stopped() || s.threadLocked(id).placed {
+		if s.suspended || s.threadLocked(id).placed {
 			return
 		}
 		if err != nil {
@@ -192,7 +192,7 @@ func (s *session) unsubscribeLocked(f wire.Frame) {
 // forgetLocked drops a thread that Codex has unloaded. A resume brings it back,
 // with the questions that were detached.
 func (s *session) forgetLocked(t *thread) {
-	if s.door.Stopped() {
+	if s.suspended {
 		return
 	}
 	s.confirmRepliedLocked(t)

@@ -104,7 +104,7 @@ func (s *session) interruptLocked(f wire.Frame) {
 			s.sendNoticesLocked(t)
 		}
 		t.interrupts--
-		if t.interrupts > 0 || s.door.Stopped() {
+		if t.interrupts > 0 || s.suspended {
 			return
 		}
 		for _, line := range t.stopped {

@@ -111,9 +111,9 @@ func itemOf(piece *Content) (protocol.ContentItem, error) {
 	case len(piece.Data) == 0:
 		return protocol.ContentItem{}, fmt.Errorf("its content of the type %q is empty", piece.MediaType)
 	case family == "image":
-		return protocol.ContentItem{Type: protocol.InputImage, ImageURL: dataURL(mediaType, piece.Data)}, nil
+		return protocol.ContentItem{Type: protocol.InputImage, ImageURL: protocol.DataURL(mediaType, piece.Data)}, nil
 	case family == "audio":
-		return protocol.ContentItem{Type: protocol.InputAudio, AudioURL: dataURL(mediaType, piece.Data)}, nil
+		return protocol.ContentItem{Type: protocol.InputAudio, AudioURL: protocol.DataURL(mediaType, piece.Data)}, nil
 	}
 	const unfit = "its content of the type %q is not text, an image or audio, so a result cannot carry it"
 	return protocol.ContentItem{}, fmt.Errorf(unfit, piece.MediaType)

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -27,11 +26,9 @@ func (rt *Runtime) Observe(method string, params json.RawMessage) error {
 	return nil
 }
 
-var lenientJSON = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
 func observe[P any](raw json.RawMessage, act func(P) error) error {
 	var params P
-	if err := jsonv2.Unmarshal(raw, &params, lenientJSON); err != nil {
+	if err := jsonv2.Unmarshal(raw, &params, protocol.Lenient()); err != nil {
 		return protocol.Errorf(protocol.InvalidInput, "params: %v", err)
 	}
 	return act(params)
@@ -39,10 +36,20 @@ func observe[P any](raw json.RawMessage, act func(P) error) error {
 
 func (rt *Runtime) itemCompleted(p protocol.ItemCompleted, params json.RawMessage) error {
 	switch p.Item.Type {
-	case itemAgentCall, itemAgentActivity:
+	case protocol.ItemAgentCall, protocol.ItemAgentActivity:
 		return observe(params, rt.placeSubAgents)
 	case protocol.ItemToolCall:
 		rt.engine.StopItem(p.ThreadID, p.TurnID, p.Item.ID)
+	}
+	return nil
+}
+
+// placeSubAgents puts the sub-agents that an item has started into their parent's lineage.
+func (rt *Runtime) placeSubAgents(p protocol.AgentItemCompleted) error {
+	for _, id := range p.Started() {
+		if err := rt.Place(protocol.Thread{ID: id, ParentThreadID: p.ThreadID}); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -80,40 +87,4 @@ func (rt *Runtime) logDrain(err error) {
 	if err != nil {
 		rt.options.Log.Warn().Err(err).Msg("a drain failed")
 	}
-}
-
-// The types of the items that tell of sub-agents, in plain mode and in code mode.
-const (
-	itemAgentCall     = "collabAgentToolCall"
-	itemAgentActivity = "subAgentActivity"
-)
-
-// spawn is what the runtime reads of an item/completed that may start sub-agents.
-// Codex sends no thread/started for those.
-type spawn struct {
-	ThreadID string `json:"threadId"`
-	Item     struct {
-		Type      string   `json:"type"`
-		Tool      string   `json:"tool"`
-		Receivers []string `json:"receiverThreadIds"`
-		Kind      string   `json:"kind"`
-		Agent     string   `json:"agentThreadId"`
-	} `json:"item"`
-}
-
-// placeSubAgents puts the sub-agents that an item has started into their parent's lineage.
-func (rt *Runtime) placeSubAgents(s spawn) error {
-	var started []string
-	switch {
-	case s.Item.Type == itemAgentCall && s.Item.Tool == "spawnAgent":
-		started = s.Item.Receivers
-	case s.Item.Type == itemAgentActivity && s.Item.Kind == "started":
-		started = []string{s.Item.Agent}
-	}
-	for _, id := range started {
-		if err := rt.Place(protocol.Thread{ID: id, ParentThreadID: s.ThreadID}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -97,7 +97,7 @@ func programValue(o engine.Outcome) json.RawMessage {
 		if item.Text != nil {
 			parts = append(parts, *item.Text)
 		} else if o.Result.Success {
-			parts = append(parts, item.ImageURL+item.AudioURL)
+			parts = append(parts, item.URL())
 		}
 	}
 	if !o.Result.Success {

@@ -2,8 +2,10 @@ package persist
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -32,6 +34,58 @@ type BlobHold interface {
 	Release()
 }
 
+// Large reports whether an item is an image or a sound that a record does not hold itself.
+func Large(item protocol.ContentItem) bool { return len(item.URL()) > 16<<10 }
+
+// HeldBlobs are the large items of a result whose record is not written yet. It may be nil.
+type HeldBlobs struct {
+	hold BlobHold
+	urls map[string]string // It maps each data URL to its [BlobURL].
+}
+
+// PutLarge keeps the large items as blobs.
+func PutLarge(store Blobs, items []protocol.ContentItem) (*HeldBlobs, error) {
+	hold, err := store.HoldBlobs()
+	if err != nil {
+		return nil, err
+	}
+	held := &HeldBlobs{hold: hold, urls: map[string]string{}}
+	for _, item := range items {
+		if !Large(item) {
+			continue
+		}
+		mediaType, encoded := item.Media()
+		data, _ := base64.StdEncoding.DecodeString(encoded) // The runtime has encoded it.
+		sum, err := hold.Put(data)
+		if err != nil {
+			hold.Release()
+			return nil, err
+		}
+		held.urls[item.URL()] = BlobURL(mediaType, sum)
+	}
+	return held, nil
+}
+
+// Refer returns a result as its record holds it.
+func (b *HeldBlobs) Refer(result Result) *Result {
+	if b != nil {
+		result.Items = slices.Clone(result.Items)
+		for i, item := range result.Items {
+			if Large(item) {
+				result.Items[i] = item.WithURL(b.urls[item.URL()])
+			}
+		}
+	}
+	return &result
+}
+
+// Release is called once that record is written, or will never be.
+func (b *HeldBlobs) Release() {
+	if b != nil {
+		b.hold.Release()
+	}
+}
+
 const blobScheme = "content:"
 
 // BlobURL returns what stands for a data URL in a stored [Result].
@@ -41,7 +95,7 @@ func BlobURL(mediaType string, sum Digest) string {
 
 // BlobOf reports whether an item has a [BlobURL], and returns its parts.
 func BlobOf(item protocol.ContentItem) (mediaType string, sum Digest, ok bool) {
-	rest, ok := strings.CutPrefix(item.ImageURL+item.AudioURL, blobScheme)
+	rest, ok := strings.CutPrefix(item.URL(), blobScheme)
 	if !ok {
 		return "", sum, false
 	}

@@ -52,7 +52,7 @@ func (r *Record) abridge() {
 	short.Structured = slices.Clone(r.Result.Structured[:min(len(r.Result.Structured), most)])
 	left := most
 	for _, item := range r.Result.Items {
-		text := item.ImageURL + item.AudioURL
+		text := item.URL()
 		if item.Text != nil {
 			text = *item.Text
 		}

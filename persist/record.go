@@ -138,7 +138,7 @@ func (r *Result) Size() int {
 	}
 	size := len(r.Structured)
 	for _, item := range r.Items {
-		size += len(item.ImageURL) + len(item.AudioURL)
+		size += len(item.URL())
 		if item.Text != nil {
 			size += len(*item.Text)
 		}

@@ -13,6 +13,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -68,6 +72,22 @@ type Liveness interface {
 	Self() Owner
 	// Alive reports whether another process still runs. One that has died stays dead.
 	Alive(Owner) (bool, error)
+}
+
+// RemoveFilesOfDead removes the entries of a folder that are named for a dead process: by its
+// [Owner], or by that and a hyphen and more. One that stays is tried again the next time.
+func RemoveFilesOfDead(dir string, processes Liveness) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry.Name(), "-")
+		id, err := strconv.ParseInt(name, 10, 64)
+		if err != nil || Owner(id) == processes.Self() {
+			continue
+		}
+		if alive, err := processes.Alive(Owner(id)); err == nil && !alive {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 // Tables are the rows of a store, during one [Store.Apply]. They hold no rules: a

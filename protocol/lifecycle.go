@@ -63,3 +63,33 @@ type Item struct {
 
 // ItemToolCall is the type of the item whose id is a call's callId.
 const ItemToolCall = "dynamicToolCall"
+
+// The types of the items that tell of sub-agents, in plain mode and in code mode.
+const (
+	ItemAgentCall     = "collabAgentToolCall"
+	ItemAgentActivity = "subAgentActivity"
+)
+
+// AgentItemCompleted is what the sidecar reads of an item/completed of those types.
+type AgentItemCompleted struct {
+	ThreadID string `json:"threadId"`
+	Item     struct {
+		Type      string   `json:"type"`
+		Tool      string   `json:"tool"`
+		Receivers []string `json:"receiverThreadIds"`
+		Kind      string   `json:"kind"`
+		Agent     string   `json:"agentThreadId"`
+	} `json:"item"`
+}
+
+// Started returns the threads of the sub-agents that the item has started. Codex sends
+// no thread/started for those.
+func (p AgentItemCompleted) Started() []string {
+	switch {
+	case p.Item.Type == ItemAgentCall && p.Item.Tool == "spawnAgent":
+		return p.Item.Receivers
+	case p.Item.Type == ItemAgentActivity && p.Item.Kind == "started":
+		return []string{p.Item.Agent}
+	}
+	return nil
+}

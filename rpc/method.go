@@ -14,7 +14,6 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // handler makes a request take effect, and sees to its reply.
@@ -197,7 +196,7 @@ func decodeParams(request *jsonrpc2.Request, into any) error {
 	if *request.Params == nil {
 		return nil
 	}
-	err := jsonv2.Unmarshal(*request.Params, into, wire.Lenient())
+	err := jsonv2.Unmarshal(*request.Params, into, protocol.Lenient())
 	if err == nil {
 		return nil
 	}

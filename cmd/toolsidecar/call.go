@@ -193,8 +193,7 @@ func (f *callFlags) print(result protocol.CallResult) error {
 	}
 	// The notes on images and audio come first, because the text may not end with a newline.
 	for _, item := range result.ContentItems {
-		dataURL := item.ImageURL + item.AudioURL
-		if media, _, found := strings.Cut(strings.TrimPrefix(dataURL, "data:"), ";"); found {
+		if media, _ := item.Media(); media != "" {
 			fmt.Fprintf(os.Stderr, "[%s: --json prints it as a data URL]\n", console.Line(media))
 		}
 	}

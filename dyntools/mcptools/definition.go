@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // definition is a tool as its server lists it. Each is decoded on its own, later, so that
@@ -18,8 +20,8 @@ type definition = json.RawMessage
 // password is an ordinary word such as "postgres".
 func (s *server) maskDefinition(d definition) definition {
 	var out bytes.Buffer
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(d), lenient)
-	encoder := jsontext.NewEncoder(&out, lenient)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(d), protocol.Lenient())
+	encoder := jsontext.NewEncoder(&out, protocol.Lenient())
 	for {
 		token, err := decoder.ReadToken()
 		if err != nil { // This is the end: d has been parsed before, so it is valid.

@@ -61,13 +61,9 @@ type cancellation struct {
 
 func clientInfo() protocol.Peer { return protocol.Peer{Name: "toolsidecar", Version: "1"} }
 
-// lenient accepts what real servers send: a member's name twice, and half a surrogate pair
-// where they have cut a text.
-var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
 // decode unmarshals leniently, and words its error for a reader who knows no Go.
 func decode(raw []byte, target any) error {
-	err := jsonv2.Unmarshal(raw, target, lenient)
+	err := jsonv2.Unmarshal(raw, target, protocol.Lenient())
 	if wrong, ok := errors.AsType[*jsonv2.SemanticError](err); ok { // Its own text names Go types.
 		where := cmp.Or(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "it")
 		return fmt.Errorf("%.200s has the wrong type", where)
@@ -78,7 +74,7 @@ func decode(raw []byte, target any) error {
 // encode marshals a value that cannot fail: one made of strings and valid JSON. Strings
 // in raw JSON keep their escapes, so a call's arguments reach the server as they came.
 func encode(value any) json.RawMessage {
-	raw, _ := jsonv2.Marshal(value, lenient, jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true))
+	raw, _ := jsonv2.Marshal(value, protocol.Lenient(), jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true))
 	return raw
 }
 

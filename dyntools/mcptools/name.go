@@ -2,15 +2,11 @@ package mcptools
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -21,17 +17,11 @@ const (
 	hashSuffixLength = 9
 )
 
-// checkName returns why the runtime would refuse a tool of that name.
-func checkName(name string) error {
-	idle := func(context.Context, *dyntools.Call) (dyntools.Result, error) { return dyntools.Result{}, nil }
-	return errors.Unwrap(dyntools.NewTool(name, "", json.RawMessage(`{"type":"object"}`), idle).Check())
-}
-
 func checkPrefix(prefix string) error {
 	if prefix == "" || len(prefix) > maxPrefix {
 		return fmt.Errorf("a server's name has 1 to %d characters", maxPrefix)
 	}
-	return checkName(prefix + "_tool")
+	return protocol.CheckName(prefix + "_tool")
 }
 
 // assignNames maps a server's own names to names that Codex accepts. A tool is served as
@@ -53,7 +43,7 @@ func assignNames(prefix string, originals []string, before map[string]string) ma
 	for _, own := range slices.SortedFunc(slices.Values(originals), byPriority) {
 		name := prefix + "_" + own
 		hashed := hashedName(prefix, own)
-		if before[own] == hashed || taken[protocol.ScriptName("", name)] || checkName(name) != nil {
+		if before[own] == hashed || taken[protocol.ScriptName("", name)] || protocol.CheckName(name) != nil {
 			name = hashed
 		}
 		names[own] = name

@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	orderedmap "github.com/pb33f/ordered-map/v2"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // object is a JSON object that keeps the order of its members, which is that of a
@@ -20,7 +22,7 @@ type object struct {
 // objectOf parses an object. For any other value it returns an empty one.
 func objectOf(raw json.RawMessage) *object {
 	o := &object{}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), protocol.Lenient())
 	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
 		return o
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 const (
@@ -57,7 +58,7 @@ func convertSchema(raw json.RawMessage, p purpose) (json.RawMessage, error) {
 	if raw == nil || document.Kind() == 'n' || document.Kind() == 't' {
 		document = jsontext.Value("{}")
 	}
-	err := document.Format(lenient)
+	err := document.Format(protocol.Lenient())
 	if err != nil || document.Kind() != '{' {
 		return nil, errors.New("it is not a JSON object")
 	}

@@ -45,7 +45,7 @@ func scanCall(rows *sql.Rows) (*persist.Record, error) {
 		oneOf("delivery", r.Delivery, persist.Owed, persist.Withheld, persist.Done),
 		decode("caller", caller, &r.Caller),
 		decode("result", result, &r.Result),
-		expect(jsontext.Value(arguments).IsValid(anyJSON), "its arguments are not JSON"),
+		expect(jsontext.Value(arguments).IsValid(protocol.Lenient()), "its arguments are not JSON"),
 	)
 	if err == nil && parent != nil {
 		err = scanDigest("parent", parent, &r.Parent)

@@ -47,7 +47,7 @@ func (o *owner) takeLock() error {
 	if err := os.MkdirAll(o.dir, 0o700); err != nil {
 		return err
 	}
-	o.removeDeadFiles()
+	persist.RemoveFilesOfDead(o.dir, o)
 	lock := flock.New(o.pathOf(o.id), flock.SetPermissions(0o600))
 	if err := lock.Lock(); err != nil {
 		return err
@@ -67,20 +67,6 @@ func (o *owner) checkLock() error {
 		return nil
 	}
 	return o.lockFile.check()
-}
-
-// removeDeadFiles ignores errors, since a lock file that stays does no harm.
-func (o *owner) removeDeadFiles() {
-	entries, _ := os.ReadDir(o.dir)
-	for _, entry := range entries {
-		id, err := strconv.ParseInt(entry.Name(), 10, 64)
-		if err != nil {
-			continue
-		}
-		if alive, err := o.Alive(persist.Owner(id)); err == nil && !alive {
-			_ = os.Remove(filepath.Join(o.dir, entry.Name()))
-		}
-	}
 }
 
 func (o *owner) unlock() error {

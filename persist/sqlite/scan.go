@@ -12,9 +12,9 @@ import (
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // session runs statements on one of the store's two connections. It keeps the first
@@ -165,16 +165,12 @@ func scanDigest(name string, stored []byte, into *persist.Digest) error {
 	return nil
 }
 
-// anyJSON accepts whatever a tool or a person may have produced: refusing it
-// would lose an outcome.
-var anyJSON = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
 // decode reads a JSON column that may be null.
 func decode(name string, stored []byte, into any) error {
 	if stored == nil {
 		return nil
 	}
-	if err := jsonv2.Unmarshal(stored, into, anyJSON); err != nil {
+	if err := jsonv2.Unmarshal(stored, into, protocol.Lenient()); err != nil {
 		return fmt.Errorf("its %s: %w", name, err)
 	}
 	return nil
@@ -184,7 +180,7 @@ func decode(name string, stored []byte, into any) error {
 type jsonColumn struct{ value any }
 
 func (c jsonColumn) Value() (driver.Value, error) {
-	text, err := jsonv2.Marshal(c.value, anyJSON, jsonv2.Deterministic(true),
+	text, err := jsonv2.Marshal(c.value, protocol.Lenient(), jsonv2.Deterministic(true),
 		jsonv2.FormatNilMapAsNull(true), jsonv2.FormatNilSliceAsNull(true))
 	if err != nil || string(text) == "null" {
 		return nil, err

@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -129,7 +128,7 @@ func contentOf(item protocol.ContentItem, h host) content {
 	if item.Text != nil {
 		return content{Type: "text", Text: item.Text}
 	}
-	mediaType, data, _ := strings.Cut(strings.TrimPrefix(cmp.Or(item.ImageURL, item.AudioURL), "data:"), ";base64,")
+	mediaType, data := item.Media()
 	switch {
 	case item.Type == protocol.InputImage:
 		return content{Type: "image", MIMEType: mediaType, Data: data}

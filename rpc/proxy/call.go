@@ -210,7 +210,7 @@ func keepDigits(result protocol.CallResult) protocol.CallResult {
 	if result.StructuredContent == nil {
 		return result
 	}
-	d := jsontext.NewDecoder(bytes.NewBuffer(result.StructuredContent), wire.Lenient())
+	d := jsontext.NewDecoder(bytes.NewBuffer(result.StructuredContent), protocol.Lenient())
 	for {
 		token, err := d.ReadToken()
 		if err != nil {

@@ -164,7 +164,7 @@ func (c *Call) work() {
 			o = c.plan.Work.Crashed(cause)
 		}
 		if used := c.returned(o); !used {
-			o.releaseBlobs()
+			o.Blobs.Release()
 		}
 	}()
 	o = c.plan.Work.Run(c, &c.plan.Call)

@@ -83,7 +83,7 @@ func New(options Options) *Engine {
 		options:   options,
 		workers:   workers{next: make(chan *Call), closed: make(chan struct{})},
 		fence:     fence.New[*Request](options.FenceMemory),
-		requests:  requestIndex{byName: map[callName]*Request{}},
+		requests:  requestIndex{byName: map[callName][]*Request{}},
 		calls:     map[persist.Digest]*Call{},
 		paused:    map[*Call]<-chan struct{}{},
 		questions: map[string]*question{},

@@ -67,7 +67,7 @@ func (e *Engine) StopItem(threadID, turnID, callID string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var tasks []*fence.Task[*Request]
-	for r := e.requests.byName[callName{threadID, callID}]; r != nil; r = r.next {
+	for _, r := range e.requests.byName[callName{threadID, callID}] {
 		// A stand-in outlives the item, which ended when its first request did.
 		if r.reply != nil && r.parent == nil && (turnID == "" || turnID == r.turnID) {
 			tasks = append(tasks, r.task)

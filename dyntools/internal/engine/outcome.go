@@ -71,7 +71,7 @@ func (c *Call) finishWithChildrenLocked(o Outcome) {
 		}
 		// The outcome is not whole without them. A call that is only marked as over
 		// has them listed whenever it is read.
-		o.releaseBlobs()
+		o.Blobs.Release()
 		c.writeFinishLocked(persist.Outcome{}, ignore, ignore)
 		c.deliverSubstituteLocked(o, err)
 	})
@@ -90,7 +90,7 @@ func (c *Call) finishLocked(o Outcome) {
 		}
 	}
 	c.writeFinishLocked(forRecord(o), deliver, func(err error) {
-		o.releaseBlobs()
+		o.Blobs.Release()
 		deliver(err)
 	})
 }
@@ -105,10 +105,7 @@ func (c *Call) writeFinishLocked(outcome persist.Outcome, onDelay, done func(err
 
 // forRecord returns an outcome as its record holds it.
 func forRecord(o Outcome) persist.Outcome {
-	if o.Blobs != nil {
-		o.Result = o.Blobs.Refer(o.Result)
-	}
-	return persist.Outcome{State: o.State, Result: &o.Result, Refused: o.Refused}
+	return persist.Outcome{State: o.State, Result: o.Blobs.Refer(o.Result), Refused: o.Refused}
 }
 
 func (c *Call) deliverSubstituteLocked(o Outcome, err error) {

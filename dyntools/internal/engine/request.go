@@ -22,11 +22,11 @@ type Request struct {
 	parent *Call // the sidecar's program that made it
 
 	// The engine's lock guards the rest.
-	task       *fence.Task[*Request]
-	call       *Call
-	answered   bool
-	idle       bool     // It is counted in requestIndex.idle.
-	prev, next *Request // They have the same name.
+	task     *fence.Task[*Request]
+	call     *Call
+	answered bool
+	idle     bool // It is counted in requestIndex.idle.
+	place    int  // among the requests with its name
 }
 
 func (e *Engine) newRequest(plan Plan, reply Reply) *Request {
@@ -156,33 +156,27 @@ type callName struct{ thread, call string }
 
 // requestIndex holds the unanswered requests.
 type requestIndex struct {
-	byName map[callName]*Request // Each is the head of a list.
+	byName map[callName][]*Request
 	// idle counts those that wait with no place in the queue for a slot.
 	idle, idleBytes int
 }
 
 func (x *requestIndex) add(r *Request) {
-	r.next = x.byName[r.name]
-	if r.next != nil {
-		r.next.prev = r
-	}
-	x.byName[r.name] = r
+	r.place = len(x.byName[r.name])
+	x.byName[r.name] = append(x.byName[r.name], r)
 }
 
+// remove gives the request's place to the last with its name, since those may be many.
 func (x *requestIndex) remove(r *Request) {
 	x.setIdle(r, false)
-	if r.next != nil {
-		r.next.prev = r.prev
-	}
-	switch {
-	case r.prev != nil:
-		r.prev.next = r.next
-	case r.next != nil:
-		x.byName[r.name] = r.next
-	default:
+	same := x.byName[r.name]
+	last := len(same) - 1
+	same[last].place = r.place
+	same[r.place] = same[last]
+	x.byName[r.name] = slices.Delete(same, last, len(same))
+	if last == 0 {
 		delete(x.byName, r.name)
 	}
-	r.prev, r.next = nil, nil
 }
 
 func (x *requestIndex) setIdle(r *Request, idle bool) {

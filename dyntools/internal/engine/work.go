@@ -61,7 +61,7 @@ type Outcome struct {
 	State  protocol.CallState
 	Result persist.Result
 	// Blobs, if not nil, hold the large parts of Result for its record.
-	Blobs Blobs
+	Blobs *persist.HeldBlobs
 	// Err, if set, is the reply in place of the result.
 	Err error
 	// Ran says that the tool has just run.
@@ -73,20 +73,6 @@ type Outcome struct {
 
 	// substitute says that it is sent in place of an outcome that is not stored yet.
 	substitute bool
-}
-
-// Blobs are the large parts of a result, kept beside its record.
-type Blobs interface {
-	// Refer returns the result as its record holds it.
-	Refer(persist.Result) persist.Result
-	// Release is called once that record is written, or will never be.
-	Release()
-}
-
-func (o Outcome) releaseBlobs() {
-	if o.Blobs != nil {
-		o.Blobs.Release()
-	}
 }
 
 // ErrExpired says that a question has no answer, and never will.

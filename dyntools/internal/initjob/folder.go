@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 )
@@ -37,18 +35,5 @@ func (f Folders) makeScratch() (string, error) {
 	return os.MkdirTemp(f.scratchRoot(), fmt.Sprintf("%d-", f.Processes.Self()))
 }
 
-// sweep removes the scratch folders of dead processes, of any agent. One that stays
-// is tried again the next time.
-func (f Folders) sweep() {
-	entries, _ := os.ReadDir(f.scratchRoot())
-	for _, entry := range entries {
-		name, _, _ := strings.Cut(entry.Name(), "-")
-		id, err := strconv.ParseInt(name, 10, 64)
-		if err != nil || persist.Owner(id) == f.Processes.Self() {
-			continue
-		}
-		if alive, err := f.Processes.Alive(persist.Owner(id)); err == nil && !alive {
-			_ = os.RemoveAll(filepath.Join(f.scratchRoot(), entry.Name()))
-		}
-	}
-}
+// sweep removes the scratch folders of dead processes, of any agent.
+func (f Folders) sweep() { persist.RemoveFilesOfDead(f.scratchRoot(), f.Processes) }

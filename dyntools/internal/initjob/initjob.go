@@ -53,7 +53,7 @@ type Runner struct {
 
 	mu    sync.Mutex
 	runs  map[string]*run // by tool
-	steps []func()        // The first of them is running.
+	last  chan struct{}   // It is closed when the last step that was enqueued has run.
 	busy  int             // It counts the runner's goroutines.
 	idle  []func()        // They are called when busy is 0.
 	stuck []string        // They are the tools whose jobs were abandoned.
@@ -94,25 +94,15 @@ func (r *Runner) goLocked(f func()) {
 func (r *Runner) Enqueue(step func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.steps = append(r.steps, step)
-	if len(r.steps) == 1 {
-		r.goLocked(func() {
-			for next := step; next != nil; next = r.nextStep() {
-				next()
-			}
-		})
-	}
-}
-
-func (r *Runner) nextStep() func() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.steps[0] = nil
-	r.steps = r.steps[1:]
-	if len(r.steps) == 0 {
-		return nil
-	}
-	return r.steps[0]
+	before, done := r.last, make(chan struct{})
+	r.last = done
+	r.goLocked(func() {
+		defer close(done)
+		if before != nil {
+			<-before
+		}
+		step()
+	})
 }
 
 // WhenIdle calls then once no job is active and no step is left. then must not use the runner.

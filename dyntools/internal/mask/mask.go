@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Placeholder takes the place of a secret.
@@ -47,8 +49,7 @@ func (s *Set) JSON(value []byte) []byte {
 
 // MapJSON is [Set.JSON] with another function in the place of [Set.Text].
 func MapJSON(value []byte, mask func(string) string) []byte {
-	lenient := []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), lenient...)
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), protocol.Lenient())
 	var out []byte
 	done := 0 // All of value[:done] has been copied or masked.
 	for {

@@ -158,7 +158,7 @@ func (r *Reader) scan(f *Frame, line []byte, enough func() bool) error {
 	}
 	r.source = *bytes.NewBuffer(line) // The decoder reads a Buffer without copying it.
 	d := &r.decoder
-	d.Reset(&r.source, lenient)
+	d.Reset(&r.source, protocol.Lenient())
 	if d.PeekKind() != '{' {
 		f.Fault = protocol.Errorf(protocol.InvalidRequest, "a line must be one JSON object; batches are not supported")
 		return cmp.Or(d.SkipValue(), r.checkEnd())

@@ -36,7 +36,7 @@ func FuzzNext(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		line, _, _ := bytes.Cut(input, []byte("\n"))
 		got, err := NewReader(bytes.NewReader(line), 200).Next(8)
-		if got.ID != "" && !jsontext.Value(got.ID).IsValid(lenient) || !utf8.ValidString(got.ID+got.Method) {
+		if got.ID != "" && !jsontext.Value(got.ID).IsValid(protocol.Lenient()) || !utf8.ValidString(got.ID+got.Method) {
 			t.Fatalf("%q gave %+v", line, got)
 		}
 		if err != nil || errors.Is(got.Fault, protocol.TooLarge) {
@@ -46,7 +46,7 @@ func FuzzNext(f *testing.F) {
 		if len(line) == 0 && got.Fault == nil {
 			return
 		}
-		if jsontext.Value(line).IsValid(lenient) == errors.Is(got.Fault, protocol.Parse) {
+		if jsontext.Value(line).IsValid(protocol.Lenient()) == errors.Is(got.Fault, protocol.Parse) {
 			t.Fatalf("%q has the fault %v", line, got.Fault)
 		}
 		want, err := Decode[members](line)

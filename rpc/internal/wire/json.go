@@ -7,18 +7,11 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// lenient lets repeated names and bad UTF-8 through. They may lie in a tool's
-// arguments, and then the model must hear of them from the runtime.
-var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
-// Lenient returns the options with which a peer's JSON is read and written.
-func Lenient() jsonv2.Options { return lenient }
-
 // Decode returns a value that shares no memory with raw. If raw is empty, as an absent
 // member is, the value is zero.
 func Decode[T any](raw []byte) (value T, err error) {
 	if len(raw) > 0 {
-		err = jsonv2.Unmarshal(raw, &value, lenient)
+		err = jsonv2.Unmarshal(raw, &value, protocol.Lenient())
 	}
 	return value, err
 }
@@ -35,10 +28,10 @@ func Encode(value any) jsontext.Value {
 func EncodeWith(value any, content []protocol.ContentItem, options ...jsonv2.Options) jsontext.Value {
 	media := 0
 	for _, item := range content {
-		media += len(item.ImageURL) + len(item.AudioURL)
+		media += len(item.URL())
 	}
 	raw := make(appender, 0, media+media/16)
-	if jsonv2.MarshalWrite(&raw, value, append(options, lenient, jsonv2.Deterministic(true))...) != nil {
+	if jsonv2.MarshalWrite(&raw, value, append(options, protocol.Lenient(), jsonv2.Deterministic(true))...) != nil {
 		return nil
 	}
 	return jsontext.Value(raw)

@@ -23,6 +23,10 @@ type execution struct {
 }
 
 func (w *work) Run(live *engine.Call, call *persist.Call) engine.Outcome {
+	return w.newExecution(live, call).path()
+}
+
+func (w *work) newExecution(live *engine.Call, call *persist.Call) *execution {
 	x := &execution{work: w, live: live, ctx: live.Context(), stored: call}
 	x.call = Call{
 		ThreadID:  call.ThreadID,
@@ -34,7 +38,7 @@ func (w *work) Run(live *engine.Call, call *persist.Call) engine.Outcome {
 		Caller:    call.Caller,
 		execution: x,
 	}
-	return x.path()
+	return x
 }
 
 // path is the call path, between admission and the outcome's record. Every door
@@ -44,7 +48,11 @@ func (x *execution) path() engine.Outcome {
 	if err != nil {
 		return x.Failed(err)
 	}
-	result := x.run()
+	return x.outcomeOf(x.run())
+}
+
+// outcomeOf checks a result, shapes it for the host, and puts its large parts aside.
+func (x *execution) outcomeOf(result Result) engine.Outcome {
 	o := x.rt.shaper.shape(x.checkResult(result))
 	needsJSON := x.tool.output != nil && (len(result.Content) == 0 || x.call.Caller.IsProgram())
 	if needsJSON && o.Result.Success && o.Result.Structured == nil { // JSON that was cut fits no schema.

@@ -129,7 +129,8 @@ func identify(call *persist.Call, agent string) error {
 		return invalidArguments(err)
 	}
 	call.Work = digest([]byte(call.Tool), arguments)
-	call.Key = digest([]byte(agent), []byte(call.ThreadID), []byte(call.TurnID), []byte(call.CallID), call.Work[:])
+	sum := digest([]byte(agent), []byte(call.ThreadID), []byte(call.TurnID), []byte(call.CallID), call.Work[:])
+	call.Key = persist.NewKey(call.ThreadID, call.CallID, sum)
 	return nil
 }
 

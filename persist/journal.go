@@ -26,15 +26,15 @@ type Start struct {
 var errNeedsClaim = protocol.Errorf(protocol.Busy, "the call may have been sent before")
 
 func (c *Start) run(tx *transaction) (err error) {
-	if c.Unclaimed && !tx.Locked() && tx.HasTrace(c.Call, tx.repeatsSince()) {
+	if c.Unclaimed && !tx.Locked() && tx.hasTrace(c.Call) {
 		return errNeedsClaim // A stored outcome is to be had even if nothing can be written.
 	}
 	tx.Lock()
 	r := &Record{}
-	if tx.HasTrace(c.Call, tx.repeatsSince()) {
-		if c.Unclaimed {
-			return errNeedsClaim
-		}
+	if c.Unclaimed && tx.MayRepeat(c.Call, tx.repeatsSince()) {
+		return errNeedsClaim
+	}
+	if !c.Unclaimed && tx.hasTrace(c.Call) {
 		if r, err = tx.writable(c.Call.Key, c.First); err != nil {
 			return err
 		}
@@ -42,7 +42,9 @@ func (c *Start) run(tx *transaction) (err error) {
 			return err
 		}
 	}
-	_, err = tx.advance(r, Event{Kind: Started, Call: c.Call, ApprovedBy: c.ApprovedBy})
+	if _, err = tx.advance(r, Event{Kind: Started, Call: c.Call, ApprovedBy: c.ApprovedBy}); err == nil && r.ID == 0 {
+		return errNeedsClaim
+	}
 	return err
 }
 

@@ -67,20 +67,23 @@ const (
 // too late to matter returns the record as it was.
 func Next(r Record, e Event) (Record, error) {
 	next := r
-	if !r.Stored() {
-		if e.Kind != Asked && e.Kind != Started && e.Kind != Finished {
-			return r, protocol.Errorf(protocol.Conflict, "the call is not stored")
-		}
-		next = Record{Call: e.Call, Owner: e.By, Origin: e.By, Delivery: firstDelivery(e.Call), CreatedAt: e.moment()}
-		next.ApprovedBy = r.ApprovedBy // A remembered approval is known before the call is stored.
-	}
-	if err := next.apply(e); err != nil {
+	if err := next.Apply(&e); err != nil {
 		return r, err
 	}
 	return next, nil
 }
 
-func (r *Record) apply(e Event) error {
+// Apply is [Next] in place, which takes far less stack. After an error, r must be dropped.
+func (r *Record) Apply(e *Event) error {
+	if !r.Stored() {
+		if e.Kind != Asked && e.Kind != Started && e.Kind != Finished {
+			return protocol.Errorf(protocol.Conflict, "the call is not stored")
+		}
+		r.Call = e.Call
+		r.handTo(e.By)
+		r.CreatedAt = e.moment()
+		r.Delivery = firstDelivery(&e.Call)
+	}
 	if e.Kind == Asked || e.Kind == Started { // It may have gained them in a takeover.
 		r.OwnSecrets = r.OwnSecrets || e.Call.OwnSecrets
 	}
@@ -140,7 +143,7 @@ var successors = map[protocol.CallState][]protocol.CallState{
 	protocol.CallRunning: {protocol.CallWaiting, protocol.CallReady},
 }
 
-func (r *Record) move(to protocol.CallState, e Event) error {
+func (r *Record) move(to protocol.CallState, e *Event) error {
 	if r.State.Ended() || !to.Ended() && !slices.Contains(successors[r.State], to) {
 		return r.conflict(to)
 	}
@@ -150,14 +153,14 @@ func (r *Record) move(to protocol.CallState, e Event) error {
 	return nil
 }
 
-func (r *Record) settle(e Event) error {
+func (r *Record) settle(e *Event) error {
 	if r.State != protocol.CallWaiting {
 		return r.conflict(protocol.CallReady)
 	}
 	return r.move(protocol.CallReady, e)
 }
 
-func (r *Record) start(e Event) error {
+func (r *Record) start(e *Event) error {
 	if r.State == protocol.CallRunning && r.ReadOnly() && e.Call.ReadOnly() {
 		return nil
 	}
@@ -175,7 +178,7 @@ func (r *Record) start(e Event) error {
 	return r.move(protocol.CallRunning, e)
 }
 
-func (r *Record) finish(e Event) error {
+func (r *Record) finish(e *Event) error {
 	r.ApprovedBy = cmp.Or(e.ApprovedBy, r.ApprovedBy)
 	if e.Outcome.Result == nil {
 		return r.cutOff(ReasonUnrecorded, e)
@@ -192,7 +195,7 @@ func (r *Record) finish(e Event) error {
 }
 
 // stop ends a call, or detaches it if its process or thread is only going away.
-func (r *Record) stop(e Event) error {
+func (r *Record) stop(e *Event) error {
 	goingAway := e.Reason == protocol.ReasonLost
 	switch {
 	case r.heldByOther(e.By), goingAway && r.Owner == Nobody:
@@ -218,7 +221,7 @@ func (r *Record) stop(e Event) error {
 	return r.cutOff(e.Reason, e)
 }
 
-func (r *Record) orphan(e Event) error {
+func (r *Record) orphan(e *Event) error {
 	switch {
 	case !r.Open():
 		return nil
@@ -231,7 +234,7 @@ func (r *Record) orphan(e Event) error {
 }
 
 // cutOff ends a call that has no outcome.
-func (r *Record) cutOff(reason protocol.Reason, e Event) error {
+func (r *Record) cutOff(reason protocol.Reason, e *Event) error {
 	r.Reason = reason
 	if r.BeganAt.IsZero() {
 		return r.move(protocol.CallCancelled, e)
@@ -239,14 +242,14 @@ func (r *Record) cutOff(reason protocol.Reason, e Event) error {
 	return r.move(protocol.CallUnknown, e)
 }
 
-func (r *Record) takeOver(e Event) error {
+func (r *Record) takeOver(e *Event) error {
 	if r.heldByOther(e.By) {
 		return r.busy()
 	}
 	r.Owner = e.By
 	if e.Kind == Joined && r.Open() {
 		r.MoveTo(e.Call)
-		r.Delivery = firstDelivery(e.Call)
+		r.Delivery = firstDelivery(&e.Call)
 	}
 	return nil
 }
@@ -261,7 +264,7 @@ func (c *Call) MoveTo(request Call) {
 	c.Parent = request.Parent
 }
 
-func (r *Record) release(e Event) {
+func (r *Record) release(e *Event) {
 	switch {
 	case r.Owner != e.By:
 	case r.Open():
@@ -280,7 +283,7 @@ func (r *Record) handTo(owner Owner) {
 
 // firstDelivery says who is to hear of a new call. A program's call reaches the
 // model only through its program, so no takeover sends it.
-func firstDelivery(call Call) Delivery {
+func firstDelivery(call *Call) Delivery {
 	switch {
 	case !call.Nested():
 		return Owed
@@ -308,4 +311,4 @@ func (r *Record) conflict(to protocol.CallState) error {
 }
 
 // moment returns the event's time as it is stored.
-func (e Event) moment() time.Time { return time.UnixMilli(e.At.UnixMilli()).UTC() }
+func (e *Event) moment() time.Time { return time.UnixMilli(e.At.UnixMilli()).UTC() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -126,6 +127,7 @@ func (q *Queue) run() {
 			q.retry(min(q.lockTimeout, retryPatience))
 			q.write(batch, q.lockTimeout)
 			clear(batch)
+			q.gather(len(batch) / 2)
 		case closing:
 			q.retry(q.lockTimeout)
 			return
@@ -142,6 +144,22 @@ func (q *Queue) take() (batch []*entry, closing bool) {
 	batch = q.waiting[:n:n]
 	q.waiting = q.waiting[n:]
 	return batch, q.closing
+}
+
+// gather lets other goroutines run for a moment, until that many commands wait. The calls
+// of a large commit soon have their next commands, which would just miss the next one.
+func (q *Queue) gather(commands int) {
+	const moment, maxYields = 300 * time.Microsecond, 1500
+	began := time.Now()
+	for range maxYields {
+		q.mu.Lock()
+		enough := commands < 2 || len(q.waiting) >= commands
+		q.mu.Unlock()
+		if enough || time.Since(began) > moment {
+			return
+		}
+		runtime.Gosched()
+	}
 }
 
 func (q *Queue) idle() {

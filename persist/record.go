@@ -61,14 +61,24 @@ type Call struct {
 	OwnSecrets bool
 }
 
+// NewKey returns a call's key, given a sum of all that identifies it. The ends of its ids
+// replace the start of the sum. So a thread's keys are near one another, in the order of
+// any counter in their ids, and a commit of many calls changes few pages of an index.
+func NewKey(threadID, callID string, sum Digest) Digest {
+	copy(sum[:], "            ")
+	copy(sum[max(4-len(threadID), 0):], threadID[max(len(threadID)-4, 0):])
+	copy(sum[max(12-len(callID), 4):], callID[max(len(callID)-8, 0):])
+	return sum
+}
+
 // ReadOnly reports whether the call has no effects.
-func (c Call) ReadOnly() bool { return c.Recovery == Rerun }
+func (c *Call) ReadOnly() bool { return c.Recovery == Rerun }
 
 // Nested reports whether a program that the sidecar runs made the call.
-func (c Call) Nested() bool { return c.Parent != Digest{} }
+func (c *Call) Nested() bool { return c.Parent != Digest{} }
 
 // OfProvider reports whether a program that the model's provider runs made the call.
-func (c Call) OfProvider() bool { return c.Caller.IsProgram() && !c.Nested() }
+func (c *Call) OfProvider() bool { return c.Caller.IsProgram() && !c.Nested() }
 
 // Sender says when a request was sent and by whom, which decides what its model
 // can have known.

@@ -21,6 +21,11 @@ const repeatWindow = 24 * time.Hour
 
 func (tx *transaction) repeatsSince() time.Time { return tx.Now().Add(-repeatWindow) }
 
+// hasTrace reports whether the store knows a call, or one that it may repeat.
+func (tx *transaction) hasTrace(call Call) bool {
+	return tx.HasCall(call.Key) || tx.MayRepeat(call, tx.repeatsSince())
+}
+
 // RepeatError refuses a call because it repeats earlier ones.
 type RepeatError struct {
 	// Earlier are the first few of the calls that it repeats. All have ended.
@@ -125,8 +130,8 @@ func (tx *transaction) repeats(req request, r *Record) bool {
 // unblockOlder has a call that was just cut off stand for the same calls that had
 // ended before it began, so that few ever block at once.
 func (tx *transaction) unblockOlder(r *Record) {
-	for older := range tx.records(tx.SameWork(r.Call, tx.repeatsSince(), false)) {
-		if older.ID != r.ID && older.Cwd == r.Cwd && older.MovedAt.UnixMilli() < r.BeganAt.UnixMilli() {
+	for older := range tx.records(tx.BlockingBefore(r.Call, r.BeganAt)) {
+		if older.ID != r.ID && older.Cwd == r.Cwd {
 			tx.note(older, Unblocked)
 		}
 	}

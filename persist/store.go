@@ -138,18 +138,23 @@ type CallTable interface {
 	CallByKey(Digest) (r *Record, earlier bool, err error)
 	// AddKey has a call found under the key and the ids of a request for it.
 	AddKey(id int64, request Call, earlier bool)
-	// SaveCall writes what [Next] has made of a record, and gives a new one its ID.
+	// SaveCall writes what [Next] has made of a record, and gives a new one its ID. A new
+	// one is not written, and gets no ID, if HasCall knows its key.
 	// An owner that the store does not know yet is added.
 	SaveCall(before Record, after *Record)
 	ListCalls(*ListCalls) []*Record
 
-	// HasTrace reports whether CallByKey or SameWork would find anything.
-	HasTrace(call Call, since time.Time) bool
+	// HasCall reports whether a record has a key as its own.
+	HasCall(Digest) bool
+	// MayRepeat reports whether SameWork would find anything, or AddKey was given the call's key.
+	MayRepeat(call Call, since time.Time) bool
 	// SameWork finds the calls in a call's lineage with its tool and arguments that
 	// block repeats and ended after since. With undelivered, it adds those that are
 	// undelivered and have another origin than this process. Those with the fewest
 	// retries come first, and then the oldest.
 	SameWork(call Call, since time.Time, undelivered bool) []int64
+	// BlockingBefore finds the calls with the same work that block, and had ended before a time.
+	BlockingBefore(Call, time.Time) []int64
 	// EffectsSince reports whether another call with effects has begun since r did, in
 	// r's thread or in that of its repeat. It leaves out calls with r's work and
 	// folder, r's children, and the repeat's parent.

@@ -36,7 +36,7 @@ func (c *Claim) run(tx *transaction) error {
 			return err
 		}
 	}
-	if !tx.HasTrace(c.Call, tx.repeatsSince()) {
+	if !tx.hasTrace(c.Call) {
 		if !c.Call.ReadOnly() {
 			tx.requireCurrent() // A write that is delayed may make it a repeat.
 		}

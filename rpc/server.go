@@ -80,7 +80,7 @@ type server struct {
 func Serve(ctx context.Context, rt *dyntools.Runtime, in io.Reader, out io.Writer, options Options) error {
 	options.ServerInfo.Name = cmp.Or(options.ServerInfo.Name, "toolsidecar")
 	s := &server{rt: rt, options: options}
-	s.door = wire.Open(ctx, rt, in, out, wire.Limits(options.Limits.WithDefaults()))
+	s.door = wire.Open(ctx, rt, &yielding{Reader: in}, out, wire.Limits(options.Limits.WithDefaults()))
 	s.door.In.Reserve()
 	s.door.AwaitsInit = true
 	s.door.AlsoFull = func() bool { return s.lists.Load() >= maxLists }

@@ -1,10 +1,12 @@
 package rpc
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
+	"runtime"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/sourcegraph/jsonrpc2"
@@ -116,4 +118,23 @@ func (s *stream) WriteObject(any) error {
 func (s *stream) Close() error {
 	close(s.closed)
 	return nil
+}
+
+// yielding lets a call that was just read run on this thread, before a read blocks it.
+// The call would otherwise wait for another thread to wake. Without it, echo with one
+// call at a time is about a tenth slower.
+type yielding struct {
+	io.Reader
+	// It yields only after a read that gave one whole line. Otherwise more input is likely
+	// on its way, and yielding to busy tools would hold up an interrupt that follows.
+	oneLine bool
+}
+
+func (y *yielding) Read(p []byte) (int, error) {
+	if y.oneLine {
+		runtime.Gosched()
+	}
+	n, err := y.Reader.Read(p)
+	y.oneLine = n > 0 && bytes.IndexByte(p[:n], '\n') == n-1
+	return n, err
 }

@@ -22,8 +22,6 @@ func (s *setup) onStdio(
 	defer cancel()
 	stopWatching := watchStdout(cancel)
 	defer stopWatching()
-	restoreStdin := pollStdin()
-	defer restoreStdin()
 	cfg, err := s.load()
 	if err != nil {
 		return err

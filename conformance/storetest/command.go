@@ -20,7 +20,7 @@ func digest(parts ...string) persist.Digest {
 // NewCall returns a call with effects. Only calls with the same id have its work.
 func NewCall(thread, turn, id string) persist.Call {
 	return persist.Call{
-		Key:       digest(thread, turn, id),
+		Key:       persist.NewKey(thread, id, digest(thread, turn, id)),
 		Work:      digest(id),
 		ThreadID:  thread,
 		TurnID:    turn,

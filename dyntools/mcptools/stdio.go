@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"time"
 
@@ -209,8 +210,11 @@ func (l *stdioLink) flush() {
 			requestLost = true
 		}
 	}
-	l.batch = nil
-	l.buffer = nil
+	l.batch = slices.Delete(l.batch, 0, len(l.batch))
+	l.buffer = l.buffer[:0]
+	if cap(l.buffer) > 4*batchBytes {
+		l.buffer = nil
+	}
 	if requestLost {
 		sleep(l.session.ctx, 2*exitGrace, nil) // If the program exits meanwhile, that is a better reason.
 		l.session.end(&exitError{"it closed its stdin" + l.session.stderr()})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,6 +82,7 @@ func (t *tables) CallByKey(key persist.Digest) (*persist.Record, bool, error) {
 func (t *tables) AddKey(id int64, request persist.Call, earlier bool) {
 	t.write(`INSERT OR IGNORE INTO call_keys (key, call, thread_id, call_id, earlier) VALUES (?, ?, ?, ?, ?)`,
 		request.Key[:], id, request.ThreadID, request.CallID, earlier)
+	t.batch.mayRepeat[request.ThreadID] = true
 }
 
 func (t *tables) ListCalls(c *persist.ListCalls) []*persist.Record {
@@ -100,13 +102,13 @@ func (t *tables) ListCalls(c *persist.ListCalls) []*persist.Record {
 
 // row holds columns that are to be written, and their values.
 type row struct {
-	whole   bool // It takes those that have not changed too.
-	columns []string
+	whole   bool   // It takes those that have not changed too.
+	columns []byte // Each follows a comma.
 	values  []any
 }
 
 func (r *row) add(column string, value any) {
-	r.columns = append(r.columns, column)
+	r.columns = append(append(r.columns, ','), column...)
 	r.values = append(r.values, value)
 }
 
@@ -116,26 +118,32 @@ func compare[T comparable](r *row, column string, before, after T) {
 	}
 }
 
-// changesOf returns the columns that an event has changed. SQLite rewrites every index
+// sql returns the columns and their parameters, each in brackets, with a word between them.
+func (r *row) sql(word string) string {
+	return "(" + string(r.columns[1:]) + ") " + word + " (?" + strings.Repeat(",?", len(r.values)-1) + ")"
+}
+
+// addChanges adds the columns that an event has changed. SQLite rewrites every index
 // that has a column which a statement names, so the others are left out.
-func (t *tables) changesOf(before, after *persist.Record) *row {
-	r := &t.row
-	*r = row{whole: !before.Stored(), columns: r.columns[:0], values: r.values[:0]}
+func (r *row) addChanges(before, after *persist.Record) {
+	r.whole = !before.Stored() // These have no default.
 	compare(r, "thread_id", before.ThreadID, after.ThreadID)
 	compare(r, "turn_id", before.TurnID, after.TurnID)
 	compare(r, "call_id", before.CallID, after.CallID)
-	compare(r, "cwd", before.Cwd, after.Cwd)
-	compare(r, "caller", jsonColumn{before.Caller}, jsonColumn{after.Caller})
-	compare(r, "parent", digestColumn(before.Parent), digestColumn(after.Parent))
 	compare(r, "background", before.Background, after.Background)
-	compare(r, "own_secrets", before.OwnSecrets, after.OwnSecrets)
-	compare(r, "read_only", before.ReadOnly(), after.ReadOnly())
 	compare(r, "resumable", before.Recovery != persist.Never, after.Recovery != persist.Never)
-	compare(r, "state", string(before.State), string(after.State))
-	compare(r, "delivery", string(before.Delivery), string(after.Delivery))
 	compare(r, "owner", int64(before.Owner), int64(after.Owner))
 	compare(r, "origin", int64(before.Origin), int64(after.Origin))
 	compare(r, "started", before.Started, after.Started)
+	r.whole = false
+	compare(r, "cwd", before.Cwd, after.Cwd)
+	compare(r, "caller", jsonColumn{before.Caller}, jsonColumn{after.Caller})
+	compare(r, "parent", digestColumn(before.Parent), digestColumn(after.Parent))
+	compare(r, "masked", before.Masked, after.Masked)
+	compare(r, "own_secrets", before.OwnSecrets, after.OwnSecrets)
+	compare(r, "read_only", before.ReadOnly(), after.ReadOnly())
+	compare(r, "state", string(before.State), string(after.State))
+	compare(r, "delivery", string(before.Delivery), string(after.Delivery))
 	compare(r, "began_ns", beganNS(before), beganNS(after))
 	compare(r, "refused", before.Refused, after.Refused)
 	compare(r, "blocks", before.Blocks, after.Blocks)
@@ -144,7 +152,6 @@ func (t *tables) changesOf(before, after *persist.Record) *row {
 	compare(r, "reason", string(before.Reason), string(after.Reason))
 	compare(r, "approved_by", before.ApprovedBy, after.ApprovedBy)
 	compare(r, "moved_at", before.MovedAt.UnixMilli(), after.MovedAt.UnixMilli())
-	return r
 }
 
 func beganNS(r *persist.Record) int64 {
@@ -166,14 +173,10 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 	if after.Owner != before.Owner && after.Owner != persist.Nobody {
 		t.addOwner(after.Owner)
 	}
-	switch row := t.changesOf(&before, after); {
-	case !before.Stored():
-		t.insertCall(after, row)
-	case len(row.columns) > 0:
-		assignments := strings.Join(row.columns, " = ?, ") + " = ?"
-		t.write(`UPDATE calls SET `+assignments+` WHERE id = ?`, append(row.values, after.ID)...)
+	t.writeCall(&before, after)
+	if after.ID == 0 {
+		return
 	}
-	clear(t.row.values) // They may be large.
 	if before.Stored() && after.ThreadID != before.ThreadID {
 		t.write(`UPDATE interactions SET thread_id = ? WHERE call = ?`, after.ThreadID, after.ID)
 	}
@@ -204,19 +207,26 @@ func (t *tables) cache(r *persist.Record) {
 	}
 }
 
-func (t *tables) insertCall(r *persist.Record, row *row) {
+func (t *tables) writeCall(before, after *persist.Record) {
+	row := &t.row
+	defer func() { row.columns, row.values = row.columns[:0], slices.Delete(row.values, 0, len(row.values)) }()
+	row.addChanges(before, after)
+	if before.Stored() {
+		if len(row.values) > 0 {
+			t.write(`UPDATE calls SET `+row.sql("=")+` WHERE id = ?`, append(row.values, after.ID)...)
+		}
+		return
+	}
 	row.add("agent", t.agent())
-	row.add("lineage", t.lineageOf(r.ThreadID))
-	row.add("tool", r.Tool)
-	row.add("key", r.Key[:])
-	row.add("work", r.Work[:])
-	row.add("masked", r.Masked)
-	row.add("created_at", r.CreatedAt.UnixMilli())
+	row.add("lineage", t.lineageOf(after.ThreadID))
+	row.add("tool", after.Tool)
+	row.add("key", after.Key[:])
+	row.add("work", after.Work[:])
+	row.add("created_at", after.CreatedAt.UnixMilli())
 	row.add("patience", t.store.options.Patience.Milliseconds())
 	row.add("retention", t.store.options.Retention.Milliseconds())
-	row.add("arguments", cmp.Or(string(r.Arguments), "{}"))
-	marks := strings.Repeat(", ?", len(row.columns)-1)
-	r.ID = t.write(`INSERT INTO calls (`+strings.Join(row.columns, ", ")+`) VALUES (?`+marks+`)`, row.values...)
+	row.add("arguments", cmp.Or(string(after.Arguments), "{}"))
+	after.ID = t.write(`INSERT INTO calls `+row.sql("VALUES")+` ON CONFLICT (key) DO NOTHING`, row.values...)
 }
 
 // countParked keeps owners.waiting, so that a start need not count what the dead left.

@@ -166,6 +166,25 @@ func (p process) pagesRead() (pages int) {
 	return pages
 }
 
+func TestStopOfManyEqualCallsGrowsOnlyWithTheirNumber(t *testing.T) {
+	pagesPerCall := func(n int) int {
+		p := launch(t, newFile(t))
+		var calls []persist.Call
+		var starts []persist.Command
+		for i := range n {
+			calls = append(calls, storetest.Retry(named("a"), strconv.Itoa(i)))
+			starts = append(starts, storetest.Starting(calls[i]))
+		}
+		p.Do(starts...)
+		p.pagesRead()
+		p.Do(storetest.Stopping(protocol.ReasonInterrupted, calls...))
+		return p.pagesRead() / n
+	}
+	if few, many := pagesPerCall(20), pagesPerCall(400); many > 3*few {
+		t.Errorf("a stop read %d pages for each of 20 calls, and %d for each of 400", few, many)
+	}
+}
+
 // A larger journal only makes each tree deeper, here by two levels at most.
 func TestNoCommandGrowsWithTheJournal(t *testing.T) {
 	pages := map[string][]int{}

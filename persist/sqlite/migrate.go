@@ -2,7 +2,7 @@ package sqlite
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"os"
@@ -11,18 +11,12 @@ import (
 // applicationID marks a file as ours: "TSCR".
 const applicationID = 0x54534352
 
-var (
-	//go:embed schema.sql
-	schema1 string
-	//go:embed schema2.sql
-	schema2 string
-	//go:embed schema3.sql
-	schema3 string
+// currentFormat is the number of the last script in the folder schema. Each leads from the
+// format before it, starting from an empty file. A released one never changes.
+const currentFormat = 4
 
-	// migrations lead from each format to the next, starting from an empty file. A
-	// released one never changes.
-	migrations = [...]string{schema1, schema2, schema3}
-)
+//go:embed schema
+var scripts embed.FS
 
 // migrate brings the file to the current format. It writes nothing to a file
 // that is newer or not ours.
@@ -31,23 +25,24 @@ func (t *tables) migrate() error {
 	if err != nil {
 		return err
 	}
-	if format < len(migrations) {
+	if format < currentFormat {
 		// An empty file that was made for us is as private as one that we made. One
 		// that belongs to another user keeps the mode that they chose.
 		_ = os.Chmod(t.store.path, 0o600)
 	}
 	t.exec("PRAGMA " + busyTimeout(0))                                  // See contend.
 	t.acquire("PRAGMA journal_mode = WAL", t.store.options.LockTimeout) // A copy made by VACUUM INTO has lost it.
-	if t.err != nil || format == len(migrations) {
+	if t.err != nil || format == currentFormat {
 		return t.err
 	}
 	if t.acquire("BEGIN IMMEDIATE", t.store.options.LockTimeout); t.err != nil {
 		return t.err
 	}
 	format, err = t.format() // Another process may have come first.
-	for ; err == nil && format < len(migrations); format++ {
+	for ; err == nil && format < currentFormat; format++ {
 		marks := fmt.Sprintf("; PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, format+1)
-		err = t.script(migrations[format] + marks)
+		script, _ := scripts.ReadFile(fmt.Sprintf("schema/%d.sql", format+1)) // It is embedded.
+		err = t.script(string(script) + marks)
 	}
 	if err != nil {
 		_ = t.script("ROLLBACK")
@@ -61,10 +56,10 @@ func (t *tables) format() (int, error) {
 	const query = `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema)
 		FROM pragma_user_version, pragma_application_id`
 	err := t.conn.QueryRowContext(context.Background(), query).Scan(&format, &application, &objects)
-	switch known := len(migrations); {
+	switch {
 	case err != nil:
 		return 0, err
-	case format > known && (application == applicationID || objects == 0):
+	case format > currentFormat && (application == applicationID || objects == 0):
 		return 0, newerFormat(format)
 	case format < 0 || application != applicationID && format+objects > 0:
 		return 0, errors.New("it is another program's database")
@@ -75,5 +70,5 @@ func (t *tables) format() (int, error) {
 func newerFormat(format int) error {
 	const text = "it has format %d, which is newer than this toolsidecar's (%d): " +
 		"upgrade toolsidecar, or name another file"
-	return fmt.Errorf(text, format, len(migrations))
+	return fmt.Errorf(text, format, currentFormat)
 }

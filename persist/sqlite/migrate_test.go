@@ -1,6 +1,7 @@
 package sqlite_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"strconv"
@@ -84,6 +85,7 @@ func (o oldCall) storeIn(p process) {
 // script returns the rows of the call in an old format. The owner 7 holds it.
 func (o oldCall) script(format, id int) string {
 	c := o.call()
+	copy(c.Key[:], "an older key") // Before format 4, a key was a sum from its first byte on.
 	now := time.Now().UnixMilli()
 	script := fmt.Sprintf(`INSERT INTO calls (id, agent, thread_id, turn_id, call_id, tool, key, work, state, started,
 		resumable, background, origin, owner, created_at, moved_at, patience, retention, arguments)
@@ -120,7 +122,7 @@ func (o oldCall) script(format, id int) string {
 // oldFile makes a file of an old format, whose own triggers count the calls that wait.
 func oldFile(t *testing.T, format int) string {
 	script := "BEGIN;"
-	for _, name := range []string{"schema.sql", "schema2.sql"}[:format] {
+	for _, name := range []string{"schema/1.sql", "schema/2.sql"}[:format] {
 		schema, err := os.ReadFile(name)
 		storetest.Check(t, err)
 		script += string(schema)
@@ -180,7 +182,7 @@ func TestOldFormatsAreReconciledAsThePresentOneIs(t *testing.T) {
 			}
 			fresh = fresh.successor()
 			migrated := launch(t, oldFile(t, format))
-			storetest.Equal(t, migrated.query("PRAGMA user_version"), "3")
+			storetest.Equal(t, migrated.query("PRAGMA user_version"), "4")
 			const schema = "SELECT sql FROM sqlite_schema ORDER BY name"
 			storetest.Equal(t, migrated.query(schema), fresh.query(schema))
 			storetest.Equal(t, migrated.goOn(calls), fresh.goOn(calls))
@@ -190,8 +192,29 @@ func TestOldFormatsAreReconciledAsThePresentOneIs(t *testing.T) {
 
 func TestFailedMigrationLeavesTheOldFormat(t *testing.T) {
 	path := oldFile(t, 1)
-	storetest.Check(t, editFile(path, "CREATE TABLE calls_ready (name)")) // The last script needs this name.
+	storetest.Check(t, editFile(path, "CREATE TABLE calls_ready (name)")) // A late script needs this name.
 	openFails(t, path, "calls_ready")
 	storetest.Check(t, editFile(path, "DROP TABLE calls_ready"))
 	launch(t, path).goOn(oldCalls(1))
+}
+
+func TestMigrationGivesEachCallTheKeyThatItsRequestNowHas(t *testing.T) {
+	script := "DELETE FROM interactions; DELETE FROM call_keys; DELETE FROM calls WHERE id > 2;"
+	var want []string
+	for i, ids := range [][2]string{{"t", "7"}, {"нить", "вызов-é1"}, {"a thread", "a retry of the first"}} {
+		sum := sha256.Sum256([]byte(ids[1]))
+		sum[20] = 0 // It must not end a text.
+		want = append(want, fmt.Sprintf("%X", persist.NewKey(ids[0], ids[1], sum)))
+		// The calls' own rows have other ids, as they do once a retry has moved them.
+		script += fmt.Sprintf(`UPDATE calls SET key = x'%x' WHERE id = %d;
+			INSERT INTO call_keys (key, call, thread_id, call_id) VALUES (x'%[1]x', %[3]d, '%s', '%s');
+			INSERT INTO interactions (id, call, agent, thread_id, state, basis, created_at, question)
+			VALUES (%[2]d, %[3]d, '', '', 'open', x'', 0, '');`, sum, i+1, i%2+1, ids[0], ids[1])
+	}
+	path := oldFile(t, 1)
+	storetest.Check(t, editFile(path, script+"UPDATE calls SET parent = (SELECT key FROM calls WHERE id = 1) WHERE id = 2"))
+	p := launch(t, path)
+	storetest.Equal(t, p.query("SELECT hex(key) FROM calls ORDER BY id"), want[0]+"\n"+want[1])
+	storetest.Equal(t, p.query("SELECT hex(parent) FROM calls WHERE id = 2"), want[0])
+	storetest.Equal(t, p.query("SELECT hex(key) FROM call_keys ORDER BY length(call_id)"), strings.Join(want, "\n"))
 }

@@ -55,13 +55,18 @@ func (s *session) close() (err error) {
 	return err
 }
 
-// exec returns the id of the row that it has inserted, if it has.
+// exec returns the id of the row that an INSERT has made, or 0 if it has made none.
 func (s *session) exec(query string, args ...any) (id int64) {
-	if statement := s.statement(query); statement != nil {
-		var result sql.Result
-		if result, s.err = statement.Exec(args...); s.err == nil {
-			id, s.err = result.LastInsertId()
-		}
+	statement := s.statement(query)
+	if statement == nil {
+		return 0
+	}
+	result, err := statement.Exec(args...)
+	if s.fail(err); err != nil {
+		return 0
+	}
+	if rows, _ := result.RowsAffected(); rows > 0 { // The driver fails neither.
+		id, _ = result.LastInsertId()
 	}
 	return id
 }
@@ -179,9 +184,11 @@ func decode(name string, stored []byte, into any) error {
 // jsonColumn binds a value as JSON. A nil pointer, map or slice is null.
 type jsonColumn struct{ value any }
 
+var columnOptions = jsonv2.JoinOptions(protocol.Lenient(), jsonv2.Deterministic(true),
+	jsonv2.FormatNilMapAsNull(true), jsonv2.FormatNilSliceAsNull(true))
+
 func (c jsonColumn) Value() (driver.Value, error) {
-	text, err := jsonv2.Marshal(c.value, protocol.Lenient(), jsonv2.Deterministic(true),
-		jsonv2.FormatNilMapAsNull(true), jsonv2.FormatNilSliceAsNull(true))
+	text, err := jsonv2.Marshal(c.value, columnOptions)
 	if err != nil || string(text) == "null" {
 		return nil, err
 	}

@@ -42,24 +42,21 @@ func (t *tables) workArgs(call persist.Call, since time.Time) []any {
 	return []any{t.agent(), t.lineageOf(call.ThreadID), int64(t.id), call.Work[:], since.UnixMilli()}
 }
 
-func (t *tables) HasTrace(call persist.Call, since time.Time) bool {
-	const byKey = `SELECT 1 FROM calls WHERE key = ?1 UNION ALL SELECT 1 FROM call_keys WHERE key = ?1`
-	if value[int64](t.session, byKey, call.Key[:]) != 0 {
-		return true
-	}
-	return t.mayRepeat(call.ThreadID) && value[int64](t.session, repeatedWork+` LIMIT 1`, t.workArgs(call, since)...) != 0
+func (t *tables) HasCall(key persist.Digest) bool {
+	return value[bool](t.session, `SELECT 1 FROM calls WHERE key = ?`, key[:])
 }
 
-// mayRepeat reports whether a thread's lineage has any call that a new one could repeat.
-// Mostly it has none, and then one search serves a whole batch.
-func (t *tables) mayRepeat(threadID string) bool {
-	may, known := t.batch.mayRepeat[threadID]
-	if !known {
-		const query = selectBlocking + ` UNION ALL ` + selectAtRest + ` UNION ALL ` + selectOfOthers + ` LIMIT 1`
-		may = value[int64](t.session, query, t.agent(), t.lineageOf(threadID), int64(t.id)) != 0
-		t.batch.mayRepeat[threadID] = may
+// MayRepeat first asks whether the thread has anything that a call could find. Mostly it
+// has not, and then one search serves a whole batch.
+func (t *tables) MayRepeat(call persist.Call, since time.Time) bool {
+	const ofThread = selectBlocking + ` UNION ALL ` + selectAtRest + ` UNION ALL ` + selectOfOthers +
+		` UNION ALL SELECT 1 FROM call_keys WHERE thread_id = ?4 LIMIT 1`
+	const ofCall = repeatedWork + ` UNION ALL SELECT 1 FROM call_keys WHERE key = ?6 LIMIT 1`
+	thread := call.ThreadID
+	if _, known := t.batch.mayRepeat[thread]; !known {
+		t.batch.mayRepeat[thread] = value[int64](t.session, ofThread, t.agent(), t.lineageOf(thread), t.id, thread) != 0
 	}
-	return may
+	return t.batch.mayRepeat[thread] && value[int64](t.session, ofCall, append(t.workArgs(call, since), call.Key[:])...) != 0
 }
 
 func (t *tables) SameWork(call persist.Call, since time.Time, undelivered bool) []int64 {
@@ -70,6 +67,10 @@ func (t *tables) SameWork(call persist.Call, since time.Time, undelivered bool) 
 	return values[int64](t.session, `SELECT id FROM calls WHERE id IN (`+query+`)
 		ORDER BY (SELECT count(*) FROM call_keys WHERE call = calls.id AND key != calls.key), id`,
 		t.workArgs(call, since)...)
+}
+
+func (t *tables) BlockingBefore(call persist.Call, end time.Time) []int64 {
+	return values[int64](t.session, selectBlocking+` AND work = ?4 AND moved_at < ?5`, t.workArgs(call, end)...)
 }
 
 func (t *tables) EffectsSince(r *persist.Record, repeat persist.Call) bool {

@@ -84,7 +84,7 @@ func (t *tables) Lock() {
 	t.acquire("BEGIN IMMEDIATE", time.Until(t.batch.deadline))
 	t.batch.locked = true
 	// A newer toolsidecar may have migrated the file since it was opened.
-	if format := value[int](t.session, "PRAGMA user_version"); format > len(migrations) {
+	if format := value[int](t.session, "PRAGMA user_version"); format > currentFormat {
 		t.fail(newerFormat(format))
 	}
 }

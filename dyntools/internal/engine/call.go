@@ -153,11 +153,12 @@ func (c *Call) unregisterLocked() {
 func (c *Call) launchLocked(in phase) {
 	c.moveLocked(in)
 	c.working = true
-	c.engine.workers.start(c)
+	go c.work() // Drains wait for it, through the lead's task.
 }
 
 // work is the call's goroutine.
 func (c *Call) work() {
+	growStack(0)
 	var o Outcome
 	defer func() {
 		if cause := recover(); cause != nil || o.State == "" {
@@ -168,6 +169,15 @@ func (c *Call) work() {
 		}
 	}()
 	o = c.plan.Work.Run(c, &c.plan.Call)
+}
+
+// growStack makes a new goroutine's stack large enough for the call path while it is
+// still cheap to copy. Without it, echo with 64 calls at a time is an eighth slower.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [4 << 10]byte
+	return room[i]
 }
 
 // returned takes what the work has returned, and reports whether its blobs are to be stored.
@@ -201,7 +211,9 @@ func (c *Call) returned(o Outcome) bool {
 // queued will advance the stored one.
 func (c *Call) predictLocked(event persist.Event) {
 	event.By = c.engine.options.Store.Self()
-	c.record, _ = persist.Next(c.record, event) // The command reports a refusal.
+	if next := c.record; next.Apply(&event) == nil { // The command reports a refusal.
+		c.record = next
+	}
 }
 
 // Details are what a call's work has found out by the time the call is written.

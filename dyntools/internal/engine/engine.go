@@ -61,7 +61,6 @@ type Listener interface {
 // Engine runs calls. It is safe for concurrent use.
 type Engine struct {
 	options Options
-	workers workers
 
 	mu        sync.Mutex
 	fence     *fence.Fence[*Request]
@@ -81,7 +80,6 @@ type Engine struct {
 func New(options Options) *Engine {
 	e := &Engine{
 		options:   options,
-		workers:   workers{next: make(chan *Call), closed: make(chan struct{})},
 		fence:     fence.New[*Request](options.FenceMemory),
 		requests:  requestIndex{byName: map[callName][]*Request{}},
 		calls:     map[persist.Digest]*Call{},
@@ -101,7 +99,6 @@ func New(options Options) *Engine {
 func (e *Engine) Close() {
 	<-e.options.Queue.Begin(barrier())
 	e.closeOutbox()
-	close(e.workers.closed)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.closed = true

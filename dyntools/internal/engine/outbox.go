@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"runtime"
 	"sync"
 	"time"
 )
@@ -78,10 +79,27 @@ func (e *Engine) nextBatch(spent []message) []message {
 	for len(o.queue) == 0 && !o.closing {
 		o.wake.Wait()
 	}
+	e.gatherLocked()
 	batch := o.queue
 	o.queue = spent[:0]
 	o.closed = len(batch) == 0
 	return batch
+}
+
+// gatherLocked lets other goroutines run for a moment, until half of the calls that hold a
+// slot have a message queued. Their replies then share a write. Without that, echo with
+// 64 calls at a time is about an eighth slower.
+func (e *Engine) gatherLocked() {
+	const moment, maxYields = 100 * time.Microsecond, 500
+	began := time.Now()
+	for range maxYields {
+		if 2*len(e.outbox.queue) >= e.options.WorkLimit-e.slots.free || time.Since(began) > moment {
+			return
+		}
+		e.mu.Unlock()
+		runtime.Gosched()
+		e.mu.Lock()
+	}
 }
 
 func (e *Engine) retire(batch []message) {

@@ -1,9 +1,9 @@
 package wire
 
 import (
+	"bytes"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,37 +59,37 @@ func NewWriter(to io.Writer, broken func()) *Writer {
 // Send queues a message, whose method must need no escaping. The receipts are
 // signed once it is known whether it was written.
 func (w *Writer) Send(m Message, receipts ...dyntools.Receipt) {
-	head := `{"jsonrpc":"2.0",`
-	if w.OmitVersion {
-		head = "{"
+	head := append(make([]byte, 0, 128), '{')
+	if !w.OmitVersion {
+		head = append(head, `"jsonrpc":"2.0",`...)
 	}
 	if m.ID != "" {
-		head += `"id":` + m.ID + ","
+		head = append(head, `"id":`+m.ID+","...)
 	}
 	if m.Method != "" {
-		head += `"method":"` + m.Method + `",`
+		head = append(head, `"method":"`+m.Method+`",`...)
 	}
 	const tail = "}\n"
 	switch {
 	case m.Error != nil:
-		w.queue(head+`"error":`, m.Error, tail, receipts...)
+		w.queue(append(head, `"error":`...), m.Error, tail, receipts...)
 	case m.Result != nil:
-		w.queue(head+`"result":`, m.Result, tail, receipts...)
+		w.queue(append(head, `"result":`...), m.Result, tail, receipts...)
 	case m.Params != nil:
-		w.queue(head+`"params":`, m.Params, tail, receipts...)
+		w.queue(append(head, `"params":`...), m.Params, tail, receipts...)
 	default:
-		w.queue(strings.TrimSuffix(head, ","), nil, tail, receipts...)
+		w.queue(bytes.TrimSuffix(head, []byte(",")), nil, tail, receipts...)
 	}
 }
 
 // Put queues a line as it is.
-func (w *Writer) Put(line []byte) { w.queue("", line, "") }
+func (w *Writer) Put(line []byte) { w.queue(nil, line, "") }
 
 // Sign has a receipt signed once it is known whether the queued lines were written.
-func (w *Writer) Sign(receipt dyntools.Receipt) { w.queue("", nil, "", receipt) }
+func (w *Writer) Sign(receipt dyntools.Receipt) { w.queue(nil, nil, "", receipt) }
 
 // queue adds a line in three parts. It copies them, but keeps a body of over MaxReused bytes.
-func (w *Writer) queue(head string, body []byte, tail string, receipts ...dyntools.Receipt) {
+func (w *Writer) queue(head, body []byte, tail string, receipts ...dyntools.Receipt) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.receipts = append(w.receipts, receipts...)

@@ -80,6 +80,23 @@ func (x *execution) approve(basis persist.Digest) error {
 	return nil
 }
 
+// approvalQuestion asks to approve the call. changed says that it was put to a person
+// before, on another basis.
+func (x *execution) approvalQuestion(changed bool) persist.Question {
+	// A secret of several lines would no longer be found once they are marked.
+	arguments := x.rt.options.Secrets.set().JSON(x.shown)
+	body := fmt.Sprintf("Arguments: %s\nFolder: %q", protocol.Readable(arguments), x.call.Cwd)
+	if x.bringsSecrets() {
+		body += "\nCredentials: the thread's own"
+	}
+	if changed {
+		body += "\nAsked again: the tool or its folder has changed."
+		body += fmt.Sprintf("\nIts description is now: %q", x.rt.options.Secrets.Mask(x.tool.description))
+	}
+	title := fmt.Sprintf("Allow the tool %s to run?", x.tool.name)
+	return persist.Question{Kind: protocol.KindApproval, Title: title, Body: body}
+}
+
 // remembered returns the approval that holds for the thread, if any. A call
 // that has been put to a person already waits for its own answer.
 func (x *execution) remembered(basis persist.Digest, earlier []persist.Interaction) (*protocol.Answer, error) {

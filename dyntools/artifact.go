@@ -24,17 +24,15 @@ func (c *Call) SaveArtifact(about protocol.Artifact, data []byte) (protocol.Arti
 	}
 	rt := c.execution.rt
 	secrets := rt.options.Secrets
-	artifact := protocol.Artifact{
-		ID:        "art_" + strings.ToLower(rand.Text()[:16]),
-		Filename:  secrets.Mask(about.Filename),
-		MediaType: about.MediaType,
-		Size:      int64(len(data)),
-		Metadata:  map[string]string{},
-		ThreadID:  c.ThreadID,
-		CallID:    c.CallID,
-		Tool:      c.Tool,
-		CreatedAt: time.Now().UTC().Truncate(time.Millisecond),
-	}
+	artifact := about
+	artifact.ID = "art_" + strings.ToLower(rand.Text()[:16])
+	artifact.Filename = secrets.Mask(about.Filename)
+	artifact.Size = int64(len(data))
+	artifact.Metadata = map[string]string{}
+	artifact.ThreadID = c.ThreadID
+	artifact.CallID = c.CallID
+	artifact.Tool = c.Tool
+	artifact.CreatedAt = time.Now().UTC().Truncate(time.Millisecond)
 	for name, value := range about.Metadata {
 		artifact.Metadata[secrets.Mask(name)] = secrets.Mask(value)
 	}
@@ -64,15 +62,15 @@ func (c *Call) ReadArtifact(id string) (protocol.Artifact, []byte, error) {
 // ReadArtifact returns an artifact that any tool or thread of the agent saved, or
 // fails as [protocol.NotFound].
 func (rt *Runtime) ReadArtifact(id string) (protocol.Artifact, []byte, error) {
-	find := &persist.FindArtifact{ID: id}
+	find := &persist.ListArtifacts{ID: id}
 	if err := <-rt.queue.Begin(find); err != nil {
 		return protocol.Artifact{}, nil, err
 	}
-	data, err := rt.store.ReadBlob(find.Artifact.Blob)
+	data, err := rt.store.ReadBlob(find.Artifacts[0].Blob)
 	if err != nil {
 		return protocol.Artifact{}, nil, fmt.Errorf("the artifact %s cannot be read: %w", id, err)
 	}
-	return find.Artifact.Artifact, data, nil
+	return find.Artifacts[0].Artifact, data, nil
 }
 
 // Artifacts lists the artifacts of a thread, or with "" of all, oldest first.

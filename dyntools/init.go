@@ -141,12 +141,7 @@ func (s shaper) initText(text string) string {
 // [protocol.Busy] at [Options.InitLimit], and [protocol.Fenced] once the runtime
 // is finishing or has ended.
 func (rt *Runtime) StartInit(params protocol.InitParams) *Pending[protocol.InitJob] {
-	tooLate := rt.finishing.Load() // A request that has to wait came in time.
-	return rt.initRequest(params, func(tool *Tool, reply initReply) {
-		if tooLate {
-			reply(nil, errShuttingDown)
-			return
-		}
+	return rt.initRequest(params, rt.finishing.Load(), func(tool *Tool, reply initReply) {
 		job, started, err := rt.inits.Start(params, tool.initFunc(rt))
 		if err == nil && !started {
 			err = protocol.Errorf(protocol.Conflict, "the tool %q already has an init job in progress", tool.name)
@@ -158,7 +153,7 @@ func (rt *Runtime) StartInit(params protocol.InitParams) *Pending[protocol.InitJ
 // ReadInit returns a tool's latest init job, whichever process ran it. The error
 // is [protocol.NotFound] if there was none.
 func (rt *Runtime) ReadInit(params protocol.InitParams) *Pending[protocol.InitJob] {
-	return rt.initRequest(params, func(tool *Tool, reply initReply) { reply(rt.inits.Read(tool.name)) })
+	return rt.initRequest(params, false, func(tool *Tool, reply initReply) { reply(rt.inits.Read(tool.name)) })
 }
 
 // CancelInit stops a tool's active job in any process, and is then like
@@ -166,11 +161,8 @@ func (rt *Runtime) ReadInit(params protocol.InitParams) *Pending[protocol.InitJo
 // [protocol.Timeout]. It then stays active until it does, so that no other job
 // shares its folder.
 func (rt *Runtime) CancelInit(params protocol.InitParams) *Pending[protocol.InitJob] {
-	tooLate := rt.ending.begun.Load()
-	return rt.initRequest(params, func(tool *Tool, reply initReply) {
-		if tooLate {
-			reply(nil, errShuttingDown)
-		} else if err := rt.inits.Cancel(tool.name); err != nil {
+	return rt.initRequest(params, rt.ending.begun.Load(), func(tool *Tool, reply initReply) {
+		if err := rt.inits.Cancel(tool.name); err != nil {
 			reply(nil, err)
 		} else {
 			rt.inits.Go(func() { reply(rt.inits.AwaitCancel(tool.name)) })
@@ -200,8 +192,11 @@ var errShuttingDown = protocol.Errorf(protocol.Fenced, "the sidecar is shutting 
 type initReply func(*persist.InitJob, error)
 
 // initRequest runs handle as a step of the init jobs, for a tool that can be prepared.
-// It waits for a toolset that is starting and may bring the tool.
-func (rt *Runtime) initRequest(params protocol.InitParams, handle func(*Tool, initReply)) *Pending[protocol.InitJob] {
+// It waits for a toolset that is starting and may bring the tool. tooLate is as of when
+// the request came, since one that has to wait still came in time.
+func (rt *Runtime) initRequest(
+	params protocol.InitParams, tooLate bool, handle func(*Tool, initReply),
+) *Pending[protocol.InitJob] {
 	if err := protocol.CheckID("tool", params.Tool); err != nil {
 		return refused[protocol.InitJob](rt, err)
 	}
@@ -220,6 +215,8 @@ func (rt *Runtime) initRequest(params protocol.InitParams, handle func(*Tool, in
 			reply(nil, protocol.Errorf(protocol.NotFound, "there is no tool %q", params.Tool))
 		case tool.prepare == nil:
 			reply(nil, tool.nothingToPrepare())
+		case tooLate:
+			rt.inits.Enqueue(func() { reply(nil, errShuttingDown) })
 		default:
 			rt.inits.Enqueue(func() { handle(tool, reply) })
 		}

@@ -19,12 +19,11 @@ func (rt *Runtime) Interactions(params protocol.ListParams) *Pending[protocol.In
 	list := &persist.ListQuestions{ThreadID: params.ThreadID, After: after, Limit: limit + 1}
 	return query(rt, nil, list, func() protocol.InteractionList {
 		page := protocol.InteractionList{Interactions: []protocol.Interaction{}}
-		for i, q := range list.Questions {
-			if i == limit {
-				page.NextCursor = cursor(list.Questions[i-1].Interaction.Seq)
-				break
-			}
+		for _, q := range list.Questions[:min(limit, len(list.Questions))] {
 			page.Interactions = append(page.Interactions, engine.WireInteraction(q.Interaction, q.Record))
+		}
+		if len(list.Questions) > limit {
+			page.NextCursor = cursor(list.Questions[limit-1].Interaction.Seq)
 		}
 		return page
 	})
@@ -50,12 +49,11 @@ func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallL
 	list.Latest = params.Latest
 	return query(rt, nil, list, func() protocol.CallList {
 		page := protocol.CallList{Calls: []protocol.CallRecord{}}
-		for i, r := range list.Records {
-			if i == limit {
-				page.NextCursor = cursor(list.Records[i-1].ID)
-				break
-			}
+		for _, r := range list.Records[:min(limit, len(list.Records))] {
 			page.Calls = append(page.Calls, rt.shaper.wireRecord(r))
+		}
+		if len(list.Records) > limit {
+			page.NextCursor = cursor(list.Records[limit-1].ID)
 		}
 		return page
 	})

@@ -36,7 +36,7 @@ func (s shaper) recorded(r *persist.Record) engine.Outcome {
 		return engine.Outcome{State: r.State, Result: *r.Result, Refused: r.Refused}
 	}
 	tool := toolOrGone(s.tools.Now(), r.Tool)
-	cause := engine.Explain(r.Reason)
+	cause := r.Reason.Explain()
 	switch {
 	case r.State != protocol.CallUnknown:
 		return s.failure(&failure{state: r.State, text: "The call was cancelled before it ran: " + cause + "."})
@@ -49,6 +49,30 @@ func (s shaper) recorded(r *persist.Record) engine.Outcome {
 	}
 	return s.failure(tool.cutOff(cause))
 }
+
+// withBlobs returns how a stored call ended. With read, its blobs are read back into it.
+// Otherwise it only says where they are, since a list of outcomes may not fit in memory.
+func (s shaper) withBlobs(r *persist.Record, read bool) engine.Outcome {
+	o := s.recorded(r)
+	o.Result.Items = slices.Clone(o.Result.Items)
+	for i := range o.Result.Items {
+		item := &o.Result.Items[i]
+		mediaType, sum, ok := persist.BlobOf(*item)
+		if !ok {
+			continue
+		}
+		if !read {
+			*item = protocol.TextItem(fmt.Sprintf("[%s in %s]", mediaType, s.blobs.LocateBlob(sum)))
+		} else if data, err := s.blobs.ReadBlob(sum); err == nil {
+			*item = item.WithURL(protocol.DataURL(mediaType, data))
+		} else {
+			*item = protocol.TextItem(fmt.Sprintf("[The result's %s content can no longer be read: %v]", mediaType, err))
+		}
+	}
+	return o
+}
+
+func (s shaper) cited(r *persist.Record) engine.Outcome { return s.withBlobs(r, false) }
 
 // itemsOf returns a result's items, or else its JSON as one.
 func itemsOf(result persist.Result) []protocol.ContentItem {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -225,4 +226,18 @@ func (x *execution) checkResult(result Result) Result {
 		return Failure("The tool ran, but its result does not fit its output schema: %v.", err)
 	}
 	return Failure("The tool ran, but its result does not fit its output schema.")
+}
+
+// putBlobs returns nil if there is nothing to put, or if that fails. The record then
+// takes the content itself.
+func (x *execution) putBlobs(items []protocol.ContentItem) *persist.HeldBlobs {
+	if !x.storable || !slices.ContainsFunc(items, persist.Large) || !x.live.ToolReturned() {
+		return nil
+	}
+	blobs, err := persist.PutLarge(x.rt.store, items)
+	if err != nil {
+		x.rt.options.Log.Warn().Err(err).Str("tool", x.tool.name).
+			Msg("large content could not be put beside the journal")
+	}
+	return blobs
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// ReasonUnrecorded ends a call whose outcome the store would not take.
-const ReasonUnrecorded protocol.Reason = "unrecorded"
-
 // Event is something that happens to a stored call.
 type Event struct {
 	Kind EventKind
@@ -181,7 +178,7 @@ func (r *Record) start(e *Event) error {
 func (r *Record) finish(e *Event) error {
 	r.ApprovedBy = cmp.Or(e.ApprovedBy, r.ApprovedBy)
 	if e.Outcome.Result == nil {
-		return r.cutOff(ReasonUnrecorded, e)
+		return r.cutOff(protocol.ReasonUnrecorded, e)
 	}
 	if !e.Outcome.State.Ended() {
 		return r.conflict(e.Outcome.State)

@@ -339,7 +339,7 @@ func (m *model) start(e persist.Event) {
 func (m *model) finish(e persist.Event) {
 	m.approver = cmp.Or(e.ApprovedBy, m.approver)
 	if e.Outcome.Result == nil {
-		m.cutOff(persist.ReasonUnrecorded)
+		m.cutOff(protocol.ReasonUnrecorded)
 		return
 	}
 	m.state = e.Outcome.State

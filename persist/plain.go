@@ -169,18 +169,12 @@ type AddArtifact struct {
 	Artifact Artifact
 }
 
-// FindArtifact reads an artifact, or is refused as [protocol.NotFound].
-type FindArtifact struct {
-	command
-	ID string
-
-	Artifact Artifact
-}
-
 // ListArtifacts reads the artifacts of a thread or, for "", of all, oldest first.
 type ListArtifacts struct {
 	command
 	ThreadID string
+	// ID, if set, reads that artifact alone, or is refused as [protocol.NotFound].
+	ID string
 
 	Artifacts []Artifact
 }

@@ -131,7 +131,22 @@ const (
 	ReasonExpired     Reason = "expired"     // it waited too long
 	ReasonWithdrawn   Reason = "withdrawn"   // the tool no longer asks it
 	ReasonChanged     Reason = "changed"     // another question takes its place
+	ReasonUnrecorded  Reason = "unrecorded"  // the store would not take the call's outcome; no question has it
 )
+
+// Explain says in words why a call was stopped.
+func (r Reason) Explain() string { return cmp.Or(explanations[r], string(r)) }
+
+var explanations = map[Reason]string{
+	ReasonInterrupted: "its turn was interrupted",
+	ReasonCompleted:   "its turn ended",
+	ReasonStopped:     "the host gave it up",
+	ReasonClosed:      "its thread was closed",
+	ReasonShutdown:    "the sidecar was shut down",
+	ReasonLost:        "the sidecar or the thread went away",
+	ReasonExpired:     "it waited too long for a person",
+	ReasonUnrecorded:  "how it ended could not be recorded",
+}
 
 // MaxPage is the most entries that a list holds.
 const MaxPage = 1000

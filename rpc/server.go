@@ -8,8 +8,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strconv"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rs/zerolog"
 	"github.com/sourcegraph/jsonrpc2"
 
@@ -169,6 +171,22 @@ func (s *server) replyToCall(id jsonrpc2.ID, result protocol.CallResult, err err
 		s.result = encoded
 	}
 	return s.conn.SendResponse(s.door.Context(), &jsonrpc2.Response{ID: id, Result: &encoded}) == nil
+}
+
+// encodeResult returns the JSON of a result that has only content items. It may use
+// the room of out. U+2028 and U+2029 are escaped, since some hosts end a line at them.
+//
+// The usual result, one text, is written by hand, because the JSON library escapes a
+// byte at a time. With the library, echo with 1 MiB of text is about a fifth slower.
+func encodeResult(out []byte, result protocol.CallResult) []byte {
+	items := result.ContentItems
+	if len(items) != 1 || items[0].Type != protocol.InputText || items[0].Text == nil {
+		return wire.EncodeWith(result, items, jsontext.EscapeForJS(true))
+	}
+	out = append(out[:0], `{"contentItems":[{"type":"inputText","text":"`...)
+	out = protocol.AppendEscaped(out, *items[0].Text)
+	out = append(out, `"}],"success":`...)
+	return append(strconv.AppendBool(out, result.Success), '}')
 }
 
 // sign sees to the receipt of an outcome that was just queued, or could not be.

@@ -81,10 +81,7 @@ func (s *stream) decode(f wire.Frame, message any) error {
 	s.envelope = append(s.envelope[:0], `{"method":`...)
 	s.envelope, _ = jsontext.AppendQuote(s.envelope, f.Method) // The reader gives valid UTF-8.
 	s.envelope = append(s.envelope, '}')
-	if m, ok := message.(json.Unmarshaler); ok { // This saves two passes over the bytes.
-		return m.UnmarshalJSON(s.envelope)
-	}
-	return json.Unmarshal(s.envelope, message)
+	return message.(json.Unmarshaler).UnmarshalJSON(s.envelope) // json.Unmarshal would read it twice more.
 }
 
 // onRecv gives a request its id and params. The params are valid until the handler returns.

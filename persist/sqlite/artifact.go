@@ -31,17 +31,16 @@ func (t *tables) addArtifact(a persist.Artifact) {
 		a.CreatedAt.UnixMilli(), jsonColumn{a.Metadata})
 }
 
-func (t *tables) findArtifact(id string) (persist.Artifact, error) {
-	a, err := one(t.session, scanArtifact, selectArtifacts+`WHERE id = ? AND agent = ?`, id, t.agent())
-	if err == nil && a.ID == "" {
-		err = noArtifact(id)
+func (t *tables) listArtifacts(c *persist.ListArtifacts) ([]persist.Artifact, error) {
+	if c.ID == "" {
+		const query = selectArtifacts + `WHERE agent = ? AND ? IN ('', thread_id) ORDER BY seq`
+		return list(t, noLimit, scanArtifact, query, t.agent(), c.ThreadID), nil
 	}
-	return a, err
-}
-
-func (t *tables) listArtifacts(threadID string) []persist.Artifact {
-	const query = selectArtifacts + `WHERE agent = ? AND ? IN ('', thread_id) ORDER BY seq`
-	return list(t, noLimit, scanArtifact, query, t.agent(), threadID)
+	found, err := all(t.session, scanArtifact, selectArtifacts+`WHERE id = ? AND agent = ?`, c.ID, t.agent())
+	if err == nil && found == nil {
+		err = noArtifact(c.ID)
+	}
+	return found, err
 }
 
 func (t *tables) removeArtifacts(ids []string) error {

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // openFile is a file that this process has open, and the path at which others find it.
@@ -102,4 +104,39 @@ func (t *tables) checkFiles() error {
 		t.emptyLog()
 	}
 	return err
+}
+
+const (
+	// maxLog is the size to which the write-ahead log is held.
+	maxLog = 16 << 20
+	// trimPatience bounds the wait for a moment in which nobody uses the log.
+	trimPatience = 250 * time.Millisecond
+)
+
+// trimLog empties a log that has outgrown maxLog. SQLite starts the log anew only
+// if nobody wrote during its own checkpoint, which busy processes can prevent for
+// good. A reader that stays in the way is given another maxLog.
+func (t *tables) trimLog() {
+	info, err := os.Stat(t.store.file + "-wal")
+	if err != nil {
+		return
+	}
+	t.pinnedLog = min(t.pinnedLog, info.Size())
+	if info.Size() <= t.pinnedLog+maxLog {
+		return
+	}
+	t.pinnedLog = 0
+	if !t.emptyLog() {
+		t.pinnedLog = info.Size()
+	}
+}
+
+// emptyLog moves the log's commits into the database, and reports whether it could.
+func (t *tables) emptyLog() (emptied bool) {
+	contend(trimPatience, func() (busy bool) {
+		checkpoint := t.conn.QueryRowContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)")
+		emptied = checkpoint.Scan(&busy, new(int), new(int)) == nil && !busy
+		return busy
+	})
+	return emptied
 }

@@ -6,9 +6,12 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	driver "modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 )
@@ -89,6 +92,36 @@ func (t *tables) Lock() {
 	}
 }
 
+// busyTimeout returns the pragma for a wait. SQLite reads a number that is over
+// 32 bits as 0, and would then not wait at all.
+func busyTimeout(wait time.Duration) string {
+	return fmt.Sprintf("busy_timeout(%d)", min(wait.Milliseconds(), math.MaxInt32))
+}
+
+// contend repeats try every millisecond while another connection is in its way.
+// SQLite's own wait is off on this connection. It backs off to ten tries a second,
+// and so can miss for seconds the short gaps between a busy process's commits.
+func contend(patience time.Duration, try func() (busy bool)) {
+	for began := time.Now(); try() && time.Since(began) < patience; {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// acquire runs a statement that takes a lock of the file.
+func (t *tables) acquire(statement string, patience time.Duration) {
+	if t.err != nil {
+		return
+	}
+	contend(patience, func() bool {
+		t.err = nil
+		t.exec(statement)
+		if e, ok := errors.AsType[*driver.Error](t.err); ok && e.Code()&0xff == sqlite3.SQLITE_BUSY {
+			t.err = persist.ErrLocked
+		}
+		return errors.Is(t.err, persist.ErrLocked)
+	})
+}
+
 func (t *tables) commit() {
 	if !t.batch.locked || t.err != nil {
 		t.exec("ROLLBACK")
@@ -152,10 +185,8 @@ func (t *tables) Do(command persist.Command) (refusal error) {
 		c.Jobs, refusal = t.listInit(c.Tool)
 	case *persist.AddArtifact:
 		t.addArtifact(c.Artifact)
-	case *persist.FindArtifact:
-		c.Artifact, refusal = t.findArtifact(c.ID)
 	case *persist.ListArtifacts:
-		c.Artifacts = t.listArtifacts(c.ThreadID)
+		c.Artifacts, refusal = t.listArtifacts(c)
 	case *persist.RemoveArtifacts:
 		return t.removeArtifacts(c.IDs)
 	default:

@@ -3,6 +3,7 @@ package proxy
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -123,10 +124,7 @@ func (s settings) writableRoots(env []string) []string {
 
 // variable reads from an environment. A nil one is this process's.
 func variable(env []string, name string) string {
-	if env == nil {
-		return os.Getenv(name)
-	}
-	for _, entry := range slices.Backward(env) {
+	for _, entry := range slices.Backward((&exec.Cmd{Env: env}).Environ()) {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {
 			return value
 		}

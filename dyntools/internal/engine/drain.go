@@ -254,5 +254,5 @@ func (c *Call) sentLocked() persist.Sent {
 }
 
 func fenced(reason protocol.Reason) *protocol.Error {
-	return protocol.Errorf(protocol.Fenced, "the call was stopped: %s", Explain(reason))
+	return protocol.Errorf(protocol.Fenced, "the call was stopped: %s", reason.Explain())
 }

@@ -118,7 +118,7 @@ func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
 	}
 	c.submitEarlyAnswersLocked()
 	if !r.CanRunAgain() || r.Started && c.plan.Call.Recovery == persist.Never { // Its tool may have changed.
-		c.concludeLocked(c.plan.Work.Failed(&CutOffError{Cause: Explain(protocol.ReasonLost)}))
+		c.concludeLocked(c.plan.Work.Failed(&CutOffError{Cause: protocol.ReasonLost.Explain()}))
 		return
 	}
 	c.plan.Call = c.record.Call

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -98,18 +97,4 @@ func Unrecorded(err error) error {
 // ForHost reports whether an error of the store is for the host, and not for the model.
 func ForHost(err error) bool {
 	return errors.Is(err, protocol.Busy) || errors.Is(err, protocol.InvalidInput)
-}
-
-// Explain says in words why a call was stopped.
-func Explain(reason protocol.Reason) string { return cmp.Or(explanations[reason], string(reason)) }
-
-var explanations = map[protocol.Reason]string{
-	protocol.ReasonInterrupted: "its turn was interrupted",
-	protocol.ReasonCompleted:   "its turn ended",
-	protocol.ReasonStopped:     "the host gave it up",
-	protocol.ReasonClosed:      "its thread was closed",
-	protocol.ReasonShutdown:    "the sidecar was shut down",
-	protocol.ReasonLost:        "the sidecar or the thread went away",
-	protocol.ReasonExpired:     "it waited too long for a person",
-	persist.ReasonUnrecorded:   "how it ended could not be recorded",
 }

@@ -1,4 +1,4 @@
-package dyntools
+package protocol
 
 import (
 	"bytes"
@@ -6,9 +6,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/toolsidecar/toolsidecar/persist"
-	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // maxIndented bounds the arguments that are shown indented, since indenting
@@ -19,22 +16,8 @@ const maxIndented = 16 << 10
 // and so a text cannot pass for other arguments or for the lines after them.
 const lineMark = "    | "
 
-// approvalQuestion asks to approve the call. changed says that it was put to a person
-// before, on another basis.
-func (x *execution) approvalQuestion(changed bool) persist.Question {
-	// A secret of several lines would no longer be found once they are marked.
-	arguments := x.rt.options.Secrets.set().JSON(x.shown)
-	body := fmt.Sprintf("Arguments: %s\nFolder: %q", readableTexts(indentArguments(arguments)), x.call.Cwd)
-	if x.bringsSecrets() {
-		body += "\nCredentials: the thread's own"
-	}
-	if changed {
-		body += "\nAsked again: the tool or its folder has changed."
-		body += fmt.Sprintf("\nIts description is now: %q", x.rt.options.Secrets.Mask(x.tool.description))
-	}
-	title := fmt.Sprintf("Allow the tool %s to run?", x.tool.name)
-	return persist.Question{Kind: protocol.KindApproval, Title: title, Body: body}
-}
+// Readable lays out a call's arguments for a person. They must be valid JSON.
+func Readable(arguments []byte) []byte { return readableTexts(indentArguments(arguments)) }
 
 // indentArguments formats arguments that have been validated, and so cannot fail.
 func indentArguments(arguments []byte) jsontext.Value {

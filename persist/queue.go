@@ -120,14 +120,14 @@ func (q *Queue) signal() {
 // run is the writer.
 func (q *Queue) run() {
 	defer close(q.stopped)
-	for {
-		batch, closing := q.take()
+	for last := 0; ; {
+		batch, closing := q.take(last)
+		last = len(batch)
 		switch {
 		case len(batch) > 0:
 			q.retry(min(q.lockTimeout, retryPatience))
 			q.write(batch, q.lockTimeout)
 			clear(batch)
-			q.gather(len(batch) / 2)
 		case closing:
 			q.retry(q.lockTimeout)
 			return
@@ -137,28 +137,26 @@ func (q *Queue) run() {
 	}
 }
 
-func (q *Queue) take() (batch []*entry, closing bool) {
+// take is given the size of the last batch. The calls of a large one soon have their next
+// commands, which would otherwise just miss this one.
+func (q *Queue) take(last int) (batch []*entry, closing bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	Gather(&q.mu, 300*time.Microsecond, func() bool { return last < 4 || 2*len(q.waiting) >= last })
 	n := min(len(q.waiting), maxBatch)
 	batch = q.waiting[:n:n]
 	q.waiting = q.waiting[n:]
 	return batch, q.closing
 }
 
-// gather lets other goroutines run for a moment, until that many commands wait. The calls
-// of a large commit soon have their next commands, which would just miss the next one.
-func (q *Queue) gather(commands int) {
-	const moment, maxYields = 300 * time.Microsecond, 1500
-	began := time.Now()
-	for range maxYields {
-		q.mu.Lock()
-		enough := commands < 2 || len(q.waiting) >= commands
-		q.mu.Unlock()
-		if enough || time.Since(began) > moment {
-			return
-		}
+// Gather lets other goroutines run until enough reports true, but only for a moment. It is
+// for a goroutine that works in batches. enough is called with the lock held, as Gather must be.
+func Gather(lock sync.Locker, moment time.Duration, enough func() bool) {
+	const maxYields = 1000 // A test's clock may stand still.
+	for began, n := time.Now(), 0; !enough() && n < maxYields && time.Since(began) < moment; n++ {
+		lock.Unlock()
 		runtime.Gosched()
+		lock.Lock()
 	}
 }
 

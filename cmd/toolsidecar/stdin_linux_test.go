@@ -47,7 +47,7 @@ func TestHostInputGivesAllOfStdin(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer file.Close()
+		defer file.Close() //nolint:errcheck // It is only read.
 		cmd.Stdin = file
 		if out, err := cmd.Output(); err != nil || !strings.HasPrefix(string(out), "package main") {
 			t.Errorf("got %.40q: %v", out, err)

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/persist"
 )
 
 // applicationID marks a file as ours: "TSCR".
@@ -39,6 +42,9 @@ func (t *tables) migrate() error {
 		return t.err
 	}
 	format, err = t.format() // Another process may have come first.
+	if err == nil && format > 0 && format < currentFormat {
+		err = t.checkUnused()
+	}
 	for ; err == nil && format < currentFormat; format++ {
 		marks := fmt.Sprintf("; PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, format+1)
 		script, _ := scripts.ReadFile(fmt.Sprintf("schema/%d.sql", format+1)) // It is embedded.
@@ -49,6 +55,14 @@ func (t *tables) migrate() error {
 		return err
 	}
 	return t.script("COMMIT")
+}
+
+// checkUnused fails while an older process has the file. It could not store its outcomes in a newer format.
+func (t *tables) checkUnused() error {
+	if slices.ContainsFunc(values[persist.Owner](t.session, `SELECT id FROM owners`), t.alive) {
+		return errors.New("an older toolsidecar is using it: stop that first, since this one has to migrate the file")
+	}
+	return t.err
 }
 
 func (t *tables) format() (int, error) {

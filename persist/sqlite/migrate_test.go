@@ -4,10 +4,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/toolsidecar/toolsidecar/conformance/storetest"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -217,4 +220,14 @@ func TestMigrationGivesEachCallTheKeyThatItsRequestNowHas(t *testing.T) {
 	storetest.Equal(t, p.query("SELECT hex(key) FROM calls ORDER BY id"), want[0]+"\n"+want[1])
 	storetest.Equal(t, p.query("SELECT hex(parent) FROM calls WHERE id = 2"), want[0])
 	storetest.Equal(t, p.query("SELECT hex(key) FROM call_keys ORDER BY length(call_id)"), strings.Join(want, "\n"))
+}
+
+func TestFileIsNotMigratedUnderAnOlderProcess(t *testing.T) {
+	path := oldFile(t, 1)
+	storetest.Check(t, os.Mkdir(path+"-owners", 0o700))
+	older := flock.New(filepath.Join(path+"-owners", "7"))
+	storetest.Check(t, older.Lock())
+	openFails(t, path, "an older toolsidecar is using it")
+	storetest.Check(t, older.Close())
+	launch(t, path).goOn(oldCalls(1))
 }

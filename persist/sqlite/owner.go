@@ -97,11 +97,13 @@ func (t *tables) DeadOwners() []persist.Owner {
 
 // dead keeps the dead among the owners that a query selects, given the agent and this process.
 func (t *tables) dead(query string) []persist.Owner {
-	return slices.DeleteFunc(values[persist.Owner](t.session, query, t.agent(), t.id), func(id persist.Owner) bool {
-		alive, err := t.Alive(id)
-		t.fail(err)
-		return alive
-	})
+	return slices.DeleteFunc(values[persist.Owner](t.session, query, t.agent(), t.id), t.alive)
+}
+
+func (t *tables) alive(id persist.Owner) bool {
+	alive, err := t.Alive(id)
+	t.fail(err)
+	return alive
 }
 
 // RemoveOwner finds no row if another process came first.

@@ -1,9 +1,10 @@
 package engine
 
 import (
-	"runtime"
 	"sync"
 	"time"
+
+	"github.com/toolsidecar/toolsidecar/persist"
 )
 
 // outbox is the one way out. What is decided under the engine's lock reaches the
@@ -79,27 +80,14 @@ func (e *Engine) nextBatch(spent []message) []message {
 	for len(o.queue) == 0 && !o.closing {
 		o.wake.Wait()
 	}
-	e.gatherLocked()
+	// Once half of the calls that hold a slot have a reply, those share a write. Without
+	// this wait, echo with 64 calls at a time is about an eighth slower.
+	enough := func() bool { return 2*len(o.queue) >= e.options.WorkLimit-e.slots.free }
+	persist.Gather(&e.mu, 100*time.Microsecond, enough)
 	batch := o.queue
 	o.queue = spent[:0]
 	o.closed = len(batch) == 0
 	return batch
-}
-
-// gatherLocked lets other goroutines run for a moment, until half of the calls that hold a
-// slot have a message queued. Their replies then share a write. Without that, echo with
-// 64 calls at a time is about an eighth slower.
-func (e *Engine) gatherLocked() {
-	const moment, maxYields = 100 * time.Microsecond, 500
-	began := time.Now()
-	for range maxYields {
-		if 2*len(e.outbox.queue) >= e.options.WorkLimit-e.slots.free || time.Since(began) > moment {
-			return
-		}
-		e.mu.Unlock()
-		runtime.Gosched()
-		e.mu.Lock()
-	}
 }
 
 func (e *Engine) retire(batch []message) {

@@ -105,6 +105,15 @@ func (p *simProcess) Apply(ctx context.Context, batch persist.Batch) ([]error, e
 	if p.dead() {
 		return nil, errCrashed
 	}
+	// Chance decides whether a start shares a batch with its claim. Here it never does.
+	if at := slices.IndexFunc(batch.Commands, followsItsClaim); at > 0 {
+		first, err := p.Apply(ctx, persist.Batch{Commands: batch.Commands[:at], Blocked: batch.Blocked})
+		if err != nil {
+			return nil, err
+		}
+		rest, err := p.Apply(ctx, persist.Batch{Commands: batch.Commands[at:], Blocked: batch.Blocked})
+		return append(first, rest...), err
+	}
 	p.mu.Lock()
 	cut := p.cut
 	fault := p.fault
@@ -113,19 +122,7 @@ func (p *simProcess) Apply(ctx context.Context, batch persist.Batch) ([]error, e
 	if cramped && slices.ContainsFunc(batch.Commands, storesResult) {
 		return nil, errFull
 	}
-	isCut := func(command persist.Command) bool {
-		start, _ := command.(*persist.Start)
-		switch {
-		case start == nil || !start.Unclaimed:
-			return commitOf(command) == cut.commit
-		case cut.commit == "" || p.needsClaim(ctx, start): // It writes nothing, and a claim follows.
-			return false
-		case cut.commit == "claim": // It stands for a claim that finds nothing, and so writes nothing.
-			cut.after = false
-			return true
-		}
-		return cut.commit == "start"
-	}
+	isCut := func(command persist.Command) bool { return commitOf(command) == cut.commit }
 	if !slices.ContainsFunc(batch.Commands, isCut) {
 		return p.shared.apply(ctx, p.Store, batch, fault)
 	}
@@ -139,11 +136,9 @@ func (p *simProcess) Apply(ctx context.Context, batch persist.Batch) ([]error, e
 	return nil, errCrashed
 }
 
-// needsClaim reports whether the store would refuse a start that no claim came before.
-func (p *simProcess) needsClaim(ctx context.Context, start *persist.Start) bool {
-	readOnly := persist.Batch{Commands: []persist.Command{start}, Blocked: errFull}
-	_, err := p.shared.apply(ctx, p.Store, readOnly, nil)
-	return err == nil
+func followsItsClaim(command persist.Command) bool {
+	start, ok := command.(*persist.Start)
+	return ok && start.After != nil
 }
 
 func storesResult(command persist.Command) bool {
@@ -152,11 +147,13 @@ func storesResult(command persist.Command) bool {
 }
 
 func commitOf(command persist.Command) string {
-	switch command.(type) {
+	switch c := command.(type) {
 	case *persist.Claim:
 		return "claim"
 	case *persist.Start:
-		return "start"
+		if c.After == nil || c.After.New { // Otherwise it writes nothing.
+			return "start"
+		}
 	case *persist.Ask:
 		return "ask"
 	case *persist.Answer:

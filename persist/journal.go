@@ -17,24 +17,21 @@ type Start struct {
 	// First says that [Claim] did not find the call. If another process has stored it
 	// since, the command is refused as [protocol.Busy].
 	First bool
-	// Unclaimed says that no [Claim] came before, which saves most calls a commit's wait.
-	// The command is then refused as [protocol.Busy] if a claim might find anything.
-	Unclaimed  bool
+	// After is set if the command was queued without waiting for the call's claim, which
+	// saves most calls a commit. It is then refused as [protocol.Busy] unless the call is new.
+	After      *Claim
 	ApprovedBy string
 }
 
-var errNeedsClaim = protocol.Errorf(protocol.Busy, "the call may have been sent before")
+var errKnown = protocol.Errorf(protocol.Busy, "the store knows the call already")
 
 func (c *Start) run(tx *transaction) (err error) {
-	if c.Unclaimed && !tx.Locked() && tx.hasTrace(c.Call) {
-		return errNeedsClaim // A stored outcome is to be had even if nothing can be written.
+	if c.After != nil && !c.After.New {
+		return errKnown
 	}
 	tx.Lock()
 	r := &Record{}
-	if c.Unclaimed && tx.MayRepeat(c.Call, tx.repeatsSince()) {
-		return errNeedsClaim
-	}
-	if !c.Unclaimed && tx.hasTrace(c.Call) {
+	if !c.First || tx.MayRepeat(c.Call, tx.repeatsSince()) {
 		if r, err = tx.writable(c.Call.Key, c.First); err != nil {
 			return err
 		}
@@ -43,7 +40,7 @@ func (c *Start) run(tx *transaction) (err error) {
 		}
 	}
 	if _, err = tx.advance(r, Event{Kind: Started, Call: c.Call, ApprovedBy: c.ApprovedBy}); err == nil && r.ID == 0 {
-		return errNeedsClaim
+		return errKnown
 	}
 	return err
 }

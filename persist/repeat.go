@@ -21,11 +21,6 @@ const repeatWindow = 24 * time.Hour
 
 func (tx *transaction) repeatsSince() time.Time { return tx.Now().Add(-repeatWindow) }
 
-// hasTrace reports whether the store knows a call, or one that it may repeat.
-func (tx *transaction) hasTrace(call Call) bool {
-	return tx.HasCall(call.Key) || tx.MayRepeat(call, tx.repeatsSince())
-}
-
 // RepeatError refuses a call because it repeats earlier ones.
 type RepeatError struct {
 	// Earlier are the first few of the calls that it repeats. All have ended.

@@ -105,7 +105,6 @@ type Tables interface {
 	// earlier may be out of date. A batch in which none does so works while the store
 	// is locked or full.
 	Lock()
-	Locked() bool
 	Err() error
 	Self() Owner
 	Now() time.Time

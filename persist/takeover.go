@@ -20,7 +20,8 @@ type Claim struct {
 	// Reused are the earlier calls whose outcomes the call's program has had already.
 	Reused []Digest
 
-	// Record is nil if the call is new.
+	// New says that the call may run as a new one. Record is then nil.
+	New    bool
 	Record *Record
 	// Retry says that the call has joined Record just now, under a new identity.
 	Retry bool
@@ -28,15 +29,16 @@ type Claim struct {
 	Earlier bool
 }
 
-func (c *Claim) run(tx *transaction) error {
+func (c *Claim) run(tx *transaction) (refusal error) {
 	c.Record, c.Retry, c.Earlier = nil, false, false
+	defer func() { c.New = refusal == nil && c.Record == nil }()
 	if c.Call.OfProvider() {
 		program := CheckProgram{ThreadID: c.Call.ThreadID, CallID: c.Call.Caller.CallerID}
 		if err := program.run(tx); err != nil {
 			return err
 		}
 	}
-	if !tx.hasTrace(c.Call) {
+	if !tx.HasCall(c.Call.Key) && !tx.MayRepeat(c.Call, tx.repeatsSince()) {
 		if !c.Call.ReadOnly() {
 			tx.requireCurrent() // A write that is delayed may make it a repeat.
 		}

@@ -18,7 +18,7 @@ func journalTests() []test {
 		oddJSONDoesNotLoseAnOutcome,
 		callStartsOnce,
 		callThatWasStoredSinceItsClaimIsBusy,
-		onlyACallWithNoTraceStartsWithoutAClaim,
+		startThatFollowsItsClaimNeedsANewCall,
 		openCallEndsInAnyWayAndStaysEnded,
 		finishWithdrawsAnOpenQuestion,
 		finishWithNoResultLeavesAMark,
@@ -107,16 +107,17 @@ func callThatWasStoredSinceItsClaimIsBusy(t *testing.T, p *Process) {
 	Equal(t, p.Standing(c), "unknown/lost owed self")
 }
 
-func onlyACallWithNoTraceStartsWithoutAClaim(t *testing.T, p *Process) {
-	unclaimed := func(c persist.Call) *persist.Start { return &persist.Start{Call: c, First: true, Unclaimed: true} }
+func startThatFollowsItsClaimNeedsANewCall(t *testing.T, p *Process) {
+	claimAndStart := func(c persist.Call) error {
+		claim := p.claiming(c)
+		return p.Try(claim, &persist.Start{Call: c, First: true, After: claim})
+	}
 	c := Named("a")
-	p.Do(unclaimed(c))
+	Check(t, claimAndStart(c))
 	p.Finish(c)
 	p = p.Successor()
 	for _, again := range []persist.Call{c, Retry(c, "b")} {
-		p.refuses(unclaimed(again), protocol.Busy)
-		holdsTheLock := &persist.KeepThread{ID: "thread"}
-		Equal(t, errors.Is(p.Try(holdsTheLock, unclaimed(again)), protocol.Busy), true)
+		Equal(t, errors.Is(claimAndStart(again), protocol.Busy), true)
 	}
 	Equal(t, p.Journal(), "a")
 }

@@ -99,7 +99,7 @@ func (s *Store) open() (err error) {
 		err = s.attach()
 	}
 	if err != nil {
-		return errors.Join(err, conn.Close())
+		return errors.Join(err, s.tables.close(), conn.Close())
 	}
 	return nil
 }
@@ -125,13 +125,9 @@ func (s *Store) address() string {
 // are. A connection that opened later might find others at the same paths.
 func (s *Store) attach() error {
 	const read = "PRAGMA user_version"
-	if err := s.tables.script(read); err != nil {
-		return err
-	}
-	if _, err := s.db.ExecContext(context.Background(), read); err != nil {
-		return err
-	}
-	if err := s.files.identify(s.path, s.file); err != nil {
+	s.tables.acquire(read, s.options.LockTimeout)
+	s.reader.exec(read)
+	if err := cmp.Or(s.tables.err, s.reader.err, s.files.identify(s.path, s.file)); err != nil {
 		return err
 	}
 	s.release = holdInUse(s.file)

@@ -139,8 +139,6 @@ func (t *tables) commit() {
 	}
 }
 
-func (t *tables) Locked() bool { return t.batch.locked }
-
 func (t *tables) Err() error { return t.err }
 
 func (t *tables) Now() time.Time { return t.store.options.Now() }

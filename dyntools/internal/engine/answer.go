@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -27,7 +26,7 @@ func (e *Engine) Answer(answer *persist.Answer, reply func(error)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if ref := answer.Reference; ref.ID == "" {
-		for _, r := range slices.Backward(e.requests.byName[callName{ref.ThreadID, ref.CallID}]) {
+		for _, r := range e.requests.byName[callName{ref.ThreadID, ref.CallID}] {
 			if r.call.aboutToAskLocked() {
 				timer := e.after(e.options.LifecycleTimeout, submit)
 				r.call.early = append(r.call.early, func() { timer.Stop() }, submit)

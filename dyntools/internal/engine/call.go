@@ -53,6 +53,7 @@ type Call struct {
 	// record is what the store will have once the queued commands are done.
 	record    persist.Record
 	keys      []persist.Digest // under which it is in Engine.calls
+	claim     *persist.Claim   // It is set until the store has answered it.
 	inherited bool             // Its record was there before it came.
 	// adoptStored is set when a takeover finds a stored copy of this call after the call
 	// has begun. If the call ends without having found that copy, the copy is adopted then.
@@ -124,15 +125,16 @@ func (c *Call) beginLocked(plan Plan) {
 		c.registerLocked(plan.Call.Key)
 	}
 	c.queueForSlotLocked()
-	switch {
-	case plan.StartsAtOnce && c.ticket.held && c.engine.sending.idle():
-		c.launchLocked(claiming) // Its start looks for it in the store.
-	case plan.Storable || plan.Call.OfProvider():
-		c.moveLocked(claiming)
-		c.engine.afterSendingLocked(c.claimLocked)
-	default:
+	if !plan.Storable && !plan.Call.OfProvider() {
 		c.launchLocked(running)
+		return
 	}
+	if plan.StartsAtOnce && c.ticket.held && c.engine.sending.idle() {
+		c.launchLocked(claiming) // Its start follows its claim into the store, and depends on it.
+	} else {
+		c.moveLocked(claiming)
+	}
+	c.engine.afterSendingLocked(c.claimLocked)
 }
 
 func (c *Call) registerLocked(key persist.Digest) {
@@ -184,8 +186,11 @@ func growStack(i int) byte {
 func (c *Call) returned(o Outcome) bool {
 	c.engine.mu.Lock()
 	defer c.engine.mu.Unlock()
+	replaced := !c.working
 	c.working = false
 	switch {
+	case replaced, c.phase == claiming: // Its claim decides how the call goes on.
+		return false
 	case c.phase == ended:
 		c.lead.task.Finish()
 		return false
@@ -197,8 +202,8 @@ func (c *Call) returned(o Outcome) bool {
 	case c.phase == expired:
 		late := o
 		o = c.plan.Work.TimedOut(&late)
-	case c.phase == claiming, errors.Is(c.broken, errOvertaken):
-		c.restartLocked()
+	case errors.Is(c.broken, errOvertaken):
+		c.engine.afterSendingLocked(c.replaceLocked().claimLocked)
 		return false
 	case c.broken != nil:
 		o = c.plan.Work.Failed(c.broken)
@@ -265,26 +270,25 @@ func (c *Call) startLocked(d Details, committed chan<- error) {
 	call := c.describeLocked(d)
 	undo := c.undoLocked()
 	start := &persist.Start{Call: call, Sender: c.plan.Sender, First: !c.record.Stored(), ApprovedBy: c.record.ApprovedBy}
-	start.Unclaimed = c.phase == claiming
+	start.After = c.claim
 	c.predictLocked(persist.Event{Kind: persist.Started, Call: call, ApprovedBy: start.ApprovedBy})
 	c.engine.submit(start, func(err error) {
-		if c.phase == claiming {
-			c.moveLocked(running)
-		}
 		if err == nil || call.ReadOnly() {
 			committed <- nil
 			return
 		}
-		undo(err)
+		if start.After == nil || start.After.New { // Otherwise the claim has said how the record stands.
+			undo(err)
+		}
 		committed <- Unrecorded(err)
 	})
 }
 
-var errOvertaken = errors.New("the store knew the call already")
+var errOvertaken = errors.New("another process stored the call first")
 
 // undoLocked returns what takes back the next prediction, if its command fails. If
-// that was to be the first write and the store knew the call already, the call must
-// start over.
+// that was to be the first write and another process's came before it, the call
+// must start over.
 func (c *Call) undoLocked() func(error) {
 	state, started := c.record.State, c.record.Started
 	return func(err error) {

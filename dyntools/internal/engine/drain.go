@@ -59,9 +59,6 @@ func (d *drain) stopLocked(raised *fence.Drain[*Request]) {
 	first := len(d.calls)
 	for _, r := range raised.Stopped {
 		if c := r.call; c.lead == r {
-			if c.phase == claiming && c.working { // Whatever the store has of it must stop too.
-				c.claimLocked()
-			}
 			c.stop.reason = d.reason
 			c.moveLocked(stopping)
 			d.calls = append(d.calls, c)

@@ -30,6 +30,7 @@ func (c *Call) claimLocked() {
 	if c.parent != nil {
 		claim.Reused = c.parent.children.reused
 	}
+	c.claim = claim
 	var command persist.Command = claim
 	if !c.plan.Storable {
 		command = &persist.CheckProgram{ThreadID: c.record.ThreadID, CallID: c.record.Caller.CallerID}
@@ -39,6 +40,11 @@ func (c *Call) claimLocked() {
 
 func (c *Call) claimedLocked(claim *persist.Claim, err error) {
 	r := claim.Record
+	c.claim = nil
+	claim.New = claim.New && err == nil // A start that is queued must not go by a claim that has failed.
+	if c.phase == claiming && c.working && !claim.New {
+		c = c.replaceLocked()
+	}
 	switch {
 	case c.phase != claiming:
 		// It was stopped. That stop follows the claim in the queue, and sees to an open record.
@@ -52,6 +58,8 @@ func (c *Call) claimedLocked(claim *persist.Claim, err error) {
 		}
 	case err != nil:
 		c.concludeLocked(c.plan.Work.Failed(Unrecorded(err)))
+	case c.working:
+		c.moveLocked(running)
 	case r == nil:
 		c.launchLocked(running)
 	case r.Open() && c.engine.calls[r.Key] != nil && c.engine.calls[r.Key] != c:
@@ -84,20 +92,25 @@ func (c *Call) mergeLocked(live *Call, claim *persist.Claim) {
 	c.handOverLocked(live, claim.Retry)
 }
 
-// restartLocked has a new call look in the store, for one that has had no effect and
-// that the store may know.
-func (c *Call) restartLocked() {
-	c.plan.StartsAtOnce = false
+// replaceLocked ends a call whose work began in vain and has had no effect. It returns a
+// call that is claiming in its place. The old work, if it still runs, is ignored.
+func (c *Call) replaceLocked() *Call {
 	next := c.engine.newCall(c.lead, c.plan)
+	next.record = persist.Record{Call: c.plan.Call}
+	next.record.Background = c.record.Background
 	next.adoptStored = c.adoptStored
-	next.early = c.early
-	c.early = nil
-	c.releaseSlotLocked()
+	next.early, c.early = c.early, nil
+	next.ticket = c.ticket
+	c.working = false
 	c.moveLocked(ended)
+	next.moveLocked(claiming)
+	for _, key := range c.keys {
+		next.registerLocked(key)
+	}
 	for _, r := range c.followers {
 		next.subscribeLocked(r, false)
 	}
-	next.beginLocked(c.plan)
+	return next
 }
 
 // resumeLocked goes on with a stored call. One that has ended gives its outcome. An

@@ -21,7 +21,7 @@ type Plan struct {
 	// Storable says that the store has the call, or may come to have it.
 	Storable bool
 	// StartsAtOnce says that it has effects, and that its work neither waits nor acts before
-	// [Call.Start]. It then needs no claim, unless it ends or is refused before it has started.
+	// [Call.Start]. The work may then begin while the call is claimed, and is run anew if need be.
 	StartsAtOnce bool
 	// Asks says that it may put a question to a person.
 	Asks bool

@@ -1,11 +1,12 @@
 package dyntools_test
 
-// A plain call with effects is looked up in the store only as it starts. These tests
-// have it end before that, while the store holds the same call.
+// The work of a plain call with effects begins while the call is claimed. In these tests
+// the store knows the call, or one that it repeats.
 
 import (
 	"encoding/json"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,22 +45,27 @@ func TestStoredOutcomeIsSentAgainWhileTheStateIsLocked(t *testing.T) {
 	h.call("t/1/a", "count", "{}").succeeds(t, "run 1")
 }
 
-func TestOutcomeOfACallThatIsStoppedBeforeItsLookupIsRecalled(t *testing.T) {
-	checking, checked := make(chan none), make(chan none)
-	slow := dyntools.Vet(func(json.RawMessage) error {
-		close(checking)
-		<-checked
-		return nil
-	})
-	h := newHost(t, undeliveredCount(t), tool("count", counter(), slow))
-	request := h.send("t/1/a", "count", "{}")
-	receive(t, checking)
-	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"})) // It takes the outcome over, for the live call.
-	h.journal()
-	request.Cancel()
-	close(checked)
-	is(t, next[reply](h).err, protocol.Fenced)
-	wait(t, h.Recall("t"))
-	equal(t, len(h.events), 1)
-	equal(t, next[protocol.Completed](h).CallID, "a")
+// A repeat is judged as of when it came, however long its arguments take to check.
+func TestLaterMessagesDoNotOvertakeARepeat(t *testing.T) {
+	for name, later := range map[string]func(*host){
+		"a declaration": func(h *host) { wait(h, h.Declare(protocol.DeclareParams{ThreadID: "t"})) },
+		"a recall":      func(h *host) { wait(h, h.Recall("t")) },
+		"another call":  func(h *host) { _, _ = h.Call(t.Context(), params("t/2/c", "other", "{}")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			checked := make(chan none)
+			slow := dyntools.Vet(func(json.RawMessage) error {
+				<-checked
+				return nil
+			})
+			h := newHost(t, undeliveredCount(t), tool("count", counter(), slow), tool("other", counter()))
+			h.send("t/2/b", "count", "{}")
+			later(h)
+			h.journal()
+			close(checked)
+			got := next[reply](h)
+			contains(t, got.Text(), "was not run again", "run 1")
+			equal(t, strings.TrimSuffix(h.journal(), " c:completed"), "a:completed")
+		})
+	}
 }

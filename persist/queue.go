@@ -142,7 +142,7 @@ func (q *Queue) run() {
 func (q *Queue) take(last int) (batch []*entry, closing bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	Gather(&q.mu, 300*time.Microsecond, func() bool { return last < 4 || 2*len(q.waiting) >= last })
+	Gather(&q.mu, 300*time.Microsecond, func() bool { return last < 4 || len(q.waiting) >= last })
 	n := min(len(q.waiting), maxBatch)
 	batch = q.waiting[:n:n]
 	q.waiting = q.waiting[n:]

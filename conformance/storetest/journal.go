@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ func journalTests() []test {
 		callStartsOnce,
 		callThatWasStoredSinceItsClaimIsBusy,
 		startThatFollowsItsClaimNeedsANewCall,
+		claimFindsACallOfItsOwnBatch,
 		openCallEndsInAnyWayAndStaysEnded,
 		finishWithdrawsAnOpenQuestion,
 		finishWithNoResultLeavesAMark,
@@ -120,6 +122,28 @@ func startThatFollowsItsClaimNeedsANewCall(t *testing.T, p *Process) {
 		Equal(t, errors.Is(claimAndStart(again), protocol.Busy), true)
 	}
 	Equal(t, p.Journal(), "a")
+}
+
+func claimFindsACallOfItsOwnBatch(t *testing.T, p *Process) {
+	p.Start(Named("c"))
+	var commands []persist.Command
+	var claims []*persist.Claim
+	for _, step := range strings.Fields("?a +b ?b ?c ?d +f ?e ?f ?g ?b ?a") {
+		if c := Named(step[1:]); step[0] == '+' {
+			commands = append(commands, Starting(c))
+		} else {
+			claims = append(claims, p.claiming(c))
+			commands = append(commands, claims[len(claims)-1])
+		}
+	}
+	p.Do(commands...)
+	var found string
+	for _, claim := range claims {
+		if !claim.New {
+			found += claim.Record.CallID
+		}
+	}
+	Equal(t, found, "bcfb")
 }
 
 func openCallEndsInAnyWayAndStaysEnded(t *testing.T, p *Process) {

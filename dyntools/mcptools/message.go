@@ -71,10 +71,13 @@ func decode(raw []byte, target any) error {
 	return err
 }
 
+var encodeOptions = jsonv2.JoinOptions(
+	protocol.Lenient(), jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true))
+
 // encode marshals a value that cannot fail: one made of strings and valid JSON. Strings
 // in raw JSON keep their escapes, so a call's arguments reach the server as they came.
 func encode(value any) json.RawMessage {
-	raw, _ := jsonv2.Marshal(value, protocol.Lenient(), jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true))
+	raw, _ := jsonv2.Marshal(value, encodeOptions)
 	return raw
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -165,6 +166,7 @@ func (l *stdioLink) write() {
 // sendRequest writes a request, and with it others that are waiting.
 func (l *stdioLink) sendRequest(first outgoing) {
 	defer l.flush()
+	runtime.Gosched() // The calls of one commit start together, and so can share the write.
 	l.addRequest(first)
 	for len(l.buffer) < batchBytes {
 		select {

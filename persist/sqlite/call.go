@@ -226,6 +226,7 @@ func (t *tables) writeCall(before, after *persist.Record) {
 	row.add("patience", t.store.options.Patience.Milliseconds())
 	row.add("retention", t.store.options.Retention.Milliseconds())
 	row.add("arguments", cmp.Or(string(after.Arguments), "{}"))
+	t.batch.gapStart = max(t.batch.gapStart, string(after.Key[:]))
 	after.ID = t.write(`INSERT INTO calls `+row.sql("VALUES")+` ON CONFLICT (key) DO NOTHING`, row.values...)
 }
 

@@ -1,7 +1,9 @@
 package sqlite
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -42,8 +44,15 @@ func (t *tables) workArgs(call persist.Call, since time.Time) []any {
 	return []any{t.agent(), t.lineageOf(call.ThreadID), int64(t.id), call.Work[:], since.UnixMilli()}
 }
 
+// HasCall reads the next key that there is. The keys of a batch often lie in one gap of the
+// index, and then one search serves them all.
 func (t *tables) HasCall(key persist.Digest) bool {
-	return value[bool](t.session, `SELECT 1 FROM calls WHERE key = ?`, key[:])
+	b, wanted := &t.batch, string(key[:])
+	if wanted <= b.gapStart || wanted >= b.gapEnd {
+		next := value[string](t.session, `SELECT key FROM calls WHERE key >= ? ORDER BY key LIMIT 1`, key[:])
+		b.gapStart, b.gapEnd = wanted, cmp.Or(next, strings.Repeat("\xff", len(key)+1))
+	}
+	return wanted == b.gapEnd
 }
 
 // MayRepeat first asks whether the thread has anything that a call could find. Mostly it

@@ -41,12 +41,15 @@ type batch struct {
 	// These are what has been looked up of each thread.
 	lineages  map[string]string
 	mayRepeat map[string]bool
+	// No call has a key between these two.
+	gapStart, gapEnd string
 }
 
 // forget drops what has been looked up, since it may have changed.
 func (b *batch) forget() {
 	clear(b.lineages)
 	clear(b.mayRepeat)
+	b.gapEnd = ""
 }
 
 // Apply begins as a read, and becomes a write only when a command takes the lock.

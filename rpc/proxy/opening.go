@@ -220,10 +220,8 @@ func addDirectOnly(config object, user jsontext.Value, namespaces []string) bool
 }
 
 func firstPresent(values ...jsontext.Value) jsontext.Value {
-	for _, value := range values {
-		if !absent(value) {
-			return value
-		}
+	if present := slices.DeleteFunc(values, absent); len(present) > 0 {
+		return present[0]
 	}
 	return nil
 }

@@ -4,8 +4,7 @@ package dyntools_test
 // the store knows the call, or one that it repeats.
 
 import (
-	"encoding/json"
-	"errors"
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -28,10 +27,10 @@ func undeliveredCount(t *testing.T) dyntools.Options {
 }
 
 func TestCallThatNoLongerFitsGetsItsStoredOutcome(t *testing.T) {
-	refuse := dyntools.Vet(func(json.RawMessage) error { return errors.New("it is too late") })
-	h := newHost(t, undeliveredCount(t), tool("count", counter(), refuse))
+	stricter := dyntools.Func("count", "", func(context.Context, *dyntools.Call, order) (string, error) { return "", nil })
+	h := newHost(t, undeliveredCount(t), stricter)
 	h.call("t/1/a", "count", "{}").succeeds(t, "run 1")
-	h.call("t/1/b", "count", "{}").fails(t, "it is too late")
+	h.call("t/1/b", "count", "{}").fails(t, "Invalid arguments")
 	equal(t, h.journal(), "a:completed")
 	h.idle()
 }
@@ -45,7 +44,7 @@ func TestStoredOutcomeIsSentAgainWhileTheStateIsLocked(t *testing.T) {
 	h.call("t/1/a", "count", "{}").succeeds(t, "run 1")
 }
 
-// A repeat is judged as of when it came, however long its arguments take to check.
+// A repeat is judged as of when it came. Its work races with the later message, so each case is tried often.
 func TestLaterMessagesDoNotOvertakeARepeat(t *testing.T) {
 	for name, later := range map[string]func(*host){
 		"a declaration": func(h *host) { wait(h, h.Declare(protocol.DeclareParams{ThreadID: "t"})) },
@@ -53,19 +52,13 @@ func TestLaterMessagesDoNotOvertakeARepeat(t *testing.T) {
 		"another call":  func(h *host) { _, _ = h.Call(t.Context(), params("t/2/c", "other", "{}")) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			checked := make(chan none)
-			slow := dyntools.Vet(func(json.RawMessage) error {
-				<-checked
-				return nil
-			})
-			h := newHost(t, undeliveredCount(t), tool("count", counter(), slow), tool("other", counter()))
-			h.send("t/2/b", "count", "{}")
-			later(h)
-			h.journal()
-			close(checked)
-			got := next[reply](h)
-			contains(t, got.Text(), "was not run again", "run 1")
-			equal(t, strings.TrimSuffix(h.journal(), " c:completed"), "a:completed")
+			for range 10 {
+				h := newHost(t, undeliveredCount(t), tool("count", counter()), tool("other", counter()))
+				h.send("t/2/b", "count", "{}")
+				later(h)
+				contains(t, next[reply](h).Text(), "was not run again", "run 1")
+				equal(t, strings.TrimSuffix(h.journal(), " c:completed"), "a:completed")
+			}
 		})
 	}
 }

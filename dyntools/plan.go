@@ -75,9 +75,9 @@ func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, u
 	if !asksFirst && unreadable == nil { // A person may have been asked while the tool still needed approval.
 		asksFirst, unreadable = p.threads.WasAsked(tool.name)
 	}
-	checksFirst := tool.connection != nil || len(tool.inputGuardrails) > 0 || plan.Call.Caller.IsProgram()
+	checksFirst := tool.vet != nil || tool.connection != nil || len(tool.inputGuardrails) > 0
 	plan.Storable = !tool.readOnly || asksFirst || tool.mayAsk()
-	plan.StartsAtOnce = !tool.readOnly && !asksFirst && !checksFirst
+	plan.StartsAtOnce = !tool.readOnly && !asksFirst && !checksFirst && !plan.Call.Caller.IsProgram()
 	p.assign(plan, tool, thread)
 	var err error
 	if unreadable != nil {

@@ -59,7 +59,7 @@ func (t *tables) migrate() error {
 
 // checkUnused fails while an older process has the file. It could not store its outcomes in a newer format.
 func (t *tables) checkUnused() error {
-	if slices.ContainsFunc(values[persist.Owner](t.session, `SELECT id FROM owners`), t.alive) {
+	if slices.ContainsFunc(values[persist.Owner](t.session, `SELECT id FROM owners`), t.alive) && t.err == nil {
 		return errors.New("an older toolsidecar is using it: stop that first, since this one has to migrate the file")
 	}
 	return t.err

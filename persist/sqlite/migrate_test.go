@@ -225,6 +225,9 @@ func TestMigrationGivesEachCallTheKeyThatItsRequestNowHas(t *testing.T) {
 func TestFileIsNotMigratedUnderAnOlderProcess(t *testing.T) {
 	path := oldFile(t, 1)
 	storetest.Check(t, os.Mkdir(path+"-owners", 0o700))
+	storetest.Check(t, os.Symlink("7", filepath.Join(path+"-owners", "7"))) // It cannot be probed.
+	openFails(t, path, "symbolic links")
+	storetest.Check(t, os.Remove(filepath.Join(path+"-owners", "7")))
 	older := flock.New(filepath.Join(path+"-owners", "7"))
 	storetest.Check(t, older.Lock())
 	openFails(t, path, "an older toolsidecar is using it")

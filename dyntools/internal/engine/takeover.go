@@ -93,7 +93,8 @@ func (c *Call) mergeLocked(live *Call, claim *persist.Claim) {
 }
 
 // replaceLocked ends a call whose work began in vain and has had no effect. It returns a
-// call that is claiming in its place. The old work, if it still runs, is ignored.
+// call that is claiming in its place. The old work may still be checking its arguments,
+// which no drain needs to wait for.
 func (c *Call) replaceLocked() *Call {
 	next := c.engine.newCall(c.lead, c.plan)
 	next.record = persist.Record{Call: c.plan.Call}

@@ -60,7 +60,7 @@ func (d *httpDoor) listen() (err error) {
 // end at once and stop the process, so it is replaced by an input that ends with ctx.
 func (d *httpDoor) start(ctx context.Context, rt *dyntools.Runtime) io.Reader {
 	if d.server == nil {
-		return newHostInput()
+		return newHostInput(rt.Status)
 	}
 	d.server.Start(rt)
 	log := d.logger()
@@ -68,7 +68,7 @@ func (d *httpDoor) start(ctx context.Context, rt *dyntools.Runtime) io.Reader {
 	stdin, _ := os.Stdin.Stat()
 	null, _ := os.Stat(os.DevNull)
 	if !os.SameFile(stdin, null) {
-		return newHostInput()
+		return newHostInput(rt.Status)
 	}
 	silent, end := io.Pipe()
 	context.AfterFunc(ctx, func() { _ = end.Close() })

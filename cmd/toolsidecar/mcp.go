@@ -44,7 +44,7 @@ func (f *mcpFlags) run(ctx context.Context) error {
 		return usageError{err}
 	}
 	return f.onStdio(ctx, func(ctx context.Context, cfg *config.Config, rt *dyntools.Runtime) error {
-		return mcpserver.Serve(ctx, rt, newHostInput(), os.Stdout, mcpserver.Options{
+		return mcpserver.Serve(ctx, rt, newHostInput(rt.Status), os.Stdout, mcpserver.Options{
 			ServerInfo:  version().Peer,
 			Thread:      string(f.thread),
 			Inbox:       f.ask.inbox(),

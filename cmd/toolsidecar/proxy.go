@@ -75,7 +75,7 @@ func (f *proxyFlags) run(ctx context.Context, command []string) error {
 	return f.onStdio(ctx, func(ctx context.Context, cfg *config.Config, rt *dyntools.Runtime) error {
 		options := f.options(cfg)
 		options.Command = command
-		code, err := proxy.Run(ctx, rt, newHostInput(), os.Stdout, options)
+		code, err := proxy.Run(ctx, rt, newHostInput(rt.Status), os.Stdout, options)
 		return exitAs(code, errors.Join(err, rt.Close()))
 	})
 }

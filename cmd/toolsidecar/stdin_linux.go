@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // shortWait is about how long Go lets a blocked system call keep its processor.
@@ -14,18 +16,19 @@ const shortWait = 150 * time.Microsecond
 
 // hostInput reads stdin. A read that blocks is the quickest way to get input that comes
 // soon. But it keeps one of the scheduler's processors from the calls in flight, and on
-// two cores journalled calls are then an eighth slower. So while input is slow to come,
-// hostInput first waits for it in Go's poller.
+// two cores journalled calls are then an eighth slower. So while several calls run and input
+// is slow to come, hostInput first waits for it in Go's poller.
 //
 // The poller takes only files that do not block, and others may share stdin's mode. So it
 // watches an epoll instance, which watches stdin.
 type hostInput struct {
-	epoll syscall.RawConn
-	wait  time.Duration // the average of the latest reads
+	epoll  syscall.RawConn
+	status func() protocol.Status
+	wait   time.Duration // the average of the latest reads
 }
 
 // newHostInput returns stdin itself if that cannot be watched, as a regular file cannot.
-func newHostInput() io.Reader {
+func newHostInput(status func() protocol.Status) io.Reader {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return os.Stdin
@@ -37,12 +40,12 @@ func newHostInput() io.Reader {
 		return os.Stdin
 	}
 	conn, _ := file.SyscallConn() // It fails only for a nil file.
-	return &hostInput{epoll: conn}
+	return &hostInput{epoll: conn, status: status}
 }
 
 func (h *hostInput) Read(p []byte) (int, error) {
 	began := time.Now()
-	if h.wait > shortWait {
+	if h.wait > shortWait && h.status().Tasks > 1 {
 		_ = h.epoll.Read(stdinIsReady) // After a failure the read itself waits.
 	}
 	n, err := os.Stdin.Read(p)

@@ -7,12 +7,14 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // The test runs itself as the process whose stdin is read, with each wait in the poller.
 func TestHostInputGivesAllOfStdin(t *testing.T) {
 	if os.Getenv("COPY_HOST_INPUT") != "" {
-		in := newHostInput()
+		in := newHostInput(func() protocol.Status { return protocol.Status{Tasks: 2} })
 		if polled, ok := in.(*hostInput); ok {
 			polled.wait = time.Hour
 		}

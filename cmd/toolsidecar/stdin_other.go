@@ -5,7 +5,9 @@ package main
 import (
 	"io"
 	"os"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // newHostInput returns stdin. Only Linux has a quicker way to wait for it.
-func newHostInput() io.Reader { return os.Stdin }
+func newHostInput(func() protocol.Status) io.Reader { return os.Stdin }

@@ -21,7 +21,7 @@ import (
 // The library's own streams hang up on a bad line, and its JSON does not keep what
 // the protocol promises. It refuses or changes an id such as null or 1.50. It also
 // decodes params and encodes them again, which hides repeated names and bad UTF-8
-// in a tool's arguments. So ids, params and results do not pass through its JSON. They
+// in a tool's arguments. So the parts of a message do not pass through its JSON. They
 // enter a request in the connection's OnRecv hook, and leave a response in its OnSend
 // hook, as the bytes that they are. An id is a string that holds its JSON text.
 type stream struct {
@@ -32,8 +32,7 @@ type stream struct {
 	out    *wire.Writer
 	closed chan struct{}
 
-	// These belong to the connection's reading goroutine.
-	envelope  []byte
+	// This belongs to the connection's reading goroutine.
 	receiving wire.Message // from ReadObject until onRecv
 
 	// sending is set from onSend until WriteObject, under the connection's lock.
@@ -75,17 +74,16 @@ func faultOf(f wire.Frame) (id string, fault error) {
 	return cmp.Or(f.ID, wire.NullID), f.Fault
 }
 
-// decode has the connection make a request with a frame's method, for onRecv to complete.
+// decode has the connection make an empty request, for onRecv to fill in. The library reads
+// each byte that it is given six times, so it is given as few as will do.
 func (s *stream) decode(f wire.Frame, message any) error {
 	s.receiving = f.Message
-	s.envelope = append(s.envelope[:0], `{"method":`...)
-	s.envelope, _ = jsontext.AppendQuote(s.envelope, f.Method) // The reader gives valid UTF-8.
-	s.envelope = append(s.envelope, '}')
-	return message.(json.Unmarshaler).UnmarshalJSON(s.envelope) // json.Unmarshal would read it twice more.
+	return message.(json.Unmarshaler).UnmarshalJSON([]byte(`{"method":""}`))
 }
 
-// onRecv gives a request its id and params. The params are valid until the handler returns.
+// onRecv gives a request its method, id and params. The params are valid until the handler returns.
 func (s *stream) onRecv(request *jsonrpc2.Request, _ *jsonrpc2.Response) {
+	request.Method = s.receiving.Method
 	request.ID = jsonrpc2.ID{Str: s.receiving.ID, IsString: true}
 	request.Notif = s.receiving.ID == ""
 	request.Params = new(json.RawMessage(s.receiving.Params))

@@ -62,7 +62,7 @@ func (c *Call) ReadArtifact(id string) (protocol.Artifact, []byte, error) {
 // ReadArtifact returns an artifact that any tool or thread of the agent saved, or
 // fails as [protocol.NotFound].
 func (rt *Runtime) ReadArtifact(id string) (protocol.Artifact, []byte, error) {
-	find := &persist.ListArtifacts{ID: id}
+	find := &persist.ListArtifacts{ID: &id}
 	if err := <-rt.queue.Begin(find); err != nil {
 		return protocol.Artifact{}, nil, err
 	}

@@ -119,3 +119,8 @@ func TestStoppedCallStillSavesItsArtifact(t *testing.T) {
 	is(t, err, nil)
 	equal(t, len(kept), 1)
 }
+
+func TestEmptyIDNamesNoArtifact(t *testing.T) {
+	_, _, err := newHost(t, dyntools.Options{}).ReadArtifact("")
+	is(t, err, protocol.NotFound)
+}

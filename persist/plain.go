@@ -173,8 +173,8 @@ type AddArtifact struct {
 type ListArtifacts struct {
 	command
 	ThreadID string
-	// ID, if set, reads that artifact alone, or is refused as [protocol.NotFound].
-	ID string
+	// ID, unless it is nil, reads that artifact alone, or is refused as [protocol.NotFound].
+	ID *string
 
 	Artifacts []Artifact
 }

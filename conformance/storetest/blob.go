@@ -92,16 +92,17 @@ func (p *Process) artifacts(thread string) string {
 func artifactsAreFoundListedAndRemoved(t *testing.T, p *Process) {
 	first := addingArtifact("z", "thread", digest("z"))
 	p.Do(first, addingArtifact("y", "second", digest("y")), addingArtifact("x", "thread", digest("x")))
-	Equal(t, Get(p, &persist.ListArtifacts{ID: "z"}).Artifacts[0], first.Artifact)
+	Equal(t, Get(p, &persist.ListArtifacts{ID: new("z")}).Artifacts[0], first.Artifact)
+	p.refuses(&persist.ListArtifacts{ID: new("")}, protocol.NotFound)
 	Equal(t, p.artifacts(""), "z y x")
 	Equal(t, p.artifacts("thread"), "z x")
 
 	other := p.Peer(otherAgent)
 	Equal(t, other.artifacts(""), "")
-	other.refuses(&persist.ListArtifacts{ID: "z"}, protocol.NotFound)
+	other.refuses(&persist.ListArtifacts{ID: new("z")}, protocol.NotFound)
 	other.refuses(&persist.RemoveArtifacts{IDs: []string{"z"}}, protocol.NotFound)
 
 	p.Do(&persist.RemoveArtifacts{IDs: []string{"z", "y"}})
-	p.refuses(&persist.ListArtifacts{ID: "z"}, protocol.NotFound)
+	p.refuses(&persist.ListArtifacts{ID: new("z")}, protocol.NotFound)
 	Equal(t, p.artifacts(""), "x")
 }

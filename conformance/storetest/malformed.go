@@ -128,7 +128,7 @@ func malformedInitJobIsReportedAndReplaced(t *testing.T, p *Process) {
 func malformedArtifactBlocksNoOther(t *testing.T, p *Process) {
 	p.Do(addingArtifact("bad", "thread", digest()), addingArtifact("a", "thread", digest()))
 	p.damage(ArtifactRecord, "bad")
-	p.findsMalformed(&persist.ListArtifacts{ID: "bad"})
+	p.findsMalformed(&persist.ListArtifacts{ID: new("bad")})
 	Equal(t, p.artifacts(""), "a")
 	p.hasSkippedOne()
 	p.Do(&persist.RemoveArtifacts{IDs: []string{"bad"}})

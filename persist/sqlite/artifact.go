@@ -32,13 +32,13 @@ func (t *tables) addArtifact(a persist.Artifact) {
 }
 
 func (t *tables) listArtifacts(c *persist.ListArtifacts) ([]persist.Artifact, error) {
-	if c.ID == "" {
+	if c.ID == nil {
 		const query = selectArtifacts + `WHERE agent = ? AND ? IN ('', thread_id) ORDER BY seq`
 		return list(t, noLimit, scanArtifact, query, t.agent(), c.ThreadID), nil
 	}
 	found, err := all(t.session, scanArtifact, selectArtifacts+`WHERE id = ? AND agent = ?`, c.ID, t.agent())
 	if err == nil && found == nil {
-		err = noArtifact(c.ID)
+		err = noArtifact(*c.ID)
 	}
 	return found, err
 }

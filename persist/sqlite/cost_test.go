@@ -64,7 +64,7 @@ func exercise(t *testing.T) process {
 	p.Do(&persist.KeepThread{ID: "thread"}, &persist.ForgetApprovals{ThreadID: "second"})
 	p.Do(&persist.PutThread{After: persist.Thread{ID: "thread"}})
 	p.Do(&persist.AddArtifact{Artifact: persist.Artifact{Artifact: protocol.Artifact{ID: "art"}}})
-	p.Do(&persist.ListArtifacts{ID: "art"}, &persist.RemoveArtifacts{IDs: []string{"art"}})
+	p.Do(&persist.ListArtifacts{ID: new("art")}, &persist.RemoveArtifacts{IDs: []string{"art"}})
 	p.putBlob("picture")
 	_, threadErr := p.Thread("thread")
 	_, threadsErr := p.Threads("w")

@@ -22,7 +22,14 @@ type Events struct {
 	// Settled says that a question is no longer open.
 	Settled  func(protocol.Settled)
 	Progress func(protocol.Progress)
-	// Completed gives the outcome of a call that was taken over, when no request
+	// LastLine gives, now and then, the last line of output of a command that reports no progress.
+	LastLine func(protocol.Progress)
+	// JobRunning says that a call goes on as a job, or that a job has been taken over.
+	JobRunning func(protocol.Job)
+	// JobEnded follows JobRunning, once the job has ended, was stopped or has been let go.
+	// Its outcome, if that is to be told, comes as Completed or in a result.
+	JobEnded func(protocol.Job)
+	// Completed gives the outcome of a job, or of a call that was taken over, when no request
 	// waits for it. Of several listeners, only the first gets a receipt to sign.
 	Completed func(protocol.Completed, Receipt)
 	// InitUpdated gives each state of this runtime's init jobs, and their progress.

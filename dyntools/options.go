@@ -34,6 +34,11 @@ type Options struct {
 	WorkLimit int
 	// InitLimit is how many init jobs run at once. The default is 3.
 	InitLimit int
+	// JobLimit is how many calls of [Background] tools the agent may have running, in all
+	// processes together. The default is 16.
+	JobLimit int
+	// Worker, if set, lets background commands outlive this process.
+	Worker *Worker
 	// LifecycleTimeout bounds a drain, the closing of the toolsets, and the wait
 	// for a state file that another process has locked. The default is 5 s.
 	LifecycleTimeout time.Duration
@@ -69,6 +74,7 @@ func (o Options) withDefaults() (Options, error) {
 		o.Secrets.Add(secret)
 	}
 	o.WorkLimit = cmp.Or(o.WorkLimit, 64)
+	o.JobLimit = cmp.Or(o.JobLimit, 16)
 	o.InitLimit = cmp.Or(o.InitLimit, 3)
 	o.LifecycleTimeout = cmp.Or(o.LifecycleTimeout, 5*time.Second)
 	o.OutputLimit = cmp.Or(o.OutputLimit, 1<<20)
@@ -76,7 +82,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.FenceMemory = cmp.Or(o.FenceMemory, 10_000)
 	o.QuestionExpiry = cmp.Or(o.QuestionExpiry, 7*day)
 	o.JournalRetention = cmp.Or(o.JournalRetention, 30*day)
-	least := min(o.WorkLimit, o.InitLimit, o.OutputLimit, o.QuestionLimit, o.FenceMemory)
+	least := min(o.WorkLimit, o.JobLimit, o.InitLimit, o.OutputLimit, o.QuestionLimit, o.FenceMemory)
 	if least < 0 || min(o.LifecycleTimeout, o.QuestionExpiry, o.JournalRetention) < 0 {
 		return o, errors.New("limits and durations must not be negative")
 	}

@@ -95,6 +95,9 @@ func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protoc
 	wire := protocol.CallResult{Success: result.Success, Caller: caller, Structured: result.Structured}
 	wire.Earlier = o.Earlier
 	wire.MCP = o.MCP
+	wire.Kept = result.Kept
+	wire.Handle = o.Handle
+	wire.EndedJobs = o.EndedJobs
 	structured := format == protocol.StructuredFormat
 	needsJSON := caller.IsProgram() && (!result.Success || result.Structured != nil)
 	hasMedia := slices.ContainsFunc(result.Items, func(item protocol.ContentItem) bool { return item.Text == nil })

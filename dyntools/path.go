@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -51,28 +50,6 @@ func (x *execution) path() engine.Outcome {
 		return x.Failed(err)
 	}
 	return x.outcomeOf(x.run())
-}
-
-// outcomeOf checks a result, shapes it for the host, and puts its large parts aside.
-func (x *execution) outcomeOf(result Result) engine.Outcome {
-	checked := x.checkResult(result)
-	var reply *protocol.MCPReply
-	if checked.MCP != nil && x.call.MCP != nil {
-		reply = new(checked.MCP(x.check(checked)))
-	}
-	checked.Content = x.keepAsArtifacts(checked.Content, reply != nil)
-	o := x.rt.shaper.shape(checked)
-	needsJSON := x.tool.output != nil && (len(result.Content) == 0 || x.call.Caller.IsProgram())
-	if needsJSON && o.Result.Success && o.Result.Structured == nil { // JSON that was cut fits no schema.
-		o = x.rt.shaper.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", x.rt.shaper.limit))
-	}
-	o.Ran = true
-	o.MCP = reply
-	if result.unknown {
-		o.State = protocol.CallUnknown
-	}
-	o.Blobs = x.putBlobs(o.Result.Items)
-	return o
 }
 
 // runSteps stops at the first step that fails.
@@ -212,40 +189,4 @@ func (x *execution) run() (result Result) {
 		return x.tool.failure(err, x.rt.options.Secrets)
 	}
 	return result
-}
-
-// checkResult validates a result and runs the output guardrails. It returns what may be
-// stored and sent. The reason why a result does not fit its schema may quote it, so
-// that reason is taken from what is safe to show.
-func (x *execution) checkResult(result Result) Result {
-	t := x.tool
-	fitted := t.checkOutput(result) == nil
-	result.own = result.own || t.ownFailure(result)
-	result, err := x.guardResult(result)
-	switch {
-	case err != nil:
-		return Failure("The tool ran, but %v", err)
-	case fitted && (len(t.outputGuardrails) == 0 || t.checkOutput(result) == nil):
-		return result
-	case fitted:
-		return Failure("The tool ran, but its result no longer fits its output schema after the guardrails.")
-	}
-	if err := t.checkOutput(x.rt.options.Secrets.maskResult(result)); err != nil {
-		return Failure("The tool ran, but its result does not fit its output schema: %v.", err)
-	}
-	return Failure("The tool ran, but its result does not fit its output schema.")
-}
-
-// putBlobs returns nil if there is nothing to put, or if that fails. The record then
-// takes the content itself.
-func (x *execution) putBlobs(items []protocol.ContentItem) *persist.HeldBlobs {
-	if !x.storable || !slices.ContainsFunc(items, persist.Large) || !x.live.ToolReturned() {
-		return nil
-	}
-	blobs, err := persist.PutLarge(x.rt.store, items)
-	if err != nil {
-		x.rt.options.Log.Warn().Err(err).Str("tool", x.tool.name).
-			Msg("large content could not be put beside the journal")
-	}
-	return blobs
 }

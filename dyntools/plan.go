@@ -54,6 +54,8 @@ func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engin
 	}
 	w := p.planNew(&plan, tool, thread, unreadable)
 	w.mcp = params.MCP
+	w.hostCuts = params.HostCuts
+	w.jobs = params.Job
 	return plan
 }
 

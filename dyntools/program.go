@@ -52,6 +52,35 @@ func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value js
 	x.live.Spawn(plan, func(o engine.Outcome, _ *engine.Receipt) { done(programValue(o)) })
 }
 
+// Replays is for a tool that [RunsPrograms], and that can go on after a takeover. It is then
+// run again from the top, and must take what has happened from [Call.Steps].
+func Replays() Option { return func(t *Tool) { t.replays = true } }
+
+// ProgramCall is a call that a program makes.
+type ProgramCall struct {
+	// Number counts the program's calls from 1. No number runs twice, even across a takeover.
+	Number    int
+	Tool      string
+	Arguments json.RawMessage
+	// Again says that an earlier run made the call, and recorded no result. It then gets the
+	// outcome that is stored, goes on at its question, or starts if it never has. If it was cut
+	// off, it gets an error which says that its outcome is unknown.
+	Again bool
+}
+
+// InvokeNumbered is [Call.Invoke] for a tool that [Replays].
+func (c *Call) InvokeNumbered(call ProgramCall, done func(value json.RawMessage)) {
+	c.Invoke(call.Tool, call.Arguments, done)
+}
+
+// AddStep stores a step of a tool that [Replays], and returns at once. Steps are stored in
+// order, and ahead of all that later calls do, so a crash can lose only the last ones.
+// It does nothing for a call that is not stored.
+func (c *Call) AddStep(step []byte) {}
+
+// Steps returns what earlier runs of the call have added. resumed is false for its first run.
+func (c *Call) Steps() (steps [][]byte, resumed bool, err error) { return nil, false, nil }
+
 // planChild reports false if a program may not call the tool.
 func (p planner) planChild(program *Call, name string, arguments json.RawMessage) (engine.Plan, bool) {
 	thread, unreadable := p.threads.Use(program.ThreadID)

@@ -53,8 +53,8 @@ func NeverDefer() Option { return func(t *Tool) { t.deferred = false } }
 // After an unknown outcome, the model is told to ask the person before a retry.
 func Costly() Option { return func(t *Tool) { t.costly = true } }
 
-// Timeout bounds a call's running time, which is otherwise a minute. The clock
-// stands still while a person is asked.
+// Timeout bounds a call's running time, which is otherwise a minute, or a day for a
+// [Background] tool. The clock stands still while a person is asked.
 func Timeout(limit time.Duration) Option {
 	return func(t *Tool) {
 		t.timeout = limit
@@ -63,6 +63,25 @@ func Timeout(limit time.Duration) Option {
 		}
 	}
 }
+
+// Background lets a call that takes long go on as a job. Its request then gets a
+// [protocol.JobHandle], and its outcome goes to [Events.Completed].
+func Background() Option { return func(t *Tool) { t.background = true } }
+
+// BackgroundAfter is how long a call of a [Background] tool may run as an ordinary
+// call. The default is 10 s.
+func BackgroundAfter(wait time.Duration) Option {
+	return func(t *Tool) {
+		t.backgroundAfter = wait
+		if wait < 0 {
+			t.refuse(errors.New("the wait before a call becomes a job must not be negative"))
+		}
+	}
+}
+
+// RunsInWorker has the calls of a [Background] tool run in the runtime's [Worker], so that
+// they outlive this process. The tool must need nothing that only this process has.
+func RunsInWorker() Option { return func(t *Tool) { t.usesWorker = true } }
 
 // KeepOutputSoFar adds to a timeout the text that the tool returns once its
 // context has ended. No guardrail can look at that any more, so a tool with output

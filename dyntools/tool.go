@@ -14,8 +14,12 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// defaultTimeout is how long a tool may run unless [Timeout] says otherwise.
-const defaultTimeout = 60 * time.Second
+// These hold unless [Timeout] and [BackgroundAfter] say otherwise.
+const (
+	defaultTimeout         = 60 * time.Second
+	defaultJobTimeout      = 24 * time.Hour
+	defaultBackgroundAfter = 10 * time.Second
+)
 
 // Handler runs a call whose arguments fit the tool's schema. It should return
 // soon after ctx ends. An error, or a panic, reaches the model as a failure.
@@ -35,6 +39,10 @@ type Tool struct {
 	costly              bool
 	exact               bool // Its arguments are checked, but never changed.
 	timeout             time.Duration
+	background          bool
+	backgroundAfter     time.Duration
+	usesWorker          bool // Its jobs run in a worker, if the runtime has one.
+	replays             bool // Its programs go on from their steps after a takeover.
 	callers             []protocol.CallerType
 	connection          Connection
 	secretNames         []string
@@ -60,6 +68,7 @@ type Tool struct {
 	wrapped *protocol.MCPTool
 	relay   bool // It is from [NewRelay].
 
+	own  bool  // It is one of the sidecar's own tools.
 	gone bool  // It only stands for the tool of a stored call, which no longer exists.
 	err  error // It is what is wrong with the definition.
 }
@@ -69,7 +78,7 @@ type Tool struct {
 func NewTool(name, description string, inputSchema json.RawMessage, run Handler, options ...Option) *Tool {
 	t := &Tool{
 		name: name, description: description, kind: "function", run: run,
-		timeout: defaultTimeout, callers: []protocol.CallerType{protocol.Direct},
+		backgroundAfter: defaultBackgroundAfter, callers: []protocol.CallerType{protocol.Direct},
 	}
 	t.refuse(protocol.CheckName(name))
 	if run == nil {
@@ -86,6 +95,10 @@ func NewTool(name, description string, inputSchema json.RawMessage, run Handler,
 	for _, option := range options {
 		option(t)
 	}
+	if t.background {
+		t.timeout = cmp.Or(t.timeout, defaultJobTimeout)
+	}
+	t.timeout = cmp.Or(t.timeout, defaultTimeout)
 	t.refuse(t.checkOwnOutputs())
 	return t
 }

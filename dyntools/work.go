@@ -24,6 +24,11 @@ type work struct {
 	fromProgram bool
 	storable    bool              // The call is in the state, or may come to be.
 	secrets     map[string]string // They are its thread's own.
+	hostCuts    bool              // Its host may cut a long text.
+	jobs        protocol.JobPolicy
+
+	tag    callTag
+	output callOutput
 }
 
 func (w *work) Failed(err error) engine.Outcome {
@@ -45,31 +50,6 @@ func (w *work) panicked(cause any) Result {
 	}
 	w.rt.options.Log.Error().Str("tool", w.tool.name).Bytes("stack", debug.Stack()).Msg("a tool panicked")
 	return Failure("The tool %s failed with a panic: %v", w.tool.name, cause)
-}
-
-func (w *work) TimedOut(late *engine.Outcome) engine.Outcome {
-	t := w.tool
-	if late != nil && w.paidFor(*late) {
-		return *late
-	}
-	cause := fmt.Sprintf("it timed out after %v", t.timeout)
-	err := t.cutOff(cause)
-	if t.readOnly {
-		err = failf("The tool %s gave no result: %s.", t.name, cause)
-	}
-	o := w.rt.shaper.failure(err)
-	o.Ran = true
-	if late != nil && t.keepsOutput && len(t.outputGuardrails) == 0 {
-		if soFar := (protocol.CallResult{ContentItems: late.Result.Items}).Text(); soFar != "" {
-			o.Result.Items[0] = protocol.TextItem(*o.Result.Items[0].Text + "\n" + soFar)
-		}
-	}
-	if t.timeoutOutput != nil {
-		o.Result.Structured = t.timeoutOutput
-		o.Result.Own = true
-		o.Result.Items = append(o.Result.Items, protocol.TextItem(string(t.timeoutOutput)))
-	}
-	return o
 }
 
 // paidFor reports whether an outcome is the success of a [Costly] tool.

@@ -130,32 +130,6 @@ func (r *Record) Open() bool { return r.Stored() && !r.State.Ended() }
 // Parked reports whether the call is open and its tool is not running.
 func (r *Record) Parked() bool { return r.Open() && r.State != protocol.CallRunning }
 
-// Result is an outcome, in a form from which each wire form can be made.
-type Result struct {
-	// Items may refer to blobs in place of data URLs.
-	Items []protocol.ContentItem `json:"items,omitempty"`
-	// Structured stands in for Items where there are none.
-	Structured json.RawMessage `json:"structured,omitzero"`
-	Success    bool            `json:"success"`
-	// Own marks a failure whose Structured is the tool's own account of it.
-	Own bool `json:"own,omitzero"`
-}
-
-// Size returns about how many bytes the result has. It may be nil.
-func (r *Result) Size() int {
-	if r == nil {
-		return 0
-	}
-	size := len(r.Structured)
-	for _, item := range r.Items {
-		size += len(item.URL())
-		if item.Text != nil {
-			size += len(*item.Text)
-		}
-	}
-	return size
-}
-
 // Question is what a person is asked.
 type Question struct {
 	Kind    protocol.InteractionKind `json:"kind"`

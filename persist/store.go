@@ -38,6 +38,7 @@ type Store interface {
 	Reader
 	Liveness
 	Blobs
+	Outputs
 }
 
 // Batch is the commands of one commit.

@@ -26,6 +26,11 @@ type CallParams struct {
 	Script string `json:"-"`
 	// MCP is nil unless the host speaks MCP. It is not on the wire.
 	MCP *MCPRequest `json:"-"`
+	// Job says what the host can do with a job. It is not on the wire.
+	Job JobPolicy `json:"-"`
+	// HostCuts says that the host may cut a long text, so that of any tool is kept.
+	// It is not on the wire.
+	HostCuts bool `json:"-"`
 }
 
 // Program returns the id of the program or script that made the call, or "".
@@ -102,6 +107,14 @@ type CallResult struct {
 	// MCP is set if the host speaks MCP, and this is a wrapped server's reply of just now.
 	// The host should send it in place of the rest. It is not on the wire.
 	MCP *MCPReply `json:"-"`
+	// Kept is set if the result's whole text is kept. It is not on the wire.
+	Kept *KeptOutput `json:"-"`
+	// Handle is the id of the job that goes on, if the result is its handle. It is not on the wire.
+	Handle string `json:"-"`
+	// EndedJobs are the jobs whose outcomes the result gives, as that of job_status may. A host
+	// that holds a [Completed] of one must drop it unsigned: it comes again if this result
+	// is not delivered. EndedJobs is not on the wire.
+	EndedJobs []string `json:"-"`
 }
 
 // Text returns the result's text, whichever form carries it.
@@ -142,6 +155,12 @@ type Progress struct {
 	TurnID   string `json:"turnId"`
 	CallID   string `json:"callId"`
 	Message  string `json:"message"`
+	// Job is set once the call goes on as a job.
+	Job string `json:"job,omitempty"`
+	// Tool names the call's tool. It is not on the wire.
+	Tool string `json:"-"`
+	// FromOutput says that Message is only a command's last line of output. It is not on the wire.
+	FromOutput bool `json:"-"`
 	// ParentCallID is the id of the program that made the call, if the sidecar itself
 	// runs that program. It is for Go hosts, and is not on the wire.
 	ParentCallID string `json:"-"`
@@ -150,8 +169,8 @@ type Progress struct {
 	MCP *MCPReport `json:"-"`
 }
 
-// Completed is the params of call/completed. It carries the outcome of a call that
-// was taken over from another process, when no request is waiting for it.
+// Completed is the params of call/completed. It carries an outcome for which no request
+// waits: that of a job, or of a call that was taken over from another process.
 type Completed struct {
 	ThreadID  string          `json:"threadId"`
 	TurnID    string          `json:"turnId"`
@@ -163,4 +182,6 @@ type Completed struct {
 	// Ran is true if the tool ran just now, and false for a refusal or for an
 	// outcome from before the takeover.
 	Ran bool `json:"ran"`
+	// Job is the id of the job, if the call was one.
+	Job string `json:"job,omitempty"`
 }

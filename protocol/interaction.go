@@ -36,6 +36,8 @@ type Interaction struct {
 	// ParentCallID is the id of the program that made the call, if the sidecar itself
 	// runs that program. It is set in a Go host's events, and is not on the wire.
 	ParentCallID string `json:"-"`
+	// Job is set if the call goes on as a job, so that the question outlives its turn.
+	Job string `json:"job,omitempty"`
 	// Detached is true while no live process holds the call.
 	Detached  bool      `json:"detached"`
 	CreatedAt time.Time `json:"createdAt"`
@@ -125,6 +127,7 @@ const (
 	ReasonInterrupted Reason = "interrupted" // its turn was interrupted
 	ReasonCompleted   Reason = "completed"   // its turn ended
 	ReasonStopped     Reason = "stopped"     // the host gave up that one call
+	ReasonJobStopped  Reason = "job_stopped" // the job was stopped by its id
 	ReasonClosed      Reason = "closed"      // its thread or workspace was closed, archived or deleted
 	ReasonShutdown    Reason = "shutdown"    // the host asked for shutdown
 	ReasonLost        Reason = "lost"        // the tool ended with its process, and may not run again
@@ -141,6 +144,8 @@ var explanations = map[Reason]string{
 	ReasonInterrupted: "its turn was interrupted",
 	ReasonCompleted:   "its turn ended",
 	ReasonStopped:     "the host gave it up",
+	ReasonJobStopped:  "the job was stopped on request",
+	ReasonWithdrawn:   "its program ended",
 	ReasonClosed:      "its thread was closed",
 	ReasonShutdown:    "the sidecar was shut down",
 	ReasonLost:        "the sidecar or the thread went away",

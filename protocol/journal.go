@@ -67,6 +67,8 @@ type CallRecord struct {
 	State      CallState       `json:"state"`
 	Result     *CallResult     `json:"result" jsonschema:"nullable"`
 	ApprovedBy string          `json:"approvedBy,omitempty"`
+	// Job is the id of the job, if the call is or was one.
+	Job string `json:"job,omitempty"`
 	// Remembered is true if an earlier approval covered the call, so that nobody was asked.
 	Remembered bool `json:"remembered,omitempty"`
 	// OwnSecrets is true if the call may run only with its thread's own secrets, and waits for them.

@@ -107,6 +107,7 @@ func (c Config) tool(set *toolset) (*dyntools.Tool, error) {
 		dyntools.Vet(cmd.vet),
 		dyntools.Fingerprint(cmd.fingerprint),
 		dyntools.KeepOutputSoFar(),
+		dyntools.RunsInWorker(),
 	}
 	if c.Asks {
 		options = append(options, dyntools.Asks())

@@ -74,6 +74,10 @@ type Outcome struct {
 	Refused bool
 	// Earlier, if set, is the note that marks it as an earlier call's outcome.
 	Earlier string
+	// Handle, if set, is the job that goes on. The outcome then only tells a request so.
+	Handle string
+	// EndedJobs are the jobs whose outcomes this one gives.
+	EndedJobs []string
 
 	// substitute says that it is sent in place of an outcome that is not stored yet.
 	substitute bool

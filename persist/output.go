@@ -1,0 +1,4 @@
+package persist
+
+// Outputs keep the long texts of calls.
+type Outputs interface{}

@@ -19,7 +19,7 @@ func (rt *Runtime) withAllTools(then func(snapshot)) {
 	rt.tools.When("", func() { then(rt.tools.Now()) })
 }
 
-// Tools lists the tools by name, once every toolset has found its own.
+// Tools lists the configured tools by name, once every toolset has found its own.
 func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 	p := newPending[protocol.ToolList](rt)
 	rt.withAllTools(func(tools snapshot) {
@@ -44,13 +44,33 @@ func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 	return p
 }
 
+// AllTools is [Runtime.Tools] with the sidecar's own tools, and with no init status. It is for a
+// host that shows the list to a model.
+func (rt *Runtime) AllTools() *Pending[protocol.ToolList] {
+	p := newPending[protocol.ToolList](rt)
+	rt.withAllTools(func(tools snapshot) {
+		var list protocol.ToolList
+		for _, t := range append(withoutRelays(tools), tools.Fallbacks()...) {
+			list.Tools = append(list.Tools, t.listed())
+		}
+		slices.SortFunc(list.Tools, func(a, b protocol.Tool) int { return cmp.Compare(a.Name, b.Name) })
+		list.Total = len(list.Tools)
+		p.reply(list, nil)
+	})
+	return p
+}
+
 func (t *Tool) listed() protocol.Tool {
 	return protocol.Tool{
 		Name: t.name, Type: t.kind, Description: t.description,
 		InputSchema: t.input.JSON, OutputSchema: t.outputSchema(), AllowedCallers: slices.Clone(t.callers),
-		ReadOnly: t.readOnly, SupportsInit: t.prepare != nil, MCP: t.wrapped,
+		ReadOnly: !t.hasEffects(), SupportsInit: t.prepare != nil, MCP: t.wrapped,
+		Background: t.background, Own: t.own,
 	}
 }
+
+// hasEffects is also true of job_stop, which is only spared the journal because it may run twice.
+func (t *Tool) hasEffects() bool { return !t.readOnly || t.own && t.name == protocol.ToolJobStop }
 
 // Declaration is [Runtime.Declare] with no thread. It blocks until every toolset
 // has found its tools.
@@ -77,10 +97,11 @@ func (rt *Runtime) declaration(tools []*Tool, warnings []string) protocol.Declar
 // those that a model may not call itself.
 func named(tools snapshot, params protocol.DeclareParams) []*Tool {
 	wanted := slices.Sorted(slices.Values(params.Tools))
-	return slices.DeleteFunc(withoutRelays(tools), func(t *Tool) bool {
+	configured := slices.DeleteFunc(withoutRelays(tools), func(t *Tool) bool {
 		_, found := slices.BinarySearch(wanted, t.name)
 		return params.Tools != nil && !found || params.Format != protocol.FormatResponses && !t.allows(protocol.Direct)
 	})
+	return withOwnTools(tools, configured, params)
 }
 
 // unknownNames warns of the names that are no tool's. One that the thread has known is
@@ -99,7 +120,11 @@ func unknownNames(tools snapshot, names []string, known map[string]string) []str
 func declare(tools []*Tool) protocol.Declaration {
 	groups := map[string][]protocol.DynamicTool{"": {}}
 	for _, t := range tools {
-		groups[t.namespace()] = append(groups[t.namespace()], t.declaration())
+		declared := t.declaration()
+		if t.background { // A job's handle does not fit it.
+			declared.OutputSchema = nil
+		}
+		groups[t.namespace()] = append(groups[t.namespace()], declared)
 	}
 	d := protocol.Declaration{DynamicTools: groups[""]}
 	addNamespace := func(name, description string) {
@@ -108,13 +133,15 @@ func declare(tools []*Tool) protocol.Declaration {
 			d.DynamicTools = append(d.DynamicTools, group)
 		}
 	}
-	addNamespace(protocol.Namespace, "Tools that may wait for a person's approval or answer.")
+	addNamespace(protocol.Namespace, describeNamespace(tools))
 	addNamespace(protocol.DeferredNamespace, "More tools, loaded on demand.")
 	slices.SortStableFunc(d.DynamicTools, func(a, b protocol.DynamicTool) int { return cmp.Compare(a.Name, b.Name) })
 
 	var instructions []string
 	if len(groups[protocol.Namespace]) > 0 {
 		d.Config.DirectOnly = []string{protocol.Namespace}
+	}
+	if slices.ContainsFunc(tools, (*Tool).waits) {
 		instructions = append(instructions, "Tools in the "+protocol.Namespace+" namespace may wait for a person.",
 			"Call them directly, not from a script, and wait for the result.",
 			"If a person refuses a call, do not repeat it or work around the refusal.")
@@ -127,9 +154,19 @@ func declare(tools []*Tool) protocol.Declaration {
 	return d
 }
 
+func describeNamespace(tools []*Tool) string {
+	switch {
+	case !slices.ContainsFunc(tools, (*Tool).waits):
+		return "Tools for background jobs and long output."
+	case !slices.ContainsFunc(tools, isOwn):
+		return "Tools that may wait for a person's approval or answer."
+	}
+	return "Tools that may wait for a person's approval or answer, and tools for background jobs and long output."
+}
+
 func (t *Tool) namespace() string {
 	switch {
-	case t.waits():
+	case t.waits(), t.own:
 		return protocol.Namespace
 	case t.deferred:
 		return protocol.DeferredNamespace
@@ -137,9 +174,10 @@ func (t *Tool) namespace() string {
 	return ""
 }
 
-// version digests what a thread knows of a tool. It is "" for one that has gone.
+// version digests what a thread knows of a tool. It is "" for one that has gone. So it is for
+// the sidecar's own tools, whose wording may change with any release and must break no thread.
 func (t *Tool) version() string {
-	if t == nil {
+	if t == nil || t.own {
 		return ""
 	}
 	input, _ := schema.Canonical(t.input.JSON)      // It has been compiled.

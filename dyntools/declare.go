@@ -130,7 +130,7 @@ func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) 
 		}
 		warnings = append(warnings, unknownNames(all, d.params.Tools, t.Tools)...)
 		d.place(t)
-		t.Tools = versions(all, t.Tools, tools)
+		t.Tools = versions(all, t.Tools, d.recorded(tools))
 		return nil
 	}
 	thread, err := d.rt.threads.Update(d.params.ThreadID, edit, onDelay)
@@ -142,6 +142,16 @@ func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) 
 		d.rt.options.Log.Warn().Str("thread", thread.ID).Msg(warning)
 	}
 	return thread, warnings, nil
+}
+
+// recorded returns the declared tools that the thread is noted as knowing. With a list of
+// tools, those are the ones that it names: the host may have a tool by the name of another.
+func (d *declaring[D]) recorded(tools []*Tool) []*Tool {
+	if d.params.Tools == nil {
+		return tools
+	}
+	unnamed := func(t *Tool) bool { return t.own && !slices.Contains(d.params.Tools, t.name) }
+	return slices.DeleteFunc(slices.Clone(tools), unnamed)
 }
 
 // allowedBy returns, sorted, the only tools that a declared thread may call, or

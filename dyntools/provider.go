@@ -44,6 +44,10 @@ func (rt *Runtime) DeclareResponses(params protocol.DeclareParams) *Pending[prot
 func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclaration {
 	d := protocol.ResponsesDeclaration{Warnings: warnings}
 	for _, t := range tools {
+		output := t.outputSchema()
+		if t.background && !t.allows(protocol.Programmatic) { // Only a program is sure to get no job's handle.
+			output = nil
+		}
 		d.Tools = append(d.Tools, protocol.ResponsesTool{
 			Type:           "function",
 			Name:           t.name,
@@ -51,7 +55,7 @@ func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclar
 			Parameters:     t.input.JSON,
 			Strict:         new(false), // The API's strict mode refuses optional arguments.
 			AllowedCallers: t.callers,
-			OutputSchema:   t.outputSchema(),
+			OutputSchema:   output,
 		})
 	}
 	d.Tools = append(d.Tools, protocol.ResponsesTool{Type: "programmatic_tool_calling"})

@@ -47,7 +47,8 @@ func Wrapped(about protocol.MCPTool) Option { return func(t *Tool) { t.wrapped =
 // a wrapped server. So that request takes the call path. A relay is read-only, no list shows
 // it, and only an MCP host can call it. It takes any object, and its name need not suit Codex.
 func NewRelay(name string, run Handler, options ...Option) *Tool {
-	t := NewTool("relay", "", []byte(`{"type":"object"}`), run, options...)
+	inForeground := func(t *Tool) { t.background = false } // Its request cannot take a job's handle.
+	t := NewTool("relay", "", []byte(`{"type":"object"}`), run, append(slices.Clip(options), inForeground)...)
 	t.name = name
 	t.relay = true
 	t.readOnly = true

@@ -70,6 +70,7 @@ func openTools(ctx context.Context, options Options) (*registry.Registry[*Tool],
 		Link: func(tools []*Tool, partial bool) (map[string]*Tool, error) {
 			return link(tools, options.Programmatic, partial)
 		},
+		Fallbacks: ownTools(),
 	}
 	var sets []registry.Toolset[*Tool]
 	for _, set := range options.Toolsets {

@@ -37,6 +37,10 @@ type Tool struct {
 	InitStatus     *InitState      `json:"initStatus" jsonschema:"nullable"`
 	// MCP is nil unless the tool is a wrapped MCP server's. It is not on the wire.
 	MCP *MCPTool `json:"-"`
+	// Background says that a call may give a [JobHandle] in place of its outcome. It is not on the wire.
+	Background bool `json:"-"`
+	// Own says that it is one of the sidecar's own tools. It is not on the wire.
+	Own bool `json:"-"`
 }
 
 // The formats of a declaration.

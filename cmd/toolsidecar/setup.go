@@ -89,11 +89,16 @@ func (s *setup) open(ctx context.Context, cfg *config.Config) (*dyntools.Runtime
 
 // openOn is like open, on the given state file. With "", no state outlives the runtime.
 func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*dyntools.Runtime, error) {
-	self, err := os.Executable()
+	self, err := executable()
 	if err != nil {
 		return nil, fmt.Errorf("find this program's path: %w", err)
 	}
 	options := cfg.Runtime(self)
+	if state != "" {
+		if options.Worker, err = workerFor(cfg, self); err != nil {
+			return nil, err
+		}
+	}
 	options.State = state
 	options.Agent = string(s.agent)
 	options.Log = s.logger()

@@ -152,7 +152,6 @@ func editing() operation {
 func (s *toolset) tool(op operation) *dyntools.Tool {
 	options := []dyntools.Option{
 		dyntools.Type("image"),
-		dyntools.Timeout(defaultTimeout),
 		dyntools.Uses(s.Connection),
 		dyntools.ThreadSecrets(KeyName, BaseURLName),
 		dyntools.Costly(),
@@ -160,6 +159,7 @@ func (s *toolset) tool(op operation) *dyntools.Tool {
 		dyntools.Fingerprint(s.fingerprint),
 	}
 	options = append(options, s.Options...)
+	options = append(options, dyntools.DefaultTimeout(defaultTimeout))
 	options = append(options, dyntools.NeverDefer()) // It comes last, so that the config cannot undo it.
 	description := strings.TrimSpace(op.description + "\n\n" + s.Description)
 	run := func(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) { return s.run(ctx, call, op) }

@@ -41,7 +41,7 @@ func (k *catalog) reload() {
 	if !k.wanted.Load() {
 		return
 	}
-	k.rt.Tools().Then(func(list protocol.ToolList, _ error) { // It fails only when the runtime has ended.
+	k.rt.AllTools().Then(func(list protocol.ToolList, _ error) { // It fails only when the runtime has ended.
 		k.tools.Store(&list.Tools)
 		k.once.Do(func() { close(k.loaded) })
 		k.onLoad()

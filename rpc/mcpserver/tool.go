@@ -91,7 +91,7 @@ func (p listParams) checkCursor() error {
 // toolsFor has then called with the tools, in the manner of the runtime's events. Codex
 // strips keywords from a schema, so it gets the wording that the runtime has for it.
 func (s *server) toolsFor(h host, then func([]protocol.Tool, error)) {
-	listed := s.rt.Tools()
+	listed := s.rt.AllTools()
 	if !h.isCodex() {
 		listed.Then(func(all protocol.ToolList, err error) { then(all.Tools, err) })
 		return
@@ -171,7 +171,7 @@ func inputSchemaOf(t protocol.Tool, own tool, h host) json.RawMessage {
 
 func outputSchemaOf(t protocol.Tool, own tool, h host) json.RawMessage {
 	switch {
-	case h.revision < sinceOutputSchemas:
+	case h.revision < sinceOutputSchemas, t.Background: // A job's handle would not fit.
 		return nil
 	case t.MCP == nil:
 		return t.OutputSchema

@@ -28,6 +28,8 @@ type Rules[T comparable] struct {
 	// Link checks all tools together. It returns, by name, new versions of those that
 	// depend on the others. partial says that more tools may come.
 	Link func(sorted []T, partial bool) (map[string]T, error)
+	// Fallbacks make, by name, the tools that are there unless another takes their name.
+	Fallbacks map[string]func() T
 }
 
 // Toolset is a source of tools. dyntools.Toolset explains its functions.
@@ -172,6 +174,7 @@ func (r *Registry[T]) Refresh() {
 // since it comes from outside and nobody here can mend it.
 func (r *Registry[T]) rebuildLocked() error {
 	s := &Snapshot[T]{entries: maps.Clone(r.fixed.entries), scripted: maps.Clone(r.fixed.scripted)}
+	s.fallbacks = r.rules.Fallbacks
 	for _, w := range r.watched {
 		for _, tool := range w.tools {
 			if err := s.add(r.rules, w.Name, tool); err != nil && !r.warned[err.Error()] {

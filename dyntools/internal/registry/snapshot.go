@@ -10,9 +10,10 @@ import (
 
 // Snapshot is the tools at one moment. It never changes, so a call may keep using its own.
 type Snapshot[T comparable] struct {
-	entries  map[string]entry[T]
-	scripted map[string]string // It maps the names in Codex's code mode to those that give them.
-	starting bool
+	entries   map[string]entry[T]
+	scripted  map[string]string // It maps the names in Codex's code mode to those that give them.
+	fallbacks map[string]func() T
+	starting  bool
 }
 
 type entry[T comparable] struct {
@@ -21,8 +22,33 @@ type entry[T comparable] struct {
 	linked  bool
 }
 
-// Tool returns the tool of a name, or the zero T.
-func (s *Snapshot[T]) Tool(name string) T { return s.entries[name].tool }
+// Tool returns the tool of a name, which may be a fallback, or the zero T.
+func (s *Snapshot[T]) Tool(name string) T {
+	e, found := s.entries[name]
+	if !found && s.fallsBack(name) {
+		return s.fallbacks[name]()
+	}
+	return e.tool
+}
+
+// Fallbacks returns, by name, those of [Rules.Fallbacks] whose names no other tool has taken.
+func (s *Snapshot[T]) Fallbacks() []T {
+	var tools []T
+	for _, name := range slices.Sorted(maps.Keys(s.fallbacks)) {
+		if s.fallsBack(name) {
+			tools = append(tools, s.fallbacks[name]())
+		}
+	}
+	return tools
+}
+
+// fallsBack reports whether a name is a fallback's, and is free. A tool takes it also by
+// having the same name in Codex's code mode, with or without the fallback's namespace.
+func (s *Snapshot[T]) fallsBack(name string) bool {
+	return s.fallbacks[name] != nil &&
+		s.scripted[protocol.ScriptName("", name)] == "" &&
+		s.scripted[protocol.ScriptName(protocol.Namespace, name)] == ""
+}
 
 // Toolset returns the name of a tool's toolset, or "".
 func (s *Snapshot[T]) Toolset(name string) string { return s.entries[name].toolset }
@@ -40,7 +66,7 @@ func (s *Snapshot[T]) Knows(name string) bool {
 	return !s.starting || found && !e.linked
 }
 
-// Sorted returns the tools by name.
+// Sorted returns the tools by name, without the fallbacks.
 func (s *Snapshot[T]) Sorted() []T {
 	tools := make([]T, 0, len(s.entries))
 	for _, name := range slices.Sorted(maps.Keys(s.entries)) {

@@ -36,6 +36,7 @@ func adviceFor(key string, known []string) string {
 		{connection, "token_endpoint", `did you mean "token_url"?`},
 		{connection, "configure_tool", `did you mean "configure_integration_tool"?`},
 		{withApproval, "redact deny", `write guardrails = [{ on = "output", redact = 'PATTERN' }]`},
+		{withApproval, "async detach detached job run_in_background", `did you mean "background"?`},
 		{server, "enabled_tools allowed_tools", `did you mean "include"?`},
 		{server, "disabled_tools", `did you mean "exclude"?`},
 		{server, "http_headers", `did you mean "headers"?`},

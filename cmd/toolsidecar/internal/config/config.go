@@ -36,6 +36,8 @@ type settings struct {
 	Builtins         []string                   `json:"builtins,omitempty"`
 	WorkLimit        count                      `json:"work_limit,omitzero"`
 	MaxInitJobs      count                      `json:"max_init_jobs,omitzero"`
+	MaxJobs          count                      `json:"max_jobs,omitzero"`
+	MaxWakes         count                      `json:"max_wakes,omitzero"`
 	LifecycleTimeout duration                   `json:"lifecycle_timeout,omitzero"`
 	QuestionExpiry   duration                   `json:"question_expiry,omitzero"`
 	JournalRetention duration                   `json:"journal_retention,omitzero"`
@@ -52,6 +54,8 @@ func (settings) GetFieldDocString(field string) string {
 		"Builtins":         "The built-in tools to serve.",
 		"WorkLimit":        "How many calls run at once. Default: 64.",
 		"MaxInitJobs":      "How many init jobs one process runs at once. Default: 3.",
+		"MaxJobs":          "How many calls of background tools may run at once. Default: 16.",
+		"MaxWakes":         "How often in a row the proxy may wake a thread with no word from a person. Default: 10.",
 		"LifecycleTimeout": "How long a drain may take. Default: 5s.",
 		"QuestionExpiry":   "How long an open question or an unused answer lasts. Default: 7d.",
 		"JournalRetention": "How long an ended call is kept. Default: 30d.",
@@ -87,6 +91,10 @@ func (limits) GetFieldDocString(field string) string {
 type Config struct {
 	// Path is the file's absolute path. It is empty if there is no file.
 	Path string
+
+	text   []byte
+	files  []savedFile // the others that loading has read
+	frozen bool        // files are all that may be read
 
 	settings   settings
 	names      map[string]string // the tools' names, keyed by their names in Codex's code mode
@@ -139,16 +147,25 @@ func loadFile(path string) (*Config, error) {
 }
 
 func load(file *source, path string) (*Config, error) {
+	c := &Config{Path: path}
+	if err := c.load(file); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Config) load(file *source) error {
 	root, err := parseTOML(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	c := &Config{Path: path, names: map[string]string{}}
+	c.text = file.text
+	c.names = map[string]string{}
 	if err := root.decode(&c.settings); err != nil {
-		return nil, err
+		return err
 	}
 	if err := c.addConnections(root); err != nil {
-		return nil, err
+		return err
 	}
 	var faults []error
 	for i, name := range c.settings.Builtins {
@@ -160,13 +177,10 @@ func load(file *source, path string) (*Config, error) {
 		faults = append(faults, c.addTool(table))
 	}
 	if err := errors.Join(faults...); err != nil {
-		return nil, err
+		return err
 	}
 	c.allowEchoInPrograms(root)
-	if err := errors.Join(c.checkCallers(root), c.checkConnections(root)); err != nil {
-		return nil, err
-	}
-	return c, nil
+	return errors.Join(c.checkCallers(root), c.checkConnections(root))
 }
 
 func (c *Config) addBuiltin(name string) error {
@@ -206,6 +220,7 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 		Programmatic:     s.Programmatic,
 		WorkLimit:        int(s.WorkLimit),
 		InitLimit:        int(s.MaxInitJobs),
+		JobLimit:         int(s.MaxJobs),
 		LifecycleTimeout: time.Duration(s.LifecycleTimeout),
 		QuestionExpiry:   time.Duration(s.QuestionExpiry),
 		JournalRetention: time.Duration(s.JournalRetention),

@@ -40,7 +40,7 @@ func valueSchema(t reflect.Type) *jsonschema.Schema {
 	switch t {
 	case reflect.TypeFor[count]():
 		return &jsonschema.Schema{Type: "integer", Minimum: "1"}
-	case reflect.TypeFor[duration]():
+	case reflect.TypeFor[duration](), reflect.TypeFor[delay]():
 		return &jsonschema.Schema{Type: "string", Pattern: `^([0-9]*\.?[0-9]+(ns|us|µs|ms|s|m|h|d|w))+$`}
 	case reflect.TypeFor[size]():
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{

@@ -47,6 +47,9 @@ type commonKeys struct {
 	OutputSchema   schemaValue           `json:"output_schema,omitzero"`
 	Connection     string                `json:"connection,omitempty"`
 
+	Background      bool  `json:"background,omitzero"`
+	BackgroundAfter delay `json:"background_after,omitzero"`
+
 	Guardrails       guardrailList `json:"guardrails,omitempty"`
 	GuardrailTimeout duration      `json:"guardrail_timeout,omitzero"`
 }
@@ -54,17 +57,20 @@ type commonKeys struct {
 // GetFieldDocString gives each key its description in the JSON Schema.
 func (commonKeys) GetFieldDocString(field string) string {
 	return map[string]string{
-		"Description":    "What the tool does, for the model.",
-		"Approval":       "A person approves each call before it runs.",
-		"ReadOnly":       "The tool has no effects, so its calls are not journalled.",
-		"Resumable":      "A call that was cut off at a question may run again from the top.",
-		"Asks":           "The tool may ask a person questions while it runs.",
-		"Timeout":        "How long a call may run, not counting waits for a person. Default: 60s.",
-		"Defer":          "Codex leaves the tool out of the prompt until the model searches for it.",
-		"AllowedCallers": "Who may call the tool. Default: direct.",
-		"OutputSchema":   "The JSON Schema of the result: a table, or a JSON file's path.",
-		"Connection":     "The connection whose credential the tool needs.",
-		"Guardrails":     "Checks of the tool's input and output, run in order.",
+		"Description": "What the tool does, for the model.",
+		"Approval":    "A person approves each call before it runs.",
+		"ReadOnly":    "The tool has no effects, so its calls are not journalled.",
+		"Resumable":   "A call that was cut off at a question may run again from the top.",
+		"Asks":        "The tool may ask a person questions while it runs.",
+		"Timeout": "How long a call may run, not counting waits for a person. " +
+			"Default: 60s, or 24h with background.",
+		"Background":      "A call that takes long goes on as a job, and its outcome comes later.",
+		"BackgroundAfter": "How long a call may run before it becomes a job. Default: 10s.",
+		"Defer":           "Codex leaves the tool out of the prompt until the model searches for it.",
+		"AllowedCallers":  "Who may call the tool. Default: direct.",
+		"OutputSchema":    "The JSON Schema of the result: a table, or a JSON file's path.",
+		"Connection":      "The connection whose credential the tool needs.",
+		"Guardrails":      "Checks of the tool's input and output, run in order.",
 		"GuardrailTimeout": "How long one guardrail may take before it rejects. " +
 			"Default: 10s, or timeout if that is shorter.",
 	}[field]
@@ -170,6 +176,9 @@ func checkOtherTypesKeys(table *node, own string) error {
 }
 
 func (c *Config) readOptions(t *tool, keys *commonKeys) error {
+	if err := checkBackgroundAfter(t.table, keys); err != nil {
+		return err
+	}
 	use := func(key string, set bool, option dyntools.Option) {
 		if set {
 			t.options = append(t.options, option)
@@ -182,6 +191,8 @@ func (c *Config) readOptions(t *tool, keys *commonKeys) error {
 	use("asks", keys.Asks, dyntools.Asks())
 	use("defer", keys.Defer, dyntools.Defer())
 	use("timeout", keys.Timeout != 0, dyntools.Timeout(time.Duration(keys.Timeout)))
+	use("background", keys.Background, dyntools.Background())
+	use("background_after", keys.BackgroundAfter.set, dyntools.BackgroundAfter(keys.BackgroundAfter.span))
 	use("guardrail_timeout", keys.GuardrailTimeout != 0,
 		dyntools.GuardrailTimeout(time.Duration(keys.GuardrailTimeout)))
 	use("allowed_callers", keys.AllowedCallers != nil, dyntools.AllowCallers(keys.AllowedCallers...))

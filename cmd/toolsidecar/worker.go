@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/imagegen"
+)
+
+func newWorker() *cobra.Command {
+	return &cobra.Command{
+		Use:    config.WorkerCommand,
+		Short:  "Run one call of a background command, in a process that outlives its sidecar",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(cmd *cobra.Command, _ []string) error { return work(cmd.Context()) },
+	}
+}
+
+func work(ctx context.Context) error {
+	running, stop := untilSignal(ctx)
+	defer stop()
+	restoreName()
+	open := func(order dyntools.WorkOrder) (*dyntools.Runtime, error) { return openForWorker(ctx, order) }
+	return dyntools.Work(running, os.Stdin, os.Stdout, open)
+}
+
+func openForWorker(ctx context.Context, order dyntools.WorkOrder) (*dyntools.Runtime, error) {
+	cfg, err := config.ForWorker(order.Setup, order.Tool)
+	if err != nil {
+		return nil, err
+	}
+	s := &setup{state: nonEmpty(order.State), agent: nonEmpty(order.Agent), level: logLevel(zerolog.WarnLevel)}
+	s.adjust = func(options dyntools.Options) dyntools.Options {
+		options.Worker = nil
+		return options
+	}
+	// The sidecar masks these for parts that a worker does not open.
+	for _, variable := range []string{imagegen.KeyName, tokenVariable} {
+		s.secrets.Add(os.Getenv(variable))
+	}
+	return s.open(ctx, cfg)
+}
+
+// workerFor returns nil if the config has no background command.
+func workerFor(cfg *config.Config, self string) (*dyntools.Worker, error) {
+	setup, err := cfg.WorkerSetup()
+	if setup == nil {
+		return nil, err
+	}
+	return &dyntools.Worker{Command: []string{runningProgram(self), config.WorkerCommand}, Setup: setup}, err
+}

@@ -43,7 +43,10 @@ func newCall() *cobra.Command {
 
 The result goes to stdout, and the exit code is 1 if it is a failure. Progress and
 questions go to stderr. With no terminal, a question waits for 'toolsidecar answer'.
-Ctrl-C cancels the call; SIGTERM and SIGHUP keep its open question.`,
+Ctrl-C cancels the call; SIGTERM and SIGHUP keep its open question.
+
+It waits for the outcome of a background tool too. After SIGTERM or SIGHUP a
+background command runs on, as a job.`,
 		Example: `  toolsidecar call echo '{"text": "hello"}'
   toolsidecar call deploy - --json < arguments.json`,
 		Args: argsBetween(1, 2),
@@ -156,6 +159,7 @@ func (f *callFlags) params(args []string, limit int) (params protocol.CallParams
 		TurnID:   string(cmp.Or(f.turn, id)),
 		CallID:   string(id),
 		Tool:     args[0],
+		Job:      protocol.JobPolicy{Waits: true},
 	}
 	if len(args) > 1 {
 		params.Arguments, err = readArguments(args[1], limit)

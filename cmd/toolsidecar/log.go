@@ -85,7 +85,19 @@ func (f *logFlags) run(ctx context.Context) error {
 	case f.json:
 		return printJSON(calls)
 	}
-	return printTable("WHEN\tTHREAD\tTOOL\tSTATE\tAPPROVED BY\tARGUMENTS\tRESULT", calls, callCells)
+	return printCalls(calls)
+}
+
+// printCalls has a column for jobs only if a call was one.
+func printCalls(calls []protocol.CallRecord) error {
+	if !slices.ContainsFunc(calls, func(call protocol.CallRecord) bool { return call.Job != "" }) {
+		return printTable("WHEN\tTHREAD\tTOOL\tSTATE\tAPPROVED BY\tARGUMENTS\tRESULT", calls, callCells)
+	}
+	const jobColumn = 4
+	cells := func(call protocol.CallRecord) []string {
+		return slices.Insert(callCells(call), jobColumn, cmp.Or(call.Job, "-"))
+	}
+	return printTable("WHEN\tTHREAD\tTOOL\tSTATE\tJOB\tAPPROVED BY\tARGUMENTS\tRESULT", calls, cells)
 }
 
 func (f *logFlags) params() (params protocol.CallListParams, err error) {

@@ -56,6 +56,8 @@ func requests() []message {
 		{protocol.MethodInteractionList, protocol.ListParams{}, protocol.InteractionList{}},
 		{protocol.MethodInteractionResolve, protocol.ResolveParams{}, protocol.Resolved{}},
 		{protocol.MethodCallList, protocol.CallListParams{}, protocol.CallList{}},
+		{protocol.MethodJobList, protocol.JobListParams{}, protocol.JobList{}},
+		{protocol.MethodJobStop, protocol.JobStopParams{}, protocol.Job{}},
 		{protocol.MethodStatus, empty, protocol.Status{}},
 		{protocol.MethodProgramStart, protocol.ProgramStart{}, empty},
 		{protocol.MethodProgramOutput, protocol.ProgramOutput{}, empty},
@@ -96,6 +98,7 @@ func protocolSchema() *jsonschema.Schema {
 	root.Properties.Set("requests", methodsSchema(root, "What a host asks.", requests()))
 	root.Properties.Set("notificationsIn", methodsSchema(root, "What a host forwards from Codex.", notificationsIn()))
 	root.Properties.Set("notificationsOut", methodsSchema(root, "What the sidecar announces.", notificationsOut()))
+	root.Properties.Set("jobHandle", define(root, protocol.JobHandle{}))
 	root.Properties.Set("error", define(root, protocol.Error{}))
 	return root
 }

@@ -84,15 +84,19 @@ func self(t testing.TB, role string) []string {
 	return []string{path, role}
 }
 
-// newHost serves the program tool js, some common tools, and the given ones.
-func newHost(t testing.TB, config program.Config, tools ...*dyntools.Tool) *host {
+func engineCommand(t testing.TB) []string {
 	if !raced() {
-		return newHostWith(t, self(t, "engine"), config, tools...)
+		return self(t, "engine")
 	}
 	if out, err := buildPlainEngine(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	return newHostWith(t, []string{plainEngine()}, config, tools...)
+	return []string{plainEngine()}
+}
+
+// newHost serves the program tool js, some common tools, and the given ones.
+func newHost(t testing.TB, config program.Config, tools ...*dyntools.Tool) *host {
+	return newHostWith(t, engineCommand(t), config, tools...)
 }
 
 func newHostWith(t testing.TB, helper []string, config program.Config, tools ...*dyntools.Tool) *host {

@@ -42,7 +42,8 @@ type Config struct {
 	// MaxCalls is how many calls a program may make. The default is 1,000.
 	MaxCalls int
 	// Options are the tool's. [dyntools.Timeout] bounds a program's own running
-	// time, which leaves out its waits for calls. The default is 30 s.
+	// time, which leaves out its waits for calls. The default is 30 s, or a day
+	// with [dyntools.Background].
 	Options []dyntools.Option
 }
 
@@ -55,7 +56,7 @@ func (c Config) Check() error {
 
 // Toolset returns the toolset "program", for one runtime at a time. helper is the
 // command line of a process that calls engine.Main, such as
-// {"toolsidecar", "program-engine"}. It gets an empty environment.
+// {"toolsidecar", "program-engine"}. It gets nothing of the environment.
 func Toolset(helper []string, configs ...Config) dyntools.Toolset {
 	var keeper *procgroup.Keeper
 	return dyntools.Toolset{
@@ -91,28 +92,34 @@ func Toolset(helper []string, configs ...Config) dyntools.Toolset {
 // runner is one tool of one runtime.
 type runner struct {
 	Config
-	helper   []string
-	keeper   *procgroup.Keeper
-	callable atomic.Pointer[[]wire.Tool] // changes with the runtime's tools
+	helper    []string
+	keeper    *procgroup.Keeper
+	maxRecord int
+	callable  atomic.Pointer[[]wire.Tool] // changes with the runtime's tools
+}
+
+func newRunner(c Config, helper []string, keeper *procgroup.Keeper) *runner {
+	c.Memory = cmp.Or(c.Memory, defaultMemory)
+	c.MaxCalls = cmp.Or(c.MaxCalls, defaultMaxCalls)
+	return &runner{Config: c, helper: helper, keeper: keeper, maxRecord: maxRecord}
 }
 
 func (c Config) tool(helper []string, keeper *procgroup.Keeper) (*dyntools.Tool, error) {
-	c.Memory = cmp.Or(c.Memory, defaultMemory)
-	c.MaxCalls = cmp.Or(c.MaxCalls, defaultMaxCalls)
+	r := newRunner(c, helper, keeper)
 	switch {
-	case c.Memory < minMemory:
+	case r.Memory < minMemory:
 		err := fmt.Errorf("it must be at least %s, and is %d bytes", size(minMemory), c.Memory)
 		return nil, &dyntools.ConfigError{Key: "memory", Err: err}
 	case c.MaxCalls < 0:
 		return nil, &dyntools.ConfigError{Key: "max_calls", Err: errors.New("it must not be negative")}
 	}
-	r := &runner{Config: c, helper: helper, keeper: keeper}
 	options := []dyntools.Option{
 		dyntools.Type("program"),
-		dyntools.Timeout(defaultTimeout),
 		dyntools.RunsPrograms(r.link),
+		dyntools.Replays(),
 	}
 	options = append(options, c.Options...)
+	options = append(options, dyntools.DefaultTimeout(defaultTimeout))
 	tool := dyntools.NewTool(c.Name, c.Description, json.RawMessage(inputSchema), r.run, options...)
 	return tool, tool.Check()
 }

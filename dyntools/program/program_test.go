@@ -270,6 +270,21 @@ func BenchmarkHundredCalls(b *testing.B) {
 	}
 }
 
+// BenchmarkQuickCalls shows what the record costs a program of 5,000 read-only calls.
+func BenchmarkQuickCalls(b *testing.B) {
+	for name, code := range map[string]string{
+		"in turn": `for (let n = 0; n < 5000; n++) await tools.raw({n}); "done"`,
+		"at once": `for (let i = 0; i < 50; i++) await Promise.all(Array.from({length: 100}, (_, n) => tools.raw({n}))); "done"`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			h := newHost(b, program.Config{MaxCalls: 5000})
+			for b.Loop() {
+				h.prints(code, "done")
+			}
+		})
+	}
+}
+
 func TestFaultyConfigNamesItsKeyAndTool(t *testing.T) {
 	for key, config := range map[string]program.Config{"memory": {Name: "js", Memory: 1}, "max_calls": {Name: "js", MaxCalls: -1}} {
 		_, err := program.Toolset([]string{"engine"}, config).Open(t.Context())

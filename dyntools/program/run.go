@@ -7,16 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"strings"
+	"math/rand/v2"
 	"sync"
 
 	"github.com/dustin/go-humanize"
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
-	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 	"github.com/toolsidecar/toolsidecar/dyntools/program/internal/wire"
 )
 
@@ -42,73 +39,124 @@ func outOfMemory(limit int) error {
 func size(bytes int) string { return humanize.IBytes(uint64(bytes)) }
 
 func (r *runner) run(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
-	var program wire.Program
-	if err := jsonv2.Unmarshal(call.Arguments, &program); err != nil {
-		return dyntools.Result{}, err
-	}
-	program.Tools = *r.callable.Load()
-	program.Memory = r.Memory
-	start, err := jsonv2.Marshal(program)
+	return r.runFor(ctx, call, call)
+}
+
+// runFor runs the program of a call. Its own calls and its steps go to parent.
+func (r *runner) runFor(ctx context.Context, call *dyntools.Call, parent parent) (dyntools.Result, error) {
+	past, record, err := r.openRecord(parent)
 	if err != nil {
 		return dyntools.Result{}, err
 	}
-	c, err := r.start(call)
+	start, err := r.startMessage(call.Arguments, past)
 	if err != nil {
+		return dyntools.Result{}, err
+	}
+	c, err := r.start(call, past.setup.Zone)
+	if err != nil && len(past.calls) > 0 {
+		return dyntools.Result{}, cannotGoOnf("its engine did not start: %v", err)
+	} else if err != nil {
 		return dyntools.Failure("The program did not run, because its engine did not start: %v.", err), nil
 	}
 
 	ctx, stop := context.WithCancelCause(ctx)
-	calls := newCalls(call, r.Config, program.Tools, stop)
-	out := &output{text: call.NewCapture()}
-	var workers sync.WaitGroup
-	workers.Go(func() { calls.feed(ctx, bufio.NewWriter(c.stdin), wire.Message{Kind: wire.Start, Data: start}) })
-	workers.Go(func() {
-		<-ctx.Done()
-		c.kill()
-	})
-	err = listen(bufio.NewReader(c.stdout), calls, out)
-	if errors.Is(err, errEngine) {
-		err = cmp.Or(context.Cause(ctx), err)
+	defer stop(nil)
+	calls := &calls{
+		parent: parent, limits: r.Config, tools: past.setup.Tools, record: record,
+		stop: stop, wake: make(chan struct{}, 1),
 	}
-	stop(err)
-	workers.Wait()
-	if errors.Is(err, errEngine) {
-		err = stoppedf("%v (%s)", err, c.exitReason())
+	calls.resume(past)
+	out := &output{text: call.NewCapture()}
+	err = calls.conclude(c.serve(ctx, start, calls, out))
+	if errors.Is(err, dyntools.ErrUnknownOutcome) {
+		return dyntools.Result{}, err // What a replay that diverged has printed may never have been so.
 	}
 	return out.result(err), nil
 }
 
-// listen acts on the engine's messages, and returns why the program failed.
-func listen(from io.Reader, calls *calls, out *output) error {
+// openRecord returns a program's history, and the recorder that goes on from there. For a
+// program that has recorded nothing, it makes the setup.
+func (r *runner) openRecord(parent parent) (*history, *recorder, error) {
+	steps, _, err := parent.Steps()
+	if err != nil {
+		return nil, nil, cannotGoOnf("its record cannot be read: %v", err)
+	}
+	past, err := readHistory(steps)
+	if err != nil {
+		return nil, nil, err
+	}
+	record := &recorder{addStep: parent.AddStep, limit: r.maxRecord, end: past.end}
+	if past.setup != nil {
+		return past, record, nil
+	}
+	past.setup = &setup{Seed: rand.Uint64() | 1, Zone: systemZone(), Tools: *r.callable.Load()}
+	data, err := jsonv2.Marshal(past.setup)
+	record.begin(entry{kind: setupEntry, data: data})
+	return past, record, err
+}
+
+func (r *runner) startMessage(arguments []byte, past *history) (wire.Message, error) {
+	var program wire.Program
+	if err := jsonv2.Unmarshal(arguments, &program); err != nil {
+		return wire.Message{}, err
+	}
+	program.Tools = past.setup.Tools
+	program.Seed = past.setup.Seed
+	program.Clock = past.clock
+	program.Memory = r.Memory
+	data, err := jsonv2.Marshal(program)
+	return wire.Message{Kind: wire.Start, Data: data}, err
+}
+
+// serve talks to the engine until the program ends, kills it, and returns why the program failed.
+func (c *child) serve(ctx context.Context, start wire.Message, calls *calls, out *output) error {
+	var workers sync.WaitGroup
+	workers.Go(func() { calls.feed(ctx, bufio.NewWriter(c.stdin), start) })
+	workers.Go(func() {
+		<-ctx.Done()
+		c.kill()
+	})
+	err := listen(bufio.NewReader(c.stdout), calls, out)
+	if errors.Is(err, errEngine) {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	calls.stop(err)
+	workers.Wait()
+	if errors.Is(err, errEngine) {
+		return stoppedf("%v (%s)", err, c.exitReason())
+	}
+	return err
+}
+
+// listen acts on the engine's messages, and returns why the program failed. Calls that have
+// arrived together are invoked together, so that they share a step.
+func listen(from *bufio.Reader, calls *calls, out *output) error {
+	defer calls.invokePending()
 	for {
-		m, err := wire.Read(from, maxMessage)
-		switch {
-		case errors.Is(err, wire.ErrTooLarge) && m.Kind == wire.Call:
-			return stoppedf("a call's arguments are over the limit of %s", size(maxMessage))
-		case errors.Is(err, wire.ErrTooLarge) && m.Kind == wire.Image:
-			return tooManyImages()
-		case errors.Is(err, wire.ErrTooLarge) && m.Kind == wire.Failed:
-			return stoppedf("it threw an error of over %s", size(maxMessage))
-		case err != nil:
-			return errEngine
+		if from.Buffered() == 0 {
+			calls.invokePending()
+		}
+		m, err := receive(from)
+		if err != nil {
+			return err
+		}
+		if m.Kind != wire.Call && m.Kind != wire.Clock {
+			calls.invokePending()
 		}
 		switch m.Kind {
 		case wire.Call:
-			err = calls.invoke(m.N, m.Data)
+			err = calls.add(m.N, m.Data)
+		case wire.Clock:
+			err = calls.addClock(m.Data)
 		case wire.Idle:
-			calls.idle(m.N)
+			err = calls.idle(m.N)
 		case wire.Text:
 			out.addText(m.N, m.Data)
 		case wire.Image:
 			err = out.addImage(string(m.Data))
-		case wire.Done:
-			return nil
-		case wire.Failed:
-			return failure(m.Data)
-		case wire.Exhausted:
-			return outOfMemory(calls.limits.Memory)
 		default:
-			return errEngine
+			calls.lastRead(m.N)
+			return ending(m, calls.limits)
 		}
 		if err != nil {
 			return err
@@ -116,54 +164,31 @@ func listen(from io.Reader, calls *calls, out *output) error {
 	}
 }
 
-// child is an engine's process.
-type child struct {
-	process *procgroup.Process
-	stdin   *os.File
-	stdout  *os.File
-	stderr  *dyntools.Capture // for reading once the process has ended
+func receive(from io.Reader) (wire.Message, error) {
+	m, err := wire.Read(from, maxMessage)
+	switch {
+	case errors.Is(err, wire.ErrTooLarge) && m.Kind == wire.Call:
+		return m, stoppedf("a call's arguments are over the limit of %s", size(maxMessage))
+	case errors.Is(err, wire.ErrTooLarge) && m.Kind == wire.Image:
+		return m, tooManyImages()
+	case errors.Is(err, wire.ErrTooLarge) && m.Kind == wire.Failed:
+		return m, stoppedf("it threw an error of over %s", size(maxMessage))
+	case err != nil:
+		return m, errEngine
+	}
+	return m, nil
 }
 
-func (r *runner) start(call *dyntools.Call) (*child, error) {
-	childIn, stdin, err := os.Pipe()
-	if err != nil {
-		return nil, err
+// ending returns the failure that the engine's last message reports, if any.
+func ending(last wire.Message, limits Config) error {
+	switch last.Kind {
+	case wire.Done:
+		return nil
+	case wire.Failed:
+		return failure(last.Data)
+	case wire.Exhausted:
+		return outOfMemory(limits.Memory)
+	default:
+		return errEngine
 	}
-	defer childIn.Close() //nolint:errcheck // the child has its own copy
-	stdout, childOut, err := os.Pipe()
-	if err != nil {
-		return nil, errors.Join(err, stdin.Close())
-	}
-	defer childOut.Close() //nolint:errcheck // the child has its own copy
-
-	c := &child{stdin: stdin, stdout: stdout, stderr: call.NewCapture()}
-	cmd := exec.Command(r.helper[0], r.helper[1:]...)
-	cmd.Env = []string{}
-	cmd.Stdin = childIn
-	cmd.Stdout = childOut
-	cmd.Stderr = c.stderr
-	cmd.WaitDelay = call.Grace()
-	c.process, err = r.keeper.StartShallow(cmd)
-	if err != nil {
-		return nil, errors.Join(err, stdin.Close(), stdout.Close())
-	}
-	return c, nil
-}
-
-// kill gives no grace, since the engine has nothing to save.
-func (c *child) kill() {
-	c.process.Kill()
-	_ = c.stdin.Close()
-	_ = c.stdout.Close()
-}
-
-// exitReason says why the child ended: the first line of its stderr, or else its exit status.
-func (c *child) exitReason() string {
-	if line, _, _ := strings.Cut(strings.TrimSpace(c.stderr.Text().Text), "\n"); line != "" {
-		return fmt.Sprintf("%.300s", line)
-	}
-	if err := c.process.Wait(); err != nil {
-		return err.Error()
-	}
-	return "it ended early"
 }

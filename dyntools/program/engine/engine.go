@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	lib "modernc.org/libquickjs"
@@ -42,6 +43,7 @@ type engine struct {
 	out     *bufio.Writer
 	program wire.Program
 	js      *quickJS
+	clock   *clock
 	// The functions that prelude.js returns.
 	follow, settle, finish, explain value
 
@@ -60,6 +62,7 @@ func (e *engine) must(err error) {
 func (e *engine) send(m wire.Message) { e.must(wire.Write(e.out, m)) }
 
 func (e *engine) end(last wire.Message) {
+	last.N = e.results
 	e.send(last)
 	os.Exit(0)
 }
@@ -84,6 +87,10 @@ func (e *engine) open() error {
 		return fmt.Errorf("limit its memory: %w", err)
 	}
 	e.js = newQuickJS(&heap{limit: limit, exhausted: func() { e.end(wire.Message{Kind: wire.Exhausted}) }})
+	if e.program.Seed != 0 {
+		e.js.seedRandom(e.program.Seed)
+	}
+	e.clock = newClock(time.Now, e.program.Clock)
 	return e.installGlobals()
 }
 
@@ -101,7 +108,8 @@ func (e *engine) installGlobals() error {
 	completion, _ := js.promised(js.start(script))
 	setUp := js.member(completion, "value")
 	exports, ok := js.call(setUp,
-		js.string(string(tools)), js.function(e.call), js.function(e.text), js.function(e.image))
+		js.string(string(tools)), js.function(e.call), js.function(e.text), js.function(e.image),
+		js.getter(e.clock.read))
 	if !ok {
 		return errors.New(js.text(exports))
 	}
@@ -112,7 +120,16 @@ func (e *engine) installGlobals() error {
 	return nil
 }
 
+// sendClock sends the readings of the clock on which the next message may depend.
+func (e *engine) sendClock() {
+	log := e.clock.takeLog()
+	if len(log) > 0 && e.program.Seed != 0 {
+		e.send(wire.Message{Kind: wire.Clock, Data: log})
+	}
+}
+
 func (e *engine) call(tool int, arguments []byte) (id int) {
+	e.sendClock()
 	e.send(wire.Message{Kind: wire.Call, N: tool, Data: arguments})
 	e.calls++
 	return e.calls
@@ -162,13 +179,16 @@ func (e *engine) run() error {
 	}
 }
 
-// await gives the program the next result.
+// await gives the program the next result. It never gives two at once, or one while the program
+// has a promise callback to run, so a replay need only keep their order.
 func (e *engine) await() (thrown value, ok bool) {
 	if e.in.Buffered() == 0 {
+		e.sendClock()
 		e.send(wire.Message{Kind: wire.Idle, N: e.results})
 	}
 	result := e.receive(wire.Result)
 	e.results++
+	e.clock.wake()
 	return e.js.call(e.settle, e.js.integer(result.N), e.js.string(string(result.Data)))
 }
 

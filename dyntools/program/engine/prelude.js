@@ -1,12 +1,12 @@
 // Makes a program's globals, and returns the functions that the engine calls. A
 // program may replace any built-in, so those that carry its calls are taken first.
-(toolList, sendCall, sendText, sendImage) => {
+(toolList, sendCall, sendText, sendImage, readClock) => {
   "use strict";
   const { parse, stringify, rawJSON } = JSON;
-  const { BigInt, Error, Map, Promise, RangeError, Set, String, TypeError } = globalThis;
+  const { BigInt, Error, Map, Number, Promise, RangeError, Set, String, TypeError } = globalThis;
   const { abs } = Math;
   const { isFinite, MAX_SAFE_INTEGER } = Number;
-  const { apply } = Reflect;
+  const { apply, construct } = Reflect;
   const { exec } = RegExp.prototype;
   const match = (pattern, text) => apply(exec, pattern, [text]);
 
@@ -68,6 +68,35 @@
   JSON.parse = decode;
   Object.defineProperty(BigInt.prototype, "toJSON", {
     value() { return rawJSON(`${this}`); }, writable: true, configurable: true,
+  });
+
+  // Time and garbage. Neither may show a program anything that its replay would not.
+
+  // intercept puts a proxy in place of a built-in class, and leaves no way to the original.
+  function intercept(name, traps) {
+    const original = globalThis[name];
+    globalThis[name] = original.prototype.constructor = new Proxy(original, { __proto__: null, ...traps });
+  }
+
+  const now = () => Number(readClock());
+  const dateText = Date.prototype.toString;
+  Date.now = now;
+  intercept("Date", {
+    construct: (original, args, target) => construct(original, args.length > 0 ? args : [now()], target),
+    apply: (original) => apply(dateText, new original(now()), []),
+  });
+
+  // A WeakRef keeps its target alive, and no finalizer is called. The language allows both.
+  const keepAlive = WeakMap.prototype.set.bind(new WeakMap());
+  intercept("WeakRef", {
+    construct(original, args, target) {
+      const ref = construct(original, args, target);
+      keepAlive(ref, args[0]);
+      return ref;
+    },
+  });
+  intercept("FinalizationRegistry", {
+    construct: (original, args, target) => construct(original, typeof args[0] === "function" ? [() => {}] : [], target),
   });
 
   // Output

@@ -155,6 +155,17 @@ func (q *quickJS) function(body func(n int, text []byte) int) value {
 	return lib.XJS_NewCFunction2(q.tls, q.context, callback(q, wrapper), 0, arity, lib.EJS_CFUNC_generic, 0)
 }
 
+// getter returns a JavaScript function that takes nothing, and gives a BigInt.
+func (q *quickJS) getter(body func() int64) value {
+	wrapper := func(*libc.TLS, uintptr, value, int32, uintptr) value {
+		return lib.XJS_NewBigInt64(q.tls, q.context, body())
+	}
+	return lib.XJS_NewCFunction2(q.tls, q.context, callback(q, wrapper), 0, 0, lib.EJS_CFUNC_generic, 0)
+}
+
+// seedRandom sets the state of Math.random, which must not be 0.
+func (q *quickJS) seedRandom(seed uint64) { at[lib.TJSContext](q.context).Frandom_state = seed }
+
 // runPending runs the pending promise callbacks until none is left, or one throws.
 func (q *quickJS) runPending() (thrown value, ok bool) {
 	for lib.XJS_ExecutePendingJob(q.tls, q.runtime, 0) > 0 { //nolint:revive // the condition does the work

@@ -21,7 +21,8 @@ const (
 	Result Kind = 'R'
 )
 
-// The engine sends these. Done or Failed is its last.
+// The engine sends these. Its last is Done, Failed or Exhausted, in which N is how many
+// results it has read.
 const (
 	// Call has the JSON arguments for tool N of [Program.Tools]. Calls are
 	// numbered from 1, in the order sent.
@@ -30,6 +31,9 @@ const (
 	Text Kind = 'T'
 	// Image has a data URL.
 	Image Kind = 'I'
+	// Clock has the log of the clock's readings since the last one. It comes before the next
+	// Call or Idle, and only for a program that has a [Program.Seed].
+	Clock Kind = 'K'
 	// Idle says that the engine has read N results, and waits for another.
 	Idle Kind = 'W'
 	// Done says that the program and its calls have ended.
@@ -45,6 +49,10 @@ type Program struct {
 	Code   string `json:"code"`
 	Tools  []Tool `json:"tools"`
 	Memory int    `json:"memory"`
+	// Seed starts Math.random. It is 0 for a program that is not recorded.
+	Seed uint64 `json:"seed"`
+	// Clock joins the Clock messages of the program's earlier runs.
+	Clock []byte `json:"clock"`
 }
 
 // Tool is a member of the program's tools object, under two names that may be

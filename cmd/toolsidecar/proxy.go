@@ -17,6 +17,7 @@ type proxyFlags struct {
 	*setup
 	ask                *askTarget
 	allowWritableState bool
+	progress           bool
 	guard              proxy.StateGuard
 }
 
@@ -24,6 +25,8 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	f := &proxyFlags{setup: addSetup(cmd), ask: addAsk(cmd)}
 	cmd.Flags().BoolVar(&f.allowWritableState, "allow-writable-state", false,
 		"serve tools with an approval or a connection even where the agent can write the state file")
+	cmd.Flags().BoolVar(&f.progress, "progress", false,
+		"show progress to a client that is not the terminal UI, as hook notifications")
 	f.adjust = f.protect
 	return f
 }
@@ -44,6 +47,8 @@ func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
 		AnswerFlags: f.answerFlags(),
 		Limits:      cfg.Limits(),
 		StateGuard:  &f.guard,
+		MaxWakes:    cfg.MaxWakes(),
+		Progress:    f.progress,
 	}
 }
 

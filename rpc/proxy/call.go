@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -26,6 +27,14 @@ type call struct {
 	item   item
 	format string
 	step   int // the thread's step in which it came
+
+	tool      string
+	arguments json.RawMessage
+	// cutSize is how many bytes of its result are sure to reach the model.
+	cutSize  int
+	activity activity
+	// handle is the job that it has become, unless the model has been told of that in a notice.
+	handle string
 
 	// replied says that Codex has been sent the result that receipt stands for.
 	replied bool
@@ -57,6 +66,8 @@ func (s *session) callLocked(f wire.Frame) {
 	t := s.threadLocked(params.ThreadID)
 	c := &call{id: f.ID, thread: t, item: item{params.TurnID, params.CallID}, format: params.SupportedResultFormat}
 	c.step = t.steps
+	c.tool = params.Tool
+	c.arguments = params.Arguments
 	s.calls[c.id] = c
 	t.calls = append(t.calls, c)
 	if t.placed {
@@ -85,6 +96,9 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 	if params.Namespace != "" && !ourNamespace(params.Namespace) {
 		return false
 	}
+	if params.Namespace == "" && s.keptApartLocked(params.Tool) {
+		return false
+	}
 	t := s.threads[params.ThreadID]
 	if t == nil || !t.placed {
 		t = &thread{tools: s.rt.Known(params.ThreadID)}
@@ -107,9 +121,17 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, busy)
 		return
 	}
+	c.cutSize = s.cutSizeOfLocked(c)
+	params.HostCuts = true
+	params.Job = s.jobPolicyLocked(c)
 	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
-		result = keepDigits(result)
-		s.locked(func() { s.replyLocked(c, result, receipt, err) })
+		result = keepDigits(c.noteCut(result))
+		s.locked(func() {
+			s.noteJobsLocked(c, result)
+			s.replyLocked(c, result, receipt, err)
+			s.updateStatusLocked(c.thread)
+			s.sendJobOutcomesLocked(c.thread)
+		})
 		s.toCodex.AwaitRoom()
 	})
 }
@@ -161,6 +183,7 @@ func failure(format, text string) protocol.CallResult {
 func (s *session) undeliveredLocked(c *call, receipt dyntools.Receipt) {
 	receipt.Undelivered()
 	s.forgetCallLocked(c)
+	s.tellOfJobLocked(c)
 	recall := s.expectNoticesLocked(c.thread.id)
 	recall()
 }
@@ -182,6 +205,7 @@ func (s *session) itemCompletedLocked(t *thread, key item, succeeded bool) {
 		s.takenLocked(calls[replied])
 	case waiting >= 0:
 		calls[waiting].dropped = true
+		s.updateStatusLocked(t)
 	}
 }
 

@@ -31,6 +31,17 @@ func ourNamespace(name string) bool {
 	return name == protocol.Namespace || name == protocol.DeferredNamespace
 }
 
+// ownName reports whether a name is that of one of the sidecar's own tools.
+func ownName(name string) bool {
+	return name == protocol.ToolReadOutput || name == protocol.ToolJobStatus || name == protocol.ToolJobStop
+}
+
+// keptApartLocked reports whether a name is ours only in its namespace, so that the
+// client may have a top-level tool of the same name.
+func (s *session) keptApartLocked(name string) bool {
+	return ownName(name) && namespaceOf(s.declaration.DynamicTools, name) != "" && !s.options.terminal
+}
+
 // loadTools gets the runtime's declaration. That waits for toolsets which are
 // starting, so code that holds mu or handles an event uses the copy in the session.
 func (s *session) loadTools(cwd string) protocol.Declaration {
@@ -71,8 +82,10 @@ func (c clientNames) add(namespace, name string) {
 
 // clash reports whether a tool of ours must be left out. Its namespace does not keep
 // it apart, since a thread's record has only names, and a call may give no namespace.
+// The sidecar's own tools are the exception: their calls must give it.
 func (c clientNames) clash(namespace, name string) bool {
-	sameName := c.tools[protocol.ScriptName("", name)] || c.tools[protocol.ScriptName(namespace, name)]
+	keptApart := namespace != "" && ownName(name)
+	sameName := c.tools[protocol.ScriptName("", name)] && !keptApart || c.tools[protocol.ScriptName(namespace, name)]
 	return sameName || namespace != "" && c.namespaces[namespace]
 }
 

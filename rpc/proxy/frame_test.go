@@ -47,6 +47,7 @@ func TestLastLineNeedsNoNewline(t *testing.T) {
 func TestEditedFrameKeepsUnknownFieldsAndDigits(t *testing.T) {
 	r := start(t, "echo")
 	r.client.send(`{"jsonrpc":"2.0","trace":1e400,"params":{"x":[9007199254740993,1.10,"\ud800<"],"dynamicTools":[{"type":"function","name":"own","new":12345678901234567890}]},"method":"thread/start","id":18446744073709551616}`)
+	r.codex.reply(r.codex.expect(methodConfigRead), `{}`)
 	holds(t, r.codex.next(), `"jsonrpc":"2.0"`, `"trace":1e400`, `"x":[9007199254740993,1.10,"\ud800<"]`,
 		`{"type":"function","name":"own","new":12345678901234567890}`, `"id":18446744073709551616`, `"name":"echo"`)
 }
@@ -83,6 +84,7 @@ func TestOverLongLineLeavesNobodyWaiting(t *testing.T) {
 func TestEscapedIDFindsItsResponse(t *testing.T) {
 	r := start(t, "where")
 	r.client.send(`{"id":"thread\/start \u00e9\u003c","method":"thread/start","params":{}}`)
+	r.codex.reply(r.codex.expect(methodConfigRead), `{}`)
 	r.codex.expect(methodThreadStart)
 	r.notify(`{"id":"thread/start é<","result":` + opened("T") + `}`)
 	r.call(1, "where", `{}`)

@@ -47,6 +47,7 @@ func (s *session) initializeLocked(f wire.Frame) {
 		s.lacksToolOutput = older
 		s.reportsSteps = known && !older
 		s.client = cmp.Or(protocol.Printable(params.ClientInfo.Name), s.client)
+		s.oneTurn = s.oneTurn || params.ClientInfo.Name == execClient
 		if !asked.ExperimentalAPI {
 			asked.OptOut = append(asked.OptOut, experimentalNotifications()...)
 		}

@@ -36,9 +36,7 @@ func (s *session) observeLocked(f wire.Frame) {
 	r, _ := paramsOf[report](f) // If they are malformed, Observe says so below.
 	switch {
 	case f.Method == protocol.MethodItemCompleted && r.Item.Type != protocol.ItemToolCall:
-		if t := s.threads[r.ThreadID]; t != nil && r.Item.Type == itemToolOutput {
-			t.outputRecorded(r.Item.Output)
-		}
+		s.otherItemCompletedLocked(r)
 		return
 	case f.Method == methodTokenUsage:
 		s.usageReportedLocked(r.ThreadID)
@@ -66,6 +64,17 @@ func (s *session) observeLocked(f wire.Frame) {
 		s.itemCompletedLocked(t, item{r.TurnID, r.Item.ID}, string(r.Item.Status) == `"completed"`)
 	case protocol.MethodThreadClosed, protocol.MethodThreadArchived, protocol.MethodThreadDeleted:
 		s.forgetLocked(t)
+	}
+}
+
+// otherItemCompletedLocked handles the end of an item that is not a call of a dynamic tool.
+func (s *session) otherItemCompletedLocked(r report) {
+	switch t := s.threads[r.ThreadID]; {
+	case t == nil:
+	case r.Item.Type == itemToolOutput:
+		t.outputRecorded(r.Item.Output)
+	case r.Item.Type == itemUserMessage:
+		s.personSpokeLocked(t)
 	}
 }
 

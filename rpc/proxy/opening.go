@@ -26,6 +26,7 @@ type opening struct {
 
 	method string
 	tools  merged // of a thread/start
+	cut    cutConfig
 }
 
 // titleOnly reports whether the thread only makes up a title for another, and needs no tools.
@@ -63,12 +64,14 @@ func (s *session) addTools(o *opening, params object) (changed bool) {
 	if len(directOnly) == 0 {
 		return changed
 	}
-	user := s.userCodeMode(*o)
+	userConfig := s.userConfig(*o)
+	o.cut = cutConfigOf(userConfig, params["config"])
+	user := valueAt[jsontext.Value](userConfig, keyFeatures, keyCodeMode)
 	return params.edit("config", func(config object) bool { return addDirectOnly(config, user, directOnly) }) || changed
 }
 
-// userCodeMode returns features.code_mode as the thread's folder has it.
-func (s *session) userCodeMode(o opening) jsontext.Value {
+// userConfig returns Codex's config as the thread's folder has it.
+func (s *session) userConfig(o opening) jsontext.Value {
 	if o.Cwd == "" && o.ThreadID != "" {
 		// If there is no such thread, Codex will say so to the client.
 		stored, _ := lookUp[threadResult](s, methodThreadRead, protocol.ThreadParams{ThreadID: o.ThreadID})
@@ -80,7 +83,7 @@ func (s *session) userCodeMode(o opening) jsontext.Value {
 		const warning = "cannot read Codex's config, so its own %s does not apply to this thread: %v"
 		s.locked(func() { s.warnLocked(o.ThreadID, warning, keyDirectOnly, err) })
 	}
-	return valueAt[jsontext.Value](read, "config", keyFeatures, keyCodeMode)
+	return valueAt[jsontext.Value](read, "config")
 }
 
 // openedLocked declares a thread that the client has just been told of.
@@ -92,7 +95,15 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 	}
 	t := s.threadLocked(place.ID)
 	t.titleOnly = o.titleOnly()
+	t.file = result.Thread.Path
+	if !t.placed { // Codex ignores the config of a resume if the thread is loaded.
+		t.cut = o.cut
+		t.wake.unknown = o.method != methodThreadStart
+	}
 	t.next = result.settings()
+	if t.next.Model != "" && t.cut.stockModels {
+		s.listModelsLocked()
+	}
 	current := t.next
 	if t.placed && t.turn.id != "" && !t.unsubscribed { // An active turn that was followed keeps its settings.
 		current = t.current

@@ -63,6 +63,7 @@ func (s *session) askLocked(question protocol.Interaction) {
 	if old := s.prompts.Get(question.ID); old != nil && old.ThreadID == question.ThreadID {
 		showing := old.RequestID != "" && old.TurnID == question.TurnID && old.CallID == question.CallID
 		if showing || old.Answering {
+			old.Job = question.Job
 			return
 		}
 	}
@@ -193,7 +194,7 @@ func (s *session) questionSettled(settled protocol.Settled) {
 	defer s.mu.Unlock()
 	for _, t := range s.loadedAncestorsLocked(settled.ThreadID) {
 		if settled.Outcome == protocol.Accepted {
-			t.turn.stoppedByUser = false
+			s.allowWakesLocked(t)
 		}
 	}
 	s.prompts.Drop(settled.ID)

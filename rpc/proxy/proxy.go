@@ -37,6 +37,12 @@ type Options struct {
 	// AnswerFlags follow the id in each `toolsidecar answer` command that is shown,
 	// such as " --agent ops".
 	AnswerFlags string
+	// MaxWakes is how often in a row jobs may wake a thread with no word from a person.
+	// Later outcomes wait for the person's next turn. The default is 10.
+	MaxWakes int
+	// Progress has the client sent tools' progress and the ends of jobs, as the
+	// notifications of made-up hooks. The terminal UI always gets those.
+	Progress bool
 	// StateGuard, if set, is told which threads can write the state file. The
 	// runtime must have been opened with options that it protects.
 	StateGuard *StateGuard
@@ -57,6 +63,10 @@ type Options struct {
 	// terminal says that the client is the terminal UI, which hides the log and
 	// has no tools outside its own namespace.
 	terminal bool
+	// oneTurn says that the client is known to be `codex exec`.
+	oneTurn bool
+	// These are explained with their defaults.
+	joinDelay, gatherDelay, statusPause time.Duration
 	// windowSize measures the terminal UI's window. It is nil for other clients.
 	windowSize func() (columns, rows int)
 }
@@ -65,6 +75,10 @@ func (o Options) withDefaults() Options {
 	o.Limits = o.Limits.WithDefaults()
 	o.timeout = cmp.Or(o.timeout, 5*time.Second)
 	o.grace = cmp.Or(o.grace, 2*time.Second)
+	o.MaxWakes = cmp.Or(o.MaxWakes, defaultMaxWakes)
+	o.joinDelay = cmp.Or(o.joinDelay, defaultJoinDelay)
+	o.gatherDelay = cmp.Or(o.gatherDelay, defaultGatherDelay)
+	o.statusPause = cmp.Or(o.statusPause, defaultStatusPause)
 	return o
 }
 
@@ -96,7 +110,7 @@ func (s *session) serve(codex appServer) {
 	if guard := s.options.StateGuard; guard != nil {
 		defer guard.follow(s)()
 	}
-	s.rt.Listen(dyntools.Events{Requested: s.questionRequested, Settled: s.questionSettled, Completed: s.completed})
+	s.rt.Listen(s.events())
 	codexRead := make(chan struct{})
 	var codexSide sync.WaitGroup
 	go s.toClient.Run()
@@ -124,11 +138,27 @@ func (s *session) serve(codex appServer) {
 	s.toClient.Drain(s.options.timeout)
 }
 
-// awaitSuspension withdraws the prompts, and waits until the runtime's calls have stopped.
+func (s *session) events() dyntools.Events {
+	events := dyntools.Events{
+		Requested:  s.questionRequested,
+		Settled:    s.questionSettled,
+		Completed:  s.completed,
+		JobRunning: s.jobRunning,
+		JobEnded:   s.jobEnded,
+	}
+	if s.showsProgress() {
+		events.Progress = s.progressed
+		events.LastLine = s.printed
+	}
+	return events
+}
+
+// awaitSuspension withdraws the prompts and the status lines, and waits until the runtime's calls have stopped.
 func (s *session) awaitSuspension() {
 	s.locked(func() {
 		for _, t := range s.threads {
 			s.prompts.DropAll(t)
+			s.clearStatusLocked(t)
 		}
 	})
 	s.toCodex.LiftLimits()

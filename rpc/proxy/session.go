@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -41,6 +39,10 @@ const (
 	methodUserInput         = "item/tool/requestUserInput"
 	methodElicitation       = "mcpServer/elicitation/request"
 	methodRequestResolved   = "serverRequest/resolved"
+	methodItemsList         = "thread/items/list"
+	methodTurnsList         = "thread/turns/list"
+	methodModelList         = "model/list"
+	methodHookStarted       = "hook/started"
 	methodHookCompleted     = "hook/completed"
 	methodWarning           = "warning"
 )
@@ -73,6 +75,12 @@ type session struct {
 	reportsSteps bool
 	// usageReported holds between the two notifications that end a step.
 	usageReported bool
+	// oneTurn says that the client is `codex exec`, which ends with its turn, so that nothing can be woken.
+	oneTurn bool
+	// models are those that Codex knows. It is nil until Codex has been asked.
+	models []string
+	// jobs are those that this process holds, oldest first.
+	jobs []*runningJob
 
 	lastID int
 	client string          // its name, for the journal
@@ -110,6 +118,7 @@ func newSession(rt *dyntools.Runtime, door *wire.Door, toCodex io.Writer, option
 	}
 	s.toClient.OmitVersion = true
 	s.toCodex.OmitVersion = true
+	s.oneTurn = options.oneTurn
 	s.prompts = s.newPrompts()
 	s.changed.L = &s.mu
 	return s
@@ -255,6 +264,7 @@ func (s *session) abandon() {
 	for _, t := range s.threads {
 		t.signUnread(dyntools.Receipt.Undelivered)
 		s.passNoticesOnLocked(t)
+		t.stopAlarms()
 	}
 }
 
@@ -323,26 +333,4 @@ func (s *session) sendWarningLocked(threadID, text string) {
 			Message  string `json:"message"`
 		}{threadID, "toolsidecar: " + text}))
 	}
-}
-
-// showNoteLocked leaves a line in the terminal UI's transcript. That UI only counts
-// warnings, but it prints what a hook says.
-func (s *session) showNoteLocked(threadID, text string) {
-	if !s.options.terminal {
-		return
-	}
-	self, _ := os.Executable() // The UI does not show it.
-	run := members{            // Codex's schema requires all of these.
-		"id":            s.newIDLocked(),
-		"displayOrder":  0,
-		"eventName":     "preToolUse",
-		"executionMode": "sync",
-		"handlerType":   "command",
-		"scope":         "turn",
-		"sourcePath":    self,
-		"startedAt":     time.Now().Unix(),
-		"status":        "completed",
-		"entries":       []members{{"kind": "warning", "text": "toolsidecar: " + text}},
-	}
-	s.toClient.Send(request("", methodHookCompleted, members{"threadId": threadID, "run": run}))
 }

@@ -38,6 +38,7 @@ type settings struct {
 	Cwd          string        `json:"cwd"`
 	Environments []environment `json:"environments"`
 	Sandbox      sandbox       `json:"sandboxPolicy"`
+	Model        string        `json:"model"`
 }
 
 // folder is where the model works: in its local environment, whatever the thread's
@@ -55,7 +56,8 @@ func (s *session) setNextLocked(t *thread, next settings) {
 // movedByClientLocked handles a request that Codex has accepted. Only Codex knows what
 // a relative path means, and it reports that in thread/settings/updated.
 func (s *session) movedByClientLocked(t *thread, params turnParams) {
-	asked := settings{Cwd: params.Cwd, Environments: params.Environments, Sandbox: t.next.Sandbox}
+	t.next.Model = cmp.Or(params.Model, t.next.Model)
+	asked := settings{Cwd: params.Cwd, Environments: params.Environments, Sandbox: t.next.Sandbox, Model: t.next.Model}
 	if filepath.IsAbs(asked.folder()) && asked.folder() != t.next.folder() {
 		s.setNextLocked(t, asked)
 	}
@@ -79,6 +81,7 @@ func (s *session) moveTurnLocked(f wire.Frame) {
 	params, err := paramsOf[struct {
 		TurnID       string        `json:"turnId"`
 		Environments []environment `json:"environments"`
+		Model        string        `json:"model"`
 		environment
 	}](f)
 	if params.ID == localEnvironment {
@@ -86,7 +89,11 @@ func (s *session) moveTurnLocked(f wire.Frame) {
 	}
 	s.passLocked(f, func(t *thread, response wire.Frame) {
 		unavailable := valueAt[string](response.Line, "result", "status") == "targetUnavailable"
-		if err != nil || params.Environments == nil || unavailable || t.turn.hasEnded(params.TurnID) {
+		if err != nil || unavailable || t.turn.hasEnded(params.TurnID) {
+			return
+		}
+		t.current.Model = cmp.Or(params.Model, t.current.Model)
+		if params.Environments == nil {
 			return
 		}
 		moved := t.current

@@ -52,6 +52,7 @@ func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err e
 	if options.Command == nil {
 		options.Command = append([]string{options.Codex, "app-server"}, args.overrides...)
 	}
+	options.oneTurn = args.runsOneTurn()
 	r, err := listen(ctx, options)
 	if err != nil {
 		return 1, err
@@ -139,6 +140,11 @@ func flagOf(args []string) (name string, length int) {
 		return name, 2
 	}
 	return name, 1
+}
+
+// runsOneTurn reports whether the command is one that has no UI, and ends with its turn.
+func (a arguments) runsOneTurn() bool {
+	return len(a.words) > 0 && slices.Contains([]string{"exec", "e", "review"}, a.words[0])
 }
 
 // added returns the flags that make a remote UI act as a local one. It takes a

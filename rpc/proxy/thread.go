@@ -49,12 +49,21 @@ type thread struct {
 	// recalledSource is set while a fork waits for the undelivered outcomes of that thread.
 	recalledSource string
 
+	// file is where Codex stores the thread, or empty.
+	file   string
+	jobs   map[string]*jobMemory
+	wake   wakeState
+	status statusLine
+	cut    cutConfig
+
 	calls    []*call  // oldest first, since a model may repeat an id
 	unplaced []func() // routes each call that came before the thread was placed
 	// interrupts counts those that Codex has not answered, and stopped holds the
 	// replies that wait for them.
 	interrupts int
 	stopped    [][]byte
+	// interruptsSent counts all of them.
+	interruptsSent int
 }
 
 func (s *session) threadLocked(id string) *thread {
@@ -70,6 +79,7 @@ func (s *session) threadLocked(id string) *thread {
 // params of thread/started.
 type threadResult struct {
 	Cwd     string  `json:"cwd"`
+	Model   string  `json:"model"`
 	Sandbox sandbox `json:"sandbox"`
 	Thread  struct {
 		protocol.Thread
@@ -77,11 +87,18 @@ type threadResult struct {
 			Type string `json:"type"`
 		} `json:"status"`
 		Environments []environment `json:"environments"`
+		Model        string        `json:"model"`
+		Path         string        `json:"path"`
 	} `json:"thread"`
 }
 
 func (r threadResult) settings() settings {
-	return settings{Cwd: cmp.Or(r.Cwd, r.Thread.Cwd), Environments: r.Thread.Environments, Sandbox: r.Sandbox}
+	return settings{
+		Cwd:          cmp.Or(r.Cwd, r.Thread.Cwd),
+		Environments: r.Thread.Environments,
+		Sandbox:      r.Sandbox,
+		Model:        cmp.Or(r.Model, r.Thread.Model),
+	}
 }
 
 func (r threadResult) place() protocol.Thread {
@@ -146,6 +163,10 @@ func (s *session) locate(id string, ancestors int) {
 			s.warnLocked(id, "cannot read the thread, so its calls run in the folder last known: %v", err)
 		}
 		t := s.placeLocked(place)
+		t.file = result.Thread.Path
+		if parent := s.threads[source]; parent != nil {
+			t.cut = parent.cut
+		}
 		s.inheritSandboxLocked(t, result.settings())
 		t.release()
 	})
@@ -184,6 +205,7 @@ func (s *session) passLocked(f wire.Frame, follow func(t *thread, response wire.
 func (s *session) unsubscribeLocked(f wire.Frame) {
 	s.passLocked(f, func(t *thread, _ wire.Frame) {
 		t.unsubscribed = true
+		s.clearStatusLocked(t)
 		s.confirmRepliedLocked(t)
 		t.signUnread(dyntools.Receipt.Delivered)
 	})
@@ -204,5 +226,12 @@ func (s *session) forgetLocked(t *thread) {
 	t.release()
 	s.detachAgentsLocked(t)
 	s.passNoticesOnLocked(t)
+	s.clearStatusLocked(t)
+	t.stopAlarms()
 	delete(s.threads, t.id)
+}
+
+func (t *thread) stopAlarms() {
+	t.wake.alarm.stop()
+	t.status.pause.stop()
 }

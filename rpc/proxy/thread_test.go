@@ -93,8 +93,10 @@ func TestUnansweredLookUpIsGivenUp(t *testing.T) {
 func TestDeclarationsTakeTheClientsForm(t *testing.T) {
 	const schema = `"inputSchema":{"type":"object"}`
 	r := start(t, "echo", "deploy")
-	same(t, r.request(methodThreadStart, `{"dynamicTools":[{"name":"own"}]}`).at("params", "dynamicTools"), `[{"name":"own"},
-		{"name":"echo","description":"The echo tool.",`+schema+`},{"namespace":"sidecar","name":"deploy","description":"The deploy tool.",`+schema+`}]`)
+	flat := r.request(methodThreadStart, `{"dynamicTools":[{"name":"own"}]}`).at("params", "dynamicTools")
+	same(t, flat.at("0"), `{"name":"own"}`)
+	same(t, flat.at("1"), `{"name":"echo","description":"The echo tool.",`+schema+`}`)
+	same(t, flat.at("2"), `{"namespace":"sidecar","name":"deploy","description":"The deploy tool.",`+schema+`}`)
 	got := r.request(methodThreadStart, `{"dynamicTools":[{"type":"namespace","name":"ui","tools":[{"name":"echo"}]}]}`).at("params", "dynamicTools")
 	same(t, got.at("1"), `{"type":"function","name":"echo","description":"The echo tool.",`+schema+`}`)
 	same(t, got.at("2", "tools", "0", "name"), `"deploy"`)
@@ -114,7 +116,8 @@ func TestClientsNameWinsThroughResumeAndFork(t *testing.T) {
 		w := newWorld(t)
 		r := w.start(Options{}, c.ours...)
 		got := r.exchange(methodThreadStart, `{"dynamicTools":[`+c.declared+`]}`, opened("T"))
-		if strings.Contains(string(got), "The "+c.ours[0]) || got.at("params", "config") != "" {
+		lostNamespace := c.theirs == "sidecar.own"
+		if strings.Contains(string(got), "The "+c.ours[0]) || lostNamespace && got.at("params", "config") != "" {
 			t.Fatalf("got %s", got)
 		}
 		check := func(thread string, id int) {

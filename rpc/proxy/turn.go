@@ -17,6 +17,8 @@ type turnParams struct {
 	Cwd          string         `json:"cwd"`
 	Environments []environment  `json:"environments"`
 	Context      jsontext.Value `json:"additionalContext"`
+	Input        []struct{}     `json:"input"`
+	Model        string         `json:"model"`
 }
 
 // turnLocked keeps our instructions in the thread's context, and follows its
@@ -40,10 +42,14 @@ func (s *session) turnLocked(f wire.Frame) {
 	if f.Method == methodTurnStart {
 		t.turn.starts++
 	}
+	interruptsBefore := t.interruptsSent
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if accepted(response) {
 			t.lacksInstructions = t.lacksInstructions && !due
 			s.movedByClientLocked(t, params)
+			if len(params.Input) > 0 && t.interruptsSent == interruptsBefore {
+				s.personSpokeLocked(t)
+			}
 		}
 		if f.Method == methodTurnStart {
 			s.startAnsweredLocked(t, response)
@@ -96,6 +102,7 @@ func (s *session) interruptLocked(f wire.Frame) {
 		return
 	}
 	t.interrupts++
+	t.interruptsSent++
 	t.turn.stoppedByUser = true
 	t.turn.stopping = t.turn.id != ""
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
@@ -116,7 +123,8 @@ func (s *session) interruptLocked(f wire.Frame) {
 
 // interruptAnyLocked handles an interrupt that names no turn, for which Codex stops
 // the active one. The terminal UI sends it for Esc on the prompt of a turn that died
-// with another process, so such prompts are dismissed.
+// with another process, so such prompts are dismissed. A job's prompt is dismissed only
+// while no turn is active, since the interrupt can then be meant for nothing else.
 func (s *session) interruptAnyLocked(t *thread) {
 	live := map[string]bool{}
 	for _, c := range t.calls {
@@ -126,7 +134,7 @@ func (s *session) interruptAnyLocked(t *thread) {
 		s.fenceLocked(t.id, turnID)
 	}
 	for _, p := range s.prompts.Of(t) {
-		if p.RequestID != "" && !live[p.TurnID] {
+		if p.RequestID != "" && !live[p.TurnID] && (p.Job == "" || t.turn.id == "") {
 			s.prompts.Withdraw(p)
 			s.resolveLocked(p, protocol.Answer{Action: protocol.Dismiss})
 		}

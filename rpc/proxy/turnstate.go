@@ -20,8 +20,10 @@ type turnState struct {
 	starts int
 	// stopping says that the active turn has been interrupted, and has not ended yet.
 	stopping bool
-	// stoppedByUser holds from an interrupt until the next turn or a person's answer.
+	// stoppedByUser holds from an interrupt until a person's next message or answer.
 	stoppedByUser bool
+	// closed says that Codex has refused to add to the turn, as it does for a review.
+	closed bool
 
 	// ends counts the turns that have ended. The other two describe the last.
 	ends          int
@@ -56,14 +58,16 @@ func (s *session) turnStartedLocked(t *thread, turnID string) {
 	}
 	t.turn.id = turnID
 	s.applyLocked(t, t.next)
-	if t.interrupts == 0 && !t.turn.stopping {
-		t.turn.stoppedByUser = false
+	if t.turn.stoppedByUser && s.rt.Parent(t.id) != "" { // A sub-agent gets its turns from its parent.
+		s.personSpokeLocked(t)
 	}
+	s.showStatusAgainLocked(t)
 }
 
 func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 	t.turn.id = ""
 	t.turn.stopping = false
+	t.turn.closed = false
 	t.turn.ends++
 	t.turn.lastID = turn.ID
 	t.turn.lastCompleted = turn.Status == "completed"
@@ -76,6 +80,7 @@ func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 	s.cutStepShortLocked(t)
 	s.applyLocked(t, t.next)
 	t.settleNotices(turn.ID, t.turn.lastCompleted)
+	s.showStatusAgainLocked(t)
 	s.sendNoticesLocked(t)
 }
 
@@ -84,6 +89,7 @@ func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 func (s *session) subscribedLocked(t *thread, active bool) {
 	missed := t.unsubscribed && t.turn.id != ""
 	t.unsubscribed = false
+	s.showStatusAgainLocked(t)
 	switch {
 	case active:
 		t.turn.id = cmp.Or(t.turn.id, unknownTurn)

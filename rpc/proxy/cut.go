@@ -1,0 +1,102 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
+)
+
+// Codex cuts the middle out of a result that has more bytes than these.
+const (
+	unknownModelCut = 12_000
+	knownModelCut   = 48_000
+	// scriptCut bounds what a script prints. The script itself gets a whole result.
+	scriptCut = 40_000
+	// maxToolOutput is about the size past which Codex refuses a toolOutput.
+	maxToolOutput = 1_000_000
+	// cutMargin allows for what Codex puts around a result, and for its rounding.
+	cutMargin = 200
+)
+
+// Keys of Codex's config that move the cut.
+const (
+	keyTokenLimit = "tool_output_token_limit"
+	keyCatalog    = "model_catalog_json"
+)
+
+// cutConfig is what a thread's config says of the cut.
+type cutConfig struct {
+	// tokens is tool_output_token_limit, or nil.
+	tokens *int
+	// stockModels says that the config was read, and leaves Codex's models as they are.
+	stockModels bool
+}
+
+// cutConfigOf reads the user's config, and the client's for the thread, which overrides it.
+func cutConfigOf(user, client jsontext.Value) cutConfig {
+	setting := func(key string) jsontext.Value {
+		return firstPresent(valueAt[jsontext.Value](client, key), valueAt[jsontext.Value](user, key))
+	}
+	return cutConfig{
+		tokens:      valueAt[*int](setting(keyTokenLimit)),
+		stockModels: !absent(user) && setting(keyCatalog) == nil,
+	}
+}
+
+// cutSizeLocked returns how many bytes of a result are sure to reach a thread's model.
+func (s *session) cutSizeLocked(t *thread) int {
+	size := unknownModelCut
+	switch {
+	case t.cut.tokens != nil:
+		size = max(0, min(*t.cut.tokens, maxToolOutput)) * 48 / 10
+	case t.cut.stockModels && slices.Contains(s.models, t.current.Model) && slices.Contains(s.models, t.next.Model):
+		size = knownModelCut
+	}
+	return max(1, size-cutMargin)
+}
+
+// listModelsLocked asks Codex, once, which models it knows. Until it has answered, none counts as known.
+func (s *session) listModelsLocked() {
+	if s.models != nil || s.lacksToolOutput {
+		return
+	}
+	s.models = []string{}
+	s.requestLocked(methodModelList, members{"includeHidden": true}, func(response wire.Frame) {
+		type model struct {
+			Name string `json:"model"`
+		}
+		for _, m := range valueAt[[]model](response.Line, "result", "data") {
+			s.models = append(s.models, cmp.Or(m.Name, "?"))
+		}
+	})
+}
+
+// cutSizeOfLocked is [session.cutSizeLocked] for the result of one call.
+func (s *session) cutSizeOfLocked(c *call) int {
+	size := s.cutSizeLocked(c.thread)
+	if c.inScript() {
+		return min(size, scriptCut-cutMargin)
+	}
+	return size
+}
+
+// noteCut has a result that Codex will cut begin with its size and id. A script's
+// value stays as it is, since the script gets all of it and may print little.
+func (c *call) noteCut(result protocol.CallResult) protocol.CallResult {
+	if result.Kept == nil || c.inScript() && result.StructuredContent != nil {
+		return result
+	}
+	text := result.Text()
+	size := len(text)
+	if c.inScript() && result.ContentItems == nil { // The script gets an object, and prints it as JSON.
+		size = len(wire.Encode(text))
+	}
+	if size <= c.cutSize {
+		return result
+	}
+	return result.NoteCut()
+}

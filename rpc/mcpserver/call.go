@@ -44,6 +44,10 @@ type call struct {
 	inRound []*request
 	// roots is set while the call waits for the host's roots.
 	roots *rootsWait
+	// watch is set if it is a call of job_status.
+	watch *jobWatch
+	// visits says that its thread is an earlier client's; see [server.followID].
+	visits bool
 	// earlyAnswers came with the call, for questions that a wrapped server has yet to ask.
 	earlyAnswers map[string]jsontext.Value
 	// oneConversation says that the host or the user chose the thread, so that an
@@ -114,6 +118,7 @@ func (s *server) call(m message) error {
 	c.params.Tool = p.Name
 	c.params.Arguments = p.Arguments
 	c.params.Script = meta.script()
+	s.followID(c)
 	c.digest = digestOf(c.thread.ID, p.Name, p.Arguments)
 	if meta.ThreadID.value != "" && meta.Turn.value.ID != "" { // The host's id is unique only within its turn.
 		c.params.CallID = meta.CallID.value
@@ -138,7 +143,8 @@ func newRequest(m message, h host, meta meta) *request {
 
 // admit has a request wait for the earlier call that it continues, or else starts c for it.
 func (s *server) admit(r *request, c *call, p roundParams) error {
-	if p.RequestState == "" || !r.client.isSessionless() { // Otherwise the state names the thread.
+	hasThread := c.visits || p.RequestState != "" && r.client.isSessionless() // The state names the thread.
+	if !hasThread {
 		if err := s.place(c); err != nil {
 			return err
 		}
@@ -147,13 +153,17 @@ func (s *server) admit(r *request, c *call, p roundParams) error {
 		return err
 	}
 	h := r.host
-	if c.errand == nil && !s.needsRoots(c, h) {
+	var run func(context.Context, *call, host)
+	switch {
+	case c.errand != nil:
+		run = s.runErrand
+	case c.params.Tool == protocol.ToolJobStatus:
+		run = s.runJobStatus
+	case s.needsRoots(c, h):
+		run = s.submitInRoot
+	default:
 		s.submit(c)
 		return nil
-	}
-	run := s.submitInRoot
-	if c.errand != nil {
-		run = s.runErrand
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -218,17 +228,18 @@ func (s *server) attach(r *request, c *call, p roundParams) error {
 		s.advanceLocked(earlier)
 		return nil
 	}
-	switch {
-	case busy || r.client.isSessionless() && len(s.rounds) > s.options.Limits.QueuedCalls/2:
+	if busy || r.client.isSessionless() && len(s.rounds) > s.options.Limits.QueuedCalls/2 {
 		send(r.out, s.refusal(r, c, protocol.Errorf(protocol.Busy, "too many calls are waiting; try again later")))
-	case s.cutOff.take(c.params):
-		send(r.out, s.failedResult(r, noteCutOff))
-	default:
-		c.earlyAnswers = p.InputResponses
-		c.mcp.LogLevel = r.leastLevelLocked()
-		s.registerLocked(c)
-		s.waitLocked(r, c)
+		return nil
 	}
+	if note := s.cutOff.take(c.params); note != "" {
+		send(r.out, s.failedResult(r, note))
+		return nil
+	}
+	c.earlyAnswers = p.InputResponses
+	c.mcp.LogLevel = r.leastLevelLocked()
+	s.registerLocked(c)
+	s.waitLocked(r, c)
 	return nil
 }
 
@@ -312,11 +323,17 @@ func (s *server) callEnded(c *call, o *outcome) {
 		o.receipt.Undelivered()
 		return
 	}
+	if c.watch != nil && c.watch.withholdsLocked(o) {
+		return
+	}
 	if open := s.prompts.Of(c); errors.Is(o.err, protocol.Detached) && len(open) > 0 {
 		const advice = "it waits for an answer. Give that with %s, then make the call again"
-		o.err = protocol.Errorf(protocol.Detached, advice, s.answerCommand(open[0]))
+		o.err = protocol.Errorf(protocol.Detached, advice, s.answerCommand(open[0].ID))
 	}
 	c.outcome = o
+	if o.result.Handle != "" && c.client.isSessionless() {
+		s.cutOff.addJob(c.params, o.result.Handle)
+	}
 	s.prompts.DropAll(c)
 	s.advanceLocked(c)
 }

@@ -21,6 +21,9 @@ const (
 	noteCutOff = "This call did not run: an earlier call with the same arguments may have taken effect, " +
 		"and its outcome reached nobody. If you made that call, check whether it took effect. " +
 		"If this one is still wanted, calling again will run it."
+	noteRunning = "This call did not run: an earlier call with the same arguments went on as a job, and may still be running. " +
+		"If you made that call, wait for it with job_status and the id that it gave you. " +
+		"If this one is wanted as well, calling again will run it."
 )
 
 // cutOff remembers the calls that may have had an effect, and whose HTTP client has gone
@@ -34,6 +37,7 @@ type cutOff struct {
 type cutOffCall struct {
 	thread string
 	at     time.Time
+	job    string // is set while the call goes on as one
 }
 
 func newCutOff() cutOff {
@@ -62,15 +66,41 @@ func withoutNulls(value any) any {
 	return value
 }
 
-// take reports whether a call repeats one that was cut off in another thread, and forgets
-// that one. Within a thread, the runtime has its own rule.
-func (c cutOff) take(p protocol.CallParams) bool {
+// take returns the refusal of a call that repeats one which was cut off in another thread, and
+// forgets that one. For any other call it returns "". Within a thread, the runtime has its own rule.
+func (c cutOff) take(p protocol.CallParams) string {
 	if c.calls.Len() == 0 {
-		return false
+		return ""
 	}
 	likeness := likenessOf(p.ThreadID, p.Tool, p.Arguments)
 	earlier, _ := c.calls.Peek(likeness)
-	return c.calls.Remove(likeness) && earlier.thread != p.ThreadID && time.Since(earlier.at) < cutOffTime
+	switch {
+	case !c.calls.Remove(likeness) || earlier.thread == p.ThreadID || time.Since(earlier.at) >= cutOffTime:
+		return ""
+	case earlier.job != "":
+		return noteRunning
+	}
+	return noteCutOff
+}
+
+func (c cutOff) add(p protocol.CallParams) {
+	c.calls.Add(likenessOf(p.ThreadID, p.Tool, p.Arguments), cutOffCall{thread: p.ThreadID, at: time.Now()})
+}
+
+// addJob remembers a call that goes on as a job, and whose client's next call has another thread.
+func (c cutOff) addJob(p protocol.CallParams, job string) {
+	c.calls.Add(likenessOf(p.ThreadID, p.Tool, p.Arguments), cutOffCall{thread: p.ThreadID, at: time.Now(), job: job})
+}
+
+// jobEnded forgets the call that a job was.
+func (s *server) jobEnded(job protocol.Job) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, likeness := range s.cutOff.calls.Keys() {
+		if earlier, _ := s.cutOff.calls.Peek(likeness); earlier.job == job.ID {
+			s.cutOff.calls.Remove(likeness)
+		}
+	}
 }
 
 // noteCutOffLocked remembers a call whose client may never hear how it ends, unless it can
@@ -83,11 +113,11 @@ func (s *server) noteCutOffLocked(c *call) {
 	awaitsApproval := func(p *prompt) bool {
 		return p.Kind == protocol.KindApproval && p.ParentCallID == "" && !p.Answering
 	}
-	switch p := c.params; {
-	case c.outcome != nil && !c.outcome.receipt.Needed():
+	switch {
+	case c.outcome != nil && c.outcome.result.Handle == "" && !c.outcome.receipt.Needed():
 	case c.outcome == nil && (c.submitted == nil || slices.ContainsFunc(s.prompts.Of(c), awaitsApproval)):
 	default:
-		s.cutOff.calls.Add(likenessOf(p.ThreadID, p.Tool, p.Arguments), cutOffCall{p.ThreadID, time.Now()})
+		s.cutOff.add(c.params)
 	}
 }
 
@@ -111,7 +141,9 @@ func (s *server) recallCutOff(ctx context.Context, thread string) {
 	defer s.mu.Unlock()
 	for likeness, record := range latest {
 		if record.Unheard {
-			s.cutOff.calls.Add(likeness, cutOffCall{record.ThreadID, record.EndedAt})
+			s.cutOff.calls.Add(likeness, cutOffCall{thread: record.ThreadID, at: record.EndedAt})
+		} else if record.Job != "" && !record.State.Ended() {
+			s.cutOff.calls.Add(likeness, cutOffCall{thread: record.ThreadID, at: time.Now(), job: record.Job})
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (s *server) progress(p protocol.Progress) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch c := s.calls[callName{p.ThreadID, cmp.Or(p.ParentCallID, p.CallID)}]; {
-	case c == nil:
+	case c == nil || p.Job != "": // A job's request has been answered, so its token is void.
 	case p.MCP == nil:
 		reportLocked(c, p.Message)
 	case p.MCP.Method == methodLog:

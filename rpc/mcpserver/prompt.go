@@ -67,6 +67,8 @@ func (s *server) requested(question protocol.Interaction) {
 	defer s.mu.Unlock()
 	c := s.calls[callName{question.ThreadID, cmp.Or(question.ParentCallID, question.CallID)}]
 	switch old := s.prompts.Get(question.ID); {
+	case question.Job != "":
+		s.jobAskedLocked(question)
 	case c == nil:
 		s.prompts.Drop(question.ID)
 	case old == nil || old.call != c: // A retry takes the question of the earlier call along.
@@ -123,13 +125,13 @@ func (s *server) askLocked(c *call) {
 func (s *server) leaveInInboxLocked(p *prompt, cause error) {
 	p.inInbox = true
 	const notice = "a question of %s waits for %s, and `toolsidecar inbox%s` shows all of it"
-	text := fmt.Sprintf(notice, p.Tool, s.answerCommand(p), s.options.AnswerFlags)
+	text := fmt.Sprintf(notice, p.Tool, s.answerCommand(p.ID), s.options.AnswerFlags)
 	s.options.Log.Warn().Err(cause).Msg(text)
 	reportLocked(p.call, text+": "+p.Title)
 }
 
-func (s *server) answerCommand(p *prompt) string {
-	return "`toolsidecar answer " + p.ID + s.options.AnswerFlags + "`"
+func (s *server) answerCommand(questionID string) string {
+	return "`toolsidecar answer " + questionID + s.options.AnswerFlags + "`"
 }
 
 // elicitedLocked takes the host's response to an elicitation. One that comes after the

@@ -53,6 +53,15 @@ func (s *server) needsRoots(c *call, h host) bool {
 	return len(owners) > 0 && slices.MaxFunc(owners, byLength).Roots
 }
 
+// submitWithRoots gives the runtime a call, after the host's roots if its tool takes them.
+func (s *server) submitWithRoots(ctx context.Context, c *call, h host) {
+	if s.needsRoots(c, h) {
+		s.submitInRoot(ctx, c, h)
+		return
+	}
+	s.submit(c)
+}
+
 // submitInRoot gives the runtime a call whose tool takes roots.
 func (s *server) submitInRoot(ctx context.Context, c *call, h host) {
 	if err := s.placeInRoot(ctx, c, h); err != nil {

@@ -124,11 +124,12 @@ func newServer(rt *dyntools.Runtime, options Options) (*server, error) {
 
 // listen has the runtime's events reach the clients. flush may be nil.
 func (s *server) listen(flush func()) {
-	// There is no listener for Completed, so such an outcome stays undelivered for a retry.
+	// There is no listener for Completed, so such an outcome stays undelivered for a retry or job_status.
 	s.rt.Listen(dyntools.Events{
 		Requested:    s.requested,
 		Settled:      s.settled,
 		Progress:     s.progress,
+		JobEnded:     s.jobEnded,
 		ToolsChanged: s.toolsChanged,
 		MCPNotice:    s.noticed,
 		Flush:        flush,

@@ -181,8 +181,8 @@ func (s *server) hasCall(from *client, test func(*call) bool) bool {
 	return false
 }
 
-// endSession cancels a session's requests and closes its threads, which stops their
-// wrapped servers. The channel is closed when that is done.
+// endSession cancels a session's requests and releases its threads, which stops their
+// wrapped servers but not their jobs. The channel is closed when that is done.
 func (s *server) endSession(from *client, byClient bool) <-chan struct{} {
 	done := make(chan struct{})
 	s.mu.Lock()
@@ -198,14 +198,14 @@ func (s *server) endSession(from *client, byClient bool) <-chan struct{} {
 		threads := slices.Collect(maps.Keys(from.threads))
 		from.placing.Unlock()
 		for _, thread := range threads {
-			s.closeThread(thread, byClient)
+			s.releaseThread(thread, byClient)
 		}
 	})
 	return done
 }
 
-func (s *server) closeThread(thread string, byClient bool) {
-	if _, err := s.rt.CloseThread(thread).Wait(s.alive); err != nil && !s.door.Stopped() {
+func (s *server) releaseThread(thread string, byClient bool) {
+	if _, err := s.rt.ReleaseThread(thread).Wait(s.alive); err != nil && !s.door.Stopped() {
 		s.options.Log.Warn().Err(err).Str("thread", thread).Msg("a session's thread did not end cleanly")
 	}
 	// A host goes on in a new session if it has lost this one, or if it resumes a thread that it has named.

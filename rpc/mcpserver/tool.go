@@ -150,6 +150,10 @@ func showTool(t protocol.Tool, h host) tool {
 		maps.Copy(shown.Annotations, own.Annotations)
 		shown.Annotations["readOnlyHint"] = encode(t.ReadOnly)
 	}
+	if t.Own {
+		shown.Annotations["idempotentHint"] = encode(true)
+		shown.Annotations["openWorldHint"] = encode(false)
+	}
 	return shown
 }
 

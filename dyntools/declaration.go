@@ -49,11 +49,12 @@ func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 func (rt *Runtime) AllTools() *Pending[protocol.ToolList] {
 	p := newPending[protocol.ToolList](rt)
 	rt.withAllTools(func(tools snapshot) {
+		all := append(withoutRelays(tools), tools.Fallbacks()...)
+		slices.SortFunc(all, byName)
 		var list protocol.ToolList
-		for _, t := range append(withoutRelays(tools), tools.Fallbacks()...) {
+		for _, t := range all {
 			list.Tools = append(list.Tools, t.listed())
 		}
-		slices.SortFunc(list.Tools, func(a, b protocol.Tool) int { return cmp.Compare(a.Name, b.Name) })
 		list.Total = len(list.Tools)
 		p.reply(list, nil)
 	})

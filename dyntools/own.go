@@ -2,6 +2,7 @@ package dyntools
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -24,6 +25,8 @@ func ownTools() map[string]func() *Tool {
 	}
 }
 
+func byName(a, b *Tool) int { return strings.Compare(a.name, b.name) }
+
 func isOwn(t *Tool) bool { return t.own }
 
 // withOwnTools adds the sidecar's own tools to those of a declaration. A declaration that has
@@ -34,5 +37,5 @@ func withOwnTools(all snapshot, tools []*Tool, params protocol.DeclareParams) []
 	if len(tools) == 0 && !slices.ContainsFunc(own, asked) {
 		return tools
 	}
-	return append(tools, own...)
+	return slices.SortedFunc(slices.Values(append(tools, own...)), byName)
 }

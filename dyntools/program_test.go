@@ -86,7 +86,7 @@ func TestProgramGetsValues(t *testing.T) {
 	}
 	is(t, h.call("t/1/a", "id", "{}").err, protocol.InvalidInput)
 	equal(t, wire(t, h.Declaration().DynamicTools[1].Description), `"6 tools"`)
-	equal(t, len(h.Declaration().DynamicTools), 2)
+	equal(t, len(h.Declaration().DynamicTools), 3)
 	h.idle()
 }
 

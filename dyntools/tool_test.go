@@ -208,10 +208,10 @@ func TestDeclaration(t *testing.T) {
 			names = append(names, inner.Name)
 		}
 	}
-	equal(t, strings.Join(names, " "), "namespace:sidecar b order namespace:sidecar_tools lazy function:z")
-	equal(t, d.DynamicTools[0].Tools[1].Description, "Order.\n\nLimits on the arguments:\n- count: minimum 1, default 2\n- item: pattern ^\\w+$")
+	equal(t, strings.Join(names, " "), "namespace:sidecar b job_status job_stop order read_output namespace:sidecar_tools lazy function:z")
+	equal(t, d.DynamicTools[0].Tools[3].Description, "Order.\n\nLimits on the arguments:\n- count: minimum 1, default 2\n- item: pattern ^\\w+$")
 	equal(t, wire(t, d.Config), `{"features.code_mode.direct_only_tool_namespaces":["sidecar"]}`)
-	equal(t, len(wait(t, h.Declare(protocol.DeclareParams{Tools: []string{"z", "gone"}})).DynamicTools), 1)
+	equal(t, len(wait(t, h.Declare(protocol.DeclareParams{Tools: []string{"z", "gone"}})).DynamicTools), 2)
 }
 
 func TestRedeclaring(t *testing.T) {
@@ -227,7 +227,7 @@ func TestRedeclaring(t *testing.T) {
 	contains(t, err.Error(), "the tool changed changed, the tool gone was removed;")
 	equal(t, len(wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t", AcceptChanges: true})).Warnings), 1)
 	wait(t, h.Declare(thread))
-	equal(t, strings.Join(h.Known("t"), " "), "changed gone kept new")
+	equal(t, strings.Join(h.Known("t"), " "), "changed gone job_status job_stop kept new read_output")
 
 	h.observe(protocol.MethodThreadStarted, `{"thread":{"id":"child","parentThreadId":"t"}}`)
 	h.call("child/1/a", "kept", "{}").succeeds(t, thread.Cwd)

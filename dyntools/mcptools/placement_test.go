@@ -115,7 +115,7 @@ func TestServerThatNeedsAProjectIsListedInOne(t *testing.T) {
 	c := f.program("raw")
 	c.Cwd = threadMark
 	h := newHost(t, c)
-	equal(t, len(h.DeclarationIn(string(project)).DynamicTools), 1)
+	equal(t, len(h.DeclarationIn(string(project)).DynamicTools), 2) // The other is the namespace of the own tools.
 }
 
 func TestApprovalShowsTheTrueFolder(t *testing.T) {

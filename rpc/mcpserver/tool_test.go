@@ -45,7 +45,14 @@ func TestList(t *testing.T) {
 	m.runtime.Tools = nil
 	h = m.connect(newest, forms)
 	h.request(1, "tools/list")
-	h.next(`"resultType":"complete",.*serverInfo.*"tools":\[\],"ttlMs":0,"cacheScope":"private"`)
+	list = h.next(`"resultType":"complete",.*serverInfo.*"tools":\[{"name":"job_status".*\],"ttlMs":0,"cacheScope":"private"`)
+	for name, readOnly := range map[string]string{"job_status": "true", "job_stop": "false", "read_output": "true"} {
+		_, after, _ := strings.Cut(list, `{"name":"`+name+`"`)
+		_, after, _ = strings.Cut(after, `"annotations":`)
+		if annotations, _, _ := strings.Cut(after, "}"); !strings.Contains(annotations, `"readOnlyHint":`+readOnly) {
+			t.Errorf("%s has the annotations %s", name, annotations)
+		}
+	}
 }
 
 func TestListWaitsForToolsetsAndHoldsNothingUp(t *testing.T) {

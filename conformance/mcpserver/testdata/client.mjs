@@ -35,7 +35,9 @@ const people = [];
 client.setRequestHandler(ElicitRequestSchema, (request, extra) => people.shift()(request.params, extra.signal));
 
 const tools = Object.fromEntries((await client.listTools()).tools.map((tool) => [tool.name, tool]));
-assert.deepEqual(Object.keys(tools), ["ask_user", "deploy", "echo", "migrate", "mirror", "picture", "survey"]);
+assert.deepEqual(Object.keys(tools), [
+  "ask_user", "deploy", "echo", "job_status", "job_stop", "migrate", "mirror", "picture", "read_output", "survey",
+]);
 assert.deepEqual([tools.echo.annotations.readOnlyHint, tools.deploy.annotations.readOnlyHint], [true, false]);
 assert.equal(tools.mirror.outputSchema.properties.n.type, "integer");
 

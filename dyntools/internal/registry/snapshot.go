@@ -43,11 +43,9 @@ func (s *Snapshot[T]) Fallbacks() []T {
 }
 
 // fallsBack reports whether a name is a fallback's, and is free. A tool takes it also by
-// having the same name in Codex's code mode, with or without the fallback's namespace.
+// having the same name in Codex's code mode.
 func (s *Snapshot[T]) fallsBack(name string) bool {
-	return s.fallbacks[name] != nil &&
-		s.scripted[protocol.ScriptName("", name)] == "" &&
-		s.scripted[protocol.ScriptName(protocol.Namespace, name)] == ""
+	return s.fallbacks[name] != nil && s.scripted[protocol.ScriptName("", name)] == ""
 }
 
 // Toolset returns the name of a tool's toolset, or "".

@@ -184,6 +184,7 @@ enum = [[], true]
 
 func TestSettings(t *testing.T) {
 	path := write(t, `work_limit = 3
+max_jobs = 4
 lifecycle_timeout = "1.5s"
 question_expiry = "7d"
 journal_retention = "1d12h"
@@ -197,7 +198,7 @@ questions = 6
 fence_memory = 7`)
 	c := mustLoad(t, path)
 	want := dyntools.Options{
-		Guarded: []string{path}, WorkLimit: 3, LifecycleTimeout: 1500 * time.Millisecond, OutputLimit: 100,
+		Guarded: []string{path}, WorkLimit: 3, JobLimit: 4, LifecycleTimeout: 1500 * time.Millisecond, OutputLimit: 100,
 		QuestionLimit: 6, FenceMemory: 7, QuestionExpiry: 168 * time.Hour, JournalRetention: 36 * time.Hour,
 	}
 	if got := c.Runtime(""); !reflect.DeepEqual(got, want) {
@@ -221,6 +222,9 @@ plain = { type = "command", command = ["true"], approval = false, output = "json
 		for _, tool := range declared.Tools {
 			spaces[tool.Name] = declared.Name
 		}
+	}
+	for _, own := range []string{protocol.ToolJobStatus, protocol.ToolJobStop, protocol.ToolReadOutput} {
+		delete(spaces, own)
 	}
 	if want := map[string]string{"approved": protocol.Namespace, "asking": protocol.Namespace, "later": protocol.DeferredNamespace}; !reflect.DeepEqual(spaces, want) {
 		t.Errorf("namespaces: got %v", spaces)

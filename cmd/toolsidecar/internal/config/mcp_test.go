@@ -145,7 +145,9 @@ tools."no.such".timeout = "1s"
 	var got []string
 	for _, tool := range rt.Declaration().DynamicTools {
 		for _, waiter := range tool.Tools {
-			got = append(got, fmt.Sprintf("waits: %s %q", waiter.Name, waiter.Description))
+			if strings.HasPrefix(waiter.Name, "s_") {
+				got = append(got, fmt.Sprintf("waits: %s %q", waiter.Name, waiter.Description))
+			}
 		}
 		if tool.Tools == nil {
 			result, err := rt.Call(t.Context(), protocol.CallParams{ThreadID: "t", TurnID: "1", CallID: "c", Tool: tool.Name, Arguments: []byte(`{"a":"apple pear"}`)})

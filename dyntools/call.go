@@ -108,6 +108,7 @@ func Ask[T any](ctx context.Context, call *Call, question string) (T, error) {
 // taken the message, and does nothing once the call is stopped or has ended.
 func (c *Call) Progress(message string) {
 	if c.execution != nil && !c.guarding {
+		c.execution.output.ownProgress.Store(true)
 		c.execution.progress(message)
 	}
 }

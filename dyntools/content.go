@@ -30,11 +30,19 @@ type shaper struct {
 }
 
 func (s shaper) shape(result Result) engine.Outcome {
-	result = s.secrets.maskResult(result)
+	o, _ := s.fit(s.secrets.maskResult(result))
+	return o
+}
+
+// cuts say what of a result the model does not get in full.
+type cuts struct{ output, stderr bool }
+
+// fit is shape for a result that is masked.
+func (s shaper) fit(result Result) (o engine.Outcome, cut cuts) {
 	if result.Structured != nil {
 		value := jsontext.Value(result.Structured).Clone()
 		if err := value.Compact(jsontext.AllowInvalidUTF8(false)); err != nil {
-			return s.shape(Failure("The tool ran, but its result is not valid JSON: %v", err))
+			return s.shape(Failure("The tool ran, but its result is not valid JSON: %v", err)), cuts{}
 		}
 		result.Structured = []byte(value)
 	}
@@ -44,11 +52,16 @@ func (s shaper) shape(result Result) engine.Outcome {
 		}
 		result.Structured = nil
 	}
-	items, err := s.items(result.Content, result.Failed)
-	if err != nil {
-		return s.shape(Failure("The tool ran, but %v.", err))
+	var stderr string
+	if last := len(result.Content) - 1; result.hasStderr() {
+		stderr, cut.stderr = s.shorten(result.Content[last])
+		result.Content = result.Content[:last]
 	}
-	o := engine.Outcome{State: protocol.CallCompleted}
+	items, err := s.items(result.Content, result.Failed, &cut)
+	if err != nil {
+		return s.shape(Failure("The tool ran, but %v.", err)), cuts{}
+	}
+	o = engine.Outcome{State: protocol.CallCompleted}
 	o.Result = persist.Result{Items: items, Structured: result.Structured, Success: !result.Failed}
 	if result.Failed {
 		o.State = protocol.CallFailed
@@ -56,13 +69,15 @@ func (s shaper) shape(result Result) engine.Outcome {
 		if o.Result.Size() == 0 {
 			o.Result.Items = []protocol.ContentItem{protocol.TextItem("The tool failed, and gave no reason.")}
 		}
+	} else if result.Structured == nil {
+		o.Result.Items, o.Result.Margins = addNotes(items, result.ifEmpty, stderr)
 	}
-	return o
+	return o, cut
 }
 
-// items maps content. The texts of a failure become one, since it is one
-// message, and so do texts that are over the limit together.
-func (s shaper) items(content []Content, failed bool) ([]protocol.ContentItem, error) {
+// items maps content, and notes in cut if it cuts any. The texts of a failure become one,
+// since it is one message, and so do texts that are over the limit together.
+func (s shaper) items(content []Content, failed bool, cut *cuts) ([]protocol.ContentItem, error) {
 	items := make([]protocol.ContentItem, len(content))
 	var texts, size int
 	for i, piece := range content {
@@ -73,18 +88,44 @@ func (s shaper) items(content []Content, failed bool) ([]protocol.ContentItem, e
 			piece = Content{Text: fmt.Sprintf("[%v]", err)}
 		}
 		if item.Type == "" {
-			item = protocol.TextItem(s.cut(piece))
+			text, shortened := s.shorten(piece)
+			cut.output = cut.output || shortened
+			item = protocol.TextItem(text)
 			texts++
-			size += len(*item.Text)
+			size += len(text)
 		}
 		items[i] = item
 	}
 	if texts < 2 || !failed && size <= s.limit {
 		return items, nil
 	}
-	joined := protocol.TextItem(s.cut(Content{Text: protocol.CallResult{ContentItems: items}.Text()}))
+	joined, shortened := s.join(content, items)
+	cut.output = cut.output || shortened
 	media := slices.DeleteFunc(items, func(item protocol.ContentItem) bool { return item.Text != nil })
-	return slices.Insert(media, 0, joined), nil
+	return slices.Insert(media, 0, protocol.TextItem(joined)), nil
+}
+
+// join makes one text of the pieces that items has as texts. It cuts their middle only once,
+// so that the note gives the true count. Labels, and ends that are short already, take no room.
+func (s shaper) join(content []Content, items []protocol.ContentItem) (text string, shortened bool) {
+	var texts []string
+	var omitted int64
+	for i, piece := range content {
+		if items[i].Text == nil {
+			continue
+		}
+		piece.toText()
+		text := *items[i].Text
+		switch {
+		case piece.role == asLabel && len(text) < s.limit, piece.keepEnd > 0 && piece.keepEnd <= stderrEnd:
+			s.limit += len(text) + len("\n")
+		case piece.keepEnd == 0 && piece.Data == nil:
+			text = piece.Text
+			omitted += piece.omitted
+		}
+		texts = append(texts, text)
+	}
+	return s.shorten(Content{Text: strings.Join(texts, "\n"), omitted: omitted})
 }
 
 // toText puts into Text whatever of a piece is sent as text.
@@ -173,7 +214,13 @@ func itemOf(piece *Content) (protocol.ContentItem, error) {
 
 // cut returns a piece's text as valid UTF-8, within the output limit.
 func (s shaper) cut(piece Content) string {
-	text := piece.Text
+	text, _ := s.shorten(piece)
+	return text
+}
+
+// shorten is cut, and reports whether it has left anything out.
+func (s shaper) shorten(piece Content) (text string, shortened bool) {
+	text = piece.Text
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, "\uFFFD")
 	}
@@ -184,7 +231,7 @@ func (s shaper) cut(piece Content) string {
 		tail = min(piece.keepEnd, tail)
 	}
 	if len(text) <= head+tail && piece.omitted == 0 {
-		return text
+		return text, false
 	}
 	head = min(head, len(text)/2)
 	tail = max(len(text)-tail, head)
@@ -198,5 +245,5 @@ func (s shaper) cut(piece Content) string {
 	if head > 0 {
 		note = "\n" + note
 	}
-	return text[:head] + note + text[tail:]
+	return text[:head] + note + text[tail:], true
 }

@@ -134,6 +134,12 @@ func (x *execution) guardResult(result Result) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("a guardrail withheld its %s: %w", said.Kind, err)
 	}
+	if len(x.tool.outputGuardrails) > 0 && len(output.Content) == len(result.Content) {
+		for i, piece := range result.Content { // A guardrail may have put new pieces in their places.
+			output.Content[i].role = piece.role
+			output.Content[i].keepEnd = piece.keepEnd
+		}
+	}
 	result.Content = output.Content
 	result.Structured = output.Structured
 	return result, nil

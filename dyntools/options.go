@@ -45,6 +45,12 @@ type Options struct {
 	// OutputLimit is how many bytes of a result's text are sent. The default is
 	// 1 MiB.
 	OutputLimit int
+	// KeptOutputLimit is how many bytes of one call's output are kept. Of a longer one, the
+	// start and the end are. The default is 256 MiB.
+	KeptOutputLimit int64
+	// KeptOutputTotal is how many bytes of output the state may keep in all. The oldest
+	// outputs make room. The default is 2 GiB.
+	KeptOutputTotal int64
 	// QuestionLimit is how many questions may be open. The default is 100,000.
 	QuestionLimit int
 	// FenceMemory is how many fenced turns and closed threads are remembered.
@@ -78,12 +84,15 @@ func (o Options) withDefaults() (Options, error) {
 	o.InitLimit = cmp.Or(o.InitLimit, 3)
 	o.LifecycleTimeout = cmp.Or(o.LifecycleTimeout, 5*time.Second)
 	o.OutputLimit = cmp.Or(o.OutputLimit, 1<<20)
+	o.KeptOutputLimit = cmp.Or(o.KeptOutputLimit, 256<<20)
+	o.KeptOutputTotal = cmp.Or(o.KeptOutputTotal, 2<<30)
 	o.QuestionLimit = cmp.Or(o.QuestionLimit, 100_000)
 	o.FenceMemory = cmp.Or(o.FenceMemory, 10_000)
 	o.QuestionExpiry = cmp.Or(o.QuestionExpiry, 7*day)
 	o.JournalRetention = cmp.Or(o.JournalRetention, 30*day)
 	least := min(o.WorkLimit, o.JobLimit, o.InitLimit, o.OutputLimit, o.QuestionLimit, o.FenceMemory)
-	if least < 0 || min(o.LifecycleTimeout, o.QuestionExpiry, o.JournalRetention) < 0 {
+	shortest := min(o.LifecycleTimeout, o.QuestionExpiry, o.JournalRetention)
+	if least < 0 || shortest < 0 || min(o.KeptOutputLimit, o.KeptOutputTotal) < 0 {
 		return o, errors.New("limits and durations must not be negative")
 	}
 	return o, protocol.CheckID("the agent's name", o.Agent)

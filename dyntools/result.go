@@ -3,6 +3,8 @@ package dyntools
 import (
 	"encoding/json"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/kept"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/mask"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -23,6 +25,12 @@ type Result struct {
 	// vetted are JSON texts that have been masked field by field. While the result
 	// still has one as it is, that is not masked again.
 	vetted []string
+	// ifEmpty is what the model is told if the result is a success with no text.
+	ifEmpty string
+	// unlogged is masked text that the call's log has not had, and must have now.
+	unlogged []byte
+	// kept is set if the result quotes another call's, whose whole text is kept already.
+	kept *protocol.KeptOutput
 }
 
 // Content is a piece of a [Result]: text, a link, or data of a media type.
@@ -37,7 +45,17 @@ type Content struct {
 
 	omitted int64 // bytes that a Capture dropped from the middle of Text
 	keepEnd int   // if not 0, only this many of the last bytes are sent
+	role    role
 }
+
+// role says what a piece of a command's result is there for.
+type role int
+
+const (
+	asOutput role = iota
+	asLabel       // The sidecar wrote it. It is not kept, and does not count against the output limit.
+	asStderr      // It ends a success. The model gets it, but it is no part of a program's value.
+)
 
 // Text returns a result that is one text.
 func Text(text string) Result { return Result{Content: []Content{{Text: text}}} }
@@ -63,11 +81,25 @@ type Capture struct {
 	limit      int
 	head, tail []byte
 	omitted    int64
+
+	// execution, unless it is nil, is asked for its log before the first byte is dropped.
+	execution *execution
+	// overflow then takes the whole stream.
+	overflow *overflow
 }
 
 // NewCapture returns a Capture that suits the runtime's output limit. For a
 // tool with output guardrails it keeps up to 32 MiB, since they must see it all.
+// Otherwise the first of a call's captures that overflows becomes its kept output.
 func (c *Call) NewCapture() *Capture {
+	capture := c.newCapture()
+	if !c.guarding {
+		capture.execution = c.execution
+	}
+	return capture
+}
+
+func (c *Call) newCapture() *Capture {
 	if c.execution == nil {
 		return &Capture{limit: maxGuarded}
 	}
@@ -80,13 +112,24 @@ func (c *Call) NewCapture() *Capture {
 
 // Write never fails.
 func (c *Capture) Write(p []byte) (int, error) {
+	if c.execution != nil && c.Len()+int64(len(p)) > 2*int64(c.limit) {
+		c.overflow = c.execution.newOverflow()
+		c.execution = nil
+		c.overflow.add(c.head)
+		c.overflow.add(c.tail)
+	}
+	c.overflow.add(p)
+	c.add(p)
+	return len(p), nil
+}
+
+func (c *Capture) add(p []byte) {
 	n := min(len(p), c.limit-len(c.head))
 	c.head = append(c.head, p[:n]...)
 	c.tail = append(c.tail, p[n:]...)
 	if len(c.tail) > 2*c.limit {
 		c.trim()
 	}
-	return len(p), nil
 }
 
 func (c *Capture) trim() {
@@ -103,6 +146,7 @@ func (c *Capture) Len() int64 { return int64(len(c.head)+len(c.tail)) + c.omitte
 // are sent, with a note of what was cut.
 func (c *Capture) Text() Content {
 	c.trim()
+	c.overflow.end()
 	return Content{Text: string(c.head) + string(c.tail), omitted: c.omitted}
 }
 
@@ -111,4 +155,30 @@ func (c *Capture) End(n int) Content {
 	content := c.Text()
 	content.keepEnd = n
 	return content
+}
+
+// overflow takes a stream that is too long for its [Capture] to the call's log. It may be nil.
+type overflow struct {
+	masks  *mask.Stream
+	source *kept.Source
+}
+
+func (x *execution) newOverflow() *overflow {
+	log := x.startLog()
+	if log == nil {
+		return nil
+	}
+	return &overflow{masks: mask.NewStream(x.rt.options.Secrets.set()), source: log.NewSource()}
+}
+
+func (o *overflow) add(text []byte) {
+	if o != nil {
+		o.source.Add(o.masks.Next(text))
+	}
+}
+
+func (o *overflow) end() {
+	if o != nil {
+		o.source.Add(o.masks.End())
+	}
 }

@@ -171,9 +171,9 @@ func (rt *Runtime) Status() protocol.Status { return rt.engine.Status() }
 // should pause while it is high. It falls before [Events.Flush] is called.
 func (rt *Runtime) Backlog() (calls, bytes int) { return rt.engine.Backlog() }
 
-// startUpkeep removes old records and unused blobs, now and from time to time. The first
-// removal is queued before it returns, so no list shows what is past its time.
-func startUpkeep(queue *persist.Queue, blobs persist.Blobs, options Options) (stop func()) {
+// startUpkeep removes old records, unused blobs and unused output, now and from time to time.
+// The first removal is queued before it returns, so no list shows what is past its time.
+func startUpkeep(queue *persist.Queue, store persist.Store, options Options) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	interval := min(options.JournalRetention, options.QuestionExpiry) / 4
 	interval = min(max(interval, 100*time.Millisecond), time.Hour)
@@ -193,7 +193,8 @@ func startUpkeep(queue *persist.Queue, blobs persist.Blobs, options Options) (st
 			if err == nil && prune.More {
 				wait = time.Millisecond // Other processes get their turn in between.
 			} else if err == nil {
-				warn(blobs.SweepBlobs(ctx), "unused content could not be removed")
+				warn(store.SweepBlobs(ctx), "unused content could not be removed")
+				warn(store.SweepOutputs(ctx), "unused output could not be removed")
 			}
 			select {
 			case <-ctx.Done():

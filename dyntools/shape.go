@@ -18,17 +18,38 @@ func (x *execution) outcomeOf(result Result) engine.Outcome {
 		reply = new(checked.MCP(x.check(checked)))
 	}
 	checked.Content = x.keepAsArtifacts(checked.Content, reply != nil)
-	o := x.rt.shaper.shape(checked)
-	needsJSON := x.tool.output != nil && (len(result.Content) == 0 || x.call.Caller.IsProgram())
-	if needsJSON && o.Result.Success && o.Result.Structured == nil { // JSON that was cut fits no schema.
-		o = x.rt.shaper.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", x.rt.shaper.limit))
+	if x.tool.wrapped != nil {
+		checked.ifEmpty = "The tool succeeded, with no output."
 	}
+	needsJSON := x.tool.output != nil && (len(result.Content) == 0 || x.call.Caller.IsProgram())
+	o := x.fitAndKeep(x.rt.options.Secrets.maskResult(checked), needsJSON)
 	o.Ran = true
 	o.MCP = reply
 	if result.unknown {
 		o.State = protocol.CallUnknown
 	}
 	o.Blobs = x.putBlobs(o.Result.Items)
+	return o
+}
+
+// fitAndKeep cuts a masked result down to the output limit, and keeps the whole of its text.
+// What was cut begins with the line that says where the rest is.
+func (x *execution) fitAndKeep(result Result, needsJSON bool) engine.Outcome {
+	s := x.rt.shaper
+	o, cut := s.fit(result)
+	if needsJSON && o.Result.Success && o.Result.Structured == nil { // JSON that was cut fits no schema.
+		o = s.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", s.limit))
+		cut.output = true
+	}
+	isCut := cut.output || cut.stderr
+	o.Result.Kept = x.keep(result, isCut)
+	if isCut && o.Result.Kept != nil {
+		line := o.Result.Kept.Line()
+		o.Result.Items = protocol.Lead(line, o.Result.Items)
+		if !cut.output && len(o.Result.Items) == 1 {
+			o.Result.Margins.Before = len(line)
+		}
+	}
 	return o
 }
 

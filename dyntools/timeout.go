@@ -2,8 +2,10 @@ package dyntools
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -19,10 +21,9 @@ func (w *work) TimedOut(late *engine.Outcome) engine.Outcome {
 	}
 	o := w.rt.shaper.failure(err)
 	o.Ran = true
+	o.Result.Items[0] = protocol.TextItem(*o.Result.Items[0].Text + t.timeoutAdvice())
 	if late != nil && t.keepsOutput && len(t.outputGuardrails) == 0 {
-		if soFar := (protocol.CallResult{ContentItems: late.Result.Items}).Text(); soFar != "" {
-			o.Result.Items[0] = protocol.TextItem(*o.Result.Items[0].Text + "\n" + soFar)
-		}
+		o.Result = withOutputSoFar(o.Result, late.Result)
 	}
 	if t.timeoutOutput != nil {
 		o.Result.Structured = t.timeoutOutput
@@ -30,4 +31,36 @@ func (w *work) TimedOut(late *engine.Outcome) engine.Outcome {
 		o.Result.Items = append(o.Result.Items, protocol.TextItem(string(t.timeoutOutput)))
 	}
 	return o
+}
+
+// timeoutAdvice names the settings that give a tool more time.
+func (t *Tool) timeoutAdvice() string {
+	switch {
+	case t.own: // It has no settings.
+		return ""
+	case t.background:
+		return " If it needs longer, the person can raise `timeout` in the tool's config, which holds in the " +
+			"`background` too."
+	}
+	return " If it needs longer, the person can raise `timeout` in the tool's config, " +
+		"or set `background = true` there to run it as a job."
+}
+
+// withOutputSoFar ends a timeout with what the tool returned afterwards. If that was cut, the
+// line of its kept output still comes first.
+func withOutputSoFar(timeout, late persist.Result) persist.Result {
+	soFar := protocol.CallResult{ContentItems: late.Items}.Text()
+	text := *timeout.Items[0].Text
+	if late.Kept != nil {
+		if rest, wasCut := strings.CutPrefix(soFar, late.Kept.Line()); wasCut {
+			text = late.Kept.Line() + text
+			soFar = rest
+		}
+	}
+	if soFar != "" {
+		text += "\n" + soFar
+	}
+	timeout.Items[0] = protocol.TextItem(text)
+	timeout.Kept = late.Kept
+	return timeout
 }

@@ -15,8 +15,10 @@ type Result struct {
 	Success    bool            `json:"success"`
 	// Own marks a failure whose Structured is the tool's own account of it.
 	Own bool `json:"own,omitzero"`
-	// Kept is set if the whole of its text is kept.
+	// Kept is set if the whole of its text is kept, or should have been.
 	Kept *protocol.KeptOutput `json:"kept,omitzero"`
+	// Margins say which of its text is only for the model, and no part of a program's value.
+	Margins protocol.Margins `json:"margins,omitzero"`
 }
 
 // Size returns about how many bytes the result has. It may be nil.

@@ -31,6 +31,9 @@ type CallParams struct {
 	// HostCuts says that the host may cut a long text, so that of any tool is kept.
 	// It is not on the wire.
 	HostCuts bool `json:"-"`
+	// HostLimit, unless it is 0, is the size in bytes past which the host cuts a text. It
+	// matters only if it is under 10 kB. It is not on the wire.
+	HostLimit int `json:"-"`
 }
 
 // Program returns the id of the program or script that made the call, or "".
@@ -107,8 +110,10 @@ type CallResult struct {
 	// MCP is set if the host speaks MCP, and this is a wrapped server's reply of just now.
 	// The host should send it in place of the rest. It is not on the wire.
 	MCP *MCPReply `json:"-"`
-	// Kept is set if the result's whole text is kept. It is not on the wire.
+	// Kept is set if the result's whole text is kept, or should have been. It is not on the wire.
 	Kept *KeptOutput `json:"-"`
+	// Margins are for [CallResult.Bare]. They are not on the wire.
+	Margins Margins `json:"-"`
 	// Handle is the id of the job that goes on, if the result is its handle. It is not on the wire.
 	Handle string `json:"-"`
 	// EndedJobs are the jobs whose outcomes the result gives, as that of job_status may. A host

@@ -1,68 +1,38 @@
 package main
 
 import (
-	"fmt"
-	"io"
 	"os"
-	"strings"
-	"text/tabwriter"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
-	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
-// printJSON prints a value in a form that is safe on a terminal too.
-func printJSON(value any) error {
-	err := jsonv2.MarshalWrite(printable{os.Stdout}, value,
-		jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true))
-	if err == nil {
-		_, err = fmt.Println()
+func newOutput() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "output ID",
+		Short: "Print the whole output of a call or a job",
+		Long: `Print a kept output, by its id or by its job's. The id is in the first line of a
+result that was cut, and 'toolsidecar jobs' lists the jobs.
+
+A pipe or a file gets the text as it was printed, with secrets masked. A terminal
+gets it without colour codes and other control characters.`,
+		Example: `  toolsidecar output out_k3v7qw2mzr5a | grep FAIL
+  toolsidecar output job_k3v7qw2mzr5a --follow`,
+		Args:              argsBetween(1, 1),
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	return err
-}
-
-// printable applies [protocol.Printable] to each write. That is safe for a JSON
-// encoder, which never splits a token across writes.
-type printable struct{ to io.Writer }
-
-func (p printable) Write(text []byte) (int, error) {
-	if _, err := io.WriteString(p.to, protocol.Printable(string(text))); err != nil {
-		return 0, err
-	}
-	return len(text), nil
-}
-
-// printTable prints one line for each entry, whatever its cells hold.
-func printTable[T any](heading string, entries []T, cells func(T) []string) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, heading)
-	for _, entry := range entries {
-		row := cells(entry)
-		for i, cell := range row {
-			row[i] = console.Line(cell)
+	s := addSetup(cmd)
+	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing until the job has ended")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if args[0] == "" {
+			return usagef("the id is empty")
 		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
+		what := dyntools.OutputCopy{ID: args[0], Follow: *follow, ForTerminal: console.IsTerminal(os.Stdout)}
+		return s.withState(cmd.Context(), func(rt *dyntools.Runtime) error {
+			return rt.CopyOutput(cmd.Context(), os.Stdout, what)
+		})
 	}
-	return table.Flush()
-}
-
-// clip cuts text to a number of characters, and adds an ellipsis if it was longer.
-func clip(text string, width int) string {
-	if short := fmt.Sprintf("%.*s", width, text); len(short) < len(text) {
-		return short + "…"
-	}
-	return text
-}
-
-// printNothing prints an empty list: [] as JSON, or else a note on stderr. On stdout,
-// a script would count the note as a row.
-func printNothing(asJSON bool, note string) error {
-	if asJSON {
-		return printJSON([]protocol.Empty{})
-	}
-	fmt.Fprintln(os.Stderr, console.Line(note)+".")
-	return nil
+	return cmd
 }

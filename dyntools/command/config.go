@@ -42,12 +42,20 @@ type Config struct {
 	// is looked for before the call's folder. The default is this process's working
 	// folder.
 	Dir string
+	// Pinned are files that count as lying in Dir even if they are gone, from [Config.OwnFiles].
+	Pinned []string
 	// Env is set on top of PATH, HOME, USER, LANG, TMPDIR and the variables that
 	// PassEnv names, which come from this process.
 	Env     map[string]string
 	PassEnv []string
 	// Output says what stdout is: "text" (the default), "json" or "image".
 	Output string
+	// Stderr is "keep" (the default) or "drop". With "keep", stderr is part of the kept output,
+	// and a success with text gives the model its end. With "drop", only a failure gives it.
+	// The values that PassEnv names are masked in it.
+	Stderr string
+	// SuccessExitCodes are the exit codes that mean success. If it is nil, only 0 does.
+	SuccessExitCodes []int
 	// Asks lets the command ask a person questions.
 	Asks bool
 	// Connection gives the command a secret, in the variable that it names.
@@ -128,16 +136,40 @@ func (c *command) compile() (err error) {
 		return err
 	}
 	if c.set != nil { // the tool is being opened, and not only checked
+		c.template.pinned = c.Pinned
 		c.template.pinned = c.template.locate().own
 	}
 	if !slices.Contains([]string{"", "text", outputJSON, outputImage}, c.Output) {
 		err := fmt.Errorf(`it must be "text", "json" or "image", not %q`, c.Output)
 		return &dyntools.ConfigError{Key: "output", Err: err}
 	}
+	if !slices.Contains([]string{"", "keep", stderrDrop}, c.Stderr) {
+		return &dyntools.ConfigError{Key: "stderr", Err: fmt.Errorf(`it must be "keep" or "drop", not %q`, c.Stderr)}
+	}
+	if err := c.checkSuccessCodes(); err != nil {
+		return &dyntools.ConfigError{Key: "success_exit_codes", Err: err}
+	}
 	if err := c.checkExitCodes(); err != nil {
 		return err
 	}
 	return c.checkEnvironment()
+}
+
+func (c Config) checkSuccessCodes() error {
+	if c.SuccessExitCodes != nil && len(c.SuccessExitCodes) == 0 {
+		return errors.New("it needs at least one code, or no call could succeed")
+	}
+	for _, code := range c.SuccessExitCodes {
+		switch {
+		case code < 0 || code > 255:
+			return fmt.Errorf("each code must be from 0 to 255, not %d", code)
+		case code != 0 && code == c.RejectedExitCode:
+			return fmt.Errorf("%d is the rejected_exit_code", code)
+		case code != 0 && code == c.ScopeExitCode:
+			return fmt.Errorf("%d is the scope_exit_code", code)
+		}
+	}
+	return nil
 }
 
 // vet refuses arguments that cannot be put into the command's words safely.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 
@@ -20,38 +21,76 @@ const (
 	outputImage = "image"
 	// wholeLimit bounds JSON and images, which are of no use once cut.
 	wholeLimit = 16 << 20
-	// failureEnd is how many of each stream's last bytes a failure shows.
-	failureEnd = 4096
+	// stderrDrop is the value of [Config.Stderr] by which only a failure gives stderr.
+	stderrDrop = "drop"
 )
 
 // output turns what a command writes into its result. It is stdout's writer.
 type output struct {
-	format         string
-	stdout, stderr *dyntools.Capture
-	whole          []byte // stdout up to wholeLimit, unless it is text
+	format     string
+	transcript *dyntools.Transcript
+	size       int64 // of stdout
+	// whole is stdout up to wholeLimit, unless it is text. The transcript gets it only at its end.
+	whole []byte
 }
 
-func newOutput(call *dyntools.Call, format string) *output {
-	return &output{format: format, stdout: call.NewCapture(), stderr: call.NewCapture()}
+func (c *command) newOutput(call *dyntools.Call) *output {
+	options := dyntools.TranscriptOptions{DropStderr: c.Stderr == stderrDrop}
+	for _, name := range c.PassEnv {
+		options.Hidden = append(options.Hidden, os.Getenv(name))
+	}
+	return &output{format: c.Output, transcript: call.NewTranscript(options)}
 }
+
+func (o *output) isText() bool { return o.format != outputJSON && o.format != outputImage }
 
 func (o *output) Write(p []byte) (int, error) {
-	if o.format == outputJSON || o.format == outputImage {
-		o.whole = append(o.whole, p[:min(len(p), wholeLimit-len(o.whole))]...)
+	o.size += int64(len(p))
+	switch {
+	case o.isText():
+	case o.size <= wholeLimit:
+		o.whole = append(o.whole, p...)
+		return len(p), nil
+	case o.format == outputImage:
+		return len(p), nil
+	case o.whole != nil: // It is too long for a value, and is kept as a text.
+		_, _ = o.transcript.Stdout().Write(o.whole)
+		o.whole = nil
 	}
-	return o.stdout.Write(p)
+	return o.transcript.Stdout().Write(p)
 }
 
-// result builds the result of a command that exited with 0.
-func (o *output) result() dyntools.Result {
+// close is called when both streams have ended.
+func (o *output) close() {
+	if o.format == outputJSON || strings.HasPrefix(http.DetectContentType(o.whole), "text/") {
+		o.transcript.AddJSON(o.whole)
+	}
+	o.transcript.Close()
+}
+
+// result builds the result of a command whose exit code means success.
+func (o *output) result(code int) dyntools.Result {
+	result, unusable := o.read(code)
+	if unusable == "" {
+		return result
+	}
+	// It says that the command itself succeeded, so that the model does not repeat its effects.
+	return o.failure(fmt.Sprintf("The command ran and exited with %d, but %s.", code, unusable))
+}
+
+// read returns the result, or else why stdout does not fit its format.
+func (o *output) read(code int) (_ dyntools.Result, unusable string) {
 	switch {
-	case o.format != outputJSON && o.format != outputImage:
-		return dyntools.Result{Content: []dyntools.Content{o.stdout.Text()}}
-	case o.stdout.Len() > wholeLimit:
-		return o.unusable(fmt.Sprintf("its output of %d bytes is over the limit of %d MiB for %s output",
-			o.stdout.Len(), wholeLimit>>20, o.format))
+	case o.isText() && code == 0:
+		return o.transcript.Success("The command succeeded, with nothing on stdout."), ""
+	case o.isText():
+		const empty = "The command succeeded (exit code %d), with nothing on stdout."
+		return o.transcript.Success(fmt.Sprintf(empty, code)), ""
+	case o.size > wholeLimit:
+		const tooLong = "its output of %d bytes is over the limit of %d MiB for %s output"
+		return dyntools.Result{}, fmt.Sprintf(tooLong, o.size, wholeLimit>>20, o.format)
 	case len(bytes.TrimSpace(o.whole)) == 0:
-		return o.unusable("it wrote nothing to stdout, where " + o.format + " output was expected")
+		return dyntools.Result{}, "it wrote nothing to stdout, where " + o.format + " output was expected"
 	case o.format == outputJSON:
 		return o.json()
 	default:
@@ -59,12 +98,12 @@ func (o *output) result() dyntools.Result {
 	}
 }
 
-func (o *output) json() dyntools.Result {
+func (o *output) json() (_ dyntools.Result, unusable string) {
 	value := jsontext.Value(o.whole)
 	if err := value.Format(jsontext.AllowInvalidUTF8(true)); err != nil {
-		return o.unusable("its output is not one JSON value: " + describeSyntax(err))
+		return dyntools.Result{}, "its output is not one JSON value: " + describeSyntax(err)
 	}
-	return dyntools.JSON(json.RawMessage(value))
+	return dyntools.JSON(json.RawMessage(value)), ""
 }
 
 // describeSyntax describes a JSON error without quoting the output. The parser's own message
@@ -81,32 +120,12 @@ func describeSyntax(err error) string {
 	return fmt.Sprintf("there is a fault at byte %d", fault.ByteOffset)
 }
 
-func (o *output) image() dyntools.Result {
+func (o *output) image() (_ dyntools.Result, unusable string) {
 	mediaType := http.DetectContentType(o.whole)
 	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType) {
-		return o.unusable("its output is not a PNG, JPEG, GIF or WebP image; it looks like " + mediaType)
+		return dyntools.Result{}, "its output is not a PNG, JPEG, GIF or WebP image; it looks like " + mediaType
 	}
-	return dyntools.Media(mediaType, o.whole)
+	return dyntools.Media(mediaType, o.whole), ""
 }
 
-// unusable is the failure for output of the wrong format. It says that the command itself
-// succeeded, so that the model does not run it again and repeat its effects.
-func (o *output) unusable(why string) dyntools.Result {
-	return o.failure("The command ran and exited with 0, but " + why + ".")
-}
-
-func (o *output) failure(sentence string) dyntools.Result {
-	result := dyntools.Failure("%s", sentence)
-	if o.format != outputImage || strings.HasPrefix(http.DetectContentType(o.whole), "text/") {
-		result.Content = appendEnd(result.Content, "stdout:", o.stdout)
-	}
-	result.Content = appendEnd(result.Content, "stderr:", o.stderr)
-	return result
-}
-
-func appendEnd(content []dyntools.Content, label string, stream *dyntools.Capture) []dyntools.Content {
-	if stream.Len() == 0 {
-		return content
-	}
-	return append(content, dyntools.Content{Text: label}, stream.End(failureEnd))
-}
+func (o *output) failure(sentence string) dyntools.Result { return o.transcript.Failure(sentence) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,8 +39,8 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 
 	env := append(c.environment(located, session.address), secretEnv...)
 	cmd := &exec.Cmd{Path: program, Args: words, Dir: call.Cwd, Env: env}
-	out := newOutput(call, c.Output)
-	streams, err := attach(cmd, call.Arguments, out, out.stderr)
+	out := c.newOutput(call)
+	streams, err := attach(cmd, call.Arguments, out, out.transcript.Stderr())
 	if err != nil {
 		return notStarted(err)
 	}
@@ -52,6 +53,7 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 	stopped := supervise(process, session, call.Grace())
 	if stopped {
 		streams.finish(0)
+		out.close()
 		if ctx.Err() != nil { // the runtime says why
 			return out.failure("The command was stopped."), nil
 		}
@@ -59,10 +61,25 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 		return out.failure(fmt.Sprintf(message, context.Cause(session.ctx))), nil
 	}
 	streams.finish(outputGrace)
-	if exit, ok := errors.AsType[*exec.ExitError](process.Wait()); ok {
-		return c.failed(ctx, exit.ProcessState, secret, out)
+	out.close()
+	exit, exited := errors.AsType[*exec.ExitError](process.Wait())
+	switch {
+	case !exited && c.succeeds(0):
+		return out.result(0), process.Wait()
+	case !exited:
+		return out.failure("The command failed with exit code 0."), process.Wait()
+	case c.succeeds(exit.ExitCode()):
+		return out.result(exit.ExitCode()), nil
 	}
-	return out.result(), process.Wait()
+	return c.failed(ctx, exit.ProcessState, secret, out)
+}
+
+// succeeds reports whether an exit code means success.
+func (c Config) succeeds(code int) bool {
+	if c.SuccessExitCodes == nil {
+		return code == 0
+	}
+	return slices.Contains(c.SuccessExitCodes, code)
 }
 
 func (c *command) start(ctx context.Context, cmd *exec.Cmd) (*procgroup.Process, error) {

@@ -23,14 +23,14 @@ import (
 // Blobs are files in a folder beside the database. A hold is a shared lock on a file
 // in that folder, and a sweep takes the same lock exclusively.
 const (
-	blobLock  = "lock"
-	lockRetry = 5 * time.Millisecond
+	folderLock = "lock"
+	lockRetry  = 5 * time.Millisecond
 )
 
 func (s *Store) blobDir() string { return s.file + "-content" }
 
-func (s *Store) newBlobLock() *flock.Flock {
-	return flock.New(filepath.Join(s.blobDir(), blobLock), flock.SetPermissions(0o600))
+func newFolderLock(dir string) *flock.Flock {
+	return flock.New(filepath.Join(dir, folderLock), flock.SetPermissions(0o600))
 }
 
 // LocateBlob returns the path of a blob's file.
@@ -54,16 +54,25 @@ type blobHold struct {
 
 // HoldBlobs waits for a sweep that is under way.
 func (s *Store) HoldBlobs() (persist.BlobHold, error) {
-	if err := os.MkdirAll(s.blobDir(), 0o700); err != nil {
+	lock, err := s.holdFolder(s.blobDir())
+	if err != nil {
+		return nil, err
+	}
+	return blobHold{store: s, lock: lock}, nil
+}
+
+// holdFolder keeps sweeps out of a folder until the lock is closed.
+func (s *Store) holdFolder(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), max(s.options.LockTimeout, time.Second))
 	defer cancel()
-	lock := s.newBlobLock()
+	lock := newFolderLock(dir)
 	if _, err := lock.TryRLockContext(ctx, lockRetry); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", lock.Path(), err)
 	}
-	return blobHold{store: s, lock: lock}, nil
+	return lock, nil
 }
 
 func (h blobHold) Release() { _ = h.lock.Close() }
@@ -93,16 +102,23 @@ func syncDir(path string) error {
 
 // SweepBlobs gives up if the holds of others last for over a second.
 func (s *Store) SweepBlobs(ctx context.Context) error {
-	entries, err := os.ReadDir(s.blobDir())
+	return sweepFolder(ctx, s.blobDir(), s.unusedBlobs)
+}
+
+// sweepFolder removes the entries that unused picks, at a time when nobody holds the folder.
+func sweepFolder(
+	ctx context.Context, dir string, unused func(context.Context, []fs.DirEntry) ([]fs.DirEntry, error),
+) error {
+	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if entries, err = s.unused(ctx, entries); len(entries) == 0 {
+	if entries, err = unused(ctx, entries); len(entries) == 0 {
 		return err
 	}
-	lock := s.newBlobLock()
+	lock := newFolderLock(dir)
 	waiting, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if _, err := lock.TryLockContext(waiting, lockRetry); errors.Is(err, context.DeadlineExceeded) {
@@ -110,17 +126,15 @@ func (s *Store) SweepBlobs(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	entries, err = s.unused(ctx, entries) // Only now is the answer final.
+	entries, err = unused(ctx, entries) // Only now is the answer final.
 	for _, entry := range entries {
-		if failed := os.Remove(filepath.Join(s.blobDir(), entry.Name())); !errors.Is(failed, fs.ErrNotExist) {
-			err = errors.Join(err, failed)
-		}
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
 	}
 	return errors.Join(err, lock.Close())
 }
 
-// unused keeps the unfinished files, and the blobs that no row names.
-func (s *Store) unused(ctx context.Context, entries []fs.DirEntry) (unused []fs.DirEntry, err error) {
+// unusedBlobs keeps the unfinished files, and the blobs that no row names.
+func (s *Store) unusedBlobs(ctx context.Context, entries []fs.DirEntry) (unused []fs.DirEntry, err error) {
 	const query = `SELECT 1 FROM artifacts WHERE content = ?1
 		UNION ALL SELECT 1 FROM call_contents WHERE content = ?1 LIMIT 1`
 	if err := s.files.check(); err != nil { // The folder may be another database's by now.

@@ -43,6 +43,8 @@ type batch struct {
 	mayRepeat map[string]bool
 	// No call has a key between these two.
 	gapStart, gapEnd string
+	// removedOutputs lose their files once the batch is committed.
+	removedOutputs []string
 }
 
 // forget drops what has been looked up, since it may have changed.
@@ -70,6 +72,9 @@ func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, _
 			return nil, err
 		}
 		return nil, s.describe(cmp.Or(s.files.check(), err)) // SQLite's words for a lost file do not name the cause.
+	}
+	for _, id := range t.batch.removedOutputs {
+		_ = s.removeOutput(id) // The next sweep tries again.
 	}
 	for i, refusal := range refusals {
 		if _, malformed := errors.AsType[*persist.MalformedError](refusal); malformed {
@@ -173,6 +178,7 @@ func (t *tables) Do(command persist.Command) (refusal error) {
 		t.startProgram(c.Program)
 	case *persist.Prune:
 		c.More = t.prune()
+		c.More = t.pruneOutputs() || c.More
 	case *persist.StartInit:
 		return t.startInit(c)
 	case *persist.SaveInit:
@@ -190,6 +196,12 @@ func (t *tables) Do(command persist.Command) (refusal error) {
 		c.Artifacts, refusal = t.listArtifacts(c)
 	case *persist.RemoveArtifacts:
 		return t.removeArtifacts(c.IDs)
+	case *persist.SaveOutput:
+		t.saveOutput(c)
+	case *persist.DropOutput:
+		t.dropOutput(c.ID)
+	case *persist.FindOutput:
+		c.Output, c.Found = t.findOutput(c)
 	default:
 		t.fail(fmt.Errorf("it has no command %T", command))
 	}

@@ -26,6 +26,9 @@ type index struct {
 	// nearly every byte of a text.
 	filter  [1 << 16]bool
 	longest int
+	// sorted has all the forms, and begins is true at the first byte of each. They are for a [Stream].
+	sorted []string
+	begins [256]bool
 }
 
 // ending is the last four bytes of a form, as a big-endian number.
@@ -43,6 +46,8 @@ func (x *index) add(forms []string) {
 		x.byEnding[key] = append(x.byEnding[key], form)
 		x.filter[key.hash()] = true
 		x.longest = max(x.longest, len(form))
+		x.sorted = append(x.sorted, form)
+		x.begins[form[0]] = true
 	}
 }
 

@@ -154,6 +154,7 @@ func (s *Set) currentIndex() *index {
 	for _, known := range s.entries {
 		built.add(known.forms)
 	}
+	slices.Sort(built.sorted)
 	s.index.Store(built)
 	return built
 }

@@ -30,3 +30,36 @@ CREATE TABLE program_steps (
 	step BLOB NOT NULL
 ) STRICT;
 CREATE INDEX program_steps_by_call ON program_steps (call);
+
+-- The long texts of calls. Each has a folder of its id in the output folder, unless it is removed.
+CREATE TABLE outputs (
+	id         TEXT PRIMARY KEY,
+	seq        INTEGER NOT NULL UNIQUE, -- it is given anew when the output ends
+	agent      TEXT NOT NULL,
+	thread_id  TEXT NOT NULL,
+	tool       TEXT NOT NULL,
+	size       INTEGER NOT NULL, -- of the whole text
+	stored     INTEGER NOT NULL, -- how much of that its files hold
+	writer     INTEGER NOT NULL, -- the process that may add to it, or 0
+	shared     INTEGER NOT NULL, -- its call is a job, or may become one
+	listed     INTEGER NOT NULL, -- it may be its thread's latest, even if its call is no job
+	removed    INTEGER NOT NULL, -- its files have made room for others
+	expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX outputs_by_thread ON outputs (agent, thread_id, seq);
+CREATE INDEX outputs_by_expiry ON outputs (expires_at);
+CREATE INDEX outputs_growing ON outputs (writer) WHERE writer != 0;
+CREATE INDEX outputs_removable ON outputs (seq) WHERE writer = 0 AND NOT removed;
+
+-- Its one row has the sum of outputs.stored, so that nobody need add those up.
+CREATE TABLE output_total (stored INTEGER NOT NULL) STRICT;
+INSERT INTO output_total VALUES (0);
+CREATE TRIGGER outputs_inserted AFTER INSERT ON outputs BEGIN
+	UPDATE output_total SET stored = stored + new.stored;
+END;
+CREATE TRIGGER outputs_resized AFTER UPDATE OF stored ON outputs BEGIN
+	UPDATE output_total SET stored = stored + new.stored - old.stored;
+END;
+CREATE TRIGGER outputs_deleted AFTER DELETE ON outputs BEGIN
+	UPDATE output_total SET stored = stored - old.stored;
+END;

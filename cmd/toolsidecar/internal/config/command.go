@@ -18,7 +18,9 @@ type commandKeys struct {
 	Env     map[string]string `json:"env,omitempty"`
 	PassEnv []string          `json:"pass_env,omitempty"`
 	Output  string            `json:"output,omitempty" jsonschema:"enum=text,enum=json,enum=image"`
+	Stderr  string            `json:"stderr,omitempty" jsonschema:"enum=keep,enum=drop"`
 
+	SuccessExitCodes []int `json:"success_exit_codes,omitempty" jsonschema:"minItems=1,minimum=0,maximum=255"`
 	RejectedExitCode count `json:"rejected_exit_code,omitzero"`
 	ScopeExitCode    count `json:"scope_exit_code,omitzero"`
 }
@@ -30,6 +32,8 @@ func (commandKeys) GetFieldDocString(field string) string {
 		"Env":              "Variables to set for the command.",
 		"PassEnv":          "Names of the sidecar's variables to pass on, besides the ordinary settings of a login.",
 		"Output":           "What stdout holds. Default: text.",
+		"Stderr":           "With drop, only a failure gives stderr. Default: keep, with which a success gives its end.",
+		"SuccessExitCodes": "The exit codes that mean success, such as [0, 1] for grep and diff. Default: [0].",
 		"RejectedExitCode": "The exit code by which the command says that its credential was refused.",
 		"ScopeExitCode":    "The exit code by which the command says that its OAuth token lacks a scope.",
 	}[field]
@@ -51,6 +55,9 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 		Output:      k.Output,
 		Asks:        k.Asks,
 		Options:     t.options,
+
+		Stderr:           k.Stderr,
+		SuccessExitCodes: k.SuccessExitCodes,
 	}
 	if err := c.connectCommand(t, k, &definition); err != nil {
 		return err

@@ -117,9 +117,9 @@ func (s shaper) join(content []Content, items []protocol.ContentItem) (text stri
 		piece.toText()
 		text := *items[i].Text
 		switch {
-		case piece.role == asLabel && len(text) < s.limit, piece.keepEnd > 0 && piece.keepEnd <= stderrEnd:
+		case piece.role == asLabel && len(text) < s.limit, piece.keepEnd > 0:
 			s.limit += len(text) + len("\n")
-		case piece.keepEnd == 0 && piece.Data == nil:
+		case piece.Data == nil:
 			text = piece.Text
 			omitted += piece.omitted
 		}

@@ -14,6 +14,7 @@ import (
 // callOutput is what one call keeps of its text. Its zero value costs nothing.
 type callOutput struct {
 	hostLimit   int         // It is as in [protocol.CallParams].
+	hasProcess  atomic.Bool // The tool has made a [Transcript].
 	ownProgress atomic.Bool // The tool has reported progress, so its last line is not wanted.
 
 	mu     sync.Mutex
@@ -98,7 +99,7 @@ func (x *execution) keepsPast() int {
 	switch {
 	case x.tool.relay, x.tool.own && x.tool.name == protocol.ToolReadOutput:
 		return never
-	case x.hostCuts, x.tool.wrapped != nil, x.tool.usesWorker:
+	case x.hostCuts, x.tool.wrapped != nil, x.output.hasProcess.Load():
 		return x.shortText()
 	}
 	return never

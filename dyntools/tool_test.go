@@ -188,6 +188,9 @@ func TestOutputLimit(t *testing.T) {
 		`{"Repeat":100,"Form":"json"}`:    "\"Sé\n[... 194 bytes cut ...]\nééE\"",
 	} {
 		got := h.call("t/1/a", "long", arguments)
+		if strings.Contains(want, "bytes cut") {
+			want = got.Kept.Line() + want
+		}
 		got.succeeds(t, want)
 		equal(t, utf8.ValidString(got.Text()), true)
 	}

@@ -56,6 +56,7 @@ func (c *Call) NewTranscript(options TranscriptOptions) *Transcript {
 	if x := c.execution; x != nil && !c.guarding {
 		t.limit = x.rt.options.OutputLimit
 		t.secrets = x.rt.options.Secrets
+		x.output.hasProcess.Store(true)
 		log = x.startLog()
 	}
 	var hidden *mask.Set

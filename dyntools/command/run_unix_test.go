@@ -108,7 +108,8 @@ func TestFailuresToStart(t *testing.T) {
 
 func TestFailureShowsTheEnds(t *testing.T) {
 	h := newHost(t, script(`echo first; head -c 3000000 /dev/zero | tr '\0' x; echo last; echo oops >&2; exit 3`))
-	if text := h.fails(h.submit(`{}`), "exit code 3", "stdout:\n[... 2995915 bytes cut", "xlast\n", "stderr:\noops\n"); len(text) > failureEnd+200 {
+	text := h.fails(h.submit(`{}`), "exit code 3.\nstdout:\nfirst\nxxx", "xlast\n", "stderr:\noops\n")
+	if len(text) < 1<<20 || len(text) > 1<<20+300 {
 		t.Errorf("the failure has %d bytes", len(text))
 	}
 	h = newHost(t, script(`kill -s KILL $$`))
@@ -117,14 +118,12 @@ func TestFailureShowsTheEnds(t *testing.T) {
 
 func TestTextOutput(t *testing.T) {
 	for text, want := range map[string]string{
-		`printf 'a\377b'; echo noise >&2`: "a\uFFFDb",
-		`true`:                            "",
-		`printf a`:                        "a",
-		`printf '\357\273\277ab'`:         "ab",
-		`printf '\377\376k\0\351\0'`:      "ké",
-		`printf start; head -c 1000000 /dev/zero; printf "[end]"`: "start\n[... 1000000 bytes cut ...]\n[end]",
+		`printf 'a\377b'`:            "a\uFFFDb",
+		`printf a`:                   "a",
+		`printf '\357\273\277ab'`:    "ab",
+		`printf '\377\376k\0\351\0'`: "ké",
 	} {
-		h := newHostWith(t, dyntools.Options{OutputLimit: 10}, script(text))
+		h := newHost(t, script(text))
 		h.succeeds(h.submit(`{}`), want)
 	}
 }

@@ -205,4 +205,3 @@ func (l *lister) ends(last stretch) string {
 	const format = "%s [... %d bytes left out: read them with offset %d and column %d ...] %s"
 	return fmt.Sprintf(format, start, l.seen-int64(used+len(rest)), last.line, used+1, end)
 }
-

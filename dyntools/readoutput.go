@@ -89,6 +89,19 @@ func (rt *Runtime) openOutput(ctx context.Context, find persist.FindOutput) (per
 	return persist.Output{}, nil, protocol.Errorf(protocol.NotFound, "%s", missing)
 }
 
+// OutputThread returns the thread whose call made an output or a job, or fails as
+// [protocol.NotFound]. It waits for the store.
+func (rt *Runtime) OutputThread(id string) (threadID string, err error) {
+	find := &persist.FindOutput{ID: protocol.OutputID(id)}
+	if err := <-rt.queue.Begin(find); err != nil {
+		return "", err
+	}
+	if !find.Found {
+		return "", protocol.Errorf(protocol.NotFound, "there is no output %.80q", id)
+	}
+	return find.Output.ThreadID, nil
+}
+
 // OutputCopy says what [Runtime.CopyOutput] is to do.
 type OutputCopy struct {
 	// ID is that of a kept output, or of a job.

@@ -123,6 +123,7 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 	}
 	c.cutSize = s.cutSizeOfLocked(c)
 	params.HostCuts = true
+	params.HostLimit = c.cutSize
 	params.Job = s.jobPolicyLocked(c)
 	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
 		result = keepDigits(c.noteCut(result))

@@ -1,7 +1,7 @@
 package proxy
 
 import (
-	"cmp"
+	"encoding/json"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -70,7 +70,7 @@ func (s *session) listModelsLocked() {
 			Name string `json:"model"`
 		}
 		for _, m := range valueAt[[]model](response.Line, "result", "data") {
-			s.models = append(s.models, cmp.Or(m.Name, "?"))
+			s.models = append(s.models, m.Name)
 		}
 	})
 }
@@ -84,18 +84,18 @@ func (s *session) cutSizeOfLocked(c *call) int {
 	return size
 }
 
-// noteCut has a result that Codex will cut begin with its size and id. A script's
-// value stays as it is, since the script gets all of it and may print little.
+// noteCut has a result that Codex will cut begin with its size and id. JSON that is for a
+// script stays as it is, since the script gets all of it and may be about to parse it.
 func (c *call) noteCut(result protocol.CallResult) protocol.CallResult {
-	if result.Kept == nil || c.inScript() && result.StructuredContent != nil {
+	if result.Kept == nil {
 		return result
 	}
 	text := result.Text()
 	size := len(text)
-	if c.inScript() && result.ContentItems == nil { // The script gets an object, and prints it as JSON.
+	if c.inScript() && result.ErrorMessage != "" { // The script gets an object, and prints it as JSON.
 		size = len(wire.Encode(text))
 	}
-	if size <= c.cutSize {
+	if size <= c.cutSize || c.inScript() && result.Success && json.Valid([]byte(text)) {
 		return result
 	}
 	return result.NoteCut()

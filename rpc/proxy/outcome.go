@@ -210,7 +210,7 @@ func (p section) shortHead() string {
 // cannot be read again, so it needs room for all of it.
 func (p section) leastSize() int {
 	size := len(p.result.Text())
-	if p.result.Kept != nil {
+	if p.result.Kept != nil && p.result.Kept.ID != "" {
 		size = min(size, leastResult)
 	}
 	return len(p.shortHead()) + size
@@ -226,10 +226,9 @@ func (p section) within(size int) string {
 	if len(head)+len(text) <= size {
 		return head + text
 	}
-	if p.result.Kept != nil {
-		var line string
-		line, text, _ = strings.Cut(p.result.NoteCut().Text(), "\n")
-		head += line + "\n"
+	if kept := p.result.Kept; kept != nil {
+		head += kept.Line()
+		text = strings.TrimPrefix(text, kept.Line())
 	}
 	return head + withoutMiddle(text, size-len(head))
 }

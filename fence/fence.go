@@ -6,8 +6,9 @@
 // is done when those tasks have gone. The time that it takes depends on the number
 // of tasks that are stopped, not on the number in the process.
 //
-// A generation is the work of one turn of one thread. It exists only while it has a
-// [Task], so a host that never reports the end of a turn leaks nothing.
+// A generation is the work of one turn of one thread, and that turn's jobs are another.
+// It exists only while it has a [Task], so a host that never reports the end of a turn
+// leaks nothing.
 //
 // A Fence is a state machine with no I/O, goroutine or lock. Its user must not make
 // concurrent calls on it, its tasks or its drains. No call blocks.
@@ -23,7 +24,12 @@ var (
 )
 
 // Scope says which workspace, thread and turn a task belongs to.
-type Scope struct{ Workspace, Thread, Turn string }
+type Scope struct {
+	Workspace, Thread, Turn string
+	// Job says that the task outlives its turn. Of the fences on turns, only an interrupt of
+	// that very turn stops it.
+	Job bool
+}
 
 // Counts is the live work of a [Fence].
 type Counts struct{ Tasks, Responses, Publications, Generations int }
@@ -81,9 +87,11 @@ func (f *Fence[T]) Check(threadID, turn string) error {
 	return nil
 }
 
-// Admit adds a task to its turn's generation, unless [Fence.Check] refuses it.
+// Admit adds a task to its turn's generation, unless [Fence.Check] refuses it. A job's task
+// is not refused for its turn: it carries on work that an interrupt of that turn would have ended.
 func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
-	if err := f.Check(scope.Thread, scope.Turn); err != nil {
+	err := f.Check(scope.Thread, scope.Turn)
+	if err != nil && (!scope.Job || !errors.Is(err, ErrTurn)) {
 		return nil, err
 	}
 	task := &Task[T]{Value: value, fence: f, generation: f.generation(scope)}
@@ -97,7 +105,8 @@ func (f *Fence[T]) Admit(scope Scope, value T) (*Task[T], error) {
 func (f *Fence[T]) Interrupt(threadID, turn string) *Drain[T] {
 	drain := &Drain[T]{}
 	if t := f.threads[threadID]; t != nil {
-		drain.stopGeneration(t.generations[turn])
+		drain.stopGeneration(t.generations[part{turn: turn}])
+		drain.stopGeneration(t.generations[part{turn: turn, jobs: true}])
 		for g := range t.background {
 			f.fencedTurns.add(turnID{threadID, g.turn})
 			drain.stopGeneration(g)
@@ -119,7 +128,7 @@ func (f *Fence[T]) Complete(threadID, turn string) *Drain[T] {
 		f.completedTurns.add(id)
 	}
 	if t := f.threads[threadID]; t != nil {
-		if g := t.generations[turn]; g != nil {
+		if g := t.generations[part{turn: turn}]; g != nil {
 			g.complete()
 			drain.stopGeneration(g)
 		}
@@ -141,6 +150,27 @@ func (f *Fence[T]) StopThread(threadID string) *Drain[T] {
 	drain := &Drain[T]{}
 	drain.stopThread(f.threads[threadID])
 	return drain
+}
+
+// StopTurns is [Fence.StopThread], but for the thread's jobs. It stops the given tasks too.
+func (f *Fence[T]) StopTurns(threadID string, tasks ...*Task[T]) *Drain[T] {
+	drain := f.Stop(tasks...)
+	if t := f.threads[threadID]; t != nil {
+		for task := range t.turnTasks {
+			drain.stop(task)
+		}
+	}
+	return drain
+}
+
+// Tasks returns the values of the tasks that a turn has, but for its jobs.
+func (f *Fence[T]) Tasks(threadID, turn string) (values []T) {
+	if t := f.threads[threadID]; t != nil && t.generations[part{turn: turn}] != nil {
+		for task := range t.generations[part{turn: turn}].all {
+			values = append(values, task.Value)
+		}
+	}
+	return values
 }
 
 // CloseThread stops a thread's tasks, and refuses later ones until
@@ -190,11 +220,11 @@ func (f *Fence[T]) Close() *Drain[T] {
 }
 
 // Await returns a drain that stops nothing, and is done when all tasks that exist
-// now have gone.
+// now have gone, but for those of jobs.
 func (f *Fence[T]) Await() *Drain[T] {
 	drain := &Drain[T]{}
 	for _, t := range f.threads {
-		for task := range t.tasks {
+		for task := range t.turnTasks {
 			drain.await(task)
 		}
 	}

@@ -5,15 +5,21 @@ import "container/list"
 // A thread exists while it has a generation.
 type thread[T any] struct {
 	id, workspace string
-	generations   map[string]*generation[T]
+	generations   map[part]*generation[T]
 	background    set[*generation[T]] // the generations of completed turns
+}
+
+// part names a generation within its thread.
+type part struct {
+	turn string
+	jobs bool
 }
 
 // A generation exists while it has a task.
 type generation[T any] struct {
 	thread *thread[T]
-	turn   string
-	tasks  list.List // of *Task[T], in the order admitted
+	part
+	tasks list.List // of *Task[T], in the order admitted
 
 	completed bool
 }
@@ -41,20 +47,29 @@ func (t *thread[T]) tasks(yield func(*Task[T]) bool) {
 	}
 }
 
+func (t *thread[T]) turnTasks(yield func(*Task[T]) bool) {
+	for task := range t.tasks {
+		if !task.generation.jobs && !yield(task) {
+			return
+		}
+	}
+}
+
 // generation returns the generation of a scope, which it creates if there is none.
 func (f *Fence[T]) generation(scope Scope) *generation[T] {
 	t := f.threads[scope.Thread]
 	if t == nil {
-		t = &thread[T]{id: scope.Thread, generations: map[string]*generation[T]{}, background: set[*generation[T]]{}}
+		t = &thread[T]{id: scope.Thread, generations: map[part]*generation[T]{}, background: set[*generation[T]]{}}
 		f.threads[t.id] = t
 		f.joinWorkspace(t, scope.Workspace)
 	}
-	g := t.generations[scope.Turn]
+	name := part{turn: scope.Turn, jobs: scope.Job}
+	g := t.generations[name]
 	if g == nil {
-		g = &generation[T]{thread: t, turn: scope.Turn}
-		t.generations[g.turn] = g
+		g = &generation[T]{thread: t, part: name}
+		t.generations[name] = g
 		f.generations++
-		if f.completedTurns.has(turnID{t.id, g.turn}) {
+		if !g.jobs && f.completedTurns.has(turnID{t.id, g.turn}) {
 			g.complete()
 		}
 	}
@@ -64,7 +79,7 @@ func (f *Fence[T]) generation(scope Scope) *generation[T] {
 // forget drops a generation that has no task left.
 func (f *Fence[T]) forget(g *generation[T]) {
 	t := g.thread
-	delete(t.generations, g.turn)
+	delete(t.generations, g.part)
 	delete(t.background, g)
 	f.generations--
 	if len(t.generations) == 0 {

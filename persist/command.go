@@ -75,8 +75,11 @@ func (tx *transaction) advance(r *Record, event Event) (cancelled []protocol.Set
 	if before.Open() && r.Blocks {
 		tx.unblockOlder(r)
 	}
+	if before.Open() && !r.Open() && (before.Recovery == Continue || r.Job.ID != "") {
+		cancelled = tx.endProgram(r)
+	}
 	if before.State != protocol.CallWaiting || r.Open() {
-		return nil, nil
+		return cancelled, nil
 	}
 	reason := r.Reason
 	if event.Kind == Finished {

@@ -21,6 +21,10 @@ type Start struct {
 	// saves most calls a commit. It is then refused as [protocol.Busy] unless the call is new.
 	After      *Claim
 	ApprovedBy string
+	// JobID is set if the call may become a job. It is then refused with a [*JobLimitError]
+	// if JobLimit such calls are open.
+	JobID    string
+	JobLimit int
 }
 
 var errKnown = protocol.Errorf(protocol.Busy, "the store knows the call already")
@@ -30,6 +34,9 @@ func (c *Start) run(tx *transaction) (err error) {
 		return errKnown
 	}
 	tx.Lock()
+	if err := tx.checkParent(&c.Call); err != nil {
+		return err
+	}
 	r := &Record{}
 	if !c.First || tx.MayRepeat(c.Call, tx.repeatsSince()) {
 		if r, err = tx.writable(c.Call.Key, c.First); err != nil {
@@ -39,7 +46,13 @@ func (c *Start) run(tx *transaction) (err error) {
 			return err
 		}
 	}
-	if _, err = tx.advance(r, Event{Kind: Started, Call: c.Call, ApprovedBy: c.ApprovedBy}); err == nil && r.ID == 0 {
+	if c.JobID != "" && r.Job.ID == "" {
+		if err := tx.checkJobLimit(c.JobLimit); err != nil {
+			return err
+		}
+	}
+	started := Event{Kind: Started, Call: c.Call, ApprovedBy: c.ApprovedBy, JobID: c.JobID}
+	if _, err = tx.advance(r, started); err == nil && r.ID == 0 {
 		return errKnown
 	}
 	return err
@@ -56,7 +69,7 @@ func (tx *transaction) writable(key Digest, first bool) (*Record, error) {
 	case first:
 		return nil, r.busy()
 	}
-	return r, r.checkOwner(tx.Self())
+	return r, r.checkRunner(tx.Self())
 }
 
 // Finish records a call's outcome, and withdraws a question that it left open.

@@ -15,14 +15,18 @@ type Event struct {
 	By Owner
 	At time.Time
 
-	// Call is the call as it now is, for Asked, Started, Joined and a first Finished.
+	// Call is the call as it now is, for Asked, Started, Joined, and a first Finished or Promoted.
 	Call Call
 	// ApprovedBy is for Started and Finished. It may be empty.
 	ApprovedBy string
 	// Outcome is for Finished.
 	Outcome Outcome
-	// Reason is for Stopped.
+	// Reason is for Stopped and Disowned.
 	Reason protocol.Reason
+	// JobID is for Promoted, and for Started if the call may become a job.
+	JobID string
+	// Dead is for Orphaned. It is the call's owner or its worker.
+	Dead Owner
 	// Heir is for Stopped and Released. It is an owner that never lived, to which a
 	// call is detached. The call is then just what a dead process would have left.
 	Heir Owner
@@ -45,7 +49,7 @@ const (
 	Started                    // The tool runs, or goes on after an answer.
 	Finished                   // The call has an outcome.
 	Stopped                    // A fence is raised on it.
-	Orphaned                   // Its owner is found dead.
+	Orphaned                   // Its owner or its worker is found dead.
 	Expired                    // It was detached for too long.
 	TakenOver                  // A process takes it over.
 	Joined                     // A process takes it over for a request, which may be of another turn.
@@ -54,6 +58,9 @@ const (
 	Retracted                  // The model never saw an outcome that was taken for delivered.
 	Blocked                    // A refusal has named it, so its repeats are refused.
 	Unblocked                  // A later call of the same work blocks them in its place.
+	Promoted                   // It goes on as a job.
+	Entrusted                  // A worker takes on its tool's run.
+	Disowned                   // The program that made it has ended.
 )
 
 // Next returns what an event makes of a record. It is the whole durable life of a
@@ -73,7 +80,7 @@ func Next(r Record, e Event) (Record, error) {
 // Apply is [Next] in place, which takes far less stack. After an error, r must be dropped.
 func (r *Record) Apply(e *Event) error {
 	if !r.Stored() {
-		if e.Kind != Asked && e.Kind != Started && e.Kind != Finished {
+		if !e.canBeFirst() {
 			return protocol.Errorf(protocol.Conflict, "the call is not stored")
 		}
 		r.Call = e.Call
@@ -81,18 +88,21 @@ func (r *Record) Apply(e *Event) error {
 		r.CreatedAt = e.moment()
 		r.Delivery = firstDelivery(&e.Call)
 	}
+	if r.IsJob() && !r.Job.Promoted {
+		r.promote()
+	}
 	if e.Kind == Asked || e.Kind == Started { // It may have gained them in a takeover.
 		r.OwnSecrets = r.OwnSecrets || e.Call.OwnSecrets
 	}
 	switch e.Kind {
 	case Asked:
-		return cmp.Or(r.checkOwner(e.By), r.move(protocol.CallWaiting, e))
+		return cmp.Or(r.checkRunner(e.By), r.move(protocol.CallWaiting, e))
 	case Settled:
 		return r.settle(e)
 	case Started:
-		return cmp.Or(r.checkOwner(e.By), r.start(e))
+		return cmp.Or(r.checkRunner(e.By), r.start(e))
 	case Finished:
-		return cmp.Or(r.checkOwner(e.By), r.finish(e))
+		return cmp.Or(r.checkRunner(e.By), r.finish(e))
 	case Stopped:
 		return r.stop(e)
 	case Orphaned:
@@ -110,25 +120,55 @@ func (r *Record) Apply(e *Event) error {
 	case Released:
 		r.release(e)
 	case Retracted:
-		if r.Owner == e.By && r.Started && r.State.Ended() {
+		if r.Owner == e.By && r.matters() && r.State.Ended() {
 			r.Delivery = Withheld
 			r.handTo(Nobody)
 		}
 	case Blocked, Unblocked:
 		r.Blocks = e.Kind == Blocked && r.State.Ended()
+	case Promoted:
+		return cmp.Or(r.checkOwner(e.By), r.becomeJob(e))
+	case Entrusted:
+		return r.entrust(e)
+	case Disowned:
+		if r.Open() {
+			return r.cutOff(e.Reason, e)
+		}
 	}
 	return nil
 }
 
+// canBeFirst reports whether the event may be the one that stores its call.
+func (e *Event) canBeFirst() bool {
+	return e.Kind == Asked || e.Kind == Started || e.Kind == Finished || e.Kind == Promoted && e.Call.ReadOnly()
+}
+
+// matters reports whether the model must hear how a call ended: it may have had an effect,
+// or the model waits for it as a job.
+func (r *Record) matters() bool { return r.Started || r.Job.Promoted }
+
 // Survives reports whether a call can outlive the process that holds it. Nothing
 // else decides that, though the next process may find that its tool is gone. A
-// program's calls end with the program.
-func (r *Record) Survives() bool { return !r.Nested() && r.CanRunAgain() }
+// program's call goes on only if the program does.
+func (r *Record) Survives() bool {
+	if r.Job.Worker != Nobody {
+		return r.Open()
+	}
+	return (!r.Nested() || r.ParentContinues) && r.CanRunAgain()
+}
 
 // CanRunAgain reports whether an open call may be run from the top without
 // repeating an effect that its tool has not said is safe to repeat.
 func (r *Record) CanRunAgain() bool {
-	return r.Open() && (!r.Started || r.Recovery == Replay && r.Parked())
+	switch {
+	case !r.Open() || r.Job.Worker != Nobody:
+		return false
+	case r.Recovery == Continue:
+		return true
+	case r.Job.ID != "" && !r.Parked(): // Even with no effects, hours of work do not begin again unasked.
+		return false
+	}
+	return !r.Started || r.Recovery == Replay && r.Parked()
 }
 
 // successors lists the open states that may follow each open state, and under ""
@@ -168,6 +208,7 @@ func (r *Record) start(e *Event) error {
 		r.Recovery = Replay // The effects that it has had remain.
 	}
 	r.Started = !r.ReadOnly()
+	r.Job.ID = cmp.Or(r.Job.ID, e.JobID)
 	r.ApprovedBy = cmp.Or(e.ApprovedBy, r.ApprovedBy)
 	if r.BeganAt.IsZero() {
 		r.BeganAt = e.At
@@ -195,6 +236,8 @@ func (r *Record) finish(e *Event) error {
 func (r *Record) stop(e *Event) error {
 	goingAway := e.Reason == protocol.ReasonLost
 	switch {
+	case r.Job.ID != "" && r.Open():
+		return r.stopJob(e)
 	case r.heldByOther(e.By), goingAway && r.Owner == Nobody:
 		return nil
 	case r.State.Ended():
@@ -222,9 +265,9 @@ func (r *Record) orphan(e *Event) error {
 	switch {
 	case !r.Open():
 		return nil
-	case !r.Survives():
+	case !r.Survives(), r.Job.Worker != Nobody && r.Job.Worker == e.Dead:
 		return r.cutOff(protocol.ReasonLost, e)
-	case r.State == protocol.CallRunning:
+	case r.State == protocol.CallRunning && r.Job.Worker == Nobody:
 		return r.move(protocol.CallReady, e)
 	}
 	return nil
@@ -244,7 +287,7 @@ func (r *Record) takeOver(e *Event) error {
 		return r.busy()
 	}
 	r.Owner = e.By
-	if e.Kind == Joined && r.Open() {
+	if e.Kind == Joined && r.Open() && !r.Job.Promoted {
 		r.MoveTo(e.Call)
 		r.Delivery = firstDelivery(&e.Call)
 	}
@@ -294,6 +337,14 @@ func (r *Record) heldByOther(self Owner) bool { return r.Owner != self && r.Owne
 
 func (r *Record) checkOwner(self Owner) error {
 	if r.Owner != self {
+		return r.busy()
+	}
+	return nil
+}
+
+// checkRunner refuses any process but the one that runs the call's tool.
+func (r *Record) checkRunner(self Owner) error {
+	if cmp.Or(r.Job.Worker, r.Owner) != self {
 		return r.busy()
 	}
 	return nil

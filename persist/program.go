@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,63 @@ func (c *ListChildren) run(tx *transaction) error {
 	tx.requireCurrent()
 	c.Children = tx.children(c.Parent)
 	return nil
+}
+
+// AddStep stores a step of an open program of this process.
+type AddStep struct {
+	command
+	Key  Digest
+	Step []byte
+}
+
+func (c *AddStep) run(tx *transaction) error {
+	r, err := tx.lockCall(c.Key)
+	if r != nil && r.Open() && r.Owner == tx.Self() {
+		tx.AddStep(r.ID, c.Step)
+	}
+	return err
+}
+
+// ListSteps reads the steps of an open program, oldest first.
+type ListSteps struct {
+	command
+	Key Digest
+
+	Steps [][]byte
+}
+
+func (c *ListSteps) run(tx *transaction) error {
+	tx.requireCurrent()
+	r, _, err := tx.CallByKey(c.Key)
+	if r != nil {
+		c.Steps = tx.Steps(r.ID)
+	}
+	return err
+}
+
+// checkParent refuses a call of a program that has ended. Another process may have stopped
+// the program, whose own process has yet to find that out.
+func (tx *transaction) checkParent(call *Call) error {
+	if !call.ParentContinues {
+		return nil
+	}
+	parent, _, err := tx.CallByKey(call.Parent)
+	if parent != nil && !parent.Open() {
+		return protocol.Errorf(protocol.Conflict, "the program that made the call has ended")
+	}
+	return err
+}
+
+// endProgram drops the steps of a program that has just ended, and cuts off the calls that it
+// has left open. It returns their questions, which it cancels.
+func (tx *transaction) endProgram(r *Record) (cancelled []protocol.Settled) {
+	tx.DropSteps(r.ID)
+	disowned := Event{Kind: Disowned, Reason: cmp.Or(r.Reason, protocol.ReasonLost)}
+	for child := range tx.records(tx.OpenChildren(r.Key)) {
+		questions, _ := tx.advance(child, disowned) // It is never refused.
+		cancelled = append(cancelled, questions...)
+	}
+	return cancelled
 }
 
 // loadChildren reads the calls of a program that was cut off with no result of its own.

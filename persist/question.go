@@ -28,7 +28,7 @@ type Ask struct {
 
 func (c *Ask) run(tx *transaction) error {
 	r, err := tx.writable(c.Call.Key, c.First)
-	if err != nil {
+	if err := cmp.Or(err, tx.checkParent(&c.Call)); err != nil {
 		return err
 	}
 	if _, err := tx.advance(r, Event{Kind: Asked, Call: c.Call}); err != nil {
@@ -85,8 +85,8 @@ type Answer struct {
 	Record      *Record
 	// Repeated says that it had this answer already.
 	Repeated bool
-	// Taken says that this process has taken the call over.
-	Taken bool
+	// Taken is what this process has taken over, if anything: the call, or the program that made it.
+	Taken *Record
 }
 
 func (c *Answer) run(tx *transaction) (err error) {
@@ -98,11 +98,8 @@ func (c *Answer) run(tx *transaction) (err error) {
 		return err
 	}
 	c.Repeated = c.Interaction.Answer != nil
-	c.Taken = c.TakeOver && c.Record.Owner == Nobody && c.Record.Delivery == Owed
-	if c.Taken { // Its other questions may be malformed, which must show before a write.
-		if _, err := tx.Questions(c.Record.ID); err != nil {
-			return err
-		}
+	if c.Taken, err = c.toTake(tx); err != nil {
+		return err
 	}
 	if !c.Repeated {
 		if _, err := tx.advance(c.Record, Event{Kind: Settled}); err != nil {
@@ -111,10 +108,26 @@ func (c *Answer) run(tx *transaction) (err error) {
 		c.Interaction.Answer = &answer
 		tx.AnswerQuestion(c.Record, c.Interaction)
 	}
-	if c.Taken {
-		return tx.take(c.Record, Event{Kind: TakenOver})
+	if c.Taken != nil {
+		return tx.take(c.Taken, Event{Kind: TakenOver})
 	}
 	return nil
+}
+
+// toTake returns the record to take over, or nil.
+func (c *Answer) toTake(tx *transaction) (r *Record, err error) {
+	if !c.TakeOver {
+		return nil, nil
+	}
+	r = c.Record
+	if r.ParentContinues && r.Owner == Nobody {
+		r, _, err = tx.CallByKey(r.Parent)
+	}
+	if r == nil || r.Owner != Nobody || r.Delivery != Owed {
+		return nil, err
+	}
+	_, err = tx.Questions(r.ID) // Its other questions may be malformed, which must show before a write.
+	return r, err
 }
 
 // normalized drops the parts of the answer that mean nothing for its action and question.
@@ -165,11 +178,11 @@ func (c *FindQuestion) run(tx *transaction) (err error) {
 }
 
 // lockQuestion takes the lock, and returns an interaction with its call. If the
-// call's owner has died, that is reconciled first, so a lost question takes no answer.
+// call's owner or worker has died, that is reconciled first, so a lost question takes no answer.
 func (tx *transaction) lockQuestion(ref Reference) (Interaction, *Record, error) {
 	tx.Lock()
 	i, r, err := tx.findQuestion(ref)
-	if err != nil || !r.heldByOther(tx.Self()) {
+	if err != nil || !r.heldByOther(tx.Self()) && r.Job.Worker == Nobody {
 		return i, r, err
 	}
 	tx.reconcile()

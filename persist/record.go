@@ -27,6 +27,8 @@ const (
 	Replay
 	// Rerun is for a call with no effects, which may run again wherever it was cut off.
 	Rerun
+	// Continue is for a program that goes on from its stored steps, wherever it was cut off.
+	Continue
 )
 
 // Delivery says whether a host is still to hear a call's outcome.
@@ -53,6 +55,8 @@ type Call struct {
 	// Parent is the key of the program that made it, if the sidecar runs that.
 	Parent   Digest
 	Recovery Recovery
+	// ParentContinues says that the recovery of that program is [Continue].
+	ParentContinues bool
 	// Background says that its turn had completed when it came.
 	Background bool
 	// Masked says that Arguments lack a secret which the call had.
@@ -97,6 +101,7 @@ type Record struct {
 	// Owner is the process that holds the call, and Origin the one that stored it.
 	// When a process lets a call go, both become [Nobody] or an [Event]'s Heir.
 	Owner, Origin Owner
+	Job           Job
 	// BeganAt is when its tool first ran. Started says that it may have had an effect,
 	// so it stays false for a read-only call.
 	BeganAt time.Time

@@ -3,7 +3,7 @@ package persist
 import "github.com/toolsidecar/toolsidecar/protocol"
 
 // Stop is the stored side of a drain. It ends or detaches calls, and leaves those
-// of other live processes alone. It writes nothing if it finds nothing to stop.
+// of other live processes alone, unless they are jobs. It writes nothing if it finds nothing to stop.
 type Stop struct {
 	command
 	// Reason cancels the calls. With [protocol.ReasonLost], those that can go on
@@ -18,12 +18,16 @@ type Stop struct {
 	Keys []Digest
 	// Cancelled are the questions that it cancelled.
 	Cancelled []protocol.Settled
+	// Workers are those of the jobs that it ended. Each stops its tool, and then exits.
+	Workers []Owner
 }
 
 // Sent names a call in the turn that a request sent it in.
 type Sent struct {
 	Key    Digest
 	TurnID string
+	// Disowned says that the program which made the call has ended, so the call is never detached.
+	Disowned bool
 }
 
 // Scope is a set of stored calls. The zero Scope is empty.
@@ -34,12 +38,16 @@ type Scope struct {
 	// TurnID narrows it to one turn, and Background adds the calls of completed turns to that.
 	TurnID     string
 	Background bool
+	// JobID adds one job.
+	JobID string
 	// Process says that this process is ending, so none of its writes may still be delayed.
 	Process bool
 }
 
 func (c *Stop) run(tx *transaction) error {
-	c.Keys, c.Cancelled = nil, nil
+	c.Keys = nil
+	c.Cancelled = nil
+	c.Workers = nil
 	if c.Scope.Process {
 		tx.requireCurrent()
 	}
@@ -49,9 +57,12 @@ func (c *Stop) run(tx *transaction) error {
 			r, err = tx.lockCall(sent.Key)
 		}
 		tx.Skip(err)
-		if r != nil && r.Owner == tx.Self() && r.TurnID == sent.TurnID { // A retry may have moved it.
-			c.stop(tx, r)
+		if r != nil && r.TurnID == sent.TurnID { // A retry may have moved it.
+			c.stopOwn(tx, r, sent.Disowned)
 		}
+	}
+	if c.Scope.JobID != "" {
+		c.stopJob(tx)
 	}
 	threads := c.Scope.Threads
 	if c.Scope.Strays {
@@ -61,6 +72,26 @@ func (c *Stop) run(tx *transaction) error {
 		c.stopThread(tx, thread)
 	}
 	return nil
+}
+
+func (c *Stop) stopOwn(tx *transaction, r *Record, disowned bool) {
+	switch {
+	case r.Owner != tx.Self() && r.Job.Worker != tx.Self():
+	case disowned && r.Survives():
+		c.apply(tx, r, Disowned)
+	default:
+		c.apply(tx, r, Stopped)
+	}
+}
+
+func (c *Stop) stopJob(tx *transaction) {
+	tx.Lock()
+	tx.reconcile()
+	for r := range tx.records(tx.FindJobs(JobSearch{ID: c.Scope.JobID})) {
+		if r.IsJob() {
+			c.apply(tx, r, Stopped)
+		}
+	}
 }
 
 // stopThread stops the calls of a thread that came from other processes. This one
@@ -73,8 +104,8 @@ func (c *Stop) stopThread(tx *transaction, thread string) {
 		tx.Lock()
 		tx.reconcile()
 		for r := range tx.records(tx.InScope(thread, c.Scope)) {
-			if r.Origin != tx.Self() {
-				c.stop(tx, r)
+			if r.Origin != tx.Self() && c.reaches(r) {
+				c.apply(tx, r, Stopped)
 			}
 		}
 	}
@@ -83,15 +114,25 @@ func (c *Stop) stopThread(tx *transaction, thread string) {
 	}
 }
 
-func (c *Stop) stop(tx *transaction, r *Record) {
+// reaches reports whether the stop is for a call in its scope. A program's calls are stopped
+// with the program, and a job outlives the end of its turn and the unloading of its thread.
+func (c *Stop) reaches(r *Record) bool {
+	outlived := c.Reason == protocol.ReasonCompleted || c.Reason == protocol.ReasonLost
+	return !r.Nested() && (!r.IsJob() || !outlived)
+}
+
+func (c *Stop) apply(tx *transaction, r *Record, kind EventKind) {
 	before := *r
-	cancelled, _ := tx.advance(r, Event{Kind: Stopped, Reason: c.Reason}) // It is never refused.
+	cancelled, _ := tx.advance(r, Event{Kind: kind, Reason: c.Reason}) // It is never refused.
 	if !before.Open() || r.Open() && r.Owner == before.Owner {
 		return
 	}
 	c.Keys = append(c.Keys, r.Key)
 	c.Cancelled = append(c.Cancelled, cancelled...)
-	if r.Owner == Nobody {
+	if worker := r.Job.Worker; !r.Open() && worker != Nobody && worker != tx.Self() {
+		c.Workers = append(c.Workers, worker)
+	}
+	if r.Owner == Nobody || r.Open() {
 		tx.noteChildren(r, Released)
 	}
 }

@@ -62,8 +62,8 @@ type Reader interface {
 	// HasUnstarted reports whether a call of a tool is stored that has had no
 	// effect, such as one that was put to a person.
 	HasUnstarted(tool string) (bool, error)
-	// Version stays the same until some process stores a thread or a question. It
-	// is asked for each call, so it must cost next to nothing.
+	// Version stays the same until some process stores a thread or a question, or changes
+	// a job. It is asked for each call, so it must cost next to nothing.
 	Version() uint64
 }
 
@@ -100,6 +100,8 @@ func RemoveFilesOfDead(dir string, processes Liveness) {
 type Tables interface {
 	CallTable
 	QuestionTable
+	JobTable
+	StepTable
 
 	// Lock keeps other processes from writing until the commit. A command calls it
 	// before it writes, and before it reads what a write depends on: what was read
@@ -161,7 +163,10 @@ type CallTable interface {
 	EffectsSince(r *Record, repeat Call) bool
 	// Children finds the calls that a program made, in the order of their call ids.
 	Children(parent Digest) []int64
-	// Active finds an owner's open calls, but for those that wait and would survive it.
+	// OpenChildren finds those of them that have not ended.
+	OpenChildren(parent Digest) []int64
+	// Active finds the open calls that must be rewritten if a process dies: those that it is the
+	// worker of, and those that it owns and runs, but for the ones that wait and would survive it.
 	Active(Owner) []int64
 	// Overdue finds the calls that nobody owns, and that have waited too long.
 	Overdue() []int64
@@ -192,6 +197,26 @@ type QuestionTable interface {
 	AnswerQuestion(*Record, Interaction)
 	// CancelQuestions cancels a call's open questions, and returns their ids.
 	CancelQuestions(call int64, reason protocol.Reason) []string
+}
+
+// JobTable finds jobs, and holds their progress.
+type JobTable interface {
+	// FindJobs returns the ids of records, oldest first.
+	FindJobs(JobSearch) []int64
+	// DeadWorkers returns the workers of open jobs that have died.
+	DeadWorkers() []Owner
+	// AddProgress keeps a job's latest [KeptProgress] messages, until its outcome is delivered.
+	AddProgress(call int64, progress Progress)
+	// Progress returns the messages whose Seq is over after, oldest first.
+	Progress(call, after int64) []Progress
+}
+
+// StepTable holds the steps of programs.
+type StepTable interface {
+	AddStep(call int64, step []byte)
+	// Steps returns a program's steps, oldest first.
+	Steps(call int64) [][]byte
+	DropSteps(call int64)
 }
 
 // MalformedError reports a record that toolsidecar cannot have written.

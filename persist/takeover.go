@@ -10,8 +10,8 @@ import "github.com/toolsidecar/toolsidecar/protocol"
 
 // Claim looks up a call that has just come: by its identity, and then for an earlier
 // call that it repeats. It takes that one over, and moves it to the new call's turn
-// if it is open. It is refused as [protocol.Busy] if another live process has the
-// call, with a [*RepeatError] if the call must not run, and as [CheckProgram] is if a
+// if it is open and no job. It is refused as [protocol.Busy] if another live process has
+// the call and that is no job, with a [*RepeatError] if the call must not run, and as [CheckProgram] is if a
 // provider's program made it.
 type Claim struct {
 	command
@@ -49,8 +49,11 @@ func (c *Claim) run(tx *transaction) (refusal error) {
 	}
 	r := c.Record
 	switch {
-	case r.Delivery == Done:
+	case r.delivered():
 		// A host has had the outcome. It is sent again, and needs no owner for that.
+	case r.heldByOther(tx.Self()) && r.Open() && r.Job.Promoted:
+		// The request gets the handle of a job that stays with its owner.
+		c.addKey(tx)
 	case r.heldByOther(tx.Self()) && (c.Retry || r.Open()):
 		return r.busy()
 	case c.Earlier && c.Call.Nested():
@@ -71,7 +74,7 @@ func (c *Claim) run(tx *transaction) (refusal error) {
 // find looks for the record of the call, or else of the call that it repeats.
 func (c *Claim) find(tx *transaction) (err error) {
 	c.Record, c.Earlier, err = tx.CallByKey(c.Call.Key)
-	if err != nil || c.Record != nil && c.Record.Delivery == Done {
+	if err != nil || c.Record != nil && c.Record.delivered() {
 		return err
 	}
 	// The call may change hands, so look again with the lock held and the dead reconciled.
@@ -87,6 +90,10 @@ func (c *Claim) find(tx *transaction) (err error) {
 	return err
 }
 
+// delivered reports whether a call is over for good. A program's read-only call has nothing
+// to deliver even while it is open.
+func (r *Record) delivered() bool { return r.Delivery == Done && !r.Open() }
+
 func (c *Claim) addKey(tx *transaction) {
 	if c.Retry {
 		tx.AddKey(c.Record.ID, c.Call, c.Earlier)
@@ -94,15 +101,19 @@ func (c *Claim) addKey(tx *transaction) {
 }
 
 // TakeThread takes over the calls of a thread that nobody holds and whose outcome
-// is owed, and the open calls of its sub-agents.
+// is owed, and the open calls and the jobs of its sub-agents.
 type TakeThread struct {
 	command
 	ThreadID string
 	// Unheard takes other calls instead: the ended ones that may have had an effect
 	// of which no host has heard, and those of sub-agents that were cut off.
 	Unheard bool
+	// OnlyJobs leaves the calls that are no jobs.
+	OnlyJobs bool
 
 	Records []*Record
+	// JobsElsewhere says that another process holds jobs of the thread, and may let them go.
+	JobsElsewhere bool
 }
 
 func (c *TakeThread) run(tx *transaction) error {
@@ -118,15 +129,16 @@ func (c *TakeThread) run(tx *transaction) error {
 			c.Records = append(c.Records, r)
 		}
 	}
+	c.JobsElsewhere = !c.Unheard && tx.hasJobsElsewhere(c.ThreadID)
 	return nil
 }
 
 func (c *TakeThread) wants(r *Record) bool {
 	inThread := r.ThreadID == c.ThreadID
 	if c.Unheard {
-		return r.Started && !r.Nested() && r.State.Ended() && (inThread || r.State == protocol.CallUnknown)
+		return r.matters() && !r.Nested() && r.State.Ended() && (inThread || r.State == protocol.CallUnknown)
 	}
-	return r.Delivery == Owed && (inThread || r.Open())
+	return r.Delivery == Owed && (r.IsJob() || !c.OnlyJobs && (inThread || r.Open()))
 }
 
 // Reload reads again a call that this process has taken over.
@@ -185,7 +197,8 @@ func (tx *transaction) reconcile() (counts protocol.Reconciled) {
 	for _, owner := range tx.DeadOwners() {
 		tx.Lock()
 		for r := range tx.records(tx.Active(owner)) {
-			counts.Cancelled += len(tx.note(r, Orphaned))
+			cancelled, _ := tx.advance(r, Event{Kind: Orphaned, Dead: owner}) // It is never refused.
+			counts.Cancelled += len(cancelled)
 			if r.Started && r.State.Ended() {
 				counts.Unknown++
 			}

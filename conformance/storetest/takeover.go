@@ -203,11 +203,11 @@ func answerTakesOverOnlyWhatNobodyHolds(t *testing.T, p *Process) {
 	p.Ask(Named("held"))
 	p.Ask(Named("left"))
 	other := p.Peer()
-	Equal(t, Get(other, takingOver("held")).Taken, false)
+	Equal(t, Get(other, takingOver("held")).Taken == nil, true)
 	Equal(t, other.Standing(Named("held")), "ready owed other")
 	p.Die()
 	answer := Get(other, takingOver("left"))
-	Equal(t, answer.Taken, true)
+	Equal(t, answer.Taken.ID, answer.Record.ID)
 	Equal(t, *answer.Record.Interactions[0].Answer, yes())
 	Equal(t, other.Standing(Named("left")), "ready owed self")
 }
@@ -253,7 +253,7 @@ func oneOfManyWinsATakeover(t *testing.T, dead *Process) {
 	byAnswer := func(p *Process, c persist.Call) (bool, error) {
 		answer := takingOver(c.CallID)
 		err := p.Try(answer)
-		return answer.Taken, err
+		return answer.Taken != nil, err
 	}
 	ways := []func(*Process, persist.Call) (bool, error){byClaim, byClaim, byRetry, byThread, byAnswer}
 	var rivals []*Process

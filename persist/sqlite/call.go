@@ -16,17 +16,19 @@ import (
 
 // selectCalls reads an owner that has been removed as nobody.
 const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, cwd, state, reason, delivery,
+	coalesce(job_id, ''), coalesce(promoted, 0), coalesce(worker, 0), continues,
 	started, read_only, resumable, background, masked, own_secrets, refused, blocks,
 	iif(owner IN (SELECT id FROM owners), owner, 0), origin, approved_by, created_at, moved_at, began_ns,
-	parent, caller, arguments, result FROM calls `
+	parent, caller, arguments, result FROM calls LEFT JOIN jobs ON job_call = id `
 
 func scanCall(rows *sql.Rows) (*persist.Record, error) {
 	var r persist.Record
 	var key, work, parent, caller, arguments, result []byte
 	var created, moved, began int64
-	var readOnly, resumable bool
+	var continues, readOnly, resumable bool
 	err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.Cwd, &r.State, &r.Reason,
-		&r.Delivery, &r.Started, &readOnly, &resumable, &r.Background, &r.Masked, &r.OwnSecrets, &r.Refused, &r.Blocks,
+		&r.Delivery, &r.Job.ID, &r.Job.Promoted, &r.Job.Worker, &continues,
+		&r.Started, &readOnly, &resumable, &r.Background, &r.Masked, &r.OwnSecrets, &r.Refused, &r.Blocks,
 		&r.Owner, &r.Origin, &r.ApprovedBy, &created, &moved, &began, &parent, &caller, &arguments, &result)
 	r.Arguments = arguments
 	r.CreatedAt = moment(created)
@@ -34,9 +36,13 @@ func scanCall(rows *sql.Rows) (*persist.Record, error) {
 	if began != 0 {
 		r.BeganAt = time.Unix(0, began)
 	}
-	if readOnly {
+	r.ParentContinues = continues && parent != nil
+	switch {
+	case continues && parent == nil:
+		r.Recovery = persist.Continue
+	case readOnly:
 		r.Recovery = persist.Rerun
-	} else if resumable {
+	case resumable:
 		r.Recovery = persist.Replay
 	}
 	err = cmp.Or(err,
@@ -142,6 +148,7 @@ func (r *row) addChanges(before, after *persist.Record) {
 	compare(r, "masked", before.Masked, after.Masked)
 	compare(r, "own_secrets", before.OwnSecrets, after.OwnSecrets)
 	compare(r, "read_only", before.ReadOnly(), after.ReadOnly())
+	compare(r, "continues", continues(before), continues(after))
 	compare(r, "state", string(before.State), string(after.State))
 	compare(r, "delivery", string(before.Delivery), string(after.Delivery))
 	compare(r, "began_ns", beganNS(before), beganNS(after))
@@ -161,10 +168,12 @@ func beganNS(r *persist.Record) int64 {
 	return r.BeganAt.UnixNano()
 }
 
+func continues(r *persist.Record) bool { return r.Recovery == persist.Continue || r.ParentContinues }
+
 // active reports whether a call must be rewritten if its owner dies.
 func active(r *persist.Record) bool {
 	if r.Open() {
-		return !r.Parked() || !r.Survives()
+		return r.Job.Worker == persist.Nobody && (!r.Parked() || !r.Survives())
 	}
 	return r.Delivery != persist.Done && r.Owner == r.Origin && r.Owner != persist.Nobody
 }
@@ -179,6 +188,9 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 	}
 	if before.Stored() && after.ThreadID != before.ThreadID {
 		t.write(`UPDATE interactions SET thread_id = ? WHERE call = ?`, after.ThreadID, after.ID)
+	}
+	if after.Job.ID != "" {
+		t.saveJob(&before, after)
 	}
 	t.cache(after)
 	if after.Blocks || after.Origin != t.id { // It can be repeated now.
@@ -199,7 +211,7 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 // for its outcome and its receipt would be a fifth of what a call costs.
 func (t *tables) cache(r *persist.Record) {
 	const small = 4 << 10
-	own := r.Owner == t.id && r.Origin == t.id && !r.Parked() && !r.Blocks
+	own := r.Owner == t.id && r.Origin == t.id && !r.Parked() && !r.Blocks && r.Job.ID == ""
 	if own && r.Delivery != persist.Done && len(r.Arguments)+r.Result.Size() <= small {
 		t.inFlight.Add(r.Key, *r)
 	} else {

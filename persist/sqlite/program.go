@@ -28,3 +28,13 @@ func (t *tables) DropPrograms(threadID, turnID string) {
 		t.write(`DELETE `+open, t.agent(), threadID, turnID)
 	}
 }
+
+func (t *tables) AddStep(call int64, step []byte) {
+	t.write(`INSERT INTO program_steps (call, step) VALUES (?, coalesce(?, x''))`, call, step)
+}
+
+func (t *tables) Steps(call int64) [][]byte {
+	return values[[]byte](t.session, `SELECT step FROM program_steps WHERE call = ? ORDER BY seq`, call)
+}
+
+func (t *tables) DropSteps(call int64) { t.write(`DELETE FROM program_steps WHERE call = ?`, call) }

@@ -82,7 +82,8 @@ func (t *tables) findApproval(threadID string, basis persist.Digest) string {
 func (t *tables) listAnswers() []persist.Interaction {
 	return list(t, noLimit, scanInteraction, selectInteractions+`WHERE state = 'answered' AND seq IN (
 		SELECT (SELECT max(seq) FROM interactions WHERE call = calls.id) FROM calls
-		WHERE owner = ? AND state = 'ready')`, t.id)
+		WHERE state = 'ready' AND id IN (SELECT id FROM calls WHERE owner = ?1 AND state = 'ready'
+			UNION ALL SELECT job_call FROM jobs WHERE job_agent = ?2 AND open AND worker = ?1))`, t.id, t.agent())
 }
 
 func (t *tables) listQuestions(c *persist.ListQuestions) []persist.OpenQuestion {

@@ -97,8 +97,13 @@ func (t *tables) Children(parent persist.Digest) []int64 {
 		ORDER BY length(call_id), call_id`, parent[:])
 }
 
+func (t *tables) OpenChildren(parent persist.Digest) []int64 {
+	return t.sortedIDs(`SELECT id FROM calls WHERE parent = ? AND NOT (`+ended+`)`, parent[:])
+}
+
 func (t *tables) Active(owner persist.Owner) []int64 {
-	return t.sortedIDs(`SELECT id FROM calls WHERE owner = ? AND active AND NOT (`+ended+`)`, owner)
+	return t.sortedIDs(`SELECT id FROM calls WHERE owner = ?1 AND active AND NOT (`+ended+`)
+		UNION ALL SELECT job_call FROM jobs WHERE job_agent = ?2 AND open AND worker = ?1`, owner, t.agent())
 }
 
 func (t *tables) Overdue() []int64 {

@@ -10,7 +10,7 @@ import (
 )
 
 // versionFile is a small file that gets a new random number after each commit that
-// stores a thread or a question. Every call asks whether those may have changed.
+// stores a thread or a question, or changes a job. Every call asks whether those may have changed.
 // To ask SQLite would double the cost of a quick call, and even to read the file
 // would add a fifth, so it is mapped into memory.
 type versionFile struct {

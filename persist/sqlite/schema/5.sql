@@ -1,15 +1,16 @@
 -- Format 5. It adds jobs, the steps of programs, and kept output.
 
 -- The calls that are jobs, or may become so. It is a table of its own, so that other calls pay nothing for it.
+-- No column has the name of one of calls, with which it is read.
 CREATE TABLE jobs (
-	call     INTEGER PRIMARY KEY REFERENCES calls ON DELETE CASCADE,
-	id       TEXT NOT NULL UNIQUE,
-	agent    TEXT NOT NULL,
-	promoted INTEGER NOT NULL, -- it has outlasted the wait of an ordinary call
-	worker   INTEGER NOT NULL, -- the process that runs it for its owner, or 0
-	open     INTEGER NOT NULL  -- its call has not ended
+	job_call  INTEGER PRIMARY KEY REFERENCES calls ON DELETE CASCADE,
+	job_id    TEXT NOT NULL UNIQUE,
+	job_agent TEXT NOT NULL,
+	promoted  INTEGER NOT NULL, -- it has outlasted the wait of an ordinary call
+	worker    INTEGER NOT NULL, -- the process that runs it for its owner, or 0
+	open      INTEGER NOT NULL  -- its call has not ended
 ) STRICT;
-CREATE INDEX jobs_open ON jobs (agent) WHERE open;
+CREATE INDEX jobs_open ON jobs (job_agent) WHERE open;
 
 -- The latest progress of the jobs that have not been delivered.
 CREATE TABLE job_progress (

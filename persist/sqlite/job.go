@@ -1,0 +1,68 @@
+package sqlite
+
+import (
+	"slices"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+)
+
+// saveJob follows each change to a record that has a job id.
+func (t *tables) saveJob(before, after *persist.Record) {
+	t.batch.changesVersion = true
+	job := after.Job
+	if job.Worker != before.Job.Worker {
+		t.addOwner(job.Worker)
+	}
+	if job != before.Job || after.Open() != before.Open() {
+		t.write(`INSERT INTO jobs (job_call, job_id, job_agent, promoted, worker, open) VALUES (?, ?, ?, ?, ?, ?)
+			ON CONFLICT (job_call) DO UPDATE
+			SET promoted = excluded.promoted, worker = excluded.worker, open = excluded.open`,
+			after.ID, job.ID, t.agent(), job.Promoted, int64(job.Worker), after.Open())
+	}
+	if after.Delivery == persist.Done && before.Delivery != persist.Done {
+		t.write(`DELETE FROM job_progress WHERE call = ?`, after.ID)
+	}
+}
+
+func (t *tables) FindJobs(search persist.JobSearch) []int64 {
+	const narrowed = ` job_agent = ?1 AND ?2 IN ('', thread_id) AND ?3 IN ('', lineage)`
+	const fromJobs = `SELECT id FROM jobs CROSS JOIN calls ON id = job_call WHERE` + narrowed
+	lineage := ""
+	if search.LineageOf != "" {
+		lineage = t.lineageOf(search.LineageOf)
+	}
+	args := []any{t.agent(), search.ThreadID, lineage}
+	if search.ID != "" {
+		return values[int64](t.session, fromJobs+` AND job_id = ?4`, append(args, search.ID)...)
+	}
+	ids := values[int64](t.session, fromJobs+` AND open`, args...)
+	if search.Ended > 0 {
+		const latest = ` AND NOT open AND (promoted OR delivery = 'owed') ORDER BY job_call DESC LIMIT ?4`
+		ids = append(ids, values[int64](t.session, fromJobs+latest, append(args, search.Ended)...)...)
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func (t *tables) DeadWorkers() []persist.Owner {
+	return t.dead(`SELECT worker FROM jobs WHERE job_agent = ? AND open AND worker != 0 AND worker != ?`)
+}
+
+func (t *tables) AddProgress(call int64, progress persist.Progress) {
+	t.batch.changesVersion = true
+	t.write(`INSERT INTO job_progress (call, message, from_output) VALUES (?, ?, ?)`,
+		call, progress.Message, progress.FromOutput)
+	t.write(`DELETE FROM job_progress WHERE call = ?1
+		AND seq <= (SELECT seq FROM job_progress WHERE call = ?1 ORDER BY seq DESC LIMIT 1 OFFSET ?2)`,
+		call, persist.KeptProgress)
+}
+
+func (t *tables) Progress(call, after int64) (messages []persist.Progress) {
+	const query = `SELECT seq, message, from_output FROM job_progress WHERE call = ? AND seq > ? ORDER BY seq`
+	for row := range t.rows(query, call, after) {
+		var p persist.Progress
+		t.fail(row.Scan(&p.Seq, &p.Message, &p.FromOutput))
+		messages = append(messages, p)
+	}
+	return messages
+}

@@ -101,14 +101,28 @@ func (l *listeners) each(do func(*Events)) {
 func (l *listeners) Requested(i protocol.Interaction) {
 	l.each(func(e *Events) { tell(e.Requested, i) })
 }
-func (l *listeners) Settled(s protocol.Settled)   { l.each(func(e *Events) { tell(e.Settled, s) }) }
-func (l *listeners) Progress(p protocol.Progress) { l.each(func(e *Events) { tell(e.Progress, p) }) }
-func (l *listeners) Flush()                       { l.each(func(e *Events) { signal(e.Flush) }) }
+func (l *listeners) Settled(s protocol.Settled) { l.each(func(e *Events) { tell(e.Settled, s) }) }
+func (l *listeners) JobRunning(j protocol.Job)  { l.each(func(e *Events) { tell(e.JobRunning, j) }) }
+func (l *listeners) JobEnded(j protocol.Job)    { l.each(func(e *Events) { tell(e.JobEnded, j) }) }
+func (l *listeners) Flush()                     { l.each(func(e *Events) { signal(e.Flush) }) }
 
-func (l *listeners) Completed(call persist.Call, o engine.Outcome, receipt *engine.Receipt) {
+func (l *listeners) Progress(p protocol.Progress) {
+	l.each(func(e *Events) {
+		if p.FromOutput {
+			tell(e.LastLine, p)
+		} else {
+			tell(e.Progress, p)
+		}
+	})
+}
+
+func (l *listeners) Completed(call *persist.Record, o engine.Outcome, receipt *engine.Receipt) {
 	completed := protocol.Completed{
 		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool, Arguments: call.Arguments,
 		State: o.State, Result: wireResult(o, call.Caller, ""), Ran: o.Ran,
+	}
+	if call.IsJob() {
+		completed.Job = call.Job.ID
 	}
 	l.each(func(e *Events) {
 		if e.Completed != nil && o.Err == nil {

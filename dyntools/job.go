@@ -1,59 +1,154 @@
 package dyntools
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
-	"io"
+	"cmp"
+	"fmt"
+	"slices"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Jobs lists the jobs of all processes, oldest first.
 func (rt *Runtime) Jobs(params protocol.JobListParams) *Pending[protocol.JobList] {
-	return refused[protocol.JobList](rt, errors.ErrUnsupported)
+	rt.reconcile()
+	list := &persist.ListJobs{Search: persist.JobSearch{ThreadID: params.ThreadID, Ended: protocol.MaxEndedJobs}}
+	return query(rt, nil, list, func() protocol.JobList {
+		jobs := []protocol.Job{}
+		for _, job := range list.Jobs {
+			jobs = append(jobs, wireJob(job))
+		}
+		return protocol.JobList{Jobs: jobs}
+	})
+}
+
+// Job returns one job, or fails as [protocol.NotFound].
+func (rt *Runtime) Job(id string) *Pending[protocol.Job] {
+	if err := protocol.CheckID("id", id); err != nil {
+		return refused[protocol.Job](rt, err)
+	}
+	p := newPending[protocol.Job](rt)
+	rt.replyWithJob(p, id)
+	return p
 }
 
 // StopJob stops a job, whichever process has it, and gives it as it then stands. One that has
 // ended stays as it is. It fails as [protocol.NotFound] if there is no such job.
 func (rt *Runtime) StopJob(params protocol.JobStopParams) *Pending[protocol.Job] {
-	return refused[protocol.Job](rt, errors.ErrUnsupported)
+	if err := protocol.CheckID("id", params.ID); err != nil {
+		return refused[protocol.Job](rt, err)
+	}
+	p := newPending[protocol.Job](rt)
+	rt.engine.StopJob(params.ID, func(err error) {
+		if err != nil {
+			p.give(protocol.Job{}, err)
+			return
+		}
+		rt.replyWithJob(p, params.ID)
+	})
+	return p
 }
 
-// Job returns one job, or fails as [protocol.NotFound].
-func (rt *Runtime) Job(id string) *Pending[protocol.Job] {
-	return refused[protocol.Job](rt, errors.ErrUnsupported)
+func (rt *Runtime) replyWithJob(p *Pending[protocol.Job], id string) {
+	rt.reconcile()
+	list := &persist.ListJobs{Search: persist.JobSearch{ID: id}}
+	rt.queue.Submit(list, func(err error) {
+		if err != nil || len(list.Jobs) == 0 {
+			p.reply(protocol.Job{}, cmp.Or(err, noSuchJob(id)))
+			return
+		}
+		p.reply(wireJob(list.Jobs[0]), nil)
+	})
 }
 
-// Worker is a program that runs one job for a runtime, and outlives it. The program must call [Work].
-type Worker struct {
-	// Command is the program and its words. It gets this process's environment and folder.
-	Command []string
-	// Setup is passed on to the program, which needs it to build the same tools.
-	Setup []byte
+func noSuchJob(id string) error {
+	return protocol.Errorf(protocol.NotFound, "there is no job %.80q", id)
 }
 
-// WorkOrder says what a [Worker]'s runtime must have.
-type WorkOrder struct {
-	// Tool is the one tool that it needs.
-	Tool         string
-	State, Agent string
-	Setup        []byte
+func wireJob(listed persist.ListedJob) protocol.Job {
+	job := engine.WireJob(listed.Record)
+	job.Progress = listed.Progress
+	return job
 }
 
-// Work is the whole life of a [Worker]. It reads its order from in, has open start a runtime for
-// it, runs the job, and closes the runtime. It closes out as soon as it has the job. If ctx ends,
-// the job is cut off.
-func Work(ctx context.Context, in io.Reader, out io.WriteCloser, open func(WorkOrder) (*Runtime, error)) error {
-	return errors.ErrUnsupported
+// jobPlan says when a host's call of the tool becomes a job.
+func (t *Tool) jobPlan(policy protocol.JobPolicy, caller *protocol.Caller) engine.JobPlan {
+	return engine.JobPlan{
+		Background:   t.background,
+		After:        t.backgroundAfter,
+		OutlivesTurn: policy.OutlivesTurn && !t.own && !t.relay,
+		Waits:        policy.Waits || caller.IsProgram(),
+	}
 }
 
-func jobStatusTool() *Tool {
-	run := func(context.Context, *Call) (Result, error) { return Result{}, errors.ErrUnsupported }
-	return NewTool(protocol.ToolJobStatus, "A job's status.", json.RawMessage(`{"type":"object"}`), run, ReadOnly())
+func (w *work) JobID() string { return w.tag.jobID() }
+
+func (w *work) BecameJob() {
+	if !w.background { // Otherwise the process that runs the tool has seen to it.
+		w.shareOutput()
+	}
 }
 
-func jobStopTool() *Tool {
-	run := func(context.Context, *Call) (Result, error) { return Result{}, errors.ErrUnsupported }
-	return NewTool(protocol.ToolJobStop, "Stop a job.", json.RawMessage(`{"type":"object"}`), run, ReadOnly())
+// outputSoFar is how many of the last bytes of a job's output a model is shown unasked.
+const outputSoFar = 4 << 10
+
+const (
+	willWake = "The call goes on in the background. You will be told its outcome when it ends, " +
+		"even after your turn, so do not poll or make the call again: go on with other work, or end your turn."
+	mustWait = "The call goes on in the background, so do not make it again. To get its outcome, wait for it with " +
+		protocol.ToolJobStatus + ` and "wait_seconds", such as 50, as often as needed.`
+)
+
+// withHandle gives the outcome of a call that goes on as a job its result. wakes says that
+// the host tells the model when a job ends.
+func (rt *Runtime) withHandle(o engine.Outcome, wakes bool) engine.Outcome {
+	handle := protocol.JobHandle{Job: o.Handle, Status: protocol.JobRunning, Note: mustWait}
+	if wakes && !o.OfOtherThread {
+		handle.Note = willWake
+	}
+	var kept *protocol.KeptOutput
+	handle.Output, kept = rt.outputEnd(protocol.OutputID(o.Handle), outputSoFar)
+	if isCut(handle.Output, kept) {
+		handle.Note += " " + describeCut(kept)
+	}
+	o.Result = persist.Result{Success: true}
+	o.Result.Structured, _ = encodeValue(handle) // It has only strings.
+	return o
+}
+
+// isCut reports whether the end of an output is much less than the whole. Colour codes and
+// the like make for small differences.
+func isCut(end string, kept *protocol.KeptOutput) bool {
+	return kept != nil && kept.Size > int64(max(len(end), outputSoFar))
+}
+
+func describeCut(kept *protocol.KeptOutput) string {
+	const text = "This is the end of its %d bytes of output so far, which %s reads under the id %s."
+	return fmt.Sprintf(text, kept.Size, protocol.ToolReadOutput, kept.ID)
+}
+
+// withOutputSoFar adds what a job had printed to the failure which says that it was cut off.
+// It reads a file.
+func (rt *Runtime) withOutputSoFar(o engine.Outcome, r *persist.Record) engine.Outcome {
+	if r.Job.ID == "" || r.Result != nil {
+		return o
+	}
+	end, kept := rt.outputEnd(protocol.OutputID(r.Job.ID), outputSoFar)
+	if end == "" {
+		return o
+	}
+	o.Result.Items = append(slices.Clip(o.Result.Items), protocol.TextItem("Its output so far:\n"+end))
+	if isCut(end, kept) {
+		o.Result.Kept = kept
+		o.Result.Items = protocol.Lead(kept.Line(), o.Result.Items)
+	}
+	return o
+}
+
+// tooManyJobs refuses a call of a background tool.
+func tooManyJobs(running int) error {
+	const text = "The call did not run: %d jobs are running, and max_jobs allows no more. " +
+		"Wait for one with %s, or stop one with %s, and then call again."
+	return failf(text, running, protocol.ToolJobStatus, protocol.ToolJobStop)
 }

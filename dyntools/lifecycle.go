@@ -8,7 +8,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// Interrupt stops a turn for good, and the thread's background calls with it.
+// Interrupt stops a turn for good, with its jobs and the late calls of the thread's completed turns.
 // After the reply, even a [protocol.Timeout], nothing of them gets out.
 func (rt *Runtime) Interrupt(threadID, turnID string) *Pending[protocol.Empty] {
 	malformed := protocol.TurnParams{ThreadID: threadID, TurnID: turnID}.Check()
@@ -33,11 +33,12 @@ func (rt *Runtime) CloseWorkspace(workspaceID string) *Pending[protocol.Empty] {
 	})
 }
 
-// UnloadThread stops a thread's calls, and detaches those that wait on a person. Later
-// calls are admitted, and declaring the thread takes the detached ones over again.
+// UnloadThread stops a thread's calls, and detaches those that wait on a person. Its jobs go on.
+// Later calls are admitted, and declaring the thread takes the detached ones over again.
 func (rt *Runtime) UnloadThread(threadID string) {
-	rt.engine.StopThread(threadID, protocol.ReasonLost, rt.logDrain)
-	rt.endThreads(threadID)
+	if jobsGoOn := rt.engine.UnloadThread(threadID, rt.logDrain); !jobsGoOn {
+		rt.endThreads(threadID)
+	}
 }
 
 // endThreads lets the toolsets give up what they hold for threads.
@@ -77,18 +78,18 @@ type ending struct {
 
 // Finish says that no more input will come. Calls that wait on a person, now or
 // later, are detached, or lost if they cannot run again. The reply comes when
-// the others have ended and been answered.
+// the others have ended or become jobs, and been answered.
 func (rt *Runtime) Finish() *Pending[protocol.Empty] {
 	rt.finishing.Store(true)
 	return acknowledged(rt, nil, rt.engine.Finish)
 }
 
-// Suspend stops all calls and closes the toolsets. Calls that wait on a person
-// are detached, for another process to take over after [Runtime.Close].
+// Suspend stops all calls and closes the toolsets. Calls that wait on a person,
+// programs and the jobs of workers are detached, for another process to take over after [Runtime.Close].
 func (rt *Runtime) Suspend() *Pending[protocol.Empty] { return rt.end(protocol.ReasonLost) }
 
-// Shutdown is like [Runtime.Suspend], but cancels the calls that wait on a
-// person. Of the two, only the first that is called counts.
+// Shutdown is like [Runtime.Suspend], but stops the calls that that would
+// detach. Of the two, only the first that is called counts.
 func (rt *Runtime) Shutdown() *Pending[protocol.Empty] { return rt.end(protocol.ReasonShutdown) }
 
 func (rt *Runtime) end(reason protocol.Reason) *Pending[protocol.Empty] {

@@ -65,6 +65,9 @@ func (s shaper) wireRecord(r *persist.Record) protocol.CallRecord {
 		Caller: r.Caller, State: r.State, CreatedAt: r.CreatedAt,
 		ApprovedBy: r.ApprovedBy, Remembered: r.Remembered, OwnSecrets: r.OwnSecrets,
 	}
+	if r.IsJob() {
+		wire.Job = r.Job.ID
+	}
 	if r.State.Ended() {
 		wire.Result = new(wireResult(s.cited(r), nil, ""))
 		wire.EndedAt = r.MovedAt

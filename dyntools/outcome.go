@@ -216,7 +216,7 @@ func (rt *Runtime) Recall(threadID string) *Pending[protocol.Empty] {
 	take := &persist.TakeThread{ThreadID: threadID, Unheard: true}
 	return query(rt, protocol.CheckID("threadId", threadID), take, func() protocol.Empty {
 		for _, r := range take.Records {
-			rt.listeners.Completed(r.Call, rt.shaper.cited(r), rt.engine.NoticeReceipt(r))
+			rt.listeners.Completed(r, rt.withOutputSoFar(rt.shaper.cited(r), r), rt.engine.NoticeReceipt(r))
 		}
 		return protocol.Empty{}
 	})

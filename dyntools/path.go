@@ -46,8 +46,13 @@ func (w *work) newExecution(live *engine.Call, call *persist.Call) *execution {
 // leads here.
 func (x *execution) path() engine.Outcome {
 	err := runSteps(x.checkStored, x.validate, x.guardInput, x.connect, x.awaitClearance, x.journal)
-	if err != nil {
+	switch {
+	case err != nil && x.resumed: // "It did not run" would be untrue.
+		return x.Failed(&engine.CutOffError{Cause: cannotGoOn(err)})
+	case err != nil:
 		return x.Failed(err)
+	case x.needsWorker():
+		return x.entrust()
 	}
 	return x.outcomeOf(x.run())
 }
@@ -67,6 +72,9 @@ func (x *execution) checkStored() error {
 	switch {
 	case x.stored.Masked:
 		return failf("The call did not run: its arguments held a secret, which was not stored. Make it again.")
+	case x.lostEarlier:
+		return unknownf("The call was cut off: %s. %s. It has no effects, so it may be made again.",
+			protocol.ReasonLost.Explain(), itsOutcomeIsUnknown)
 	case x.tool.gone:
 		return x.tool.noLongerExists()
 	}
@@ -160,12 +168,16 @@ func (x *execution) journal() error {
 }
 
 func (x *execution) details() engine.Details {
-	return engine.Details{
+	d := engine.Details{
 		Arguments: x.shown,
 		Masked:    !bytes.Equal(x.shown, x.call.Arguments),
 		Cwd:       x.call.Cwd,
 		Recovery:  x.tool.recovery(),
 	}
+	if x.background {
+		d.JobID = x.JobID()
+	}
+	return d
 }
 
 func (x *execution) run() (result Result) {
@@ -182,6 +194,9 @@ func (x *execution) run() (result Result) {
 	}()
 	if x.tool.asks {
 		x.asking = make(chan struct{}, 1)
+	}
+	if x.background {
+		x.shareOutput()
 	}
 	call := x.call // The tool may change its copy.
 	result, err := x.tool.run(x.ctx, &call)

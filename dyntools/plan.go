@@ -43,7 +43,7 @@ func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engin
 		return plan
 	case tool == nil, tool.relay && params.MCP == nil:
 		err = protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
-	case !p.threads.MayCall(thread, params.Tool):
+	case !tool.own && !p.threads.MayCall(thread, params.Tool):
 		err = protocol.Errorf(protocol.UnknownTool, "there is no tool %q in this thread's declaration", params.Tool)
 	default:
 		err = tool.allow(params.Caller, p.options.Programmatic)
@@ -52,10 +52,10 @@ func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engin
 		plan.Refusal = &engine.Outcome{Err: err}
 		return plan
 	}
+	plan.Job = tool.jobPlan(params.Job, params.Caller)
 	w := p.planNew(&plan, tool, thread, unreadable)
 	w.mcp = params.MCP
 	w.hostCuts = params.HostCuts
-	w.jobs = params.Job
 	return plan
 }
 
@@ -79,9 +79,11 @@ func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, u
 		asksFirst, unreadable = p.threads.WasAsked(tool.name)
 	}
 	checksFirst := tool.vet != nil || tool.connection != nil || len(tool.inputGuardrails) > 0
-	plan.Storable = !tool.readOnly || asksFirst || tool.mayAsk()
-	plan.Unseen = tool.readOnly && !asksFirst && !plan.Call.Caller.IsProgram()
-	plan.StartsAtOnce = !tool.readOnly && !asksFirst && !checksFirst && !plan.Call.Caller.IsProgram()
+	journalled := tool.recovery() != persist.Rerun || plan.Job.Background
+	direct := !plan.Call.Caller.IsProgram()
+	plan.Storable = journalled || asksFirst || tool.mayAsk()
+	plan.Unseen = !journalled && !asksFirst && direct
+	plan.StartsAtOnce = journalled && !asksFirst && !checksFirst && !plan.Job.Background && direct
 	w := p.assign(plan, tool, thread)
 	var err error
 	if unreadable != nil {
@@ -98,7 +100,9 @@ func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, u
 func (p planner) planStored(r *persist.Record) (engine.Plan, error) {
 	thread, err := p.threads.Use(r.ThreadID)
 	plan := engine.Plan{Call: r.Call, Workspace: thread.Workspace, Storable: true}
-	p.assign(&plan, toolOrGone(p.tools.Now(), r.Tool), thread)
+	tool := toolOrGone(p.tools.Now(), r.Tool)
+	plan.Job = tool.jobPlan(protocol.JobPolicy{}, r.Caller)
+	p.assign(&plan, tool, thread)
 	return plan, err
 }
 
@@ -111,6 +115,7 @@ func (p planner) assign(plan *engine.Plan, tool *Tool, thread persist.Thread) *w
 		caller:      plan.Call.Caller,
 		fromProgram: plan.Call.Caller.IsProgram() || plan.Sender.Program != "",
 		storable:    plan.Storable,
+		background:  plan.Job.Background,
 	}
 	if tool.secretNames != nil {
 		w.secrets, _ = p.secrets.Take(thread.ID, tool.secretNames)

@@ -37,19 +37,7 @@ const maxNesting = 256
 // stopped: the program's own context then ends. Calls that are in flight when
 // the tool returns are stopped.
 func (c *Call) Invoke(tool string, arguments json.RawMessage, done func(value json.RawMessage)) {
-	noTool := func() { done(rejection(fmt.Sprintf("There is no tool %q that this program may call.", tool))) }
-	x := c.execution
-	if x == nil {
-		go noTool()
-		return
-	}
-	plan, found := planner{x.rt}.planChild(c, tool, ownArguments(arguments))
-	if !found || c.guarding || !x.tool.runsPrograms() {
-		x.rt.Post(0, noTool)
-		return
-	}
-	// The call's outcome counts as delivered with its program's, so its receipt is left alone.
-	x.live.Spawn(plan, func(o engine.Outcome, _ *engine.Receipt) { done(programValue(o)) })
+	c.InvokeNumbered(ProgramCall{Tool: tool, Arguments: arguments}, done)
 }
 
 // Replays is for a tool that [RunsPrograms], and that can go on after a takeover. It is then
@@ -70,36 +58,73 @@ type ProgramCall struct {
 
 // InvokeNumbered is [Call.Invoke] for a tool that [Replays].
 func (c *Call) InvokeNumbered(call ProgramCall, done func(value json.RawMessage)) {
-	c.Invoke(call.Tool, call.Arguments, done)
+	noTool := func() { done(rejection(fmt.Sprintf("There is no tool %q that this program may call.", call.Tool))) }
+	x := c.execution
+	if x == nil {
+		go noTool()
+		return
+	}
+	call.Arguments = ownArguments(call.Arguments)
+	plan, found := planner{x.rt}.planChild(c, call)
+	if !found || !c.runsProgram() {
+		x.rt.Post(0, noTool)
+		return
+	}
+	// The call's outcome counts as delivered with its program's, so its receipt is left alone.
+	x.live.Spawn(plan, call.Number, func(o engine.Outcome, _ *engine.Receipt) { done(programValue(o)) })
+}
+
+func (c *Call) runsProgram() bool {
+	return c.execution != nil && !c.guarding && c.execution.tool.runsPrograms()
 }
 
 // AddStep stores a step of a tool that [Replays], and returns at once. Steps are stored in
 // order, and ahead of all that later calls do, so a crash can lose only the last ones.
 // It does nothing for a call that is not stored.
-func (c *Call) AddStep(step []byte) {}
+func (c *Call) AddStep(step []byte) {
+	if c.runsProgram() {
+		c.execution.live.AddStep(step)
+	}
+}
 
 // Steps returns what earlier runs of the call have added. resumed is false for its first run.
-func (c *Call) Steps() (steps [][]byte, resumed bool, err error) { return nil, false, nil }
+func (c *Call) Steps() (steps [][]byte, resumed bool, err error) {
+	if !c.runsProgram() || !c.execution.resumed {
+		return nil, false, nil
+	}
+	x := c.execution
+	list := &persist.ListSteps{Key: x.stored.Key}
+	if err := x.rt.queue.Do(x.ctx, list); err != nil {
+		return nil, true, err
+	}
+	return list.Steps, true, nil
+}
 
 // planChild reports false if a program may not call the tool.
-func (p planner) planChild(program *Call, name string, arguments json.RawMessage) (engine.Plan, bool) {
+func (p planner) planChild(program *Call, call ProgramCall) (engine.Plan, bool) {
 	thread, unreadable := p.threads.Use(program.ThreadID)
 	caller := &protocol.Caller{Type: protocol.CallerProgram, CallerID: program.CallID}
 	plan := engine.Plan{
-		Call:      persist.Call{ThreadID: program.ThreadID, Tool: name, Arguments: arguments, Caller: caller},
+		Call:      persist.Call{ThreadID: program.ThreadID, Tool: call.Tool, Arguments: call.Arguments, Caller: caller},
 		Workspace: thread.Workspace,
 	}
-	tool := p.tools.Now().Tool(name)
-	if tool == nil || !tool.allows(protocol.Programmatic) {
+	tool := p.tools.Now().Tool(call.Tool)
+	callable := tool != nil && tool.allows(protocol.Programmatic) &&
+		(!tool.allows(protocol.Direct) || p.threads.MayCall(thread, call.Tool))
+	switch {
+	case !callable && call.Again: // It cannot run, but it may have a record.
+		plan.Storable = true
+		p.assign(&plan, &Tool{name: call.Tool, gone: true}, thread)
+	case !callable:
 		return plan, false
-	}
-	if tooDeep(arguments) {
+	case tooDeep(call.Arguments):
 		err := invalidArguments(fmt.Errorf("they nest deeper than %d levels", maxNesting))
 		plan.Refusal = new(p.shaper.failure(err))
-	} else {
-		p.planNew(&plan, tool, thread, unreadable)
+	default:
+		w := p.planNew(&plan, tool, thread, unreadable)
+		w.lostEarlier = call.Again && tool.readOnly && !tool.waits()
 	}
-	return plan, !tool.allows(protocol.Direct) || p.threads.MayCall(thread, name)
+	return plan, true
 }
 
 // tooDeep leaves any other fault to the schema's check.
@@ -138,15 +163,24 @@ func withEffects(result persist.Result, program *Tool, children []*persist.Recor
 	return withFirstText(result, list, func(text string) string { return text + "\n" + list })
 }
 
-// withRefusals begins the result of a program that succeeded with the calls that
-// were refused as repeats. The program may not have passed that on,
-// and once its result is delivered, the same calls run again.
-func withRefusals(result persist.Result, program *Tool, children []*persist.Record) persist.Result {
-	lines := []string{"Note: check these calls of the program before you make them again, as they will then run:"}
+// withWarnings begins the result of a program that succeeded with the calls that were refused
+// as repeats, and with those that a crash cut off. The program may not have passed that on,
+// and once its result is delivered, the refused calls run again.
+func withWarnings(result persist.Result, program *Tool, children []*persist.Record) persist.Result {
+	passedOn := strings.Contains(protocol.CallResult{ContentItems: itemsOf(result)}.Text(), persist.UnknownOutcome)
+	lines := []string{"Note: these calls of the program were cut off. Check them before you make them again:"}
 	for _, child := range children {
-		if child != nil && child.Refused {
+		switch {
+		case child == nil:
+		case child.Refused:
+			lines[0] = "Note: check these calls of the program before you make them again, as they will then run:"
+			lines = append(lines, effect(program, child))
+		case child.Started && child.Result == nil && !passedOn:
 			lines = append(lines, effect(program, child))
 		}
+	}
+	if len(lines) == 1 {
+		return result
 	}
 	list := strings.Join(lines, "\n")
 	return withFirstText(result, list, func(text string) string { return list + "\nIts output:\n" + text })

@@ -58,8 +58,11 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 	format := params.SupportedResultFormat
 	fromScript := format == protocol.StructuredFormat && protocol.IsScriptCall(params.CallID)
 	tool := params.Tool
+	wakes := params.Job.Wakes
 	request := rt.engine.Submit(plan, func(o engine.Outcome, receipt *engine.Receipt) {
-		if fromScript && toolOrGone(rt.tools.Now(), tool).wrapped != nil {
+		if o.Handle != "" {
+			o = rt.withHandle(o, wakes)
+		} else if fromScript && toolOrGone(rt.tools.Now(), tool).wrapped != nil {
 			o.Result = asOneValue(o.Result)
 		}
 		reply(wireResult(o, caller, format), Receipt{receipt}, o.Err)

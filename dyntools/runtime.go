@@ -115,6 +115,7 @@ func (rt *Runtime) start() {
 		Defer:            rt.tools.Defer,
 		AfterDeferred:    rt.tools.AfterDeferred,
 		WorkLimit:        o.WorkLimit,
+		JobLimit:         o.JobLimit,
 		QuestionLimit:    o.QuestionLimit,
 		FenceMemory:      o.FenceMemory,
 		LifecycleTimeout: o.LifecycleTimeout,

@@ -129,6 +129,8 @@ func (t *Tool) waits() bool { return t.asks && !t.asksSeldom || t.approval != ni
 // recovery says what may be done with a call that was cut off.
 func (t *Tool) recovery() persist.Recovery {
 	switch {
+	case t.replays && (!t.readOnly || t.programsWait): // A question of a read-only one must not be lost either.
+		return persist.Continue
 	case t.readOnly:
 		return persist.Rerun
 	case t.resumable:

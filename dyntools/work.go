@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
@@ -25,7 +26,11 @@ type work struct {
 	storable    bool              // The call is in the state, or may come to be.
 	secrets     map[string]string // They are its thread's own.
 	hostCuts    bool              // Its host may cut a long text.
-	jobs        protocol.JobPolicy
+	background  bool              // It becomes a job if it takes long.
+	// resumed says that it is a program which an earlier run has begun.
+	resumed bool
+	// lostEarlier says that it is a program's read-only call, which an earlier run may have made.
+	lostEarlier bool
 
 	tag    callTag
 	output callOutput
@@ -35,10 +40,19 @@ func (w *work) Failed(err error) engine.Outcome {
 	if repeat, ok := errors.AsType[*persist.RepeatError](err); ok {
 		return w.rt.shaper.refusal(repeat, w.fromProgram)
 	}
+	if limit, ok := errors.AsType[*persist.JobLimitError](err); ok {
+		err = tooManyJobs(limit.Running)
+	}
 	if cut, ok := errors.AsType[*engine.CutOffError](err); ok {
 		err = w.tool.cutOff(cut.Cause)
 	}
 	return w.rt.shaper.failure(err)
+}
+
+func (w *work) Inherit(r *persist.Record) {
+	w.tag.inherit(r.Job.ID)
+	w.resumed = r.Started && r.Recovery == persist.Continue
+	w.lostEarlier = false // Its record says how it stands.
 }
 
 func (w *work) Crashed(cause any) engine.Outcome { return w.rt.shaper.shape(w.panicked(cause)) }
@@ -56,7 +70,7 @@ func (w *work) panicked(cause any) Result {
 func (w *work) paidFor(o engine.Outcome) bool { return o.Result.Success && w.tool.costly }
 
 func (w *work) Recorded(r *persist.Record, earlier bool) engine.Outcome {
-	o := w.rt.shaper.withBlobs(r, true)
+	o := w.rt.withOutputSoFar(w.rt.shaper.withBlobs(r, true), r)
 	if earlier {
 		o.Earlier = earlierNote(r)
 		o.Result.Items = slices.Insert(slices.Clone(itemsOf(o.Result)), 0, protocol.TextItem(o.Earlier))
@@ -83,7 +97,7 @@ func (w *work) Substitute(o engine.Outcome, started bool, err error) engine.Outc
 
 func (w *work) WithChildren(o engine.Outcome, children []*persist.Record) engine.Outcome {
 	if o.Result.Success {
-		o.Result = withRefusals(o.Result, w.tool, children)
+		o.Result = withWarnings(o.Result, w.tool, children)
 	} else if len(children) > 0 || !w.tool.gone { // A tool that has gone may have been no program.
 		o.Result = withEffects(o.Result, w.tool, children)
 	}
@@ -143,4 +157,10 @@ func (t *Tool) cutOff(cause string) error {
 func programCutOff(cause string) error {
 	return unknownf("The call was cut off after it started: %s. %s, as it did not reach its end. "+
 		"Check before retrying: any calls that it made with effects are listed below.", cause, itsOutcomeIsUnknown)
+}
+
+// cannotGoOn words why a program that was taken over is not run again.
+func cannotGoOn(refusal error) string {
+	cause := strings.TrimPrefix(refusal.Error(), "The call did not run: ")
+	return fmt.Sprintf("%s, and it could not go on (%s)", protocol.ReasonLost.Explain(), strings.TrimSuffix(cause, "."))
 }

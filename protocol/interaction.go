@@ -145,7 +145,6 @@ var explanations = map[Reason]string{
 	ReasonCompleted:   "its turn ended",
 	ReasonStopped:     "the host gave it up",
 	ReasonJobStopped:  "the job was stopped on request",
-	ReasonWithdrawn:   "its program ended",
 	ReasonClosed:      "its thread was closed",
 	ReasonShutdown:    "the sidecar was shut down",
 	ReasonLost:        "the sidecar or the thread went away",

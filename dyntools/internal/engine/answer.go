@@ -18,8 +18,8 @@ func (e *Engine) Answer(answer *persist.Answer, reply func(error)) {
 	submit := sync.OnceFunc(func() {
 		e.options.Queue.Submit(answer, func(err error) {
 			e.answered(answer, e.replying(reply), err)
-			if err == nil && answer.Taken {
-				e.adopt(answer.Record)
+			if err == nil && answer.Taken != nil {
+				e.adopt(answer.Taken)
 			}
 		})
 	})
@@ -45,7 +45,8 @@ func (e *Engine) answered(answer *persist.Answer, reply func(error), err error) 
 		return
 	}
 	// No live call has the question. It may have just been taken over.
-	if r := answer.Record; r.Owner == e.options.Store.Self() && !answer.Repeated {
+	r := answer.Record
+	if (answer.Taken != nil || r.Owner == e.options.Store.Self()) && !answer.Repeated {
 		e.notifyLocked(protocol.Settled{ID: answer.Interaction.ID, ThreadID: r.ThreadID, Outcome: protocol.Accepted})
 	}
 }
@@ -136,15 +137,15 @@ func (c *Call) cancelQuestionsLocked(reason protocol.Reason, err error) {
 	}
 }
 
-// watchLocked polls for answers for as long as questions are open.
-func (e *Engine) watchLocked() {
+// pollAnswersLocked polls for answers for as long as questions are open.
+func (e *Engine) pollAnswersLocked() {
 	if e.poll != nil || e.closed || len(e.questions) == 0 {
 		return
 	}
 	e.poll = e.after(pollInterval, func() {
 		e.pollLocked(func() {
 			e.poll = nil
-			e.watchLocked()
+			e.pollAnswersLocked()
 		})
 	})
 }

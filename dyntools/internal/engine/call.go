@@ -17,7 +17,7 @@ const (
 	pending   phase = iota // It is admitted, and has no work yet.
 	claiming               // The store has yet to say whether it knows the call.
 	running                // Its work runs, or waits for a slot or a person.
-	expired                // Its time is up, and its work has a moment to return.
+	expired                // Its time is up, or another process has ended it. Its work has a moment to return.
 	recording              // Its outcome is being stored. No fence stops it now.
 	stopping               // A fence has stopped it. Its work is to return, and the stop to be stored.
 	ended                  // Its requests are answered, or have gone to another call.
@@ -64,7 +64,9 @@ type Call struct {
 	parent    *Call // the program that made it
 	children  children
 	questions []*question // oldest first
-	early     []func()    // These submit the answers that came before its first question.
+	job       jobState
+	borrowed  *borrowing
+	early     []func() // These submit the answers that came before its first question.
 
 	// broken, if set, ends the call whatever its work makes of the cancellation.
 	broken error
@@ -98,7 +100,9 @@ func (c *Call) moveLocked(to phase) {
 	if to >= expired {
 		c.cancel()
 		c.clock.stop()
+		stopTimer(c.job.timer)
 		delete(c.engine.paused, c)
+		delete(c.engine.watch.calls, c)
 	}
 	if to >= recording {
 		c.submitEarlyAnswersLocked()
@@ -210,6 +214,9 @@ func (c *Call) returned(o Outcome) bool {
 		return false
 	case c.broken != nil:
 		o = c.plan.Work.Failed(c.broken)
+	case o.Worker != persist.Nobody:
+		c.followWorkerLocked(o.Worker)
+		return false
 	}
 	c.concludeLocked(o)
 	return o.Blobs != nil
@@ -231,6 +238,8 @@ type Details struct {
 	Masked    bool
 	Cwd       string
 	Recovery  persist.Recovery
+	// JobID is set if the call may become a job.
+	JobID string
 }
 
 func (c *Call) describeLocked(d Details) persist.Call {
@@ -250,10 +259,11 @@ func (c *Call) Approve(by string) {
 }
 
 // Start commits that the call runs, or goes on after an answer. A read-only call is
-// recorded only if it is stored already, and goes on even if that fails.
+// recorded only if it is stored already, and goes on even if that fails, unless it may
+// become a job.
 func (c *Call) Start(d Details) error {
 	c.engine.mu.Lock()
-	if d.Recovery == persist.Rerun && !c.record.Stored() {
+	if d.Recovery == persist.Rerun && !c.record.Stored() && d.JobID == "" {
 		c.engine.mu.Unlock()
 		return c.ctx.Err()
 	}
@@ -275,9 +285,11 @@ func (c *Call) startLocked(d Details, committed chan<- error) {
 	undo := c.undoLocked()
 	start := &persist.Start{Call: call, Sender: c.plan.Sender, First: !c.record.Stored(), ApprovedBy: c.record.ApprovedBy}
 	start.After = c.claim
-	c.predictLocked(persist.Event{Kind: persist.Started, Call: call, ApprovedBy: start.ApprovedBy})
+	start.JobID = d.JobID
+	start.JobLimit = c.engine.options.JobLimit
+	c.predictLocked(persist.Event{Kind: persist.Started, Call: call, ApprovedBy: start.ApprovedBy, JobID: d.JobID})
 	c.engine.submit(start, func(err error) {
-		if err == nil || call.ReadOnly() {
+		if err == nil || call.ReadOnly() && start.JobID == "" {
 			committed <- nil
 			return
 		}
@@ -294,10 +306,13 @@ var errOvertaken = errors.New("another process stored the call first")
 // that was to be the first write and another process's came before it, the call
 // must start over.
 func (c *Call) undoLocked() func(error) {
-	state, started := c.record.State, c.record.Started
+	state, started, hadJob := c.record.State, c.record.Started, c.record.Job.ID != ""
 	return func(err error) {
 		c.record.State = state
 		c.record.Started = started
+		if !hadJob && !c.job.held {
+			c.record.Job.ID = ""
+		}
 		if !c.record.Stored() && errors.Is(err, protocol.Busy) {
 			c.breakLocked(errOvertaken)
 		}
@@ -307,26 +322,4 @@ func (c *Call) undoLocked() func(error) {
 func (c *Call) breakLocked(err error) {
 	c.broken = err
 	c.cancel()
-}
-
-// Progress tells the host how the call is going, and waits until the host has taken that.
-func (c *Call) Progress(progress protocol.Progress) {
-	e := c.engine
-	taken := make(chan struct{})
-	e.mu.Lock()
-	if c.phase == running {
-		progress.ThreadID = c.lead.name.thread
-		progress.TurnID = c.lead.turnID
-		progress.CallID = c.lead.name.call
-		progress.ParentCallID = c.parentCallIDLocked()
-		e.postLocked(message{size: len(progress.Message), run: func() {
-			e.options.Listener.Progress(progress)
-			close(taken)
-		}})
-	}
-	e.mu.Unlock()
-	select {
-	case <-taken:
-	case <-c.ctx.Done():
-	}
 }

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/toolsidecar/toolsidecar/fence"
@@ -17,23 +20,25 @@ type children struct {
 	closed   bool // The parent makes and awaits no more of them.
 	// reused are the earlier calls whose outcomes they were given.
 	reused []persist.Digest
-	// refused says that one of them was refused as a repeat.
-	refused bool
+	// warns says that one of them was refused as a repeat, or may have been cut off in an earlier run.
+	warns bool
 }
 
 // Spawn makes a call for a program, and returns at once. It gets the id PARENT/N, where
-// PARENT is its caller's id. reply is not called for a call that is stopped: the
-// program is then stopped too.
-func (c *Call) Spawn(plan Plan, reply Reply) {
+// PARENT is its caller's id, and N is number or, for 0, the next. reply is not called for
+// a call that is stopped: the program is then stopped too.
+func (c *Call) Spawn(plan Plan, number int, reply Reply) {
 	e := c.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !c.spawningLocked() {
 		return
 	}
-	c.nameChildLocked(&plan)
+	c.nameChildLocked(&plan, number)
 	r := e.newRequest(plan, reply)
 	r.parent = c
+	r.waits = true
+	r.ofJob = c.job.held
 	if r.admitLocked(plan.Workspace) != nil { // The fence that refuses it has not reached the program's turn.
 		e.stopTasksLocked(protocol.ReasonClosed, c.lead.task)
 		return
@@ -50,9 +55,9 @@ func (c *Call) spawningLocked() bool {
 	return c.plan.Spawns && c.phase == running && !c.children.closed
 }
 
-// nameChildLocked gives the next child its ids. A program never runs twice, so the key
-// is random: no call can come again under it.
-func (c *Call) nameChildLocked(plan *Plan) {
+// nameChildLocked gives a child its ids. Its key follows from its program's and its number, so
+// a program that goes on after a takeover finds the calls that it has made.
+func (c *Call) nameChildLocked(plan *Plan, number int) {
 	if c.children.inFlight == nil {
 		c.children.inFlight = map[*Request]struct{}{}
 		c.children.key = c.record.Key
@@ -60,11 +65,12 @@ func (c *Call) nameChildLocked(plan *Plan) {
 			rand.Read(c.children.key[:])
 		}
 	}
-	c.children.made++
+	c.children.made = cmp.Or(number, c.children.made+1)
 	plan.Call.TurnID = c.lead.turnID
 	plan.Call.CallID = fmt.Sprintf("%s/%d", plan.Call.Caller.CallerID, c.children.made)
 	plan.Call.Parent = c.children.key
-	rand.Read(plan.Call.Key[:])
+	plan.Call.ParentContinues = c.continuesLocked()
+	plan.Call.Key = sha256.Sum256(binary.BigEndian.AppendUint64(c.children.key[:], uint64(c.children.made)))
 	// The model knew no more when the child was made than when it wrote the program.
 	plan.Sender = c.plan.Sender
 }
@@ -74,7 +80,7 @@ func (c *Call) nameChildLocked(plan *Plan) {
 // so it need not wait either, and no more programs run than the limit allows.
 func (c *Call) childEndedLocked(r *Request) {
 	delete(c.children.inFlight, r)
-	if len(c.children.inFlight) == 0 && c.ticket == nil && c.phase == running && c.openQuestionLocked() == nil {
+	if len(c.children.inFlight) == 0 && c.needsSlotLocked() && c.openQuestionLocked() == nil {
 		c.ticket = c.engine.slots.take(0, true)
 	}
 }
@@ -89,6 +95,39 @@ func (c *Call) childTasksLocked() (tasks []*fence.Task[*Request]) {
 func (c *Call) stopChildrenLocked() {
 	c.children.closed = true
 	c.engine.stopTasksLocked(protocol.ReasonLost, c.childTasksLocked()...)
+}
+
+// moveChildrenToJobLocked takes a program's calls out of their turn, along with the program.
+func (c *Call) moveChildrenToJobLocked() {
+	for r := range c.children.inFlight {
+		if r.call.phase >= recording && r.call.lead == r { // No fence stops it any more.
+			continue
+		}
+		inTurn := r.task
+		scope := fence.Scope{Workspace: c.plan.Workspace, Thread: r.name.thread, Turn: r.turnID, Job: true}
+		if task, err := c.engine.fence.Admit(scope, r); err == nil {
+			r.ofJob = true
+			r.task = task
+			inTurn.Finish()
+		}
+	}
+}
+
+// disownedLocked reports whether the program that made the call has ended.
+func (c *Call) disownedLocked() bool { return c.parent != nil && c.parent.children.closed }
+
+func (c *Call) continuesLocked() bool {
+	return c.record.Stored() && c.record.Recovery == persist.Continue
+}
+
+// AddStep stores a step of a program that can go on after a takeover. It keeps its place
+// among the writes of the program's calls.
+func (c *Call) AddStep(step []byte) {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	if c.spawningLocked() && c.continuesLocked() {
+		c.engine.Require(&persist.AddStep{Key: c.record.Key, Step: step})
+	}
 }
 
 func (c *Call) parentCallIDLocked() string {

@@ -41,6 +41,7 @@ func (c *Call) StartClock(limit time.Duration) bool {
 	defer c.engine.mu.Unlock()
 	if c.phase == running {
 		c.clock = clock{timer: deadline.AfterFunc(limit, c.timeUp), left: limit, since: time.Now()}
+		c.beganLocked()
 	}
 	return c.phase == running
 }
@@ -77,10 +78,15 @@ func (c *Call) timeUp() {
 	defer c.engine.mu.Unlock()
 	switch c.phase {
 	case running:
-		c.moveLocked(expired)
-		c.stopChildrenLocked()
-		c.clock.timer = deadline.AfterFunc(2*c.engine.Grace(), c.timeUp)
+		c.expireLocked()
 	case expired:
 		c.concludeLocked(c.plan.Work.TimedOut(nil))
 	}
+}
+
+// expireLocked ends the context of a running tool, and gives the tool a moment to return.
+func (c *Call) expireLocked() {
+	c.moveLocked(expired)
+	c.stopChildrenLocked()
+	c.clock.timer = deadline.AfterFunc(2*c.engine.Grace(), c.timeUp)
 }

@@ -19,14 +19,15 @@ const stopNotStored = "the cancellation is not stored yet, so what it stopped ma
 // drain sees a raised fence through: it stops the calls behind it, stores that, and
 // waits for them to end. It is a set of callbacks, so no goroutine waits in it.
 type drain struct {
-	engine *Engine
-	reason protocol.Reason
-	raised []*fence.Drain[*Request]
-	calls  []*Call // those that it has stopped
-	parts  int     // It waits for this many things: its write, and each of raised.
-	err    error
-	timer  *time.Timer
-	done   func(error) // It is nil once it has been called.
+	engine  *Engine
+	reason  protocol.Reason
+	raised  []*fence.Drain[*Request]
+	calls   []*Call         // those that it has stopped
+	parts   int             // It waits for this many things: its write, each of raised, and its workers.
+	workers []persist.Owner // They run jobs that it has stopped, and have not exited.
+	err     error
+	timer   *time.Timer
+	done    func(error) // It is nil once it has been called.
 }
 
 // drainLocked calls done, with the lock held, when the tasks behind a fence have gone
@@ -45,8 +46,9 @@ func (e *Engine) drainLocked(
 			command.Calls = append(command.Calls, c.sentLocked())
 		}
 	}
-	needed := len(command.Calls) > 0 || len(scope.Threads) > 0 || scope.Strays || scope.Process && e.options.Queue.Behind()
-	if !needed {
+	e.forgetThreadsLocked(scope)
+	inStore := len(scope.Threads) > 0 || scope.Strays || scope.JobID != ""
+	if len(command.Calls) == 0 && !inStore && (!scope.Process || !e.options.Queue.Behind()) {
 		d.goOnLocked(written)
 		return
 	}
@@ -119,6 +121,7 @@ func (d *drain) storedLocked(command *persist.Stop, err error) {
 			c.cancelQuestionsLocked(d.reason, nil)
 		}
 	}
+	d.awaitWorkersLocked(command.Workers)
 	d.goOnLocked(written)
 }
 
@@ -161,11 +164,16 @@ func (d *drain) expireLocked() {
 					stuck = append(stuck, c.plan.Call.Tool)
 				}
 				c.abandonLocked(d.reason)
+			} else if c.job.held { // Its handle waits for a write.
+				r.failLocked(fenced(d.reason))
 			}
 			task.Abandon()
 		}
 	}
 	cause := fmt.Sprintf("the %s was not written: %s", d.engine.options.Store.Name(), stopNotStored)
+	if len(d.workers) > 0 {
+		cause = "the worker of a stopped job has not exited"
+	}
 	if len(stuck) > 0 {
 		slices.Sort(stuck)
 		cause = "abandoned calls of " + strings.Join(slices.Compact(stuck), ", ") + " that did not stop"
@@ -195,6 +203,9 @@ func (c *Call) endStopLocked() {
 	if c.phase == stopping && !c.working && c.stop.write != queued {
 		c.dismissLocked()
 		c.moveLocked(ended)
+		if c.stop.reason == protocol.ReasonJobStopped && c.job.held { // Its outcome is owed all the same.
+			c.engine.reload(c.record.Key)
+		}
 		c.lead.task.Finish()
 	}
 }
@@ -211,9 +222,12 @@ func (c *Call) abandonLocked(reason protocol.Reason) {
 // dismissLocked fails all of the call's requests. It may be repeated.
 func (c *Call) dismissLocked() {
 	c.releaseSlotLocked()
+	c.returnLoansLocked()
 	err := fenced(c.stop.reason)
+	state := protocol.CallUnknown
 	switch {
 	case c.detachedLocked():
+		state = protocol.JobRunning
 		err = protocol.Errorf(protocol.Detached, "the call is stored, and goes on when it is taken over")
 		for _, q := range c.questions {
 			c.engine.forgetLocked(q)
@@ -221,6 +235,7 @@ func (c *Call) dismissLocked() {
 	case c.record.Survives() && (c.stop.write != written || c.phase == recording):
 		err = protocol.Errorf(protocol.Fenced, "%s; %s", err.Message, stopNotStored)
 	}
+	c.announceEndLocked(state)
 	followers := c.followers
 	c.followers = nil
 	for _, r := range followers {
@@ -231,7 +246,9 @@ func (c *Call) dismissLocked() {
 
 // detachedLocked reports whether a stopped call is left for a takeover.
 func (c *Call) detachedLocked() bool {
-	return c.phase != recording && c.stop.reason == protocol.ReasonLost && c.record.Survives()
+	isWorker := c.record.Job.Worker == c.engine.options.Store.Self()
+	survives := c.record.Survives() && !isWorker && !c.disownedLocked()
+	return c.phase != recording && c.stop.reason == protocol.ReasonLost && survives
 }
 
 // withholdLocked lets go of a stored call that came too late for its turn. hasOutcome
@@ -247,7 +264,7 @@ func (c *Call) withholdLocked(hasOutcome bool) {
 }
 
 func (c *Call) sentLocked() persist.Sent {
-	return persist.Sent{Key: c.record.Key, TurnID: c.record.TurnID}
+	return persist.Sent{Key: c.record.Key, TurnID: c.record.TurnID, Disowned: c.disownedLocked()}
 }
 
 func fenced(reason protocol.Reason) *protocol.Error {

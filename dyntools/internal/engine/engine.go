@@ -11,7 +11,8 @@
 //  3. One goroutine speaks. Replies and events are queued under the lock too. That
 //     is why nothing of a stopped turn can follow its drain's reply.
 //
-// Start with call.go for a call's phases, and takeover.go for what follows a crash.
+// Start with call.go for a call's phases, takeover.go for what follows a crash, and job.go
+// for the calls that go on in the background.
 package engine
 
 import (
@@ -42,8 +43,8 @@ type Options struct {
 	Defer         func(tool string, then func()) bool
 	AfterDeferred func(then func())
 
-	WorkLimit, QuestionLimit, FenceMemory int
-	LifecycleTimeout, QuestionExpiry      time.Duration
+	WorkLimit, JobLimit, QuestionLimit, FenceMemory int
+	LifecycleTimeout, QuestionExpiry                time.Duration
 }
 
 // Listener hears the engine's events, one at a time and in order. So do the reply
@@ -52,8 +53,11 @@ type Listener interface {
 	Requested(protocol.Interaction)
 	Settled(protocol.Settled)
 	Progress(protocol.Progress)
+	// JobRunning and JobEnded bracket the time for which this process has a job.
+	JobRunning(protocol.Job)
+	JobEnded(protocol.Job)
 	// Completed gives the outcome of a call for which no request waits.
-	Completed(persist.Call, Outcome, *Receipt)
+	Completed(*persist.Record, Outcome, *Receipt)
 	// Flush follows each run of events and replies.
 	Flush()
 }
@@ -69,6 +73,8 @@ type Engine struct {
 	paused    map[*Call]<-chan struct{}
 	questions map[string]*question // those that the store has, or will have, as open
 	poll      *time.Timer          // It is set while a poll for answers is due.
+	watch     watch
+	loans     map[persist.Digest]*loan // by the keys of jobs
 	slots     slots
 	outbox    outbox
 	sending   sending
@@ -85,6 +91,8 @@ func New(options Options) *Engine {
 		calls:     map[persist.Digest]*Call{},
 		paused:    map[*Call]<-chan struct{}{},
 		questions: map[string]*question{},
+		watch:     watch{calls: map[*Call]struct{}{}, threads: map[string]func(*persist.Record){}},
+		loans:     map[persist.Digest]*loan{},
 		outbox:    outbox{stopped: make(chan struct{})},
 		slots:     slots{free: options.WorkLimit},
 		sending:   sending{since: map[persist.Digest]time.Time{}},
@@ -103,6 +111,7 @@ func (e *Engine) Close() {
 	defer e.mu.Unlock()
 	e.closed = true
 	stopTimer(e.poll)
+	stopTimer(e.watch.timer)
 }
 
 // Status returns the live counts. They are all 0 at rest.

@@ -9,7 +9,7 @@ import (
 // Each method of this file has taken effect when it returns. Its reply comes once the
 // calls that it stopped have ended, and their stop is stored.
 
-// Interrupt stops a turn for good, and the thread's background calls with it.
+// Interrupt stops a turn for good, with its jobs and the late calls of the thread's completed turns.
 func (e *Engine) Interrupt(threadID, turnID string, reply func(error)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -17,10 +17,12 @@ func (e *Engine) Interrupt(threadID, turnID string, reply func(error)) {
 	e.drainLocked(e.fence.Interrupt(threadID, turnID), protocol.ReasonInterrupted, scope, e.replying(reply))
 }
 
-// CompleteTurn stops the calls of a turn that has ended. Later ones are admitted.
+// CompleteTurn stops the calls of a turn that has ended, but for those that go on as jobs.
+// Later ones are admitted.
 func (e *Engine) CompleteTurn(threadID, turnID string, reply func(error)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.promoteTurnLocked(threadID, turnID)
 	scope := persist.Scope{Threads: []string{threadID}, TurnID: turnID}
 	e.drainLocked(e.fence.Complete(threadID, turnID), protocol.ReasonCompleted, scope, e.replying(reply))
 }
@@ -89,7 +91,7 @@ func (e *Engine) StartProgram(program protocol.ProgramStart, reply func(error)) 
 }
 
 // Finish says that no more input will come. Calls that wait on a person, now or later,
-// are detached. The reply comes when the others have ended.
+// are detached. The reply comes when the others have ended, or have become jobs.
 func (e *Engine) Finish(reply func(error)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -13,12 +13,15 @@ import (
 func (c *Call) concludeLocked(o Outcome) {
 	c.beginRecordingLocked()
 	switch {
+	case c.record.State.Ended():
+		o.Blobs.Release()
+		c.deliverEndedElsewhereLocked()
 	case o.Refused && !c.record.Stored():
 		c.storeRefusalLocked(o)
 	case o.Err != nil || !c.record.Stored():
 		c.cancelQuestionsLocked("", o.Err) // Nothing is written, so they are only let go.
 		c.deliverLocked(o)
-	case c.plan.Spawns && (c.record.Started && !o.Result.Success || c.children.refused):
+	case c.plan.Spawns && (c.record.Started && !o.Result.Success || c.children.warns):
 		c.finishWithChildrenLocked(o)
 	default:
 		c.finishLocked(o)
@@ -35,13 +38,21 @@ func (c *Call) beginRecordingLocked() {
 // replayLocked delivers the outcome of a call that had ended in the store.
 func (c *Call) replayLocked(r *persist.Record, earlier bool) {
 	c.beginRecordingLocked()
-	work := c.plan.Work
-	if r.Result.Blobs() == nil {
-		c.deliverLocked(work.Recorded(r, earlier))
+	c.deliverRecordedLocked(r, func() Outcome { return c.plan.Work.Recorded(r, earlier) })
+}
+
+// deliverRecordedLocked calls recorded without the lock if it may read files: a result's
+// blobs, or the output of a job that was cut off.
+func (c *Call) deliverRecordedLocked(r *persist.Record, recorded func() Outcome) {
+	if r.Result.Blobs() == nil && (r.Job.ID == "" || r.Result != nil) {
+		c.deliverLocked(recorded())
 		return
 	}
+	if r.IsJob() && c.lead.reply == nil { // A loan that ends meanwhile must find the call.
+		c.registerLocked(r.Key)
+	}
 	go func() { // Drains wait for it, through the lead's task.
-		o := work.Recorded(r, earlier)
+		o := recorded()
 		c.engine.mu.Lock()
 		defer c.engine.mu.Unlock()
 		c.deliverLocked(o)
@@ -83,6 +94,8 @@ func (c *Call) finishLocked(o Outcome) {
 		_, overruled := errors.AsType[*protocol.Error](err) // A stop has ended the record first.
 		switch {
 		case c.phase != recording:
+		case overruled && c.record.Job.ID != "":
+			c.rereadLocked(o)
 		case err == nil || overruled || o.Refused:
 			c.deliverLocked(o)
 		default:
@@ -119,12 +132,14 @@ func (c *Call) deliverLocked(o Outcome) {
 	if c.adoptStored && !c.record.Stored() {
 		c.engine.reload(c.record.Key)
 	}
+	c.announceEndLocked(o.State)
 	lead := c.lead
 	if lead.answered { // A drain has given up waiting for the commit.
 		c.withholdLocked(true)
 	} else {
 		c.sendLocked(o)
 	}
+	c.returnLoansLocked()
 	for _, r := range c.followers {
 		r.task.Finish()
 	}
@@ -145,15 +160,27 @@ func (c *Call) sendLocked(o Outcome) {
 			waiting = append(waiting, r)
 		}
 		if r.parent != nil && o.Refused {
-			r.parent.children.refused = true
+			r.parent.children.warns = true
 		}
 	}
-	receipt := c.receiptLocked(o, waiting)
+	switch {
+	case c.borrowed != nil && len(waiting) > 0:
+		receipt := c.loanReceiptLocked(&o)
+		c.postOutcomeLocked(o, waiting, receipt)
+	case !c.record.IsJob() || c.record.Job.Worker == c.engine.options.Store.Self():
+		c.postOutcomeLocked(o, waiting, c.receiptLocked(o, waiting))
+	default:
+		c.sendForJobLocked(o, waiting)
+	}
+}
+
+// postOutcomeLocked gives an outcome to requests or, with none, to the listener.
+func (c *Call) postOutcomeLocked(o Outcome, waiting []*Request, receipt *Receipt) {
 	m := message{size: o.Result.Size() + o.MCP.Size(), ticket: c.ticket}
 	c.ticket = nil
 	if len(waiting) == 0 {
-		call := c.record.Call
-		m.run = func() { c.engine.options.Listener.Completed(call, o, receipt) }
+		record := c.record
+		m.run = func() { c.engine.options.Listener.Completed(&record, o, receipt) }
 	} else {
 		m.run = func() {
 			for _, r := range waiting {

@@ -129,7 +129,7 @@ func (c *Call) addQuestionLocked(i persist.Interaction) *question {
 	e.questions[q.ID] = q
 	left := time.Until(q.CreatedAt.Add(e.options.QuestionExpiry))
 	q.expiry = e.after(left, func() { c.withdrawLocked(q, protocol.ReasonExpired) })
-	e.watchLocked()
+	e.pollAnswersLocked()
 	return q
 }
 
@@ -225,9 +225,17 @@ func (c *Call) announceLocked(q *question) {
 	wire := WireInteraction(q.Interaction, &c.record)
 	wire.TurnID = c.lead.turnID
 	wire.CallID = c.lead.name.call
+	wire.Job = c.jobIDLocked()
 	wire.ParentCallID = c.parentCallIDLocked()
 	listener := c.engine.options.Listener
 	c.engine.postLocked(message{size: len(wire.Body) + len(wire.Arguments), run: func() { listener.Requested(wire) }})
+}
+
+// announceAgainLocked repeats the question that the call waits on, if the host has had it.
+func (c *Call) announceAgainLocked() {
+	if q := c.openQuestionLocked(); q != nil && q.announced {
+		c.announceLocked(q)
+	}
 }
 
 // WireInteraction returns a question as a host gets it.
@@ -235,9 +243,13 @@ func WireInteraction(i persist.Interaction, r *persist.Record) protocol.Interact
 	if i.Schema == nil {
 		i.Schema = json.RawMessage("null")
 	}
-	return protocol.Interaction{
+	wire := protocol.Interaction{
 		ID: i.ID, Kind: i.Kind, Title: i.Title, Body: i.Body, Schema: i.Schema, Choices: i.Choices,
 		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments,
-		Detached: r.Owner == persist.Nobody, CreatedAt: i.CreatedAt,
+		Detached: r.Owner == persist.Nobody && r.Job.Worker == persist.Nobody, CreatedAt: i.CreatedAt,
 	}
+	if r.IsJob() {
+		wire.Job = r.Job.ID
+	}
+	return wire
 }

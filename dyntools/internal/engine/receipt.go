@@ -14,6 +14,10 @@ type Receipt struct {
 	ack    persist.Acknowledge
 	// awaited says that what becomes of the same call, made anew, depends on the receipt.
 	awaited bool
+	// lent says that it is for a job's outcome in another call's result, and that its loan has not ended.
+	lent bool
+	// next is the receipt for one more outcome in the same result.
+	next *Receipt
 }
 
 // receiptLocked returns the receipt for a call's outcome. waiting are the requests
@@ -36,7 +40,7 @@ func (c *Call) receiptLocked(o Outcome, waiting []*Request) *Receipt {
 		ack.Borrowed = o.Earlier != "" && r.name.thread != c.record.ThreadID
 		ack.Warns = c.plan.Spawns || o.Refused || o.State == protocol.CallUnknown
 	}
-	return &Receipt{engine: c.engine, ack: ack, awaited: c.inherited || ack.Warns}
+	return &Receipt{engine: c.engine, ack: ack, awaited: c.inherited || ack.Warns || c.record.Job.ID != ""}
 }
 
 // NoticeReceipt returns the receipt for the outcome of a record that this process has
@@ -50,33 +54,38 @@ func (r *Receipt) Warns() bool { return r != nil && r.ack.Warns }
 
 // Sending notes that the outcome is being written to the host.
 func (r *Receipt) Sending() {
-	if r != nil && r.awaited {
+	for ; r != nil && r.awaited; r = r.next {
 		r.engine.mu.Lock()
-		defer r.engine.mu.Unlock()
 		r.engine.sending.since[r.ack.Key] = time.Now()
+		r.engine.mu.Unlock()
 	}
 }
 
 // Delivered records that the host has the outcome.
 func (r *Receipt) Delivered() {
-	r.sign(func(sent time.Time) persist.Command {
-		ack := r.ack
-		ack.Telling.At = sent
-		return &ack
-	})
+	for ; r != nil; r = r.next {
+		r.sign(func(sent time.Time) {
+			ack := r.ack
+			ack.Telling.At = sent
+			r.engine.Require(&ack)
+		})
+	}
 }
 
 // Release records that the host never got the outcome or, with retract, that its model
 // never saw one that was recorded as delivered.
 func (r *Receipt) Release(retract bool) {
-	r.sign(func(time.Time) persist.Command { return &persist.Release{Key: r.ack.Key, Retract: retract} })
+	for ; r != nil; r = r.next {
+		r.sign(func(time.Time) {
+			if !r.lent { // When a loan ends, the listener gets the outcome.
+				r.engine.Require(&persist.Release{Key: r.ack.Key, Retract: retract})
+			}
+		})
+	}
 }
 
-// sign gives command the time from which the host may have had the outcome.
-func (r *Receipt) sign(command func(sent time.Time) persist.Command) {
-	if r == nil {
-		return
-	}
+// sign gives record the time from which the host may have had the outcome.
+func (r *Receipt) sign(record func(sent time.Time)) {
 	e := r.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -84,7 +93,11 @@ func (r *Receipt) sign(command func(sent time.Time) persist.Command) {
 	if !began {
 		sent = time.Now()
 	}
-	e.Require(command(sent))
+	record(sent)
+	if r.lent {
+		r.lent = false
+		e.returnLoanLocked(r.ack.Key)
+	}
 	delete(e.sending.since, r.ack.Key)
 	if e.sending.idle() {
 		e.sending.release()

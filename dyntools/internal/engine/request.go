@@ -20,10 +20,12 @@ type Request struct {
 	// reply is nil for a stand-in, which puts a call that was taken over behind its turn's fence.
 	reply  Reply
 	parent *Call // the sidecar's program that made it
+	waits  bool  // It waits for a job's outcome, and takes no handle.
 
 	// The engine's lock guards the rest.
 	task     *fence.Task[*Request]
 	call     *Call
+	ofJob    bool // Its task is among the jobs of its turn.
 	answered bool
 	idle     bool // It is counted in requestIndex.idle.
 	place    int  // among the requests with its name
@@ -37,6 +39,7 @@ func (e *Engine) newRequest(plan Plan, reply Reply) *Request {
 		program: plan.Sender.Program,
 		size:    len(plan.Call.Arguments),
 		reply:   reply,
+		waits:   plan.Job.Waits,
 	}
 }
 
@@ -65,21 +68,26 @@ func (r *Request) Begin(plan Plan) {
 	defer r.engine.mu.Unlock()
 	if r.call.phase == pending {
 		r.engine.requests.setIdle(r, false)
+		r.waits = plan.Job.Waits
 		r.call.beginLocked(plan)
 	}
 }
 
-// Cancel stops the request, and its call if it leads that.
+// Cancel stops the request, and its call if it leads that or waits for it as a job.
 func (r *Request) Cancel() {
 	r.engine.mu.Lock()
 	defer r.engine.mu.Unlock()
-	if !r.answered {
+	switch {
+	case r.answered:
+	case r.waits && r.call.job.held:
+		r.engine.stopTasksLocked(protocol.ReasonStopped, r.call.lead.task)
+	default:
 		r.engine.stopTasksLocked(protocol.ReasonStopped, r.task)
 	}
 }
 
 func (r *Request) admitLocked(workspace string) (err error) {
-	scope := fence.Scope{Workspace: workspace, Thread: r.name.thread, Turn: r.turnID}
+	scope := fence.Scope{Workspace: workspace, Thread: r.name.thread, Turn: r.turnID, Job: r.ofJob}
 	if r.task, err = r.engine.fence.Admit(scope, r); err == nil {
 		r.engine.requests.add(r)
 	}
@@ -109,13 +117,16 @@ func (r *Request) failLocked(err error) {
 }
 
 // subscribeLocked has one more request wait for the call. It takes the lead from a
-// stand-in, and from any request if the call has moved to its turn.
+// stand-in, and from any request if the call has moved to its turn. A job keeps its lead.
 func (c *Call) subscribeLocked(r *Request, moved bool) {
 	r.call = c
 	old := c.lead
-	if c.phase == recording || !moved && old.reply != nil {
-		c.followers = append(c.followers, r)
-		c.engine.requests.setIdle(r, true)
+	if c.job.held && c.phase < recording && !r.waits {
+		r.handleLocked(&c.record)
+		return
+	}
+	if c.phase == recording || c.job.held || !moved && old.reply != nil {
+		c.followLocked(r)
 		return
 	}
 	c.lead = r
@@ -125,9 +136,14 @@ func (c *Call) subscribeLocked(r *Request, moved bool) {
 		old.retireLocked()
 		old.task.Finish()
 	}
-	if q := c.openQuestionLocked(); moved && q != nil && q.announced {
-		c.announceLocked(q)
+	if moved {
+		c.announceAgainLocked()
 	}
+}
+
+func (c *Call) followLocked(r *Request) {
+	c.followers = append(c.followers, r)
+	c.engine.requests.setIdle(r, true)
 }
 
 // unsubscribeLocked fails a follower. The call goes on without it.

@@ -65,10 +65,10 @@ func (s *slots) dequeue(t *ticket) {
 }
 
 // TakeSlot waits until the call holds a slot. A program takes none while its calls
-// may need it.
+// may need it, and a job takes none at all.
 func (c *Call) TakeSlot() error {
 	c.engine.mu.Lock()
-	if c.ticket == nil && c.phase == running && len(c.children.inFlight) == 0 {
+	if c.needsSlotLocked() && len(c.children.inFlight) == 0 {
 		c.queueForSlotLocked()
 	}
 	t := c.ticket
@@ -80,6 +80,15 @@ func (c *Call) TakeSlot() error {
 		}
 	}
 	return c.ctx.Err()
+}
+
+func (c *Call) needsSlotLocked() bool { return c.ticket == nil && c.phase == running && !c.job.held }
+
+// ReleaseSlot is for a tool that from now on only waits.
+func (c *Call) ReleaseSlot() {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	c.releaseSlotLocked()
 }
 
 // Pause is for a call that waits for its host and not for a person. Like one that has

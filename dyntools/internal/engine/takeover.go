@@ -62,6 +62,8 @@ func (c *Call) claimedLocked(claim *persist.Claim, err error) {
 		c.moveLocked(running)
 	case r == nil:
 		c.launchLocked(running)
+	case r.Open() && r.Owner != c.engine.options.Store.Self():
+		c.referLocked(r)
 	case r.Open() && c.engine.calls[r.Key] != nil && c.engine.calls[r.Key] != c:
 		c.mergeLocked(c.engine.calls[r.Key], claim)
 	case claim.Earlier && c.parent != nil && !c.parent.reuseLocked(r.Key):
@@ -84,6 +86,10 @@ func (c *Call) reuseLocked(key persist.Digest) bool {
 // mergeLocked hands the call's requests to the call that already works on its record.
 func (c *Call) mergeLocked(live *Call, claim *persist.Claim) {
 	live.registerLocked(c.record.Key)
+	if live.job.held {
+		c.handOverLocked(live, false)
+		return
+	}
 	live.record.MoveTo(claim.Record.Call)
 	live.plan.Sender = c.plan.Sender
 	if c.parent != nil {
@@ -118,12 +124,38 @@ func (c *Call) replaceLocked() *Call {
 // open one runs from the top, where its questions get their recorded answers, unless
 // that could repeat an effect.
 func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
+	c.inheritLocked(r)
+	switch {
+	case r.State.Ended():
+		c.replayLocked(r, earlier)
+		return
+	case c.followsWorkerLocked():
+		c.moveLocked(running)
+	case !c.canRunAgainLocked():
+		c.concludeLocked(c.plan.Work.Failed(&CutOffError{Cause: protocol.ReasonLost.Explain()}))
+		return
+	default:
+		c.plan.Call = c.record.Call
+		c.children.warns = r.Started
+		c.launchLocked(running)
+	}
+	if r.IsJob() {
+		for _, request := range c.holdJobLocked() {
+			request.handleLocked(r)
+		}
+	}
+	if q := c.openQuestionLocked(); q != nil && c.followsWorkerLocked() {
+		c.waitOnLocked(q)
+	}
+}
+
+// inheritLocked makes a stored record the call's own.
+func (c *Call) inheritLocked(r *persist.Record) {
 	c.record = *r
 	c.record.Interactions = nil
 	c.record.OwnSecrets = r.OwnSecrets || c.plan.Call.OwnSecrets
 	c.inherited = true
 	if r.State.Ended() {
-		c.replayLocked(r, earlier)
 		return
 	}
 	c.registerLocked(r.Key)
@@ -131,20 +163,39 @@ func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
 		c.addQuestionLocked(interaction)
 	}
 	c.submitEarlyAnswersLocked()
-	if !r.CanRunAgain() || r.Started && c.plan.Call.Recovery == persist.Never { // Its tool may have changed.
-		c.concludeLocked(c.plan.Work.Failed(&CutOffError{Cause: protocol.ReasonLost.Explain()}))
-		return
-	}
-	c.plan.Call = c.record.Call
-	c.launchLocked(running)
+	c.plan.Work.Inherit(r)
+}
+
+// canRunAgainLocked also goes by the tool as it is now, which may have changed.
+func (c *Call) canRunAgainLocked() bool {
+	now, then := c.plan.Call.Recovery, c.record.Recovery
+	changed := now == persist.Never || (now == persist.Continue) != (then == persist.Continue)
+	return c.record.CanRunAgain() && (!c.record.Started || !changed)
 }
 
 // TakeThread takes over the calls that dead processes left in a thread, and the open
-// ones of its sub-agents. taken sees each before it is planned. Their events follow the reply.
+// ones and the jobs of its sub-agents. taken sees each before it is planned. Their events
+// follow the reply. Jobs that other processes hold are taken over once they are let go.
 func (e *Engine) TakeThread(threadID string, taken func(*persist.Record), reply func(error)) {
-	take := &persist.TakeThread{ThreadID: threadID}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watch.threads[threadID] = taken
+	e.takeThread(&persist.TakeThread{ThreadID: threadID}, taken, func(err error) {
+		e.replying(reply)(err)
+		e.remindLocked(threadID)
+	})
+}
+
+// takeThread calls done with the lock held, before it adopts the calls.
+func (e *Engine) takeThread(take *persist.TakeThread, taken func(*persist.Record), done func(error)) {
+	keepWatching := func(err error) {
+		if err == nil && !take.JobsElsewhere || err != nil && !take.OnlyJobs {
+			delete(e.watch.threads, take.ThreadID)
+		}
+		e.scheduleWatchLocked()
+	}
 	e.options.Queue.Submit(take, func(err error) {
-		e.Post(0, func() { reply(err) })
+		e.locking(done, keepWatching)(err)
 		if err != nil {
 			return
 		}
@@ -159,7 +210,7 @@ func (e *Engine) TakeThread(threadID string, taken func(*persist.Record), reply 
 // queue's writer, so no later command's callback comes before it.
 func (e *Engine) adopt(r *persist.Record) {
 	key := r.Key
-	if r.Open() && e.options.Defer(r.Tool, func() { e.reload(key) }) {
+	if r.CanRunAgain() && e.options.Defer(r.Tool, func() { e.reload(key) }) {
 		return
 	}
 	plan, err := e.options.PlanStored(r)
@@ -177,6 +228,7 @@ func (e *Engine) adopt(r *persist.Record) {
 	// It was sent when it was stored. That time is rounded down.
 	plan.Sender.At = r.CreatedAt.Add(time.Millisecond)
 	c := e.newCall(e.newRequest(plan, nil), plan) // Its lead is a stand-in.
+	c.lead.ofJob = r.IsJob()
 	if err = c.lead.admitLocked(plan.Workspace); err == nil {
 		c.resumeLocked(r, false)
 		return

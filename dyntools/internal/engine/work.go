@@ -30,6 +30,7 @@ type Plan struct {
 	Asks bool
 	// Spawns says that it may make calls of its own, which end with it and for which its outcome stands.
 	Spawns bool
+	Job    JobPlan
 }
 
 // Waits reports whether the plan has no work yet.
@@ -49,13 +50,20 @@ type Work interface {
 	// TimedOut words a timeout. late is what Run returned afterwards, or nil.
 	TimedOut(late *Outcome) Outcome
 	// Recorded returns how a stored call ended. earlier says that it goes to a repeat.
-	// It may read the result's blobs, and is then called without the lock.
+	// It may read the result's blobs, or the output of a job that was cut off, and is then
+	// called without the lock.
 	Recorded(r *persist.Record, earlier bool) Outcome
 	// Substitute returns what is sent in place of an outcome that the store did not take.
 	Substitute(o Outcome, started bool, err error) Outcome
 	// WithChildren adds the calls that it made to a failure, or to a success that may
-	// hide a refusal.
+	// hide a refusal or a call that was cut off.
 	WithChildren(o Outcome, children []*persist.Record) Outcome
+	// Inherit gives the open record of an earlier run, before Run is called.
+	Inherit(*persist.Record)
+	// JobID returns the id that the call has, or would have, as a job.
+	JobID() string
+	// BecameJob is called in the manner of the [Listener], before a request gets the job's handle.
+	BecameJob()
 }
 
 // Outcome is how a call ended.
@@ -76,6 +84,10 @@ type Outcome struct {
 	Earlier string
 	// Handle, if set, is the job that goes on. The outcome then only tells a request so.
 	Handle string
+	// OfOtherThread says that the job's outcome will go to another thread than the request's.
+	OfOtherThread bool
+	// Worker, if set, is the process that has taken on the tool's run. The call then has no outcome yet.
+	Worker persist.Owner
 	// EndedJobs are the jobs whose outcomes this one gives.
 	EndedJobs []string
 
@@ -97,7 +109,9 @@ func sentence(format string, args ...any) error { return fmt.Errorf(format, args
 // Unrecorded explains an error of the store that keeps a call from going on. A
 // refusal stays as it is.
 func Unrecorded(err error) error {
-	if _, repeat := errors.AsType[*persist.RepeatError](err); repeat || ForHost(err) {
+	_, repeat := errors.AsType[*persist.RepeatError](err)
+	_, tooMany := errors.AsType[*persist.JobLimitError](err)
+	if repeat || tooMany || ForHost(err) {
 		return err
 	}
 	return sentence("The call cannot go on, because it could not be recorded: %v", err)

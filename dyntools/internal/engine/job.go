@@ -1,0 +1,275 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/fence"
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// A job is a call that has left its turn. Its lead is a stand-in among the turn's jobs, so
+// the end of the turn does not stop it. It holds no slot. Its requests get a handle, and its
+// outcome goes to the listener. watch.go has how it hears of other processes, worker.go how
+// one of them runs its tool, and loan.go how another call may give its outcome.
+
+// JobPlan says when a call becomes a job.
+type JobPlan struct {
+	// Background says that it does so once its tool has run for After, or when its turn ends normally.
+	Background bool
+	After      time.Duration
+	// OutlivesTurn says that it does so when its turn ends normally.
+	OutlivesTurn bool
+	// Waits says that the request waits for the outcome even then, and gets no handle.
+	Waits bool
+}
+
+// jobState is what a call has for becoming a job, and for being one.
+type jobState struct {
+	began bool        // Its tool has begun, here or in a worker.
+	timer *time.Timer // It promotes the call.
+	held  bool        // It is a job of this process.
+	// announced holds from the listener's JobRunning until its JobEnded.
+	announced bool
+	// unloaded says that the host has unloaded its thread since, and has forgotten it.
+	unloaded bool
+	// progress is the Seq of its worker's last message that the listener has had.
+	progress int64
+	// recheck says that another call may have given its outcome, so the store must say if it is still owed.
+	recheck bool
+}
+
+// beganLocked notes that the tool begins.
+func (c *Call) beganLocked() {
+	c.job.began = true
+	if c.plan.Job.Background && !c.job.held {
+		c.job.timer = c.engine.after(c.plan.Job.After, c.promoteLocked)
+	}
+}
+
+// promoteTurnLocked promotes the calls that go on after the normal end of their turn.
+func (e *Engine) promoteTurnLocked(threadID, turnID string) {
+	for _, r := range e.fence.Tasks(threadID, turnID) {
+		if c := r.call; c.lead == r && (c.plan.Job.Background || c.plan.Job.OutlivesTurn) {
+			c.promoteLocked()
+		}
+	}
+}
+
+// promoteLocked makes a job of a call whose tool runs. Its requests get their handles once
+// that is stored, or as soon as the write is delayed.
+func (c *Call) promoteLocked() {
+	if c.phase != running || !c.job.began || c.job.held {
+		return
+	}
+	promote := &persist.Promote{First: !c.record.Stored(), JobID: c.plan.Work.JobID()}
+	if promote.First {
+		c.prepareRecordLocked()
+	}
+	promote.Call = c.record.Call
+	c.predictLocked(persist.Event{Kind: persist.Promoted, Call: promote.Call, JobID: promote.JobID})
+	requests := c.holdJobLocked()
+	for _, r := range requests {
+		r.task.Hold(fence.Response) // From here on, a drain waits for the handle.
+	}
+	sendHandles := func(error) {
+		for _, r := range requests {
+			r.handleLocked(&c.record)
+			r.task.Release(fence.Response)
+		}
+		requests = nil
+	}
+	c.engine.require(promote, sendHandles, sendHandles)
+}
+
+// prepareRecordLocked gives a read-only call what it needs in order to be stored.
+func (c *Call) prepareRecordLocked() {
+	if !c.plan.Storable { // No request looks for it, so any identity will do.
+		rand.Read(c.record.Key[:])
+		rand.Read(c.record.Work[:])
+		c.registerLocked(c.record.Key)
+	}
+	shown := c.engine.options.Secrets.JSON(c.record.Arguments)
+	c.record.Masked = !bytes.Equal(shown, c.record.Arguments)
+	c.record.Arguments = shown
+}
+
+// holdJobLocked takes the call out of its turn, and returns the requests that are to get its handle.
+func (c *Call) holdJobLocked() (unanswered []*Request) {
+	c.job.held = true
+	stopTimer(c.job.timer)
+	c.releaseSlotLocked()
+	requests := c.followers
+	c.followers = nil
+	if !c.lead.ofJob || c.lead.reply != nil {
+		requests = append(requests, c.lead)
+		c.lead = c.jobLeadLocked()
+	}
+	for _, r := range requests {
+		if r.waits {
+			c.followLocked(r)
+		} else {
+			unanswered = append(unanswered, r)
+		}
+	}
+	c.moveChildrenToJobLocked()
+	c.watchLocked()
+	c.announceJobLocked()
+	return unanswered
+}
+
+// jobLeadLocked returns a stand-in in the turn that began the job.
+func (c *Call) jobLeadLocked() *Request {
+	r := c.engine.newRequest(Plan{Call: c.record.Call}, nil)
+	r.call = c
+	r.ofJob = true
+	if r.admitLocked(c.plan.Workspace) != nil { // A fork has taken it over, and its own thread is closed.
+		r.name.thread = c.lead.name.thread
+		_ = r.admitLocked(c.plan.Workspace) // The lead's thread is open, since the lead is not stopped.
+	}
+	return r
+}
+
+// handleLocked answers a request with the handle of a job.
+func (r *Request) handleLocked(job *persist.Record) {
+	o := Outcome{State: protocol.CallRunning, Handle: job.Job.ID, OfOtherThread: job.ThreadID != r.name.thread}
+	if r.retireLocked() && r.reply != nil {
+		r.engine.postLocked(message{run: func() { r.reply(o, nil) }})
+	}
+	r.task.Finish()
+}
+
+// referLocked ends a call that has found another process's job in its place.
+func (c *Call) referLocked(job *persist.Record) {
+	o := Outcome{State: protocol.CallRunning, Handle: job.Job.ID}
+	if c.lead.waits {
+		const held = "another process has the same call running, as the job %s"
+		o = c.plan.Work.Failed(protocol.Errorf(protocol.Busy, held, job.Job.ID))
+	}
+	o.OfOtherThread = job.ThreadID != c.lead.name.thread
+	c.concludeLocked(o)
+}
+
+// jobIDLocked returns the id of the job that the call is, or is a part of, or "".
+func (c *Call) jobIDLocked() string {
+	if job := cmp.Or(c.parent, c); job.job.held {
+		return job.record.Job.ID
+	}
+	return ""
+}
+
+func (c *Call) announceJobLocked() {
+	c.job.announced = true
+	c.job.unloaded = false
+	job := WireJob(&c.record)
+	c.engine.postLocked(message{run: func() {
+		c.plan.Work.BecameJob()
+		c.engine.options.Listener.JobRunning(job)
+	}})
+}
+
+// announceEndLocked tells the listener that this process has the job no longer. It may be repeated.
+func (c *Call) announceEndLocked(state protocol.CallState) {
+	if !c.job.announced {
+		return
+	}
+	c.job.announced = false
+	job := WireJob(&c.record)
+	job.State = state
+	if state.Ended() {
+		job.EndedAt = time.Now().UTC().Truncate(time.Millisecond)
+	}
+	c.engine.postLocked(message{run: func() { c.engine.options.Listener.JobEnded(job) }})
+}
+
+// WireJob returns a job as a host gets it.
+func WireJob(r *persist.Record) protocol.Job {
+	job := protocol.Job{
+		ID: r.Job.ID, ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments,
+		State: r.State, CreatedAt: r.CreatedAt,
+	}
+	switch {
+	case r.State.Ended():
+		job.EndedAt = r.MovedAt
+	case r.State == protocol.CallReady:
+		job.State = protocol.JobRunning
+	}
+	return job
+}
+
+// StopJob stops a job, whichever process has it. Its owner then tells how it ended. The
+// reply comes once the stop is stored, and the job's tool has ended if it ran here or in a worker.
+func (e *Engine) StopJob(id string, reply func(error)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var tasks []*fence.Task[*Request]
+	for c := range e.watch.calls {
+		if c.job.held && c.record.Job.ID == id {
+			tasks = append(tasks, c.lead.task)
+		}
+	}
+	e.drainLocked(e.fence.Stop(tasks...), protocol.ReasonJobStopped, persist.Scope{JobID: id}, e.replying(reply))
+}
+
+// UnloadThread stops a thread's calls, and detaches those that can go on later. The jobs
+// that run in this process go on. It reports whether there are any.
+func (e *Engine) UnloadThread(threadID string, reply func(error)) (jobsGoOn bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var inWorkers []*fence.Task[*Request]
+	for c := range e.watch.calls {
+		switch {
+		case !c.job.held || c.record.ThreadID != threadID:
+		case c.followsWorkerLocked():
+			inWorkers = append(inWorkers, c.lead.task)
+		default:
+			c.job.unloaded = true
+			jobsGoOn = true
+		}
+	}
+	scope := persist.Scope{Threads: []string{threadID}}
+	e.drainLocked(e.fence.StopTurns(threadID, inWorkers...), protocol.ReasonLost, scope, e.replying(reply))
+	return jobsGoOn
+}
+
+// remindLocked tells the host again of the jobs that went on while their thread was unloaded.
+func (e *Engine) remindLocked(threadID string) {
+	for c := range e.watch.calls {
+		if !c.job.unloaded || c.record.ThreadID != threadID {
+			continue
+		}
+		c.announceJobLocked()
+		c.announceAgainLocked()
+		for child := range c.children.inFlight {
+			child.call.announceAgainLocked()
+		}
+	}
+}
+
+// sendForJobLocked gives a job's outcome to the requests that wait for it. Its thread is to hear of
+// it once: from one of those, from a call that has borrowed it, or else from the listener.
+func (c *Call) sendForJobLocked(o Outcome, waiting []*Request) {
+	ofThread := func(r *Request) bool { return r.parent == nil && r.name.thread == c.record.ThreadID }
+	if slices.ContainsFunc(waiting, ofThread) {
+		o.EndedJobs = []string{c.record.Job.ID}
+	}
+	if o.EndedJobs != nil || c.lead.reply != nil { // A request leads only if the job had ended when it came.
+		c.postOutcomeLocked(o, waiting, c.receiptLocked(o, waiting))
+		return
+	}
+	if len(waiting) > 0 {
+		c.postOutcomeLocked(o, waiting, nil)
+	}
+	switch lent := c.engine.loans[c.record.Key]; {
+	case lent != nil:
+		lent.due = true
+	case c.job.recheck:
+		c.engine.reload(c.record.Key)
+	default:
+		c.postOutcomeLocked(o, nil, c.receiptLocked(o, nil))
+	}
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const (
+	// watchInterval bounds how late another process's change to a job is seen. A look that
+	// finds the store's version unchanged costs no system call.
+	watchInterval = 200 * time.Millisecond
+	// probeInterval is how often the jobs are read all the same. A process that dies changes no version.
+	probeInterval = 2 * time.Second
+)
+
+// watch follows what other processes do to jobs. They may stop a job of this process,
+// run its tool as its worker, or hold a job of a thread that is declared here.
+type watch struct {
+	calls map[*Call]struct{}
+	// threads has, for each thread with jobs elsewhere, what [Engine.TakeThread] was given.
+	threads map[string]func(*persist.Record)
+
+	timer   *time.Timer
+	version uint64 // the store's, before the last read
+	readAt  time.Time
+	reading bool
+	again   bool // Another read is to follow the one that is queued.
+}
+
+func (c *Call) watchLocked() {
+	c.engine.watch.calls[c] = struct{}{}
+	c.engine.readJobsLocked()
+}
+
+// forgetThreadsLocked stops waiting for the jobs of threads that the host no longer has.
+func (e *Engine) forgetThreadsLocked(scope persist.Scope) {
+	if scope.Process {
+		clear(e.watch.threads)
+	}
+	if scope.TurnID == "" {
+		for _, threadID := range scope.Threads {
+			delete(e.watch.threads, threadID)
+		}
+	}
+}
+
+// ReadJobs looks at the jobs now, as when a worker has just exited.
+func (e *Engine) ReadJobs() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.readJobsLocked()
+}
+
+// scheduleWatchLocked has the store looked at for as long as there is anything to watch.
+func (e *Engine) scheduleWatchLocked() {
+	w := &e.watch
+	if w.timer != nil || e.closed || len(w.calls)+len(w.threads) == 0 {
+		return
+	}
+	w.timer = e.after(watchInterval, func() {
+		w.timer = nil
+		if e.options.Store.Version() != w.version || time.Since(w.readAt) >= probeInterval {
+			e.readJobsLocked()
+		}
+		e.scheduleWatchLocked()
+	})
+}
+
+func (e *Engine) readJobsLocked() {
+	w := &e.watch
+	e.scheduleWatchLocked()
+	if w.again = w.reading; w.reading || e.closed {
+		return
+	}
+	w.reading = true
+	w.version = e.options.Store.Version()
+	w.readAt = time.Now()
+	for threadID, taken := range w.threads {
+		e.takeThread(&persist.TakeThread{ThreadID: threadID, OnlyJobs: true}, taken, ignore)
+	}
+	var calls []*Call
+	read := &persist.ReadJobs{}
+	for c := range w.calls {
+		calls = append(calls, c)
+		read.Readings = append(read.Readings, persist.JobReading{Key: c.record.Key, After: c.job.progress})
+	}
+	e.submit(read, func(err error) {
+		w.reading = false
+		for i, c := range calls {
+			if reading := read.Readings[i]; err == nil && c.phase == running && reading.Record != nil {
+				c.applyReadingLocked(reading)
+			}
+		}
+		if w.again {
+			e.readJobsLocked()
+		}
+	})
+}
+
+// applyReadingLocked has a running call catch up with its record.
+func (c *Call) applyReadingLocked(reading persist.JobReading) {
+	r := reading.Record
+	if worker := r.Job.Worker; worker != persist.Nobody && worker != c.engine.options.Store.Self() {
+		c.passOnLocked(reading)
+	}
+	if r.State.Ended() {
+		c.expireLocked()
+	}
+	for _, i := range r.Interactions {
+		if !i.Open() {
+			c.engine.settleLocked(i.ID, i.Answer, i.Reason)
+		}
+	}
+	if !r.State.Ended() {
+		return
+	}
+	c.record = *r
+	if !c.working {
+		c.concludeLocked(Outcome{})
+	}
+}
+
+// rereadLocked ends a job whose outcome the store has refused, since another process has ended it first.
+func (c *Call) rereadLocked(refused Outcome) {
+	read := &persist.ReadJobs{Readings: []persist.JobReading{{Key: c.record.Key}}}
+	c.engine.submit(read, func(err error) {
+		if r := read.Readings[0].Record; err == nil && r != nil && r.State.Ended() {
+			c.record = *r
+			c.deliverEndedElsewhereLocked()
+			return
+		}
+		c.deliverLocked(refused)
+	})
+}
+
+// deliverEndedElsewhereLocked delivers the outcome that another process has given the call's record.
+func (c *Call) deliverEndedElsewhereLocked() {
+	r := c.record
+	if r.Delivery == persist.Withheld || r.Job.Worker == c.engine.options.Store.Self() {
+		c.deliverLocked(Outcome{State: r.State, Err: fenced(r.Reason)})
+		return
+	}
+	c.job.recheck = c.job.recheck || r.Delivery == persist.Done
+	c.deliverRecordedLocked(&r, func() Outcome {
+		o := c.plan.Work.Recorded(&r, false)
+		o.Ran = r.State != protocol.CallCancelled
+		return o
+	})
+}

@@ -1,0 +1,129 @@
+package dyntools
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// jobReport is what job_status and job_stop say of one job.
+type jobReport struct {
+	Job    string             `json:"job"`
+	Status protocol.CallState `json:"status"`
+	Tool   string             `json:"tool"`
+	Note   string             `json:"note,omitempty"`
+	// Progress and Output are for a job that runs.
+	Progress string `json:"progress,omitempty"`
+	Output   string `json:"output,omitempty"`
+	// Success and Result are its outcome. Result is its JSON value, or else its text.
+	Success *bool           `json:"success,omitzero"`
+	Result  json.RawMessage `json:"result,omitzero"`
+
+	lead  string // It is the line of its kept output, if Result is cut.
+	media []Content
+}
+
+// reportRoom is how many bytes of outcomes one result gives, so that no host cuts it.
+const reportRoom = 8000
+
+func newReport(job persist.ListedJob) jobReport {
+	wire := wireJob(job)
+	report := jobReport{Job: wire.ID, Status: wire.State, Tool: wire.Tool, Progress: wire.Progress}
+	if wire.State == protocol.CallWaiting {
+		report.Note = "It waits for a person's answer to its question."
+	}
+	return report
+}
+
+// reportJob returns the result for one job: its outcome, or else its output so far.
+func (x *execution) reportJob(job persist.ListedJob, note string) (Result, error) {
+	report := newReport(job)
+	if job.Open() {
+		var kept *protocol.KeptOutput
+		report.Output, kept = x.rt.outputEnd(protocol.OutputID(job.Job.ID), outputSoFar)
+		if isCut(report.Output, kept) {
+			note = describeCut(kept)
+		}
+	} else {
+		x.rt.addOutcome(&report, job.Record)
+		x.live.Tell(job.Record)
+	}
+	report.Note = strings.TrimSpace(report.Note + " " + note)
+	return reportResult(report, report)
+}
+
+// reportJobs lists jobs, with as many of the outcomes that are news as fit, and at least one.
+func (x *execution) reportJobs(jobs []persist.ListedJob) (Result, error) {
+	reports := make([]jobReport, len(jobs))
+	used := 0
+	for i, job := range jobs {
+		reports[i] = newReport(job)
+		if !x.isNews(job) {
+			continue
+		}
+		whole := reports[i]
+		x.rt.addOutcome(&whole, job.Record)
+		if used > 0 && used+len(whole.Result) > reportRoom {
+			reports[i].Note = "Ask for this job by its id to get its outcome."
+			continue
+		}
+		used += len(whole.Result)
+		reports[i] = whole
+		x.live.Tell(job.Record)
+	}
+	list := struct {
+		Jobs []jobReport `json:"jobs"`
+	}{reports}
+	return reportResult(list, reports...)
+}
+
+// addOutcome gives a report how its job ended. Of a long text that is kept, it gives the start and the end.
+func (rt *Runtime) addOutcome(report *jobReport, r *persist.Record) {
+	result := rt.withOutputSoFar(rt.shaper.withBlobs(r, true), r).Result
+	report.Success = &result.Success
+	for _, item := range result.Items {
+		if mediaType, encoded := item.Media(); item.Text == nil {
+			data, _ := base64.StdEncoding.DecodeString(encoded) // The runtime has encoded it.
+			report.media = append(report.media, Content{MediaType: mediaType, Data: data})
+		}
+	}
+	text := protocol.CallResult{ContentItems: itemsOf(result)}.Text()
+	if kept := result.Kept; kept != nil {
+		report.lead = kept.Line()
+		text = excerpt(strings.TrimPrefix(text, report.lead))
+	} else if len(result.Items) == 0 && result.Structured != nil {
+		report.Result = result.Structured
+		return
+	}
+	report.Result, _ = encodeValue(text) // It is valid text.
+}
+
+// excerpt returns the start and the end of a text that does not fit in a report.
+func excerpt(text string) string {
+	if len(text) <= reportRoom {
+		return text
+	}
+	start := text[:reportRoom/4]
+	end := text[len(text)-reportRoom*3/4:]
+	return strings.ToValidUTF8(start+"\n[...]\n"+end, "")
+}
+
+// reportResult returns a value as JSON. If its reports are cut or have media, that is text,
+// which begins with the lines of their kept outputs.
+func reportResult(value any, reports ...jobReport) (Result, error) {
+	encoded, err := encodeValue(value)
+	var lead string
+	var media []Content
+	for _, report := range reports {
+		lead += report.lead
+		media = append(media, report.media...)
+	}
+	if lead == "" && media == nil {
+		return JSON(encoded), err
+	}
+	return Result{Content: slices.Insert(media, 0, Content{Text: lead + string(encoded)})}, err
+}

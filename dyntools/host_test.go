@@ -33,13 +33,23 @@ type host struct {
 type countingStore struct {
 	persist.Store
 	commits atomic.Int64
+	// jobReads gets a value whenever jobs are listed, if it has room.
+	jobReads chan none
 }
 
 func (s *countingStore) Apply(ctx context.Context, batch persist.Batch) ([]error, error) {
 	if slices.ContainsFunc(batch.Commands, journals) {
 		s.commits.Add(1)
 	}
+	if slices.ContainsFunc(batch.Commands, listsJobs) && len(s.jobReads) < cap(s.jobReads) {
+		s.jobReads <- none{}
+	}
 	return s.Store.Apply(ctx, batch)
+}
+
+func listsJobs(command persist.Command) bool {
+	_, lists := command.(*persist.ListJobs)
+	return lists
 }
 
 func journals(command persist.Command) bool {
@@ -66,7 +76,7 @@ func newHost(t testing.TB, options dyntools.Options, tools ...*dyntools.Tool) *h
 	if options.State == "" {
 		options.State = statePath(t)
 	}
-	store := &countingStore{}
+	store := &countingStore{jobReads: make(chan none, 64)}
 	rt, err := dyntools.OpenWrapped(t.Context(), options, func(opened persist.Store) persist.Store {
 		store.Store = opened
 		return store

@@ -91,8 +91,8 @@ func (rt *Runtime) addOutcome(report *jobReport, r *persist.Record) {
 			report.media = append(report.media, Content{MediaType: mediaType, Data: data})
 		}
 	}
-	text := protocol.CallResult{ContentItems: itemsOf(result)}.Text()
-	if kept := result.Kept; kept != nil {
+	text := textOf(result)
+	if kept := result.Kept; kept != nil && (len(text) > reportRoom || strings.HasPrefix(text, kept.Line())) {
 		report.lead = kept.Line()
 		text = excerpt(strings.TrimPrefix(text, report.lead))
 	} else if len(result.Items) == 0 && result.Structured != nil {

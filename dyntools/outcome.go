@@ -86,6 +86,11 @@ func itemsOf(result persist.Result) []protocol.ContentItem {
 	return []protocol.ContentItem{}
 }
 
+// textOf returns a result's text, or else its JSON.
+func textOf(result persist.Result) string {
+	return protocol.CallResult{ContentItems: itemsOf(result)}.Text()
+}
+
 // wireResult returns an outcome in the form that a request asked for.
 func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protocol.CallResult {
 	if o.Err != nil {
@@ -96,6 +101,11 @@ func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protoc
 	wire.Earlier = o.Earlier
 	wire.MCP = o.MCP
 	wire.Kept = result.Kept
+	if caller.IsProgram() {
+		result.Items, _ = result.Margins.Trim(result.Items)
+	} else {
+		wire.Margins = result.Margins
+	}
 	wire.Handle = o.Handle
 	wire.EndedJobs = o.EndedJobs
 	structured := format == protocol.StructuredFormat
@@ -109,7 +119,7 @@ func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protoc
 	case structured && result.Success && len(result.Items) == 0 && result.Structured != nil:
 		wire.StructuredContent = result.Structured
 	case structured && !result.Success && !hasMedia:
-		wire.ErrorMessage = protocol.CallResult{ContentItems: itemsOf(result)}.Text()
+		wire.ErrorMessage = textOf(result)
 	default:
 		wire.ContentItems = itemsOf(result)
 	}
@@ -156,7 +166,8 @@ func programValue(o engine.Outcome) json.RawMessage {
 		return protocol.MarkEarlier(o.Result.Structured, o.Earlier)
 	}
 	var parts []string
-	for _, item := range itemsOf(o.Result) {
+	items, _ := o.Result.Margins.Trim(itemsOf(o.Result))
+	for _, item := range items {
 		if item.Text != nil {
 			parts = append(parts, *item.Text)
 		} else if o.Result.Success {

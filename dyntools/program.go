@@ -167,7 +167,7 @@ func withEffects(result persist.Result, program *Tool, children []*persist.Recor
 // as repeats, and with those that a crash cut off. The program may not have passed that on,
 // and once its result is delivered, the refused calls run again.
 func withWarnings(result persist.Result, program *Tool, children []*persist.Record) persist.Result {
-	passedOn := strings.Contains(protocol.CallResult{ContentItems: itemsOf(result)}.Text(), persist.UnknownOutcome)
+	passedOn := strings.Contains(textOf(result), persist.UnknownOutcome)
 	lines := []string{"Note: these calls of the program were cut off. Check them before you make them again:"}
 	for _, child := range children {
 		switch {

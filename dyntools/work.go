@@ -71,9 +71,15 @@ func (w *work) paidFor(o engine.Outcome) bool { return o.Result.Success && w.too
 
 func (w *work) Recorded(r *persist.Record, earlier bool) engine.Outcome {
 	o := w.rt.withOutputSoFar(w.rt.shaper.withBlobs(r, true), r)
-	if earlier {
-		o.Earlier = earlierNote(r)
-		o.Result.Items = slices.Insert(slices.Clone(itemsOf(o.Result)), 0, protocol.TextItem(o.Earlier))
+	if !earlier {
+		return o
+	}
+	kept := o.Result.Kept
+	cut := kept != nil && strings.HasPrefix(textOf(o.Result), kept.Line())
+	o.Earlier = earlierNote(r)
+	o.Result.Items = slices.Insert(slices.Clone(itemsOf(o.Result)), 0, protocol.TextItem(o.Earlier))
+	if cut { // That line comes first even so.
+		o.Result.Items = protocol.Lead(kept.Line(), o.Result.Items)
 	}
 	return o
 }

@@ -29,6 +29,7 @@ type model struct {
 type modelTask struct {
 	real                                     *Task[int]
 	thread, turn                             string
+	job                                      bool
 	holds                                    [2]int
 	stopped, abandoned, finished, background bool
 }
@@ -51,8 +52,11 @@ func inThread(thread string) func(*modelTask) bool {
 	return func(t *modelTask) bool { return t.thread == thread }
 }
 
+func notOfJob(t *modelTask) bool { return !t.job }
+
+// inTurn leaves out the turn's jobs.
 func inTurn(thread, turn string) func(*modelTask) bool {
-	return func(t *modelTask) bool { return t.thread == thread && t.turn == turn }
+	return func(t *modelTask) bool { return t.thread == thread && t.turn == turn && !t.job }
 }
 
 func without(keys []string, key string) []string {
@@ -123,6 +127,7 @@ func (m *model) admit(scope Scope) {
 		want = ErrProcess
 	case slices.Contains(m.closedThreads, scope.Thread):
 		want = ErrThread
+	case scope.Job:
 	case slices.Contains(m.fenced, scope.Thread+scope.Turn):
 		want = ErrTurn
 	case m.overtaken[scope.Thread+scope.Turn] && slices.Contains(m.completed, scope.Thread+scope.Turn) && slices.Contains(m.interrupted, scope.Thread):
@@ -142,14 +147,16 @@ func (m *model) admit(scope Scope) {
 	if siblings := m.live(inTurn(scope.Thread, scope.Turn)); len(siblings) > 0 {
 		background = siblings[0].background
 	}
-	m.tasks = append(m.tasks, &modelTask{real: task, thread: scope.Thread, turn: scope.Turn, background: background})
+	m.tasks = append(m.tasks, &modelTask{real: task, thread: scope.Thread, turn: scope.Turn, job: scope.Job, background: background && !scope.Job})
 }
 
 func (m *model) interrupt(thread, turn string) {
 	match := func(t *modelTask) bool { return t.thread == thread && (t.turn == turn || t.background) }
 	var turns []string
 	for _, t := range m.live(match) {
-		turns = append(turns, thread+t.turn)
+		if !t.job {
+			turns = append(turns, thread+t.turn)
+		}
 	}
 	m.stop(m.fence.Interrupt(thread, turn), match)
 	m.rememberAll(&m.fenced, turns, order(m.fence.fencedTurns, func(id turnID) string { return id.thread + id.turn }))
@@ -190,11 +197,14 @@ func (m *model) stepScope() {
 	workspace, thread, turn := pick("VW"), pick("abcd"), pick("123456")
 	switch n := m.random.IntN(200); {
 	case n < 115:
-		m.admit(Scope{workspace, thread, turn})
+		m.admit(Scope{Workspace: workspace, Thread: thread, Turn: turn, Job: n < 25})
 	case n < 127:
 		m.interrupt(thread, turn)
-	case n < 157:
+	case n < 154:
+		m.same("tasks", m.fence.Tasks(thread, turn), values(m.live(inTurn(thread, turn)), anyTask))
 		m.complete(thread, turn)
+	case n < 157:
+		m.stop(m.fence.StopTurns(thread), func(t *modelTask) bool { return t.thread == thread && !t.job })
 	case n < 161:
 		m.stop(m.fence.StopThread(thread), inThread(thread))
 	case n < 165:
@@ -211,7 +221,7 @@ func (m *model) stepScope() {
 	case n < 199:
 		drain := m.fence.Await()
 		m.same("stopped by waiting", drain.Stopped, nil)
-		m.watch(drain, m.live(anyTask))
+		m.watch(drain, m.live(notOfJob))
 	default:
 		m.closed = true
 		m.stop(m.fence.Close(), anyTask)
@@ -259,7 +269,7 @@ func (m *model) compare() {
 			want.Tasks++
 		}
 		if t.live() {
-			generations[t.thread+t.turn] = true
+			generations[fmt.Sprint(t.thread, t.turn, t.job)] = true
 		}
 		want.Responses += t.holds[Response]
 		want.Publications += t.holds[Publication]

@@ -19,6 +19,7 @@ import (
 const (
 	us    persist.Owner = 1
 	them  persist.Owner = 2
+	hired persist.Owner = 3
 	heir  persist.Owner = 9
 	kinds               = persist.Unblocked + 1
 )
@@ -47,7 +48,29 @@ func situations() map[string]persist.Record {
 	records["new"] = persist.Record{}
 	records["detached"] = persist.Record{State: protocol.CallWaiting, Delivery: persist.Owed}
 	records["theirs"] = persist.Record{State: protocol.CallWaiting, Delivery: persist.Owed, Owner: them}
+	addJobs(records)
 	return records
+}
+
+// addJobs adds the records that go on in the background, or after a takeover.
+func addJobs(records map[string]persist.Record) {
+	add := func(name, like string, owner persist.Owner, job persist.Job, call persist.Call) {
+		r := records[like]
+		r.Owner, r.Job, r.Call = owner, job, call
+		records[name] = r
+	}
+	job := persist.Job{ID: "job_a", Promoted: true}
+	inWorker := persist.Job{ID: "job_a", Promoted: true, Worker: hired}
+	add("starting", "running", us, persist.Job{ID: "job_a"}, persist.Call{})
+	add("job", "running", us, job, persist.Call{})
+	add("reading-job", "reading", us, job, recovering(persist.Rerun))
+	add("their-call", "running", them, persist.Job{ID: "job_a"}, persist.Call{})
+	add("their-job", "running", them, job, persist.Call{})
+	add("in-worker", "running", us, inWorker, persist.Call{})
+	add("ownerless", "running", persist.Nobody, inWorker, persist.Call{})
+	add("working", "running", them, persist.Job{ID: "job_a", Worker: us}, persist.Call{})
+	add("program", "running", us, persist.Job{}, recovering(persist.Continue))
+	add("its-call", "nested", us, persist.Job{}, persist.Call{Parent: persist.Digest{1}, ParentContinues: true})
 }
 
 func recovering(recovery persist.Recovery) persist.Call { return persist.Call{Recovery: recovery} }
@@ -87,6 +110,23 @@ const (
 	completed  withheld                  .                         .
 	unknown    withheld                  .                         .`
 
+	jobsTable = `
+	            finish     entrust  promote  orphan   lose-worker  stop-job  lose             interrupt
+	starting    completed  .        .        unknown  unknown      unknown   unknown,@nobody  unknown,withheld,@nobody
+	job         completed  .        .        unknown  unknown      unknown   unknown,@nobody  unknown,withheld,@nobody
+	reading-job completed  .        .        unknown  unknown      unknown   unknown,@nobody  unknown,withheld,@nobody
+	their-call  BUSY       .        BUSY     unknown  unknown      .         .                .
+	their-job   BUSY       .        BUSY     unknown  unknown      unknown   .                unknown,withheld,@nobody
+	in-worker   BUSY       NO       .        .        unknown      unknown   @heir            unknown,withheld,@nobody
+	ownerless   BUSY       NO       BUSY     .        unknown      unknown   .                unknown,withheld
+	working     completed  NO       BUSY     .        .            unknown   unknown          unknown`
+
+	programsTable = `
+	          orphan  lose   disown     interrupt
+	program   ready   @heir  unknown    unknown,withheld,@nobody
+	its-call  .       @heir  cancelled  cancelled,@nobody
+	completed .       .      .          withheld`
+
 	handoversTable = `
 	           take  join  deliver  release  retract
 	new        NO    NO    NO       NO       NO
@@ -102,21 +142,26 @@ const (
 func tableEvents() map[string]persist.Event {
 	completed := persist.Outcome{State: protocol.CallCompleted, Result: &persist.Result{}}
 	return map[string]persist.Event{
-		"ask":       {Kind: persist.Asked},
-		"settle":    {Kind: persist.Settled},
-		"start":     {Kind: persist.Started},
-		"finish":    {Kind: persist.Finished, Outcome: completed},
-		"mark":      {Kind: persist.Finished},
-		"orphan":    {Kind: persist.Orphaned},
-		"expire":    {Kind: persist.Expired},
-		"interrupt": {Kind: persist.Stopped, Reason: protocol.ReasonInterrupted},
-		"close":     {Kind: persist.Stopped, Reason: protocol.ReasonClosed},
-		"lose":      {Kind: persist.Stopped, Reason: protocol.ReasonLost},
-		"take":      {Kind: persist.TakenOver},
-		"join":      {Kind: persist.Joined},
-		"deliver":   {Kind: persist.Delivered},
-		"release":   {Kind: persist.Released},
-		"retract":   {Kind: persist.Retracted},
+		"ask":         {Kind: persist.Asked},
+		"settle":      {Kind: persist.Settled},
+		"start":       {Kind: persist.Started},
+		"finish":      {Kind: persist.Finished, Outcome: completed},
+		"mark":        {Kind: persist.Finished},
+		"orphan":      {Kind: persist.Orphaned},
+		"expire":      {Kind: persist.Expired},
+		"interrupt":   {Kind: persist.Stopped, Reason: protocol.ReasonInterrupted},
+		"close":       {Kind: persist.Stopped, Reason: protocol.ReasonClosed},
+		"lose":        {Kind: persist.Stopped, Reason: protocol.ReasonLost},
+		"entrust":     {Kind: persist.Entrusted},
+		"promote":     {Kind: persist.Promoted, JobID: "job_a"},
+		"disown":      {Kind: persist.Disowned, Reason: protocol.ReasonLost},
+		"lose-worker": {Kind: persist.Orphaned, Dead: hired},
+		"stop-job":    {Kind: persist.Stopped, Reason: protocol.ReasonJobStopped},
+		"take":        {Kind: persist.TakenOver},
+		"join":        {Kind: persist.Joined},
+		"deliver":     {Kind: persist.Delivered},
+		"release":     {Kind: persist.Released},
+		"retract":     {Kind: persist.Retracted},
 	}
 }
 
@@ -157,7 +202,7 @@ func cell(r persist.Record, e persist.Event) string {
 }
 
 func TestNextFollowsItsTables(t *testing.T) {
-	for _, table := range []string{movesTable, stopsTable, handoversTable} {
+	for _, table := range []string{movesTable, stopsTable, jobsTable, programsTable, handoversTable} {
 		lines := strings.Split(strings.TrimSpace(table), "\n")
 		for _, line := range lines[1:] {
 			row := strings.Fields(line)

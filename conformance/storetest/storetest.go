@@ -68,6 +68,7 @@ func Run(t *testing.T, fresh func(*testing.T) Fixture) {
 		"batch":     byName(batchTests()),
 		"blob":      byName(blobTests()),
 		"init":      byName(initTests()),
+		"job":       byName(jobTests()),
 		"journal":   byName(journalTests()),
 		"leftover":  leftoverTests(),
 		"malformed": byName(malformedTests()),

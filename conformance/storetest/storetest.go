@@ -72,6 +72,7 @@ func Run(t *testing.T, fresh func(*testing.T) Fixture) {
 		"journal":   byName(journalTests()),
 		"leftover":  leftoverTests(),
 		"malformed": byName(malformedTests()),
+		"output":    byName(outputTests()),
 		"program":   byName(programTests()),
 		"question":  byName(questionTests()),
 		"reconcile": byName(reconcileTests()),

@@ -1,10 +1,8 @@
 package kept
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -16,40 +14,10 @@ const (
 	maxMatch   = 1500
 )
 
-// matcher finds a pattern both as a regular expression and as plain text, since a model that
-// looks for "a[0]" or "foo(" seldom escapes it.
-type matcher struct {
-	literal    []byte
-	expression *regexp.Regexp // It is nil if the pattern is not one, or means no more than its text.
-	invalid    bool
-}
-
-func newMatcher(pattern string) matcher {
-	m := matcher{literal: []byte(pattern)}
-	if regexp.QuoteMeta(pattern) != pattern {
-		var err error
-		m.expression, err = regexp.Compile("(?m)" + pattern)
-		m.invalid = err != nil
-	}
-	return m
-}
-
-// find returns where the first match starts, or -1.
-func (m matcher) find(text []byte) int {
-	at := bytes.Index(text, m.literal)
-	if m.expression == nil {
-		return at
-	}
-	if found := m.expression.FindIndex(text); found != nil && (at < 0 || found[0] < at) {
-		return found[0]
-	}
-	return at
-}
-
 // searcher fills a page with matches and the lines around them, in the manner of grep -n -C.
 type searcher struct {
 	*page
-	matcher matcher
+	matcher *matcher
 	matches int64
 	// before holds the latest lines that are not on the page. Its texts are clipped copies.
 	before []stretch
@@ -65,6 +33,9 @@ func (t *Text) search(ctx context.Context, p *page) (ending string, err error) {
 	ending = p.ending("There are no more matches")
 	if s.matches == 0 {
 		ending = fmt.Sprintf("Nothing matches from line %d on. To ignore case, begin grep with (?i).", p.Offset)
+	}
+	if s.matches == 0 && t.Stored() < t.Size() {
+		ending += " The middle that was not kept could not be searched."
 	}
 	if s.matcher.invalid {
 		ending += " grep is not a valid regular expression, so it was taken as plain text."

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 func outputTests() []test {
@@ -14,6 +15,7 @@ func outputTests() []test {
 		outputIsReadWhileItGrowsAndLosesParts,
 		outputIsFoundOnlyInItsLineage,
 		latestOutputIsTheListedOneThatEndedLast,
+		outputOfAJobIsLatestUnlessInterrupted,
 		oldestOutputsMakeRoomButNotGrowingOnes,
 		outputOfADeadWriterStaysOnlyIfShared,
 		outputLastsForTheRetention,
@@ -107,6 +109,20 @@ func latestOutputIsTheListedOneThatEndedLast(t *testing.T, p *Process) {
 	p.Do(&persist.DropOutput{ID: "out_slow"})
 	Equal(t, p.findOutput("", "t").ID, "out_quick")
 	Equal(t, p.partsOf("out_slow"), nil)
+}
+
+func outputOfAJobIsLatestUnlessInterrupted(t *testing.T, p *Process) {
+	c := background(Named("a"))
+	p.Do(startingJob(c, 1))
+	Equal(t, p.findOutput("out_a", "thread"), persist.Output{ID: "out_a", ThreadID: "thread", Tool: c.Tool, Shared: true})
+	Equal(t, p.findOutput("out_a", "stranger"), persist.Output{})
+	p.keepOutput(persist.Output{ID: "out_a", ThreadID: "thread", Growing: true, Shared: true}, ampleTotal)
+	Equal(t, p.findOutput("", "thread").ID, "")
+	p.Do(promoting(c))
+	Equal(t, p.findOutput("", "thread").ID, "out_a")
+	p.Do(stoppingThread(protocol.ReasonInterrupted, c.TurnID))
+	Equal(t, p.findOutput("", "thread").ID, "")
+	Equal(t, p.findOutput("out_a", "thread").Size, 10)
 }
 
 func oldestOutputsMakeRoomButNotGrowingOnes(t *testing.T, p *Process) {

@@ -172,7 +172,7 @@ func TestTheChannelRefusesAllElse(t *testing.T) {
 	}
 	h.must(Progress(t.Context(), "in time"))
 	pass()
-	h.succeeds(call, "")
+	h.succeeds(call, "The command succeeded, with nothing on stdout.")
 	if err := Progress(t.Context(), "too late"); err == nil || err.Error() != callEnded {
 		t.Errorf("an ended call's token gives %v", err)
 	}

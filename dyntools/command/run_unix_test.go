@@ -176,7 +176,9 @@ func TestAChildThatHoldsThePipesIsLeftAlone(t *testing.T) {
 }
 
 func TestAChildThatNeverStopsWriting(t *testing.T) {
-	h := newHost(t, script(`yes >&2 & echo done`))
+	config := script(`yes >&2 & echo done`)
+	config.Stderr = "drop"
+	h := newHost(t, config)
 	h.succeeds(h.submit(`{}`), "done\n")
 }
 

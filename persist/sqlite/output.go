@@ -94,8 +94,8 @@ func (t *tables) pruneOutputs() (more bool) {
 func (t *tables) findOutput(c *persist.FindOutput) (persist.Output, bool) {
 	const selectOutput = `SELECT id, thread_id, tool, size, stored, writer, shared, listed, removed
 		FROM outputs WHERE agent = ?1 AND id = ?2`
-	const selectJob = `SELECT ?2, thread_id, tool, 0, 0, 0, 1, 0, 0 FROM jobs JOIN calls ON calls.id = jobs.call
-		WHERE jobs.agent = ?1 AND jobs.id = '` + protocol.JobPrefix + `' || substr(?2, 5)`
+	const selectJob = `SELECT ?2, thread_id, tool, 0, 0, 0, 1, 0, 0 FROM jobs JOIN calls ON calls.id = job_call
+		WHERE job_agent = ?1 AND job_id = '` + protocol.JobPrefix + `' || substr(?2, 5)`
 	id := c.ID
 	if id == "" {
 		id = t.latestOutput(c.ThreadID)
@@ -124,8 +124,8 @@ func (t *tables) scanOutput(rows *sql.Rows) (o persist.Output, _ error) {
 // latestOutput returns "" if neither a thread nor those that it came from have an output.
 func (t *tables) latestOutput(threadID string) string {
 	const latest = `SELECT outputs.id FROM outputs INDEXED BY outputs_by_thread
-		LEFT JOIN jobs ON jobs.id = '` + protocol.JobPrefix + `' || substr(outputs.id, 5)
-		LEFT JOIN calls ON calls.id = jobs.call
+		LEFT JOIN jobs ON job_id = '` + protocol.JobPrefix + `' || substr(outputs.id, 5)
+		LEFT JOIN calls ON calls.id = job_call
 		WHERE outputs.agent = ? AND outputs.thread_id = ? AND (listed OR promoted) AND reason IS NOT ?
 		ORDER BY outputs.seq DESC LIMIT 1`
 	for range maxSources {

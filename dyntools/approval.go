@@ -159,7 +159,7 @@ func (x *execution) refreshTool() error {
 	if x.tool.refresh == nil {
 		return nil
 	}
-	limit := x.tool.timeout
+	limit := x.tool.patience()
 	ctx, cancel := deadline.WithTimeoutCause(x.ctx, limit, fmt.Errorf("it did not answer within %v", limit))
 	defer cancel()
 	err := x.tool.refresh(ctx, x.readOnlyCall())

@@ -80,7 +80,7 @@ func (x *execution) connect() error {
 }
 
 func (x *execution) checkConnection() (*Confirmation, error) {
-	ctx, cancel := context.WithTimeout(x.ctx, x.tool.timeout)
+	ctx, cancel := context.WithTimeout(x.ctx, x.tool.patience())
 	defer cancel()
 	pending, err := x.tool.connection.Check(ctx)
 	x.recordDigests()

@@ -126,6 +126,15 @@ func (t *Tool) mayAsk() bool {
 // A new credential is confirmed too seldom to count, and stays pending if the turn ends.
 func (t *Tool) waits() bool { return t.asks && !t.asksSeldom || t.approval != nil || t.programsWait }
 
+// patience bounds a check that comes before the tool runs. The model waits for that, even
+// if the call is to become a job.
+func (t *Tool) patience() time.Duration {
+	if t.background {
+		return min(t.timeout, defaultTimeout)
+	}
+	return t.timeout
+}
+
 // recovery says what may be done with a call that was cut off.
 func (t *Tool) recovery() persist.Recovery {
 	switch {

@@ -211,10 +211,9 @@ func (tx *transaction) reconcileWorkers() {
 // JobSearch narrows a search for the records that have a job id. The zero search finds all open ones.
 type JobSearch struct {
 	// ID, if set, finds that job alone, open or not.
-	ID       string
-	ThreadID string
-	// LineageOf, if set, is a thread to whose lineage the jobs belong.
-	LineageOf string
+	ID string
+	// One of these may be set. LineageOf is a thread to whose lineage the jobs belong.
+	ThreadID, LineageOf string
 	// Ended is how many of the latest promoted or undelivered ones that have ended are found too.
 	Ended int
 }

@@ -13,11 +13,10 @@ func (t *tables) saveJob(before, after *persist.Record) {
 	if job.Worker != before.Job.Worker {
 		t.addOwner(job.Worker)
 	}
-	if job != before.Job || after.Open() != before.Open() {
-		t.write(`INSERT INTO jobs (job_call, job_id, job_agent, promoted, worker, open) VALUES (?, ?, ?, ?, ?, ?)
-			ON CONFLICT (job_call) DO UPDATE
-			SET promoted = excluded.promoted, worker = excluded.worker, open = excluded.open`,
-			after.ID, job.ID, t.agent(), job.Promoted, int64(job.Worker), after.Open())
+	if job != before.Job || after.Open() != before.Open() || after.ThreadID != before.ThreadID {
+		t.write(`INSERT OR REPLACE INTO jobs (job_call, job_id, job_agent, job_thread, promoted, worker, open)
+			VALUES (?, ?, ?, ?, ?, ?, ?)`,
+			after.ID, job.ID, t.agent(), after.ThreadID, job.Promoted, int64(job.Worker), after.Open())
 	}
 	if after.Delivery == persist.Done && before.Delivery != persist.Done {
 		t.write(`DELETE FROM job_progress WHERE call = ?`, after.ID)
@@ -25,20 +24,27 @@ func (t *tables) saveJob(before, after *persist.Record) {
 }
 
 func (t *tables) FindJobs(search persist.JobSearch) []int64 {
-	const narrowed = ` job_agent = ?1 AND ?2 IN ('', thread_id) AND ?3 IN ('', lineage)`
-	const fromJobs = `SELECT id FROM jobs CROSS JOIN calls ON id = job_call WHERE` + narrowed
-	lineage := ""
-	if search.LineageOf != "" {
-		lineage = t.lineageOf(search.LineageOf)
+	const ofLineage = `job_thread IN (SELECT ?2 UNION SELECT ?3
+		UNION SELECT threads.id FROM threads WHERE threads.agent = ?1 AND threads.lineage = ?3)`
+	query := `SELECT job_call FROM jobs CROSS JOIN calls ON id = job_call WHERE job_agent = ?1 AND `
+	args := []any{t.agent(), "", ""}
+	switch {
+	case search.LineageOf != "":
+		query += ofLineage
+		args = []any{t.agent(), search.LineageOf, t.lineageOf(search.LineageOf)}
+	case search.ThreadID != "":
+		query += `job_thread = ?2 AND ?3 = ''`
+		args[1] = search.ThreadID
+	default:
+		query += `?2 = ?3`
 	}
-	args := []any{t.agent(), search.ThreadID, lineage}
 	if search.ID != "" {
-		return values[int64](t.session, fromJobs+` AND job_id = ?4`, append(args, search.ID)...)
+		return values[int64](t.session, query+` AND job_id = ?4`, append(args, search.ID)...)
 	}
-	ids := values[int64](t.session, fromJobs+` AND open`, args...)
+	ids := values[int64](t.session, query+` AND open`, args...)
 	if search.Ended > 0 {
 		const latest = ` AND NOT open AND (promoted OR delivery = 'owed') ORDER BY job_call DESC LIMIT ?4`
-		ids = append(ids, values[int64](t.session, fromJobs+latest, append(args, search.Ended)...)...)
+		ids = append(ids, values[int64](t.session, query+latest, append(args, search.Ended)...)...)
 	}
 	slices.Sort(ids)
 	return ids

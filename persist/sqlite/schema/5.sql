@@ -3,14 +3,16 @@
 -- The calls that are jobs, or may become so. It is a table of its own, so that other calls pay nothing for it.
 -- No column has the name of one of calls, with which it is read.
 CREATE TABLE jobs (
-	job_call  INTEGER PRIMARY KEY REFERENCES calls ON DELETE CASCADE,
-	job_id    TEXT NOT NULL UNIQUE,
-	job_agent TEXT NOT NULL,
-	promoted  INTEGER NOT NULL, -- it has outlasted the wait of an ordinary call
-	worker    INTEGER NOT NULL, -- the process that runs it for its owner, or 0
-	open      INTEGER NOT NULL  -- its call has not ended
+	job_call   INTEGER PRIMARY KEY REFERENCES calls ON DELETE CASCADE,
+	job_id     TEXT NOT NULL UNIQUE,
+	job_agent  TEXT NOT NULL, -- with job_thread, its call's
+	job_thread TEXT NOT NULL,
+	promoted   INTEGER NOT NULL, -- it has outlasted the wait of an ordinary call
+	worker     INTEGER NOT NULL, -- the process that runs it for its owner, or 0
+	open       INTEGER NOT NULL  -- its call has not ended
 ) STRICT;
 CREATE INDEX jobs_open ON jobs (job_agent) WHERE open;
+CREATE INDEX jobs_by_thread ON jobs (job_thread);
 
 -- The latest progress of the jobs that have not been delivered.
 CREATE TABLE job_progress (

@@ -80,14 +80,19 @@ type Finish struct {
 	First      bool
 	Outcome    Outcome
 	ApprovedBy string
+
+	// Cancelled are the questions that it cancelled, with those of a program's calls.
+	Cancelled []protocol.Settled
 }
 
 func (c *Finish) run(tx *transaction) error {
+	c.Cancelled = nil
 	r, err := tx.writable(c.Call.Key, c.First)
 	if err != nil || !r.Stored() && !c.First {
 		return err
 	}
-	_, err = tx.advance(r, Event{Kind: Finished, Call: c.Call, Outcome: c.Outcome, ApprovedBy: c.ApprovedBy})
+	finished := Event{Kind: Finished, Call: c.Call, Outcome: c.Outcome, ApprovedBy: c.ApprovedBy}
+	c.Cancelled, err = tx.advance(r, finished)
 	return err
 }
 

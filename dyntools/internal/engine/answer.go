@@ -80,6 +80,15 @@ func (e *Engine) settleLocked(id string, answer *protocol.Answer, reason protoco
 	return true
 }
 
+// announceCancelledLocked tells of questions that the store has cancelled, whether or not a live call has them.
+func (e *Engine) announceCancelledLocked(cancelled []protocol.Settled) {
+	for _, settled := range cancelled {
+		if !e.settleLocked(settled.ID, nil, settled.Reason) {
+			e.notifyLocked(settled)
+		}
+	}
+}
+
 func (e *Engine) notifyLocked(settled protocol.Settled) {
 	e.postLocked(message{run: func() { e.options.Listener.Settled(settled) }})
 }

@@ -66,6 +66,7 @@ func (c *Call) nameChildLocked(plan *Plan, number int) {
 		}
 	}
 	c.children.made = cmp.Or(number, c.children.made+1)
+	plan.Call.ThreadID = c.lead.name.thread
 	plan.Call.TurnID = c.lead.turnID
 	plan.Call.CallID = fmt.Sprintf("%s/%d", plan.Call.Caller.CallerID, c.children.made)
 	plan.Call.Parent = c.children.key
@@ -111,6 +112,43 @@ func (c *Call) moveChildrenToJobLocked() {
 			inTurn.Finish()
 		}
 	}
+}
+
+// moveChildrenToTurnLocked has a program's calls follow it to the turn of a repeat that has joined
+// it, and asks their questions there.
+func (c *Call) moveChildrenToTurnLocked() {
+	for r := range c.children.inFlight {
+		if r.call.phase >= recording || r.call.lead != r {
+			continue
+		}
+		scope := fence.Scope{Workspace: c.plan.Workspace, Thread: c.lead.name.thread, Turn: c.lead.turnID}
+		task, err := c.engine.fence.Admit(scope, r)
+		if err != nil {
+			continue
+		}
+		inOldTurn := r.task
+		c.engine.requests.remove(r)
+		r.task = task
+		r.name.thread = scope.Thread
+		r.turnID = scope.Turn
+		c.engine.requests.add(r)
+		inOldTurn.Finish()
+		r.call.announceAgainLocked()
+	}
+}
+
+// canGetFurtherLocked reports whether a program that would go on after a takeover still has
+// something to do here: it computes, or one of its calls is not among those that wait.
+func (c *Call) canGetFurtherLocked(waiting map[*Call]bool) bool {
+	if !c.continuesLocked() {
+		return false
+	}
+	for r := range c.children.inFlight {
+		if !waiting[r.call] {
+			return true
+		}
+	}
+	return !c.clock.since.IsZero()
 }
 
 // disownedLocked reports whether the program that made the call has ended.

@@ -66,6 +66,9 @@ func (c *Call) Idle(idle bool) {
 	case !c.spawningLocked():
 	case idle:
 		c.clock.pause()
+		if e := c.engine; e.finishing {
+			e.pollLocked(func() { e.detachLocked(e.waitingLocked()...) })
+		}
 	default:
 		c.clock.resume()
 	}

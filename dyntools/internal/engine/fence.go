@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/toolsidecar/toolsidecar/fence"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -120,11 +122,18 @@ func (e *Engine) waitingLocked() []*Call {
 	return calls
 }
 
-// detachLocked lets go of calls that wait. One that cannot outlive the process is lost.
+// detachLocked lets go of calls that wait. One that cannot outlive the process is lost. A
+// program goes with its calls, so those stay until it has nothing else to do.
 func (e *Engine) detachLocked(calls ...*Call) {
+	waiting := map[*Call]bool{}
+	if slices.ContainsFunc(calls, func(c *Call) bool { return c.parent != nil }) {
+		for _, c := range e.waitingLocked() {
+			waiting[c] = true
+		}
+	}
 	var tasks []*fence.Task[*Request]
 	for _, c := range calls {
-		if c.phase == running {
+		if c.phase == running && (c.parent == nil || !c.parent.canGetFurtherLocked(waiting)) {
 			tasks = append(tasks, c.lead.task)
 		}
 	}

@@ -111,6 +111,9 @@ func (c *Call) finishLocked(o Outcome) {
 func (c *Call) writeFinishLocked(outcome persist.Outcome, onDelay, done func(error)) {
 	finish := &persist.Finish{Call: c.record.Call, Outcome: outcome, ApprovedBy: c.record.ApprovedBy}
 	c.engine.require(finish, onDelay, func(err error) {
+		if err == nil && c.continuesLocked() { // It may not have taken up the calls of its earlier runs.
+			c.engine.announceCancelledLocked(finish.Cancelled)
+		}
 		c.cancelQuestionsLocked(protocol.ReasonWithdrawn, err)
 		done(err)
 	})

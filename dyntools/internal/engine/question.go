@@ -223,6 +223,7 @@ func (c *Call) waitOnLocked(q *question) {
 func (c *Call) announceLocked(q *question) {
 	q.announced = true
 	wire := WireInteraction(q.Interaction, &c.record)
+	wire.ThreadID = c.lead.name.thread
 	wire.TurnID = c.lead.turnID
 	wire.CallID = c.lead.name.call
 	wire.Job = c.jobIDLocked()

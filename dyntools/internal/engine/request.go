@@ -138,6 +138,7 @@ func (c *Call) subscribeLocked(r *Request, moved bool) {
 	}
 	if moved {
 		c.announceAgainLocked()
+		c.moveChildrenToTurnLocked()
 	}
 }
 

@@ -189,4 +189,7 @@ type Completed struct {
 	Ran bool `json:"ran"`
 	// Job is the id of the job, if the call was one.
 	Job string `json:"job,omitempty"`
+	// Stopped says that a fence cut the call off, or came before its outcome was delivered. A
+	// person has stopped that work, so no model is to be woken for it. It is not on the wire.
+	Stopped bool `json:"-"`
 }

@@ -98,8 +98,8 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 		}
 		return errors.Join(errors.New(cancelledCall), stopped)
 	case terminated.Err() != nil:
-		err = fmt.Errorf("the call was stopped, and any open question is kept; "+
-			"to go on, repeat the command with --call-id %s", shellWord(params.CallID))
+		ended := errors.Join(finishInitJobs(interruptible, rt, meter), rt.Close())
+		return errors.Join(f.leftBehind(ctx, params), ended)
 	case errors.Is(err, protocol.UnknownTool): // The name fits an MCP server, which has no such tool.
 		return errors.Join(rt.Close(), f.unknownTool(interruptible, args[0]))
 	}
@@ -108,6 +108,19 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 		return exitError{code: exitFailure}
 	}
 	return err
+}
+
+// leftBehind says what has become of a call whose process is ending. The runtime must be closed.
+func (f *callFlags) leftBehind(ctx context.Context, params protocol.CallParams) error {
+	again := "repeat the command with --call-id " + shellWord(params.CallID)
+	jobs, _ := f.jobs(ctx, params.ThreadID) // If they cannot be read, a repeat still finds the call.
+	for _, job := range jobs {
+		if job.CallID == params.CallID && !job.State.Ended() {
+			const runsOn = "the command runs on as a job; to wait for it, %s; to stop it, run toolsidecar jobs stop %s%s"
+			return fmt.Errorf(runsOn, again, job.ID, f.answerFlags())
+		}
+	}
+	return fmt.Errorf("the call was stopped, and any open question is kept; to go on, %s", again)
 }
 
 // unknownTool returns an error that lists the tools which do exist. It starts every
@@ -183,10 +196,23 @@ func readArguments(word string, limit int) (json.RawMessage, error) {
 	return arguments, nil
 }
 
+// printStderr passes on the end of a command's stderr.
+func printStderr(text string) {
+	if text == "" {
+		return
+	}
+	if console.IsTerminal(os.Stderr) {
+		text = protocol.Printable(strings.ReplaceAll(text, "\r\n", "\n"))
+	}
+	fmt.Fprintln(os.Stderr, strings.TrimSuffix(text, "\n"))
+}
+
 func (f *callFlags) print(result protocol.CallResult) error {
 	if f.json {
 		return printJSON(result)
 	}
+	result, stderr := result.Bare()
+	printStderr(stderr)
 	text := result.Text()
 	onTerminal := console.IsTerminal(os.Stdout)
 	if onTerminal {

@@ -118,6 +118,7 @@ func (s *server) call(m message) error {
 	c.params.Tool = p.Name
 	c.params.Arguments = p.Arguments
 	c.params.Script = meta.script()
+	c.params.HostCuts = h.isCodex() && c.params.Script == ""
 	s.followID(c)
 	c.digest = digestOf(c.thread.ID, p.Name, p.Arguments)
 	if meta.ThreadID.value != "" && meta.Turn.value.ID != "" { // The host's id is unique only within its turn.

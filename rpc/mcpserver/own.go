@@ -19,10 +19,11 @@ func (s *server) isOwnTool(ctx context.Context, name string) bool {
 
 // namedBy returns the id of the job or the output that a call of an own tool names, or "".
 func namedBy(params protocol.CallParams) string {
+	name := "job"
 	if params.Tool == protocol.ToolReadOutput {
-		return objectOf(params.Arguments).text("id")
+		name = "id"
 	}
-	return objectOf(params.Arguments).text("job")
+	return strings.TrimSpace(objectOf(params.Arguments).text(name))
 }
 
 // followID moves an HTTP client's call of an own tool to the thread of the job or the output
@@ -35,7 +36,11 @@ func (s *server) followID(c *call) {
 	if c.client.kind == onStdio || !s.isOwnTool(s.alive, c.params.Tool) {
 		return
 	}
-	thread := s.threadOfID(namedBy(c.params))
+	id := namedBy(c.params)
+	if id == "" {
+		return
+	}
+	thread, _ := s.rt.OutputThread(id) // If there is none, the call itself says so.
 	if kinOf(thread) != kinOf(c.thread.ID) || s.isInSession(thread) {
 		return
 	}
@@ -43,15 +48,6 @@ func (s *server) followID(c *call) {
 	c.params.ThreadID = thread
 	c.oneConversation = false
 	c.visits = true
-}
-
-// threadOfID returns "" for an id that is not known.
-func (s *server) threadOfID(id string) string {
-	if !strings.HasPrefix(id, protocol.JobPrefix) {
-		return ""
-	}
-	job, _ := s.rt.Job(id).Wait(s.alive) // The call itself reports the failure.
-	return job.ThreadID
 }
 
 func (s *server) isInSession(thread string) bool {

@@ -48,11 +48,10 @@ func (o object) editMeta(edit func(object)) {
 
 // passOn returns the response with a wrapped server's own reply. It changes only what the
 // host's revision needs, and adds the notes that the model must have.
-func (s *server) passOn(r *request, reply *protocol.MCPReply) wire.Message {
+func (s *server) passOn(r *request, reply *protocol.MCPReply, notes []string) wire.Message {
 	if reply.Error != nil {
 		return wire.Message{ID: r.id, Error: encode(jsontext.Value(reply.Error))}
 	}
-	notes := r.notes()
 	if len(notes) == 0 && fitsAsItIs(reply.Result, r.host) {
 		return wire.Message{ID: r.id, Result: jsontext.Value(reply.Result)}
 	}

@@ -62,6 +62,9 @@ const (
 		"is over the output limit and was left out. The rest follows."
 )
 
+// codexCutsAt is the size beyond which Codex cuts the middle out of a result, for its own models.
+const codexCutsAt = 48_000
+
 func (s *server) head(h host, resultType string) resultHead {
 	if !h.usesRounds() {
 		return resultHead{}
@@ -71,8 +74,17 @@ func (s *server) head(h host, resultType string) resultHead {
 
 // resultLocked returns the response with a call's outcome for one of its requests.
 func (s *server) resultLocked(r *request, outcome protocol.CallResult) wire.Message {
+	isCut := r.call.params.HostCuts && outcome.Kept != nil && outcome.Kept.Size > codexCutsAt
 	if outcome.MCP != nil {
-		return s.passOn(r, outcome.MCP)
+		notes := r.notes()
+		if isCut {
+			notes = slices.Insert(notes, 0, outcome.Kept.Line())
+		}
+		return s.passOn(r, outcome.MCP, notes)
+	}
+	if isCut {
+		outcome = outcome.NoteCut()
+		outcome.Structured = nil // Codex would show it in place of the note.
 	}
 	res := result{resultHead: s.head(r.host, resultComplete), IsError: !outcome.Success}
 	hasOutputSchema := r.client.hasOutputSchema[r.call.params.Tool]

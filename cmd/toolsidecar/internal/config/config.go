@@ -65,25 +65,29 @@ func (settings) GetFieldDocString(field string) string {
 }
 
 type limits struct {
-	Line        size  `json:"line,omitzero"`
-	Depth       count `json:"depth,omitzero"`
-	Output      size  `json:"output,omitzero"`
-	QueuedCalls count `json:"queued_calls,omitzero"`
-	QueuedBytes size  `json:"queued_bytes,omitzero"`
-	Questions   count `json:"questions,omitzero"`
-	FenceMemory count `json:"fence_memory,omitzero"`
+	Line            size  `json:"line,omitzero"`
+	Depth           count `json:"depth,omitzero"`
+	Output          size  `json:"output,omitzero"`
+	KeptOutput      size  `json:"kept_output,omitzero"`
+	KeptOutputTotal size  `json:"kept_output_total,omitzero"`
+	QueuedCalls     count `json:"queued_calls,omitzero"`
+	QueuedBytes     size  `json:"queued_bytes,omitzero"`
+	Questions       count `json:"questions,omitzero"`
+	FenceMemory     count `json:"fence_memory,omitzero"`
 }
 
 // GetFieldDocString gives each key its description in the JSON Schema.
 func (limits) GetFieldDocString(field string) string {
 	return map[string]string{
-		"Line":        "The longest line of input. Default: 64MiB.",
-		"Depth":       "The deepest nesting of JSON in a line. Default: 256.",
-		"Output":      "How much of a tool's text is sent. Default: 1MiB.",
-		"QueuedCalls": "How many calls may wait for a slot or for stdout. Default: 4096.",
-		"QueuedBytes": "How large those calls may be together. Default: 256MiB.",
-		"Questions":   "How many questions one process may have open. Default: 100000.",
-		"FenceMemory": "How many fenced turns and closed threads are remembered. Default: 10000.",
+		"Line":            "The longest line of input. Default: 64MiB.",
+		"Depth":           "The deepest nesting of JSON in a line. Default: 256.",
+		"Output":          "How much of a tool's text is sent. Default: 1MiB.",
+		"KeptOutput":      "How much of one call's output is kept. Default: 256MiB.",
+		"KeptOutputTotal": "How much output is kept in all. Default: 2GiB.",
+		"QueuedCalls":     "How many calls may wait for a slot or for stdout. Default: 4096.",
+		"QueuedBytes":     "How large those calls may be together. Default: 256MiB.",
+		"Questions":       "How many questions one process may have open. Default: 100000.",
+		"FenceMemory":     "How many fenced turns and closed threads are remembered. Default: 10000.",
 	}[field]
 }
 
@@ -225,6 +229,8 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 		QuestionExpiry:   time.Duration(s.QuestionExpiry),
 		JournalRetention: time.Duration(s.JournalRetention),
 		OutputLimit:      int(s.Limits.Output),
+		KeptOutputLimit:  int64(s.Limits.KeptOutput),
+		KeptOutputTotal:  int64(s.Limits.KeptOutputTotal),
 		QuestionLimit:    int(s.Limits.Questions),
 		FenceMemory:      int(s.Limits.FenceMemory),
 	}

@@ -192,6 +192,8 @@ journal_retention = "1d12h"
 line = "64MiB"
 depth = 9
 output = 100
+kept_output = "1MiB"
+kept_output_total = "3GiB"
 queued_calls = 5
 queued_bytes = "1.5 kB"
 questions = 6
@@ -199,6 +201,7 @@ fence_memory = 7`)
 	c := mustLoad(t, path)
 	want := dyntools.Options{
 		Guarded: []string{path}, WorkLimit: 3, JobLimit: 4, LifecycleTimeout: 1500 * time.Millisecond, OutputLimit: 100,
+		KeptOutputLimit: 1 << 20, KeptOutputTotal: 3 << 30,
 		QuestionLimit: 6, FenceMemory: 7, QuestionExpiry: 168 * time.Hour, JournalRetention: 36 * time.Hour,
 	}
 	if got := c.Runtime(""); !reflect.DeepEqual(got, want) {

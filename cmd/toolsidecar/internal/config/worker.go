@@ -20,6 +20,8 @@ type workerSetup struct {
 	Path  []byte
 	Text  []byte
 	Files []savedFile
+	// Scripts are those that lay beside the config, by their tool.
+	Scripts map[string][][]byte
 }
 
 // savedFile is a file that the config names, as it was when the config was loaded.
@@ -33,7 +35,25 @@ func (c *Config) WorkerSetup() ([]byte, error) {
 	if !slices.ContainsFunc(c.toolTables, toolTable.needsWorker) {
 		return nil, nil
 	}
-	return jsonv2.Marshal(workerSetup{Path: []byte(c.Path), Text: c.text, Files: c.files})
+	setup := workerSetup{Path: []byte(c.Path), Text: c.text, Files: c.files, Scripts: map[string][][]byte{}}
+	for _, definition := range c.commands {
+		if !c.tableOf(definition).needsWorker() {
+			continue
+		}
+		scripts, err := definition.OwnFiles()
+		if err != nil {
+			return nil, err
+		}
+		for _, script := range scripts {
+			setup.Scripts[definition.Name] = append(setup.Scripts[definition.Name], []byte(script))
+		}
+	}
+	return jsonv2.Marshal(setup)
+}
+
+func (c *Config) tableOf(definition command.Config) toolTable {
+	isIts := func(t toolTable) bool { return t.keys.Type == "command" && t.table.key == definition.Name }
+	return c.toolTables[slices.IndexFunc(c.toolTables, isIts)]
 }
 
 func (t toolTable) needsWorker() bool { return t.keys.Type == "command" && t.keys.Background }
@@ -49,13 +69,16 @@ func ForWorker(setup []byte, tool string) (*Config, error) {
 	if err := c.load(&source{name: c.Path, text: saved.Text}); err != nil {
 		return nil, err
 	}
-	return c, c.keepCommand(tool)
+	return c, c.keepCommand(tool, saved.Scripts[tool])
 }
 
-func (c *Config) keepCommand(tool string) error {
+func (c *Config) keepCommand(tool string, scripts [][]byte) error {
 	c.commands = slices.DeleteFunc(c.commands, func(other command.Config) bool { return other.Name != tool })
 	if len(c.commands) == 0 {
 		return errors.New("the worker's config has no such command")
+	}
+	for _, script := range scripts {
+		c.commands[0].Pinned = append(c.commands[0].Pinned, string(script))
 	}
 	c.tools = nil
 	c.programs = nil
@@ -63,9 +86,7 @@ func (c *Config) keepCommand(tool string) error {
 	c.searches = nil
 	c.images = nil
 	// The sidecar has applied the caller rules. Here they only have to fit the one tool.
-	c.settings.Programmatic = slices.ContainsFunc(c.toolTables, func(t toolTable) bool {
-		return t.table.key == tool && t.keys.Type == "command" && t.callable()
-	})
+	c.settings.Programmatic = c.tableOf(c.commands[0]).callable()
 	return nil
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/dyntools"
-	"github.com/toolsidecar/toolsidecar/dyntools/imagegen"
 )
 
 func newWorker() *cobra.Command {
@@ -40,10 +39,6 @@ func openForWorker(ctx context.Context, order dyntools.WorkOrder) (*dyntools.Run
 		options.Worker = nil
 		return options
 	}
-	// The sidecar masks these for parts that a worker does not open.
-	for _, variable := range []string{imagegen.KeyName, tokenVariable} {
-		s.secrets.Add(os.Getenv(variable))
-	}
 	return s.open(ctx, cfg)
 }
 
@@ -53,5 +48,6 @@ func workerFor(cfg *config.Config, self string) (*dyntools.Worker, error) {
 	if setup == nil {
 		return nil, err
 	}
-	return &dyntools.Worker{Command: []string{runningProgram(self), config.WorkerCommand}, Setup: setup}, err
+	command := []string{self, config.WorkerCommand}
+	return &dyntools.Worker{Command: command, Path: runningProgram(self), Setup: setup}, err
 }

@@ -67,6 +67,20 @@ func TestCommandOutlivesTheSidecarBeforeItHasAHandle(t *testing.T) {
 	}
 }
 
+func TestHandleMeansThatTheCommandRunsOn(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"SIGKILL", "SIGTERM", "end of stdin"} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, holdTool("hold"))
+			h := m.serve()
+			job := h.handle(h.call("t/1/a", "hold", object{"name": "a"})).Job
+			endings()[name](h)
+			m.release("a")
+			m.resume().completed(job, "completed", "done a")
+		})
+	}
+}
+
 func TestWorkerHoldsNoPipeOfTheHost(t *testing.T) {
 	m := newMachine(t, holdTool("hold"))
 	h := m.serve()

@@ -37,10 +37,10 @@ other = { type = "api_key", env = "KEY", from_env = "OTHER_KEY" }`,
 	h := m.serve()
 	job := h.begin("a")
 	m.say("a", "with "+own)
-	m.contains(string(h.event("item/tool/progress")), "with [redacted]")
-	m.contains(m.run(0, "output", job), "key [redacted] of 18 bytes")
+	m.contains(string(h.event("item/tool/progress")), "with [masked]")
+	m.contains(m.run(0, "output", job), "key [masked] of 18 bytes")
 	m.release("a", "found ", other, "\n")
-	h.completed(job, "completed", "key [redacted] of 18 bytes", "found [redacted]")
+	h.completed(job, "completed", "key [masked] of 18 bytes", "found [masked]")
 	m.lacks(m.stored(), own, other)
 }
 
@@ -56,7 +56,7 @@ func TestGuardrailsHoldInAWorker(t *testing.T) {
 	redacted := h.begin("a")
 	m.lacks(h.call("t/1/s", "job_status", object{"job": redacted}).text()+m.run(0, "jobs")+m.stored(), "started a")
 	m.release("a", "paid with card-4242\n")
-	h.completed(redacted, "completed", "paid with [redacted]")
+	h.completed(redacted, "completed", "paid with [masked]")
 
 	denied := h.begin("b")
 	m.release("b", "a PRIVATE matter\n")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // lookInterval is how often a job_status that waits looks at its jobs. It cannot go by events
@@ -42,7 +43,7 @@ func (s *server) runJobStatus(ctx context.Context, c *call, h host) {
 	w := &jobWatch{
 		server:    s,
 		call:      c,
-		arguments: c.params.Arguments,
+		arguments: withinPatience(c.params.Arguments, h),
 		job:       namedBy(c.params),
 		taken:     map[string]bool{},
 		progress:  map[string]string{},
@@ -63,6 +64,19 @@ func (s *server) runJobStatus(ctx context.Context, c *call, h host) {
 		}
 	}
 	w.end(stopped(ctx))
+}
+
+// codexWait is the longest wait, in seconds, that ends before Codex cancels the call by default.
+const codexWait = 280
+
+// withinPatience shortens the wait that Codex asks for, so that its model gets a status and no timeout.
+func withinPatience(arguments json.RawMessage, h host) json.RawMessage {
+	members := objectOf(arguments)
+	if seconds, _ := wire.Decode[float64](members["wait_seconds"]); !h.isCodex() || seconds <= codexWait {
+		return arguments
+	}
+	members["wait_seconds"] = encode(codexWait)
+	return json.RawMessage(encode(members))
 }
 
 // advance gives the runtime the call, if that is due. It reports false once the call has ended.

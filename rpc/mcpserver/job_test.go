@@ -49,6 +49,13 @@ func (m *machine) withJobs() *machine {
 	return m
 }
 
+// awaitQuestion returns the id of the one open question, once a call has asked it.
+func (p *process) awaitQuestion() string {
+	p.t.Helper()
+	p.awaitState(protocol.CallWaiting)
+	return p.inbox(1)[0]
+}
+
 func waitFor(job string, seconds int) string {
 	return fmt.Sprintf(`{"job":%q,"wait_seconds":%d}`, job, seconds)
 }
@@ -57,7 +64,9 @@ func TestJobStatusCarriesProgressAndTheOutcome(t *testing.T) {
 	m := newMachine(t).withJobs()
 	h := m.connect(older, forms)
 	h.request(1, "tools/list")
-	h.next(`{"name":"suite","inputSchema":{[^:]*:"object"[^}]*}?[^}]*},"annotations"`)
+	if listed := h.next(`{"name":"suite",(.*?)"annotations"`); strings.Contains(listed, "outputSchema") {
+		t.Errorf("a handle would not fit %s", listed)
+	}
 	h.watching().call(2, "suite", "")
 	job := h.next(jobID + `,"note":"[^"]*job_status`)
 
@@ -79,7 +88,7 @@ func TestJobStatusWaitsWhileAPersonIsAsked(t *testing.T) {
 	h.call(1, "rollout", "")
 	job := h.next(jobID)
 	m.gate <- struct{}{}
-	h.inbox(1)
+	h.awaitQuestion()
 	h.sync()
 
 	h.call(2, "job_status", waitFor(job, 0))
@@ -112,7 +121,7 @@ func TestQuestionOfAJobStaysInTheInboxOfAHostWithNoForms(t *testing.T) {
 	h.call(1, "rollout", "")
 	job := h.next(jobID)
 	m.gate <- struct{}{}
-	question := h.inbox(1)[0]
+	question := h.awaitQuestion()
 	h.call(2, "job_status", waitFor(job, 0))
 	h.next(`"id":2,.*waiting`)
 	answer := protocol.Answer{Action: protocol.Submit, Value: json.RawMessage(`"eu"`)}
@@ -127,7 +136,7 @@ func TestEndOfInputAnswersAJobStatusThatAsks(t *testing.T) {
 	h.call(1, "rollout", "")
 	job := h.next(jobID)
 	m.gate <- struct{}{}
-	h.inbox(1)
+	h.awaitQuestion()
 	h.call(2, "job_status", waitFor(job, 0))
 	h.elicited("Which region")
 	h.check(h.stdin.Close())

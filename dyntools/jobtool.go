@@ -70,17 +70,14 @@ func jobStop(ctx context.Context, call *Call) (Result, error) {
 	x := call.execution
 	id := call.Text("job")
 	x.live.ReleaseSlot()
-	jobs, err := x.borrowJobs(ctx, id)
-	if err != nil {
+	if _, err := x.borrowJobs(ctx, id); err != nil {
 		return Result{}, err
-	}
-	if !jobs[0].Open() {
-		return x.reportJob(jobs[0], "The job had ended already.")
 	}
 	if _, err := x.rt.StopJob(protocol.JobStopParams{ID: id}).Wait(ctx); err != nil {
 		return Result{}, err
 	}
-	if jobs, err = x.borrowJobs(ctx, id); err != nil {
+	jobs, err := x.borrowJobs(ctx, id)
+	if err != nil {
 		return Result{}, err
 	}
 	if jobs[0].Reason != protocol.ReasonJobStopped {

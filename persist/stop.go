@@ -18,7 +18,7 @@ type Stop struct {
 	Keys []Digest
 	// Cancelled are the questions that it cancelled.
 	Cancelled []protocol.Settled
-	// Workers are those of the jobs that it ended. Each stops its tool, and then exits.
+	// Workers are those of the jobs that it, or an earlier stop, has cut off. Each stops its tool, and then exits.
 	Workers []Owner
 }
 
@@ -124,14 +124,15 @@ func (c *Stop) reaches(r *Record) bool {
 func (c *Stop) apply(tx *transaction, r *Record, kind EventKind) {
 	before := *r
 	cancelled, _ := tx.advance(r, Event{Kind: kind, Reason: c.Reason}) // It is never refused.
+	cutOff := !r.Open() && r.Result == nil
+	if worker := r.Job.Worker; cutOff && worker != Nobody && worker != tx.Self() {
+		c.Workers = append(c.Workers, worker)
+	}
 	if !before.Open() || r.Open() && r.Owner == before.Owner {
 		return
 	}
 	c.Keys = append(c.Keys, r.Key)
 	c.Cancelled = append(c.Cancelled, cancelled...)
-	if worker := r.Job.Worker; !r.Open() && worker != Nobody && worker != tx.Self() {
-		c.Workers = append(c.Workers, worker)
-	}
 	if r.Owner == Nobody || r.Open() {
 		tx.noteChildren(r, Released)
 	}

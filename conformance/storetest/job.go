@@ -127,6 +127,7 @@ func anyProcessStopsAJobByItsID(t *testing.T, p *Process) {
 	p.Do(promoting(c))
 	p.Peer(otherAgent).stopsNothing(stop)
 	Equal(t, Get(p.Peer(), stop).Workers, []persist.Owner{worker.Self()})
+	Equal(t, Get(p, stop).Workers, []persist.Owner{worker.Self()}) // A second stop waits for it too.
 	Equal(t, p.Standing(c), "unknown/job_stopped owed self")
 	worker.refuses(Finishing(c, success("late")), protocol.Conflict)
 }

@@ -41,7 +41,8 @@ func (c *Call) StartClock(limit time.Duration) bool {
 	defer c.engine.mu.Unlock()
 	if c.phase == running {
 		c.clock = clock{timer: deadline.AfterFunc(limit, c.timeUp), left: limit, since: time.Now()}
-		c.beganLocked()
+		c.job.began = true
+		c.promoteLaterLocked()
 	}
 	return c.phase == running
 }

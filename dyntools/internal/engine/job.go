@@ -43,9 +43,8 @@ type jobState struct {
 	recheck bool
 }
 
-// beganLocked notes that the tool begins.
-func (c *Call) beganLocked() {
-	c.job.began = true
+// promoteLaterLocked is called once the tool runs, here or in a worker.
+func (c *Call) promoteLaterLocked() {
 	if c.plan.Job.Background && !c.job.held {
 		c.job.timer = c.engine.after(c.plan.Job.After, c.promoteLocked)
 	}

@@ -96,7 +96,8 @@ func (r *Receipt) sign(record func(sent time.Time)) {
 	record(sent)
 	if r.lent {
 		r.lent = false
-		e.returnLoanLocked(r.ack.Key)
+		// A takeover that is queued may have read the job as owed, and must still find the loan.
+		e.submit(barrier(), func(error) { e.returnLoanLocked(r.ack.Key) })
 	}
 	delete(e.sending.since, r.ack.Key)
 	if e.sending.idle() {

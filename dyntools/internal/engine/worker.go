@@ -17,15 +17,15 @@ import (
 func (c *Call) BeginElsewhere() (key persist.Digest, mayRun bool) {
 	c.engine.mu.Lock()
 	defer c.engine.mu.Unlock()
-	if c.phase == running {
-		c.beganLocked()
-	}
+	c.job.began = true
 	return c.record.Key, c.phase == running
 }
 
-// followWorkerLocked goes on with a call that a worker has taken on.
+// followWorkerLocked goes on with a call that a worker has taken on. Its time as an ordinary
+// call counts from now, so a handle means that it no longer needs this process.
 func (c *Call) followWorkerLocked(worker persist.Owner) {
 	c.record.Job.Worker = worker
+	c.promoteLaterLocked()
 	c.watchLocked()
 }
 

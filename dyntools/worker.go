@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -62,8 +63,14 @@ type acceptance struct {
 	Error  string
 }
 
+// workerVariable marks a worker's environment. A worker starts none of its own, so a program
+// that runs its usual main in place of [Work] cannot multiply.
+const workerVariable = "TOOLSIDECAR_WORKER"
+
 func (x *execution) needsWorker() bool {
-	return x.background && x.tool.usesWorker && x.rt.options.Worker != nil && x.rt.options.State != ""
+	options := &x.rt.options
+	available := options.Worker != nil && options.State != ""
+	return x.background && x.tool.usesWorker && available && os.Getenv(workerVariable) == ""
 }
 
 // entrust has a worker run a call that has started.
@@ -117,6 +124,7 @@ func (x *execution) startWorker(a assignment) (persist.Owner, error) {
 	}
 	cmd := exec.Command(cmp.Or(worker.Path, worker.Command[0]))
 	cmd.Args = slices.Clone(worker.Command)
+	cmd.Env = append(os.Environ(), workerVariable+"=1")
 	cmd.Stdin = bytes.NewReader(input)
 	exited := make(chan error, 1)
 	reply, err := procgroup.StartDetached(cmd, func(err error) {

@@ -315,3 +315,71 @@ func TestResultBeginsWithItsIDOnlyWhereCodexCuts(t *testing.T) {
 		})
 	}
 }
+
+func TestKillAfterJobStatusGaveTheOutcome(t *testing.T) {
+	r := newRig(t, plain).withJobs("")
+	c := r.stallingProxy(`"item/completed".*"job_status"`)
+	thread := c.newThread()
+	job := c.startJob(thread, "unit")
+	_, q := c.turn(thread)
+	q.reply(direct("status", "sidecar.job_status", fmt.Sprintf(`{"job":%q,"wait_seconds":20}`, job)))
+	c.await("item/started", `"job_status"`)
+	r.release("unit", "all passed")
+	r.model.next().wantOnce("verdict of unit")
+	c.crashWhenStalled()
+	r.wantOnce(thread, "verdict of unit")
+}
+
+func TestExecWaitsWithJobStatus(t *testing.T) {
+	r := newRig(t, plain).withJobs("")
+	cmd := r.command(t.Context(), "toolsidecar", "codex", "exec", "--skip-git-repo-check", "Test.")
+	cmd.Dir = r.work
+	codex := r.start(cmd)
+	r.check(codex.stdin.Close())
+	q := r.model.then(r.model.next(), direct("call", "suite", nameOf("unit")))
+	contains(t, "the handle", q.output("call"), "job_status")
+	q.reply(direct("status", "sidecar.job_status", `{"wait_seconds":20}`))
+	r.release("unit", "all passed")
+	r.model.next().wantOnce("verdict of unit").reply(say("Done."))
+	if code := codex.exitCode(); code != 0 || strings.Contains(r.stderr.String(), "compiling") {
+		t.Errorf("the exit code is %d, want 0 and no progress", code)
+	}
+}
+
+func TestTerminalShowsProgressAndTheWake(t *testing.T) {
+	eachMode(t, func(t *testing.T, r *rig) {
+		u := r.withJobs("").terminal()
+		u.awaitReady()
+		u.submit("Build and test.")
+		r.model.next().reply(r.mode.call("a", "build", nameOf("app")))
+		u.await("build: linking app")
+		r.release("app", "built")
+		q := r.model.then(r.model.next(), r.mode.call("b", "suite", nameOf("unit")))
+		u.finish(q, "The suite runs.")
+		u.await("uite: compiling unit") // Between turns the UI gives it a capital.
+		r.release("unit", "all passed")
+		q = r.model.next().wantOnce("verdict of unit")
+		u.await("toolsidecar: suite succeeded")
+		u.finish(q, "All passed.")
+		if screen := u.tmux("capture-pane", "-p"); strings.Contains(screen, "compiling") || strings.Contains(screen, "linking") {
+			t.Error("the status line is stuck")
+		}
+	})
+}
+
+func TestTerminalKeepsAJobsQuestionThroughAnInterrupt(t *testing.T) {
+	r := newRig(t, plain).withJobs("")
+	u := r.terminal()
+	u.awaitReady()
+	u.submit("Release.")
+	u.finish(r.model.then(r.model.next(), direct("call", "sidecar.release", nameOf("app"))), "It is on its way.")
+	u.submit("Go on.")
+	r.model.next()
+	r.release("app", "go")
+	t.Cleanup(func() { killAll(t, r.workerOf("app")) })
+	u.await("Which region?")
+	u.pressUntil("Escape", func(screen string) bool { return strings.Contains(screen, "interrupted") })
+	u.await("Which region?")
+	u.pressUntil("Enter", func(screen string) bool { return !strings.Contains(screen, "1. north") })
+	r.model.next().wantOnce("released to north")
+}

@@ -127,14 +127,25 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 	params.Job = s.jobPolicyLocked(c)
 	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
 		result = keepDigits(c.noteCut(result))
-		s.locked(func() {
-			s.noteJobsLocked(c, result)
-			s.replyLocked(c, result, receipt, err)
-			s.updateStatusLocked(c.thread)
-			s.sendJobOutcomesLocked(c.thread)
-		})
+		s.locked(func() { s.callEndedLocked(c, result, receipt, err) })
 		s.toCodex.AwaitRoom()
 	})
+}
+
+// callEndedLocked takes the runtime's reply to a call.
+func (s *session) callEndedLocked(c *call, result protocol.CallResult, receipt dyntools.Receipt, err error) {
+	if rest, sent := c.thread.withoutSentOutcomes(result); sent {
+		receipt.Undelivered() // Their notices have receipts of their own.
+		receipt = dyntools.Receipt{}
+		result = rest
+	}
+	if result.Kept != nil && c.thread.lacksReader() {
+		result = noteNoReader(result)
+	}
+	s.noteJobsLocked(c, result)
+	s.replyLocked(c, result, receipt, err)
+	s.updateStatusLocked(c.thread)
+	s.sendJobOutcomesLocked(c.thread)
 }
 
 func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dyntools.Receipt, err error) {

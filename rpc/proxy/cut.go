@@ -3,6 +3,7 @@ package proxy
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -99,4 +100,31 @@ func (c *call) noteCut(result protocol.CallResult) protocol.CallResult {
 		return result
 	}
 	return result.NoteCut()
+}
+
+// noReaderNote corrects the line of a kept output in a thread that cannot follow its advice.
+const noReaderNote = "[This thread lacks " + protocol.ToolReadOutput +
+	". The user can print the output with `toolsidecar output ID`.]\n"
+
+// lacksReader reports whether a thread is known to have begun without read_output.
+func (t *thread) lacksReader() bool {
+	return t.tools != nil && !slices.Contains(t.tools, protocol.ToolReadOutput)
+}
+
+// withNoReaderNote adds noReaderNote after the first line of a kept output that a text has.
+func withNoReaderNote(text string, kept *protocol.KeptOutput) string {
+	if kept == nil || kept.ID == "" {
+		return text
+	}
+	return strings.Replace(text, kept.Line(), kept.Line()+noReaderNote, 1)
+}
+
+// noteNoReader is [withNoReaderNote] for a result.
+func noteNoReader(result protocol.CallResult) protocol.CallResult {
+	result.ErrorMessage = withNoReaderNote(result.ErrorMessage, result.Kept)
+	if items := result.ContentItems; len(items) > 0 && items[0].Text != nil {
+		result.ContentItems = slices.Clone(items)
+		result.ContentItems[0] = protocol.TextItem(withNoReaderNote(*items[0].Text, result.Kept))
+	}
+	return result
 }

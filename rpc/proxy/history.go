@@ -223,7 +223,8 @@ func (h *historyCheck) readLastTurn(s *session) error {
 }
 
 // readFile looks in Codex's own record of the thread, which has one JSON object to a
-// line. No method of Codex shows what thread/inject_items has added.
+// line. No method of Codex shows what thread/inject_items has added, or whether the
+// result of a job_status call had reached the history when Codex died.
 func (h *historyCheck) readFile() error {
 	if info, err := os.Stat(h.file); err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("there is no file %s", h.file)
@@ -248,7 +249,7 @@ const maxRecordLine = 1 << 30
 
 // jobsEndedInRecord returns the jobs whose outcomes a line of Codex's record adds to the history.
 func jobsEndedInRecord(line []byte) []string {
-	if !bytes.Contains(line, []byte(endedMark)) {
+	if !bytes.Contains(line, []byte(protocol.JobPrefix)) {
 		return nil
 	}
 	record, err := wire.Decode[struct {
@@ -260,5 +261,6 @@ func jobsEndedInRecord(line []byte) []string {
 	if err != nil || record.Payload.Type != typeOutput {
 		return nil
 	}
-	return jobsEndedIn(firstText(record.Payload.Output))
+	text := firstText(record.Payload.Output)
+	return append(jobsEndedIn(text), jobsReportedIn(text)...)
 }

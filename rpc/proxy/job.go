@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -35,13 +36,10 @@ func (t *thread) job(id string) *jobMemory {
 func (s *session) jobPolicyLocked(c *call) protocol.JobPolicy {
 	if s.oneTurn {
 		// Without job_status the model could never learn the outcome.
-		return protocol.JobPolicy{Waits: c.thread.lacks(protocol.ToolJobStatus)}
+		return protocol.JobPolicy{Waits: !slices.Contains(c.thread.tools, protocol.ToolJobStatus)}
 	}
 	return protocol.JobPolicy{Wakes: true, OutlivesTurn: c.inScript()}
 }
-
-// lacks reports whether a thread is known not to have a tool of ours.
-func (t *thread) lacks(tool string) bool { return !slices.Contains(t.tools, tool) }
 
 // mayGiveJobOutcome reports whether the call's result, which has yet to come, may hold a job's outcome.
 func (c *call) mayGiveJobOutcome() bool {
@@ -60,7 +58,13 @@ func (s *session) jobRunning(job protocol.Job) {
 			running.activity = c.activity
 			c.activity = activity{}
 		}
-		s.updateStatusLocked(s.nearestLoadedLocked(job.ThreadID))
+		t := s.nearestLoadedLocked(job.ThreadID)
+		for _, p := range s.prompts.Of(t) { // It may have asked before it became a job.
+			if p.TurnID == job.TurnID && cmp.Or(p.ParentCallID, p.CallID) == job.CallID {
+				p.Job = job.ID
+			}
+		}
+		s.updateStatusLocked(t)
 	})
 }
 

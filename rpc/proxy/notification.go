@@ -67,6 +67,20 @@ func (s *session) observeLocked(f wire.Frame) {
 	}
 }
 
+// restoreScreenLocked sends again what the terminal UI has forgotten at the start or the
+// end of a turn: the status line and, after an interrupt, the prompts of jobs.
+func (s *session) restoreScreenLocked(f wire.Frame) {
+	r, _ := paramsOf[report](f) // observeLocked has logged a fault.
+	t := s.threads[r.ThreadID]
+	if t == nil || s.suspended {
+		return
+	}
+	s.showStatusAgainLocked(t)
+	if s.options.terminal && f.Method == protocol.MethodTurnCompleted && !t.turn.lastCompleted {
+		s.askForJobsAgainLocked(t)
+	}
+}
+
 // otherItemCompletedLocked handles the end of an item that is not a call of a dynamic tool.
 func (s *session) otherItemCompletedLocked(r report) {
 	switch t := s.threads[r.ThreadID]; {

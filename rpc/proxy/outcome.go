@@ -51,6 +51,9 @@ func (s *session) outputLocked(t *thread, notices ...*notice) toolOutput {
 		name = protocol.ToolJobStatus
 	}
 	text := describe(notices, t.id, min(s.cutSizeLocked(t), maxToolOutput))
+	if t.lacksReader() {
+		text = withNoReaderNote(text, notices[0].outcome.Result.Kept)
+	}
 	return toolOutput{
 		Name:      name,
 		Namespace: namespaceOf(s.declaration.DynamicTools, name),

@@ -63,7 +63,6 @@ func (s *session) askLocked(question protocol.Interaction) {
 	if old := s.prompts.Get(question.ID); old != nil && old.ThreadID == question.ThreadID {
 		showing := old.RequestID != "" && old.TurnID == question.TurnID && old.CallID == question.CallID
 		if showing || old.Answering {
-			old.Job = question.Job
 			return
 		}
 	}
@@ -95,6 +94,16 @@ func (s *session) showAgainLocked(t *thread) {
 	for _, p := range s.prompts.Of(t) {
 		if !p.Answering {
 			p.Tries = 0
+			s.showLocked(p)
+		}
+	}
+}
+
+// askForJobsAgainLocked replaces the prompts of a thread's jobs with new ones.
+func (s *session) askForJobsAgainLocked(t *thread) {
+	for _, p := range s.prompts.Of(t) {
+		if p.Job != "" && p.RequestID != "" && !p.Answering {
+			s.prompts.Withdraw(p)
 			s.showLocked(p)
 		}
 	}
@@ -150,6 +159,9 @@ func (s *session) takeAnswerLocked(p *prompt, answer protocol.Answer, unreadable
 
 func (s *session) resolveLocked(p *prompt, answer protocol.Answer) {
 	answer.By = s.client
+	if answer.Action == protocol.Dismiss {
+		s.dismissed[p.ID] = true
+	}
 	s.prompts.Answer(p, answer)
 }
 
@@ -169,6 +181,8 @@ func (s *session) questionRequested(interaction protocol.Interaction) {
 	defer s.mu.Unlock()
 	loaded := s.loadedAncestorsLocked(interaction.ThreadID)
 	switch {
+	case len(loaded) == 0 && interaction.Job != "": // It comes again when a client resumes the thread.
+		return
 	case len(loaded) > 0 && loaded[0].id != interaction.ThreadID:
 		loaded[0].adopt(&interaction)
 	case len(loaded) > 1 && !s.options.Inbox: // The terminal UI gives no sign of another agent's prompt.
@@ -189,14 +203,16 @@ func (t *thread) adopt(interaction *protocol.Interaction) {
 
 // questionSettled withdraws a question's prompt, wherever it is shown. A person who
 // answers after an interrupt wants the work to go on, so its outcome may start a turn.
+// One who dismisses the question does not.
 func (s *session) questionSettled(settled protocol.Settled) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, t := range s.loadedAncestorsLocked(settled.ThreadID) {
-		if settled.Outcome == protocol.Accepted {
+	if settled.Outcome == protocol.Accepted && !s.dismissed[settled.ID] {
+		for _, t := range s.loadedAncestorsLocked(settled.ThreadID) {
 			s.allowWakesLocked(t)
 		}
 	}
+	delete(s.dismissed, settled.ID)
 	s.prompts.Drop(settled.ID)
 }
 

@@ -95,6 +95,8 @@ type session struct {
 	names   map[string]bool
 	calls   map[string]*call          // by request id
 	prompts *prompts.Machine[*prompt] // owned by their threads
+	// dismissed holds the questions that the client has dismissed, until they are settled.
+	dismissed map[string]bool
 	// suspended is set just before the runtime is. From then on Codex's reports no longer say
 	// what a person wants, since Codex fails every call as it shuts down. Unlike the door's
 	// stop, it cannot change while a frame is handled.
@@ -103,18 +105,19 @@ type session struct {
 
 func newSession(rt *dyntools.Runtime, door *wire.Door, toCodex io.Writer, options Options) *session {
 	s := &session{
-		rt:       rt,
-		options:  options,
-		door:     door,
-		toClient: door.Out,
-		toCodex:  wire.NewWriter(toCodex, door.Stop),
-		idPrefix: `"toolsidecar-` + rand.Text()[:12] + "-",
-		client:   "client",
-		muted:    map[string]bool{},
-		awaited:  map[string]func(wire.Frame){},
-		threads:  map[string]*thread{},
-		names:    map[string]bool{},
-		calls:    map[string]*call{},
+		rt:        rt,
+		options:   options,
+		door:      door,
+		toClient:  door.Out,
+		toCodex:   wire.NewWriter(toCodex, door.Stop),
+		idPrefix:  `"toolsidecar-` + rand.Text()[:12] + "-",
+		client:    "client",
+		muted:     map[string]bool{},
+		awaited:   map[string]func(wire.Frame){},
+		threads:   map[string]*thread{},
+		names:     map[string]bool{},
+		calls:     map[string]*call{},
+		dismissed: map[string]bool{},
 	}
 	s.toClient.OmitVersion = true
 	s.toCodex.OmitVersion = true
@@ -217,6 +220,9 @@ func (s *session) fromCodexLocked(f wire.Frame) {
 		}
 		if !s.muted[f.Method] {
 			s.toClient.Put(f.Line)
+		}
+		if s.showsProgress() && (f.Method == methodTurnStarted || f.Method == protocol.MethodTurnCompleted) {
+			s.restoreScreenLocked(f)
 		}
 	}
 }

@@ -61,7 +61,6 @@ func (s *session) turnStartedLocked(t *thread, turnID string) {
 	if t.turn.stoppedByUser && s.rt.Parent(t.id) != "" { // A sub-agent gets its turns from its parent.
 		s.personSpokeLocked(t)
 	}
-	s.showStatusAgainLocked(t)
 }
 
 func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
@@ -80,7 +79,6 @@ func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 	s.cutStepShortLocked(t)
 	s.applyLocked(t, t.next)
 	t.settleNotices(turn.ID, t.turn.lastCompleted)
-	s.showStatusAgainLocked(t)
 	s.sendNoticesLocked(t)
 }
 

@@ -210,3 +210,18 @@ func TestThreadWithoutReadOutputIsToldSo(t *testing.T) {
 	r.call(1, "echo", fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", unknownModelCut)))
 	holds(t, r.result(1, true)[:400], "kept as out_", "toolsidecar output")
 }
+
+func TestJobThatArchivingStoppedWakesNobody(t *testing.T) {
+	w := newWorld(t)
+	w.withGatedTools()
+	r := w.start(Options{}, "suite").begin()
+	job := r.leaveJob("suite")
+	r.notify(`{"method":"thread/archived","params":{"threadId":"T"}}`)
+	r = r.restart("suite")
+	r.items("")
+	r.lastTurn(completedTurn)
+	inject := r.codex.expect(methodInjectItems)
+	holds(t, inject, job, "state: unknown")
+	r.codex.reply(inject, `{}`)
+	r.quiet()
+}

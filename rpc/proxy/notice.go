@@ -47,10 +47,14 @@ const (
 )
 
 // completed takes the outcome of a job, or of a call that was cut off or whose turn has died.
-// A turn is started only for a job, and for a call that ran just now on a person's answer.
+// A turn is started only for a job that was not stopped with its turn or its thread, and for
+// a call that ran just now on a person's answer.
 func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt) {
 	n := &notice{outcome: outcome, receipt: receipt, readyAt: time.Now()}
-	n.wake = outcome.Ran || n.endsJob()
+	n.wake = outcome.Ran
+	if n.endsJob() {
+		n.wake = !outcome.Stopped
+	}
 	s.locked(func() {
 		s.copyToForksLocked(outcome)
 		s.queueLocked(outcome.ThreadID, n)

@@ -3,6 +3,7 @@ package dyntools
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -74,8 +75,6 @@ func (x *execution) keep(result Result, cut bool) *protocol.KeptOutput {
 	wanted := cut || result.textSize() > x.keepsPast()
 	rest := result.unlogged
 	switch {
-	case result.kept != nil:
-		return result.kept
 	case log == nil && (!wanted && !shared || x.saysNothing(result)):
 		return nil
 	case log == nil:
@@ -95,14 +94,13 @@ func (x *execution) keep(result Result, cut bool) *protocol.KeptOutput {
 
 // keepsPast returns the size past which the text of a result is kept, though it is not cut.
 func (x *execution) keepsPast() int {
-	const never = 1<<31 - 1
 	switch {
-	case x.tool.relay, x.tool.own && x.tool.name == protocol.ToolReadOutput:
-		return never
+	case x.tool.own: // It only quotes what is kept already.
+		return math.MaxInt
 	case x.hostCuts, x.tool.wrapped != nil, x.output.hasProcess.Load():
 		return x.shortText()
 	}
-	return never
+	return math.MaxInt
 }
 
 // shortText returns how long a text may be for the call's host to take all of it.

@@ -29,8 +29,6 @@ type Result struct {
 	ifEmpty string
 	// unlogged is masked text that the call's log has not had, and must have now.
 	unlogged []byte
-	// kept is set if the result quotes another call's, whose whole text is kept already.
-	kept *protocol.KeptOutput
 }
 
 // Content is a piece of a [Result]: text, a link, or data of a media type.

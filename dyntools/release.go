@@ -6,7 +6,8 @@ import "github.com/toolsidecar/toolsidecar/protocol"
 // It is for a host that has left, and whose jobs are to go on.
 func (rt *Runtime) ReleaseThread(threadID string) *Pending[protocol.Empty] {
 	return acknowledged(rt, protocol.CheckID("threadId", threadID), func(reply func(error)) {
-		rt.engine.StopThread(threadID, protocol.ReasonLost, reply)
-		rt.endThreads(threadID)
+		if jobsGoOn := rt.engine.UnloadThread(threadID, reply); !jobsGoOn {
+			rt.endThreads(threadID)
+		}
 	})
 }

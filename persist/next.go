@@ -238,6 +238,10 @@ func (r *Record) stop(e *Event) error {
 	switch {
 	case r.Job.ID != "" && r.Open():
 		return r.stopJob(e)
+	case r.Job.Promoted && r.heldByOther(e.By) && r.Delivery == Owed && e.Reason == protocol.ReasonInterrupted:
+		r.Delivery = Withheld // Its owner may not have seen yet that it has ended.
+		r.handTo(Nobody)
+		return nil
 	case r.heldByOther(e.By), goingAway && r.Owner == Nobody:
 		return nil
 	case r.State.Ended():

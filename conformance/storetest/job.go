@@ -19,6 +19,7 @@ func jobTests() []test {
 		anyProcessStopsAJobByItsID,
 		oneWorkerRunsAJobWithoutItsOwner,
 		aJobIsUnknownOnceItsWorkerDies,
+		anOutcomeThatAStopOvertakesIsLetGo,
 		aWorkerAsksAndSeesTheAnswer,
 		aJobKeepsItsLatestProgress,
 		jobsAreFoundByThreadLineageAndAgent,
@@ -160,6 +161,19 @@ func aJobIsUnknownOnceItsWorkerDies(t *testing.T, p *Process) {
 	Equal(t, p.Standing(killed), "unknown/lost owed self")
 	p.hire(ending).Do(Stopping(protocol.ReasonLost, ending))
 	Equal(t, p.Standing(ending), "unknown/lost owed self")
+}
+
+func anOutcomeThatAStopOvertakesIsLetGo(t *testing.T, p *Process) {
+	unloaded, interrupted := Named("unloaded"), NewCall("thread", "other turn", "interrupted")
+	for _, c := range []persist.Call{unloaded, interrupted} {
+		worker := p.hire(c)
+		p.Do(promoting(c))
+		worker.Finish(c)
+	}
+	p.Do(Stopping(protocol.ReasonLost, unloaded))
+	p.Peer().Do(stoppingThread(protocol.ReasonInterrupted, "other turn"))
+	Equal(t, p.Standing(interrupted), "completed withheld nobody")
+	Equal(t, IDs(p.TakeThread("thread")), "unloaded")
 }
 
 func aWorkerAsksAndSeesTheAnswer(t *testing.T, p *Process) {

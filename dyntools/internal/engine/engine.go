@@ -149,7 +149,8 @@ func (e *Engine) submit(command persist.Command, done func(error)) {
 // require is submit for a write that must happen; see [persist.Queue.Require].
 func (e *Engine) require(command persist.Command, onDelay, done func(error)) {
 	report := func(err error) {
-		if err != nil && !errors.Is(err, persist.ErrClosed) {
+		_, overruled := errors.AsType[*protocol.Error](err) // Another change to the call came first.
+		if err != nil && !overruled && !errors.Is(err, persist.ErrClosed) {
 			e.warnLocked(err, "the state could not be written")
 		}
 	}

@@ -340,3 +340,28 @@ func TestLastLineStandsInForProgress(t *testing.T) {
 	pass()
 	next(h, call)
 }
+
+func TestNoLastLineBesideProgressOrGuardrails(t *testing.T) {
+	t.Parallel()
+	guarded := script(`echo line; read _ <gate`)
+	pass := func(_ context.Context, _ *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
+		return output, nil
+	}
+	guarded.Options = []dyntools.Option{dyntools.OutputGuardrail(pass)}
+	reporting := script(`"$TOOLSIDECAR" progress own; echo line; read _ <gate`)
+	lines := make(chan string, 100)
+	start := func(config Config) *host {
+		h := newHost(t, config)
+		h.rt.Listen(dyntools.Events{LastLine: func(p protocol.Progress) { lines <- p.Message }})
+		h.gate()
+		h.submit(`{}`)
+		return h
+	}
+	start(guarded)
+	h := start(reporting)
+	next(h, h.progress)
+	start(script(`sleep 0.5; echo control; read _ <gate`)) // The others' lines would be due before this one.
+	if got := next(h, lines); got != "control" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -15,7 +15,7 @@ type matcher struct {
 	expression *regexp.Regexp // It is nil if the pattern is not one, or means no more than its text.
 	invalid    bool
 	// Every match of expression holds one of clues, in lower case, unless there are none. Looking
-	// for those first makes a search for "FAIL|panic" about ten times as fast.
+	// for those first makes a search for "FAIL|panic" several times as fast.
 	clues [][]byte
 	lower []byte // Its room is used again for each text.
 }

@@ -331,7 +331,7 @@ func TestLastLineStandsInForProgress(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, script(`printf 'one\n\033[1mtwo\033[0m\r' >&2; read _ <gate`))
 	lines := make(chan protocol.Progress, 100)
-	h.rt.Listen(dyntools.Events{LastLine: func(p protocol.Progress) { lines <- p }})
+	h.rt.Subscribe(dyntools.Events{LastLine: func(p protocol.Progress) { lines <- p }})
 	pass := h.gate()
 	call := h.submit(`{}`)
 	if got := next(h, lines); got.Message != "two" || got.CallID != "1" {
@@ -352,7 +352,7 @@ func TestNoLastLineBesideProgressOrGuardrails(t *testing.T) {
 	lines := make(chan string, 100)
 	start := func(config Config) *host {
 		h := newHost(t, config)
-		h.rt.Listen(dyntools.Events{LastLine: func(p protocol.Progress) { lines <- p.Message }})
+		h.rt.Subscribe(dyntools.Events{LastLine: func(p protocol.Progress) { lines <- p.Message }})
 		h.gate()
 		h.submit(`{}`)
 		return h

@@ -106,7 +106,7 @@ func TestResults(t *testing.T) {
 		`{"content":[{"type":"text","text":"five"}],"structuredContent":{"result":"five","n":5}}`:                     "five\n" + `{"result":"five","n":5}`,
 		`{"content":[{"type":"text","text":"five"}],"structuredContent":{"content":[{"text":"five","type":"text"}]}}`: "five",
 		`{"structuredContent":{"n":5}}`:                                                                               `{"n":5}`,
-		`{"content":null}`:                                                                                            "",
+		`{"content":null}`:                                                                                            "The tool succeeded, with no output.",
 	} {
 		equal(t, reply(`"result":`+result).gives(), want)
 	}

@@ -56,7 +56,7 @@ func TestGuardrailsHoldInAWorker(t *testing.T) {
 	redacted := h.begin("a")
 	m.lacks(h.call("t/1/s", "job_status", object{"job": redacted}).text()+m.run(0, "jobs")+m.stored(), "started a")
 	m.release("a", "paid with card-4242\n")
-	h.completed(redacted, "completed", "paid with [masked]")
+	h.completed(redacted, "completed", "paid with [redacted]")
 
 	denied := h.begin("b")
 	m.release("b", "a PRIVATE matter\n")

@@ -324,7 +324,7 @@ func (s *server) callEnded(c *call, o *outcome) {
 		o.receipt.Undelivered()
 		return
 	}
-	if c.watch != nil && c.watch.withholdsLocked(o) {
+	if c.watch != nil && c.watch.withholdsLocked(o) || s.delaysHandleLocked(c, o) {
 		return
 	}
 	if open := s.prompts.Of(c); errors.Is(o.err, protocol.Detached) && len(open) > 0 {

@@ -84,7 +84,7 @@ func (w *jobWatch) advance() bool {
 	s := w.server
 	s.mu.Lock()
 	ended := w.call.outcome != nil || w.call.forgotten
-	due := !ended && !w.inFlight && !w.isAskingLocked()
+	due := !ended && !w.inFlight && !s.isAskingLocked(w.call)
 	if due {
 		w.inFlight = true
 		w.call.params.Arguments = w.arguments
@@ -110,20 +110,37 @@ func (w *jobWatch) end(cause error) {
 // withholdsLocked reports whether an outcome is dropped, because a person is still being asked.
 // One that gives a job's own outcome never is.
 func (w *jobWatch) withholdsLocked(o *outcome) bool {
-	if o.err != nil || o.receipt.Needed() || len(o.result.EndedJobs) > 0 || !w.isAskingLocked() {
+	if o.err != nil || o.receipt.Needed() || len(o.result.EndedJobs) > 0 || !w.server.isAskingLocked(w.call) {
 		return false
 	}
 	w.inFlight = false
 	return true
 }
 
-func (w *jobWatch) isAskingLocked() bool {
+// isAskingLocked reports whether the host has a question of the call, and can still answer it.
+func (s *server) isAskingLocked(c *call) bool {
 	select {
-	case <-w.server.inputEnded:
+	case <-s.inputEnded:
 		return false
 	default:
-		return slices.ContainsFunc(w.server.prompts.Of(w.call), func(p *prompt) bool { return !p.inInbox })
+		return s.alive.Err() == nil && slices.ContainsFunc(s.prompts.Of(c), func(p *prompt) bool { return !p.inInbox })
 	}
+}
+
+// delaysHandleLocked reports whether an outcome is a handle that has to wait, since it would
+// take away a form that the person is filling in. It then sees to it later.
+func (s *server) delaysHandleLocked(c *call, o *outcome) bool {
+	if o.result.Handle == "" || !s.isAskingLocked(c) {
+		return false
+	}
+	s.goLocked(c, func(ctx context.Context) {
+		select {
+		case <-time.After(lookInterval):
+		case <-ctx.Done():
+		}
+		s.callEnded(c, o)
+	})
+	return true
 }
 
 // look brings the call's progress and questions up to date. If the state cannot be read, the

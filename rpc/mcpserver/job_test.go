@@ -103,6 +103,28 @@ func TestJobStatusWaitsWhileAPersonIsAsked(t *testing.T) {
 	h.quit()
 }
 
+func TestHandleWaitsWhileAPersonIsAsked(t *testing.T) {
+	m := newMachine(t)
+	ask := func(ctx context.Context, call *dyntools.Call, _ struct{}) (string, error) {
+		return call.AskText(ctx, "Which region?")
+	}
+	// Its call becomes a job when the test ends its turn.
+	m.runtime.Tools = []*dyntools.Tool{dyntools.Func("ask", "", ask, dyntools.Asks(), dyntools.Background())}
+	h := m.connect(older, forms)
+	running := make(chan struct{})
+	h.rt.Subscribe(dyntools.Events{JobRunning: func(protocol.Job) { close(running) }})
+	h.with(sameThread).call(1, "ask", "")
+	form := h.elicited("Which region")
+	h.check(h.rt.Observe(protocol.MethodTurnCompleted, []byte(`{"threadId":"t","turn":{"id":"u","status":"completed"}}`)))
+	<-running
+	must(h.rt.Jobs(protocol.JobListParams{}).Wait(t.Context())) // It comes after the handle.
+	h.sync()
+	h.respond(form, accept(`{"answer":"eu"}`))
+	h.with(`"threadId":"t"`).call(2, "job_status", waitFor(h.next(jobID), 25))
+	h.next(`"id":2,.*completed.*eu`)
+	h.quit()
+}
+
 func TestQuestionComesDuringAJobStatus(t *testing.T) {
 	m := newMachine(t).withJobs()
 	h := m.connect(newest, forms)

@@ -96,7 +96,7 @@ func (q *request) wantOnce(texts ...string) *request {
 }
 
 func TestJobThatEndsWhileAllIsDownWakesTheResumedThread(t *testing.T) {
-	eachCodex(t, func(t *testing.T, r *rig) {
+	eachCodex(t, func(_ *testing.T, r *rig) {
 		c := r.withJobs("").proxy()
 		thread := c.newThread()
 		job := c.startJob(thread, "unit")

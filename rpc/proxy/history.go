@@ -84,11 +84,11 @@ func (s *session) historyCheckedLocked(t *thread, notices []*notice, h *historyC
 }
 
 // stoppedByUser reports whether a person interrupted the last turn. Codex records the same
-// when it is shut down during a turn. That is what happened if a job of that turn went
-// on to its end, since an interrupt would have stopped the job.
+// when it is shut down during a turn. That is what happened if a job of that turn was
+// not stopped, since an interrupt would have stopped it.
 func (h *historyCheck) stoppedByUser() bool {
 	return h.interrupted != "" && !slices.ContainsFunc(h.outcomes, func(o protocol.Completed) bool {
-		return o.TurnID == h.interrupted && o.State != protocol.CallUnknown
+		return o.TurnID == h.interrupted && !o.Stopped
 	})
 }
 

@@ -182,7 +182,8 @@ func (s *session) showNoteLocked(threadID, text string) {
 
 func (s *session) sendLineLocked(threadID, text string) {
 	entries := []members{{"kind": "warning", "text": "toolsidecar: " + text}}
-	s.sendHookLocked(methodHookCompleted, threadID, members{"id": s.newRunIDLocked(), "status": "completed", "entries": entries})
+	run := members{"id": s.newRunIDLocked(), "status": "completed", "entries": entries}
+	s.sendHookLocked(methodHookCompleted, threadID, run)
 }
 
 func (s *session) newRunIDLocked() string { return strings.Trim(s.newIDLocked(), `"`) }

@@ -146,7 +146,7 @@ func TestMutedClientIsStillFenced(t *testing.T) {
 }
 
 // Only the muted notifications tell of this ending: the client sends nothing.
-func TestMutedClientsFinishedTurnStopsItsCalls(t *testing.T) {
+func TestMutedClientsFinishedTurnLeavesItsCallAsAJob(t *testing.T) {
 	r := newRig(t, code)
 	c := r.proxyWith(object{"optOutNotificationMethods": []string{"item/completed", "turn/completed"}})
 	thread := c.newThread()
@@ -155,6 +155,8 @@ func TestMutedClientsFinishedTurnStopsItsCalls(t *testing.T) {
 	running := r.migration()
 	c.request("turn/steer", object{"threadId": thread, "expectedTurnId": turn, "input": words("Leave it.")})
 	r.model.next().reply(say("Left."))
+	r.awaitJobs(1, "running")
+	r.run("toolsidecar", "jobs", "stop", firstID(t, "job_", r.run("toolsidecar", "jobs")))
 	awaitEnd(t, running...)
 	c.wantNo("item/completed", "turn/completed")
 }

@@ -78,7 +78,8 @@ type Engine struct {
 	slots     slots
 	outbox    outbox
 	sending   sending
-	finishing bool // No more input will come.
+	finishing bool            // No more input will come.
+	endReason protocol.Reason // It is set once the engine is ending.
 	closed    bool
 }
 

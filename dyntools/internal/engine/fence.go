@@ -145,6 +145,7 @@ func (e *Engine) detachLocked(calls ...*Call) {
 func (e *Engine) End(reason protocol.Reason) <-chan error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.endReason = reason
 	drained := make(chan error, 1)
 	e.drainLocked(e.fence.Close(), reason, persist.Scope{Process: true}, func(err error) { drained <- err })
 	return drained

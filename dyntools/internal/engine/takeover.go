@@ -237,6 +237,8 @@ func (e *Engine) adopt(r *persist.Record) {
 	c.stop.reason = protocol.ReasonLost
 	if errors.Is(err, fence.ErrTurn) {
 		c.stop.reason = protocol.ReasonInterrupted
+	} else if errors.Is(err, fence.ErrProcess) && r.IsJob() { // A shutdown stops the jobs of its threads.
+		c.stop.reason = e.endReason
 	}
 	c.moveLocked(ended)
 	c.withholdLocked(r.State.Ended())

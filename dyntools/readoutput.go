@@ -21,7 +21,7 @@ const readOutputDescription = "Read the whole output of an earlier call or of a 
 
 const readOutputSchema = `{"type":"object","additionalProperties":false,"properties":{
 "id":{"type":"string","description":"An output's id (out_…) or a job's (job_…). Default: this thread's latest output."},
-"grep":{"type":"string","description":"Give only the lines with this text or regular expression, and 3 around each."},
+"grep":{"type":"string","description":"Give only lines with this text or regular expression, and 3 around each."},
 "offset":{"type":"integer","description":"The first line to read or search, from 1. -20 means the last 20 lines."},
 "limit":{"type":"integer","description":"The most lines to give or, with grep, the most matches."},
 "column":{"type":"integer","description":"For a very long line: the byte of the line at offset to start from."}}}`

@@ -114,7 +114,8 @@ func latestOutputIsTheListedOneThatEndedLast(t *testing.T, p *Process) {
 func outputOfAJobIsLatestUnlessInterrupted(t *testing.T, p *Process) {
 	c := background(Named("a"))
 	p.Do(startingJob(c, 1))
-	Equal(t, p.findOutput("out_a", "thread"), persist.Output{ID: "out_a", ThreadID: "thread", Tool: c.Tool, Shared: true})
+	empty := persist.Output{ID: "out_a", ThreadID: "thread", Tool: c.Tool, Shared: true}
+	Equal(t, p.findOutput("out_a", "thread"), empty)
 	Equal(t, p.findOutput("out_a", "stranger"), persist.Output{})
 	p.keepOutput(persist.Output{ID: "out_a", ThreadID: "thread", Growing: true, Shared: true}, ampleTotal)
 	Equal(t, p.findOutput("", "thread").ID, "")

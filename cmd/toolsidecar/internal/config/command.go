@@ -28,11 +28,12 @@ type commandKeys struct {
 // GetFieldDocString gives each key its description in the JSON Schema.
 func (commandKeys) GetFieldDocString(field string) string {
 	return map[string]string{
-		"Command":          "The program and its words, run with no shell. {name} stands for an argument.",
-		"Env":              "Variables to set for the command.",
-		"PassEnv":          "Names of the sidecar's variables to pass on, besides the ordinary settings of a login.",
-		"Output":           "What stdout holds. Default: text.",
-		"Stderr":           "With drop, only a failure gives stderr. Default: keep, with which a success gives its end.",
+		"Command": "The program and its words, run with no shell. {name} stands for an argument.",
+		"Env":     "Variables to set for the command.",
+		"PassEnv": "Names of the sidecar's variables to pass on, besides the ordinary settings of a login.",
+		"Output":  "What stdout holds. Default: text.",
+		"Stderr": "With drop, only a failure gives stderr. " +
+			"Default: keep, with which a success gives its end.",
 		"SuccessExitCodes": "The exit codes that mean success, such as [0, 1] for grep and diff. Default: [0].",
 		"RejectedExitCode": "The exit code by which the command says that its credential was refused.",
 		"ScopeExitCode":    "The exit code by which the command says that its OAuth token lacks a scope.",

@@ -233,7 +233,7 @@ func TestLimits(t *testing.T) {
 	h.prints(nest+`typeof await tools.raw(nest(256))`, "string")
 	h.prints(nest+`(await tools.raw(nest(257))).error`, "Invalid arguments: they nest deeper than 256 levels")
 	text := h.run(`text("start"); const line = "x".repeat(9999); for (let i = 0; i < 1000; i++) text(line); text("end")`).Text()
-	if len(text) > 1<<20+100 || !strings.HasPrefix(text, "start\n") || !strings.HasSuffix(text, "\nend") || !strings.Contains(text, "[... 8951433 bytes cut") {
+	if len(text) > 1<<20+300 || !strings.Contains(text, "read_output.]\nstart\n") || !strings.HasSuffix(text, "\nend") || !strings.Contains(text, "[... 8951433 bytes cut") {
 		t.Errorf("got %d bytes: %.50s", len(text), text)
 	}
 	newHost(t, program.Config{Memory: 1 << 20}).prints(`await tools.raw()`, "{}")
@@ -243,7 +243,7 @@ func TestWaitingIsNotRunningTime(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, program.Config{Options: []dyntools.Option{dyntools.Timeout(3 * time.Second)}},
 		tool("slow", hang, dyntools.ReadOnly(), dyntools.Timeout(4*time.Second)))
-	h.prints(`const slow = tools.slow(); await tools.raw(); await slow`, `{"error":"The tool slow gave no result: it timed out after 4s."}`)
+	h.prints(`const slow = tools.slow(); await tools.raw(); (await slow).error.split(".")[0]`, "The tool slow gave no result: it timed out after 4s")
 }
 
 // BenchmarkHundredCalls reports the time of a program that makes 100 calls, one

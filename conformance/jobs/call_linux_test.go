@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"strings"
 	"testing"
 )
 
@@ -77,7 +76,6 @@ func TestMaxJobsHoldsAcrossProcesses(t *testing.T) {
 	m.release("a")
 	h.completed(first, "completed")
 	h.begin("c")
-	m.await("c to be noted", func() bool { return strings.Contains(m.read("starts"), "c") })
 	m.ran("a b c", "a")
 }
 

@@ -5,9 +5,9 @@ name=$1
 sleep 120 >/dev/null 2>&1 &
 child=$!
 echo "started $name"
+echo "$name" >> starts
 echo "$$ $PPID $child" > "$name.tmp"
 mv "$name.tmp" "$name.pids"
-echo "$name" >> starts
 until [ -e "$name.go" ]; do
 	[ -e "$name.pids" ] || exit 9 # The test has ended.
 	if [ -e "$name.say" ]; then

@@ -2,6 +2,7 @@ package persist
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"slices"
 	"strings"
 
@@ -23,17 +24,19 @@ func (c *ListChildren) run(tx *transaction) error {
 	return nil
 }
 
-// AddStep stores a step of an open program of this process.
-type AddStep struct {
+// AddSteps stores steps of an open program of this process.
+type AddSteps struct {
 	command
-	Key  Digest
-	Step []byte
+	Key   Digest
+	Steps [][]byte
 }
 
-func (c *AddStep) run(tx *transaction) error {
+func (c *AddSteps) run(tx *transaction) error {
 	r, err := tx.lockCall(c.Key)
 	if r != nil && r.Open() && r.Owner == tx.Self() {
-		tx.AddStep(r.ID, c.Step)
+		for _, step := range c.Steps {
+			tx.AddStep(r.ID, step)
+		}
 	}
 	return err
 }
@@ -146,4 +149,26 @@ func (c *CheckProgram) run(tx *transaction) error {
 		tx.CompleteProgram(c.ThreadID, c.CallID)
 	}
 	return nil
+}
+
+// lendToProgram notes that a program borrows an earlier call's outcome, if the program may be
+// replayed. This call then finds it again, and the program's other calls do not.
+func (c *Claim) lendToProgram(tx *transaction) {
+	if !c.Call.ParentContinues || !c.Retry {
+		return
+	}
+	c.addKey(tx)
+	loan := c.Call
+	loan.Key = loanKey(c.Call.Parent, c.Record.Key)
+	tx.AddKey(c.Record.ID, loan, true)
+}
+
+func (tx *transaction) wasLent(program Digest, earlier *Record) bool {
+	r, _, _ := tx.CallByKey(loanKey(program, earlier.Key)) // It is earlier, which has just been read.
+	return r != nil
+}
+
+// loanKey is the further key of an earlier call whose outcome a program has had.
+func loanKey(program, earlier Digest) Digest {
+	return sha256.Sum256(append(program[:], earlier[:]...))
 }

@@ -117,6 +117,8 @@ func (tx *transaction) repeats(req request, r *Record) bool {
 		return false
 	case r.Blocks:
 		return !req.ReadOnly()
+	case req.ParentContinues && tx.wasLent(req.Parent, r):
+		return false
 	case r.Nested() && r.Parent == req.Parent: // The program has had that outcome, in an earlier run.
 		return false
 	}

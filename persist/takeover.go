@@ -1,6 +1,8 @@
 package persist
 
-import "github.com/toolsidecar/toolsidecar/protocol"
+import (
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
 
 // A takeover makes this process the owner of a call that nobody holds. Three
 // commands do that: [Claim] for a call that has come again, [TakeThread] for a
@@ -57,7 +59,7 @@ func (c *Claim) run(tx *transaction) (refusal error) {
 	case r.heldByOther(tx.Self()) && (c.Retry || r.Open()):
 		return r.busy()
 	case c.Earlier && c.Call.Nested():
-		// A program borrows the outcome. Its call is never sent again, so it needs no key.
+		c.lendToProgram(tx)
 	case c.Earlier && r.ThreadID != c.Call.ThreadID:
 		// Another thread borrows the outcome. The thread that made the call has yet to hear of it.
 		c.addKey(tx)

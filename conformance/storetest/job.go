@@ -235,7 +235,7 @@ func (p *Process) startProgram() (program persist.Call, call func(id string) per
 
 func aProgramAndItsWaitingCallsSurvive(t *testing.T, p *Process) {
 	program, call := p.startProgram()
-	p.Do(&persist.AddStep{Key: program.Key, Step: []byte("one")}, &persist.AddStep{Key: program.Key, Step: []byte("two")})
+	p.Do(&persist.AddSteps{Key: program.Key, Steps: [][]byte{[]byte("one"), []byte("two")}})
 	p.Complete(call("done"))
 	p.Start(call("cut"))
 	p.Ask(call("waits"))
@@ -257,7 +257,7 @@ func aProgramAndItsWaitingCallsSurvive(t *testing.T, p *Process) {
 
 func aProgramTakesItsStepsAndOpenCallsWithIt(t *testing.T, p *Process) {
 	program, call := p.startProgram()
-	p.Do(&persist.AddStep{Key: program.Key, Step: []byte("one")})
+	p.Do(&persist.AddSteps{Key: program.Key, Steps: [][]byte{[]byte("one")}})
 	p.Ask(call("waits"))
 	next := p.Successor()
 	stop := Get(next, stoppingThread(protocol.ReasonInterrupted, "turn"))

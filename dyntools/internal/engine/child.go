@@ -22,6 +22,7 @@ type children struct {
 	reused []persist.Digest
 	// warns says that one of them was refused as a repeat, or may have been cut off in an earlier run.
 	warns bool
+	steps steps
 }
 
 // Spawn makes a call for a program, and returns at once. It gets the id PARENT/N, where
@@ -33,6 +34,9 @@ func (c *Call) Spawn(plan Plan, number int, reply Reply) {
 	defer e.mu.Unlock()
 	if !c.spawningLocked() {
 		return
+	}
+	if plan.Storable {
+		c.writeStepsLocked()
 	}
 	c.nameChildLocked(&plan, number)
 	r := e.newRequest(plan, reply)
@@ -94,6 +98,7 @@ func (c *Call) childTasksLocked() (tasks []*fence.Task[*Request]) {
 }
 
 func (c *Call) stopChildrenLocked() {
+	c.writeStepsLocked()
 	c.children.closed = true
 	c.engine.stopTasksLocked(protocol.ReasonLost, c.childTasksLocked()...)
 }
@@ -156,16 +161,6 @@ func (c *Call) disownedLocked() bool { return c.parent != nil && c.parent.childr
 
 func (c *Call) continuesLocked() bool {
 	return c.record.Stored() && c.record.Recovery == persist.Continue
-}
-
-// AddStep stores a step of a program that can go on after a takeover. It keeps its place
-// among the writes of the program's calls.
-func (c *Call) AddStep(step []byte) {
-	c.engine.mu.Lock()
-	defer c.engine.mu.Unlock()
-	if c.spawningLocked() && c.continuesLocked() {
-		c.engine.Require(&persist.AddStep{Key: c.record.Key, Step: step})
-	}
 }
 
 func (c *Call) parentCallIDLocked() string {

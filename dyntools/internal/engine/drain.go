@@ -61,6 +61,7 @@ func (d *drain) stopLocked(raised *fence.Drain[*Request]) {
 	first := len(d.calls)
 	for _, r := range raised.Stopped {
 		if c := r.call; c.lead == r {
+			c.writeStepsLocked()
 			c.stop.reason = d.reason
 			c.moveLocked(stopping)
 			d.calls = append(d.calls, c)

@@ -161,8 +161,8 @@ func (c Content) appendWhole(text []byte) []byte {
 func (rt *Runtime) outputEnd(id string, size int) (end string, output *protocol.KeptOutput) {
 	id = protocol.OutputID(id)
 	text, err := kept.Open(rt.store, id)
-	defer text.Close()
 	if err == nil {
+		defer text.Close()
 		end, err = text.End(size, rt.options.Secrets.Mask)
 	}
 	if err != nil {

@@ -18,9 +18,7 @@ func saying(name string, result dyntools.Result, options ...dyntools.Option) *dy
 
 func (h *host) keptText(output *protocol.KeptOutput) string {
 	h.Helper()
-	if output == nil {
-		h.Fatal("nothing is kept")
-	}
+	equal(h, output != nil, true)
 	var text strings.Builder
 	is(h, h.CopyOutput(h.Context(), &text, dyntools.OutputCopy{ID: output.ID}), nil)
 	return text.String()

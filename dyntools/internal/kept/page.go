@@ -166,7 +166,8 @@ func (l *lister) take(s stretch) error {
 	l.start = append(l.start, fresh[:min(len(fresh), max(Long-len(l.start), 0))]...)
 	l.seen = s.start + int64(len(s.text))
 	fromColumn := s.line == l.Offset && l.Column > 1
-	if s.more && !(fromColumn && len(l.start) == Long) {
+	hasEnough := fromColumn && len(l.start) == Long
+	if s.more && !hasEnough {
 		return nil
 	}
 	err := l.addLine(s, fromColumn)

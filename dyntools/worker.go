@@ -18,8 +18,8 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/detach"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
-	"github.com/toolsidecar/toolsidecar/dyntools/procgroup"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -127,14 +127,14 @@ func (x *execution) startWorker(a assignment) (persist.Owner, error) {
 	cmd.Env = append(os.Environ(), workerVariable+"=1")
 	cmd.Stdin = bytes.NewReader(input)
 	exited := make(chan error, 1)
-	reply, err := procgroup.StartDetached(cmd, func(err error) {
+	reply, err := detach.Start(cmd, func(err error) {
 		exited <- err
 		x.rt.engine.ReadJobs()
 	})
 	if err != nil {
 		return persist.Nobody, err
 	}
-	defer reply.Close() //nolint:errcheck // It is only read.
+	defer reply.Close()
 	defer context.AfterFunc(x.ctx, func() { _ = reply.Close() })()
 	var accepted acceptance
 	_ = jsonv2.UnmarshalDecode(jsontext.NewDecoder(reply), &accepted) // If there is no reply, its exit says why.
@@ -153,7 +153,7 @@ func (x *execution) startWorker(a assignment) (persist.Owner, error) {
 // it, says on out whether it has the job, runs the job, and closes the runtime. If ctx ends,
 // the job is cut off.
 func Work(ctx context.Context, in io.Reader, out io.Writer, open func(WorkOrder) (*Runtime, error)) error {
-	defer procgroup.SurviveClosedStdout()()
+	defer detach.SurviveClosedStdout()()
 	reply := func(accepted acceptance) {
 		_ = jsonv2.MarshalWrite(out, accepted, protocol.Lenient()) // The job goes on without its owner.
 	}

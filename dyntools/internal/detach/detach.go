@@ -1,4 +1,5 @@
-package procgroup
+// Package detach starts a process that outlives this one.
+package detach
 
 import (
 	"errors"
@@ -9,10 +10,10 @@ import (
 	"syscall"
 )
 
-// StartDetached starts a process that outlives this one, and that no signal for this one's
+// Start starts a process that outlives this one, and that no signal for this one's
 // group or terminal reaches. It returns the process's stdout, which the caller must close.
 // exited is given the result of cmd.Wait, unless this process has ended by then.
-func StartDetached(cmd *exec.Cmd, exited func(error)) (stdout io.ReadCloser, err error) {
+func Start(cmd *exec.Cmd, exited func(error)) (stdout io.ReadCloser, err error) {
 	reading, writing, err := os.Pipe() // Wait would close the one from StdoutPipe before it is read.
 	if err != nil {
 		return nil, err

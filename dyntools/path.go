@@ -47,7 +47,7 @@ func (w *work) newExecution(live *engine.Call, call *persist.Call) *execution {
 func (x *execution) path() engine.Outcome {
 	err := runSteps(x.checkStored, x.validate, x.guardInput, x.connect, x.awaitClearance, x.journal)
 	switch {
-	case err != nil && x.resumed: // "It did not run" would be untrue.
+	case err != nil && x.resumed.Load(): // "It did not run" would be untrue.
 		return x.Failed(&engine.CutOffError{Cause: cannotGoOn(err)})
 	case err != nil:
 		return x.Failed(err)
@@ -72,7 +72,7 @@ func (x *execution) checkStored() error {
 	switch {
 	case x.stored.Masked:
 		return failf("The call did not run: its arguments held a secret, which was not stored. Make it again.")
-	case x.lostEarlier:
+	case x.lostEarlier.Load():
 		return unknownf("The call was cut off: %s. %s. It has no effects, so it may be made again.",
 			protocol.ReasonLost.Explain(), itsOutcomeIsUnknown)
 	case x.tool.gone:

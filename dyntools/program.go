@@ -89,7 +89,7 @@ func (c *Call) AddStep(step []byte) {
 
 // Steps returns what earlier runs of the call have added. resumed is false for its first run.
 func (c *Call) Steps() (steps [][]byte, resumed bool, err error) {
-	if !c.runsProgram() || !c.execution.resumed {
+	if !c.runsProgram() || !c.execution.resumed.Load() {
 		return nil, false, nil
 	}
 	x := c.execution
@@ -122,7 +122,7 @@ func (p planner) planChild(program *Call, call ProgramCall) (engine.Plan, bool) 
 		plan.Refusal = new(p.shaper.failure(err))
 	default:
 		w := p.planNew(&plan, tool, thread, unreadable)
-		w.lostEarlier = call.Again && tool.readOnly && !tool.waits()
+		w.lostEarlier.Store(call.Again && tool.readOnly && !tool.waits())
 	}
 	return plan, true
 }

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
@@ -27,10 +28,11 @@ type work struct {
 	secrets     map[string]string // They are its thread's own.
 	hostCuts    bool              // Its host may cut a long text.
 	background  bool              // It becomes a job if it takes long.
+	// The next two are atomic, since a walk that began before its claim may still read them.
 	// resumed says that it is a program which an earlier run has begun.
-	resumed bool
+	resumed atomic.Bool
 	// lostEarlier says that it is a program's read-only call, which an earlier run may have made.
-	lostEarlier bool
+	lostEarlier atomic.Bool
 
 	tag    callTag
 	output callOutput
@@ -51,8 +53,8 @@ func (w *work) Failed(err error) engine.Outcome {
 
 func (w *work) Inherit(r *persist.Record) {
 	w.tag.inherit(r.Job.ID)
-	w.resumed = r.Started && r.Recovery == persist.Continue
-	w.lostEarlier = false // Its record says how it stands.
+	w.resumed.Store(r.Started && r.Recovery == persist.Continue)
+	w.lostEarlier.Store(false) // Its record says how it stands.
 }
 
 func (w *work) Crashed(cause any) engine.Outcome { return w.rt.shaper.shape(w.panicked(cause)) }

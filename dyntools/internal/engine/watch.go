@@ -116,10 +116,15 @@ func (c *Call) applyReadingLocked(reading persist.JobReading) {
 	if !r.State.Ended() {
 		return
 	}
-	c.record = *r
+	c.takeEndedRecordLocked(r)
 	if !c.working {
 		c.concludeLocked(Outcome{})
 	}
+}
+
+func (c *Call) takeEndedRecordLocked(r *persist.Record) {
+	c.record = *r
+	c.record.Job.Promoted = r.Job.Promoted || c.job.held // Its promotion may be queued behind the read.
 }
 
 // rereadLocked ends a job whose outcome the store has refused, since another process has ended it first.
@@ -127,7 +132,7 @@ func (c *Call) rereadLocked(refused Outcome) {
 	read := &persist.ReadJobs{Readings: []persist.JobReading{{Key: c.record.Key}}}
 	c.engine.submit(read, func(err error) {
 		if r := read.Readings[0].Record; err == nil && r != nil && r.State.Ended() {
-			c.record = *r
+			c.takeEndedRecordLocked(r)
 			c.deliverEndedElsewhereLocked()
 			return
 		}

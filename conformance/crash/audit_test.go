@@ -4,6 +4,7 @@ package crash
 
 import (
 	"database/sql"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,9 +25,13 @@ func (h *host) audit() {
 	p := h.start(fate{})
 	replied := func() bool { return h.until(func() bool { return len(p.pending) == 0 || p.dead }, nil) && !p.dead }
 	journal := h.journal(p, replied)
-	for _, j := range h.jobs {
+	for _, j := range h.tasks {
 		h.checkRecords(j, journal[j])
-		if len(journal[j]) == 1 && journal[j][0].State.Ended() {
+		switch records := journal[j]; {
+		case len(records) != 1 || !records[0].State.Ended():
+		case j.parent != nil: // No host can send it again.
+			h.hear(j, p, *records[0].Result)
+		default:
 			h.call(j, p)
 		}
 		for _, q := range j.questions {
@@ -37,41 +42,36 @@ func (h *host) audit() {
 		}
 	}
 	h.retire()
-	for _, j := range h.jobs {
+	h.checkSurvivors()
+	h.readLedger()
+	for _, j := range h.tasks {
 		h.checkOutcome(j)
 	}
 	for _, l := range h.lineages { // again, now that every effect is in the ledger
 		h.checkLineage(l)
 	}
 	h.checkIntegrity()
-	h.checkSurvivors()
 }
 
 // checkSurvivors waits for the processes that work in the host's folder to go.
 // It sees none where there is no /proc.
 func (h *host) checkSurvivors() {
-	dir, err := filepath.EvalSymlinks(h.dir)
-	must(h.t, err)
 	// No event tells of their end, since they are not our children.
 	for deadline := time.Now().Add(stall); ; time.Sleep(20 * time.Millisecond) {
-		links, _ := filepath.Glob("/proc/[0-9]*/cwd")
-		links = slices.DeleteFunc(links, func(link string) bool {
-			target, _ := os.Readlink(link)
-			return target != dir
-		})
-		if len(links) == 0 {
+		left := h.survivors()
+		if len(left) == 0 {
 			return
 		}
 		if time.Now().After(deadline) {
-			words, _ := os.ReadFile(filepath.Join(filepath.Dir(links[0]), "cmdline"))
-			h.fail(tidy, nil, "%d processes are left, such as %q", len(links), words)
+			words, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", left[0]))
+			h.fail(tidy, nil, "%d processes are left, such as %q", len(left), words)
 			return
 		}
 	}
 }
 
-func (h *host) journal(p *process, replied func() bool) map[*job][]protocol.CallRecord {
-	journal := map[*job][]protocol.CallRecord{}
+func (h *host) journal(p *process, replied func() bool) map[*task][]protocol.CallRecord {
+	journal := map[*task][]protocol.CallRecord{}
 	for cursor := new(""); cursor != nil; {
 		params := protocol.ListParams{Cursor: *cursor, Limit: protocol.MaxPage}
 		cursor = nil
@@ -84,7 +84,7 @@ func (h *host) journal(p *process, replied func() bool) map[*job][]protocol.Call
 				if record.Tool == "set" || isRefusal(record) {
 					continue
 				}
-				j := h.jobOf(record.Arguments)
+				j := h.taskOf(record.Arguments)
 				journal[j] = append(journal[j], record)
 			}
 			cursor = page.NextCursor
@@ -99,7 +99,7 @@ func isRefusal(record protocol.CallRecord) bool {
 	return record.Result != nil && strings.Contains(record.Result.Text(), refusalText)
 }
 
-func (h *host) checkRecords(j *job, records []protocol.CallRecord) {
+func (h *host) checkRecords(j *task, records []protocol.CallRecord) {
 	switch {
 	case len(records) > 1:
 		h.fail(onceOnly, j.thread, "%s is in the journal %d times", j, len(records))
@@ -114,7 +114,7 @@ func (h *host) checkRecords(j *job, records []protocol.CallRecord) {
 }
 
 // checkOutcome holds what the host was told against the ledger and the kills.
-func (h *host) checkOutcome(j *job) {
+func (h *host) checkOutcome(j *task) {
 	var steps []string
 	for _, s := range j.tool.steps {
 		if s.name == j.refuses {
@@ -129,7 +129,9 @@ func (h *host) checkOutcome(j *job) {
 	case refused:
 		fits = j.refuses != "" && slices.Equal(j.done, steps)
 	case unknown:
-		fits = j.interrupted() || j.cut && !j.tool.readOnly
+		fits = j.interrupted() || j.mayBeUnknown()
+	case unstarted:
+		fits = j.lostWorker() && j.thread.errand.worker.pid == 0
 	case stopped:
 		fits = j.interrupted() && j.tool.readOnly
 	case cancelled, "":
@@ -143,6 +145,17 @@ func (h *host) checkOutcome(j *job) {
 	} else {
 		h.count("calls that ended " + string(j.outcome))
 	}
+}
+
+// mayBeUnknown reports whether a kill can have lost the outcome of a task that was not stopped.
+func (j *task) mayBeUnknown() bool {
+	switch {
+	case j.tool.program:
+		return false
+	case j.tool.background: // Once the command has begun, only its worker matters.
+		return j.lostWorker() || j.cut && j.thread.errand.worker.pid == 0
+	}
+	return j.cut && (!j.tool.readOnly || j.parent != nil) // A program's call never runs again.
 }
 
 func (h *host) checkIntegrity() {

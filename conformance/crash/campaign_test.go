@@ -44,6 +44,38 @@ func (h *host) repeats(kills int) {
 	h.retire()
 }
 
+// errands is a campaign of jobs and programs. Only the kills of sidecars count toward its end.
+func (h *host) errands(kills int) {
+	const threads = 6
+	want, seen := 2, h.kills
+	var pause time.Time
+	h.until(func() bool { return h.kills >= kills }, func() {
+		if seen < h.kills {
+			seen, want = h.kills, pick(h, []int{1, 2})
+			if h.chance(0.2) { // time for jobs that find no process
+				pause = time.Now().Add(150 * time.Millisecond)
+			}
+		}
+		for len(h.live) < want && time.Now().After(pause) {
+			h.start(h.errandFate())
+		}
+		if len(h.active) < threads {
+			h.randomErrand()
+		}
+		h.converse()
+	})
+	h.finish()
+}
+
+// errandFate may be a gentle end, which comes only once the process has spoken.
+func (h *host) errandFate() fate {
+	f := h.randomFate()
+	if f.lines > 0 && h.chance(0.4) {
+		f.ending = pick(h, []ending{bySignal, byEndOfInput, byShutdown})
+	}
+	return f
+}
+
 func (h *host) randomFate() fate {
 	if h.chance(0.5) {
 		return fate{side: pick(h, []string{"before", "after"}), commit: 1 + h.dice.IntN(40)}
@@ -56,11 +88,8 @@ func (h *host) randomThread() {
 	th := h.newThread()
 	th.impatient = h.chance(0.15)
 	for range 1 + h.dice.IntN(3) {
-		t, refuses := pick(h, tools()), ""
-		if questions := t.questions(); len(questions) > 0 && h.chance(0.25) {
-			refuses = pick(h, questions).name
-		}
-		h.newJob(th, t, refuses)
+		t := pick(h, tools())
+		h.newTask(th, t, h.randomRefusal(t))
 	}
 }
 
@@ -92,7 +121,7 @@ func (h *host) sweepCall(t tool, refuses string) {
 			p := h.start(fate{side: side, commit: commit})
 			th := h.newThread()
 			th.direct = true
-			h.newJob(th, t, refuses)
+			h.newTask(th, t, refuses)
 			h.finish()
 			if p.killed {
 				continue
@@ -106,7 +135,51 @@ func (h *host) sweepCall(t tool, refuses string) {
 	}
 }
 
+// sweepErrands kills at each commit of a background command, in its sidecar and then in its
+// worker, and at each commit of a program.
+func (h *host) sweepErrands() {
+	const never = 1 << 30
+	rollout := toolNamed("rollout")
+	h.eachCommit("a job's sidecar", func(f fate) bool {
+		p := h.start(f)
+		h.newErrand(rollout, "").thread.direct = true
+		h.finish()
+		return p.killed
+	})
+	h.eachCommit("a job's worker", func(f fate) bool {
+		h.start(fate{side: f.side, commit: never})
+		e := h.newErrand(rollout, "")
+		e.thread.direct = true
+		e.worker.crashAt = f.crashAt()
+		h.finish()
+		return e.worker.killed
+	})
+	h.eachCommit("a program", func(f fate) bool {
+		p := h.start(f)
+		e := h.newErrand(toolNamed("run"), "")
+		e.thread.direct = true
+		h.writeProgram(e.task, [][]tool{{toolNamed("write"), toolNamed("deploy")}, {toolNamed("write")}})
+		h.finish()
+		return p.killed
+	})
+}
+
+// eachCommit has run try ever later crash points, until it reports that nothing was killed.
+func (h *host) eachCommit(what string, run func(fate) (killed bool)) {
+	for _, side := range []string{"before", "after"} {
+		commit := 1
+		for !h.over() && run(fate{side: side, commit: commit}) {
+			commit++
+		}
+		// A stored call commits at least its start and its outcome.
+		if commit <= 2 && !h.over() {
+			h.t.Fatalf("%s passed only %d crash points", what, commit-1)
+		}
+	}
+}
+
 func (h *host) converse() {
+	h.readLedger()
 	h.active = slices.DeleteFunc(h.active, func(th *thread) bool {
 		if !th.finished() {
 			h.advance(th)

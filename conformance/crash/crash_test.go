@@ -31,6 +31,20 @@ func TestCampaign(t *testing.T) {
 		h.audit()
 		h.report()
 	})
+	t.Run("jobs and programs", func(t *testing.T) {
+		h := newHost(t, binaries)
+		h.errands(*kills)
+		h.audit()
+		h.report()
+	})
+	t.Run("each commit of a job and a program", func(t *testing.T) {
+		h := newHost(t, binaries)
+		for range *passes {
+			h.sweepErrands()
+		}
+		h.audit()
+		h.report()
+	})
 	t.Run("each commit", func(t *testing.T) {
 		h := newHost(t, binaries)
 		for range *passes {
@@ -44,7 +58,7 @@ func TestCampaign(t *testing.T) {
 // TestMutants breaks the order of one commit, or one rule, and requires the campaign to say so.
 func TestMutants(t *testing.T) {
 	const patience = 1000 // kills; a few dozen is usual
-	binary := build(t, append(crashPoints(), mutations()...))
+	binary := build(t, slices.Concat(crashPoints(), mutations(), errandMutations()))
 	for _, mutant := range []struct {
 		name, mutation string
 		want           promise
@@ -55,6 +69,11 @@ func TestMutants(t *testing.T) {
 		{"a question is announced before it is committed", "question", questionKept, (*host).campaign},
 		{"a repeat of a call that was cut off runs", "repeat", notRepeated, (*host).repeats},
 		{"an outcome is given again after other effects", "outdated", notOutdated, (*host).repeats},
+		{"a replay makes a call again", "replay", onceOnly, (*host).errands},
+		{"a second worker runs a job", "worker", onceOnly, (*host).errands},
+		{"a worker ignores a stop", "stop", stopHolds, (*host).errands},
+		{"an outcome from job_status is sent again", "loan", heardOnce, (*host).errands},
+		{"a job is lost with its sidecar", "orphan", questionKept, (*host).errands},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			t.Setenv("MUTATION", mutant.mutation)

@@ -37,8 +37,10 @@ const (
 	answerKept   promise = "no acknowledged answer lost"
 	concluded    promise = "every call reaches an outcome"
 	truthful     promise = "an outcome tells what happened"
+	heardOnce    promise = "no process gives a job's outcome twice"
+	stopHolds    promise = "nothing follows an acknowledged stop"
 	intact       promise = "the file stays intact"
-	tidy         promise = "no process outlives its sidecar"
+	tidy         promise = "no process is left running"
 	orderly      promise = "the protocol is kept"
 )
 
@@ -57,6 +59,7 @@ type host struct {
 	dice     *rand.Rand
 	ledger   ledger
 	stderr   *os.File
+	gates    []*os.File
 
 	ctx     context.Context
 	events  chan func()
@@ -68,7 +71,7 @@ type host struct {
 	live     []*process
 	active   []*thread
 	threads  map[string]*thread
-	jobs     map[string]*job
+	tasks    map[string]*task
 	lineages []*lineage
 	names    int
 
@@ -78,21 +81,23 @@ type host struct {
 }
 
 func newHost(t *testing.T, binaries programs) *host {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
 	h := &host{
-		t: t, programs: binaries, dir: t.TempDir(), dice: rand.New(rand.NewPCG(*seed, 0)), ctx: t.Context(),
+		t: t, programs: binaries, dir: dir, dice: rand.New(rand.NewPCG(*seed, 0)), ctx: t.Context(),
 		events: make(chan func(), 1024), moved: time.Now(),
-		threads: map[string]*thread{}, jobs: map[string]*job{}, figures: map[string]int{},
+		threads: map[string]*thread{}, tasks: map[string]*task{}, figures: map[string]int{},
 	}
 	h.enough = func() bool { return len(h.faults) >= *faults }
 	must(t, os.WriteFile(filepath.Join(h.dir, "config.toml"), []byte(config()), 0o600))
 	h.openLedger(filepath.Join(h.dir, "ledger"))
-	var err error
 	h.stderr, err = os.OpenFile(filepath.Join(h.dir, "stderr"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	must(t, err)
 	t.Cleanup(func() {
 		for _, p := range h.live {
 			_ = p.cmd.Process.Kill()
 		}
+		h.killSurvivors()
 		h.workers.Wait()
 		_ = h.stderr.Close()
 	})

@@ -29,8 +29,15 @@ func (h *host) openLedger(path string) {
 	h.t.Cleanup(func() { _, _ = h.ledger.writer.Close(), h.ledger.reader.Close() })
 }
 
-func (h *host) consent(q *question) {
-	_, err := fmt.Fprintln(h.ledger.writer, q.job.name, q.name)
+// These lines follow an errand's name. The first two are followed by more.
+const (
+	beganLine   = "began"   // A background command writes it, with its worker's process id.
+	killedLine  = "killed"  // A worker writes it at its crash point, with the side of the commit.
+	stoppedLine = "stopped" // The host writes it when it has been told that the errand has stopped.
+)
+
+func (h *host) record(j *task, line string) {
+	_, err := fmt.Fprintln(h.ledger.writer, j.name, line)
 	must(h.t, err)
 }
 
@@ -47,7 +54,18 @@ func (h *host) readLedger() {
 			h.ledger.switched[done]++
 			continue
 		}
-		j := h.job(name)
+		j := h.task(name)
+		switch word, rest, _ := strings.Cut(done, " "); word {
+		case beganLine:
+			h.workerBegan(j.thread.errand, rest)
+			continue
+		case killedLine:
+			h.workerKilled(j.thread.errand, rest+" a commit")
+			continue
+		case stoppedLine:
+			j.thread.errand.stop.inLedger = true
+			continue
+		}
 		if at := slices.Index(j.tool.steps, effect(done)); at >= 0 {
 			h.checkEffect(j, at)
 		}
@@ -55,11 +73,15 @@ func (h *host) readLedger() {
 	}
 }
 
-func (h *host) checkEffect(j *job, at int) {
+func (h *host) checkEffect(j *task, at int) {
 	name := j.tool.steps[at].name
 	h.count("effects")
 	if slices.Contains(j.done, name) {
 		h.fail(onceOnly, j.thread, "%s had the effect %q twice", j, name)
+	}
+	// The command of a worker that was killed ends a moment later, and no stop waits for that.
+	if e := j.thread.errand; e != nil && e.stop.inLedger && !j.lostWorker() {
+		h.fail(stopHolds, j.thread, "%s had the effect %q after its %s was acknowledged", j, name, e.stop.kind)
 	}
 	for _, earlier := range j.tool.steps[:at] {
 		if earlier.asks && !slices.Contains(j.done, earlier.name) {

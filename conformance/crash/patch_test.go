@@ -20,17 +20,27 @@ type patch struct{ file, anchor, text string }
 
 // crashPointSource dies at the commit that CRASH_AT names, as in "before 3".
 // Before a commit it first stalls, as on a slow disk, so that whatever fails to
-// wait for the commit has time to show.
+// wait for the commit has time to show. A worker takes its crash point from its
+// call's note, and tells the ledger of its death.
 const crashPointSource = `package sqlite
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"syscall"
 	"time"
 )
 
-var commits int
+var (
+	commits int
+	task    struct{ Task, Note string }
+)
+
+func PlanCrash(arguments []byte) {
+	_ = json.Unmarshal(arguments, &task)
+	os.Setenv("CRASH_AT", task.Note)
+}
 
 func crashPoint(side string) {
 	if side == "before" {
@@ -42,14 +52,26 @@ func crashPoint(side string) {
 	if side == "before" {
 		time.Sleep(40 * time.Millisecond)
 	}
+	if task.Task != "" {
+		ledger, _ := os.OpenFile("ledger", os.O_WRONLY|os.O_APPEND, 0)
+		fmt.Fprintln(ledger, task.Task, "` + killedLine + `", side)
+	}
 	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	time.Sleep(time.Hour)
 }
 `
 
 func crashPoints() []patch {
-	const commit = `t.exec("COMMIT")`
+	const (
+		commit          = `t.exec("COMMIT")`
+		opened          = "rt, err := open(WorkOrder{"
+		planCrashSource = `package dyntools
+			import "github.com/toolsidecar/toolsidecar/persist/sqlite"
+			func planCrash(a assignment) { sqlite.PlanCrash(a.Arguments) }`
+	)
 	return []patch{
+		{file: "dyntools/crashpoint.go", text: planCrashSource},
+		{"dyntools/worker.go", opened, "planCrash(a); " + opened},
 		{file: "persist/sqlite/crashpoint.go", text: crashPointSource},
 		{"persist/sqlite/tx.go", commit, `crashPoint("before"); ` + commit + `; crashPoint("after")`},
 	}
@@ -94,6 +116,33 @@ func mutations() []patch {
 		{"persist/command.go", ran, ran + "; reportEarly(i, refusals[i])"},
 		{"persist/repeat.go", "return !req.ReadOnly()", `return !req.ReadOnly() && !(mutated("repeat") && r.Tool == "set")`},
 		{"persist/repeat.go", outdated, "(" + outdated + ` || mutated("outdated"))`},
+	}
+}
+
+// errandMutations each drop a rule of jobs or of replays.
+func errandMutations() []patch {
+	const (
+		engine    = "dyntools/internal/engine/"
+		childKey  = "c.children.key = c.record.Key"
+		entrusted = "func (r *Record) entrust(e *Event) error {"
+		started   = "worker, err := x.startWorker(x.assignment(key))"
+		reading   = "func (c *Call) applyReadingLocked(reading persist.JobReading) {"
+		awaited   = "func (d *drain) awaitWorkersLocked(workers []persist.Owner) {"
+		lent      = "func (c *Call) Borrow(key persist.Digest) {"
+		survives  = "func (r *Record) Survives() bool {"
+		mutated   = `; import "os"; func mutated(name string) bool { return os.Getenv("MUTATION") == name }`
+	)
+	return []patch{
+		{file: engine + "mutated.go", text: "package engine" + mutated},
+		{file: "dyntools/mutated.go", text: "package dyntools" + mutated},
+		{engine + "child.go", childKey, childKey + `; if mutated("replay") { rand.Read(c.children.key[:]) }`},
+		{"persist/job.go", entrusted, entrusted + `if mutated("worker") { r.Job.Worker = Nobody };`},
+		{"dyntools/worker.go", started, `if mutated("worker") { x.startWorker(x.assignment(key)) }; ` + started},
+		{engine + "watch.go", reading, reading + `
+			if mutated("stop") && c.record.Job.Worker == c.engine.options.Store.Self() && reading.Record.State.Ended() { return }`},
+		{engine + "worker.go", awaited, awaited + `if mutated("stop") { return };`},
+		{engine + "loan.go", lent, lent + `if mutated("loan") { return };`},
+		{"persist/next.go", survives, survives + `if mutated("orphan") && r.Job.Worker != Nobody { return false };`},
 	}
 }
 

@@ -30,7 +30,20 @@ type fate struct {
 	random bool
 	lines  int
 	delay  time.Duration
+	// ending, if set, takes the place of the random kill.
+	ending ending
 }
+
+func (f fate) crashAt() string { return fmt.Sprint(f.side, " ", f.commit) }
+
+// ending is a gentle way to end a process.
+type ending string
+
+const (
+	bySignal     ending = "SIGTERM"
+	byEndOfInput ending = "the end of stdin"
+	byShutdown   ending = "shutdown"
+)
 
 // process is one toolsidecar serve. It is dead only when the host has read all
 // that it wrote.
@@ -43,7 +56,7 @@ type process struct {
 	pending map[int]request
 	lastID  int
 	threads map[*thread]bool // that it has been told of
-	closed  bool             // its stdin
+	closed  bool             // It has been told to end.
 	dead    bool
 	killed  bool
 }
@@ -82,6 +95,22 @@ func decode[T any](h *host, text []byte) (value T) {
 	return value
 }
 
+func encode(h *host, value any) []byte {
+	text, err := jsonv2.Marshal(value, jsonv2.Deterministic(true))
+	must(h.t, err)
+	return text
+}
+
+// turnedAway reports whether a reply only says that the process is ending, as it was told to.
+func (p *process) turnedAway(m *message) bool {
+	return m != nil && p.closed && (m.kind() == "fenced" || m.kind() == "detached")
+}
+
+// listening returns the live processes that have not been told to end.
+func (h *host) listening() []*process {
+	return slices.DeleteFunc(slices.Clone(h.live), func(p *process) bool { return p.closed })
+}
+
 func (h *host) command(binary, name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(binary, append([]string{name, "--config", "config.toml", "--state", stateFile}, args...)...)
 	cmd.Dir = h.dir
@@ -94,7 +123,7 @@ func (h *host) start(f fate) *process {
 	p.cmd = h.command(h.programs.plain, "serve")
 	if f.side != "" {
 		p.cmd = h.command(h.programs.mortal, "serve")
-		p.cmd.Env = append(p.cmd.Env, fmt.Sprint("CRASH_AT=", f.side, " ", f.commit))
+		p.cmd.Env = append(p.cmd.Env, "CRASH_AT="+f.crashAt())
 	}
 	p.cmd.Env = append(p.cmd.Env, "PROCESS="+p.name)
 	p.cmd.Stderr = h.stderr
@@ -126,8 +155,30 @@ func (h *host) doom(p *process) {
 	if p.fate.random && p.lines == p.fate.lines {
 		h.workers.Go(func() {
 			time.Sleep(p.fate.delay)
-			_ = p.cmd.Process.Kill()
+			if p.fate.ending == "" {
+				_ = p.cmd.Process.Kill()
+			} else {
+				h.post(func() { h.end(p) })
+			}
 		})
+	}
+}
+
+// end tells a process to end. Each command that it runs itself ends soon, or waits on a person.
+func (h *host) end(p *process) {
+	if p.closed || p.dead {
+		return
+	}
+	p.closed = true
+	h.count("ends by " + string(p.fate.ending))
+	switch p.fate.ending {
+	case bySignal:
+		_ = p.cmd.Process.Signal(syscall.SIGTERM)
+	case byShutdown:
+		h.shutDown(p)
+		_ = p.stdin.Close()
+	default:
+		_ = p.stdin.Close()
 	}
 }
 
@@ -168,9 +219,13 @@ func (h *host) receive(p *process, line []byte) {
 		h.count("outcomes by call/completed")
 		if completed.Tool == "set" {
 			h.hearNotice(completed)
-		} else {
-			h.hear(h.jobOf(completed.Arguments), p, completed.Result)
+			return
 		}
+		j := h.taskOf(completed.Arguments)
+		if e := j.thread.errand; e != nil {
+			h.hearOfErrand(e, p, completed)
+		}
+		h.hear(j, p, completed.Result)
 	case m.Method != "":
 	case !asked:
 		h.fail(orderly, nil, "%s replied to no request: %s", p.name, line)
@@ -189,14 +244,16 @@ func (h *host) bury(p *process) {
 	case status.Signal() == syscall.SIGKILL && p.fate != (fate{}):
 		p.killed = true
 		h.countKill(p.fate)
+	case p.closed && p.fate.ending == bySignal && (status == 0 || status.ExitStatus() == 128+int(syscall.SIGTERM)):
+		// It need not have read all of its requests.
 	case !p.closed || status != 0 || len(p.pending) > 0:
 		h.fail(orderly, nil, "%s ended (%v) with %d requests open", p.name, p.cmd.ProcessState, len(p.pending))
 	}
 	for th := range p.threads {
 		th.note("%s is dead: %+v", p.name, p.fate)
 		th.lastDeath = time.Now()
-		for _, j := range th.jobs {
-			j.cut = j.cut || p.killed && j.heardFrom != p && !j.parked()
+		for _, j := range th.tasks {
+			j.cut = j.cut || (p.killed || p.fate.ending != "") && j.heardFrom != p && !j.parked()
 		}
 	}
 	for _, r := range p.pending {

@@ -15,7 +15,7 @@ import (
 // question is one that was announced. It gets the same answer however often.
 type question struct {
 	id, name string
-	job      *job
+	task     *task
 	action   protocol.Action
 
 	ponder time.Time // until then it is left open, unless its process dies
@@ -30,15 +30,16 @@ type question struct {
 
 // survives reports whether the question outlives the process that asked it.
 func (q *question) survives() bool {
-	return q.name == approval || q.job.tool.resumable || q.job.tool.readOnly
+	t := q.task.tool
+	return q.name == approval || t.resumable || t.readOnly || t.background && !q.task.lostWorker()
 }
 
 func (q *question) ripe() bool {
-	return q.due && !q.underway && (q.job.thread.moves > q.moves || time.Now().After(q.ponder))
+	return q.due && !q.underway && (q.task.thread.moves > q.moves || time.Now().After(q.ponder))
 }
 
 func (h *host) announced(i protocol.Interaction) {
-	j, name := h.jobOf(i.Arguments), i.Title
+	j, name := h.taskOf(i.Arguments), i.Title
 	if i.Kind == protocol.KindApproval {
 		name = approval
 	}
@@ -51,7 +52,7 @@ func (h *host) announced(i protocol.Interaction) {
 	if at := slices.IndexFunc(j.questions, func(q *question) bool { return q.name == name }); at >= 0 {
 		h.fail(questionKept, j.thread, "%s asked %q as %s, and again as %s", j, name, j.questions[at].id, i.ID)
 	}
-	q := &question{id: i.ID, name: name, job: j, action: protocol.Submit, due: true}
+	q := &question{id: i.ID, name: name, task: j, action: protocol.Submit, due: true}
 	if name == j.refuses {
 		q.action = pick(h, []protocol.Action{protocol.Deny, protocol.Deny, protocol.Dismiss})
 	}
@@ -65,23 +66,23 @@ func (h *host) announced(i protocol.Interaction) {
 func (q *question) answer() protocol.Answer {
 	switch {
 	case q.action != protocol.Submit:
-		return protocol.Answer{Action: q.action, Reason: q.job.reason()}
+		return protocol.Answer{Action: q.action, Reason: q.task.reason()}
 	case q.name == approval:
 		return protocol.Answer{Action: q.action}
 	}
-	return protocol.Answer{Action: q.action, Value: json.RawMessage(strconv.Quote(q.job.value(q.name)))}
+	return protocol.Answer{Action: q.action, Value: json.RawMessage(strconv.Quote(q.task.value(q.name)))}
 }
 
 // answer picks a way to answer. With no home that is ready there is only one.
 func (h *host) answer(q *question, ready bool) {
-	th := q.job.thread
+	th := q.task.thread
 	switch roll := h.dice.Float64(); {
 	case !ready && (q.acknowledged || !h.chance(0.3)):
 	case !ready:
 		h.answerByCommand(q)
 	case th.direct && th.moves == 0:
 		h.resolve(q, th.home)
-	case roll < 0.2 && q.job.repeatable && !q.acknowledged:
+	case roll < 0.2 && q.task.repeatable && !q.acknowledged:
 		h.answerByCommand(q)
 	case roll > 0.7:
 		if other := h.visit(th); other != nil {
@@ -97,16 +98,16 @@ func (h *host) answer(q *question, ready bool) {
 
 func (h *host) say(q *question) {
 	if !q.said && q.action == protocol.Submit {
-		h.consent(q)
+		h.record(q.task, q.name)
 	}
 	q.said, q.underway, q.due = true, true, false
 }
 
 func (h *host) resolve(q *question, p *process) {
 	h.say(q)
-	h.send(p, q.job.thread, "interaction/resolve", protocol.ResolveParams{ID: q.id, Answer: q.answer()}, func(m *message) {
+	h.send(p, q.task.thread, "interaction/resolve", protocol.ResolveParams{ID: q.id, Answer: q.answer()}, func(m *message) {
 		switch q.underway = false; {
-		case m == nil:
+		case m == nil, p.turnedAway(m):
 			q.due = true
 		case m.Error != nil:
 			h.answered(q, m.kind())
@@ -121,18 +122,18 @@ func (h *host) answerByCommand(q *question) {
 	h.count("answers by toolsidecar answer")
 	args := []string{q.id}
 	if q.action != protocol.Submit {
-		args = append(args, "--"+string(q.action), "--reason", q.job.reason())
+		args = append(args, "--"+string(q.action), "--reason", q.task.reason())
 	} else if q.name != approval {
-		args = append(args, q.job.value(q.name))
+		args = append(args, q.task.value(q.name))
 	}
-	q.job.thread.note("answer %v", args)
+	q.task.thread.note("answer %v", args)
 	cmd := h.command(h.programs.plain, "answer", args...)
 	h.workers.Go(func() {
 		output, err := cmd.CombinedOutput()
 		h.post(func() {
-			q.job.thread.note("answer %s: %q, %v", q.id, output, err)
+			q.task.thread.note("answer %s: %q, %v", q.id, output, err)
 			// The command takes nothing over, so an awaited call needs a resolve too.
-			q.underway, q.due = false, q.due || q.job.awaited
+			q.underway, q.due = false, q.due || q.task.awaited
 			h.answered(q, verdictOf(string(output), err))
 		})
 	})
@@ -152,7 +153,8 @@ func verdictOf(output string, err error) string {
 }
 
 func (h *host) answered(q *question, verdict string) {
-	j := q.job
+	j := q.task
+	h.readLedger() // It may tell of a worker's death.
 	switch taken := verdict == protocol.Accepted || verdict == protocol.AlreadyAccepted; {
 	case q.acknowledged && verdict != protocol.AlreadyAccepted:
 		h.fail(answerKept, j.thread, "the acknowledged answer to %s of %s, sent again, got %q", q.id, j, verdict)

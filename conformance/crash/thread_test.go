@@ -10,16 +10,18 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// thread is a few jobs that start in one turn.
+// thread is a few tasks that start in one turn.
 //
 // A new id after a delivered outcome is a new call, so the host sends one only
 // when no outcome can be on its way: as the first word to a process, while no
 // other can hold the call, or for a call that waits on the host's own answer.
 type thread struct {
 	id        string
-	jobs      []*job
-	impatient bool // it is interrupted at some point
-	direct    bool // its first process gets the answers, so that it makes every commit
+	tasks     []*task
+	impatient bool    // it is interrupted at some point
+	direct    bool    // its first process gets the answers, so that it makes every commit
+	errand    *errand // It is set if the thread is one.
+	halted    bool    // Its errand has been sent a stop.
 
 	home      *process   // nil before the first
 	moves     int        // how often its home has died
@@ -46,11 +48,14 @@ func (th *thread) note(format string, args ...any) {
 }
 
 func (th *thread) finished() bool {
-	return (th.stopping == "" || th.stopped) && !slices.ContainsFunc(th.jobs, func(j *job) bool { return !j.finished() })
+	if th.errand != nil {
+		return th.errand.finished()
+	}
+	return (th.stopping == "" || th.stopped) && !slices.ContainsFunc(th.tasks, func(j *task) bool { return !j.finished() })
 }
 
-func (th *thread) unheard() []*job {
-	return slices.DeleteFunc(slices.Clone(th.jobs), (*job).heard)
+func (th *thread) unheard() []*task {
+	return slices.DeleteFunc(slices.Clone(th.tasks), (*task).heard)
 }
 
 // alone reports whether only the home can end the thread's calls, and only by
@@ -59,20 +64,24 @@ func (th *thread) alone() bool {
 	return th.stopping == "" && !slices.ContainsFunc(th.visited, func(p *process) bool { return !p.dead })
 }
 
-// repeatable reports whether each open job can be sent again at any time.
+// repeatable reports whether each open task can be sent again at any time.
 func (th *thread) repeatable() bool {
-	return !slices.ContainsFunc(th.unheard(), func(j *job) bool { return !j.repeatable })
+	return !slices.ContainsFunc(th.unheard(), func(j *task) bool { return !j.repeatable })
 }
 
 // insist has the host ask for each outcome, where it might have waited for one.
 func (th *thread) insist() {
-	for _, j := range th.jobs {
+	for _, j := range th.tasks {
 		j.awaited = false
 	}
 }
 
 // advance says what is due in a thread, after random delays.
 func (h *host) advance(th *thread) {
+	if th.errand != nil {
+		h.advanceErrand(th.errand)
+		return
+	}
 	if (th.home == nil || th.home.dead) && len(h.live) > 0 && h.chance(0.5) {
 		h.settle(th, pick(h, h.live))
 	}
@@ -136,7 +145,7 @@ func (h *host) resume(th *thread) {
 			if isRefusal(stored) {
 				continue
 			}
-			j := h.jobOf(stored.Arguments)
+			j := h.taskOf(stored.Arguments)
 			j.turnID, j.callID, j.repeatable, j.awaited = stored.TurnID, stored.CallID, true, true
 		}
 		h.count("takeovers by thread/declare")
@@ -157,7 +166,7 @@ func (h *host) race(th *thread) {
 // visit returns a process other than the home that may hear of the thread, or nil.
 func (h *host) visit(th *thread) *process {
 	at := slices.IndexFunc(h.live, func(p *process) bool { return p != th.home })
-	if at < 0 || th.stopping != "" || !th.repeatable() {
+	if at < 0 || th.errand != nil || th.stopping != "" || !th.repeatable() {
 		return nil
 	}
 	th.visited = append(th.visited, h.live[at])
@@ -180,7 +189,7 @@ func (h *host) interrupt(th *thread) {
 	h.send(th.home, th, "turn/interrupt", map[string]string{"threadId": th.id, "turnId": th.stopping}, func(m *message) {
 		th.stopped = h.succeeded(th, m)
 		th.stopSent = th.stopped
-		for _, j := range th.jobs {
+		for _, j := range th.tasks {
 			for _, q := range j.questions {
 				q.void = th.stopped && j.interrupted() && !q.said
 			}

@@ -37,15 +37,22 @@ func (m *model) begin(p *modelProcess, id simRequest, r modelRequest) {
 	c := m.newCall(p, id, r)
 	asksFirst := id.tool == toolApproved || id.tool == toolReading
 	if !asksFirst {
+		var tooMany bool
 		alive := m.commit(p, "start", func() {
-			m.store(c)
-			m.markRunning(c)
+			tooMany = c.mayBeJob() && m.atJobLimit()
+			if !tooMany {
+				m.store(c)
+				m.markRunning(c)
+			}
 		})
-		if !alive {
+		if alive && tooMany {
+			m.reply(p, r, "max_jobs")
+		}
+		if !alive || tooMany {
 			return
 		}
 	}
-	if id.tool == toolPlain {
+	if id.tool.actsAtOnce() {
 		m.act(p, c)
 		return
 	}
@@ -280,6 +287,9 @@ func (c *modelCall) recorded() modelOutcome {
 
 // deliver sends an outcome, and leaves the host with a receipt to sign.
 func (m *model) deliver(p *modelProcess, c *modelCall, requests []modelRequest, o modelOutcome) {
+	if len(requests) == 0 && p.hasLent(c) {
+		return
+	}
 	receipt := modelReceipt{call: c}
 	if len(requests) == 0 {
 		receipt.name = m.notify(p, c, o)
@@ -304,8 +314,13 @@ func (m *model) sign(p *modelProcess, name string) {
 	receipt := p.receipts[i]
 	p.receipts = slices.Delete(p.receipts, i, i+1)
 	c := receipt.call
+	if receipt.lent {
+		defer m.endLoan(p, c)
+	}
 	if m.step.kind == stepUndelivered {
-		m.release(p, c)
+		if !receipt.lent {
+			m.release(p, c)
+		}
 		return
 	}
 	signedAt := m.now

@@ -8,14 +8,15 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// modelDrain is an interrupt, or the end of a turn.
+// modelDrain is an interrupt, or the end of a turn, of a thread or of a process.
 type modelDrain struct {
 	*model
-	p       *modelProcess
-	turn    simTurn
-	reason  protocol.Reason
-	stopped []*modelCall // These were live in p.
-	settled []*modelCall // Their questions were cancelled.
+	p        *modelProcess
+	turn     simTurn
+	reason   protocol.Reason
+	stopped  []*modelCall   // These were live in p.
+	detached []modelRequest // Their calls can go on after a takeover.
+	settled  []*modelCall   // Their questions were cancelled.
 }
 
 func (m *model) drain(p *modelProcess, turn simTurn, reason protocol.Reason) {
@@ -35,6 +36,9 @@ func (m *model) drain(p *modelProcess, turn simTurn, reason protocol.Reason) {
 		return
 	}
 	d.fence(requests)
+	for _, r := range d.detached {
+		d.reply(p, r, "detached")
+	}
 	if d.interrupts() {
 		m.saw("drain: " + outcome)
 		m.say(p, "drain: %s", outcome)
@@ -44,7 +48,31 @@ func (m *model) drain(p *modelProcess, turn simTurn, reason protocol.Reason) {
 func (d *modelDrain) interrupts() bool { return d.reason == protocol.ReasonInterrupted }
 
 func (d *modelDrain) covers(turn simTurn, background bool) bool {
+	switch d.reason {
+	case protocol.ReasonShutdown:
+		return true
+	case protocol.ReasonClosed, protocol.ReasonLost:
+		return turn.thread == d.turn.thread
+	}
 	return turn == d.turn || d.interrupts() && background && turn.thread == d.turn.thread
+}
+
+func (d *modelDrain) unloads() bool { return d.reason == protocol.ReasonLost }
+
+// stopsJob reports whether the drain is one that stops a job, whichever process has it.
+func (d *modelDrain) stopsJob(c *modelCall) bool {
+	return d.covers(c.simTurn, false) && d.reason != protocol.ReasonCompleted && !d.unloads()
+}
+
+// passJob notes a job that a drain of its thread leaves running.
+func (d *modelDrain) passJob(c *modelCall) {
+	switch {
+	case c.thread != d.turn.thread:
+	case d.unloads():
+		d.saw("job: outlived an unloading")
+	case d.interrupts():
+		d.saw("job: outlived a later interrupt")
+	}
 }
 
 // raiseFence stops the live calls, and returns their requests. A request whose call has
@@ -55,6 +83,15 @@ func (d *modelDrain) raiseFence() (requests []modelRequest) {
 	for _, c := range d.calls {
 		switch {
 		case !c.liveIn(p):
+		case c.job && !d.stopsJob(c):
+			d.passJob(c)
+		case c.mayBeJob() && d.reason == protocol.ReasonCompleted && behind(c.simTurn):
+			d.promote(p, c, "its turn's end")
+		case d.unloads() && behind(c.simTurn) && c.survives():
+			d.stopped = append(d.stopped, c)
+			d.detached = append(d.detached, c.live.requests...)
+			delete(p.questions, c)
+			c.live = nil
 		case behind(c.simTurn):
 			d.stopped = append(d.stopped, c)
 			requests = append(requests, c.live.requests...)
@@ -68,10 +105,15 @@ func (d *modelDrain) raiseFence() (requests []modelRequest) {
 			})
 		}
 	}
-	if !d.interrupts() {
+	switch d.reason {
+	case protocol.ReasonCompleted:
 		p.completed[d.turn] = true
 		return requests
+	case protocol.ReasonClosed, protocol.ReasonLost, protocol.ReasonShutdown:
+		delete(p.watching, d.turn.thread)
+		return requests
 	}
+	p.interrupted[d.turn] = true
 	p.fenced[d.turn] = true
 	for turn := range p.completed {
 		p.fenced[turn] = p.fenced[turn] || behind(turn)
@@ -86,7 +128,7 @@ func (d *modelDrain) fence(requests []modelRequest) {
 }
 
 func (d *modelDrain) inScope(c *modelCall) bool {
-	return !c.delivered && d.covers(c.simTurn, c.background)
+	return d.reason != protocol.ReasonShutdown && !c.delivered && d.covers(c.simTurn, c.background)
 }
 
 func (d *modelDrain) findsStored() bool {
@@ -106,13 +148,27 @@ func (d *modelDrain) write() {
 		d.reconcile()
 	}
 	for _, c := range d.calls {
-		if d.inScope(c) && c.maker != d.p && !c.heldByOther(d.p) {
+		switch {
+		case !d.inScope(c) || c.maker == d.p || d.unloads():
+		case c.job && !d.stopsJob(c):
+		case !c.heldByOther(d.p), c.job && c.open():
 			d.stop(c)
 		}
 	}
 }
 
 func (d *modelDrain) stop(c *modelCall) {
+	if c.job && c.open() {
+		d.sawStop(d.p, c)
+	}
+	if d.unloads() && c.survives() { // It is then just what a dead process would have left.
+		c.owner = &modelProcess{dead: true}
+		c.maker = c.owner
+		return
+	}
+	if c.heldByOther(d.p) {
+		c.live = nil
+	}
 	if c.waits() {
 		d.settled = append(d.settled, c)
 	}
@@ -143,6 +199,8 @@ func (m *model) stopStored(c *modelCall, reason protocol.Reason) {
 	case !c.open():
 		c.withheld = c.withheld || reason == protocol.ReasonInterrupted
 		return
+	case reason == protocol.ReasonLost: // The model is still to hear of it.
+		c.letGo()
 	case c.started():
 		c.withheld = true
 		c.letGo()

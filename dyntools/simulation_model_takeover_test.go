@@ -23,7 +23,7 @@ func (m *model) send(p *modelProcess, id simRequest) {
 		return
 	}
 	if c := m.known[id].call; c != nil && c.liveIn(p) && slices.Contains(c.live.ids, id) {
-		c.live.requests = append(c.live.requests, r)
+		m.subscribe(p, c, r)
 		return
 	}
 	if p.fault != "" && m.mayTakeOver(p, id) {
@@ -42,6 +42,9 @@ func (m *model) send(p *modelProcess, id simRequest) {
 		m.reply(p, r, "busy")
 	case c == nil:
 		m.begin(p, id, r)
+	case c.open() && c.heldByOther(p):
+		m.saw("job: handle from another process")
+		m.giveHandle(p, r, c)
 	case !c.open():
 		o := c.recorded()
 		if claim.earlier {
@@ -51,13 +54,22 @@ func (m *model) send(p *modelProcess, id simRequest) {
 	case c.live == nil:
 		m.resume(p, c, &modelLive{requests: []modelRequest{r}, ids: []simRequest{id}, sentAt: m.now})
 	default:
-		c.live.requests = append(c.live.requests, r)
+		m.subscribe(p, c, r)
 		c.live.ids = append(c.live.ids, id)
 		c.live.sentAt = m.now
 		if claim.repeat && c.waits() {
 			m.announce(p, c)
 		}
 	}
+}
+
+func (m *model) subscribe(p *modelProcess, c *modelCall, r modelRequest) {
+	if c.job {
+		m.saw("job: handle for a repeat")
+		m.giveHandle(p, r, c)
+		return
+	}
+	c.live.requests = append(c.live.requests, r)
 }
 
 // mayTakeOver reports whether a request has to look at what other processes have left.
@@ -82,6 +94,12 @@ func (m *model) claim(p *modelProcess, id simRequest) modelClaim {
 	c := claim.call
 	switch {
 	case c == nil:
+		return claim
+	case c.job && c.open(): // It stays with its owner, and in its turn.
+		if claim.repeat {
+			m.known[id] = claim.modelKey
+			c.repeats++
+		}
 		return claim
 	case c.heldByOther(p):
 		claim.busy = claim.repeat || c.open()
@@ -202,7 +220,7 @@ func (m *model) tell(p *modelProcess, warning *modelCall, at int) {
 	}
 }
 
-func (c *modelCall) awaitsTakeover() bool { return c.owner == nil && !c.delivered && !c.withheld }
+func (c *modelCall) awaitsTakeover() bool { return c.owner == nil && c.owed() }
 
 func (m *model) declare(p *modelProcess, thread string) {
 	if p.fault != "" {
@@ -211,15 +229,7 @@ func (m *model) declare(p *modelProcess, thread string) {
 		return
 	}
 	var taken []*modelCall
-	alive := m.commit(p, "take", func() {
-		m.reconcile()
-		for _, c := range m.calls {
-			if c.thread == thread && c.awaitsTakeover() {
-				c.owner = p
-				taken = append(taken, c)
-			}
-		}
-	})
+	alive := m.commit(p, "take", func() { taken = m.takeThread(p, thread, false) })
 	if !alive {
 		return
 	}
@@ -230,10 +240,22 @@ func (m *model) declare(p *modelProcess, thread string) {
 	}
 }
 
+func (m *model) takeThread(p *modelProcess, thread string, onlyJobs bool) (taken []*modelCall) {
+	m.reconcile()
+	for _, c := range m.calls {
+		if c.thread == thread && c.awaitsTakeover() && (c.job || !onlyJobs) {
+			c.owner = p
+			taken = append(taken, c)
+		}
+	}
+	p.watching[thread] = m.hasJobsElsewhere(p, thread)
+	return taken
+}
+
 // adopt goes on with a call that was taken over with no request for it.
 func (m *model) adopt(p *modelProcess, c *modelCall) {
 	switch {
-	case p.fenced[c.simTurn]:
+	case p.interrupted[c.simTurn], p.fenced[c.simTurn] && !c.job:
 		m.saw("takeover: behind a fence")
 		if !c.open() {
 			c.letGo()

@@ -28,20 +28,23 @@ type modelKey struct {
 }
 
 type modelProcess struct {
-	number    int
-	dead      bool
-	fault     stepKind // It is stepLock, stepFill or empty.
-	delayed   []modelWrite
-	fenced    map[simTurn]bool
-	completed map[simTurn]bool
-	questions map[*modelCall]bool // It has announced these, and not settled them.
-	receipts  []modelReceipt
+	number      int
+	dead        bool
+	fault       stepKind // It is stepLock, stepFill or empty.
+	delayed     []modelWrite
+	fenced      map[simTurn]bool
+	completed   map[simTurn]bool
+	interrupted map[simTurn]bool    // These are the fenced turns whose jobs are fenced too.
+	watching    map[string]bool     // These threads have jobs in the other process.
+	questions   map[*modelCall]bool // It has announced these, and not settled them.
+	receipts    []modelReceipt
 }
 
 type modelReceipt struct {
 	name  string
 	call  *modelCall
 	warns bool // It is for a call's own result, which was a refusal or unknown.
+	lent  bool // It is for a job's outcome in the result of job_status.
 }
 
 type modelCall struct {
@@ -54,6 +57,7 @@ type modelCall struct {
 	asked      bool
 	answer     string
 	acted      bool
+	job        bool
 
 	// owner holds it. maker stored it, and is to deliver it unless it has let it go.
 	owner, maker *modelProcess
@@ -88,6 +92,13 @@ func (c *modelCall) started() bool               { return c.beganAt != 0 && c.to
 func (c *modelCall) liveIn(p *modelProcess) bool { return c.live != nil && c.owner == p }
 
 func (c *modelCall) heldByOther(p *modelProcess) bool { return c.owner != nil && c.owner != p }
+
+func (c *modelCall) owed() bool { return !c.delivered && !c.withheld }
+
+// survives reports whether an open call can go on in another process.
+func (c *modelCall) survives() bool {
+	return !c.started() || c.tool == toolResumable && c.state != protocol.CallRunning
+}
 
 func (c *modelCall) letGo() {
 	c.owner = nil
@@ -141,7 +152,26 @@ func (m *model) take(step simStep) simView {
 	case stepMendAndCall:
 		m.mend(p)
 		m.send(p, step.request)
+	case stepArchive, stepDelete:
+		m.drain(p, step.request.simTurn, protocol.ReasonClosed)
+	case stepClose:
+		m.drain(p, step.request.simTurn, protocol.ReasonClosed)
+		m.say(p, "closed: ok")
+		m.declare(p, step.request.thread)
+	case stepUnload:
+		m.drain(p, step.request.simTurn, protocol.ReasonLost)
+	case stepShutdown:
+		m.drain(p, simTurn{}, protocol.ReasonShutdown)
+		m.say(p, "closed: ok")
+		p.dead = true
+	case stepStopJob:
+		m.stopJob(p, m.calls[step.call])
+	case stepStatus:
+		m.jobStatus(p, m.calls[step.call])
+	case stepAwait:
+		m.awaitJob(p, m.calls[step.call])
 	}
+	m.passTime()
 	for _, p := range m.processes {
 		m.retry(p)
 	}
@@ -150,10 +180,12 @@ func (m *model) take(step simStep) simView {
 
 func (m *model) start(number int) {
 	p := &modelProcess{
-		number:    number,
-		fenced:    map[simTurn]bool{},
-		completed: map[simTurn]bool{},
-		questions: map[*modelCall]bool{},
+		number:      number,
+		fenced:      map[simTurn]bool{},
+		completed:   map[simTurn]bool{},
+		interrupted: map[simTurn]bool{},
+		watching:    map[string]bool{},
+		questions:   map[*modelCall]bool{},
 	}
 	m.processes[number] = p
 	m.say(p, "start: ok %+v", m.reconcile())
@@ -182,7 +214,7 @@ func (m *model) reconcile() (found protocol.Reconciled) {
 		c.owner = nil
 		switch {
 		case !c.open():
-		case !c.started() || c.tool == toolResumable && c.state != protocol.CallRunning:
+		case c.survives():
 			m.saw("left: detached")
 			found.Detached++
 			if c.state == protocol.CallRunning {
@@ -204,7 +236,7 @@ func (m *model) reconcile() (found protocol.Reconciled) {
 func (m *model) view() simView {
 	view := simView{said: slices.Sorted(slices.Values(m.said))}
 	for _, c := range m.calls {
-		view.journal = append(view.journal, simEntry{c.simTurn, c.id, c.state, c.result, c.delivered})
+		view.journal = append(view.journal, simEntry{c.simTurn, c.id, c.state, c.result, c.delivered, c.job})
 		if c.waits() {
 			view.questions = append(view.questions, simQuestion{call: c.place, detached: c.owner == nil})
 		}

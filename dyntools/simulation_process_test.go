@@ -21,7 +21,16 @@ const (
 	toolAsking    simTool = "asking"    // It prepares, asks, and acts.
 	toolResumable simTool = "resumable" // It does the same, and may prepare again.
 	toolReading   simTool = "reading"   // It asks, and has no effect.
+
+	// These are for the runs with long work.
+	toolEager   simTool = "eager"   // It acts, and soon becomes a job.
+	toolPatient simTool = "patient" // It acts, and becomes a job only when its turn ends.
 )
+
+func longTools() []simTool { return []simTool{toolEager, toolPatient} }
+
+func (t simTool) background() bool { return t == toolEager || t == toolPatient }
+func (t simTool) actsAtOnce() bool { return t == toolPlain || t.background() }
 
 func simTools() []simTool {
 	return []simTool{toolPlain, toolApproved, toolAsking, toolResumable, toolReading}
@@ -42,6 +51,10 @@ func (t simTool) options() []dyntools.Option {
 		options = append(options, dyntools.Resumable())
 	case toolReading:
 		options = append(options, dyntools.ReadOnly())
+	case toolEager:
+		options = append(options, dyntools.Background(), dyntools.BackgroundAfter(eagerAfter))
+	case toolPatient:
+		options = append(options, dyntools.Background(), dyntools.BackgroundAfter(time.Hour))
 	}
 	return options
 }
@@ -180,7 +193,7 @@ func (p *simProcess) crash() {
 }
 
 func (p *simProcess) tools() (tools []*dyntools.Tool) {
-	for _, kind := range simTools() {
+	for _, kind := range append(simTools(), longTools()...) {
 		tools = append(tools, tool(string(kind), p.run, kind.options()...))
 	}
 	return tools
@@ -193,7 +206,7 @@ func (p *simProcess) run(ctx context.Context, call *dyntools.Call) (answer strin
 	if kind.prepares() {
 		p.say("effect: %s prepares", call.CallID)
 	}
-	if kind == toolPlain {
+	if kind.actsAtOnce() {
 		answer = ""
 	} else if kind.asksMidRun() {
 		if answer, err = call.AskText(ctx, "Go on?"); err != nil {

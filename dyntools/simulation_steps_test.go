@@ -36,7 +36,7 @@ type simStep struct {
 	kind    stepKind
 	process int
 	request simRequest // A step that sends none uses only its turn, or its tool.
-	call    int        // It is the place in the journal of the call whose question is answered.
+	call    int        // It is the place in the journal of a job, or of the call whose question is answered.
 	answer  string     // It is "yes", "sure" or "no".
 	name    string     // It names the receipt to sign, or the run of a tool that is to return.
 	cut     simCut
@@ -60,6 +60,8 @@ func (s simStep) String() string {
 	switch r := s.request; {
 	case r.id != "":
 		text += fmt.Sprintf(" %s/%s/%s %s(%d)", r.thread, r.turn, r.id, r.tool, r.argument)
+	case s.kind == stepStopJob, s.kind == stepStatus, s.kind == stepAwait:
+		text += " " + jobName(s.call)
 	case r.thread != "":
 		text += fmt.Sprintf(" %s/%s", r.thread, r.turn)
 	case s.answer != "":
@@ -80,6 +82,8 @@ type simRequest struct {
 	tool     simTool
 	argument int
 }
+
+func simThreads() []string { return []string{"t", "u"} }
 
 type simTurn struct{ thread, turn string }
 
@@ -140,7 +144,7 @@ func (s *simulation) choose() simStep {
 		}
 		choice := s.chooseKind()
 		step.kind = choice.kind
-		if !choice.fill(s, &step, p) {
+		if !choice.fill(s, &step, p) || !s.isDecided(step) {
 			continue
 		}
 		if s.random.Float64() >= s.crashChance(p) {
@@ -151,6 +155,9 @@ func (s *simulation) choose() simStep {
 			return simStep{number: step.number, kind: stepCrash, process: step.process}
 		}
 		step.cut = simCut{commit: pick(s.random, choice.commits), after: s.random.IntN(2) == 0}
+		if !s.isDecided(step) {
+			continue
+		}
 		s.remember(step)
 		return step
 	}
@@ -168,7 +175,7 @@ func (s *simulation) crashChance(p *modelProcess) float64 {
 func (s *simulation) chooseKind() stepChoice {
 	var total int
 	var chosen stepChoice
-	for _, choice := range stepChoices() {
+	for _, choice := range s.choices {
 		total += choice.weight
 		if s.random.IntN(total) < choice.weight {
 			chosen = choice

@@ -24,6 +24,8 @@ type simSystem struct {
 	step      atomic.Int64
 	// Ids of questions are random, so each is known by its call's place in the journal.
 	questionIDs map[int]string
+	jobIDs      map[int]string
+	long        bool // The run has long work.
 }
 
 // simEntry is a call in the journal.
@@ -33,6 +35,7 @@ type simEntry struct {
 	state     protocol.CallState
 	result    string
 	delivered bool
+	job       bool
 }
 
 // simQuestion is an open question.
@@ -47,7 +50,7 @@ type simStatus struct {
 }
 
 func newSimSystem(t *testing.T, backend simBackend) *simSystem {
-	return &simSystem{t: t, store: backend(t), questionIDs: map[int]string{}}
+	return &simSystem{t: t, store: backend(t), questionIDs: map[int]string{}, jobIDs: map[int]string{}}
 }
 
 func (s *simSystem) close() {
@@ -71,7 +74,7 @@ func (s *simSystem) take(step simStep) simView {
 	})
 	s.act(p, step)
 	synctest.Wait()
-	crashes := step.kind == stepCrash
+	crashes := step.kind == stepCrash || step.kind == stepShutdown
 	p.locked(func() {
 		crashes = crashes || p.atCut
 		p.cut = simCut{}
@@ -81,6 +84,9 @@ func (s *simSystem) take(step simStep) simView {
 		p.crash()
 	}
 	advance(timeFor(step.kind))
+	if s.long {
+		advance(longPause)
+	}
 	if slices.ContainsFunc(s.processes[:], (*simProcess).failing) {
 		advance(time.Second) // Its delayed writes are tried again.
 	}
@@ -107,6 +113,7 @@ func (s *simSystem) start() *simProcess {
 	}
 	options := s.store.options
 	options.Tools = p.tools()
+	options.JobLimit = simJobLimit
 	var err error
 	p.runtime, err = dyntools.OpenWrapped(s.t.Context(), options, func(store persist.Store) persist.Store {
 		p.Store = store
@@ -166,6 +173,8 @@ func (s *simSystem) act(p *simProcess, step simStep) {
 	case stepMendAndCall:
 		p.locked(func() { p.fault = nil })
 		s.send(p, step)
+	default:
+		s.actOnJobs(p, step)
 	}
 }
 
@@ -219,6 +228,9 @@ func errorWord(err error) string {
 
 // resultWord shortens what a model is told to what it means.
 func resultWord(result protocol.CallResult) string {
+	if result.Handle != "" {
+		return "handle <" + result.Handle + ">"
+	}
 	text := strings.TrimSpace(strings.TrimPrefix(result.Text(), result.Earlier))
 	if !result.Success {
 		text = failureWord(text)
@@ -232,6 +244,7 @@ func resultWord(result protocol.CallResult) string {
 func failureWord(text string) string {
 	for _, meaning := range [][2]string{
 		{"it repeats an earlier call", "refused"},
+		{"max_jobs allows no more", "max_jobs"},
 		{"outcome is unknown", "unknown"},
 		{"stopped while it ran", "unknown"},
 		{"cancelled before it ran", "cancelled"},
@@ -280,6 +293,10 @@ func (s *simSystem) readStore() (journal []simEntry, open []simQuestion) {
 		if r.Result != nil {
 			entry.result = resultWord(protocol.CallResult{ContentItems: r.Result.Items, Success: r.Result.Success})
 		}
+		if r.Job.ID != "" {
+			s.jobIDs[len(journal)] = r.Job.ID
+		}
+		entry.job = r.IsJob()
 		journal = append(journal, entry)
 	}
 	for _, q := range questions.Questions {
@@ -299,6 +316,9 @@ func (s *simSystem) nameQuestions(line string) string {
 	if strings.Contains(line, "<") {
 		for place, id := range s.questionIDs {
 			line = strings.Replace(line, "<"+id+">", fmt.Sprint("q", place), 1)
+		}
+		for place, id := range s.jobIDs {
+			line = strings.Replace(line, "<"+id+">", jobName(place), 1)
 		}
 	}
 	return line

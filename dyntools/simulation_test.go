@@ -11,7 +11,10 @@ package dyntools_test
 // A seed gives one run, on a fresh store. Each run has a [synctest] bubble, which tells
 // when all goroutines are at rest, and has a clock that moves only when it is told to.
 //
-// It leaves out programs, forks and sub-agents, timeouts, expiry and the work limit.
+// Every third run has long work, and no writes that fail. Its jobs run in their runtimes: a
+// worker is a process, so workers are left to conformance/crash.
+//
+// It leaves out forks and sub-agents, timeouts, expiry and the work limit.
 
 import (
 	"flag"
@@ -53,9 +56,11 @@ func defaultCrashes() int {
 func TestSimulation(t *testing.T) { simulate(t, sqliteBackend) }
 
 func TestSimulationRepeatsItself(t *testing.T) {
-	first := simulateRun(t, sqliteBackend, *simSeed, simTally{})
-	second := simulateRun(t, sqliteBackend, *simSeed, simTally{})
-	equal(t, strings.Join(second, "\n"), strings.Join(first, "\n"))
+	for seed := *simSeed; seed < *simSeed+3; seed++ {
+		first := simulateRun(t, sqliteBackend, seed, simTally{})
+		second := simulateRun(t, sqliteBackend, seed, simTally{})
+		equal(t, strings.Join(second, "\n"), strings.Join(first, "\n"))
+	}
 }
 
 // simTally counts the kinds of step and outcome that have occurred.
@@ -104,6 +109,8 @@ type simulation struct {
 	system *simSystem
 	// crashRate is the share of steps that crash. Calm runs get deeper than stormy ones.
 	crashRate float64
+	long      bool // The run has long work.
+	choices   []stepChoice
 	turns     map[string]int // the latest of each thread
 	requests  []simRequest   // all that were sent, each once
 	log       []string
@@ -113,6 +120,12 @@ type simulation struct {
 func simulateRun(t *testing.T, backend simBackend, seed uint64, tally simTally) []string {
 	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), model: newModel(tally), turns: map[string]int{}}
 	s.crashRate = pick(s.random, []float64{0.1, 0.3, 0.5, 0.5})
+	s.choices = stepChoices()
+	s.long = seed%3 == 0
+	if s.long {
+		s.choices = longChoices()
+		s.crashRate = pick(s.random, []float64{0.1, 0.2})
+	}
 	synctest.Test(t, func(t *testing.T) {
 		defer func() {
 			if t.Failed() {
@@ -122,6 +135,7 @@ func simulateRun(t *testing.T, backend simBackend, seed uint64, tally simTally) 
 			}
 		}()
 		s.system = newSimSystem(t, backend)
+		s.system.long = s.long
 		defer s.system.close()
 		for s.model.crashes < crashesPerRun {
 			s.take(t, s.choose())
@@ -194,14 +208,15 @@ func requiredKinds() []string {
 		"left: detached", "left: lost question", "left: unknown",
 		"write: delayed", "write: landed late", "write: lost in a crash", "write: outcome became a mark",
 	}
-	for _, tool := range simTools() {
+	for _, tool := range append(simTools(), longTools()...) {
 		kinds = append(kinds, "tool: "+string(tool))
 	}
-	for _, choice := range stepChoices() {
+	for _, choice := range append(stepChoices(), longChoices()...) {
 		kinds = append(kinds, "step: "+string(choice.kind))
 		for _, commit := range choice.commits {
 			kinds = append(kinds, "crash: before "+commit, "crash: after "+commit)
 		}
 	}
+	kinds = append(kinds, jobKinds()...)
 	return append(kinds, "step: "+string(stepStart), "step: "+string(stepCrash))
 }

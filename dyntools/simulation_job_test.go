@@ -100,12 +100,25 @@ func (s *simulation) isDecided(step simStep) bool {
 	}
 	other := s.model.processes[1-step.process]
 	switch step.kind {
-	case stepDeclare, stepClose: // Both processes would race for a job that one lets go.
-		return other.dead || !other.watching[step.request.thread]
+	case stepDeclare, stepClose: // Two processes would race for a job, or two programs for a place in the journal.
+		raced := !other.dead && other.watching[step.request.thread]
+		return !raced && s.programsToReplay(step.request.thread) <= 1
+	case stepRepeat: // The docs do not say which ids the calls of a running program have after it.
+		running := func(c *modelCall) bool { return c.sameWork(step.request) && c.liveIn(s.model.processes[step.process]) }
+		return step.request.tool != toolProgram || !slices.ContainsFunc(s.model.calls, running)
 	case stepComplete: // A promotion may or may not share the commit of the stop.
 		return step.cut.commit == ""
 	}
 	return true
+}
+
+func (s *simulation) programsToReplay(thread string) (count int) {
+	for _, c := range s.model.calls {
+		if c.thread == thread && c.tool == toolProgram && c.open() && c.live == nil {
+			count++
+		}
+	}
+	return count
 }
 
 func jobName(place int) string { return fmt.Sprint("j", place) }

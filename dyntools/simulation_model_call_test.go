@@ -34,8 +34,11 @@ func (m *model) begin(p *modelProcess, id simRequest, r modelRequest) {
 		return
 	}
 	m.saw("tool: " + string(id.tool))
-	c := m.newCall(p, id, r)
-	asksFirst := id.tool == toolApproved || id.tool == toolReading
+	m.beginCall(p, m.newCall(p, id, r))
+}
+
+func (m *model) beginCall(p *modelProcess, c *modelCall) {
+	asksFirst := c.tool == toolApproved || c.tool == toolReading
 	if !asksFirst {
 		var tooMany bool
 		alive := m.commit(p, "start", func() {
@@ -46,17 +49,21 @@ func (m *model) begin(p *modelProcess, id simRequest, r modelRequest) {
 			}
 		})
 		if alive && tooMany {
-			m.reply(p, r, "max_jobs")
+			m.reply(p, c.live.requests[0], "max_jobs")
 		}
 		if !alive || tooMany {
 			return
 		}
 	}
-	if id.tool.actsAtOnce() {
+	if c.tool == toolProgram {
+		m.runProgram(p, c)
+		return
+	}
+	if c.tool.actsAtOnce() {
 		m.act(p, c)
 		return
 	}
-	if id.tool.asksMidRun() {
+	if c.tool.asksMidRun() {
 		m.enterTool(p, c)
 	}
 	alive := m.commit(p, "ask", func() {
@@ -82,6 +89,9 @@ func (m *model) store(c *modelCall) {
 	c.place = len(m.calls)
 	m.calls = append(m.calls, c)
 	m.known[c.simRequest] = modelKey{call: c}
+	if c.parent != nil {
+		c.parent.children = append(c.parent.children, c)
+	}
 }
 
 func (m *model) markRunning(c *modelCall) {
@@ -128,16 +138,16 @@ func (m *model) answer(p *modelProcess, c *modelCall, answer string) {
 			m.reconcile()
 		}
 		outcome = m.recordAnswer(p, c, answer)
-		taken = m.step.kind == stepResolve && outcome != "conflict" && c.awaitsTakeover()
+		taken = m.step.kind == stepResolve && outcome != "conflict" && c.top().awaitsTakeover()
 		if taken {
-			c.owner = p
+			c.top().owner = p
 		}
 	}
 	if p.fault != "" || m.commit(p, "answer", write) {
 		m.saw("answer: " + outcome)
 		m.say(p, "answer: %s", outcome)
 	}
-	owner := c.owner
+	owner := c.top().owner
 	if owner == nil || owner.dead {
 		return
 	}
@@ -146,7 +156,7 @@ func (m *model) answer(p *modelProcess, c *modelCall, answer string) {
 	}
 	if taken {
 		m.saw("takeover: an answer")
-		m.adopt(p, c)
+		m.adopt(p, c.top())
 	} else if outcome == "accepted" && c.live != nil {
 		if owner != p {
 			m.now++ // It hears of the answer a little later.
@@ -287,6 +297,10 @@ func (c *modelCall) recorded() modelOutcome {
 
 // deliver sends an outcome, and leaves the host with a receipt to sign.
 func (m *model) deliver(p *modelProcess, c *modelCall, requests []modelRequest, o modelOutcome) {
+	if c.parent != nil {
+		m.giveToProgram(p, c, o)
+		return
+	}
 	if len(requests) == 0 && p.hasLent(c) {
 		return
 	}
@@ -325,7 +339,7 @@ func (m *model) sign(p *modelProcess, name string) {
 	}
 	signedAt := m.now
 	m.require(p, modelWrite{kind: "acknowledge", apply: func() {
-		c.delivered = c.delivered || !c.heldByOther(p)
+		c.markDelivered(p)
 		if receipt.warns {
 			m.tell(p, c, signedAt)
 		}

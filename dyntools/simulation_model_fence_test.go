@@ -149,7 +149,7 @@ func (d *modelDrain) write() {
 	}
 	for _, c := range d.calls {
 		switch {
-		case !d.inScope(c) || c.maker == d.p || d.unloads():
+		case !d.inScope(c) || c.maker == d.p || d.unloads() || c.parent != nil:
 		case c.job && !d.stopsJob(c):
 		case !c.heldByOther(d.p), c.job && c.open():
 			d.stop(c)
@@ -175,7 +175,15 @@ func (d *modelDrain) stop(c *modelCall) {
 	if c.live != nil { // Only its record shows that it is a background call.
 		d.stopped = append(d.stopped, c)
 	}
+	if c.tool == toolProgram && c.open() {
+		d.saw("program: stopped")
+	}
 	d.stopStored(c, d.reason)
+	for _, child := range c.children {
+		if child.open() {
+			d.stop(child)
+		}
+	}
 }
 
 // report follows the write. Once a drain has failed, only the questions that its own
@@ -199,7 +207,7 @@ func (m *model) stopStored(c *modelCall, reason protocol.Reason) {
 	case !c.open():
 		c.withheld = c.withheld || reason == protocol.ReasonInterrupted
 		return
-	case reason == protocol.ReasonLost: // The model is still to hear of it.
+	case reason == protocol.ReasonLost, c.parent != nil: // The model is still to hear of it.
 		c.letGo()
 	case c.started():
 		c.withheld = true

@@ -167,7 +167,8 @@ func (m *model) findRepeated(p *modelProcess, id simRequest) modelClaim {
 func (m *model) effectsSince(c *modelCall) bool {
 	since := max(c.createdAt, c.beganAt)
 	return slices.ContainsFunc(m.calls, func(other *modelCall) bool {
-		return other.thread == c.thread && !other.sameWork(c.simRequest) && other.started() && other.beganAt >= since
+		otherWork := !other.sameWork(c.simRequest) && other.parent != c
+		return other.thread == c.thread && otherWork && other.started() && other.beganAt >= since
 	})
 }
 
@@ -213,7 +214,7 @@ func (m *model) tell(p *modelProcess, warning *modelCall, at int) {
 			continue
 		}
 		c.blocks = true // A repeat that was sent before now is still refused.
-		c.delivered = c.delivered || !c.heldByOther(p)
+		c.markDelivered(p)
 		if c.toldAt == 0 {
 			c.toldAt = at
 		}
@@ -260,7 +261,8 @@ func (m *model) adopt(p *modelProcess, c *modelCall) {
 		if !c.open() {
 			c.letGo()
 		}
-		m.stopStored(c, protocol.ReasonInterrupted)
+		d := &modelDrain{model: m, p: p, reason: protocol.ReasonInterrupted}
+		d.stop(c)
 	case c.open():
 		m.resume(p, c, &modelLive{sentAt: c.createdAt})
 	default:
@@ -272,9 +274,12 @@ func (m *model) resume(p *modelProcess, c *modelCall, live *modelLive) {
 	c.live = live
 	live.run = c.id
 	live.ids = append(live.ids, c.first)
-	if c.waits() {
+	switch {
+	case c.tool == toolProgram:
+		m.replay(p, c)
+	case c.waits():
 		m.announce(p, c)
-	} else {
+	default:
 		m.goOn(p, c)
 	}
 }

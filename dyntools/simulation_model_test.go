@@ -59,6 +59,11 @@ type modelCall struct {
 	acted      bool
 	job        bool
 
+	// A program has a child for each of its calls that is stored, and the results that it has had.
+	parent   *modelCall
+	children []*modelCall
+	results  []string
+
 	// owner holds it. maker stored it, and is to deliver it unless it has let it go.
 	owner, maker *modelProcess
 	delivered    bool
@@ -97,12 +102,17 @@ func (c *modelCall) owed() bool { return !c.delivered && !c.withheld }
 
 // survives reports whether an open call can go on in another process.
 func (c *modelCall) survives() bool {
-	return !c.started() || c.tool == toolResumable && c.state != protocol.CallRunning
+	return !c.started() || c.tool == toolProgram || c.tool == toolResumable && c.state != protocol.CallRunning
 }
 
 func (c *modelCall) letGo() {
 	c.owner = nil
 	c.maker = nil
+	for _, child := range c.children {
+		if !child.open() {
+			child.letGo()
+		}
+	}
 }
 
 func newModel(tally simTally) *model {
@@ -253,16 +263,21 @@ func (m *model) view() simView {
 func (m *model) status(p *modelProcess) protocol.Status {
 	status := protocol.Status{Interactions: len(p.questions)}
 	turns := map[simTurn]bool{}
+	turnsOfJobs := map[simTurn]bool{}
 	for _, c := range m.calls {
 		if !c.liveIn(p) {
 			continue
 		}
 		status.Tasks += max(1, len(c.live.requests))
+		if c.job {
+			turnsOfJobs[c.simTurn] = true
+			continue
+		}
 		turns[c.simTurn] = true
 		for _, r := range c.live.requests {
 			turns[r.simTurn] = true
 		}
 	}
-	status.Generations = len(turns)
+	status.Generations = len(turns) + len(turnsOfJobs)
 	return status
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/persist"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // simTool is a kind of tool. Each ends by waiting until a step lets it return.
@@ -25,9 +26,10 @@ const (
 	// These are for the runs with long work.
 	toolEager   simTool = "eager"   // It acts, and soon becomes a job.
 	toolPatient simTool = "patient" // It acts, and becomes a job only when its turn ends.
+	toolProgram simTool = "program" // It calls other tools, and goes on after a takeover.
 )
 
-func longTools() []simTool { return []simTool{toolEager, toolPatient} }
+func longTools() []simTool { return []simTool{toolEager, toolPatient, toolProgram} }
 
 func (t simTool) background() bool { return t == toolEager || t == toolPatient }
 func (t simTool) actsAtOnce() bool { return t == toolPlain || t.background() }
@@ -51,12 +53,15 @@ func (t simTool) options() []dyntools.Option {
 		options = append(options, dyntools.Resumable())
 	case toolReading:
 		options = append(options, dyntools.ReadOnly())
+	case toolProgram:
+		describe := func([]protocol.Tool) string { return "Run the program." }
+		return append(options, dyntools.RunsPrograms(describe), dyntools.Replays())
 	case toolEager:
 		options = append(options, dyntools.Background(), dyntools.BackgroundAfter(eagerAfter))
 	case toolPatient:
 		options = append(options, dyntools.Background(), dyntools.BackgroundAfter(time.Hour))
 	}
-	return options
+	return append(options, dyntools.AllowCallers(protocol.Direct, protocol.Programmatic))
 }
 
 var (
@@ -202,6 +207,9 @@ func (p *simProcess) tools() (tools []*dyntools.Tool) {
 // run is all of the tools. A run is named for the id with which it began.
 func (p *simProcess) run(ctx context.Context, call *dyntools.Call) (answer string, err error) {
 	kind := simTool(call.Tool)
+	if kind == toolProgram {
+		return runProgram(ctx, call)
+	}
 	answer = "yes"
 	if kind.prepares() {
 		p.say("effect: %s prepares", call.CallID)

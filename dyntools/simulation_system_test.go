@@ -232,6 +232,9 @@ func resultWord(result protocol.CallResult) string {
 		return "handle <" + result.Handle + ">"
 	}
 	text := strings.TrimSpace(strings.TrimPrefix(result.Text(), result.Earlier))
+	if _, output, hasNote := strings.Cut(text, "Its output:\n"); hasNote && result.Success {
+		text = output
+	}
 	if !result.Success {
 		text = failureWord(text)
 	}

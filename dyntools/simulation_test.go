@@ -218,5 +218,6 @@ func requiredKinds() []string {
 		}
 	}
 	kinds = append(kinds, jobKinds()...)
+	kinds = append(kinds, programKinds()...)
 	return append(kinds, "step: "+string(stepStart), "step: "+string(stepCrash))
 }

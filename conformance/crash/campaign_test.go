@@ -116,45 +116,47 @@ func (h *host) sweep() {
 }
 
 func (h *host) sweepCall(t tool, refuses string) {
-	for _, side := range []string{"before", "after"} {
-		for commit := 1; !h.over(); commit++ {
-			p := h.start(fate{side: side, commit: commit})
-			th := h.newThread()
-			th.direct = true
-			h.newTask(th, t, refuses)
-			h.finish()
-			if p.killed {
-				continue
-			}
-			// A stored call commits at least its start and its outcome.
-			if len(t.steps) > 0 && commit <= 2 && !h.over() {
-				h.t.Fatalf("a call of %s passed only %d crash points", t.name, commit-1)
-			}
-			break
-		}
+	least := 0
+	if len(t.steps) > 0 {
+		least = storedCommits
 	}
-}
-
-// sweepErrands kills at each commit of a background command, in its sidecar and then in its
-// worker, and at each commit of a program.
-func (h *host) sweepErrands() {
-	const never = 1 << 30
-	rollout := toolNamed("rollout")
-	h.eachCommit("a job's sidecar", func(f fate) bool {
+	h.eachCommit("a call of "+t.name, least, func(f fate) bool {
 		p := h.start(f)
-		h.newErrand(rollout, "").thread.direct = true
+		th := h.newThread()
+		th.direct = true
+		h.newTask(th, t, refuses)
 		h.finish()
 		return p.killed
 	})
-	h.eachCommit("a job's worker", func(f fate) bool {
+}
+
+// storedCommits is the least that a stored call commits: its start and its outcome.
+const storedCommits = 2
+
+// sweepJob kills a sidecar on both sides of each commit that it makes for a background command.
+func (h *host) sweepJob() {
+	h.eachCommit("a job's sidecar", storedCommits, func(f fate) bool {
+		p := h.start(f)
+		h.newErrand(toolNamed("rollout"), "").thread.direct = true
+		h.finish()
+		return p.killed
+	})
+}
+
+func (h *host) sweepWorker() {
+	const never = 1 << 30
+	h.eachCommit("a job's worker", storedCommits, func(f fate) bool {
 		h.start(fate{side: f.side, commit: never})
-		e := h.newErrand(rollout, "")
+		e := h.newErrand(toolNamed("rollout"), "")
 		e.thread.direct = true
 		e.worker.crashAt = f.crashAt()
 		h.finish()
 		return e.worker.killed
 	})
-	h.eachCommit("a program", func(f fate) bool {
+}
+
+func (h *host) sweepProgram() {
+	h.eachCommit("a program", storedCommits, func(f fate) bool {
 		p := h.start(f)
 		e := h.newErrand(toolNamed("run"), "")
 		e.thread.direct = true
@@ -165,14 +167,13 @@ func (h *host) sweepErrands() {
 }
 
 // eachCommit has run try ever later crash points, until it reports that nothing was killed.
-func (h *host) eachCommit(what string, run func(fate) (killed bool)) {
+func (h *host) eachCommit(what string, least int, run func(fate) (killed bool)) {
 	for _, side := range []string{"before", "after"} {
 		commit := 1
 		for !h.over() && run(fate{side: side, commit: commit}) {
 			commit++
 		}
-		// A stored call commits at least its start and its outcome.
-		if commit <= 2 && !h.over() {
+		if commit <= least && !h.over() {
 			h.t.Fatalf("%s passed only %d crash points", what, commit-1)
 		}
 	}

@@ -5,6 +5,7 @@ package crash
 import (
 	"flag"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/toolsidecar/toolsidecar/conformance/internal/sidecar"
@@ -19,40 +20,32 @@ var (
 
 func TestCampaign(t *testing.T) {
 	binaries := programs{plain: sidecar.Binary(t), mortal: build(t, crashPoints())}
-	t.Run("mixed load", func(t *testing.T) {
-		h := newHost(t, binaries)
-		h.campaign(*kills)
-		h.audit()
-		h.report()
-	})
-	t.Run("repeats", func(t *testing.T) {
-		h := newHost(t, binaries)
-		h.repeats(*kills)
-		h.audit()
-		h.report()
-	})
-	t.Run("jobs and programs", func(t *testing.T) {
-		h := newHost(t, binaries)
-		h.errands(*kills)
-		h.audit()
-		h.report()
-	})
-	t.Run("each commit of a job and a program", func(t *testing.T) {
-		h := newHost(t, binaries)
-		for range *passes {
-			h.sweepErrands()
+	run := func(name string, load func(*host)) {
+		t.Run(name, func(t *testing.T) {
+			h := newHost(t, binaries)
+			load(h)
+			h.audit()
+			h.report()
+		})
+	}
+	inPasses := func(sweep func(*host)) func(*host) {
+		return func(h *host) {
+			for range *passes {
+				sweep(h)
+			}
 		}
-		h.audit()
-		h.report()
-	})
-	t.Run("each commit", func(t *testing.T) {
-		h := newHost(t, binaries)
-		for range *passes {
-			h.sweep()
-		}
-		h.audit()
-		h.report()
-	})
+	}
+	// These mostly wait, for one process to see what another has done, so they run beside the others.
+	var sweeps sync.WaitGroup
+	defer sweeps.Wait()
+	sweeps.Go(func() { run("each commit of a job", inPasses((*host).sweepJob)) })
+	sweeps.Go(func() { run("each commit of a worker", inPasses((*host).sweepWorker)) })
+
+	run("mixed load", func(h *host) { h.campaign(*kills) })
+	run("repeats", func(h *host) { h.repeats(*kills) })
+	run("jobs and programs", func(h *host) { h.errands(*kills) })
+	run("each commit", inPasses((*host).sweep))
+	run("each commit of a program", inPasses((*host).sweepProgram))
 }
 
 // TestMutants breaks the order of one commit, or one rule, and requires the campaign to say so.

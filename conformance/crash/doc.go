@@ -1,6 +1,7 @@
 // Package crash kills toolsidecar serve under load, and checks that nothing is
 // lost and nothing runs twice. Its host also interrupts, forks and repeats calls on
-// purpose. It has tests only, and they need a Unix shell.
+// purpose. It follows jobs and programs across those kills, stops them in each way, and
+// kills their workers too, where there is a /proc. It has tests only, and they need a Unix shell.
 //
 //	go test ./conformance/crash                  # a few dozen kills of each sort
 //	go test ./conformance/crash -v -timeout 30m -kills 1000 -passes 3 -seed 2

@@ -113,7 +113,6 @@ func (d *modelDrain) raiseFence() (requests []modelRequest) {
 		delete(p.watching, d.turn.thread)
 		return requests
 	}
-	p.interrupted[d.turn] = true
 	p.fenced[d.turn] = true
 	for turn := range p.completed {
 		p.fenced[turn] = p.fenced[turn] || behind(turn)
@@ -162,6 +161,7 @@ func (d *modelDrain) stop(c *modelCall) {
 		d.sawStop(d.p, c)
 	}
 	if d.unloads() && c.survives() { // It is then just what a dead process would have left.
+		c.letGo()
 		c.owner = &modelProcess{dead: true}
 		c.maker = c.owner
 		return

@@ -28,16 +28,15 @@ type modelKey struct {
 }
 
 type modelProcess struct {
-	number      int
-	dead        bool
-	fault       stepKind // It is stepLock, stepFill or empty.
-	delayed     []modelWrite
-	fenced      map[simTurn]bool
-	completed   map[simTurn]bool
-	interrupted map[simTurn]bool    // These are the fenced turns whose jobs are fenced too.
-	watching    map[string]bool     // These threads have jobs in the other process.
-	questions   map[*modelCall]bool // It has announced these, and not settled them.
-	receipts    []modelReceipt
+	number    int
+	dead      bool
+	fault     stepKind // It is stepLock, stepFill or empty.
+	delayed   []modelWrite
+	fenced    map[simTurn]bool
+	completed map[simTurn]bool
+	watching  map[string]bool     // These threads have jobs in the other process.
+	questions map[*modelCall]bool // It has announced these, and not settled them.
+	receipts  []modelReceipt
 }
 
 type modelReceipt struct {
@@ -190,12 +189,11 @@ func (m *model) take(step simStep) simView {
 
 func (m *model) start(number int) {
 	p := &modelProcess{
-		number:      number,
-		fenced:      map[simTurn]bool{},
-		completed:   map[simTurn]bool{},
-		interrupted: map[simTurn]bool{},
-		watching:    map[string]bool{},
-		questions:   map[*modelCall]bool{},
+		number:    number,
+		fenced:    map[simTurn]bool{},
+		completed: map[simTurn]bool{},
+		watching:  map[string]bool{},
+		questions: map[*modelCall]bool{},
 	}
 	m.processes[number] = p
 	m.say(p, "start: ok %+v", m.reconcile())

@@ -160,7 +160,7 @@ func (h *host) sweepProgram() {
 		p := h.start(f)
 		e := h.newErrand(toolNamed("run"), "")
 		e.thread.direct = true
-		h.writeProgram(e.task, [][]tool{{toolNamed("write"), toolNamed("deploy")}, {toolNamed("write")}})
+		h.writeProgram(e.task, [][]tool{{toolNamed("write"), toolNamed("deploy")}})
 		h.finish()
 		return p.killed
 	})

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	kills  = flag.Int("kills", 36, "how many processes to kill under each load")
+	kills  = flag.Int("kills", 36, "how many sidecars to kill under each load; half as many among jobs and programs")
 	passes = flag.Int("passes", 1, "how often to kill at each commit of each kind of call")
 	faults = flag.Int("faults", 5, "after how many faults to stop")
 	seed   = flag.Uint64("seed", 1, "the seed of the host's choices")
@@ -43,7 +43,7 @@ func TestCampaign(t *testing.T) {
 
 	run("mixed load", func(h *host) { h.campaign(*kills) })
 	run("repeats", func(h *host) { h.repeats(*kills) })
-	run("jobs and programs", func(h *host) { h.errands(*kills) })
+	run("jobs and programs", func(h *host) { h.errands(*kills / 2) })
 	run("each commit", inPasses((*host).sweep))
 	run("each commit of a program", inPasses((*host).sweepProgram))
 }

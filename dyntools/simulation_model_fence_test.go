@@ -150,6 +150,9 @@ func (d *modelDrain) write() {
 		switch {
 		case !d.inScope(c) || c.maker == d.p || d.unloads() || c.parent != nil:
 		case c.job && !d.stopsJob(c):
+		case c.job && !c.open() && c.owed() && d.interrupts(): // Whoever has its outcome must not send it.
+			c.withheld = true
+			c.letGo()
 		case !c.heldByOther(d.p), c.job && c.open():
 			d.stop(c)
 		}

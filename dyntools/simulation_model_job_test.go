@@ -95,7 +95,7 @@ func (m *model) stopJob(p *modelProcess, c *modelCall) {
 	m.say(p, "stop: %s", c.state)
 }
 
-// status is job_status. An outcome that is news is lent to its result, and no notice has it meanwhile.
+// jobStatus is job_status. An outcome that is news is lent to its result, and no notice has it meanwhile.
 func (m *model) jobStatus(p *modelProcess, c *modelCall) {
 	m.reconcile()
 	r := modelRequest{name: replyName(m.step.number)}

@@ -256,7 +256,7 @@ func (m *model) takeThread(p *modelProcess, thread string, onlyJobs bool) (taken
 // adopt goes on with a call that was taken over with no request for it.
 func (m *model) adopt(p *modelProcess, c *modelCall) {
 	switch {
-	case p.fenced[c.simTurn] && !c.job: // A job that no interrupt has stopped is owed its notice.
+	case p.fenced[c.simTurn] && !c.job: // A later interrupt fences the turn of a job, but not the job.
 		m.saw("takeover: behind a fence")
 		if !c.open() {
 			c.letGo()

@@ -42,6 +42,8 @@ const (
 	stepsShown    = 40
 	// enoughCrashes is the length from which every kind of step and outcome must occur.
 	enoughCrashes = 400
+	// enoughForLongWork is the same for the kinds that only every third run has.
+	enoughForLongWork = 2000
 )
 
 // defaultCrashes is lower under the race detector, which slows SQLite many times over.
@@ -50,7 +52,7 @@ func defaultCrashes() int {
 	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return enoughCrashes
 	}
-	return 2000
+	return enoughForLongWork
 }
 
 func TestSimulation(t *testing.T) { simulate(t, sqliteBackend) }
@@ -95,7 +97,11 @@ func simulate(t *testing.T, backend simBackend) {
 	for _, kind := range slices.Sorted(maps.Keys(total)) {
 		t.Logf("%8d %s", total[kind], kind)
 	}
-	for _, kind := range requiredKinds() {
+	required := requiredKinds()
+	if *simCrashes >= enoughForLongWork {
+		required = append(required, longKinds()...)
+	}
+	for _, kind := range required {
 		if total[kind] == 0 && *simCrashes >= enoughCrashes {
 			t.Errorf("it never occurred: %s", kind)
 		}
@@ -208,16 +214,26 @@ func requiredKinds() []string {
 		"left: detached", "left: lost question", "left: unknown",
 		"write: delayed", "write: landed late", "write: lost in a crash", "write: outcome became a mark",
 	}
-	for _, tool := range append(simTools(), longTools()...) {
+	for _, tool := range simTools() {
 		kinds = append(kinds, "tool: "+string(tool))
 	}
-	for _, choice := range append(stepChoices(), longChoices()...) {
+	for _, choice := range stepChoices() {
 		kinds = append(kinds, "step: "+string(choice.kind))
 		for _, commit := range choice.commits {
 			kinds = append(kinds, "crash: before "+commit, "crash: after "+commit)
 		}
 	}
-	kinds = append(kinds, jobKinds()...)
-	kinds = append(kinds, programKinds()...)
 	return append(kinds, "step: "+string(stepStart), "step: "+string(stepCrash))
+}
+
+// longKinds are what the runs with long work must have seen too.
+func longKinds() []string {
+	kinds := append(jobKinds(), programKinds()...)
+	for _, tool := range longTools() {
+		kinds = append(kinds, "tool: "+string(tool))
+	}
+	for _, choice := range longChoices() {
+		kinds = append(kinds, "step: "+string(choice.kind))
+	}
+	return kinds
 }

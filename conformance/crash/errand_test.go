@@ -215,7 +215,7 @@ func (h *host) hearReply(e *errand, p *process, result protocol.CallResult) {
 
 func (h *host) checkJobID(e *errand, id string) {
 	if e.job != "" && id != e.job {
-		h.fail(onceOnly, e.thread, "%s was the job %s, and then %q", e.task, e.job, id)
+		h.fail(truthful, e.thread, "%s was the job %s, and then %q", e.task, e.job, id)
 	}
 	e.job = id
 }

@@ -21,6 +21,8 @@ type callOutput struct {
 	mu     sync.Mutex
 	shared bool
 	log    *kept.Log // It is nil unless the tool's text is collected as it comes.
+	// failureLog, unless it is nil, has text that joins log only if the call fails.
+	failureLog *kept.Log
 }
 
 // shareOutput lets every process read the call's output, however short, from now on and as
@@ -46,14 +48,23 @@ func (x *execution) startLog() *kept.Log {
 	if o.log != nil || len(x.tool.outputGuardrails) > 0 {
 		return nil
 	}
-	o.log = x.newLog(o.shared)
+	o.log = x.newLog(x.tag.outputID(), o.shared)
 	if o.shared {
 		o.log.Share()
 	}
 	return o.log
 }
 
-func (x *execution) newLog(shared bool) *kept.Log {
+// startFailureLog returns a second log, whose id nobody is told. It is for a call that has a log.
+func (x *execution) startFailureLog() *kept.Log {
+	o := &x.output
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.failureLog = x.newLog(new(callTag).outputID(), false)
+	return o.failureLog
+}
+
+func (x *execution) newLog(id string, shared bool) *kept.Log {
 	rt := x.rt
 	place := kept.Place{
 		Store: rt.store,
@@ -61,7 +72,7 @@ func (x *execution) newLog(shared bool) *kept.Log {
 		Limit: rt.options.KeptOutputLimit,
 		Total: rt.options.KeptOutputTotal,
 	}
-	record := persist.Output{ID: x.tag.outputID(), ThreadID: x.call.ThreadID, Tool: x.tool.name, Shared: shared}
+	record := persist.Output{ID: id, ThreadID: x.call.ThreadID, Tool: x.tool.name, Shared: shared}
 	return kept.NewLog(place, record)
 }
 
@@ -70,18 +81,25 @@ func (x *execution) newLog(shared bool) *kept.Log {
 func (x *execution) keep(result Result, cut bool) *protocol.KeptOutput {
 	x.output.mu.Lock()
 	log := x.output.log
+	failureLog := x.output.failureLog
 	shared := x.output.shared
 	x.output.mu.Unlock()
 	wanted := cut || result.textSize() > x.keepsPast()
-	rest := result.unlogged
+	var rest []byte
 	switch {
 	case log == nil && (!wanted && !shared || x.saysNothing(result)):
 		return nil
 	case log == nil:
-		log = x.newLog(shared)
+		log = x.newLog(x.tag.outputID(), shared)
 		rest = result.wholeText()
 	}
 	x.live.ToolReturned() // The wait for the store is not the tool's time.
+	if failureLog != nil {
+		if result.Failed && !x.live.Unwanted() {
+			log.Append(failureLog)
+		}
+		failureLog.Abandon()
+	}
 	var output *protocol.KeptOutput
 	if !x.live.Unwanted() {
 		output = log.Finish(wanted, rest)

@@ -27,8 +27,6 @@ type Result struct {
 	vetted []string
 	// ifEmpty is what the model is told if the result is a success with no text.
 	ifEmpty string
-	// unlogged is masked text that the call's log has not had, and must have now.
-	unlogged []byte
 }
 
 // Content is a piece of a [Result]: text, a link, or data of a media type.

@@ -44,9 +44,8 @@ type stream struct {
 	masks   *mask.Stream
 	// masksCapture says that the capture takes masked text, since no later step knows all the masks.
 	masksCapture bool
-	// These are nil if the stream is not kept as it comes.
-	source *kept.Source
-	tail   *kept.Tail
+	source       *kept.Source // It is nil if the stream is not kept as it comes.
+	tail         *kept.Tail   // It is nil if none of its lines is shown.
 }
 
 // NewTranscript returns the call's transcript. Only the first that a call makes is kept as it grows.
@@ -74,7 +73,9 @@ func (c *Call) NewTranscript(options TranscriptOptions) *Transcript {
 	maskAll := func(text string) string { return hidden.Text(t.secrets.Mask(text)) }
 	t.lastLine = kept.NewLastLine(maskAll, c.execution.reportLastLine)
 	t.stdout.join(log, t.lastLine)
-	if !options.DropStderr {
+	if options.DropStderr {
+		t.stderr.source = c.execution.startFailureLog().NewSource()
+	} else {
 		t.stderr.join(log, t.lastLine)
 	}
 	return t
@@ -108,6 +109,8 @@ func (s *stream) addMasked(text []byte) {
 	}
 	if s.source != nil {
 		s.source.Add(text)
+	}
+	if s.tail != nil {
 		s.tail.Add(text)
 	}
 }
@@ -155,9 +158,6 @@ func (t *Transcript) Failure(sentence string) Result {
 		return result
 	}
 	stderr := t.stderr.capture.Text()
-	if t.options.DropStderr {
-		result.unlogged = stderr.appendWhole(nil)
-	}
 	if stdoutSize > t.limit/4 { // A cut in the middle of both would take the end of stdout.
 		stderr.keepEnd = max(t.limit-stdoutSize, stderrEnd)
 	}

@@ -170,6 +170,19 @@ func TestDroppedStderrIsKeptOnlyForAFailure(t *testing.T) {
 	}
 }
 
+func TestDroppedStderrOfAFailureIsKeptWhole(t *testing.T) {
+	t.Parallel()
+	config := script(`echo out; seq 20000 >&2; exit 1`)
+	config.Stderr = "drop"
+	h, folder := withState(t, dyntools.Options{OutputLimit: 1000}, config)
+	got := next(h, h.submit(`{}`))
+	h.beginsWithLine(got)
+	h.has(h.whole(got), "out\n1\n", "\n10000\n", "\n20000\n")
+	if onDisk := h.filesIn(folder); onDisk != h.whole(got) {
+		t.Errorf("%d bytes are on the disk, for an output of %d", len(onDisk), got.Kept.Size)
+	}
+}
+
 func TestSuccessExitCodes(t *testing.T) {
 	t.Parallel()
 	for code, want := range []string{"exit code 0", "", "exit code 2"} {

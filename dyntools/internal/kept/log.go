@@ -153,6 +153,25 @@ func (l *Log) Share() {
 	l.output.saveGrowing()
 }
 
+// Append adds all of another log, which nothing writes to any more, on a line of its own.
+func (l *Log) Append(other *Log) {
+	other.mu.Lock()
+	defer other.mu.Unlock()
+	other.flushLocked()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.flushLocked()
+	if other.output == nil {
+		l.writeLocked(nil, other.short)
+		return
+	}
+	if l.midLine != nil {
+		l.writeLocked(l.midLine, []byte{'\n'})
+	}
+	l.storeLocked()
+	l.output.append(other.output)
+}
+
 // Finish ends the log. It keeps the text if that is long, shared or wanted, and otherwise
 // returns nil. rest is added first, as it is.
 func (l *Log) Finish(wanted bool, rest []byte) *protocol.KeptOutput {

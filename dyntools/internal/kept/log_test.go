@@ -59,7 +59,7 @@ func TestStartAndEndStayWithinTheLimit(t *testing.T) {
 		if kept.Size != int64(size) || (kept.Lost == "") != (size == limit) || (got == whole[:size]) != (size == limit) {
 			t.Errorf("%d bytes: got %+v", size, kept)
 		}
-		if !strings.HasPrefix(got, whole[:limit/2]) || !strings.HasSuffix(got, whole[size-limit*7/16:size]) {
+		if !strings.HasPrefix(got, whole[:limit/2]) || !strings.HasSuffix(got, whole[size-limit*3/8:size]) {
 			t.Errorf("%d bytes: an end is missing", size)
 		}
 	}
@@ -147,4 +147,67 @@ func TestEndBeginsWithAWholeLine(t *testing.T) {
 	end, err := openText(t, place).End(25, unmasked)
 	must(t, err)
 	equal(t, end, "line 5000\n10%\n99%\n")
+}
+
+// countingDisk counts the parts that are opened for writing.
+type countingDisk struct {
+	persist.Outputs
+	opened int
+}
+
+func (d *countingDisk) AppendOutput(id string, start persist.OutputPlace) (io.WriteCloser, error) {
+	d.opened++
+	return d.Outputs.AppendOutput(id, start)
+}
+
+func TestSmallLimitCostsFewFiles(t *testing.T) {
+	whole := numbered(3000)
+	for _, limit := range []int64{1, 2, 100, 1000} {
+		place := newPlace(t, limit)
+		disk := &countingDisk{Outputs: place.Store}
+		place.Store = disk
+		newTestLog(place).Finish(true, []byte(whole))
+		if disk.opened > 10 {
+			t.Errorf("a limit of %d took %d files", limit, disk.opened)
+		}
+		hasEndsOf(t, place, whole)
+	}
+}
+
+// hasEndsOf requires that the output is the start and the end of a text, with one gap and true line numbers.
+func hasEndsOf(t *testing.T, place Place, whole string) {
+	t.Helper()
+	start, rest, _ := strings.Cut(stored(t, place), "\n[... ")
+	_, end, _ := strings.Cut(rest, " ...]\n")
+	if start == "" || end == "" || !strings.HasPrefix(whole, start) || !strings.HasSuffix(whole, end) {
+		t.Errorf("it begins with %.40q and ends with %.40q", start, end)
+	}
+	got, err := openText(t, place).endPlace()
+	must(t, err)
+	if want := (persist.OutputPlace{Bytes: int64(len(whole)), Newlines: countNewlines([]byte(whole))}); got != want {
+		t.Errorf("it ends at %+v, want %+v", got, want)
+	}
+}
+
+func TestAppendedLogKeepsItsSizeAndItsLines(t *testing.T) {
+	const limit = 64_000
+	for _, lines := range []int{1, 3000, 30_000} {
+		place := newPlace(t, limit)
+		log := newTestLog(place)
+		log.NewSource().Add([]byte("unfinished"))
+		other := NewLog(place, persist.Output{ID: "out_other"})
+		other.NewSource().Add([]byte(numbered(lines)))
+		log.Append(other)
+		kept := log.Finish(true, nil)
+		whole := "unfinished\n" + numbered(lines)
+		if kept.Size != int64(len(whole)) || (kept.Lost == MiddleLost) != (len(whole) > limit) {
+			t.Errorf("%d lines: got %+v", lines, kept)
+		}
+		if len(whole) > limit {
+			hasEndsOf(t, place, whole)
+		} else {
+			equal(t, stored(t, place), whole)
+		}
+		other.Abandon()
+	}
 }

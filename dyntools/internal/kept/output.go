@@ -67,6 +67,14 @@ func (o *output) write(text []byte) {
 	}
 }
 
+// append adds all that another output was given. What that has lost is lost here too.
+func (o *output) append(other *output) {
+	o.record.Size += other.record.Size
+	if o.fault == nil {
+		o.fault = cmp.Or(o.parts.append(other.record.ID), other.fault)
+	}
+}
+
 // saveGrowth lets the record follow the parts in steps, so that older outputs make room in time.
 func (o *output) saveGrowth() {
 	if o.parts.stored >= o.nextSave {

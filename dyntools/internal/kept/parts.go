@@ -2,13 +2,14 @@ package kept
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 )
 
 // partWriter stores a text of any length within a limit. The first part takes half of the
-// limit, and stays. Each later one takes a sixteenth, and the oldest of those makes room.
+// limit, and stays. The later ones are smaller, and the oldest of those makes room.
 type partWriter struct {
 	store persist.Outputs
 	id    string
@@ -43,6 +44,12 @@ func (w *partWriter) resume() error {
 
 func (w *partWriter) write(text []byte) error {
 	for len(text) > 0 {
+		if excess := w.excess(text); len(excess) > 0 {
+			if err := w.skip(int64(len(excess)), countNewlines(excess)); err != nil {
+				return err
+			}
+			text = text[len(excess):]
+		}
 		room, err := w.openLast()
 		if err != nil {
 			return err
@@ -62,6 +69,47 @@ func (w *partWriter) write(text []byte) error {
 	return nil
 }
 
+// append writes the text of another output, with its gap.
+func (w *partWriter) append(id string) error {
+	text, err := Open(w.store, id)
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	base := w.end
+	for _, part := range text.parts {
+		if gap := base.Bytes + part.Start.Bytes - w.end.Bytes; gap > 0 {
+			err = w.skip(gap, base.Newlines+part.Start.Newlines-w.end.Newlines)
+		}
+		if err := cmp.Or(err, readPart(part, w.write)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// excess returns the start of text that would only be written to make room for its end.
+func (w *partWriter) excess(text []byte) []byte {
+	if len(w.parts) == 0 || len(w.parts) == 1 && w.room() > 0 {
+		return nil
+	}
+	fits := max(w.limit-w.parts[0].size, 1)
+	return text[:max(int64(len(text))-fits, 0)]
+}
+
+// skip passes over a stretch of the text. All but the first part go too, so that there is one gap.
+func (w *partWriter) skip(size, newlines int64) error {
+	err := w.close()
+	for len(w.parts) > 1 {
+		if !w.removeOldest() {
+			break
+		}
+	}
+	w.end.Bytes += size
+	w.end.Newlines += newlines
+	return err
+}
+
 // openLast opens a part that has room, and returns how much.
 func (w *partWriter) openLast() (room int64, err error) {
 	if w.room() <= 0 {
@@ -78,24 +126,42 @@ func (w *partWriter) openLast() (room int64, err error) {
 
 // room returns how many more bytes the last part takes.
 func (w *partWriter) room() int64 {
-	switch len(w.parts) {
-	case 0:
+	if len(w.parts) == 0 {
 		return 0
-	case 1:
-		return max(w.limit/2, 1) - w.parts[0].size
 	}
-	return max(w.limit/16, 1) - w.parts[len(w.parts)-1].size
+	last := w.parts[len(w.parts)-1]
+	switch {
+	case last.start.Bytes+last.size < w.end.Bytes: // A gap follows it.
+		return 0
+	case len(w.parts) == 1:
+		return max(w.limit/2, 1) - last.size
+	}
+	return w.laterSize() - last.size
+}
+
+// laterSize is the size of each part after the first. A small limit gets fewer parts, since each is a file.
+func (w *partWriter) laterSize() int64 {
+	const worthAFile = 64 << 10
+	return max(w.limit/16, min(w.limit/8, worthAFile), 1)
 }
 
 // makeRoom removes parts from the middle until size more bytes are within the limit.
 func (w *partWriter) makeRoom(size int64) {
 	for w.stored+size > w.limit && len(w.parts) > 2 {
-		if w.store.RemoveOutputPart(w.id, w.parts[1].start) != nil {
-			return // The next write tries again.
+		if !w.removeOldest() {
+			return
 		}
-		w.stored -= w.parts[1].size
-		w.parts = append(w.parts[:1], w.parts[2:]...)
 	}
+}
+
+// removeOldest removes the part after the first. If it reports false, a later write tries again.
+func (w *partWriter) removeOldest() bool {
+	if w.store.RemoveOutputPart(w.id, w.parts[1].start) != nil {
+		return false
+	}
+	w.stored -= w.parts[1].size
+	w.parts = append(w.parts[:1], w.parts[2:]...)
+	return true
 }
 
 func (w *partWriter) close() error {

@@ -20,6 +20,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
+const defaultOutputLimit = 1 << 20
+
 // shaper turns results, errors and records into outcomes that Codex can carry: masked,
 // and within the output limit. It has no state of its own.
 type shaper struct {

@@ -101,3 +101,32 @@ func TestProgramGetsStdoutAlone(t *testing.T) {
 		h.call("t/1/"+name, "run", `{"Steps":[["`+name+`"]]}`).succeeds(t, want)
 	}
 }
+
+func TestOwnToolsAreNotCutByASmallLimit(t *testing.T) {
+	g := newGate()
+	long := func(ctx context.Context, call *dyntools.Call) (string, error) {
+		_, err := g.hold(ctx, call)
+		return strings.Repeat("line\n", 600), err
+	}
+	h := newHost(t, dyntools.Options{OutputLimit: 300}, atOnce("long", long))
+	job := h.call("t/1/a", "long", "{}").handle(t)
+	close(g.open)
+	status := h.call("t/1/b", protocol.ToolJobStatus, aboutJob(job, 60))
+	equal(t, status.Kept, nil)
+	contains(t, status.Text(), "3000 bytes", `"status":"completed"`)
+	for _, place := range []string{"t/1/c", "t/1/d"} {
+		contains(t, h.call(place, protocol.ToolReadOutput, "{}").Text(), "from long: 600 lines")
+	}
+}
+
+func TestEmptyOutputOfARunningJobSaysThatMoreMayCome(t *testing.T) {
+	pass := func(_ context.Context, _ *dyntools.Call, output dyntools.Output) (dyntools.Output, error) {
+		return output, nil
+	}
+	g := newGate()
+	h := newHost(t, dyntools.Options{}, atOnce("guarded", g.hold, dyntools.OutputGuardrail(pass)))
+	job := h.call("t/1/a", "guarded", "{}").handle(t)
+	contains(t, h.call("t/1/b", protocol.ToolReadOutput, `{"id":"`+job+`"}`).Text(), "still running")
+	close(g.open)
+	h.completes(job, protocol.CallCompleted, "through")
+}

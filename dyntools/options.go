@@ -83,7 +83,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.JobLimit = cmp.Or(o.JobLimit, 16)
 	o.InitLimit = cmp.Or(o.InitLimit, 3)
 	o.LifecycleTimeout = cmp.Or(o.LifecycleTimeout, 5*time.Second)
-	o.OutputLimit = cmp.Or(o.OutputLimit, 1<<20)
+	o.OutputLimit = cmp.Or(o.OutputLimit, defaultOutputLimit)
 	o.KeptOutputLimit = cmp.Or(o.KeptOutputLimit, 256<<20)
 	o.KeptOutputTotal = cmp.Or(o.KeptOutputTotal, 2<<30)
 	o.QuestionLimit = cmp.Or(o.QuestionLimit, 100_000)

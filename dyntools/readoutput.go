@@ -50,6 +50,11 @@ func readOutput(ctx context.Context, call *Call) (Result, error) {
 		return Result{}, err
 	}
 	defer text.Close()
+	if about.Shared && text.Size() == 0 { // A job with output guardrails stores nothing before its end.
+		if about.Growing, err = x.rt.jobRuns(ctx, about.ID); err != nil {
+			return Result{}, err
+		}
+	}
 	page, err := text.Read(ctx, about, kept.Query{
 		Grep:   asked.Grep,
 		Offset: wholeNumber(asked.Offset),
@@ -148,7 +153,12 @@ func (rt *Runtime) followsJob(ctx context.Context, what OutputCopy) (bool, error
 	if !what.Follow {
 		return false, nil
 	}
-	tag := strings.TrimPrefix(protocol.OutputID(what.ID), protocol.OutputPrefix)
+	return rt.jobRuns(ctx, protocol.OutputID(what.ID))
+}
+
+// jobRuns reports whether an output is that of a job which has not ended.
+func (rt *Runtime) jobRuns(ctx context.Context, outputID string) (bool, error) {
+	tag := strings.TrimPrefix(outputID, protocol.OutputPrefix)
 	job, err := rt.Job(protocol.JobPrefix + tag).Wait(ctx)
 	if errors.Is(err, protocol.NotFound) {
 		return false, nil

@@ -36,6 +36,9 @@ func (x *execution) outcomeOf(result Result) engine.Outcome {
 // What was cut begins with the line that says where the rest is.
 func (x *execution) fitAndKeep(result Result, needsJSON bool) engine.Outcome {
 	s := x.rt.shaper
+	if x.tool.own { // It bounds its own answer. A cut would break that, and pass for the thread's latest output.
+		s.limit = max(s.limit, defaultOutputLimit)
+	}
 	o, cut := s.fit(result)
 	if needsJSON && o.Result.Success && o.Result.Structured == nil { // JSON that was cut fits no schema.
 		o = s.shape(Failure("The tool ran, but its result is over the limit of %d bytes.", s.limit))

@@ -35,6 +35,8 @@ type call struct {
 	activity activity
 	// handle is the job that it has become, unless the model has been told of that in a notice.
 	handle string
+	// reportedJobs are those whose outcomes its result gives.
+	reportedJobs []string
 
 	// replied says that Codex has been sent the result that receipt stands for.
 	replied bool
@@ -134,10 +136,13 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 
 // callEndedLocked takes the runtime's reply to a call.
 func (s *session) callEndedLocked(c *call, result protocol.CallResult, receipt dyntools.Receipt, err error) {
-	if rest, sent := c.thread.withoutSentOutcomes(result); sent {
-		receipt.Undelivered() // Their notices have receipts of their own.
-		receipt = dyntools.Receipt{}
-		result = rest
+	if reportsOnJobs(c.tool) {
+		if rest, changed := c.thread.withoutSentOutcomes(result); changed {
+			receipt.Undelivered() // The outcomes come as notices then, with receipts of their own.
+			receipt = dyntools.Receipt{}
+			result = rest
+		}
+		c.reportedJobs = jobsReportedIn(result.Text())
 	}
 	if result.Kept != nil && c.thread.lacksReader() {
 		result = noteNoReader(result)
@@ -231,9 +236,22 @@ func (s *session) confirmRepliedLocked(t *thread) {
 }
 
 func (s *session) confirmLocked(c *call) {
-	c.receipt.Delivered()
+	c.delivered()
 	s.forgetCallLocked(c)
 }
+
+// delivered records that the model has the call's result, and with it the outcomes that this gives.
+func (c *call) delivered() {
+	c.receipt.Delivered()
+	for _, id := range c.reportedJobs {
+		c.thread.job(id).heard = true
+		if n := c.thread.outcomeOf(id); n != nil {
+			c.thread.deliver(n)
+		}
+	}
+}
+
+func (c *call) undelivered() { c.receipt.Undelivered() }
 
 func (s *session) forgetCallLocked(c *call) {
 	delete(s.calls, c.id)

@@ -96,10 +96,23 @@ func (c *call) noteCut(result protocol.CallResult) protocol.CallResult {
 	if c.inScript() && result.ErrorMessage != "" { // The script gets an object, and prints it as JSON.
 		size = len(wire.Encode(text))
 	}
-	if size <= c.cutSize || c.inScript() && result.Success && json.Valid([]byte(text)) {
+	if size <= c.cutSize || c.inScript() && result.Success && isJSONData(text) {
 		return result
 	}
 	return result.NoteCut()
+}
+
+// isJSONData reports whether a text is one JSON value, or has an object or an array on each line.
+func isJSONData(text string) bool {
+	if json.Valid([]byte(text)) {
+		return true
+	}
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		if kind := jsontext.Value(line).Kind(); kind != '{' && kind != '[' || !json.Valid([]byte(line)) {
+			return false
+		}
+	}
+	return true
 }
 
 // noReaderNote corrects the line of a kept output in a thread that cannot follow its advice.

@@ -1,17 +1,12 @@
 package proxy
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // A process can die after Codex has stored a job's outcome and before the receipt is
@@ -35,7 +30,7 @@ type historyCheck struct {
 	threadID string
 	// file is where Codex stores the thread, or empty.
 	file string
-	// outcomes are those that are looked for.
+	// outcomes are those that are looked for. Any other costs no reading.
 	outcomes []protocol.Completed
 	// readsWakes asks for wakes and interrupted too.
 	readsWakes bool
@@ -52,7 +47,9 @@ type historyCheck struct {
 func (s *session) checkHistoryLocked(t *thread, notices []*notice) {
 	h := &historyCheck{threadID: t.id, file: t.file, readsWakes: t.wake.unknown, heard: map[string]bool{}}
 	for _, n := range notices {
-		h.outcomes = append(h.outcomes, n.outcome)
+		if n.mayBeHeard {
+			h.outcomes = append(h.outcomes, n.outcome)
+		}
 	}
 	t.wake.checking = true
 	s.lookUps.Go(func() {
@@ -69,7 +66,7 @@ func (s *session) historyCheckedLocked(t *thread, notices []*notice, h *historyC
 	if t.wake.unknown {
 		t.wake.unknown = false
 		t.wake.count = h.wakes
-		t.turn.stoppedByUser = t.turn.stoppedByUser || h.stoppedByUser()
+		t.turn.stoppedByUser = t.turn.stoppedByUser || h.interrupted != "" && !s.outlivedLocked(t, h.interrupted)
 	}
 	for _, n := range notices {
 		if !slices.Contains(t.notices, n) {
@@ -83,13 +80,12 @@ func (s *session) historyCheckedLocked(t *thread, notices []*notice, h *historyC
 	s.sendNoticesLocked(t)
 }
 
-// stoppedByUser reports whether a person interrupted the last turn. Codex records the same
-// when it is shut down during a turn. That is what happened if a job of that turn was
-// not stopped, since an interrupt would have stopped it.
-func (h *historyCheck) stoppedByUser() bool {
-	return h.interrupted != "" && !slices.ContainsFunc(h.outcomes, func(o protocol.Completed) bool {
-		return o.TurnID == h.interrupted && !o.Stopped
-	})
+// outlivedLocked reports whether a job of a turn has gone on after it. Then no person has
+// interrupted that turn, though Codex records the same when it is shut down during one.
+func (s *session) outlivedLocked(t *thread, turnID string) bool {
+	runs := func(job *runningJob) bool { return job.turnID == turnID }
+	ranOn := func(n *notice) bool { return n.endsJob() && n.outcome.TurnID == turnID && !n.outcome.Stopped }
+	return slices.ContainsFunc(s.jobsOfLocked(t), runs) || slices.ContainsFunc(t.notices, ranOn)
 }
 
 func (h *historyCheck) run(s *session) error {
@@ -105,7 +101,7 @@ func (h *historyCheck) run(s *session) error {
 		errs = append(errs, h.readLastTurn(s))
 	}
 	if h.file != "" && slices.ContainsFunc(h.outcomes, func(o protocol.Completed) bool { return !h.heard[o.Job] }) {
-		errs = append(errs, h.readFile())
+		errs = append(errs, findHeardInFile(h.file, h.heard))
 	}
 	return errors.Join(errs...)
 }
@@ -220,47 +216,4 @@ func (h *historyCheck) readLastTurn(s *session) error {
 		}
 	}
 	return err
-}
-
-// readFile looks in Codex's own record of the thread, which has one JSON object to a
-// line. No method of Codex shows what thread/inject_items has added, or whether the
-// result of a job_status call had reached the history when Codex died.
-func (h *historyCheck) readFile() error {
-	if info, err := os.Stat(h.file); err != nil || !info.Mode().IsRegular() {
-		return fmt.Errorf("there is no file %s", h.file)
-	}
-	file, err := os.Open(h.file)
-	if err != nil {
-		return err
-	}
-	defer file.Close() //nolint:errcheck // It is only read.
-	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, maxRecordLine)
-	for lines.Scan() {
-		for _, id := range jobsEndedInRecord(lines.Bytes()) {
-			h.heard[id] = true
-		}
-	}
-	return lines.Err()
-}
-
-// maxRecordLine bounds a line of Codex's record of a thread, which may hold images.
-const maxRecordLine = 1 << 30
-
-// jobsEndedInRecord returns the jobs whose outcomes a line of Codex's record adds to the history.
-func jobsEndedInRecord(line []byte) []string {
-	if !bytes.Contains(line, []byte(protocol.JobPrefix)) {
-		return nil
-	}
-	record, err := wire.Decode[struct {
-		Payload struct {
-			Type   string         `json:"type"`
-			Output jsontext.Value `json:"output"`
-		} `json:"payload"`
-	}](line)
-	if err != nil || record.Payload.Type != typeOutput {
-		return nil
-	}
-	text := firstText(record.Payload.Output)
-	return append(jobsEndedIn(text), jobsReportedIn(text)...)
 }

@@ -14,8 +14,8 @@ const execClient = "codex_exec"
 
 // jobMemory is what a thread remembers of a job for as long as it is loaded.
 type jobMemory struct {
-	// begunHere says that no earlier process can have told the model of its outcome.
-	begunHere bool
+	// seenRunning says that no earlier process can have told the model of its outcome.
+	seenRunning bool
 	// endShown says that the person has been shown its end.
 	endShown bool
 	// heard says that its outcome is in the history.
@@ -43,14 +43,14 @@ func (s *session) jobPolicyLocked(c *call) protocol.JobPolicy {
 
 // mayGiveJobOutcome reports whether the call's result, which has yet to come, may hold a job's outcome.
 func (c *call) mayGiveJobOutcome() bool {
-	return !c.replied && (c.tool == protocol.ToolJobStatus || c.tool == protocol.ToolJobStop)
+	return !c.replied && reportsOnJobs(c.tool)
 }
 
 // jobRunning notes a job that this process holds.
 func (s *session) jobRunning(job protocol.Job) {
 	s.locked(func() {
 		if s.runningJobLocked(job.ID) == nil {
-			s.jobs = append(s.jobs, &runningJob{id: job.ID, threadID: job.ThreadID})
+			s.jobs = append(s.jobs, &runningJob{id: job.ID, threadID: job.ThreadID, turnID: job.TurnID})
 		}
 		running := s.runningJobLocked(job.ID)
 		running.activity = activity{tool: job.Tool, lastLine: job.Progress}
@@ -59,6 +59,9 @@ func (s *session) jobRunning(job protocol.Job) {
 			c.activity = activity{}
 		}
 		t := s.nearestLoadedLocked(job.ThreadID)
+		if t != nil && !job.State.Ended() {
+			t.job(job.ID).seenRunning = true
+		}
 		for _, p := range s.prompts.Of(t) { // It may have asked before it became a job.
 			if p.TurnID == job.TurnID && cmp.Or(p.ParentCallID, p.CallID) == job.CallID {
 				p.Job = job.ID
@@ -70,8 +73,8 @@ func (s *session) jobRunning(job protocol.Job) {
 
 // runningJob is a job that this process holds.
 type runningJob struct {
-	id, threadID string
-	activity     activity
+	id, threadID, turnID string
+	activity             activity
 }
 
 func (s *session) runningJobLocked(id string) *runningJob {
@@ -93,6 +96,17 @@ func (s *session) jobsOfLocked(t *thread) (jobs []*runningJob) {
 	return jobs
 }
 
+// passJobsOnLocked tells a thread's parent what the thread knew of its running jobs, as Codex unloads it.
+func (s *session) passJobsOnLocked(t *thread) {
+	parent := s.nearestLoadedLocked(s.rt.Parent(t.id))
+	if parent == nil {
+		return
+	}
+	for _, job := range s.jobsOfLocked(t) {
+		parent.job(job.id).seenRunning = t.job(job.id).seenRunning
+	}
+}
+
 // othersRunLocked reports whether a thread has a job whose outcome has not come.
 func (s *session) othersRunLocked(t *thread) bool {
 	return slices.ContainsFunc(s.jobsOfLocked(t), func(job *runningJob) bool { return t.outcomeOf(job.id) == nil })
@@ -110,10 +124,17 @@ func (s *session) jobEnded(job protocol.Job) {
 	})
 }
 
-// showEndLocked leaves a line in the transcript, once for each job.
+// showHeldEndLocked is [session.showEndLocked] for a notice, if that is a job's outcome.
+func (s *session) showHeldEndLocked(t *thread, n *notice) {
+	if n.endsJob() {
+		s.showEndLocked(t, protocol.Job{ID: n.outcome.Job, Tool: n.outcome.Tool, State: n.outcome.State})
+	}
+}
+
+// showEndLocked leaves a line in the transcript, once for each job, when the client follows the thread.
 func (s *session) showEndLocked(t *thread, job protocol.Job) {
 	memory := t.job(job.ID)
-	if memory.endShown {
+	if memory.endShown || t.unsubscribed {
 		return
 	}
 	memory.endShown = true
@@ -155,8 +176,7 @@ func (s *session) admitJobOutcomeLocked(t *thread, n *notice) bool {
 		}
 		return false
 	}
-	n.mayBeHeard = n.mayBeHeard || !memory.begunHere
-	s.showEndLocked(t, protocol.Job{ID: id, Tool: n.outcome.Tool, State: n.outcome.State})
+	s.showHeldEndLocked(t, n)
 	return true
 }
 
@@ -171,7 +191,6 @@ func (s *session) noteJobsLocked(c *call, result protocol.CallResult) {
 		return
 	}
 	c.handle = result.Handle
-	c.thread.job(c.handle).begunHere = true
 	if c.thread.turn.hasEnded(c.item.turnID) {
 		s.tellOfJobLocked(c)
 	}

@@ -225,3 +225,77 @@ func TestJobThatArchivingStoppedWakesNobody(t *testing.T) {
 	r.codex.reply(inject, `{}`)
 	r.quiet()
 }
+
+func TestListOfJobsLeavesOutOnlyTheOutcomeThatIsOnItsWay(t *testing.T) {
+	w := newWorld(t)
+	gate := w.withGatedTools()
+	r := w.start(Options{joinDelay: atOnce}, "suite").begin()
+	r.leaveJob("suite")
+	r.notify(turnStarted("T", "V"))
+	gate <- "the first passed"
+	first := r.sentOutput("V")
+	r.callIn("T", "V", 2, "suite", `{"n":2}`)
+	r.result(2, true)
+	r.notify(statusEnded(2, "completed"))
+	r.session.locked(func() { r.session.options.joinDelay = never })
+	gate <- "the second passed"
+	r.session.locked(func() { r.session.waitWhileLocked(func() bool { return len(r.session.threads["T"].notices) < 2 }) })
+
+	r.callIn("T", "V", 3, "sidecar.job_status", `{}`)
+	list := r.result(3, true)
+	if holds(t, list, "separate output", "the second passed"); strings.Contains(list, "the first passed") {
+		t.Fatalf("the model gets the first outcome twice: %s", list)
+	}
+	r.notify(statusEnded(3, "completed"))
+	r.record(first)
+	r.notify(turnEnded("V", "completed"))
+	r.settle()
+	r.quiet()
+	r.restart("suite").exchange(methodTurnStart, `{"threadId":"T"}`, `{}`)
+}
+
+func TestSubAgentsOutcomeThatJobStatusGaveItsParentWakesNobody(t *testing.T) {
+	for _, status := range []string{"completed", "failed"} {
+		w := newWorld(t)
+		gate := w.withGatedTools()
+		r := w.start(Options{joinDelay: never}, "suite").begin()
+		r.notify(turnStarted("T", "V"))
+		r.callIn("child", "C", 1, "suite", `{}`)
+		r.codex.reply(r.codex.expect(methodThreadRead), `{"thread":{"id":"child","parentThreadId":"T"}}`)
+		job := seen(r.result(1, true)).text("job")
+		r.notify(`{"method":"thread/closed","params":{"threadId":"child"}}`)
+		gate <- "all passed"
+		r.awaitHeld(job)
+		holds(t, r.askStatus(2, job), "all passed")
+		r.notify(statusEnded(2, status))
+		r.notify(turnEnded("V", "completed"))
+		if status == "failed" {
+			holds(t, r.woken("W"), "all passed")
+		}
+		r.settle()
+		r.quiet()
+	}
+}
+
+func TestScriptGetsLongJSONAsItIsAndALongLogWithItsID(t *testing.T) {
+	w := newWorld(t)
+	gate := w.withGatedTools()
+	r := w.start(Options{}, "build").begin()
+	for i, c := range []struct {
+		text  string
+		noted bool
+	}{
+		{"[\n" + strings.Repeat("1,\n", 20_000) + "1]", false},
+		{strings.Repeat(`{"n":1}`+"\n", 8000), false},
+		{strings.Repeat("12345\n", 10_000), true},
+		{strings.Repeat("[ok] a test\n", 5000), true},
+	} {
+		r.codex.send(`{"method":"item/tool/call","id":%d,"params":{"threadId":"T","turnId":"U","callId":"exec-%[1]d",`+
+			`"tool":"build","arguments":{"n":%[1]d}}}`, i)
+		gate <- c.text
+		lead, whole := strings.CutSuffix(r.result(i, true), c.text)
+		if !whole || strings.Contains(lead, "kept as out_") != c.noted {
+			t.Errorf("%.20q comes after %.200q", c.text, lead)
+		}
+	}
+}

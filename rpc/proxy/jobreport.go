@@ -4,31 +4,40 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
-// jobReport is the result of job_status or job_stop, less the outcomes that it gives. It is
-// about one job, or else has a list.
+// reportsOnJobs reports whether a tool's result is a [jobReport].
+func reportsOnJobs(tool string) bool {
+	return tool == protocol.ToolJobStatus || tool == protocol.ToolJobStop
+}
+
+// jobReport is the result of job_status or job_stop. It is about one job, or else has a list.
 type jobReport struct {
 	Job      string             `json:"job,omitempty"`
 	Status   protocol.CallState `json:"status,omitempty"`
 	Tool     string             `json:"tool,omitempty"`
 	Note     string             `json:"note,omitempty"`
 	Progress string             `json:"progress,omitempty"`
-	// Success is set if the report gives the job's outcome.
-	Success *bool       `json:"success,omitzero"`
-	Jobs    []jobReport `json:"jobs,omitzero"`
+	// Success and Result are set if the report gives the job's outcome.
+	Success *bool          `json:"success,omitzero"`
+	Result  jsontext.Value `json:"result,omitzero"`
+	Jobs    []jobReport    `json:"jobs,omitzero"`
 }
 
-// readJobReport reads the last line of a result. Those before it name kept outputs.
-func readJobReport(text string) (jobReport, error) {
-	return wire.Decode[jobReport]([]byte(text[strings.LastIndexByte(text, '\n')+1:]))
+// readJobReport reads the last line of a result. Those before it, the lead, name kept outputs.
+func readJobReport(text string) (lead string, report jobReport, err error) {
+	start := strings.LastIndexByte(text, '\n') + 1
+	report, err = wire.Decode[jobReport]([]byte(text[start:]))
+	return text[:start], report, err
 }
 
 // jobsReportedIn returns the jobs whose outcomes a result of job_status or job_stop gives.
 func jobsReportedIn(text string) (ids []string) {
-	report, err := readJobReport(text)
+	_, report, err := readJobReport(text)
 	if err != nil {
 		return nil
 	}
@@ -40,33 +49,43 @@ func jobsReportedIn(text string) (ids []string) {
 	return ids
 }
 
-// withoutOutcomes returns a report that only points to the outcomes.
-func (r jobReport) withoutOutcomes() jobReport {
-	if r.Success != nil {
+// without returns a report that only points to the outcomes of those jobs.
+func (r jobReport) without(ids []string) jobReport {
+	if slices.Contains(ids, r.Job) {
 		r.Success = nil
+		r.Result = nil
 		r.Note = "Its outcome is given to you in a separate output."
 	}
 	for i, listed := range r.Jobs {
-		r.Jobs[i] = listed.withoutOutcomes()
+		r.Jobs[i] = listed.without(ids)
 	}
 	return r
 }
 
-// withoutSentOutcomes reports whether Codex has been sent, for this very step, all the
-// outcomes that a result gives. Those cannot be taken back, so it returns the result without them.
-func (t *thread) withoutSentOutcomes(result protocol.CallResult) (protocol.CallResult, bool) {
-	unsent := func(id string) bool {
+// withoutSentOutcomes takes out of a report the outcomes that Codex has been sent for this
+// very step, since those cannot be taken back.
+func (t *thread) withoutSentOutcomes(result protocol.CallResult) (rest protocol.CallResult, changed bool) {
+	text := result.Text()
+	reported := jobsReportedIn(text)
+	sent := slices.DeleteFunc(slices.Clone(reported), func(id string) bool {
 		n := t.outcomeOf(id)
 		return n == nil || n.stage == noticeQueued
-	}
-	if len(result.EndedJobs) == 0 || slices.ContainsFunc(result.EndedJobs, unsent) {
+	})
+	if len(sent) == 0 {
 		return result, false
 	}
-	text := result.Text()
-	report, err := readJobReport(text)
-	if err != nil || len(jobsReportedIn(text)) == 0 {
-		return result, false
+	lead, report, _ := readJobReport(text) // It has just been read.
+	shorter := string(wire.Encode(report.without(sent)))
+	if len(sent) == len(reported) {
+		return protocol.CallResult{Success: true, ContentItems: []protocol.ContentItem{protocol.TextItem(shorter)}}, true
 	}
-	rest := protocol.TextItem(string(wire.Encode(report.withoutOutcomes())))
-	return protocol.CallResult{Success: true, ContentItems: []protocol.ContentItem{rest}}, true
+	isText := func(item protocol.ContentItem) bool { return item.Text != nil }
+	media := slices.DeleteFunc(slices.Clone(result.ContentItems), isText)
+	return protocol.CallResult{Success: true, ContentItems: slices.Insert(media, 0, protocol.TextItem(lead+shorter))}, true
+}
+
+// isBeingReported reports whether a job's outcome is in a result that the model has yet to read.
+func (t *thread) isBeingReported(jobID string) bool {
+	gives := func(c *call) bool { return slices.Contains(c.reportedJobs, jobID) }
+	return slices.ContainsFunc(t.calls, gives) || slices.ContainsFunc(t.unread, gives)
 }

@@ -56,6 +56,9 @@ func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt
 		n.wake = !outcome.Stopped
 	}
 	s.locked(func() {
+		if t := s.nearestLoadedLocked(outcome.ThreadID); t != nil && n.endsJob() {
+			n.mayBeHeard = !t.job(outcome.Job).seenRunning
+		}
 		s.copyToForksLocked(outcome)
 		s.queueLocked(outcome.ThreadID, n)
 	})
@@ -77,7 +80,7 @@ func (s *session) copyToForkLocked(fork *thread, source string, outcome protocol
 	if outcome.ThreadID == source {
 		outcome.ThreadID = fork.id
 	}
-	s.queueLocked(fork.id, &notice{outcome: outcome})
+	s.queueLocked(fork.id, &notice{outcome: outcome, mayBeHeard: true})
 }
 
 // queueLocked gives a notice to a thread or, if Codex has not loaded that, to its
@@ -282,6 +285,7 @@ func (s *session) passNoticesOnLocked(t *thread) {
 	notices := t.notices
 	t.notices = nil
 	for _, n := range notices {
+		n.mayBeHeard = n.mayBeHeard || n.stage != noticeQueued
 		s.passOnLocked(t, n)
 	}
 }

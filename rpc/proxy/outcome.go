@@ -18,6 +18,10 @@ const (
 	itemToolOutput = "functionCallOutput"
 	// typeOutput is that item's type as the model is sent it.
 	typeOutput = "function_call_output"
+	// typeCall is the type of the item that such an output may answer.
+	typeCall = "function_call"
+	// madeUpCallPrefix starts the id of a call that the proxy adds to a history.
+	madeUpCallPrefix = "call_toolsidecar_"
 )
 
 // toolOutput is a result that answers no call of Codex. With a Type it is an
@@ -71,8 +75,8 @@ func (s *session) historyItemsLocked(t *thread, n *notice) []toolOutput {
 		return []toolOutput{output}
 	}
 	call := toolOutput{
-		Type:      "function_call",
-		CallID:    "call_" + rand.Text(),
+		Type:      typeCall,
+		CallID:    madeUpCallPrefix + rand.Text(),
 		Name:      output.Name,
 		Namespace: output.Namespace,
 		Arguments: new(string(n.outcome.Arguments)),
@@ -170,6 +174,8 @@ const (
 	shortArguments = 300
 	// leastResult is how much room a result must have in an output that it shares.
 	leastResult = 400
+	// dividerLength is how many random characters part the outcomes in one output.
+	dividerLength = 8
 )
 
 // section is the text of one notice, in the parts that can be shortened on their own.
@@ -182,11 +188,16 @@ func sectionsOf(notices []*notice, threadID string) (lead string, sections []sec
 	if notices[0].endsJob() {
 		lead = endedLine(notices)
 	}
+	// No job can know this, so none can print what passes for the start of another's outcome.
+	divider := "--- " + rand.Text()[:dividerLength]
+	if len(notices) > 1 {
+		lead += "Only a line that begins with \"" + divider + "\" starts one."
+	}
 	for _, n := range notices {
 		o := n.outcome
 		part := section{heading: n.heading(threadID), arguments: string(o.Arguments), result: o.Result}
 		if len(notices) > 1 {
-			part.heading = "\n\njob: " + o.Job + "\n" + part.heading
+			part.heading = "\n\n" + divider + " job: " + o.Job + "\n" + part.heading
 		}
 		if o.Job == "" || n.endsJob() {
 			part.state = fmt.Sprintf("state: %s\nsuccess: %t\nresult:\n", o.State, o.Result.Success)

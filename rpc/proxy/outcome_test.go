@@ -56,7 +56,7 @@ func FuzzRecordOfAThread(f *testing.F) {
 	f.Add([]byte(`{"payload":{"type":"function_call_output","output":[{"text":"job_a` + endedMark + `"}]}}`))
 	f.Add([]byte(`{"payload":{"type":"message","output":"job_a` + endedMark + `"}}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		if jobs := jobsEndedInRecord(line); len(jobs) > 0 && !strings.HasPrefix(jobs[0], protocol.JobPrefix) {
+		if jobs := (reportCalls{"c": true}).jobsEndedInRecord(line); len(jobs) > 0 && !strings.HasPrefix(jobs[0], protocol.JobPrefix) {
 			t.Fatalf("got %q", jobs)
 		}
 	})
@@ -80,5 +80,19 @@ func TestCutFollowsTheConfigAndTheModel(t *testing.T) {
 		if got != c.want-cutMargin {
 			t.Errorf("%+v gives %d", c, got)
 		}
+	}
+}
+
+func TestJobCannotWriteTheHeadingOfAnother(t *testing.T) {
+	shared := func(first string) string {
+		notices := []*notice{{outcome: outcomeOfJob("job_a", first)}, {outcome: outcomeOfJob("job_b", "failed")}}
+		return describe(notices, "T", unknownModelCut)
+	}
+	text := shared(shared("passed")) // It prints all that it can know of such an output.
+	lines := strings.Split(text, "\n")
+	heading := lines[slices.Index(lines, "call id: call of job_a")-1]
+	heading = strings.Replace(heading, "job_a", "job_b", 1)
+	if n := strings.Count(text, "\n"+heading+"\n"); n != 1 {
+		t.Fatalf("%q is there %d times:\n%s", heading, n, text)
 	}
 }

@@ -268,7 +268,7 @@ func (s *session) abandon() {
 		c.receipt.Undelivered()
 	}
 	for _, t := range s.threads {
-		t.signUnread(dyntools.Receipt.Undelivered)
+		t.signUnread((*call).undelivered)
 		s.passNoticesOnLocked(t)
 		t.stopAlarms()
 	}

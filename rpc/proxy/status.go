@@ -160,8 +160,13 @@ func asOneRow(text string, width int) string {
 	if textwrap.Width(text) <= width {
 		return text
 	}
-	for textwrap.Width(text) >= width {
-		text = firstBytes(text, len(text)-1)
+	used := 0
+	for at, r := range text {
+		used += textwrap.Width(string(r))
+		if used >= width {
+			text = text[:at]
+			break
+		}
 	}
 	return text + "…"
 }

@@ -76,3 +76,20 @@ func TestStatusOfManyCallsFitsARow(t *testing.T) {
 		t.Fatalf("got %q", text)
 	}
 }
+
+func TestEndOfAJobIsShownWhenItsThreadComesBack(t *testing.T) {
+	r := newWorld(t).start(Options{Progress: true}, "echo").begin().runJobs("job_a")
+	runID := r.wantStatus("suite: running")
+	r.exchange(methodThreadUnsubscribe, `{"threadId":"T"}`, `{}`)
+	r.wantStatusCleared(runID)
+	r.endJob("job_a", "passed")
+	r.quiet()
+	holds(t, r.resume().client.expect(methodHookCompleted), "suite succeeded", "job_a")
+}
+
+func BenchmarkStatusOfALongLine(b *testing.B) {
+	line := []activity{{tool: "t", progress: strings.Repeat("\x1b", 4000)}}
+	for b.Loop() {
+		statusText(line)
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -207,7 +206,7 @@ func (s *session) unsubscribeLocked(f wire.Frame) {
 		t.unsubscribed = true
 		s.clearStatusLocked(t)
 		s.confirmRepliedLocked(t)
-		t.signUnread(dyntools.Receipt.Delivered)
+		t.signUnread((*call).delivered)
 	})
 }
 
@@ -218,13 +217,14 @@ func (s *session) forgetLocked(t *thread) {
 		return
 	}
 	s.confirmRepliedLocked(t)
-	t.signUnread(dyntools.Receipt.Undelivered)
+	t.signUnread((*call).undelivered)
 	for _, c := range t.calls {
 		c.dropped = true
 	}
 	s.prompts.DropAll(t)
 	t.release()
 	s.detachAgentsLocked(t)
+	s.passJobsOnLocked(t)
 	s.passNoticesOnLocked(t)
 	s.clearStatusLocked(t)
 	t.stopAlarms()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -88,6 +87,9 @@ func (s *session) subscribedLocked(t *thread, active bool) {
 	missed := t.unsubscribed && t.turn.id != ""
 	t.unsubscribed = false
 	s.showStatusAgainLocked(t)
+	for _, n := range t.notices {
+		s.showHeldEndLocked(t, n)
+	}
 	switch {
 	case active:
 		t.turn.id = cmp.Or(t.turn.id, unknownTurn)
@@ -114,7 +116,7 @@ func (c *call) inScript() bool { return protocol.IsScriptCall(c.item.callID) }
 
 // takenLocked handles Codex's report that it has taken a call's result.
 func (s *session) takenLocked(c *call) {
-	awaitsModel := c.inScript() && c.receipt.Needed() || c.receipt.Warns()
+	awaitsModel := c.inScript() && c.receipt.Needed() || c.receipt.Warns() || len(c.reportedJobs) > 0
 	if !awaitsModel || !s.reportsSteps {
 		s.confirmLocked(c)
 		return
@@ -159,7 +161,7 @@ func (t *thread) endStep() {
 		if c.inScript() && c.step <= running {
 			return false
 		}
-		c.receipt.Delivered()
+		c.delivered()
 		return true
 	})
 }
@@ -177,9 +179,9 @@ func (t *thread) stepOfRunningScript() int {
 }
 
 // signUnread signs the receipts of all unread results in one way.
-func (t *thread) signUnread(sign func(dyntools.Receipt)) {
+func (t *thread) signUnread(sign func(*call)) {
 	for _, c := range t.unread {
-		sign(c.receipt)
+		sign(c)
 	}
 	t.unread = nil
 }
@@ -192,9 +194,9 @@ func (s *session) cutStepShortLocked(t *thread) {
 	}
 	for _, c := range t.unread {
 		if c.inScript() {
-			c.receipt.Undelivered()
+			c.undelivered()
 		} else {
-			c.receipt.Delivered()
+			c.delivered()
 		}
 	}
 	t.unread = nil

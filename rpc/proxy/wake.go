@@ -60,7 +60,9 @@ func (s *session) sendJobOutcomesLocked(t *thread) {
 }
 
 func (t *thread) queuedJobOutcomes() []*notice {
-	queued, _ := partition(t.notices, func(n *notice) bool { return n.endsJob() && n.stage == noticeQueued })
+	queued, _ := partition(t.notices, func(n *notice) bool {
+		return n.endsJob() && n.stage == noticeQueued && !t.isBeingReported(n.outcome.Job)
+	})
 	return queued
 }
 
@@ -87,8 +89,11 @@ func (t *thread) stoppedTurnOf(n *notice) bool {
 	return t.turn.stoppedByUser && t.turn.hasEnded(n.outcome.TurnID) && !t.turn.lastCompleted
 }
 
+// mayWakeLocked reports whether an idle thread may be given a turn. A person who has
+// interrupted an agent does not expect its sub-agents to begin anything either.
 func (s *session) mayWakeLocked(t *thread) bool {
-	return !s.oneTurn && !t.turn.stoppedByUser && t.wake.count < s.options.MaxWakes
+	stopped := slices.ContainsFunc(s.loadedAncestorsLocked(t.id), func(t *thread) bool { return t.turn.stoppedByUser })
+	return !s.oneTurn && !stopped && t.wake.count < s.options.MaxWakes
 }
 
 // joinTurnLocked adds outcomes to the active turn, unless that takes none.

@@ -3,8 +3,6 @@ package proxy
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -33,7 +31,6 @@ func outcomeOfJob(id, text string) protocol.Completed {
 func (r *rig) runJobs(ids ...string) *rig {
 	r.settle()
 	for _, id := range ids {
-		r.session.locked(func() { r.session.threads["T"].job(id).begunHere = true })
 		r.session.jobRunning(protocol.Job{ID: id, ThreadID: "T", TurnID: "U", Tool: "suite"})
 	}
 	return r
@@ -253,22 +250,6 @@ func TestResumeFindsWhatCodexHasTaken(t *testing.T) {
 	r.quiet()
 }
 
-func TestResumeFindsAnInjectedOutcomeInCodexsFile(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "rollout.jsonl")
-	line := wire.Encode(members{"type": "response_item", "payload": members{"type": typeOutput, "output": textOfJob("job_a")}})
-	if err := os.WriteFile(file, append([]byte("not JSON\n"), line...), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	r := start(t, "echo")
-	r.exchange(methodThreadResume, `{"threadId":"T"}`, fmt.Sprintf(`{"thread":{"id":"T","path":%q}}`, file))
-	r.settle()
-	r.endJob("job_a", "passed")
-	r.items("")
-	r.lastTurn(completedTurn)
-	r.exchange(methodTurnStart, `{"threadId":"T"}`, `{}`)
-	r.quiet()
-}
-
 func TestOutcomeIsSentIfTheHistoryCannotBeRead(t *testing.T) {
 	r := start(t, "echo").resume()
 	r.endJob("job_a", "passed")
@@ -303,7 +284,7 @@ func TestRestartRemembersWhyNotToWake(t *testing.T) {
 				holds(t, r.woken("Y"), "passed")
 				return
 			}
-			r.session.locked(func() { r.session.waitWhileLocked(func() bool { return r.session.threads["T"].wake.checking }) })
+			r.awaitHistory()
 			r.quiet()
 			holds(t, r.personsTurn("Y"), "passed")
 		})
@@ -354,23 +335,6 @@ func TestOldCodexGetsOutcomesInItsHistoryAndOneEmptyTurn(t *testing.T) {
 	r.codex.reply(inject, `{}`)
 	same(t, r.codex.expect(methodTurnStart).at("params"), `{"threadId":"T","input":[]}`)
 	r.quiet()
-}
-
-func TestParentHearsWhatItsSubAgentCannotTake(t *testing.T) {
-	r := start(t, "echo").begin()
-	r.callIn("child", "V", 1, "echo", `{}`)
-	r.codex.reply(r.codex.expect(methodThreadRead), `{"thread":{"id":"child","parentThreadId":"T"}}`)
-	r.result(1, true)
-	r.settle()
-	r.session.locked(func() { r.session.threads["child"].job("job_a").begunHere = true })
-	outcome := outcomeOfJob("job_a", "passed")
-	outcome.ThreadID = "child"
-	r.session.completed(outcome, dyntools.Receipt{})
-	r.codex.refuse(r.codex.expect(methodTurnStart))
-	r.codex.refuse(r.codex.expect(methodInjectItems))
-	r.items("")
-	r.items("")
-	holds(t, r.woken("W"), "sub-agent: child", "passed")
 }
 
 func TestForkHearsWhatItsSourceStillHolds(t *testing.T) {

@@ -27,12 +27,17 @@ type jobReport struct {
 	media []Content
 }
 
-// reportRoom is how many bytes of outcomes one result gives, so that no host cuts it.
-const reportRoom = 8000
+// These sizes count bytes of JSON, which may be several times those of a text.
+const (
+	// reportRoom is the size of a result that no host cuts, less a margin for one job's other members.
+	reportRoom = 9000
+	// leastRoom is what the first outcome of a list gets, however long the list is.
+	leastRoom = 2000
+)
 
 func newReport(job persist.ListedJob) jobReport {
 	wire := wireJob(job)
-	report := jobReport{Job: wire.ID, Status: wire.State, Tool: wire.Tool, Progress: wire.Progress}
+	report := jobReport{Job: wire.ID, Status: wire.State, Tool: wire.Tool, Progress: brief([]byte(wire.Progress))}
 	if wire.State == protocol.CallWaiting {
 		report.Note = "It waits for a person's answer to its question."
 	}
@@ -49,40 +54,48 @@ func (x *execution) reportJob(job persist.ListedJob, note string) (Result, error
 			note = describeCut(kept)
 		}
 	} else {
-		x.rt.addOutcome(&report, job.Record)
+		x.rt.addOutcome(&report, job.Record, reportRoom)
 		x.live.Tell(job.Record)
 	}
 	report.Note = strings.TrimSpace(report.Note + " " + note)
 	return reportResult(report, report)
 }
 
+// jobList is what job_status says if it is given no job.
+type jobList struct {
+	Jobs []jobReport `json:"jobs"`
+}
+
 // reportJobs lists jobs, with as many of the outcomes that are news as fit, and at least one.
 func (x *execution) reportJobs(jobs []persist.ListedJob) (Result, error) {
 	reports := make([]jobReport, len(jobs))
-	used := 0
 	for i, job := range jobs {
 		reports[i] = newReport(job)
+		if x.isNews(job) || !job.Open() && job.ThreadID != x.call.ThreadID {
+			reports[i].Note = "Ask for this job by its id to get its outcome."
+		}
+	}
+	bare, _ := encodeValue(jobList{reports}) // It has only strings.
+	room := max(reportRoom-len(bare), leastRoom)
+	used := 0
+	for i, job := range jobs {
 		if !x.isNews(job) {
 			continue
 		}
-		whole := reports[i]
-		x.rt.addOutcome(&whole, job.Record)
-		if used > 0 && used+len(whole.Result) > reportRoom {
-			reports[i].Note = "Ask for this job by its id to get its outcome."
-			continue
+		whole := newReport(job)
+		x.rt.addOutcome(&whole, job.Record, room)
+		size := len(whole.lead) + len(whole.Result)
+		if used == 0 || used+size <= room {
+			used += size
+			reports[i] = whole
+			x.live.Tell(job.Record)
 		}
-		used += len(whole.Result)
-		reports[i] = whole
-		x.live.Tell(job.Record)
 	}
-	list := struct {
-		Jobs []jobReport `json:"jobs"`
-	}{reports}
-	return reportResult(list, reports...)
+	return reportResult(jobList{reports}, reports...)
 }
 
-// addOutcome gives a report how its job ended. Of a long text that is kept, it gives the start and the end.
-func (rt *Runtime) addOutcome(report *jobReport, r *persist.Record) {
+// addOutcome gives a report how its job ended. Of a kept text that needs more room, it gives the start and the end.
+func (rt *Runtime) addOutcome(report *jobReport, r *persist.Record, room int) {
 	result := rt.withOutputSoFar(rt.shaper.withBlobs(r, true), r).Result
 	report.Success = &result.Success
 	for _, item := range result.Items {
@@ -92,24 +105,27 @@ func (rt *Runtime) addOutcome(report *jobReport, r *persist.Record) {
 		}
 	}
 	text := textOf(result)
-	if kept := result.Kept; kept != nil && (len(text) > reportRoom || strings.HasPrefix(text, kept.Line())) {
-		report.lead = kept.Line()
-		text = excerpt(strings.TrimPrefix(text, report.lead))
-	} else if len(result.Items) == 0 && result.Structured != nil {
+	if len(result.Items) == 0 && result.Structured != nil {
 		report.Result = result.Structured
-		return
+	} else {
+		report.Result, _ = encodeValue(text) // It is valid text.
 	}
-	report.Result, _ = encodeValue(text) // It is valid text.
+	if kept := result.Kept; kept != nil && (len(report.Result) > room || strings.HasPrefix(text, kept.Line())) {
+		report.lead = kept.Line()
+		report.Result = excerpt(strings.TrimPrefix(text, report.lead), room)
+	}
 }
 
-// excerpt returns the start and the end of a text that does not fit in a report.
-func excerpt(text string) string {
-	if len(text) <= reportRoom {
-		return text
+// excerpt returns a text as a JSON string that fits in room. It leaves out the middle if need be.
+func excerpt(text string, room int) json.RawMessage {
+	encoded, _ := encodeValue(text) // It is valid text.
+	for size := len(text); len(encoded) > room; {
+		size = int(int64(size) * int64(room) / int64(len(encoded)))
+		start := text[:size/4]
+		end := text[len(text)-size*3/4:]
+		encoded, _ = encodeValue(strings.ToValidUTF8(start+"\n[...]\n"+end, ""))
 	}
-	start := text[:reportRoom/4]
-	end := text[len(text)-reportRoom*3/4:]
-	return strings.ToValidUTF8(start+"\n[...]\n"+end, "")
+	return encoded
 }
 
 // reportResult returns a value as JSON. If its reports are cut or have media, that is text,

@@ -86,16 +86,22 @@ func jobStop(ctx context.Context, call *Call) (Result, error) {
 	return x.reportJob(jobs[0], "The job is stopped.")
 }
 
-// awaitJobs returns one job or, for "", those of the lineage. It waits until there is news, or the time has passed.
+// awaitJobs returns one job or, for "", those of the lineage. Unless there is news already, it
+// waits until one of them ends, or the time has passed.
 func (x *execution) awaitJobs(ctx context.Context, id string, wait time.Duration) ([]persist.ListedJob, error) {
 	deadline := time.Now().Add(wait)
+	wasOpen := map[string]bool{}
+	endsWait := func(job persist.ListedJob) bool { return x.isNews(job) || wasOpen[job.Job.ID] && !job.Open() }
 	for {
 		version := x.rt.store.Version()
 		jobs, err := x.borrowJobs(ctx, id)
 		running := slices.ContainsFunc(jobs, persist.ListedJob.Open)
 		left := time.Until(deadline)
-		if err != nil || !running || slices.ContainsFunc(jobs, x.isNews) || left <= 0 {
+		if err != nil || !running || slices.ContainsFunc(jobs, endsWait) || left <= 0 {
 			return jobs, err
+		}
+		for _, job := range jobs {
+			wasOpen[job.Job.ID] = job.Open()
 		}
 		awaitChange(ctx, x.rt.store, version, min(left, readInterval))
 	}

@@ -207,9 +207,24 @@ func (s shaper) refusal(repeat *persist.RepeatError, fromProgram bool) engine.Ou
 	if repeat.More > 0 {
 		lines = append(lines, fmt.Sprintf("There were %d more such calls.", repeat.More))
 	}
-	o := s.shape(Failure("%s", strings.Join(lines, "\n")))
+	text := strings.Join(lines, "\n")
+	o := s.shape(Failure("%s", text))
 	o.Refused = true
+	o.Result.Kept = firstKept(repeat.Earlier)
+	if kept := o.Result.Kept; kept != nil && (len(text) > s.limit || strings.Contains(text, kept.Line())) {
+		o.Result.Items = protocol.Lead(kept.Line(), o.Result.Items)
+	}
 	return o
+}
+
+// firstKept returns nil if none of the calls has a kept output.
+func firstKept(records []*persist.Record) *protocol.KeptOutput {
+	for _, r := range records {
+		if r.Result != nil && r.Result.Kept != nil {
+			return r.Result.Kept
+		}
+	}
+	return nil
 }
 
 // earlierNote marks the outcome of an earlier call that a repeat gets as its own.

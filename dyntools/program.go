@@ -187,10 +187,15 @@ func withWarnings(result persist.Result, program *Tool, children []*persist.Reco
 }
 
 // withFirstText edits the text with which a result begins. One that begins with none gets alone.
+// The line of a kept output stays first.
 func withFirstText(result persist.Result, alone string, edit func(string) string) persist.Result {
 	items := itemsOf(result)
 	if len(items) > 0 && items[0].Text != nil {
-		alone = edit(*items[0].Text)
+		var line string
+		if result.Kept != nil && strings.HasPrefix(*items[0].Text, result.Kept.Line()) {
+			line = result.Kept.Line()
+		}
+		alone = line + edit(strings.TrimPrefix(*items[0].Text, line))
 		items = items[1:]
 	}
 	result.Items = append([]protocol.ContentItem{protocol.TextItem(alone)}, items...)

@@ -53,6 +53,32 @@ func NewReader(r io.Reader) io.Reader {
 
 // NewWriter returns a writer that passes the text of its input to w. Close
 // writes the last bytes, and leaves w open.
-func NewWriter(w io.Writer) io.WriteCloser {
-	return transform.NewWriter(w, decoder(encoding.Nop))
+func NewWriter(w io.Writer) io.WriteCloser { return &writer{to: w} }
+
+// writer decodes only if its first byte may begin a mark. A decoder holds back the first
+// bytes until there are three, which would hide a short first line, such as "1\n".
+type writer struct {
+	to      io.Writer
+	begun   bool
+	decoder io.WriteCloser // It is nil unless the input may have a mark.
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	if !w.begun && len(p) > 0 {
+		w.begun = true
+		if p[0] == 0xEF || p[0] == 0xFE || p[0] == 0xFF {
+			w.decoder = transform.NewWriter(w.to, decoder(encoding.Nop))
+		}
+	}
+	if w.decoder != nil {
+		return w.decoder.Write(p)
+	}
+	return w.to.Write(p)
+}
+
+func (w *writer) Close() error {
+	if w.decoder != nil {
+		return w.decoder.Close()
+	}
+	return nil
 }

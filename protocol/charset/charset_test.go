@@ -62,3 +62,10 @@ func TestMarkOverridesTheEncoding(t *testing.T) {
 		}
 	}
 }
+
+func TestWriterPassesOnAShortStartAtOnce(t *testing.T) {
+	var written bytes.Buffer
+	if _, err := io.WriteString(charset.NewWriter(&written), "1\n"); err != nil || written.String() != "1\n" {
+		t.Errorf("got %q, %v", &written, err)
+	}
+}

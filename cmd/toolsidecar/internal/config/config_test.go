@@ -83,6 +83,7 @@ func TestFaultsHaveFileLineAndCause(t *testing.T) {
 		{"[[tools.t]]\ntype = 'command'", 1, `a tool begins with [tools.NAME]`},
 		{"[tools.t]\ntype = 'command'", 1, `it needs a program`},
 		{"[tools.t]\ntype = 'command'\ncommand = 'wc -l'", 3, `must be a list of strings`},
+		{"[tools.t]\ntype = 'command'\nsuccess_exit_codes = 1", 3, `must be a list of whole numbers`},
 		{"[tools.t]\ntype = 'command'\ncommand = [\n'sleep',\n5]", 5, `tools.t.command[1]: must be a string, not 5`},
 		{"[tools.t]\ntype = 'command'\nargs.a = {}\ncommand = ['sh', '-c', 'echo {a}']", 4, `"$1"`},
 		{head + "approval = 'yes'", 4, `must be true or false, not the string "yes"`},

@@ -62,6 +62,9 @@ func wanted(field reflect.Type) string {
 	case reflect.String:
 		return "a string"
 	case reflect.Slice:
+		if field.Elem().Kind() == reflect.Int {
+			return "a list of whole numbers such as [0, 1]"
+		}
 		return `a list of strings such as ["a", "b"]`
 	default:
 		return "a table"

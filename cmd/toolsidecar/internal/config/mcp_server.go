@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/mcptools"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // server is an MCP server's config, and the table in the file that its warnings refer to.
@@ -68,7 +69,8 @@ func (c *Config) Servers(state string, secrets *dyntools.Secrets, warn func(Serv
 // not started. It reports whether the tool may exist.
 func (c *Config) Narrow(tool string) bool {
 	mayServe := func(s server) bool { return s.mayServe(tool) }
-	exists := slices.Contains(c.Names(), tool) || slices.ContainsFunc(c.servers, mayServe)
+	own := []string{protocol.ToolReadOutput, protocol.ToolJobStatus, protocol.ToolJobStop}
+	exists := slices.Contains(own, tool) || slices.Contains(c.Names(), tool) || slices.ContainsFunc(c.servers, mayServe)
 	if !c.settings.Programmatic && len(c.programs) == 0 {
 		c.servers = slices.DeleteFunc(c.servers, func(s server) bool { return !s.mayServe(tool) })
 	}

@@ -35,8 +35,18 @@ func (rt *Runtime) CloseWorkspace(workspaceID string) *Pending[protocol.Empty] {
 
 // UnloadThread stops a thread's calls, and detaches those that wait on a person. Its jobs go on.
 // Later calls are admitted, and declaring the thread takes the detached ones over again.
-func (rt *Runtime) UnloadThread(threadID string) {
-	if jobsGoOn := rt.engine.UnloadThread(threadID, rt.logDrain); !jobsGoOn {
+func (rt *Runtime) UnloadThread(threadID string) { rt.unload(threadID, rt.logDrain) }
+
+// ReleaseThread is [Runtime.UnloadThread] with a reply, which comes once the calls have stopped.
+// It is for a host that has left, and whose jobs are to go on.
+func (rt *Runtime) ReleaseThread(threadID string) *Pending[protocol.Empty] {
+	malformed := protocol.CheckID("threadId", threadID)
+	return acknowledged(rt, malformed, func(reply func(error)) { rt.unload(threadID, reply) })
+}
+
+// unload leaves the toolsets what a job that runs in this process may need.
+func (rt *Runtime) unload(threadID string, reply func(error)) {
+	if jobsGoOn := rt.engine.UnloadThread(threadID, reply); !jobsGoOn {
 		rt.endThreads(threadID)
 	}
 }

@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -60,6 +61,16 @@ func Timeout(limit time.Duration) Option {
 		t.timeout = limit
 		if limit <= 0 {
 			t.refuse(errors.New("the timeout must be positive"))
+		}
+	}
+}
+
+// DefaultTimeout is for a toolset whose tools need another default than a minute. It gives way to
+// [Timeout], and to the day that a [Background] tool gets, so it must come after those options.
+func DefaultTimeout(limit time.Duration) Option {
+	return func(t *Tool) {
+		if !t.background {
+			t.timeout = cmp.Or(t.timeout, limit)
 		}
 	}
 }

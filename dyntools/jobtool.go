@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -90,11 +91,15 @@ func jobStop(ctx context.Context, call *Call) (Result, error) {
 // waits until one of them ends, or the time has passed.
 func (x *execution) awaitJobs(ctx context.Context, id string, wait time.Duration) ([]persist.ListedJob, error) {
 	deadline := time.Now().Add(wait)
+	takeOver := sync.OnceFunc(func() { x.rt.engine.TakeJobs(x.call.ThreadID) })
 	wasOpen := map[string]bool{}
 	endsWait := func(job persist.ListedJob) bool { return x.isNews(job) || wasOpen[job.Job.ID] && !job.Open() }
 	for {
 		version := x.rt.store.Version()
 		jobs, err := x.borrowJobs(ctx, id)
+		if slices.ContainsFunc(jobs, isPaused) { // Not every host declares its threads.
+			takeOver()
+		}
 		running := slices.ContainsFunc(jobs, persist.ListedJob.Open)
 		left := time.Until(deadline)
 		if err != nil || !running || slices.ContainsFunc(jobs, endsWait) || left <= 0 {
@@ -123,6 +128,11 @@ func awaitChange(ctx context.Context, store persist.Reader, version uint64, pati
 			return
 		}
 	}
+}
+
+// isPaused reports whether a job can go on, but no process has it.
+func isPaused(job persist.ListedJob) bool {
+	return job.Open() && job.Owner == persist.Nobody && job.Job.Worker == persist.Nobody
 }
 
 // isNews reports whether a job has an outcome that the call's thread has yet to hear.

@@ -156,6 +156,30 @@ func (c *Call) canGetFurtherLocked(waiting map[*Call]bool) bool {
 	return !c.clock.since.IsZero()
 }
 
+// A program may wait for a job that it did not begin, and that a stop can reach without it.
+
+// detachedProgramsLocked returns the programs that wait for a call which is being detached. They go with it.
+func (c *Call) detachedProgramsLocked() (tasks []*fence.Task[*Request]) {
+	for _, r := range c.followers {
+		if r.parent != nil && r.parent.spawningLocked() && c.detachedLocked() {
+			tasks = append(tasks, r.parent.lead.task)
+		}
+	}
+	return tasks
+}
+
+// tellProgramLocked answers a follower of a stopped call, if it is the request of a program that goes on.
+func (c *Call) tellProgramLocked(r *Request) {
+	if r.parent != nil && r.parent.spawningLocked() && r.retireLocked() {
+		o := c.cutOffLocked(c.stop.reason)
+		c.engine.postLocked(message{run: func() { r.reply(o, nil) }})
+	}
+}
+
+func (c *Call) cutOffLocked(reason protocol.Reason) Outcome {
+	return c.plan.Work.Failed(&CutOffError{Cause: reason.Explain()})
+}
+
 // disownedLocked reports whether the program that made the call has ended.
 func (c *Call) disownedLocked() bool { return c.parent != nil && c.parent.children.closed }
 

@@ -81,6 +81,7 @@ func (d *drain) stopLocked(raised *fence.Drain[*Request]) {
 		if c.parent != nil && c.parent.spawningLocked() {
 			kin = append(kin, c.parent.lead.task)
 		}
+		kin = append(kin, c.detachedProgramsLocked()...)
 	}
 	if len(kin) > 0 {
 		d.stopLocked(d.engine.fence.Stop(kin...))
@@ -240,6 +241,7 @@ func (c *Call) dismissLocked() {
 	followers := c.followers
 	c.followers = nil
 	for _, r := range followers {
+		c.tellProgramLocked(r)
 		c.unsubscribeLocked(r, err)
 	}
 	c.lead.failLocked(err)

@@ -33,6 +33,8 @@ type jobState struct {
 	began bool        // Its tool has begun, here or in a worker.
 	timer *time.Timer // It promotes the call.
 	held  bool        // It is a job of this process.
+	// promoting says that the store has yet to take its promotion, so a reading of its record is out of date.
+	promoting bool
 	// announced holds from the listener's JobRunning until its JobEnded.
 	announced bool
 	// unloaded says that the host has unloaded its thread since, and has forgotten it.
@@ -82,7 +84,12 @@ func (c *Call) promoteLocked() {
 		}
 		requests = nil
 	}
-	c.engine.require(promote, sendHandles, sendHandles)
+	c.job.promoting = true
+	c.engine.require(promote, sendHandles, func(err error) {
+		sendHandles(err)
+		c.job.promoting = false
+		c.engine.readJobsLocked()
+	})
 }
 
 // prepareRecordLocked gives a read-only call what it needs in order to be stored.
@@ -100,6 +107,7 @@ func (c *Call) prepareRecordLocked() {
 // holdJobLocked takes the call out of its turn, and returns the requests that are to get its handle.
 func (c *Call) holdJobLocked() (unanswered []*Request) {
 	c.job.held = true
+	c.parent = nil // A program that has taken the job over only waits for it.
 	stopTimer(c.job.timer)
 	c.releaseSlotLocked()
 	requests := c.followers

@@ -132,7 +132,7 @@ func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
 	case c.followsWorkerLocked():
 		c.moveLocked(running)
 	case !c.canRunAgainLocked():
-		c.concludeLocked(c.plan.Work.Failed(&CutOffError{Cause: protocol.ReasonLost.Explain()}))
+		c.concludeLocked(c.cutOffLocked(protocol.ReasonLost))
 		return
 	default:
 		c.plan.Call = c.record.Call
@@ -184,6 +184,11 @@ func (e *Engine) TakeThread(threadID string, taken func(*persist.Record), reply 
 		e.replying(reply)(err)
 		e.remindLocked(threadID)
 	})
+}
+
+// TakeJobs takes over those jobs of a thread that nobody holds. Commands that are queued later see that.
+func (e *Engine) TakeJobs(threadID string) {
+	e.takeThread(&persist.TakeThread{ThreadID: threadID, OnlyJobs: true}, func(*persist.Record) {}, ignore)
 }
 
 // takeThread calls done with the lock held, before it adopts the calls.

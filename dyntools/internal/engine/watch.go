@@ -89,7 +89,8 @@ func (e *Engine) readJobsLocked() {
 	e.submit(read, func(err error) {
 		w.reading = false
 		for i, c := range calls {
-			if reading := read.Readings[i]; err == nil && c.phase == running && reading.Record != nil {
+			reading := read.Readings[i]
+			if err == nil && reading.Record != nil && c.phase == running && !c.job.promoting {
 				c.applyReadingLocked(reading)
 			}
 		}
@@ -144,7 +145,8 @@ func (c *Call) rereadLocked(refused Outcome) {
 func (c *Call) deliverEndedElsewhereLocked() {
 	r := c.record
 	if r.Delivery == persist.Withheld || r.Job.Worker == c.engine.options.Store.Self() {
-		c.deliverLocked(Outcome{State: r.State, Err: fenced(r.Reason)})
+		forPrograms := c.cutOffLocked(r.Reason).Result
+		c.deliverLocked(Outcome{State: r.State, Result: forPrograms, Err: fenced(r.Reason)})
 		return
 	}
 	c.job.recheck = c.job.recheck || r.Delivery == persist.Done

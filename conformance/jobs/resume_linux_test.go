@@ -1,0 +1,22 @@
+package jobs
+
+import (
+	"syscall"
+	"testing"
+)
+
+// An MCP host declares no thread, and its model was told not to make the call again.
+func TestJobStatusHasAProgramGoOnAfterACrash(t *testing.T) {
+	m := newMachine(t, `tools.run = { type = "program", background = true, background_after = "0s" }`,
+		holdTool("hold", `allowed_callers = ["programmatic"]`))
+	h := m.connect("stdio", "2025-06-18")
+	job := h.begin("run", object{"code": `console.log(await tools.hold({name: "a"}), await tools.hold({name: "b"}))`})
+	m.held("a")
+	m.must(h.server.Process.Signal(syscall.SIGKILL))
+	m.gone("a")
+	m.release("b")
+
+	h = m.connect("stdio", "2025-06-18")
+	m.contains(h.call("job_status", object{"job": job, "wait_seconds": 20}), "completed", "outcome is unknown", "done b")
+	m.ran("a b", "b")
+}

@@ -214,7 +214,8 @@ type JobSearch struct {
 	ID string
 	// One of these may be set. LineageOf is a thread to whose lineage the jobs belong.
 	ThreadID, LineageOf string
-	// Ended is how many of the latest promoted or undelivered ones that have ended are found too.
+	// Ended is how many of the promoted or undelivered ones that have ended last are found too.
+	// With LineageOf, so are as many of that thread's own whose outcomes it has yet to hear.
 	Ended int
 }
 

@@ -43,11 +43,17 @@ func (t *tables) FindJobs(search persist.JobSearch) []int64 {
 	}
 	ids := values[int64](t.session, query+` AND open`, args...)
 	if search.Ended > 0 {
-		const latest = ` AND NOT open AND (promoted OR delivery = 'owed') ORDER BY job_call DESC LIMIT ?4`
-		ids = append(ids, values[int64](t.session, query+latest, append(args, search.Ended)...)...)
+		const ended = ` AND NOT open AND (promoted OR delivery = 'owed')`
+		const latest = ` ORDER BY moved_at DESC, job_call DESC LIMIT ?4`
+		args = append(args, search.Ended)
+		ids = append(ids, values[int64](t.session, query+ended+latest, args...)...)
+		if search.LineageOf != "" {
+			const unheard = ` AND job_thread = ?2 AND delivery != 'done'`
+			ids = append(ids, values[int64](t.session, query+ended+unheard+latest, args...)...)
+		}
 	}
 	slices.Sort(ids)
-	return ids
+	return slices.Compact(ids)
 }
 
 func (t *tables) DeadWorkers() []persist.Owner {

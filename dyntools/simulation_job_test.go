@@ -104,7 +104,8 @@ func (s *simulation) isDecided(step simStep) bool {
 		raced := !other.dead && other.watching[step.request.thread]
 		return !raced && s.programsToReplay(step.request.thread) <= 1
 	case stepRepeat: // The docs do not say which ids the calls of a running program have after it.
-		running := func(c *modelCall) bool { return c.sameWork(step.request) && c.liveIn(s.model.processes[step.process]) }
+		p := s.model.processes[step.process]
+		running := func(c *modelCall) bool { return c.sameWork(step.request) && c.liveIn(p) }
 		return step.request.tool != toolProgram || !slices.ContainsFunc(s.model.calls, running)
 	case stepComplete: // A promotion may or may not share the commit of the stop.
 		return step.cut.commit == ""

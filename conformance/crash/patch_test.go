@@ -139,7 +139,8 @@ func errandMutations() []patch {
 		{"persist/job.go", entrusted, entrusted + `if mutated("worker") { r.Job.Worker = Nobody };`},
 		{"dyntools/worker.go", started, `if mutated("worker") { x.startWorker(x.assignment(key)) }; ` + started},
 		{engine + "watch.go", reading, reading + `
-			if mutated("stop") && c.record.Job.Worker == c.engine.options.Store.Self() && reading.Record.State.Ended() { return }`},
+			isWorker := c.record.Job.Worker == c.engine.options.Store.Self()
+			if mutated("stop") && isWorker && reading.Record.State.Ended() { return }`},
 		{engine + "worker.go", awaited, awaited + `if mutated("stop") { return };`},
 		{engine + "loan.go", lent, lent + `if mutated("loan") { return };`},
 		{"persist/next.go", survives, survives + `if mutated("orphan") && r.Job.Worker != Nobody { return false };`},

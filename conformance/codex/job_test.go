@@ -113,6 +113,9 @@ func TestJobThatEndsWhileAllIsDownWakesTheResumedThread(t *testing.T) {
 	})
 }
 
+// injectConfirmed matches Codex's answer to the proxy's thread/inject_items.
+const injectConfirmed = `^\{"id":"toolsidecar-[^"]*","result":\{\}`
+
 // stallingProxy connects to a Codex that falls silent at the first line that matches.
 func (r *rig) stallingProxy(pattern string) *client {
 	stall := must(filepath.Abs("testdata/stall.mjs"))
@@ -162,9 +165,20 @@ func TestInterruptHoldsAnOutcomeThroughCrashes(t *testing.T) {
 	r.awaitJobs(1, "completed")
 
 	// This one dies as Codex confirms that the outcome is in the history, ahead of the person's turn.
-	c = r.stallingProxy(`^\{"id":"toolsidecar-[^"]*","result":\{\}`)
+	c = r.stallingProxy(injectConfirmed)
 	c.request("thread/resume", object{"threadId": thread})
 	c.send(object{"id": "turn", "method": "turn/start", "params": object{"threadId": thread, "input": words("Well?")}})
+	c.crashWhenStalled()
+	r.wantOnce(thread, "verdict of unit")
+}
+
+func TestKillAsAnOlderCodexStoresTheOutcome(t *testing.T) {
+	r := newRig(t, plain)
+	r.useOlderCodex()
+	c := r.withJobs("").stallingProxy(injectConfirmed)
+	thread := c.newThread()
+	c.startJob(thread, "unit")
+	r.release("unit", "all passed")
 	c.crashWhenStalled()
 	r.wantOnce(thread, "verdict of unit")
 }

@@ -121,7 +121,7 @@ func (l *listeners) Completed(call *persist.Record, o engine.Outcome, receipt *e
 		ThreadID: call.ThreadID, TurnID: call.TurnID, CallID: call.CallID, Tool: call.Tool, Arguments: call.Arguments,
 		State: o.State, Result: wireResult(o, call.Caller, ""), Ran: o.Ran,
 	}
-	completed.Stopped = call.Delivery == persist.Withheld
+	completed.Stopped = call.Fenced()
 	if call.IsJob() {
 		completed.Job = call.Job.ID
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -29,7 +30,7 @@ func (rt *Runtime) Job(id string) *Pending[protocol.Job] {
 		return refused[protocol.Job](rt, err)
 	}
 	p := newPending[protocol.Job](rt)
-	rt.replyWithJob(p, id)
+	rt.replyWithJob(p, protocol.JobID(id))
 	return p
 }
 
@@ -40,12 +41,13 @@ func (rt *Runtime) StopJob(params protocol.JobStopParams) *Pending[protocol.Job]
 		return refused[protocol.Job](rt, err)
 	}
 	p := newPending[protocol.Job](rt)
-	rt.engine.StopJob(params.ID, func(err error) {
+	id := protocol.JobID(params.ID)
+	rt.engine.StopJob(id, func(err error) {
 		if err != nil {
 			p.give(protocol.Job{}, err)
 			return
 		}
-		rt.replyWithJob(p, params.ID)
+		rt.replyWithJob(p, id)
 	})
 	return p
 }
@@ -63,12 +65,15 @@ func (rt *Runtime) replyWithJob(p *Pending[protocol.Job], id string) {
 }
 
 func noSuchJob(id string) error {
-	return protocol.Errorf(protocol.NotFound, "there is no job %.80q", id)
+	return protocol.Errorf(protocol.NotFound, "there is no job %.80q; `toolsidecar jobs` lists them", id)
 }
 
 func wireJob(listed persist.ListedJob) protocol.Job {
 	job := engine.WireJob(listed.Record)
 	job.Progress = listed.Progress
+	if q := listed.Question; q != nil {
+		job.Question = &protocol.JobQuestion{ID: q.ID, Title: q.Title}
+	}
 	return job
 }
 
@@ -96,6 +101,8 @@ const outputSoFar = 4 << 10
 const (
 	willWake = "The call goes on in the background. You will be told its outcome when it ends, " +
 		"even after your turn, so do not poll or make the call again: go on with other work, or end your turn."
+	startedNothing = "This call started nothing: the same call, made at %s, is still running, and may not see " +
+		"what has changed since. For a fresh run, first stop it with " + protocol.ToolJobStop + "."
 	mustWait = "The call goes on in the background, so do not make it again. To get its outcome, wait for it with " +
 		protocol.ToolJobStatus + ` and "wait_seconds", such as 50, as often as needed.`
 )
@@ -103,12 +110,15 @@ const (
 // withHandle gives the outcome of a call that goes on as a job its result. wakes says that
 // the host tells the model when a job ends.
 func (rt *Runtime) withHandle(o engine.Outcome, wakes bool) engine.Outcome {
-	handle := protocol.JobHandle{Job: o.Handle, Status: protocol.JobRunning, Note: mustWait}
-	if wakes && !o.OfOtherThread {
+	handle := protocol.JobHandle{Job: o.Handle.Job, Status: protocol.JobRunning, Note: mustWait}
+	if wakes && !o.Handle.OfOtherThread {
 		handle.Note = willWake
 	}
+	if since := o.Handle.RunningSince; !since.IsZero() {
+		handle.Note = fmt.Sprintf(startedNothing, since.UTC().Format(time.RFC3339)) + " " + handle.Note
+	}
 	var kept *protocol.KeptOutput
-	handle.Output, kept = rt.outputEnd(protocol.OutputID(o.Handle), outputSoFar)
+	handle.Output, kept = rt.outputEnd(protocol.OutputID(handle.Job), outputSoFar)
 	if isCut(handle.Output, kept) {
 		handle.Note += " " + describeCut(kept)
 	}

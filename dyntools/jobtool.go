@@ -141,14 +141,15 @@ func (x *execution) isNews(job persist.ListedJob) bool {
 }
 
 func (x *execution) isOwed(job persist.ListedJob) bool {
-	return job.ThreadID == x.call.ThreadID && job.Delivery != persist.Done
+	return job.ThreadID == x.call.ThreadID && job.Delivery != persist.Done && !job.Nested()
 }
 
 // borrowJobs reads one job or, for "", those of the lineage. The outcomes of the thread's own
 // are from then on for this call to give.
 func (x *execution) borrowJobs(ctx context.Context, id string) ([]persist.ListedJob, error) {
 	x.rt.queue.Begin(&persist.Reconcile{}) // The list is worth having even if this fails.
-	list := &persist.ListJobs{Search: persist.JobSearch{ID: id, LineageOf: x.call.ThreadID, Ended: listedEnded}}
+	list := &persist.ListJobs{Search: persist.JobSearch{LineageOf: x.call.ThreadID, Ended: listedEnded}}
+	list.Search.ID = protocol.JobID(id)
 	if err := x.rt.queue.Do(ctx, list); err != nil {
 		return nil, err
 	}

@@ -106,7 +106,9 @@ func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protoc
 	} else {
 		wire.Margins = result.Margins
 	}
-	wire.Handle = o.Handle
+	if o.Handle != nil {
+		wire.Handle = o.Handle.Job
+	}
 	wire.EndedJobs = o.EndedJobs
 	structured := format == protocol.StructuredFormat
 	needsJSON := caller.IsProgram() && (!result.Success || result.Structured != nil)

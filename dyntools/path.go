@@ -51,7 +51,7 @@ func (x *execution) path() engine.Outcome {
 		return x.Failed(&engine.CutOffError{Cause: cannotGoOn(err)})
 	case err != nil:
 		return x.Failed(err)
-	case x.needsWorker():
+	case x.background && x.rt.runsInWorker(x.tool):
 		return x.entrust()
 	}
 	return x.outcomeOf(x.run())

@@ -121,6 +121,9 @@ func (p planner) planChild(program *Call, call ProgramCall) (engine.Plan, bool) 
 		err := invalidArguments(fmt.Errorf("they nest deeper than %d levels", maxNesting))
 		plan.Refusal = new(p.shaper.failure(err))
 	default:
+		// A worker is of use only if the program can come back for the outcome.
+		continues := program.execution.tool.recovery() == persist.Continue
+		plan.Job.Background = continues && p.runsInWorker(tool)
 		w := p.planNew(&plan, tool, thread, unreadable)
 		w.lostEarlier.Store(call.Again && tool.readOnly && !tool.waits())
 	}

@@ -60,7 +60,7 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 	tool := params.Tool
 	wakes := params.Job.Wakes
 	request := rt.engine.Submit(plan, func(o engine.Outcome, receipt *engine.Receipt) {
-		if o.Handle != "" {
+		if o.Handle != nil {
 			o = rt.withHandle(o, wakes)
 		} else if fromScript && toolOrGone(rt.tools.Now(), tool).wrapped != nil {
 			o.Result = asOneValue(o.Result)

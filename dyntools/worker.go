@@ -67,10 +67,9 @@ type acceptance struct {
 // that runs its usual main in place of [Work] cannot multiply.
 const workerVariable = "TOOLSIDECAR_WORKER"
 
-func (x *execution) needsWorker() bool {
-	options := &x.rt.options
-	available := options.Worker != nil && options.State != ""
-	return x.background && x.tool.usesWorker && available && os.Getenv(workerVariable) == ""
+func (rt *Runtime) runsInWorker(t *Tool) bool {
+	available := rt.options.Worker != nil && rt.options.State != ""
+	return t.background && t.usesWorker && available && os.Getenv(workerVariable) == ""
 }
 
 // entrust has a worker run a call that has started.

@@ -32,6 +32,10 @@ func (r *Record) IsJob() bool {
 	return r.Job.Promoted || r.Job.Worker != Nobody && r.Owner == Nobody && r.Delivery == Owed
 }
 
+// isListed reports whether the call can be found and stopped by its job's id. That holds for a
+// program's call in a worker too, though its outcome is for the program alone.
+func (r *Record) isListed() bool { return r.IsJob() || r.Nested() && r.Job.Worker != Nobody }
+
 // promote changes the origin, so that the call is like one that was taken over. Repeats and
 // stops look for those in the store.
 func (r *Record) promote() {
@@ -67,10 +71,12 @@ func (r *Record) stopJob(e *Event) error {
 	switch {
 	case e.By == r.Job.Worker:
 		// Its owner is still to deliver that.
-	case r.heldByOther(e.By) && (ofOneProcess || !r.Job.Promoted), goingAway && r.Owner == Nobody:
+	case r.heldByOther(e.By) && (ofOneProcess || !r.isListed()), goingAway && r.Owner == Nobody:
 		return nil
 	case goingAway && r.Survives():
-		r.promote()
+		if !r.Nested() {
+			r.promote()
+		}
 		r.handTo(e.Heir)
 		return nil
 	case goingAway:
@@ -227,22 +233,27 @@ type ListJobs struct {
 	Jobs []ListedJob
 }
 
-// ListedJob is a job with its latest progress. In a list of many, only a job whose outcome
+// ListedJob is a job with its latest progress and its open question. In a list of many, only a job whose outcome
 // is undelivered has its Result.
 type ListedJob struct {
 	*Record
 	Progress string
+	// Question is nil unless it waits for an answer.
+	Question *Interaction
 }
 
 func (c *ListJobs) run(tx *transaction) error {
 	c.Jobs = nil
 	for r := range tx.records(tx.FindJobs(c.Search)) {
-		if !r.IsJob() {
+		if !r.isListed() {
 			continue
 		}
 		job := ListedJob{Record: r}
 		if r.Open() {
 			job.Progress = latestMessage(tx.Progress(r.ID, 0))
+		}
+		if r.State == protocol.CallWaiting {
+			job.Question = tx.lastQuestion(r)
 		}
 		if c.Search.ID == "" && r.Delivery == Done {
 			r.Result = nil
@@ -252,6 +263,15 @@ func (c *ListJobs) run(tx *transaction) error {
 		c.Jobs = append(c.Jobs, job)
 	}
 	return nil
+}
+
+func (tx *transaction) lastQuestion(r *Record) *Interaction {
+	questions, malformed := tx.Questions(r.ID)
+	tx.Skip(malformed)
+	if len(questions) == 0 {
+		return nil
+	}
+	return &questions[len(questions)-1]
 }
 
 func latestMessage(progress []Progress) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -205,6 +206,9 @@ func (tx *transaction) findQuestion(ref Reference) (Interaction, *Record, error)
 	case ref.ID == "":
 		const unasked = "thread %q has no interaction for the call %q"
 		err = protocol.Errorf(protocol.NotFound, unasked, ref.ThreadID, ref.CallID)
+	case strings.HasPrefix(ref.ID, protocol.JobPrefix):
+		const isJob = "there is no interaction %q: that is a job's id, and `toolsidecar jobs` shows its question's"
+		err = protocol.Errorf(protocol.NotFound, isJob, ref.ID)
 	default:
 		err = protocol.Errorf(protocol.NotFound, "there is no interaction %q", ref.ID)
 	}

@@ -126,6 +126,10 @@ type Record struct {
 	Remembered bool
 }
 
+// Fenced reports whether a stop has kept the call's outcome from its thread. The outcome of
+// a program's call is withheld in any case.
+func (r *Record) Fenced() bool { return r.Delivery == Withheld && !r.Nested() }
+
 // Stored reports whether the call is in the store.
 func (r *Record) Stored() bool { return r.State != "" }
 

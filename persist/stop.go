@@ -92,7 +92,7 @@ func (c *Stop) stopJob(tx *transaction) {
 	tx.Lock()
 	tx.reconcile()
 	for r := range tx.records(tx.FindJobs(JobSearch{ID: c.Scope.JobID})) {
-		if r.IsJob() {
+		if r.isListed() {
 			c.apply(tx, r, Stopped)
 		}
 	}
@@ -127,17 +127,28 @@ func (c *Stop) reaches(r *Record) bool {
 
 func (c *Stop) apply(tx *transaction, r *Record, kind EventKind) {
 	before := *r
-	cancelled, _ := tx.advance(r, Event{Kind: kind, Reason: c.Reason}) // It is never refused.
-	cutOff := !r.Open() && r.Result == nil
-	if worker := r.Job.Worker; cutOff && worker != Nobody && worker != tx.Self() {
-		c.Workers = append(c.Workers, worker)
+	var openChildren []int64
+	if r.Recovery == Continue {
+		openChildren = tx.OpenChildren(r.Key)
 	}
+	cancelled, _ := tx.advance(r, Event{Kind: kind, Reason: c.Reason}) // It is never refused.
+	c.noteWorker(tx, r)
 	if !before.Open() || r.Open() && r.Owner == before.Owner {
 		return
 	}
 	c.Keys = append(c.Keys, r.Key)
 	c.Cancelled = append(c.Cancelled, cancelled...)
+	for child := range tx.records(openChildren) {
+		c.noteWorker(tx, child)
+	}
 	if r.Owner == Nobody || r.Open() {
 		tx.noteChildren(r, Released)
+	}
+}
+
+func (c *Stop) noteWorker(tx *transaction, r *Record) {
+	cutOff := !r.Open() && r.Result == nil
+	if worker := r.Job.Worker; cutOff && worker != Nobody && worker != tx.Self() {
+		c.Workers = append(c.Workers, worker)
 	}
 }

@@ -33,6 +33,14 @@ func OutputID(id string) string {
 	return id
 }
 
+// JobID is the reverse of [OutputID].
+func JobID(id string) string {
+	if tag, isOutput := strings.CutPrefix(id, OutputPrefix); isOutput {
+		return JobPrefix + tag
+	}
+	return id
+}
+
 // JobRunning is the status of a job that has not ended, unless it waits for a person.
 const JobRunning = CallRunning
 
@@ -70,10 +78,20 @@ type Job struct {
 	Arguments json.RawMessage `json:"arguments"`
 	// State is running until the job ends, and waiting while it has an open question.
 	State CallState `json:"state"`
+	// Reason says what cut it off, if a stop or the end of a process did.
+	Reason Reason `json:"reason,omitempty"`
+	// Question is set while it waits for an answer.
+	Question *JobQuestion `json:"question,omitzero"`
 	// Progress is its latest progress, or else its last line of output, while it runs.
 	Progress  string    `json:"progress,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
+}
+
+// JobQuestion names the open interaction of a job.
+type JobQuestion struct {
+	ID    string `json:"id"`
+	Title string `json:"title"`
 }
 
 // JobStopParams are the params of job/stop.

@@ -29,7 +29,7 @@ latest 100 of the others. 'toolsidecar output ID --follow' shows what one prints
 		Example: `  toolsidecar jobs
   toolsidecar jobs --json | jq -r '.[] | select(.state == "running") | .id'
   toolsidecar jobs stop job_k3v7qw2mzr5a`,
-		Args:              cobra.NoArgs,
+		Args:              listsOnly,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := &jobsFlags{setup: addSetup(cmd)}
@@ -38,6 +38,15 @@ latest 100 of the others. 'toolsidecar output ID --follow' shows what one prints
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.list(cmd.Context()) }
 	cmd.AddCommand(newJobsStop())
 	return cmd
+}
+
+// listsOnly takes the word list too, which other commands need.
+func listsOnly(_ *cobra.Command, args []string) error {
+	if len(args) == 0 || len(args) == 1 && args[0] == "list" {
+		return nil
+	}
+	const advice = "unknown command %q: to stop a job use 'jobs stop ID', and to see its output 'toolsidecar output ID'"
+	return usagef(advice, args[0])
 }
 
 func newJobsStop() *cobra.Command {
@@ -95,8 +104,19 @@ func jobCells(job protocol.Job) []string {
 		job.Tool,
 		string(job.State),
 		clip(string(job.Arguments), 60),
-		cmp.Or(clip(job.Progress, 80), "-"),
+		latestOf(job),
 	}
+}
+
+// latestOf returns what a person most needs to know of a job.
+func latestOf(job protocol.Job) string {
+	switch {
+	case job.Question != nil:
+		return fmt.Sprintf("asks %s: %s", job.Question.ID, clip(job.Question.Title, 60))
+	case job.Reason != "":
+		return job.Reason.Explain()
+	}
+	return cmp.Or(clip(job.Progress, 80), "-")
 }
 
 func (f *jobsFlags) stop(ctx context.Context, rt *dyntools.Runtime, id string) error {

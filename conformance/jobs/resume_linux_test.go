@@ -13,10 +13,10 @@ func TestJobStatusHasAProgramGoOnAfterACrash(t *testing.T) {
 	job := h.begin("run", object{"code": `console.log(await tools.hold({name: "a"}), await tools.hold({name: "b"}))`})
 	m.held("a")
 	m.must(h.server.Process.Signal(syscall.SIGKILL))
-	m.gone("a")
+	m.release("a")
 	m.release("b")
 
 	h = m.connect("stdio", "2025-06-18")
-	m.contains(h.call("job_status", object{"job": job, "wait_seconds": 20}), "completed", "outcome is unknown", "done b")
-	m.ran("a b", "b")
+	m.contains(h.call("job_status", object{"job": job, "wait_seconds": 20}), "completed", "done a", "done b")
+	m.ran("a b", "a b")
 }

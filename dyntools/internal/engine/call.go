@@ -226,6 +226,9 @@ func (c *Call) returned(o Outcome) bool {
 // queued will advance the stored one.
 func (c *Call) predictLocked(event persist.Event) {
 	event.By = c.engine.options.Store.Self()
+	if !c.record.Stored() {
+		event.At = c.plan.Sender.At // It is near enough to the time that the store will give it.
+	}
 	if next := c.record; next.Apply(&event) == nil { // The command reports a refusal.
 		c.record = next
 	}

@@ -108,7 +108,12 @@ func (d *drain) storedLocked(command *persist.Stop, err error) {
 	// A takeover that was queued before the stop may have made live calls of these records.
 	var adopted []*fence.Task[*Request]
 	for _, key := range command.Keys {
-		if c := e.calls[key]; c != nil && c.phase != claiming {
+		c := e.calls[key]
+		switch {
+		case c == nil || c.phase == claiming:
+		case c.parent != nil && d.reason == protocol.ReasonJobStopped: // Its program goes on, and is told.
+			e.readJobsLocked()
+		default:
 			adopted = append(adopted, c.lead.task)
 		}
 	}

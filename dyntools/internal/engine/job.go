@@ -28,6 +28,15 @@ type JobPlan struct {
 	Waits bool
 }
 
+// Handle is what a request is told of a call that goes on as a job.
+type Handle struct {
+	Job string
+	// RunningSince is zero unless the request is a repeat, which has started nothing.
+	RunningSince time.Time
+	// OfOtherThread says that the job's outcome will go to another thread than the request's.
+	OfOtherThread bool
+}
+
 // jobState is what a call has for becoming a job, and for being one.
 type jobState struct {
 	began bool        // Its tool has begun, here or in a worker.
@@ -62,9 +71,9 @@ func (e *Engine) promoteTurnLocked(threadID, turnID string) {
 }
 
 // promoteLocked makes a job of a call whose tool runs. Its requests get their handles once
-// that is stored, or as soon as the write is delayed.
+// that is stored, or as soon as the write is delayed. A program's call stays with its program.
 func (c *Call) promoteLocked() {
-	if c.phase != running || !c.job.began || c.job.held {
+	if c.phase != running || !c.job.began || c.job.held || c.parent != nil {
 		return
 	}
 	promote := &persist.Promote{First: !c.record.Stored(), JobID: c.plan.Work.JobID()}
@@ -143,21 +152,28 @@ func (c *Call) jobLeadLocked() *Request {
 
 // handleLocked answers a request with the handle of a job.
 func (r *Request) handleLocked(job *persist.Record) {
-	o := Outcome{State: protocol.CallRunning, Handle: job.Job.ID, OfOtherThread: job.ThreadID != r.name.thread}
+	o := r.handleOf(job)
 	if r.retireLocked() && r.reply != nil {
 		r.engine.postLocked(message{run: func() { r.reply(o, nil) }})
 	}
 	r.task.Finish()
 }
 
+func (r *Request) handleOf(job *persist.Record) Outcome {
+	handle := &Handle{Job: job.Job.ID, OfOtherThread: job.ThreadID != r.name.thread}
+	if handle.OfOtherThread || job.TurnID != r.turnID || job.CallID != r.name.call {
+		handle.RunningSince = job.CreatedAt
+	}
+	return Outcome{State: protocol.CallRunning, Handle: handle}
+}
+
 // referLocked ends a call that has found another process's job in its place.
 func (c *Call) referLocked(job *persist.Record) {
-	o := Outcome{State: protocol.CallRunning, Handle: job.Job.ID}
+	o := c.lead.handleOf(job)
 	if c.lead.waits {
 		const held = "another process has the same call running, as the job %s"
 		o = c.plan.Work.Failed(protocol.Errorf(protocol.Busy, held, job.Job.ID))
 	}
-	o.OfOtherThread = job.ThreadID != c.lead.name.thread
 	c.concludeLocked(o)
 }
 
@@ -197,7 +213,7 @@ func (c *Call) announceEndLocked(state protocol.CallState) {
 func WireJob(r *persist.Record) protocol.Job {
 	job := protocol.Job{
 		ID: r.Job.ID, ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments,
-		State: r.State, CreatedAt: r.CreatedAt,
+		State: r.State, Reason: r.Reason, CreatedAt: r.CreatedAt,
 	}
 	switch {
 	case r.State.Ended():

@@ -131,6 +131,7 @@ func (c *Call) resumeLocked(r *persist.Record, earlier bool) {
 		return
 	case c.followsWorkerLocked():
 		c.moveLocked(running)
+		c.watchLocked()
 	case !c.canRunAgainLocked():
 		c.concludeLocked(c.cutOffLocked(protocol.ReasonLost))
 		return

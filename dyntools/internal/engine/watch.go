@@ -144,7 +144,7 @@ func (c *Call) rereadLocked(refused Outcome) {
 // deliverEndedElsewhereLocked delivers the outcome that another process has given the call's record.
 func (c *Call) deliverEndedElsewhereLocked() {
 	r := c.record
-	if r.Delivery == persist.Withheld || r.Job.Worker == c.engine.options.Store.Self() {
+	if r.Fenced() || r.Job.Worker == c.engine.options.Store.Self() {
 		forPrograms := c.cutOffLocked(r.Reason).Result
 		c.deliverLocked(Outcome{State: r.State, Result: forPrograms, Err: fenced(r.Reason)})
 		return

@@ -82,10 +82,8 @@ type Outcome struct {
 	Refused bool
 	// Earlier, if set, is the note that marks it as an earlier call's outcome.
 	Earlier string
-	// Handle, if set, is the job that goes on. The outcome then only tells a request so.
-	Handle string
-	// OfOtherThread says that the job's outcome will go to another thread than the request's.
-	OfOtherThread bool
+	// Handle, if set, says that the call goes on as a job. The outcome is then only for a request.
+	Handle *Handle
 	// Worker, if set, is the process that has taken on the tool's run. The call then has no outcome yet.
 	Worker persist.Owner
 	// EndedJobs are the jobs whose outcomes this one gives.

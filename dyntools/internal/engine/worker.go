@@ -57,7 +57,7 @@ const maxBacklog = 1024
 // passOnLocked tells the host of a worker's new progress and of its new question.
 func (c *Call) passOnLocked(reading persist.JobReading) {
 	r := reading.Record
-	if r.Delivery == persist.Withheld { // Another process has stopped its turn.
+	if r.Fenced() { // Another process has stopped its turn.
 		return
 	}
 	messages := reading.Progress

@@ -37,6 +37,8 @@ func adviceFor(key string, known []string) string {
 		{connection, "configure_tool", `did you mean "configure_integration_tool"?`},
 		{withApproval, "redact deny", `write guardrails = [{ on = "output", redact = 'PATTERN' }]`},
 		{withApproval, "async detach detached job run_in_background", `did you mean "background"?`},
+		{"success_exit_codes", "exit_codes ok_exit_codes allowed_exit_codes", `did you mean "success_exit_codes"?`},
+		{withApproval, "kept_output kept_output_total", "it belongs in the table [limits]"},
 		{server, "enabled_tools allowed_tools", `did you mean "include"?`},
 		{server, "disabled_tools", `did you mean "exclude"?`},
 		{server, "http_headers", `did you mean "headers"?`},

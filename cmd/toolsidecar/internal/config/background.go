@@ -44,5 +44,13 @@ func checkBackgroundAfter(table *node, keys *commonKeys) error {
 	return at.faultf("it has no effect without background = true")
 }
 
+// warnOfEarlyTimeout warns of a background tool that times out before it can become a job.
+func (c *Config) warnOfEarlyTimeout(table *node, keys *commonKeys) {
+	timeout := time.Duration(keys.Timeout)
+	if after := keys.BackgroundAfter; keys.Background && after.set && timeout > 0 && timeout <= after.span {
+		c.warnf(table.member("background_after"), "a call times out after %v, before it can become a job", timeout)
+	}
+}
+
 // MaxWakes returns how often in a row the proxy may wake a thread, or 0 for the default.
 func (c *Config) MaxWakes() int { return int(c.settings.MaxWakes) }

@@ -179,6 +179,7 @@ func (c *Config) readOptions(t *tool, keys *commonKeys) error {
 	if err := checkBackgroundAfter(t.table, keys); err != nil {
 		return err
 	}
+	c.warnOfEarlyTimeout(t.table, keys)
 	use := func(key string, set bool, option dyntools.Option) {
 		if set {
 			t.options = append(t.options, option)

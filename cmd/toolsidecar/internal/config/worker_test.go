@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +16,8 @@ func TestBackgroundAfter(t *testing.T) {
 		head + "background_after = '1s'":                                      ":4: tools.t.background_after: it has no effect without background = true",
 		head + "background = true\nbackground_after = '-1s'":                  `must be a duration such as "0s"`,
 		head + "background = true\nbackground_after = 5":                      `must be a duration such as "0s"`,
+		head + "exit_codes = [0]":                                             `did you mean "success_exit_codes"?`,
+		head + "kept_output = '1GiB'":                                         "it belongs in the table [limits]",
 		head + "async = true":                                                 `did you mean "background"?`,
 		server + "background_after = '1s'\ntools.a.background = true":         "",
 		server + "background = true\ntools.a.background_after = '1s'":         "",
@@ -64,6 +67,15 @@ server = { type = "mcp", command = ["true"] }
 		}
 		if _, err := ForWorker(setup, "run"); err == nil {
 			t.Error("a worker is given a tool that is no command")
+		}
+	}
+}
+
+func TestWarningOfATimeoutThatComesBeforeTheJob(t *testing.T) {
+	for timeout, warns := range map[string]bool{"10s": true, "10m": false} {
+		c := mustLoad(t, write(t, head+"background = true\nbackground_after = '1m'\ntimeout = '"+timeout+"'"))
+		if got := fmt.Sprint(c.Warnings()); strings.Contains(got, "before it can become a job") != warns {
+			t.Errorf("with the timeout %s: got %s", timeout, got)
 		}
 	}
 }

@@ -20,3 +20,18 @@ func TestJobStatusHasAProgramGoOnAfterACrash(t *testing.T) {
 	m.contains(h.call("job_status", object{"job": job, "wait_seconds": 20}), "completed", "done a", "done b")
 	m.ran("a b", "a b")
 }
+
+func TestProgramThatTakesAJobOverOnlyWaitsForIt(t *testing.T) {
+	m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", `allowed_callers = ["direct", "programmatic"]`))
+	h := m.serve()
+	job := h.begin("a")
+	h.crash()
+
+	h = m.serve()
+	const code = `tools.hold({name: "a"}); await tools.hold({name: "b"}); throw new Error("enough")`
+	m.release("b")
+	m.contains(h.call("t/2/p", "run", object{"code": code}).text(), "enough")
+	h.quit()
+	m.release("a")
+	m.resume().completed(job, "completed", "done a")
+}

@@ -251,10 +251,11 @@ func (e *Engine) adopt(r *persist.Record) {
 }
 
 // reload is adopt for a call that may have changed since it was taken over. It may be
-// called with or without the lock.
+// called with or without the lock. It waits for a state that is locked, since nothing else
+// would go on with the call.
 func (e *Engine) reload(key persist.Digest) {
 	reload := &persist.Reload{Key: key}
-	e.options.Queue.Submit(reload, func(err error) {
+	e.options.Queue.Require(reload, ignore, func(err error) {
 		if err != nil {
 			e.Require(&persist.Release{Key: key})
 		} else if reload.Record != nil {

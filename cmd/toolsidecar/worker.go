@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime/debug"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -21,7 +22,12 @@ func newWorker() *cobra.Command {
 	}
 }
 
+// workerHeadroom is how far, in percent, a worker's heap may grow between collections. Many
+// workers may run for hours, and each collection of so small a heap is quick.
+const workerHeadroom = 20
+
 func work(ctx context.Context) error {
+	debug.SetGCPercent(workerHeadroom)
 	running, stop := untilSignal(ctx)
 	defer stop()
 	restoreName()

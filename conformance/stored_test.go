@@ -136,6 +136,7 @@ func storeSample(t *testing.T, folder string) {
 	s.until(`{"method":"item/tool/progress"}`)
 	s.Close()
 	s.run("", "answer", answered)
+	s.storeLongWork()
 	check(t, os.CopyFS(filepath.Join(folder, "state"), os.DirFS(filepath.Join(s.dir, "state"))))
 }
 

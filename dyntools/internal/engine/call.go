@@ -121,6 +121,10 @@ func (c *Call) beginLocked(plan Plan) {
 		c.concludeLocked(*plan.Refusal)
 		return
 	}
+	if job := c.unclaimedJobLocked(); job != nil {
+		c.handOverLocked(job, false)
+		return
+	}
 	if plan.Storable {
 		if live := c.engine.calls[plan.Call.Key]; live != nil {
 			c.handOverLocked(live, false)

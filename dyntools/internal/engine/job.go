@@ -177,6 +177,23 @@ func (c *Call) referLocked(job *persist.Record) {
 	c.concludeLocked(o)
 }
 
+// unclaimedJobLocked returns the job that a new call repeats, if no claim could find that. It
+// is a read-only call that was never meant to be stored, and so has no identity.
+func (c *Call) unclaimedJobLocked() *Call {
+	call := &c.plan.Call
+	if call.Recovery != persist.Rerun || call.Caller.IsProgram() {
+		return nil
+	}
+	for job := range c.engine.watch.calls {
+		other := &job.plan.Call
+		samePlace := other.ThreadID == call.ThreadID && other.Cwd == call.Cwd
+		if !job.plan.Storable && samePlace && other.Tool == call.Tool && bytes.Equal(other.Arguments, call.Arguments) {
+			return job
+		}
+	}
+	return nil
+}
+
 // jobIDLocked returns the id of the job that the call is, or is a part of, or "".
 func (c *Call) jobIDLocked() string {
 	if job := cmp.Or(c.parent, c); job.job.held {

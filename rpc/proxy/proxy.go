@@ -66,7 +66,7 @@ type Options struct {
 	// oneTurn says that the client is known to be `codex exec`.
 	oneTurn bool
 	// These are explained with their defaults.
-	joinDelay, gatherDelay, statusPause time.Duration
+	joinDelay, gatherDelay, statusPause, revealDelay time.Duration
 	// windowSize measures the terminal UI's window. It is nil for other clients.
 	windowSize func() (columns, rows int)
 }
@@ -79,6 +79,7 @@ func (o Options) withDefaults() Options {
 	o.joinDelay = cmp.Or(o.joinDelay, defaultJoinDelay)
 	o.gatherDelay = cmp.Or(o.gatherDelay, defaultGatherDelay)
 	o.statusPause = cmp.Or(o.statusPause, defaultStatusPause)
+	o.revealDelay = cmp.Or(o.revealDelay, defaultRevealDelay)
 	return o
 }
 

@@ -98,6 +98,7 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 	options := r.options.Options
 	options.Stderr = r.stderr
 	options.terminal = true
+	options.statusPause = terminalStatusPause
 	options.windowSize = measureWindow
 	stream := &messageStream{ctx: context.WithoutCancel(r.ctx), conn: conn}
 	code, err := Run(r.ctx, rt, stream, stream, options)

@@ -13,11 +13,18 @@ import (
 )
 
 // The terminal UI shows nothing of a tool's progress, but it shows what a hook says. So
-// each thread's status line is one made-up hook, which runs while there is something to show.
+// each thread's status line is a made-up hook, which runs while there is something to show.
+//
+// That UI hides a hook at first, and again whenever its text changes. With two hooks in view it
+// shows neither's text. So there each text is a new hook, and the old one ends as that appears.
 
 const (
-	// defaultStatusPause is the least time between two changes of a status line.
-	defaultStatusPause = 250 * time.Millisecond
+	// These are the least times between two changes of a status line. In the terminal UI
+	// a change may flicker for one frame.
+	defaultStatusPause  = 250 * time.Millisecond
+	terminalStatusPause = time.Second
+	// defaultRevealDelay is how long the terminal UI hides a new hook.
+	defaultRevealDelay = 300 * time.Millisecond
 	// statusWidth bounds a status line, in columns, and statusEntries the calls that it names.
 	statusWidth   = 120
 	statusEntries = 3
@@ -34,6 +41,9 @@ type statusLine struct {
 	runID, text string
 	// pause is set for a while after each change.
 	pause alarm
+	// oldRunID names the hook that stays in view until handover rings, if any.
+	oldRunID string
+	handover alarm
 }
 
 // showsProgress reports whether the client is sent the frames of made-up hooks for jobs and progress.
@@ -99,21 +109,42 @@ func (s *session) updateStatusLocked(t *thread) {
 	case text == "":
 		s.clearStatusLocked(t)
 	case !t.status.pause.isSet():
-		t.status.text = text
-		if t.status.runID == "" {
-			t.status.runID = s.newRunIDLocked()
-		}
-		s.sendHookLocked(methodHookStarted, t.id, members{"id": t.status.runID, "status": "running", "statusMessage": text})
+		s.showStatusLocked(t, text)
 		s.setAlarmLocked(&t.status.pause, s.options.statusPause, func() { s.updateStatusLocked(t) })
 	}
 }
 
-func (s *session) clearStatusLocked(t *thread) {
-	if t.status.runID != "" {
-		s.sendHookLocked(methodHookCompleted, t.id, members{"id": t.status.runID, "status": "completed"})
+func (s *session) showStatusLocked(t *thread, text string) {
+	switch {
+	case t.status.runID == "":
+		t.status.runID = s.newRunIDLocked()
+	case s.options.terminal:
+		s.endOldRunLocked(t)
+		t.status.oldRunID = t.status.runID
+		t.status.runID = s.newRunIDLocked()
+		s.setAlarmLocked(&t.status.handover, s.options.revealDelay, func() { s.endOldRunLocked(t) })
 	}
+	t.status.text = text
+	s.sendHookLocked(methodHookStarted, t.id, members{"id": t.status.runID, "status": "running", "statusMessage": text})
+}
+
+func (s *session) clearStatusLocked(t *thread) {
+	s.endOldRunLocked(t)
+	s.endRunLocked(t, t.status.runID)
 	t.status.runID = ""
 	t.status.text = ""
+}
+
+func (s *session) endOldRunLocked(t *thread) {
+	t.status.handover.stop()
+	s.endRunLocked(t, t.status.oldRunID)
+	t.status.oldRunID = ""
+}
+
+func (s *session) endRunLocked(t *thread, runID string) {
+	if runID != "" {
+		s.sendHookLocked(methodHookCompleted, t.id, members{"id": runID, "status": "completed"})
+	}
 }
 
 // showStatusAgainLocked is for the start and end of a turn, and a resume, at which the

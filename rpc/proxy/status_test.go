@@ -59,6 +59,27 @@ func TestStatusChangesOnlyAfterAPause(t *testing.T) {
 	r.quiet()
 }
 
+func TestTerminalKeepsTheOldStatusUntilTheNewOneAppears(t *testing.T) {
+	options := Options{terminal: true, statusPause: atOnce, revealDelay: never}
+	r := newWorld(t).start(options, "echo").begin().runJobs("job_a")
+	first := r.wantStatus("suite: running")
+	r.session.progressed(protocol.Progress{ThreadID: "T", Job: "job_a", Message: "one"})
+	second := r.wantStatus("suite: one")
+	if second == first {
+		t.Fatal("the hook in view was changed, which hides it")
+	}
+	r.quiet()
+	r.session.locked(func() { r.session.threads["T"].status.handover.timer.Reset(time.Nanosecond) })
+	r.wantStatusCleared(first)
+
+	r.session.progressed(protocol.Progress{ThreadID: "T", Job: "job_a", Message: "two"})
+	third := r.wantStatus("suite: two")
+	r.session.jobEnded(protocol.Job{ID: "job_a", ThreadID: "T", State: protocol.CallRunning})
+	r.wantStatusCleared(second)
+	r.wantStatusCleared(third)
+	r.quiet()
+}
+
 func TestEndOfAJobLeavesOneLine(t *testing.T) {
 	r := newWorld(t).start(Options{Progress: true}, "echo").begin().runJobs("job_a")
 	runID := r.wantStatus("suite: running")

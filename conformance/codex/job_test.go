@@ -309,8 +309,7 @@ func TestResultBeginsWithItsIDOnlyWhereCodexCuts(t *testing.T) {
 	}{
 		"unknown model": {plain, "", 11_000, 12_100},
 		"known model":   {"gpt-5.5", "", 47_000, 48_100},
-		"script":        {code, "", 39_000, 40_100},
-		"token limit":   {code, "tool_output_token_limit = 1000", 4_000, 4_900},
+		"token limit":   {plain, "tool_output_token_limit = 1000", 4_000, 4_900},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.mode).withJobs("")
@@ -328,6 +327,17 @@ func TestResultBeginsWithItsIDOnlyWhereCodexCuts(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestScriptGetsALongTextUnchanged(t *testing.T) {
+	r := newRig(t, code).withJobs("")
+	r.release("app", "first\n"+strings.Repeat("a line\n", 7000)+"FAIL TestTheOne")
+	c := r.proxy()
+	_, q := c.turn(c.newThread())
+	q = r.model.then(q, script("call", "text((await tools.build({name: 'app'})).includes('out_') ? 'noted' : 'as it is')"))
+	contains(t, "what the script found", q.output("call"), "as it is")
+	q = r.model.then(q, direct("read", "sidecar.read_output", `{"grep":"FAIL"}`))
+	contains(t, "what read_output found", q.output("read"), "FAIL TestTheOne")
 }
 
 func TestKillAfterJobStatusGaveTheOutcome(t *testing.T) {

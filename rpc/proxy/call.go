@@ -123,7 +123,7 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 		s.replyLocked(c, protocol.CallResult{}, dyntools.Receipt{}, busy)
 		return
 	}
-	c.cutSize = s.cutSizeOfLocked(c)
+	c.cutSize = s.cutSizeLocked(c.thread)
 	params.HostCuts = true
 	params.HostLimit = c.cutSize
 	params.Job = s.jobPolicyLocked(c)

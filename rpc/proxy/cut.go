@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -15,8 +14,6 @@ import (
 const (
 	unknownModelCut = 12_000
 	knownModelCut   = 48_000
-	// scriptCut bounds what a script prints. The script itself gets a whole result.
-	scriptCut = 40_000
 	// maxToolOutput is about the size past which Codex refuses a toolOutput.
 	maxToolOutput = 1_000_000
 	// cutMargin allows for what Codex puts around a result, and for its rounding.
@@ -76,43 +73,13 @@ func (s *session) listModelsLocked() {
 	})
 }
 
-// cutSizeOfLocked is [session.cutSizeLocked] for the result of one call.
-func (s *session) cutSizeOfLocked(c *call) int {
-	size := s.cutSizeLocked(c.thread)
-	if c.inScript() {
-		return min(size, scriptCut-cutMargin)
-	}
-	return size
-}
-
-// noteCut has a result that Codex will cut begin with its size and id. JSON that is for a
-// script stays as it is, since the script gets all of it and may be about to parse it.
+// noteCut has a result that Codex will cut begin with its size and id. A script's stays as
+// it is, since the script gets all of it and may be about to parse it.
 func (c *call) noteCut(result protocol.CallResult) protocol.CallResult {
-	if result.Kept == nil {
-		return result
-	}
-	text := result.Text()
-	size := len(text)
-	if c.inScript() && result.ErrorMessage != "" { // The script gets an object, and prints it as JSON.
-		size = len(wire.Encode(text))
-	}
-	if size <= c.cutSize || c.inScript() && result.Success && isJSONData(text) {
+	if result.Kept == nil || c.inScript() || len(result.Text()) <= c.cutSize {
 		return result
 	}
 	return result.NoteCut()
-}
-
-// isJSONData reports whether a text is one JSON value, or has an object or an array on each line.
-func isJSONData(text string) bool {
-	if json.Valid([]byte(text)) {
-		return true
-	}
-	for line := range strings.Lines(strings.TrimSpace(text)) {
-		if kind := jsontext.Value(line).Kind(); kind != '{' && kind != '[' || !json.Valid([]byte(line)) {
-			return false
-		}
-	}
-	return true
 }
 
 // noReaderNote corrects the line of a kept output in a thread that cannot follow its advice.

@@ -277,25 +277,19 @@ func TestSubAgentsOutcomeThatJobStatusGaveItsParentWakesNobody(t *testing.T) {
 	}
 }
 
-func TestScriptGetsLongJSONAsItIsAndALongLogWithItsID(t *testing.T) {
+func TestScriptGetsALongTextAsItIsAndTheTextIsKept(t *testing.T) {
 	w := newWorld(t)
 	gate := w.withGatedTools()
 	r := w.start(Options{}, "build").begin()
-	for i, c := range []struct {
-		text  string
-		noted bool
-	}{
-		{"[\n" + strings.Repeat("1,\n", 20_000) + "1]", false},
-		{strings.Repeat(`{"n":1}`+"\n", 8000), false},
-		{strings.Repeat("12345\n", 10_000), true},
-		{strings.Repeat("[ok] a test\n", 5000), true},
-	} {
+	log := strings.Repeat("ok a test\n", 3000)
+	for i, text := range []string{"[\n" + strings.Repeat("1,\n", 20_000) + "1]", log + "FAIL the one\n" + log} {
 		r.codex.send(`{"method":"item/tool/call","id":%d,"params":{"threadId":"T","turnId":"U","callId":"exec-%[1]d",`+
 			`"tool":"build","arguments":{"n":%[1]d}}}`, i)
-		gate <- c.text
-		lead, whole := strings.CutSuffix(r.result(i, true), c.text)
-		if !whole || strings.Contains(lead, "kept as out_") != c.noted {
-			t.Errorf("%.20q comes after %.200q", c.text, lead)
+		gate <- text
+		if got := r.result(i, true); got != text {
+			t.Errorf("the script got %.200q, want %.20q", got, text)
 		}
 	}
+	r.call(2, "sidecar.read_output", `{"grep":"FAIL"}`)
+	holds(t, r.result(2, true), "3001", "FAIL the one")
 }

@@ -391,6 +391,21 @@ func TestTerminalShowsProgressAndTheWake(t *testing.T) {
 	})
 }
 
+func TestTerminalSaysWhoAsksAndWhatEscDid(t *testing.T) {
+	r := newRig(t, plain).withJobs("")
+	u := r.terminal()
+	u.awaitReady()
+	u.submit("Release.")
+	q := r.model.then(r.model.next(), direct("call", "sidecar.release", nameOf("app")))
+	job := firstID(t, "job_", q.output("call"))
+	u.finish(q, "It is on its way.")
+	r.release("app", "go")
+	t.Cleanup(func() { killAll(t, r.workerOf("app")) })
+	u.await("From release, in the background ("+job+")", "Which region?")
+	u.pressUntil("Escape", func(screen string) bool { return !strings.Contains(screen, "1. north") })
+	u.await("since you pressed Esc")
+}
+
 func TestTerminalKeepsAJobsQuestionThroughAnInterrupt(t *testing.T) {
 	r := newRig(t, plain).withJobs("")
 	u := r.terminal()

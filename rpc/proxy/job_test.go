@@ -185,7 +185,7 @@ func TestJobsQuestionComesBackWithItsThread(t *testing.T) {
 		r.quiet()
 	}
 	r.quiet()
-	holds(t, r.resume().client.expect(methodUserInput), "Colour?")
+	holds(t, r.resume().client.expect(methodUserInput), "From survey, in the background (job_", "Colour?")
 }
 
 func TestDismissingAJobsQuestionStartsNoTurn(t *testing.T) {

@@ -31,9 +31,17 @@ type prompt struct {
 func (p *prompt) text() string {
 	if p.Kind == protocol.KindForm && p.form == nil {
 		schema := protocol.Printable(string(wire.Encode(p.Schema)))
-		return elicit.Paragraphs(p.Title, p.Body, "To give values, type a JSON object that fits: "+schema)
+		return elicit.Paragraphs(p.origin(), p.Title, p.Body, "To give values, type a JSON object that fits: "+schema)
 	}
-	return elicit.Paragraphs(p.Title, p.Body)
+	return elicit.Paragraphs(p.origin(), p.Title, p.Body)
+}
+
+// origin says who asks a job's question, since that comes with no call in view.
+func (p *prompt) origin() string {
+	if p.Job == "" {
+		return ""
+	}
+	return fmt.Sprintf("From %s, in the background (%s):", p.Tool, p.Job)
 }
 
 // showsForm reports whether the request is an elicitation.

@@ -104,6 +104,7 @@ func (s *session) interruptLocked(f wire.Frame) {
 	t.interrupts++
 	t.interruptsSent++
 	t.turn.stoppedByUser = true
+	t.turn.stoppedIdle = t.turn.id == ""
 	t.turn.stopping = t.turn.id != ""
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
 		if !accepted(response) {

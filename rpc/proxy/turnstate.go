@@ -21,6 +21,8 @@ type turnState struct {
 	stopping bool
 	// stoppedByUser holds from an interrupt until a person's next message or answer.
 	stoppedByUser bool
+	// stoppedIdle says that the last interrupt met no turn, as with Esc on a job's question.
+	stoppedIdle bool
 	// closed says that Codex has refused to add to the turn, as it does for a review.
 	closed bool
 
@@ -65,6 +67,7 @@ func (s *session) turnStartedLocked(t *thread, turnID string) {
 func (s *session) turnEndedLocked(t *thread, turn protocol.Turn) {
 	t.turn.id = ""
 	t.turn.stopping = false
+	t.turn.stoppedIdle = false
 	t.turn.closed = false
 	t.turn.ends++
 	t.turn.lastID = turn.ID

@@ -150,7 +150,11 @@ func (s *session) holdForPersonLocked(t *thread, outcomes []*notice) {
 func (s *session) tellOfHeldLocked(t *thread, n *notice) {
 	text := fmt.Sprintf("the model will hear of %s with your next message", n.outcome.Job)
 	if t.turn.stoppedByUser {
-		s.showLineLocked(t.id, text+", since the last turn was interrupted")
+		cause := "the last turn was interrupted"
+		if t.turn.stoppedIdle {
+			cause = "you pressed Esc"
+		}
+		s.showLineLocked(t.id, text+", since "+cause)
 		return
 	}
 	text += fmt.Sprintf(", since jobs have woken it %d times in a row (max_wakes)", t.wake.count)

@@ -406,6 +406,20 @@ func TestTerminalSaysWhoAsksAndWhatEscDid(t *testing.T) {
 	u.await("since you pressed Esc")
 }
 
+func TestTerminalNamesTheJobsThatOutliveIt(t *testing.T) {
+	r := newRig(t, plain).withJobs("")
+	u := r.terminal()
+	u.awaitReady()
+	u.submit("Test.")
+	q := r.model.then(r.model.next(), direct("a", "suite", nameOf("unit")))
+	q = r.model.then(q, direct("b", "suite", nameOf("lint")))
+	u.finish(q, "They run.")
+	r.release("unit", "all passed")
+	u.finish(r.model.next(), "One has passed.")
+	u.submit("/quit")
+	u.await("[exit 0]", "Going on in the background: suite ("+firstID(t, "job_", q.output("b"))+"). See")
+}
+
 func TestTerminalKeepsAJobsQuestionThroughAnInterrupt(t *testing.T) {
 	r := newRig(t, plain).withJobs("")
 	u := r.terminal()

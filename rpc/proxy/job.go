@@ -48,6 +48,9 @@ func (c *call) mayGiveJobOutcome() bool {
 
 // jobRunning notes a job that this process holds.
 func (s *session) jobRunning(job protocol.Job) {
+	if s.options.sawJob != nil {
+		s.options.sawJob(job.ID, job.Tool)
+	}
 	s.locked(func() {
 		if s.runningJobLocked(job.ID) == nil {
 			s.jobs = append(s.jobs, &runningJob{id: job.ID, threadID: job.ThreadID, turnID: job.TurnID})

@@ -34,6 +34,7 @@ type relay struct {
 	sweeper        *sweeper
 	server         *http.Server
 	stderr         *tail
+	left           leftJobs
 	connected      atomic.Bool
 	serverFailed   atomic.Bool
 	// ctx ends when the relay is stopped or has failed.
@@ -100,8 +101,10 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 	options.terminal = true
 	options.statusPause = terminalStatusPause
 	options.windowSize = measureWindow
+	options.sawJob = r.left.add
 	stream := &messageStream{ctx: context.WithoutCancel(r.ctx), conn: conn}
 	code, err := Run(r.ctx, rt, stream, stream, options)
+	r.left.dropEnded(stream.ctx, rt)
 	if code != 0 {
 		fmt.Fprintf(r.stderr, "the app-server ended with exit code %d\n", code)
 		r.serverFailed.Store(true)
@@ -140,14 +143,18 @@ func (r *relay) stop() {
 }
 
 // close stops the relay and removes it. The UI has ended, so what the
-// app-servers said can be shown if it may explain a failure.
+// app-servers said can be shown if it may explain a failure, and so can the jobs that go on.
 func (r *relay) close(uiFailed bool) error {
 	r.stop()
 	err := errors.Join(r.err, os.RemoveAll(r.folder))
 	r.sweeper.close()
-	if r.options.Stderr != nil && (uiFailed || r.serverFailed.Load()) {
+	if r.options.Stderr == nil {
+		return err
+	}
+	if uiFailed || r.serverFailed.Load() {
 		fmt.Fprint(r.options.Stderr, r.stderr.text())
 	}
+	fmt.Fprint(r.options.Stderr, r.left.line(r.options.AnswerFlags))
 	return err
 }
 

@@ -35,7 +35,7 @@ type TerminalOptions struct {
 	// Options are those of each connection's [Run]. With no Command, the
 	// app-server is Codex's, with the config overrides of Args. Stderr gets the
 	// last of the app-server's only after the UI has ended, and only if something
-	// failed. Warnings are shown in the UI.
+	// failed. It then gets a line about the jobs that go on. Warnings are shown in the UI.
 	Options
 }
 

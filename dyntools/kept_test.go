@@ -126,7 +126,21 @@ func TestEmptyOutputOfARunningJobSaysThatMoreMayCome(t *testing.T) {
 	g := newGate()
 	h := newHost(t, dyntools.Options{}, atOnce("guarded", g.hold, dyntools.OutputGuardrail(pass)))
 	job := h.call("t/1/a", "guarded", "{}").handle(t)
-	contains(t, h.call("t/1/b", protocol.ToolReadOutput, `{"id":"`+job+`"}`).Text(), "still running")
+	contains(t, h.call("t/1/b", protocol.ToolReadOutput, `{"job":"`+job+`"}`).Text(), "still running", "empty so far")
 	close(g.open)
 	h.completes(job, protocol.CallCompleted, "through")
+}
+
+func TestFollowerIsToldThatAJobWasStopped(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, atOnce("held", newGate().hold))
+	job := h.call("t/1/a", "held", "{}").handle(t)
+	var states []protocol.CallState
+	onState := func(state protocol.CallState) {
+		states = append(states, state)
+		if !state.Ended() {
+			h.call("t/1/b", protocol.ToolJobStop, `{"job":"`+job+`"}`)
+		}
+	}
+	is(t, h.CopyOutput(t.Context(), io.Discard, dyntools.OutputCopy{ID: job, Follow: true, OnState: onState}), nil)
+	equal(t, states[len(states)-1], protocol.CallUnknown)
 }

@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ const readOutputDescription = "Read the whole output of an earlier call or of a 
 
 const readOutputSchema = `{"type":"object","additionalProperties":false,"properties":{
 "id":{"type":"string","description":"An output's id (out_…) or a job's (job_…). Default: this thread's latest output."},
+"job":{"type":"string","description":"Another name for id."},
 "grep":{"type":"string","description":"Give only lines with this text or regular expression, and 3 around each."},
 "offset":{"type":"integer","description":"The first line to read or search, from 1. -20 means the last 20 lines."},
 "limit":{"type":"integer","description":"The most lines to give or, with grep, the most matches."},
@@ -28,7 +30,7 @@ const readOutputSchema = `{"type":"object","additionalProperties":false,"propert
 
 // outputQuery has the arguments of read_output. The numbers are floats, so that none is too large.
 type outputQuery struct {
-	ID, Grep              string
+	ID, Job, Grep         string
 	Offset, Limit, Column float64
 }
 
@@ -42,7 +44,7 @@ func readOutput(ctx context.Context, call *Call) (Result, error) {
 	if err != nil {
 		return Result{}, invalidArguments(err)
 	}
-	find := persist.FindOutput{ID: strings.TrimSpace(asked.ID), ThreadID: call.ThreadID}
+	find := persist.FindOutput{ID: strings.TrimSpace(cmp.Or(asked.ID, asked.Job)), ThreadID: call.ThreadID}
 	about, text, err := x.rt.openOutput(ctx, find)
 	if missing, ok := errors.AsType[*protocol.Error](err); ok {
 		return Failure("Nothing was read: %s.", missing.Message), nil
@@ -51,9 +53,11 @@ func readOutput(ctx context.Context, call *Call) (Result, error) {
 	}
 	defer text.Close()
 	if about.Shared && text.Size() == 0 { // A job with output guardrails stores nothing before its end.
-		if about.Growing, err = x.rt.jobRuns(ctx, about.ID); err != nil {
+		state, err := x.rt.jobState(ctx, about.ID)
+		if err != nil {
 			return Result{}, err
 		}
+		about.Growing = !state.Ended()
 	}
 	page, err := text.Read(ctx, about, kept.Query{
 		Grep:   asked.Grep,
@@ -115,6 +119,8 @@ type OutputCopy struct {
 	Follow bool
 	// ForTerminal leaves out colour codes and other control characters.
 	ForTerminal bool
+	// OnState, unless it is nil, is told each new state of a followed job, after its output so far.
+	OnState func(protocol.CallState)
 }
 
 // followInterval is how often a followed output is looked at.
@@ -125,16 +131,23 @@ func (rt *Runtime) CopyOutput(ctx context.Context, to io.Writer, what OutputCopy
 	if what.ForTerminal {
 		to = &kept.TerminalWriter{To: to}
 	}
+	var state, told protocol.CallState
 	for at := int64(0); ; {
-		running, err := rt.followsJob(ctx, what) // It comes first, so that the last copy has all.
-		if err != nil {
-			return err
+		var err error
+		if what.Follow { // The state comes first, so that the last copy has all.
+			if state, err = rt.jobState(ctx, what.ID); err != nil {
+				return err
+			}
 		}
 		about, err := rt.copyOutputFrom(ctx, to, what.ID, &at)
+		if err == nil && state != told && what.OnState != nil {
+			told = state
+			what.OnState(state)
+		}
 		switch {
 		case err != nil:
 			return err
-		case what.Follow && (running || about.Growing):
+		case what.Follow && (!state.Ended() || about.Growing):
 		case about.Size > at:
 			return fmt.Errorf("the last %d bytes of %s could not be kept", about.Size-at, about.ID)
 		default:
@@ -148,22 +161,14 @@ func (rt *Runtime) CopyOutput(ctx context.Context, to io.Writer, what OutputCopy
 	}
 }
 
-// followsJob reports whether a copy follows a job that has not ended.
-func (rt *Runtime) followsJob(ctx context.Context, what OutputCopy) (bool, error) {
-	if !what.Follow {
-		return false, nil
-	}
-	return rt.jobRuns(ctx, protocol.OutputID(what.ID))
-}
-
-// jobRuns reports whether an output is that of a job which has not ended.
-func (rt *Runtime) jobRuns(ctx context.Context, outputID string) (bool, error) {
-	tag := strings.TrimPrefix(outputID, protocol.OutputPrefix)
+// jobState returns the state of an output's job. An output of no job counts as completed.
+func (rt *Runtime) jobState(ctx context.Context, id string) (protocol.CallState, error) {
+	tag := strings.TrimPrefix(protocol.OutputID(id), protocol.OutputPrefix)
 	job, err := rt.Job(protocol.JobPrefix + tag).Wait(ctx)
 	if errors.Is(err, protocol.NotFound) {
-		return false, nil
+		return protocol.CallCompleted, nil
 	}
-	return err == nil && !job.State.Ended(), err
+	return job.State, err
 }
 
 // copyOutputFrom writes what an output has past a byte, and moves that to its end.

@@ -39,8 +39,8 @@ func (t *Tool) timeoutAdvice() string {
 	case t.own: // It has no settings.
 		return ""
 	case t.background:
-		return " If it needs longer, the person can raise `timeout` in the tool's config, which holds in the " +
-			"`background` too."
+		return " A `background` job has a time limit too. If it needs longer, the person can raise `timeout` " +
+			"in the tool's config."
 	}
 	return " If it needs longer, the person can raise `timeout` in the tool's config, " +
 		"or set `background = true` there to run it as a job."

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 func newOutput() *cobra.Command {
@@ -30,9 +32,20 @@ gets it without colour codes and other control characters.`,
 			return usagef("the id is empty")
 		}
 		what := dyntools.OutputCopy{ID: args[0], Follow: *follow, ForTerminal: console.IsTerminal(os.Stdout)}
+		what.OnState = explainJobState
 		return s.withState(cmd.Context(), func(rt *dyntools.Runtime) error {
 			return rt.CopyOutput(cmd.Context(), os.Stdout, what)
 		})
 	}
 	return cmd
+}
+
+// explainJobState says why a followed job prints nothing more, unless it has run to its end.
+func explainJobState(state protocol.CallState) {
+	switch {
+	case state == protocol.CallWaiting:
+		fmt.Fprintln(os.Stderr, "[The job waits for an answer. 'toolsidecar inbox' shows its question.]")
+	case state.Ended() && state != protocol.CallCompleted && state != protocol.CallFailed:
+		fmt.Fprintln(os.Stderr, "[The job was stopped, or cut off, before its end.]")
+	}
 }

@@ -60,15 +60,18 @@ func (t *Text) Read(ctx context.Context, about persist.Output, q Query) (string,
 		q.Limit = math.MaxInt64
 	}
 	p := &page{Query: q, room: max(min(q.Size, Long)-frameRoom, leastRoom)}
-	var ending string
+	var ending, soFar string
+	if about.Growing {
+		soFar = " so far"
+	}
 	switch {
 	case lines == 0:
-		ending = "It is empty."
+		ending = "It is empty" + soFar + "."
 	case q.Offset > lines:
 		ending = fmt.Sprintf("There is no line %d. A negative offset counts from the end.", q.Offset)
 	case q.Grep == "":
 		err = t.scan(ctx, q.Offset, q.Mask, (&lister{page: p}).take)
-		ending = p.ending("That is the end")
+		ending = p.ending("That is the end" + soFar)
 	default:
 		ending, err = t.search(ctx, p)
 	}

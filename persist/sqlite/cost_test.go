@@ -60,6 +60,15 @@ func exercise(t *testing.T) process {
 	p.Do(stoppingScope(protocol.ReasonClosed, persist.Scope{Threads: thread, Strays: true}))
 	p.Do(&persist.ListCalls{ThreadID: "thread", Latest: 1, Limit: 1})
 
+	// Jobs and steps
+	job := named("job")
+	p.Do(&persist.Start{Call: job, JobID: "job_a", JobLimit: 1}, &persist.Promote{Call: job})
+	p.Do(&persist.AddProgress{Key: job.Key}, &persist.ReadJobs{Readings: []persist.JobReading{{Key: job.Key}}})
+	p.Do(&persist.AddSteps{Key: job.Key, Steps: [][]byte{nil}}, &persist.ListSteps{Key: job.Key})
+	p.Do(&persist.ListJobs{Search: persist.JobSearch{LineageOf: "thread", Ended: 1}})
+	p.Do(stoppingScope(protocol.ReasonJobStopped, persist.Scope{JobID: "job_a"}))
+	p.Deliver(job)
+
 	// The rest
 	p.Do(&persist.KeepThread{ID: "thread"}, &persist.ForgetApprovals{ThreadID: "second"})
 	p.Do(&persist.PutThread{After: persist.Thread{ID: "thread"}})
@@ -78,10 +87,10 @@ func exercise(t *testing.T) process {
 func TestNoQueryScansATable(t *testing.T) {
 	p := exercise(t)
 	// owners has a row for each live process. A search by agent alone is a scan.
-	const tables = "calls|call_keys|call_contents|told|interactions|threads|approvals|programs|artifacts"
+	const tables = "calls|call_keys|call_contents|told|interactions|threads|approvals|programs|artifacts|jobs|job_progress|program_steps"
 	scan := regexp.MustCompile(`(?m)^SCAN (` + tables + `)\b|\(agent=\?\)|AUTOMATIC|ANY\(`)
-	// These sort only the calls of one work or one program.
-	sortsFew := regexp.MustCompile(`work = \?|parent = \?\s+ORDER BY`)
+	// These sort only the calls of one work or one program, or the jobs of one thread or lineage.
+	sortsFew := regexp.MustCompile(`work = \?|parent = \?\s+ORDER BY|job_thread (=|IN)`)
 	searches := 0
 	for _, query := range p.store().Queries() {
 		plan := p.query("EXPLAIN QUERY PLAN "+query, make([]any, 40)...)

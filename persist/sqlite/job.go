@@ -24,8 +24,8 @@ func (t *tables) saveJob(before, after *persist.Record) {
 }
 
 func (t *tables) FindJobs(search persist.JobSearch) []int64 {
-	const ofLineage = `job_thread IN (SELECT ?2 UNION SELECT ?3
-		UNION SELECT threads.id FROM threads WHERE threads.agent = ?1 AND threads.lineage = ?3)`
+	const ofLineage = `job_thread IN (SELECT ?2 UNION ALL SELECT ?3
+		UNION ALL SELECT threads.id FROM threads WHERE threads.agent = ?1 AND threads.lineage = ?3)`
 	query := `SELECT job_call FROM jobs CROSS JOIN calls ON id = job_call WHERE job_agent = ?1 AND `
 	args := []any{t.agent(), "", ""}
 	switch {

@@ -97,6 +97,7 @@ func TestCancellation(t *testing.T) {
 		}
 		h.cancel(big)
 		<-h.stopped
+		h.sync() // The tool may see its stop a moment before that is queued for the journal.
 		if calls := must(h.rt.Calls(protocol.CallListParams{}).Wait(t.Context())).Calls; len(calls) != 1 || calls[0].State != protocol.CallUnknown {
 			t.Errorf("the journal holds %+v", calls)
 		}

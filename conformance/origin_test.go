@@ -54,8 +54,14 @@ func (s *script) requested([]string) {
 func (s *script) respond([]string) { close(s.origin.open) }
 
 func (s *script) scratch(args []string) {
-	folders, err := filepath.Glob(s.Getenv("TOOLSIDECAR_STATE") + "-scratch/*")
-	if s.Check(err); len(folders) != s.number(args[0]) {
-		s.Fatalf("the scratch folders are %q, want %s", folders, args[0])
+	// A process that starts removes the folders of dead ones in the background.
+	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
+		folders, err := filepath.Glob(s.Getenv("TOOLSIDECAR_STATE") + "-scratch/*")
+		if s.Check(err); len(folders) == s.number(args[0]) {
+			return
+		}
+		if time.Since(began) > 10*time.Second {
+			s.Fatalf("the scratch folders are %q, want %s", folders, args[0])
+		}
 	}
 }

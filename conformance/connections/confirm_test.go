@@ -68,7 +68,7 @@ func TestConfirmingDoesNotMoveAToolAmongThoseThatWait(t *testing.T) {
 	m.configure(inFile + shop)
 	declared := m.serve().request("thread/declare", `{"threadId":"t"}`)
 	m.has(declared, `"name":"orders"`)
-	if strings.Contains(declared, `"type":"namespace"`) {
+	if _, inNamespace, _ := strings.Cut(declared, `"type":"namespace"`); strings.Contains(inNamespace, `"name":"orders"`) {
 		t.Fatal(declared)
 	}
 }

@@ -66,7 +66,8 @@ func TestMutants(t *testing.T) {
 		{"a second worker runs a job", "worker", onceOnly, (*host).errands},
 		{"a worker ignores a stop", "stop", stopHolds, (*host).errands},
 		{"an outcome from job_status is sent again", "loan", heardOnce, (*host).errands},
-		{"a job is lost with its sidecar", "orphan", questionKept, (*host).errands},
+		// Only the audit at the end finds this one, so its load is short.
+		{"a job is lost with its sidecar", "orphan", truthful, func(h *host, _ int) { h.errands(12) }},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			t.Setenv("MUTATION", mutant.mutation)

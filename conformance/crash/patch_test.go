@@ -124,11 +124,13 @@ func errandMutations() []patch {
 	const (
 		engine    = "dyntools/internal/engine/"
 		childKey  = "c.children.key = c.record.Key"
+		repeats   = "func (tx *transaction) repeats(req request, r *Record) bool {" // That rule would stop most of them.
 		entrusted = "func (r *Record) entrust(e *Event) error {"
 		started   = "worker, err := x.startWorker(x.assignment(key))"
 		reading   = "func (c *Call) applyReadingLocked(reading persist.JobReading) {"
 		awaited   = "func (d *drain) awaitWorkersLocked(workers []persist.Owner) {"
 		lent      = "func (c *Call) Borrow(key persist.Digest) {"
+		inOwner   = "r.Job.Worker == persist.Nobody"
 		survives  = "func (r *Record) Survives() bool {"
 		mutated   = `; import "os"; func mutated(name string) bool { return os.Getenv("MUTATION") == name }`
 	)
@@ -136,6 +138,7 @@ func errandMutations() []patch {
 		{file: engine + "mutated.go", text: "package engine" + mutated},
 		{file: "dyntools/mutated.go", text: "package dyntools" + mutated},
 		{engine + "child.go", childKey, childKey + `; if mutated("replay") { rand.Read(c.children.key[:]) }`},
+		{"persist/repeat.go", repeats, repeats + `if mutated("replay") && req.Nested() { return false };`},
 		{"persist/job.go", entrusted, entrusted + `if mutated("worker") { r.Job.Worker = Nobody };`},
 		{"dyntools/worker.go", started, `if mutated("worker") { x.startWorker(x.assignment(key)) }; ` + started},
 		{engine + "watch.go", reading, reading + `
@@ -143,6 +146,8 @@ func errandMutations() []patch {
 			if mutated("stop") && isWorker && reading.Record.State.Ended() { return }`},
 		{engine + "worker.go", awaited, awaited + `if mutated("stop") { return };`},
 		{engine + "loan.go", lent, lent + `if mutated("loan") { return };`},
+		{file: "persist/sqlite/mutated.go", text: "package sqlite" + mutated},
+		{"persist/sqlite/call.go", inOwner, `(mutated("orphan") || ` + inOwner + ")"},
 		{"persist/next.go", survives, survives + `if mutated("orphan") && r.Job.Worker != Nobody { return false };`},
 	}
 }

@@ -153,14 +153,14 @@ func (h *host) awaitRest() {
 	h.await("every record has expired", func() bool { return h.rows() == 0 })
 }
 
-// rows counts the records of the state file, but for the process's own.
+// rows counts the records of the state file, but for the process's own and the one sum of outputs.
 func (p *process) rows() (n int) {
 	db, err := sql.Open("sqlite", "file:"+filepath.Join(p.dir, "state.db")+"?mode=ro&_pragma=busy_timeout(5000)")
 	check(p.t, err)
 	defer func() { check(p.t, db.Close()) }()
 	var sum string
 	check(p.t, db.QueryRow(`SELECT group_concat('(SELECT count(*) FROM ' || name || ')', ' + ')
-		FROM sqlite_schema WHERE type = 'table' AND name != 'owners' AND name NOT LIKE 'sqlite%'`).Scan(&sum))
+		FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('owners', 'output_total') AND name NOT LIKE 'sqlite%'`).Scan(&sum))
 	check(p.t, db.QueryRow("SELECT "+sum).Scan(&n))
 	return n
 }

@@ -25,6 +25,7 @@ func jobTests() []test {
 		jobsAreFoundByThreadLineageAndAgent,
 		aProgramAndItsWaitingCallsSurvive,
 		aProgramTakesItsStepsAndOpenCallsWithIt,
+		aProgramThatAnotherProcessStopsTakesItsCallsWithIt,
 	}
 }
 
@@ -266,4 +267,13 @@ func aProgramTakesItsStepsAndOpenCallsWithIt(t *testing.T, p *Process) {
 	Equal(t, len(Get(next, &persist.ListSteps{Key: program.Key}).Steps), 0)
 	next.refuses(Starting(call("late")), protocol.Conflict)
 	next.refuses(Asking(call("late"), "late"), protocol.Conflict)
+}
+
+func aProgramThatAnotherProcessStopsTakesItsCallsWithIt(t *testing.T, p *Process) {
+	program, call := p.startProgram()
+	p.Do(promoting(program))
+	p.Start(call("runs"))
+	p.Peer().Do(&persist.Stop{Reason: protocol.ReasonJobStopped, Scope: persist.Scope{JobID: jobID(program)}})
+	p.refuses(Finishing(call("runs"), success("late")), protocol.Conflict)
+	Equal(t, p.Standing(call("runs")), "unknown/job_stopped withheld self")
 }

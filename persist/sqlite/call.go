@@ -211,7 +211,8 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 // for its outcome and its receipt would be a fifth of what a call costs.
 func (t *tables) cache(r *persist.Record) {
 	const small = 4 << 10
-	own := r.Owner == t.id && r.Origin == t.id && !r.Parked() && !r.Blocks && r.Job.ID == ""
+	mayBeStopped := r.Job.ID != "" || r.ParentContinues // Any process may stop a job, and with it a program's calls.
+	own := r.Owner == t.id && r.Origin == t.id && !r.Parked() && !r.Blocks && !mayBeStopped
 	if own && r.Delivery != persist.Done && len(r.Arguments)+r.Result.Size() <= small {
 		t.inFlight.Add(r.Key, *r)
 	} else {

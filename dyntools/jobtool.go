@@ -39,7 +39,8 @@ func jobStatusTool() *Tool {
 
 func jobStopTool() *Tool {
 	const description = "Stop a background job. What it has done so far is not undone."
-	const input = `{"type":"object","properties":{"job":{"type":"string","minLength":1,"description":"The job's id."}},` +
+	const input = `{"type":"object","properties":{` +
+		`"job":{"type":"string","minLength":1,"description":"The job's id."}},` +
 		`"required":["job"],"additionalProperties":false}`
 	return NewTool(protocol.ToolJobStop, description, json.RawMessage(input), jobStop, ReadOnly())
 }

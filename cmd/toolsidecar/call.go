@@ -116,7 +116,8 @@ func (f *callFlags) leftBehind(ctx context.Context, params protocol.CallParams) 
 	jobs, _ := f.jobs(ctx, params.ThreadID) // If they cannot be read, a repeat still finds the call.
 	for _, job := range jobs {
 		if job.CallID == params.CallID && !job.State.Ended() {
-			const runsOn = "the command runs on as a job; to wait for it, %s; to stop it, run toolsidecar jobs stop %s%s"
+			const runsOn = "the command runs on as a job; to wait for it, %s; " +
+				"to stop it, run toolsidecar jobs stop %s%s"
 			return fmt.Errorf(runsOn, again, job.ID, f.answerFlags())
 		}
 	}

@@ -62,7 +62,8 @@ outcome is unknown. A job that has ended stays as it is.`,
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the job as it then stands")
 	cmd.ValidArgsFunction = firstArgument(f.completeOpenJob)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return f.withState(cmd.Context(), func(rt *dyntools.Runtime) error { return f.stop(cmd.Context(), rt, args[0]) })
+		ctx := cmd.Context()
+		return f.withState(ctx, func(rt *dyntools.Runtime) error { return f.stop(ctx, rt, args[0]) })
 	}
 	return cmd
 }

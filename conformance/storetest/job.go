@@ -195,7 +195,8 @@ func aJobKeepsItsLatestProgress(t *testing.T, p *Process) {
 	p.startJob(c)
 	var messages []persist.Command
 	for i := range persist.KeptProgress + 5 {
-		messages = append(messages, &persist.AddProgress{Key: c.Key, Progress: persist.Progress{Message: fmt.Sprint(i)}})
+		progress := persist.Progress{Message: fmt.Sprint(i)}
+		messages = append(messages, &persist.AddProgress{Key: c.Key, Progress: progress})
 	}
 	p.Do(messages...)
 	kept := p.readJob(c, 0).Progress

@@ -21,7 +21,8 @@ const (
 	noteCutOff = "This call did not run: an earlier call with the same arguments may have taken effect, " +
 		"and its outcome reached nobody. If you made that call, check whether it took effect. " +
 		"If this one is still wanted, calling again will run it."
-	noteRunning = "This call did not run: an earlier call with the same arguments went on as a job, and may still be running. " +
+	noteRunning = "This call did not run: an earlier call with the same arguments went on as a job, " +
+		"and may still be running. " +
 		"If you made that call, wait for it with job_status and the id that it gave you. " +
 		"If this one is wanted as well, calling again will run it."
 )

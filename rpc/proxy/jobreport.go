@@ -77,11 +77,13 @@ func (t *thread) withoutSentOutcomes(result protocol.CallResult) (rest protocol.
 	lead, report, _ := readJobReport(text) // It has just been read.
 	shorter := string(wire.Encode(report.without(sent)))
 	if len(sent) == len(reported) {
-		return protocol.CallResult{Success: true, ContentItems: []protocol.ContentItem{protocol.TextItem(shorter)}}, true
+		items := []protocol.ContentItem{protocol.TextItem(shorter)}
+		return protocol.CallResult{Success: true, ContentItems: items}, true
 	}
 	isText := func(item protocol.ContentItem) bool { return item.Text != nil }
 	media := slices.DeleteFunc(slices.Clone(result.ContentItems), isText)
-	return protocol.CallResult{Success: true, ContentItems: slices.Insert(media, 0, protocol.TextItem(lead+shorter))}, true
+	items := slices.Insert(media, 0, protocol.TextItem(lead+shorter))
+	return protocol.CallResult{Success: true, ContentItems: items}, true
 }
 
 // isBeingReported reports whether a job's outcome is in a result that the model has yet to read.

@@ -369,7 +369,8 @@ func (t *thread) awaitsNotices() bool {
 	}
 	stopping := slices.ContainsFunc(t.calls, func(c *call) bool { return c.dropped || c.outlivedTurn })
 	return stopping || t.expected > 0 || slices.ContainsFunc(t.notices, func(n *notice) bool {
-		if n.endsJob() && n.stage == noticeQueued { // It may be held for long, except by an idle thread with a turn to come.
+		// It may be held for long, except by an idle thread with a turn to come.
+		if n.endsJob() && n.stage == noticeQueued {
 			return t.wake.comingTurns > 0 && (t.turn.id == "" || t.turn.stopping)
 		}
 		return t.turn.stopping || n.stage == noticeQueued || n.stage == noticeSent

@@ -116,12 +116,13 @@ func (s *session) placeLocked(place protocol.Thread) *thread {
 		s.warnLocked(t.id, "cannot record the thread's folder: %v", err)
 	}
 	t.cwd = cmp.Or(place.Cwd, t.cwd)
-	if t.tools == nil {
-		t.tools = s.rt.Known(t.id)
-	}
+	// Its source comes first, since the record lacks a tool that went just as that was declared.
 	if parent := s.threads[sourceOf(place)]; t.tools == nil && parent != nil {
 		t.tools = parent.tools
 		t.inherited = parent.inherited
+	}
+	if t.tools == nil {
+		t.tools = s.rt.Known(t.id)
 	}
 	for _, name := range t.tools {
 		s.names[name] = true

@@ -20,7 +20,7 @@ func (b *bench) declare(ctx context.Context, row string) error {
 				const request = `{"id":2,"method":"thread/declare","params":{"threadId":"thread"}}` + "\n"
 				line, err := p.exchange([]byte(request))
 				b.add(row, column, float64(time.Since(p.began))/float64(time.Millisecond))
-				if found := bytes.Count(line, []byte(`"inputSchema"`)); err == nil && found != tools {
+				if found := bytes.Count(line, []byte(`"name":"head_`)); err == nil && found != tools {
 					return fmt.Errorf("%d tools were declared, not %d: %.300s", found, tools, line)
 				}
 				return err

@@ -47,7 +47,8 @@ type Toolset struct {
 	// declaration that names one, just before Stale is asked.
 	ThreadDeclared func(cwd string)
 	// ThreadEnded may be nil, and must not block. It is told of each thread that is closed,
-	// unloaded, archived or deleted, once its calls have been told to stop.
+	// unloaded, archived or deleted, once its calls have been told to stop. It is not told of
+	// an unloaded thread that has a job running in this process.
 	ThreadEnded func(threadID string)
 	// Close may be nil. It is called once, after the calls have been drained, or
 	// when a later step of start-up fails.

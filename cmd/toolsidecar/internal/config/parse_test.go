@@ -18,17 +18,16 @@ import (
 const manual = "../../../../docs/configuration.md"
 
 func manualExamples(t testing.TB) []string {
-	text, err := os.ReadFile(manual)
-	more, moreErr := os.ReadFile("../../../../docs/guardrails.md")
-	if text = append(text, more...); err != nil || moreErr != nil {
-		t.Fatal(err, moreErr)
-	}
 	var examples []string
-	for _, match := range regexp.MustCompile("(?s)```toml\r?\n(.*?)```").FindAllSubmatch(text, -1) {
-		examples = append(examples, string(match[1]))
-	}
-	if len(examples) == 0 {
-		t.Fatal("the manual has no examples")
+	for _, page := range []string{"configuration.md", "guardrails.md", "jobs.md", "output.md"} {
+		text, err := os.ReadFile(filepath.Join(filepath.Dir(manual), page))
+		matches := regexp.MustCompile("(?s)```toml\r?\n(.*?)```").FindAllSubmatch(text, -1)
+		if len(matches) == 0 {
+			t.Fatalf("%s has no examples (error %v)", page, err)
+		}
+		for _, match := range matches {
+			examples = append(examples, string(match[1]))
+		}
 	}
 	return examples
 }

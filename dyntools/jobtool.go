@@ -13,7 +13,7 @@ import (
 )
 
 // This file has the tools with which a model waits for a job, and stops one. They see only
-// the jobs of their thread's lineage.
+// the jobs of their thread's lineage, and no call of a program: its outcome is the program's alone.
 
 const (
 	// maxWait bounds one wait of job_status.
@@ -98,7 +98,7 @@ func (x *execution) awaitJobs(ctx context.Context, id string, wait time.Duration
 	for {
 		version := x.rt.store.Version()
 		jobs, err := x.borrowJobs(ctx, id)
-		if slices.ContainsFunc(jobs, isPaused) { // Not every host declares its threads.
+		if x.hostKeepsJobs && slices.ContainsFunc(jobs, isPaused) { // Not every host declares its threads.
 			takeOver()
 		}
 		running := slices.ContainsFunc(jobs, persist.ListedJob.Open)
@@ -142,7 +142,7 @@ func (x *execution) isNews(job persist.ListedJob) bool {
 }
 
 func (x *execution) isOwed(job persist.ListedJob) bool {
-	return job.ThreadID == x.call.ThreadID && job.Delivery != persist.Done && !job.Nested()
+	return job.ThreadID == x.call.ThreadID && job.Delivery != persist.Done
 }
 
 // borrowJobs reads one job or, for "", those of the lineage. The outcomes of the thread's own
@@ -154,6 +154,7 @@ func (x *execution) borrowJobs(ctx context.Context, id string) ([]persist.Listed
 	if err := x.rt.queue.Do(ctx, list); err != nil {
 		return nil, err
 	}
+	list.Jobs = slices.DeleteFunc(list.Jobs, func(job persist.ListedJob) bool { return job.Nested() })
 	if id != "" && len(list.Jobs) == 0 {
 		return nil, fmt.Errorf("this thread has no job %.80q; %s with no job lists them", id, protocol.ToolJobStatus)
 	}

@@ -44,3 +44,39 @@ func TestAProgramHearsThatTheJobItWaitsForWasStopped(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestThatTakesNoHandleWaitsForTheJobOfAnotherProcess(t *testing.T) {
+	for _, place := range []string{"t/u/a", "t/v/repeat"} {
+		for _, ending := range []string{"completes", "is stopped", "is given up"} {
+			t.Run(place+" "+ending, func(t *testing.T) {
+				t.Parallel()
+				g := newGate()
+				options := dyntools.Options{State: statePath(t), WorkLimit: 1}
+				owner := newHost(t, options, atOnce("build", g.hold))
+				job := owner.call("t/u/a", "build", `{}`).handle(t)
+				h := newHost(t, options, atOnce("build", g.hold), tool("other", mirror))
+				call := params(place, "build", `{}`)
+				call.Job.Waits = true
+				request := h.Submit(call, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
+					receipt.Delivered()
+					h.events <- reply{place, result, err}
+				})
+				h.call("t/v/b", "other", `{}`).succeeds(t, "{}") // It has found the job, and holds no slot.
+				switch ending {
+				case "completes":
+					close(g.open)
+					next[reply](h).succeeds(t, "through")
+				case "is stopped":
+					wait(t, owner.StopJob(protocol.JobStopParams{ID: job}))
+					next[reply](h).fails(t, "stopped on request")
+				default:
+					request.Cancel()
+					is(t, next[reply](h).err, protocol.Fenced)
+					equal(t, h.jobs(), "a:running")
+				}
+				equal(t, len(g.started), 1)
+				h.idle()
+			})
+		}
+	}
+}

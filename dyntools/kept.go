@@ -14,7 +14,10 @@ import (
 
 // callOutput is what one call keeps of its text. Its zero value costs nothing.
 type callOutput struct {
-	hostLimit   int         // It is as in [protocol.CallParams].
+	hostLimit int // It is as in [protocol.CallParams].
+	// private says that it is a call of a program with output guardrails. The model must not
+	// read its text past those, so none is kept.
+	private     bool
 	hasProcess  atomic.Bool // The tool has made a [Transcript].
 	ownProgress atomic.Bool // The tool has reported progress, so its last line is not wanted.
 
@@ -45,7 +48,7 @@ func (x *execution) startLog() *kept.Log {
 	o := &x.output
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.log != nil || len(x.tool.outputGuardrails) > 0 {
+	if o.log != nil || o.private || len(x.tool.outputGuardrails) > 0 {
 		return nil
 	}
 	o.log = x.newLog(x.tag.outputID(), o.shared)
@@ -87,7 +90,7 @@ func (x *execution) keep(result Result, cut bool) *protocol.KeptOutput {
 	wanted := cut || result.textSize() > x.keepsPast()
 	var rest []byte
 	switch {
-	case log == nil && (!wanted && !shared || x.saysNothing(result)):
+	case x.output.private, log == nil && (!wanted && !shared || x.saysNothing(result)):
 		return nil
 	case log == nil:
 		log = x.newLog(x.tag.outputID(), shared)

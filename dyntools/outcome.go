@@ -193,7 +193,11 @@ func rejection(text string) json.RawMessage {
 func (s shaper) refusal(repeat *persist.RepeatError, fromProgram bool) engine.Outcome {
 	why := "whose outcome did not reach you. Other calls with effects have begun since, " +
 		"so that outcome may no longer hold."
-	if repeat.Earlier[0].State == protocol.CallUnknown {
+	switch {
+	case slices.ContainsFunc(repeat.Earlier, (*persist.Record).Open):
+		why = "which an earlier program made and which has not ended. That program goes on: " +
+			"to wait for its outcome, send it again unchanged."
+	case repeat.Earlier[0].State == protocol.CallUnknown:
 		why = "whose outcome is unknown. Check whether that one took effect."
 	}
 	next := "If it is still wanted, calling again will run it."
@@ -202,7 +206,10 @@ func (s shaper) refusal(repeat *persist.RepeatError, fromProgram bool) engine.Ou
 	}
 	lines := []string{"This call did not run: it repeats an earlier call with the same arguments, " + why + " " + next}
 	for _, r := range repeat.Earlier {
-		text := wireResult(s.cited(r), nil, "").Text()
+		text := "it has no outcome yet."
+		if !r.Open() {
+			text = wireResult(s.cited(r), nil, "").Text()
+		}
 		made := r.CreatedAt.Format(time.RFC3339)
 		lines = append(lines, fmt.Sprintf("The call made at %s is recorded as %s: %s", made, r.State, text))
 	}

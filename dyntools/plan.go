@@ -56,6 +56,7 @@ func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engin
 	w := p.planNew(&plan, tool, thread, unreadable)
 	w.mcp = params.MCP
 	w.hostCuts = params.HostCuts
+	w.hostKeepsJobs = !params.Job.Waits
 	w.output.hostLimit = params.HostLimit
 	return plan
 }

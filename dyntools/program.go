@@ -125,6 +125,7 @@ func (p planner) planChild(program *Call, call ProgramCall) (engine.Plan, bool) 
 		continues := program.execution.tool.recovery() == persist.Continue
 		plan.Job.Background = continues && p.runsInWorker(tool)
 		w := p.planNew(&plan, tool, thread, unreadable)
+		w.output.private = len(program.execution.tool.outputGuardrails) > 0
 		w.lostEarlier.Store(call.Again && tool.readOnly && !tool.waits())
 	}
 	return plan, true

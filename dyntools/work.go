@@ -28,6 +28,8 @@ type work struct {
 	secrets     map[string]string // They are its thread's own.
 	hostCuts    bool              // Its host may cut a long text.
 	background  bool              // It becomes a job if it takes long.
+	// hostKeepsJobs is false for a host that takes no handles. It may end as soon as it has the result.
+	hostKeepsJobs bool
 	// The next two are atomic, since a walk that began before its claim may still read them.
 	// resumed says that it is a program which an earlier run has begun.
 	resumed atomic.Bool

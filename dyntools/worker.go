@@ -55,6 +55,7 @@ type assignment struct {
 	Arguments         json.RawMessage
 	Fingerprint       []byte
 	Secrets           [][]byte
+	PrivateOutput     bool
 }
 
 // acceptance is a worker's one reply.
@@ -89,14 +90,15 @@ func (x *execution) assignment(key persist.Digest) assignment {
 	options := x.rt.options
 	state, _ := filepath.Abs(options.State) // Without a working folder, the real path will do.
 	a := assignment{
-		Tool:        x.tool.name,
-		Agent:       options.Agent,
-		State:       []byte(cmp.Or(state, x.rt.file)),
-		Cwd:         []byte(x.call.Cwd),
-		Setup:       options.Worker.Setup,
-		Key:         key,
-		Arguments:   x.call.Arguments,
-		Fingerprint: x.fingerprint(),
+		Tool:          x.tool.name,
+		Agent:         options.Agent,
+		State:         []byte(cmp.Or(state, x.rt.file)),
+		Cwd:           []byte(x.call.Cwd),
+		Setup:         options.Worker.Setup,
+		Key:           key,
+		Arguments:     x.call.Arguments,
+		Fingerprint:   x.fingerprint(),
+		PrivateOutput: x.output.private,
 	}
 	for secret := range maps.Keys(options.Secrets.set().Forms()) {
 		a.Secrets = append(a.Secrets, []byte(secret))
@@ -195,6 +197,7 @@ func (rt *Runtime) takeOn(a assignment) (ended <-chan struct{}, err error) {
 	plan := engine.Plan{Call: entrust.Record.Call, Storable: true}
 	w := planner{rt}.assign(&plan, tool, persist.Thread{Cwd: string(a.Cwd)})
 	w.background = true
+	w.output.private = a.PrivateOutput
 	plan.Work = &entrusted{work: w, assignment: a}
 	done := make(chan struct{})
 	rt.engine.RunAsWorker(plan, entrust.Record, func() { close(done) })

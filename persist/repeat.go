@@ -12,7 +12,7 @@ import (
 // that has the tool, arguments and folder of an earlier call in its lineage,
 // where the model does not know how the earlier call ended.
 //
-//   - If the earlier call is still open, the repeat joins it.
+//   - If the earlier call is still open, the repeat joins it, unless a program has made it.
 //   - If it has an outcome and nothing else has happened, the repeat gets that outcome.
 //   - Otherwise the repeat is refused, until the model has been told of the earlier call.
 
@@ -23,7 +23,7 @@ func (tx *transaction) repeatsSince() time.Time { return tx.Now().Add(-repeatWin
 
 // RepeatError refuses a call because it repeats earlier ones.
 type RepeatError struct {
-	// Earlier are the first few of the calls that it repeats. All have ended.
+	// Earlier are the first few of the calls that it repeats. Only a program's may be open.
 	Earlier []*Record
 	// More is how many others it repeats.
 	More int
@@ -50,15 +50,19 @@ func (tx *transaction) findRepeated(req request) (*Record, error) {
 		return nil, err
 	}
 	r := earlier[0]
-	if r.Open() || req.ReadOnly() {
+	if r.canBeJoined() || req.ReadOnly() {
 		return r, nil
 	}
-	blocked := slices.ContainsFunc(earlier, func(r *Record) bool { return r.Blocks })
+	earlier = slices.DeleteFunc(earlier, (*Record).canBeJoined)
+	blocked := slices.ContainsFunc(earlier, func(r *Record) bool { return r.Blocks || r.Open() })
 	if !blocked && !tx.EffectsSince(r, req.Call) {
 		return r, nil
 	}
-	return nil, tx.refuse(slices.DeleteFunc(earlier, (*Record).Open))
+	return nil, tx.refuse(earlier)
 }
+
+// canBeJoined is false for a program's call, since joining it would take it from its program.
+func (r *Record) canBeJoined() bool { return r.Open() && !r.Nested() }
 
 // checkNotBlocked refuses a call that is about to start if the same work was cut
 // off while it waited. own is its record, which may be empty.
@@ -95,7 +99,7 @@ func (tx *transaction) repeated(req request, undelivered bool) ([]*Record, error
 		if r != nil && tx.repeats(req, r) && !tx.WasTold(r.ID, req.ThreadID, req.Sender) {
 			found = append(found, r)
 		}
-		if len(found) == 1 && found[0].Open() { // It is joined, whatever follows.
+		if len(found) == 1 && found[0].canBeJoined() { // It is joined, whatever follows.
 			break
 		}
 	}
@@ -110,7 +114,8 @@ func (tx *transaction) repeats(req request, r *Record) bool {
 	if r.Open() {
 		// One that has not started will run in the folder that its thread has by then.
 		followsThread := !r.Started && r.ThreadID == req.ThreadID
-		return !inFlight && !r.Nested() && (sameFolder || followsThread)
+		ofOtherProgram := r.Parent != req.Parent && !req.ReadOnly()
+		return !inFlight && (!r.Nested() || ofOtherProgram) && (sameFolder || followsThread)
 	}
 	switch {
 	case !sameFolder || r.MovedAt.Before(tx.repeatsSince()) || slices.Contains(req.reused, r.Key):
@@ -175,11 +180,11 @@ func (r *Record) mentions(warning *Record) bool {
 	return warning.Result != nil && strings.Contains(text, UnknownOutcome)
 }
 
-// tellOfSameWork records that a thread was told of the calls that had ended when a
-// warning was worded. A refusal tells of undelivered outcomes too.
+// tellOfSameWork records that a thread was told of the calls that have not moved since a
+// warning was worded. A refusal tells of undelivered outcomes too, and of programs' open calls.
 func (tx *transaction) tellOfSameWork(warning *Record, telling Telling) {
 	for r := range tx.records(tx.SameWork(warning.Call, tx.repeatsSince(), warning.Refused)) {
-		if r.Open() || r.MovedAt.After(warning.MovedAt) || !tx.repeats(request{Call: warning.Call}, r) {
+		if r.canBeJoined() || r.MovedAt.After(warning.MovedAt) || !tx.repeats(request{Call: warning.Call}, r) {
 			continue
 		}
 		tx.note(r, Blocked) // Repeats that were sent before the telling are still refused.

@@ -1,6 +1,11 @@
 package jobs
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+)
 
 func machineWithProgram(t *testing.T) (*machine, object) {
 	m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", `allowed_callers = ["programmatic"]`))
@@ -78,4 +83,115 @@ func TestJobsShowsAQuestionAndWhyAJobEnded(t *testing.T) {
 	m.contains(m.run(0, "jobs", "stop", "out_"+job[len("job_"):]), "Stopped "+job)
 	m.contains(m.run(0, "jobs"), "stopped on request")
 	m.contains(m.run(2, "jobs", "kill", job), "jobs stop ID")
+}
+
+const eitherCaller = `allowed_callers = ["direct", "programmatic"]`
+
+// ordinary returns the table of [holdTool] for a tool that is not in the background.
+func ordinary(table string) string {
+	return strings.NewReplacer("background = true", "", `background_after = "0s"`, "").Replace(table)
+}
+
+func TestRepeatOfAnOpenCallOfAProgramThatGoesOnIsRefusedOnce(t *testing.T) {
+	t.Parallel()
+	repeats := map[string]object{"hold": {"name": "a"}, "run": {"code": `text(await tools.hold({name: "a"}))`}}
+	for tool, arguments := range repeats {
+		for _, open := range []string{"running", "waiting"} {
+			t.Run(tool+" while "+open, func(t *testing.T) {
+				approval := fmt.Sprint("approval = ", open == "waiting")
+				m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", eitherCaller, approval))
+				code := object{"code": `console.log(await tools.hold({name: "a"}))`}
+				h := m.serve()
+				h.submit("t/1/p", "run", code)
+				var question string
+				if open == "waiting" {
+					question = h.asked().ID
+				} else {
+					m.held("a")
+				}
+				h.crash()
+				h = m.resume()
+				refusal := h.call("t/2/q", tool, arguments).text()
+				m.contains(refusal, "This call did not run", "send it again unchanged", "recorded as "+open)
+
+				again := h.submit("t/2/r", "run", code)
+				if open == "waiting" {
+					m.run(0, "answer", question)
+				}
+				m.release("a")
+				m.contains(h.result(again).text(), "done a")
+				m.ran("a", "a")
+			})
+		}
+	}
+}
+
+func TestRepeatOfAProgramsOpenCallRunsOnceTheModelIsTold(t *testing.T) {
+	m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", eitherCaller, "approval = true"))
+	h := m.serve()
+	h.submit("t/1/p", "run", object{"code": `await tools.hold({name: "a"})`})
+	first := h.asked().ID
+	h.crash()
+	h = m.serve() // It declares no thread, so the program stays paused.
+	m.contains(h.call("t/2/q", "hold", object{"name": "a"}).text(), "calling again will run it")
+	h.submit("t/2/r", "hold", object{"name": "a"})
+	m.equal(h.asked().ID != first, true)
+}
+
+func TestModelCannotReadPastAProgramsGuardrail(t *testing.T) {
+	t.Parallel()
+	const guarded = `tools.run = { type = "program", guardrails = [{ on = "output", redact = 'SSN-\d+' }] }`
+	table := holdTool("hold", `allowed_callers = ["programmatic"]`)
+	for kind, table := range map[string]string{"ordinary": ordinary(table), "background": table} {
+		t.Run(kind, func(t *testing.T) {
+			m := newMachine(t, guarded, table)
+			h := m.serve()
+			program := h.submit("t/1/p", "run", object{"code": `text(await tools.hold({name: "a"})); await tools.hold({name: "b"})`})
+			m.held("a")
+			ids := m.jobs()
+			m.release("a", "SSN-123456\n", strings.Repeat("filler\n", 3000))
+			m.held("b")
+			m.contains(h.call("t/1/latest", "read_output", object{}).text(), "no kept output")
+			m.equal(h.call("t/1/list", "job_status", object{}).text(), `{"jobs":[]}`)
+			for _, job := range ids {
+				m.contains(h.call("t/1/status", "job_status", object{"job": job.ID}).text(), "has no job")
+				m.equal(m.run(0, "output", job.ID), "")
+			}
+			m.release("b")
+			m.contains(h.result(program).text(), "[redacted]")
+		})
+	}
+}
+
+func TestStatusByHandLeavesAPausedProgramAlone(t *testing.T) {
+	const program = `tools.run = { type = "program", background = true, background_after = "0s" }`
+	m := newMachine(t, program, holdTool("hold", eitherCaller), ordinary(holdTool("plain", eitherCaller)))
+	h := m.serve()
+	code := object{"code": `await tools.hold({name: "a"}); text(await tools.plain({name: "b"}))`}
+	job := h.handle(h.call("t/1/p", "run", code)).Job
+	m.held("a")
+	h.crash()
+	m.release("a")
+	m.gone("a")
+	m.contains(m.run(0, "call", "--thread", "t", "job_status", `{"job":"`+job+`","wait_seconds":1}`), "running")
+	m.ran("a", "a")
+	m.release("b")
+	m.resume().completed(job, "completed", "done b")
+}
+
+func TestProgressOfAProgramThatWasInterruptedElsewhereStaysIn(t *testing.T) {
+	const program = `tools.run = { type = "program", background = true, background_after = "0s" }`
+	m := newMachine(t, program, holdTool("hold", eitherCaller))
+	h := m.serve()
+	h.call("t/1/p", "run", object{"code": `await tools.hold({name: "a"})`})
+	m.held("a")
+	m.say("a", "early")
+	h.event("item/tool/progress")
+	h.freeze()
+	m.say("a", "late")
+	m.await("the progress to be stored", func() bool { return strings.Contains(m.run(0, "jobs"), "late") })
+	m.serve().request("turn/interrupt", object{"threadId": "t", "turnId": "1"})
+	m.must(h.process.Signal(syscall.SIGCONT))
+	m.await("the owner to let go", func() bool { return strings.Contains(string(h.request("status", nil)), `"tasks":0`) })
+	h.none("item/tool/progress")
 }

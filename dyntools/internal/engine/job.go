@@ -167,14 +167,15 @@ func (r *Request) handleOf(job *persist.Record) Outcome {
 	return Outcome{State: protocol.CallRunning, Handle: handle}
 }
 
-// referLocked ends a call that has found another process's job in its place.
+// referLocked goes on with a call that has found another process's job in its place. If it takes
+// no handle, it claims the job again and again, until that has ended or has been let go.
 func (c *Call) referLocked(job *persist.Record) {
-	o := c.lead.handleOf(job)
-	if c.lead.waits {
-		const held = "another process has the same call running, as the job %s"
-		o = c.plan.Work.Failed(protocol.Errorf(protocol.Busy, held, job.Job.ID))
+	if !c.lead.waits {
+		c.concludeLocked(c.lead.handleOf(job))
+		return
 	}
-	c.concludeLocked(o)
+	c.releaseSlotLocked()
+	c.engine.after(reclaimInterval, c.claimLocked)
 }
 
 // unclaimedJobLocked returns the job that a new call repeats, if no claim could find that. It

@@ -13,6 +13,8 @@ const (
 	watchInterval = 200 * time.Millisecond
 	// probeInterval is how often the jobs are read all the same. A process that dies changes no version.
 	probeInterval = 2 * time.Second
+	// reclaimInterval is how often a request that waits for another process's job asks for it.
+	reclaimInterval = 500 * time.Millisecond
 )
 
 // watch follows what other processes do to jobs. They may stop a job of this process,

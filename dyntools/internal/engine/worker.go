@@ -57,7 +57,7 @@ const maxBacklog = 1024
 // passOnLocked tells the host of a worker's new progress and of its new question.
 func (c *Call) passOnLocked(reading persist.JobReading) {
 	r := reading.Record
-	if r.Fenced() { // Another process has stopped its turn.
+	if r.Fenced() || r.Reason != "" { // Another process may have stopped its turn, or its program's.
 		return
 	}
 	messages := reading.Progress

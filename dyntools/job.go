@@ -1,7 +1,6 @@
 package dyntools
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -30,7 +29,9 @@ func (rt *Runtime) Job(id string) *Pending[protocol.Job] {
 		return refused[protocol.Job](rt, err)
 	}
 	p := newPending[protocol.Job](rt)
-	rt.replyWithJob(p, protocol.JobID(id))
+	rt.reconcile()
+	list := listOfJob(id)
+	rt.queue.Submit(list, func(err error) { p.reply(onlyJob(list, err)) })
 	return p
 }
 
@@ -41,31 +42,25 @@ func (rt *Runtime) StopJob(params protocol.JobStopParams) *Pending[protocol.Job]
 		return refused[protocol.Job](rt, err)
 	}
 	p := newPending[protocol.Job](rt)
-	id := protocol.JobID(params.ID)
-	rt.engine.StopJob(id, func(err error) {
-		if err != nil {
-			p.give(protocol.Job{}, err)
-			return
-		}
-		rt.replyWithJob(p, id)
-	})
+	list := listOfJob(params.ID)
+	rt.engine.StopJob(list.Search.ID, list, func(err error) { p.give(onlyJob(list, err)) })
 	return p
 }
 
-func (rt *Runtime) replyWithJob(p *Pending[protocol.Job], id string) {
-	rt.reconcile()
-	list := &persist.ListJobs{Search: persist.JobSearch{ID: id}}
-	rt.queue.Submit(list, func(err error) {
-		if err != nil || len(list.Jobs) == 0 {
-			p.reply(protocol.Job{}, cmp.Or(err, noSuchJob(id)))
-			return
-		}
-		p.reply(wireJob(list.Jobs[0]), nil)
-	})
+func listOfJob(id string) *persist.ListJobs {
+	return &persist.ListJobs{Search: persist.JobSearch{ID: protocol.JobID(id)}}
 }
 
-func noSuchJob(id string) error {
-	return protocol.Errorf(protocol.NotFound, "there is no job %.80q; `toolsidecar jobs` lists them", id)
+// onlyJob returns the job that a list has found, given the list's error.
+func onlyJob(list *persist.ListJobs, err error) (protocol.Job, error) {
+	switch {
+	case err != nil:
+		return protocol.Job{}, err
+	case len(list.Jobs) == 0:
+		const missing = "there is no job %.80q; `toolsidecar jobs` lists them"
+		return protocol.Job{}, protocol.Errorf(protocol.NotFound, missing, list.Search.ID)
+	}
+	return wireJob(list.Jobs[0]), nil
 }
 
 func wireJob(listed persist.ListedJob) protocol.Job {

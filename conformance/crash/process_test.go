@@ -247,7 +247,11 @@ func (h *host) bury(p *process) {
 	case p.closed && p.fate.ending == bySignal && (status == 0 || status.ExitStatus() == 128+int(syscall.SIGTERM)):
 		// It need not have read all of its requests.
 	case !p.closed || status != 0 || len(p.pending) > 0:
-		h.fail(orderly, nil, "%s ended (%v) with %d requests open", p.name, p.cmd.ProcessState, len(p.pending))
+		var waiting *thread
+		for _, r := range p.pending {
+			waiting = r.thread
+		}
+		h.fail(orderly, waiting, "%s ended (%v) with %d requests open", p.name, p.cmd.ProcessState, len(p.pending))
 	}
 	for th := range p.threads {
 		th.note("%s is dead: %+v", p.name, p.fate)

@@ -200,10 +200,10 @@ func (j *task) read(result protocol.CallResult) outcome {
 		return completed
 	case strings.Contains(text, "its background process did not start"):
 		return unstarted
+	case strings.Contains(text, "outcome is unknown"): // Its output so far may tell of a refusal.
+		return unknown
 	case strings.Contains(text, j.reason()):
 		return refused
-	case strings.Contains(text, "outcome is unknown"):
-		return unknown
 	case strings.Contains(text, "cancelled before it ran"):
 		return cancelled
 	case strings.Contains(text, "stopped while it ran"):

@@ -179,17 +179,22 @@ func TestStatusByHandLeavesAPausedProgramAlone(t *testing.T) {
 	m.resume().completed(job, "completed", "done b")
 }
 
+// The owner reads a program and its calls in any order, so there are several calls.
 func TestProgressOfAProgramThatWasInterruptedElsewhereStaysIn(t *testing.T) {
 	const program = `tools.run = { type = "program", background = true, background_after = "0s" }`
 	m := newMachine(t, program, holdTool("hold", eitherCaller))
 	h := m.serve()
-	h.call("t/1/p", "run", object{"code": `await tools.hold({name: "a"})`})
-	m.held("a")
-	m.say("a", "early")
-	h.event("item/tool/progress")
+	h.call("t/1/p", "run", object{"code": `await Promise.all([..."abcdef"].map((name) => tools.hold({name})))`})
+	names := strings.Split("abcdef", "")
+	for _, name := range names {
+		m.say(name, "early")
+		h.event("item/tool/progress")
+	}
 	h.freeze()
-	m.say("a", "late")
-	m.await("the progress to be stored", func() bool { return strings.Contains(m.run(0, "jobs"), "late") })
+	for _, name := range names {
+		m.say(name, "late")
+	}
+	m.await("the progress to be stored", func() bool { return strings.Count(m.run(0, "jobs"), "late") == len(names) })
 	m.serve().request("turn/interrupt", object{"threadId": "t", "turnId": "1"})
 	m.must(h.process.Signal(syscall.SIGCONT))
 	m.await("the owner to let go", func() bool { return strings.Contains(string(h.request("status", nil)), `"tasks":0`) })

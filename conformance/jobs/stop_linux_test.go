@@ -101,3 +101,24 @@ func TestStopByAPersonIsToldToTheThread(t *testing.T) {
 	m.equal(h.reply(h.send("job/stop", object{"id": "job_none"})).Kind(), "not_found")
 	m.equal(h.reply(h.send("job/stop", object{})).Kind(), "invalid_input")
 }
+
+func TestStopThatAwaitsAWorkerIsAnsweredThoughTheSidecarEnds(t *testing.T) {
+	t.Parallel()
+	for _, method := range []string{"job/stop", "turn/interrupt", "thread/close"} {
+		for _, ending := range []string{"the end of stdin", "shutdown"} {
+			t.Run(method+" and "+ending, func(t *testing.T) {
+				m := newMachine(t, holdTool("hold"))
+				job := m.serve().begin("a")
+				h := m.serve()
+				stop := h.send(method, object{"id": job, "threadId": "t", "turnId": "1"})
+				if ending == "shutdown" {
+					h.send("shutdown", nil)
+				}
+				m.must(h.process.CloseInput())
+				h.exits(0)
+				m.equal(h.reply(stop).Error == nil, true)
+				m.equal(isRunning(m.held("a").script), false)
+			})
+		}
+	}
+}

@@ -35,7 +35,13 @@ type drain struct {
 func (e *Engine) drainLocked(
 	raised *fence.Drain[*Request], reason protocol.Reason, scope persist.Scope, done func(error),
 ) {
-	d := &drain{engine: e, reason: reason, parts: 1, done: done}
+	e.drains++
+	d := &drain{engine: e, reason: reason, parts: 1}
+	d.done = func(err error) {
+		done(err)
+		e.drains--
+		e.drained.Broadcast()
+	}
 	d.timer = e.after(e.options.LifecycleTimeout, d.expireLocked)
 	d.stopLocked(raised)
 	command := &persist.Stop{Reason: reason, Scope: scope}
@@ -53,6 +59,16 @@ func (e *Engine) drainLocked(
 		return
 	}
 	e.require(command, d.delayedLocked, func(err error) { d.storedLocked(command, err) })
+}
+
+// awaitDrains returns once each drain has ended, which its timeout bounds. The last drain of
+// the process does not see to that: an earlier one may wait for a worker, which is no task.
+func (e *Engine) awaitDrains() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for e.drains > 0 {
+		e.drained.Wait()
+	}
 }
 
 // stopLocked stops the calls that the fenced requests lead. A program stops with any of

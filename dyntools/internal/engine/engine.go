@@ -78,6 +78,8 @@ type Engine struct {
 	slots     slots
 	outbox    outbox
 	sending   sending
+	drains    int             // This many have not ended.
+	drained   sync.Cond       // It is signalled when one does.
 	finishing bool            // No more input will come.
 	endReason protocol.Reason // It is set once the engine is ending.
 	closed    bool
@@ -99,6 +101,7 @@ func New(options Options) *Engine {
 		sending:   sending{since: map[persist.Digest]time.Time{}},
 	}
 	e.outbox.wake.L = &e.mu
+	e.drained.L = &e.mu
 	go e.speak()
 	return e
 }
@@ -106,6 +109,7 @@ func New(options Options) *Engine {
 // Close gives the host its last replies, and waits briefly for their receipts. The
 // queue is left open.
 func (e *Engine) Close() {
+	e.awaitDrains()
 	<-e.options.Queue.Begin(barrier())
 	e.closeOutbox()
 	e.mu.Lock()

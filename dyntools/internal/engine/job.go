@@ -242,9 +242,9 @@ func WireJob(r *persist.Record) protocol.Job {
 	return job
 }
 
-// StopJob stops a job, whichever process has it. Its owner then tells how it ended. The
-// reply comes once the stop is stored, and the job's tool has ended if it ran here or in a worker.
-func (e *Engine) StopJob(id string, reply func(error)) {
+// StopJob stops a job, whichever process has it. Its owner then tells how it ended. Once the stop
+// is stored, and the job's tool has ended if it ran here or in a worker, read is run and the reply comes.
+func (e *Engine) StopJob(id string, read persist.Command, reply func(error)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var tasks []*fence.Task[*Request]
@@ -253,7 +253,13 @@ func (e *Engine) StopJob(id string, reply func(error)) {
 			tasks = append(tasks, c.lead.task)
 		}
 	}
-	e.drainLocked(e.fence.Stop(tasks...), protocol.ReasonJobStopped, persist.Scope{JobID: id}, e.replying(reply))
+	e.drainLocked(e.fence.Stop(tasks...), protocol.ReasonJobStopped, persist.Scope{JobID: id}, func(err error) {
+		if err != nil {
+			e.replying(reply)(err)
+			return
+		}
+		e.submit(read, e.replying(reply))
+	})
 }
 
 // UnloadThread stops a thread's calls, and detaches those that can go on later. The jobs

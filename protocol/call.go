@@ -169,6 +169,9 @@ type Progress struct {
 	// ParentCallID is the id of the program that made the call, if the sidecar itself
 	// runs that program. It is for Go hosts, and is not on the wire.
 	ParentCallID string `json:"-"`
+	// TakenOver says that the call, or its program, was taken over and is no job, and that no
+	// request waits for it. It is not on the wire.
+	TakenOver bool `json:"-"`
 	// MCP is set if the host speaks MCP, and this is a wrapped server's notification.
 	// The host should send it in place of Message. It is not on the wire.
 	MCP *MCPReport `json:"-"`

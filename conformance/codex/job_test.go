@@ -436,3 +436,27 @@ func TestTerminalKeepsAJobsQuestionThroughAnInterrupt(t *testing.T) {
 	u.pressUntil("Enter", func(screen string) bool { return !strings.Contains(screen, "1. north") })
 	r.model.next().wantOnce("released to north")
 }
+
+func TestTerminalShowsAProgramThatGoesOnAndNamesWhatItLeaves(t *testing.T) {
+	r := newRig(t, plain).withJobs(`tools.run = { type = "program" }
+[tools.ship]
+type = "command"
+description = "Ship."
+approval = true
+background = true
+allowed_callers = ["programmatic"]
+command = ["sh", "-c", 'echo $$ > app.pid; echo uploading; until [ -e app ]; do sleep 0.05; done']`)
+	u := r.terminal()
+	u.awaitReady()
+	u.submit("Ship.")
+	r.model.next().reply(direct("call", "sidecar.run", `{"code":"await tools.ship({})"}`))
+	u.await("› 1. Deny")
+	u.crash()
+
+	u = r.terminal("resume", "--last")
+	u.await("› 1. Deny")
+	u.approve()
+	u.await("hip: uploading")
+	u.submit("/quit")
+	u.await("[exit 0]", "Going on in the background: ship (job_")
+}

@@ -72,6 +72,7 @@ func (s *session) callLocked(f wire.Frame) {
 	c.arguments = params.Arguments
 	s.calls[c.id] = c
 	t.calls = append(t.calls, c)
+	s.dropTakenOverLocked(t)
 	if t.placed {
 		s.submitLocked(c, params)
 		return

@@ -48,9 +48,7 @@ func (c *call) mayGiveJobOutcome() bool {
 
 // jobRunning notes a job that this process holds.
 func (s *session) jobRunning(job protocol.Job) {
-	if s.options.sawJob != nil {
-		s.options.sawJob(job.ID, job.Tool)
-	}
+	s.options.left.addThread(job.ThreadID) // It may be a sub-agent that is not loaded.
 	s.locked(func() {
 		if s.runningJobLocked(job.ID) == nil {
 			s.jobs = append(s.jobs, &runningJob{id: job.ID, threadID: job.ThreadID, turnID: job.TurnID})
@@ -62,6 +60,7 @@ func (s *session) jobRunning(job protocol.Job) {
 			c.activity = activity{}
 		}
 		t := s.nearestLoadedLocked(job.ThreadID)
+		s.dropTakenOverLocked(t)
 		if t != nil && !job.State.Ended() {
 			t.job(job.ID).seenRunning = true
 		}

@@ -8,42 +8,41 @@ import (
 	"sync"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // namedJobs bounds the jobs that the line of [leftJobs.line] names.
 const namedJobs = 3
 
-// leftJobs follows the jobs that the terminal UI's threads have had, so that a person
-// who quits can be told which go on.
+// leftJobs finds the jobs of the terminal UI's threads, so that a person who quits can be
+// told which go on. Some become jobs only as the UI ends.
 type leftJobs struct {
-	mu   sync.Mutex
-	jobs []leftJob
+	mu      sync.Mutex
+	threads map[string]bool
+	jobs    []protocol.Job
 }
 
-type leftJob struct{ id, tool string }
-
-func (l *leftJobs) add(id, tool string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if job := (leftJob{id, tool}); !slices.Contains(l.jobs, job) {
-		l.jobs = append(l.jobs, job)
-	}
-}
-
-// dropEnded forgets the jobs that have ended. Call it once the runtime is suspended, since
-// that ends the jobs that cannot outlive their process.
-func (l *leftJobs) dropEnded(ctx context.Context, rt *dyntools.Runtime) {
-	l.mu.Lock()
-	seen := slices.Clone(l.jobs)
-	l.mu.Unlock()
-	ended := map[string]bool{}
-	for _, left := range seen {
-		job, err := rt.Job(left.id).Wait(ctx)
-		ended[left.id] = err != nil || job.State.Ended()
+// addThread does nothing if l is nil.
+func (l *leftJobs) addThread(id string) {
+	if l == nil {
+		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.jobs = slices.DeleteFunc(l.jobs, func(job leftJob) bool { return ended[job.id] })
+	if l.threads == nil {
+		l.threads = map[string]bool{}
+	}
+	l.threads[id] = true
+}
+
+// find is for a runtime that is suspended, since that ends the jobs which cannot outlive their process.
+func (l *leftJobs) find(ctx context.Context, rt *dyntools.Runtime) {
+	list, _ := rt.Jobs(protocol.JobListParams{}).Wait(ctx) // If they cannot be read, none is named.
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.jobs = slices.DeleteFunc(list.Jobs, func(job protocol.Job) bool {
+		return job.State.Ended() || !l.threads[job.ThreadID]
+	})
 }
 
 // line returns what to tell the person, or "". flags lead a command to the state file.
@@ -55,7 +54,7 @@ func (l *leftJobs) line(flags string) string {
 	}
 	var names []string
 	for _, job := range l.jobs[:min(len(l.jobs), namedJobs)] {
-		names = append(names, fmt.Sprintf("%s (%s)", job.tool, job.id))
+		names = append(names, fmt.Sprintf("%s (%s)", job.Tool, job.ID))
 	}
 	if more := len(l.jobs) - len(names); more > 0 {
 		names = append(names, fmt.Sprintf("%d more", more))

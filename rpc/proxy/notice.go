@@ -58,6 +58,8 @@ func (s *session) completed(outcome protocol.Completed, receipt dyntools.Receipt
 	s.locked(func() {
 		if t := s.nearestLoadedLocked(outcome.ThreadID); t != nil && n.endsJob() {
 			n.mayBeHeard = !t.job(outcome.Job).seenRunning
+		} else {
+			s.dropTakenOverLocked(t)
 		}
 		s.copyToForksLocked(outcome)
 		s.queueLocked(outcome.ThreadID, n)

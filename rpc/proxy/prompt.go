@@ -36,12 +36,15 @@ func (p *prompt) text() string {
 	return elicit.Paragraphs(p.origin(), p.Title, p.Body)
 }
 
-// origin says who asks a job's question, since that comes with no call in view.
+// origin says who asks the question of a job or of a program's call, since no such call is in view.
 func (p *prompt) origin() string {
-	if p.Job == "" {
-		return ""
+	switch {
+	case p.Job != "":
+		return fmt.Sprintf("From %s, in the background (%s):", p.Tool, p.Job)
+	case p.ParentCallID != "" && p.Kind != protocol.KindApproval:
+		return fmt.Sprintf("From %s, which a program has called:", p.Tool)
 	}
-	return fmt.Sprintf("From %s, in the background (%s):", p.Tool, p.Job)
+	return ""
 }
 
 // showsForm reports whether the request is an elicitation.

@@ -69,8 +69,8 @@ type Options struct {
 	joinDelay, gatherDelay, statusPause, revealDelay time.Duration
 	// windowSize measures the terminal UI's window. It is nil for other clients.
 	windowSize func() (columns, rows int)
-	// sawJob, unless it is nil, is told of each running job.
-	sawJob func(id, tool string)
+	// left may be nil.
+	left *leftJobs
 }
 
 func (o Options) withDefaults() Options {

@@ -101,10 +101,10 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 	options.terminal = true
 	options.statusPause = terminalStatusPause
 	options.windowSize = measureWindow
-	options.sawJob = r.left.add
+	options.left = &r.left
 	stream := &messageStream{ctx: context.WithoutCancel(r.ctx), conn: conn}
 	code, err := Run(r.ctx, rt, stream, stream, options)
-	r.left.dropEnded(stream.ctx, rt)
+	r.left.find(stream.ctx, rt)
 	if code != 0 {
 		fmt.Fprintf(r.stderr, "the app-server ended with exit code %d\n", code)
 		r.serverFailed.Store(true)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,6 +45,31 @@ type statusLine struct {
 	// oldRunID names the hook that stays in view until handover rings, if any.
 	oldRunID string
 	handover alarm
+	// takenOver are the calls that go on with no request of Codex's. Nothing says that one has been
+	// joined or stopped, so all are dropped when that may have happened. More progress brings one back.
+	takenOver []*takenOverCall
+}
+
+type takenOverCall struct {
+	item     item
+	activity activity
+}
+
+func (l *statusLine) activityOfTakenOver(key item) *activity {
+	at := slices.IndexFunc(l.takenOver, func(c *takenOverCall) bool { return c.item == key })
+	if at < 0 {
+		at = len(l.takenOver)
+		l.takenOver = append(l.takenOver, &takenOverCall{item: key})
+	}
+	return &l.takenOver[at].activity
+}
+
+// dropTakenOverLocked takes the calls that were taken over out of a thread's status line. t may be nil.
+func (s *session) dropTakenOverLocked(t *thread) {
+	if t != nil && t.status.takenOver != nil {
+		t.status.takenOver = nil
+		s.updateStatusLocked(t)
+	}
 }
 
 // showsProgress reports whether the client is sent the frames of made-up hooks for jobs and progress.
@@ -78,7 +104,11 @@ func (s *session) activityOfLocked(p protocol.Progress) *activity {
 	if job := s.runningJobLocked(p.Job); job != nil {
 		return &job.activity
 	}
-	if c := s.waitingCallLocked(p.ThreadID, item{p.TurnID, cmp.Or(p.ParentCallID, p.CallID)}); c != nil {
+	key := item{p.TurnID, cmp.Or(p.ParentCallID, p.CallID)}
+	if t := s.nearestLoadedLocked(p.ThreadID); t != nil && p.TakenOver {
+		return t.status.activityOfTakenOver(key)
+	}
+	if c := s.waitingCallLocked(p.ThreadID, key); c != nil {
 		c.activity.tool = cmp.Or(c.activity.tool, c.tool)
 		return &c.activity
 	}
@@ -163,6 +193,9 @@ func (s *session) activitiesLocked(t *thread) (all []activity) {
 		if c.activity.text() != "" && !c.replied && !c.dropped {
 			all = append(all, c.activity)
 		}
+	}
+	for _, c := range t.status.takenOver {
+		all = append(all, c.activity)
 	}
 	for _, job := range s.jobsOfLocked(t) {
 		all = append(all, job.activity)

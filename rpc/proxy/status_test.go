@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/protocol/textwrap"
 )
@@ -112,5 +113,24 @@ func BenchmarkStatusOfALongLine(b *testing.B) {
 	line := []activity{{tool: "t", progress: strings.Repeat("\x1b", 4000)}}
 	for b.Loop() {
 		statusText(line)
+	}
+}
+
+func TestStatusShowsACallThatWasTakenOverUntilItMayHaveEnded(t *testing.T) {
+	endings := map[string]func(*rig){
+		"its outcome": func(r *rig) {
+			r.session.completed(protocol.Completed{ThreadID: "T", CallID: "old", State: protocol.CallFailed}, dyntools.Receipt{})
+		},
+		"an interrupt": func(r *rig) { r.request(protocol.MethodTurnInterrupt, `{"threadId":"T","turnId":"U"}`) },
+		"a repeat":     func(r *rig) { r.call(1, "echo", `{}`) },
+	}
+	for name, end := range endings {
+		t.Run(name, func(t *testing.T) {
+			r := newWorld(t).start(Options{Progress: true, statusPause: atOnce}, "echo").begin()
+			r.session.progressed(protocol.Progress{ThreadID: "T", CallID: "old", Tool: "deploy", Message: "up", TakenOver: true})
+			runID := r.wantStatus("deploy: up")
+			end(r)
+			r.wantStatusCleared(runID)
+		})
 	}
 }

@@ -70,6 +70,7 @@ func (s *session) threadLocked(id string) *thread {
 	if t == nil {
 		t = &thread{id: id, firstSeen: time.Now()}
 		s.threads[id] = t
+		s.options.left.addThread(id)
 	}
 	return t
 }

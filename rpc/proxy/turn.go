@@ -101,6 +101,7 @@ func (s *session) interruptLocked(f wire.Frame) {
 	if t == nil {
 		return
 	}
+	s.dropTakenOverLocked(t)
 	t.interrupts++
 	t.interruptsSent++
 	t.turn.stoppedByUser = true

@@ -152,7 +152,7 @@ func (s *session) tellOfHeldLocked(t *thread, n *notice) {
 	if t.turn.stoppedByUser {
 		cause := "the last turn was interrupted"
 		if t.turn.stoppedIdle {
-			cause = "you pressed Esc"
+			cause = "you pressed Esc or Ctrl-C"
 		}
 		s.showLineLocked(t.id, text+", since "+cause)
 		return

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -36,6 +38,7 @@ func (c *Call) postProgressLocked(progress protocol.Progress, taken func()) {
 	progress.Tool = c.record.Tool
 	progress.Job = c.jobIDLocked()
 	progress.ParentCallID = c.parentCallIDLocked()
+	progress.TakenOver = progress.Job == "" && cmp.Or(c.parent, c).lead.reply == nil
 	c.engine.postLocked(message{size: len(progress.Message), run: func() {
 		c.engine.options.Listener.Progress(progress)
 		taken()

@@ -30,6 +30,10 @@ func (m *model) send(p *modelProcess, id simRequest) {
 		m.reply(p, r, "unrecorded")
 		return
 	}
+	if m.isUnseen(id) {
+		m.begin(p, id, r)
+		return
+	}
 	var claim modelClaim
 	if !m.commit(p, "claim", func() { claim = m.claim(p, id) }) {
 		return
@@ -61,6 +65,11 @@ func (m *model) send(p *modelProcess, id simRequest) {
 			m.announce(p, c)
 		}
 	}
+}
+
+// isUnseen reports whether a request needs no claim, as its tool is read-only and has never asked.
+func (m *model) isUnseen(id simRequest) bool {
+	return id.tool == toolReading && !slices.ContainsFunc(m.calls, func(c *modelCall) bool { return c.tool == id.tool })
 }
 
 func (m *model) subscribe(p *modelProcess, c *modelCall, r modelRequest) {

@@ -123,7 +123,7 @@ func (h *host) moveErrand(e *errand, p *process) {
 	case th.halted || e.heard():
 	case first:
 		h.callErrand(e)
-	case roll < 0.3:
+	case roll < 0.3 && !p.mayTakeDeadForLive(th):
 		h.count("retries under a new id")
 		e.callID = h.newName("c")
 		e.repeatable = false

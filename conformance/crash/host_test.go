@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -143,6 +144,25 @@ func (h *host) giveUp() {
 	if len(h.active) == 0 {
 		h.fail(orderly, nil, "a process has neither replied nor ended for %v", stall)
 	}
+	h.dumpStacks()
+}
+
+// dumpStacks ends each live process in such a way that it writes its goroutines to stderr.
+func (h *host) dumpStacks() {
+	timeout := time.After(stall)
+	for _, p := range h.live {
+		_, _ = fmt.Fprintf(h.stderr, "\nthe goroutines of %s, whose fate is %+v:\n", p.name, p.fate)
+		_ = p.cmd.Process.Signal(syscall.SIGQUIT)
+		for exited := false; !exited; {
+			select {
+			case <-p.exited:
+				exited = true
+			case <-h.events: // Its reader must not wait for the host.
+			case <-timeout:
+				return
+			}
+		}
+	}
 }
 
 func (h *host) chance(p float64) bool { return h.dice.Float64() < p }
@@ -175,6 +195,10 @@ func (h *host) report() {
 		}
 	}
 	if logged, _ := os.ReadFile(h.stderr.Name()); len(logged) > 0 {
-		h.t.Logf("the end of stderr:\n%s", logged[max(0, len(logged)-4000):])
+		shown := 4000
+		if h.stuck {
+			shown = 200_000 // It ends with the goroutines.
+		}
+		h.t.Logf("the end of stderr:\n%s", logged[max(0, len(logged)-shown):])
 	}
 }

@@ -57,6 +57,8 @@ type process struct {
 	lastID  int
 	threads map[*thread]bool // that it has been told of
 	closed  bool             // It has been told to end.
+	started time.Time
+	exited  chan struct{}
 	dead    bool
 	killed  bool
 }
@@ -106,6 +108,11 @@ func (p *process) turnedAway(m *message) bool {
 	return m != nil && p.closed && (m.kind() == "fenced" || m.kind() == "detached")
 }
 
+// mayTakeDeadForLive reports whether p was there to see the lingering lock of a thread's last process.
+func (p *process) mayTakeDeadForLive(th *thread) bool {
+	return p.started.Before(th.lastDeath) && time.Since(th.lastDeath) < lingering
+}
+
 // listening returns the live processes that have not been told to end.
 func (h *host) listening() []*process {
 	return slices.DeleteFunc(slices.Clone(h.live), func(p *process) bool { return p.closed })
@@ -119,7 +126,10 @@ func (h *host) command(binary, name string, args ...string) *exec.Cmd {
 }
 
 func (h *host) start(f fate) *process {
-	p := &process{name: h.newName("p"), fate: f, pending: map[int]request{}, threads: map[*thread]bool{}}
+	p := &process{
+		name: h.newName("p"), fate: f, started: time.Now(), exited: make(chan struct{}),
+		pending: map[int]request{}, threads: map[*thread]bool{},
+	}
 	p.cmd = h.command(h.programs.plain, "serve")
 	if f.side != "" {
 		p.cmd = h.command(h.programs.mortal, "serve")
@@ -147,6 +157,7 @@ func (h *host) read(p *process, stdout io.Reader) {
 		h.post(func() { h.receive(p, line) })
 	}
 	_ = p.cmd.Wait()
+	close(p.exited)
 	h.post(func() { h.bury(p) })
 }
 

@@ -161,7 +161,11 @@ func (h *host) shutDown(p *process) {
 	var held []*errand
 	for _, th := range h.active {
 		e := th.errand
-		if th.home != p || th.halted || e.heard() {
+		if th.home != p || e.heard() {
+			continue
+		}
+		if th.halted {
+			e.fenced = true // The shutdown may come before a stop that would owe an outcome.
 			continue
 		}
 		th.halted = true

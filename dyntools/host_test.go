@@ -35,6 +35,8 @@ type countingStore struct {
 	commits atomic.Int64
 	// jobReads gets a value whenever jobs are listed, if it has room.
 	jobReads chan none
+	// beforeApply, if set, sees each command on its way into the store.
+	beforeApply atomic.Pointer[func(persist.Command)]
 }
 
 func (s *countingStore) Apply(ctx context.Context, batch persist.Batch) ([]error, error) {
@@ -43,6 +45,11 @@ func (s *countingStore) Apply(ctx context.Context, batch persist.Batch) ([]error
 	}
 	if slices.ContainsFunc(batch.Commands, listsJobs) && len(s.jobReads) < cap(s.jobReads) {
 		s.jobReads <- none{}
+	}
+	if see := s.beforeApply.Load(); see != nil {
+		for _, command := range batch.Commands {
+			(*see)(command)
+		}
 	}
 	return s.Store.Apply(ctx, batch)
 }

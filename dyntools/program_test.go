@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -147,6 +148,32 @@ func TestProgramThatIsCutOff(t *testing.T) {
 			h.idle()
 		})
 	}
+}
+
+// A program that was taken over lists its calls before it stores its outcome, and a stop can come in between.
+func TestOutcomeThatAStopOvertakesIsNotSent(t *testing.T) {
+	options := dyntools.Options{State: statePath(t)}
+	guarded := tool("guarded", mirror, programmatic(), dyntools.Approval())
+	h := newHost(t, options, runner(dyntools.Replays()), guarded)
+	const steps = `{"Steps":[["guarded"]]}`
+	h.send("t/1/p", "run", steps)
+	next[protocol.Interaction](h)
+	is(t, h.Close(), nil)
+
+	endsAtOnce := tool("run", mirror, dyntools.Replays(), dyntools.RunsPrograms(func([]protocol.Tool) string { return "" }))
+	h = newHost(t, options, endsAtOnce, guarded)
+	stop := make(chan *dyntools.Pending[protocol.Empty], 1)
+	h.store.beforeApply.Store(new(func(command persist.Command) {
+		if _, lists := command.(*persist.ListChildren); lists {
+			stop <- h.CloseThread("t")
+		}
+	}))
+	h.send("t/1/p", "run", steps)
+	wait(t, receive(t, stop))
+	next[protocol.Settled](h)
+	is(t, next[reply](h).err, protocol.Fenced)
+	equal(t, h.journal(), "p:unknown p/1:cancelled")
+	h.idle()
 }
 
 func TestCallsStopWithTheirProgramAndNotWithItsGuardrails(t *testing.T) {

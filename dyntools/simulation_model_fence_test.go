@@ -152,7 +152,9 @@ func (d *modelDrain) write() {
 		case c.job && !d.stopsJob(c):
 		case c.job && !c.open() && c.owed() && d.interrupts(): // Whoever has its outcome must not send it.
 			c.withheld = true
-			c.letGo()
+			if c.heldByOther(d.p) {
+				c.letGo()
+			}
 		case !c.heldByOther(d.p), c.job && c.open():
 			d.stop(c)
 		}

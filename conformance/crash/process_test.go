@@ -268,7 +268,9 @@ func (h *host) bury(p *process) {
 		th.note("%s is dead: %+v", p.name, p.fate)
 		th.lastDeath = time.Now()
 		for _, j := range th.tasks {
-			j.cut = j.cut || (p.killed || p.fate.ending != "") && j.heardFrom != p && !j.parked()
+			// A process that is ending cuts off a program's call, and may still finish the program.
+			heardWhole := j.heardFrom == p && (j.parent == nil || !p.closed)
+			j.cut = j.cut || (p.killed || p.fate.ending != "") && !heardWhole && !j.parked()
 		}
 	}
 	for _, r := range p.pending {

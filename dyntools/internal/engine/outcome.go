@@ -94,9 +94,9 @@ func (c *Call) finishLocked(o Outcome) {
 		_, overruled := errors.AsType[*protocol.Error](err) // A stop has ended the record first.
 		switch {
 		case c.phase != recording:
-		case overruled && c.record.Job.ID != "":
+		case overruled:
 			c.rereadLocked(o)
-		case err == nil || overruled || o.Refused:
+		case err == nil || o.Refused:
 			c.deliverLocked(o)
 		default:
 			c.deliverSubstituteLocked(o, err)

@@ -130,7 +130,7 @@ func (c *Call) takeEndedRecordLocked(r *persist.Record) {
 	c.record.Job.Promoted = r.Job.Promoted || c.job.held // Its promotion may be queued behind the read.
 }
 
-// rereadLocked ends a job whose outcome the store has refused, since another process has ended it first.
+// rereadLocked ends a call whose outcome the store has refused, since a stop or another process has ended it first.
 func (c *Call) rereadLocked(refused Outcome) {
 	read := &persist.ReadJobs{Readings: []persist.JobReading{{Key: c.record.Key}}}
 	c.engine.submit(read, func(err error) {

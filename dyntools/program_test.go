@@ -150,29 +150,46 @@ func TestProgramThatIsCutOff(t *testing.T) {
 	}
 }
 
-// A program that was taken over lists its calls before it stores its outcome, and a stop can come in between.
-func TestOutcomeThatAStopOvertakesIsNotSent(t *testing.T) {
+// overtakeProgram takes a program over, and has stop come after it has ended and before its outcome is
+// stored. There is room for that, as such a program first lists its calls.
+func overtakeProgram(t *testing.T, stop func(*host, string) *dyntools.Pending[protocol.Empty]) *host {
+	const steps = `{"Steps":[["guarded"]]}`
 	options := dyntools.Options{State: statePath(t)}
 	guarded := tool("guarded", mirror, programmatic(), dyntools.Approval())
 	h := newHost(t, options, runner(dyntools.Replays()), guarded)
-	const steps = `{"Steps":[["guarded"]]}`
 	h.send("t/1/p", "run", steps)
 	next[protocol.Interaction](h)
 	is(t, h.Close(), nil)
 
-	endsAtOnce := tool("run", mirror, dyntools.Replays(), dyntools.RunsPrograms(func([]protocol.Tool) string { return "" }))
-	h = newHost(t, options, endsAtOnce, guarded)
-	stop := make(chan *dyntools.Pending[protocol.Empty], 1)
+	describe := dyntools.RunsPrograms(func([]protocol.Tool) string { return "" })
+	h = newHost(t, options, tool("run", mirror, dyntools.Replays(), describe), guarded)
+	stopped := make(chan *dyntools.Pending[protocol.Empty], 1)
 	h.store.beforeApply.Store(new(func(command persist.Command) {
 		if _, lists := command.(*persist.ListChildren); lists {
-			stop <- h.CloseThread("t")
+			h.store.beforeApply.Store(nil)
+			stopped <- stop(h, "t")
 		}
 	}))
 	h.send("t/1/p", "run", steps)
-	wait(t, receive(t, stop))
+	wait(t, receive(t, stopped))
+	return h
+}
+
+func TestOutcomeThatACloseOvertakesIsNotSent(t *testing.T) {
+	h := overtakeProgram(t, (*host).CloseThread)
 	next[protocol.Settled](h)
 	is(t, next[reply](h).err, protocol.Fenced)
 	equal(t, h.journal(), "p:unknown p/1:cancelled")
+	h.idle()
+}
+
+func TestOutcomeThatAnUnloadingOvertakesComesOnceAfterTheTakeover(t *testing.T) {
+	h := overtakeProgram(t, (*host).ReleaseThread)
+	is(t, next[reply](h).err, protocol.Detached)
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
+	next[protocol.Settled](h)
+	equal(t, next[protocol.Completed](h).State, protocol.CallCompleted)
+	equal(t, h.journal(), "p:completed p/1:cancelled")
 	h.idle()
 }
 

@@ -122,7 +122,7 @@ func (h *host) until(done func() bool, act func()) bool {
 		case event := <-h.events:
 			event()
 		case <-ticks.C:
-			if time.Since(h.moved) > stall {
+			if time.Since(h.moved) > stall && len(h.events) == 0 {
 				h.giveUp()
 			} else if act != nil {
 				act()
@@ -151,7 +151,8 @@ func (h *host) giveUp() {
 func (h *host) dumpStacks() {
 	timeout := time.After(stall)
 	for _, p := range h.live {
-		_, _ = fmt.Fprintf(h.stderr, "\nthe goroutines of %s, whose fate is %+v:\n", p.name, p.fate)
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
+		_, _ = fmt.Fprintf(h.stderr, "\n%s has the fate %+v and the status %s\n", p.name, p.fate, status)
 		_ = p.cmd.Process.Signal(syscall.SIGQUIT)
 		for exited := false; !exited; {
 			select {

@@ -291,6 +291,7 @@ func (h *host) countKill(f fate) {
 	}
 	if h.kills%50 == 0 {
 		h.checkIntegrity()
+		h.progress() // The host has heard nothing meanwhile.
 	}
 }
 

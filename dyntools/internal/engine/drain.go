@@ -251,7 +251,7 @@ func (c *Call) dismissLocked() {
 	switch {
 	case c.detachedLocked():
 		state = protocol.JobRunning
-		err = protocol.Errorf(protocol.Detached, "the call is stored, and goes on when it is taken over")
+		err = detached()
 		for _, q := range c.questions {
 			c.engine.forgetLocked(q)
 		}
@@ -293,4 +293,8 @@ func (c *Call) sentLocked() persist.Sent {
 
 func fenced(reason protocol.Reason) *protocol.Error {
 	return protocol.Errorf(protocol.Fenced, "the call was stopped: %s", reason.Explain())
+}
+
+func detached() *protocol.Error {
+	return protocol.Errorf(protocol.Detached, "the call is stored, and goes on when it is taken over")
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -91,11 +92,11 @@ func (c *Call) finishWithChildrenLocked(o Outcome) {
 // finishLocked delivers an outcome once it is stored, or as soon as its write is delayed.
 func (c *Call) finishLocked(o Outcome) {
 	deliver := func(err error) {
-		_, overruled := errors.AsType[*protocol.Error](err) // A stop has ended the record first.
+		_, overruled := errors.AsType[*protocol.Error](err) // A stop has reached the record first.
 		switch {
 		case c.phase != recording:
 		case overruled:
-			c.rereadLocked(o)
+			c.rereadLocked(o, err)
 		case err == nil || o.Refused:
 			c.deliverLocked(o)
 		default:
@@ -105,6 +106,22 @@ func (c *Call) finishLocked(o Outcome) {
 	c.writeFinishLocked(forRecord(o), deliver, func(err error) {
 		o.Blobs.Release()
 		deliver(err)
+	})
+}
+
+// rereadLocked ends a call whose outcome the store has refused. Its requests get what the record says instead.
+func (c *Call) rereadLocked(refused Outcome, refusal error) {
+	read := &persist.ReadJobs{Readings: []persist.JobReading{{Key: c.record.Key}}}
+	c.engine.submit(read, func(err error) {
+		switch r := read.Readings[0].Record; {
+		case err != nil || r == nil:
+			c.deliverSubstituteLocked(refused, cmp.Or(err, refusal))
+		case r.Open():
+			c.deliverLocked(Outcome{State: protocol.JobRunning, Err: detached()})
+		default:
+			c.takeEndedRecordLocked(r)
+			c.deliverEndedElsewhereLocked()
+		}
 	})
 }
 

@@ -130,20 +130,7 @@ func (c *Call) takeEndedRecordLocked(r *persist.Record) {
 	c.record.Job.Promoted = r.Job.Promoted || c.job.held // Its promotion may be queued behind the read.
 }
 
-// rereadLocked ends a call whose outcome the store has refused, since a stop or another process has ended it first.
-func (c *Call) rereadLocked(refused Outcome) {
-	read := &persist.ReadJobs{Readings: []persist.JobReading{{Key: c.record.Key}}}
-	c.engine.submit(read, func(err error) {
-		if r := read.Readings[0].Record; err == nil && r != nil && r.State.Ended() {
-			c.takeEndedRecordLocked(r)
-			c.deliverEndedElsewhereLocked()
-			return
-		}
-		c.deliverLocked(refused)
-	})
-}
-
-// deliverEndedElsewhereLocked delivers the outcome that another process has given the call's record.
+// deliverEndedElsewhereLocked delivers the outcome that a stop or another process has given the call's record.
 func (c *Call) deliverEndedElsewhereLocked() {
 	r := c.record
 	if r.Fenced() || r.Job.Worker == c.engine.options.Store.Self() {

@@ -81,18 +81,19 @@ func (d *modelDrain) raiseFence() (requests []modelRequest) {
 	p := d.p
 	behind := func(turn simTurn) bool { return d.covers(turn, p.completed[turn]) }
 	for _, c := range d.calls {
+		isBehind := behind(c.top().simTurn) // A program's calls follow it to the turn of a repeat.
 		switch {
 		case !c.liveIn(p):
 		case c.job && !d.stopsJob(c):
 			d.passJob(c)
-		case c.mayBeJob() && d.reason == protocol.ReasonCompleted && behind(c.simTurn):
+		case c.mayBeJob() && d.reason == protocol.ReasonCompleted && isBehind:
 			d.promote(p, c, "its turn's end")
-		case d.unloads() && behind(c.simTurn) && c.survives():
+		case d.unloads() && isBehind && c.survives():
 			d.stopped = append(d.stopped, c)
 			d.detached = append(d.detached, c.live.requests...)
 			delete(p.questions, c)
 			c.live = nil
-		case behind(c.simTurn):
+		case isBehind:
 			d.stopped = append(d.stopped, c)
 			requests = append(requests, c.live.requests...)
 			c.live = nil

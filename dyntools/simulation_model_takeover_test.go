@@ -61,9 +61,19 @@ func (m *model) send(p *modelProcess, id simRequest) {
 		m.subscribe(p, c, r)
 		c.live.ids = append(c.live.ids, id)
 		c.live.sentAt = m.now
-		if claim.repeat && c.waits() {
-			m.announce(p, c)
+		if claim.repeat {
+			m.announceAgain(p, c)
 		}
+	}
+}
+
+// announceAgain asks the open question of a call, or of a program's call, in the turn of a repeat.
+func (m *model) announceAgain(p *modelProcess, c *modelCall) {
+	if c.waits() && c.liveIn(p) {
+		m.announce(p, c)
+	}
+	for _, child := range c.children {
+		m.announceAgain(p, child)
 	}
 }
 

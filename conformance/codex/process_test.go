@@ -61,13 +61,26 @@ func named(t *testing.T, processes []process, program string) process {
 // killAll ends processes as a power cut would: none sees another die.
 func killAll(t *testing.T, processes []process) {
 	t.Helper()
-	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
-		// Children first: a stopped group that loses its parent is woken.
-		for _, p := range slices.Backward(processes) {
-			_ = syscall.Kill(p.id, signal) // it may have ended
-		}
-	}
+	eventually(t, fmt.Sprintf("the stop of %v", processes), func() bool {
+		signalAll(processes, syscall.SIGSTOP)
+		return !slices.ContainsFunc(processes, hasRunningThreads)
+	})
+	signalAll(processes, syscall.SIGKILL)
 	awaitEnd(t, processes...)
+}
+
+// signalAll takes children first, since a stopped group that loses its parent is woken.
+func signalAll(processes []process, signal syscall.Signal) {
+	for _, p := range slices.Backward(processes) {
+		_ = syscall.Kill(p.id, signal) // it may have ended
+	}
+}
+
+// hasRunningThreads reports whether a process of several threads has yet to stop. They all run
+// on until the one that was sent SIGSTOP gets a processor, which takes a while on a busy machine.
+func hasRunningThreads(p process) bool {
+	state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(p.id)).Output() // It fails if p has ended.
+	return strings.Contains(string(state), "l") && !strings.Contains(string(state), "T")
 }
 
 func awaitEnd(t *testing.T, processes ...process) {

@@ -23,7 +23,7 @@ func (rt *Runtime) Jobs(params protocol.JobListParams) *Pending[protocol.JobList
 	})
 }
 
-// Job returns one job, or fails as [protocol.NotFound].
+// Job returns one job, by its id or its output's, or fails as [protocol.NotFound].
 func (rt *Runtime) Job(id string) *Pending[protocol.Job] {
 	if err := protocol.CheckID("id", id); err != nil {
 		return refused[protocol.Job](rt, err)

@@ -163,8 +163,7 @@ func (rt *Runtime) CopyOutput(ctx context.Context, to io.Writer, what OutputCopy
 
 // jobState returns the state of an output's job. An output of no job counts as completed.
 func (rt *Runtime) jobState(ctx context.Context, id string) (protocol.CallState, error) {
-	tag := strings.TrimPrefix(protocol.OutputID(id), protocol.OutputPrefix)
-	job, err := rt.Job(protocol.JobPrefix + tag).Wait(ctx)
+	job, err := rt.Job(id).Wait(ctx)
 	if errors.Is(err, protocol.NotFound) {
 		return protocol.CallCompleted, nil
 	}

@@ -55,13 +55,11 @@ func (s *script) respond([]string) { close(s.origin.open) }
 
 func (s *script) scratch(args []string) {
 	// A process that starts removes the folders of dead ones in the background.
-	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
+	s.Check(within(10*time.Second, func() error {
 		folders, err := filepath.Glob(s.Getenv("TOOLSIDECAR_STATE") + "-scratch/*")
-		if s.Check(err); len(folders) == s.number(args[0]) {
-			return
+		if s.Check(err); len(folders) != s.number(args[0]) {
+			return fmt.Errorf("the scratch folders are %q, want %s", folders, args[0])
 		}
-		if time.Since(began) > 10*time.Second {
-			s.Fatalf("the scratch folders are %q, want %s", folders, args[0])
-		}
-	}
+		return nil
+	}))
 }

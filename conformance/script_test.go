@@ -185,8 +185,11 @@ func (s *script) try(pattern, text string) error {
 }
 
 // eventually repeats a check of what no message announces.
-func eventually(check func() error) error {
-	deadline := time.Now().Add(sidecar.Patience)
+func eventually(check func() error) error { return within(sidecar.Patience, check) }
+
+// within is [eventually] with a limit of its own.
+func within(limit time.Duration, check func() error) error {
+	deadline := time.Now().Add(limit)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		if err := check(); err == nil || time.Now().After(deadline) {
 			return err

@@ -372,9 +372,7 @@ func TestExecWaitsWithJobStatus(t *testing.T) {
 
 func TestTerminalShowsProgressAndTheWake(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
-		u := r.withJobs("").terminal()
-		u.awaitReady()
-		u.submit("Build and test.")
+		u := r.withJobs("").terminalAfter("Build and test.")
 		r.model.next().reply(r.mode.call("a", "build", nameOf("app")))
 		u.await("build: linking app")
 		r.release("app", "built")
@@ -393,9 +391,7 @@ func TestTerminalShowsProgressAndTheWake(t *testing.T) {
 
 func TestTerminalSaysWhoAsksAndWhatEscDid(t *testing.T) {
 	r := newRig(t, plain).withJobs("")
-	u := r.terminal()
-	u.awaitReady()
-	u.submit("Release.")
+	u := r.terminalAfter("Release.")
 	q := r.model.then(r.model.next(), direct("call", "sidecar.release", nameOf("app")))
 	job := firstID(t, "job_", q.output("call"))
 	u.finish(q, "It is on its way.")
@@ -408,9 +404,7 @@ func TestTerminalSaysWhoAsksAndWhatEscDid(t *testing.T) {
 
 func TestTerminalNamesTheJobsThatOutliveIt(t *testing.T) {
 	r := newRig(t, plain).withJobs("")
-	u := r.terminal()
-	u.awaitReady()
-	u.submit("Test.")
+	u := r.terminalAfter("Test.")
 	q := r.model.then(r.model.next(), direct("a", "suite", nameOf("unit")))
 	q = r.model.then(q, direct("b", "suite", nameOf("lint")))
 	u.finish(q, "They run.")
@@ -422,9 +416,7 @@ func TestTerminalNamesTheJobsThatOutliveIt(t *testing.T) {
 
 func TestTerminalKeepsAJobsQuestionThroughAnInterrupt(t *testing.T) {
 	r := newRig(t, plain).withJobs("")
-	u := r.terminal()
-	u.awaitReady()
-	u.submit("Release.")
+	u := r.terminalAfter("Release.")
 	u.finish(r.model.then(r.model.next(), direct("call", "sidecar.release", nameOf("app"))), "It is on its way.")
 	u.submit("Go on.")
 	r.model.next()
@@ -446,9 +438,7 @@ approval = true
 background = true
 allowed_callers = ["programmatic"]
 command = ["sh", "-c", 'echo $$ > app.pid; echo uploading; until [ -e app ]; do sleep 0.05; done']`)
-	u := r.terminal()
-	u.awaitReady()
-	u.submit("Ship.")
+	u := r.terminalAfter("Ship.")
 	r.model.next().reply(direct("call", "sidecar.run", `{"code":"await tools.ship({})"}`))
 	u.await("› 1. Deny")
 	u.crash()

@@ -72,9 +72,7 @@ var (
 func (r *rig) readerAt(columns, rows int, calls ...object) *reader {
 	r.t.Helper()
 	r.addLongTools()
-	u := &reader{terminal: r.terminal()}
-	u.awaitReady()
-	u.submit("Go on.")
+	u := &reader{terminal: r.terminalAfter("Go on.")}
 	q := r.model.next()
 	u.resize(columns, rows)
 	q.reply(calls...)

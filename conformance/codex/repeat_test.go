@@ -83,9 +83,7 @@ func TestInterruptedPaymentInTheTerminal(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
 		r.addPayTool()
 		r.model.reportsUsage.Store(true)
-		u := r.terminal()
-		u.awaitReady()
-		u.submit("Pay the invoice.")
+		u := r.terminalAfter("Pay the invoice.")
 		r.startPayment(r.model.next(), "pay")
 		u.pressUntil("Escape", func(screen string) bool { return strings.Contains(screen, "interrupted") })
 		u.submit("continue")

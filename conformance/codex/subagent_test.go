@@ -78,9 +78,7 @@ func TestParentsRetryJoinsItsSubAgentsQuestion(t *testing.T) {
 
 func TestTerminalShowsASubAgentsQuestionAgain(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
-		u := r.terminal()
-		u.awaitReady()
-		u.submit("Get help.")
+		u := r.terminalAfter("Get help.")
 		parent, child := r.spawn(r.model.next())
 		u.finish(parent, "A helper is on it.")
 		child.reply(direct("childs", "sidecar.deploy", `{"service":"billing"}`))

@@ -80,6 +80,15 @@ func (u *terminal) awaitReady() {
 	u.await("› ", u.work)
 }
 
+// terminalAfter starts the UI, and submits a first message once it is ready.
+func (r *rig) terminalAfter(message string, args ...string) *terminal {
+	r.t.Helper()
+	u := r.terminal(args...)
+	u.awaitReady()
+	u.submit(message)
+	return u
+}
+
 // askToDeploy returns once the approval is on the screen.
 func (u *terminal) askToDeploy(service string) {
 	u.t.Helper()

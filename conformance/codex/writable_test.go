@@ -222,9 +222,7 @@ func TestWritableStateCanBeAllowed(t *testing.T) {
 func TestTerminalTellsOfAWritableState(t *testing.T) {
 	r := newRig(t, plain)
 	args := []string{"--state", r.path("work/state.db"), "--sandbox", "workspace-write"}
-	u := r.terminal(args...)
-	u.awaitReady()
-	u.submit("Deploy.")
+	u := r.terminalAfter("Deploy.", args...)
 	q := r.model.then(r.model.next(), direct("call", "sidecar.deploy", `{"service":"billing"}`))
 	contains(t, "the result", q.output("call"), allowFlag)
 	u.finish(q, "I cannot.")

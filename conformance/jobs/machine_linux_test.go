@@ -17,6 +17,14 @@ import (
 
 type object = map[string]any
 
+// These are lines of a config. Each call of programJobTool becomes a job at once.
+const (
+	programTool    = `tools.run = { type = "program" }`
+	programJobTool = `tools.run = { type = "program", background = true, background_after = "0s" }`
+	programsOnly   = `allowed_callers = ["programmatic"]`
+	eitherCaller   = `allowed_callers = ["direct", "programmatic"]`
+)
+
 // holdTool returns the table of a background command that runs testdata/hold.sh. Its calls become
 // jobs at once, unless the further keys say otherwise.
 func holdTool(name string, keys ...string) string {

@@ -8,7 +8,7 @@ import (
 )
 
 func machineWithProgram(t *testing.T) (*machine, object) {
-	m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", `allowed_callers = ["programmatic"]`))
+	m := newMachine(t, programTool, holdTool("hold", programsOnly))
 	return m, object{"code": `console.log(await tools.hold({name: "a"}))`}
 }
 
@@ -85,8 +85,6 @@ func TestJobsShowsAQuestionAndWhyAJobEnded(t *testing.T) {
 	m.contains(m.run(2, "jobs", "kill", job), "jobs stop ID")
 }
 
-const eitherCaller = `allowed_callers = ["direct", "programmatic"]`
-
 // ordinary returns the table of [holdTool] for a tool that is not in the background.
 func ordinary(table string) string {
 	return strings.NewReplacer("background = true", "", `background_after = "0s"`, "").Replace(table)
@@ -99,7 +97,7 @@ func TestRepeatOfAnOpenCallOfAProgramThatGoesOnIsRefusedOnce(t *testing.T) {
 		for _, open := range []string{"running", "waiting"} {
 			t.Run(tool+" while "+open, func(t *testing.T) {
 				approval := fmt.Sprint("approval = ", open == "waiting")
-				m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", eitherCaller, approval))
+				m := newMachine(t, programTool, holdTool("hold", eitherCaller, approval))
 				code := object{"code": `console.log(await tools.hold({name: "a"}))`}
 				h := m.serve()
 				h.submit("t/1/p", "run", code)
@@ -127,7 +125,7 @@ func TestRepeatOfAnOpenCallOfAProgramThatGoesOnIsRefusedOnce(t *testing.T) {
 }
 
 func TestRepeatOfAProgramsOpenCallRunsOnceTheModelIsTold(t *testing.T) {
-	m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", eitherCaller, "approval = true"))
+	m := newMachine(t, programTool, holdTool("hold", eitherCaller, "approval = true"))
 	h := m.serve()
 	h.submit("t/1/p", "run", object{"code": `await tools.hold({name: "a"})`})
 	first := h.asked().ID
@@ -141,7 +139,7 @@ func TestRepeatOfAProgramsOpenCallRunsOnceTheModelIsTold(t *testing.T) {
 func TestModelCannotReadPastAProgramsGuardrail(t *testing.T) {
 	t.Parallel()
 	const guarded = `tools.run = { type = "program", guardrails = [{ on = "output", redact = 'SSN-\d+' }] }`
-	table := holdTool("hold", `allowed_callers = ["programmatic"]`)
+	table := holdTool("hold", programsOnly)
 	for kind, table := range map[string]string{"ordinary": ordinary(table), "background": table} {
 		t.Run(kind, func(t *testing.T) {
 			m := newMachine(t, guarded, table)
@@ -164,8 +162,7 @@ func TestModelCannotReadPastAProgramsGuardrail(t *testing.T) {
 }
 
 func TestStatusByHandLeavesAPausedProgramAlone(t *testing.T) {
-	const program = `tools.run = { type = "program", background = true, background_after = "0s" }`
-	m := newMachine(t, program, holdTool("hold", eitherCaller), ordinary(holdTool("plain", eitherCaller)))
+	m := newMachine(t, programJobTool, holdTool("hold", eitherCaller), ordinary(holdTool("plain", eitherCaller)))
 	h := m.serve()
 	code := object{"code": `await tools.hold({name: "a"}); text(await tools.plain({name: "b"}))`}
 	job := h.handle(h.call("t/1/p", "run", code)).Job
@@ -181,8 +178,7 @@ func TestStatusByHandLeavesAPausedProgramAlone(t *testing.T) {
 
 // The owner reads a program and its calls in any order, so there are several calls.
 func TestProgressOfAProgramThatWasInterruptedElsewhereStaysIn(t *testing.T) {
-	const program = `tools.run = { type = "program", background = true, background_after = "0s" }`
-	m := newMachine(t, program, holdTool("hold", eitherCaller))
+	m := newMachine(t, programJobTool, holdTool("hold", eitherCaller))
 	h := m.serve()
 	h.call("t/1/p", "run", object{"code": `await Promise.all([..."abcdef"].map((name) => tools.hold({name})))`})
 	names := strings.Split("abcdef", "")

@@ -7,8 +7,7 @@ import (
 
 // An MCP host declares no thread, and its model was told not to make the call again.
 func TestJobStatusHasAProgramGoOnAfterACrash(t *testing.T) {
-	m := newMachine(t, `tools.run = { type = "program", background = true, background_after = "0s" }`,
-		holdTool("hold", `allowed_callers = ["programmatic"]`))
+	m := newMachine(t, programJobTool, holdTool("hold", programsOnly))
 	h := m.connect("stdio", "2025-06-18")
 	job := h.begin("run", object{"code": `console.log(await tools.hold({name: "a"}), await tools.hold({name: "b"}))`})
 	m.held("a")
@@ -22,7 +21,7 @@ func TestJobStatusHasAProgramGoOnAfterACrash(t *testing.T) {
 }
 
 func TestProgramThatTakesAJobOverOnlyWaitsForIt(t *testing.T) {
-	m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", `allowed_callers = ["direct", "programmatic"]`))
+	m := newMachine(t, programTool, holdTool("hold", eitherCaller))
 	h := m.serve()
 	job := h.begin("a")
 	h.crash()

@@ -77,7 +77,7 @@ func TestReadOnlyCommandIsAJobToo(t *testing.T) {
 }
 
 func TestProgramWaitsForABackgroundTool(t *testing.T) {
-	m := newMachine(t, `tools.run = { type = "program" }`, holdTool("hold", `allowed_callers = ["programmatic"]`))
+	m := newMachine(t, programTool, holdTool("hold", programsOnly))
 	h := m.serve()
 	running := h.submit("t/1/p", "run", object{"code": `console.log(await tools.hold({name: "a"}), typeof tools.job_status)`})
 	m.held("a")
@@ -88,8 +88,7 @@ func TestProgramWaitsForABackgroundTool(t *testing.T) {
 }
 
 func TestProgramIsAJob(t *testing.T) {
-	m := newMachine(t, `tools.run = { type = "program", background = true, background_after = "0s" }`,
-		holdTool("hold", `allowed_callers = ["programmatic"]`, "approval = true"))
+	m := newMachine(t, programJobTool, holdTool("hold", programsOnly, "approval = true"))
 	h := m.serve()
 	job := h.handle(h.call("t/1/p", "run", object{"code": `console.log(await tools.hold({name: "a"}))`})).Job
 	h.completeTurn("1", "completed")

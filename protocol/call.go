@@ -107,6 +107,9 @@ type CallResult struct {
 	// with the same arguments. It holds the note that says so. The fields that are sent
 	// already include the note, but Structured does not.
 	Earlier string `json:"-"`
+	// Edited is set if a person changed the call's arguments. It holds the note that says what
+	// ran. As with Earlier, Structured does not include it.
+	Edited string `json:"-"`
 	// MCP is set if the host speaks MCP, and this is a wrapped server's reply of just now.
 	// The host should send it in place of the rest. It is not on the wire.
 	MCP *MCPReply `json:"-"`

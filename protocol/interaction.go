@@ -33,6 +33,11 @@ type Interaction struct {
 	// Choices are suggestions for a text answer; any other text is valid too.
 	Choices   []string        `json:"choices,omitempty"`
 	Arguments json.RawMessage `json:"arguments"`
+	// Agent names the part of the state that holds the call, and Cwd the folder that it runs in.
+	Agent string `json:"agent"`
+	Cwd   string `json:"cwd,omitempty"`
+	// Approval is set if the question asks to approve the call itself.
+	Approval *Approval `json:"approval,omitzero"`
 	// ParentCallID is the id of the program that made the call, if the sidecar itself
 	// runs that program. It is set in a Go host's events, and is not on the wire.
 	ParentCallID string `json:"-"`
@@ -43,8 +48,24 @@ type Interaction struct {
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-// CanRemember reports whether an answer may have Remember set.
-func (i Interaction) CanRemember() bool { return i.Kind == KindApproval && !IsSharedThread(i.ThreadID) }
+// Approval says what may be done with a question that asks to approve a call. It also has
+// the parts of the question's body, for a host that lays them out itself.
+type Approval struct {
+	// InputSchema is what edited arguments must fit.
+	InputSchema json.RawMessage `json:"inputSchema,omitzero"`
+	// Covers says which later calls a remembered approval would cover, such as
+	// `deploy with env = "staging"`. It is empty if the approval cannot be remembered.
+	Covers string `json:"covers,omitempty"`
+	// Preview is what the tool's preview has printed.
+	Preview string `json:"preview,omitempty"`
+	// Folders are where the call will work.
+	Folders []string `json:"folders,omitempty"`
+	// Notes say why the person is asked, or is asked again, and what else they should know.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// CanRemember reports whether an answer's Remember would have an effect.
+func (i Interaction) CanRemember() bool { return i.Approval != nil && i.Approval.Covers != "" }
 
 // IsSharedThread reports whether a thread is the default one of an MCP host: "mcp-" and
 // 16 hexadecimal digits. All of the host's conversations in a folder share it, now and
@@ -69,10 +90,30 @@ type Answer struct {
 	Action Action          `json:"action" jsonschema:"enum=submit,enum=deny,enum=dismiss"`
 	Value  json.RawMessage `json:"value,omitzero"`
 	Reason string          `json:"reason,omitempty"`
-	// Remember extends a submitted approval to the rest of the thread.
+	// Remember extends a submitted approval to the calls of the thread that [Approval.Covers] names.
 	Remember bool `json:"remember,omitzero"`
+	// Arguments, in a submitted approval, are what the call is to run with in place of its own.
+	Arguments json.RawMessage `json:"arguments,omitzero"`
 	// By names who answered, for the journal.
 	By string `json:"by,omitempty"`
+}
+
+// Describe says who gave the answer to a question of a kind, and what they did.
+func (a Answer) Describe(kind InteractionKind) string {
+	did := "approved it"
+	switch {
+	case a.Action == Deny:
+		did = "denied it"
+	case a.Action == Dismiss:
+		did = "dismissed it"
+	case kind != KindApproval:
+		did = "answered it"
+	case a.Arguments != nil:
+		did = "approved it with other arguments"
+	case a.Remember:
+		did = "approved it for the rest of the thread"
+	}
+	return a.By + " " + did
 }
 
 // ResolveParams are the params of interaction/resolve. They name the interaction by
@@ -109,6 +150,9 @@ const (
 // Resolved is the result of interaction/resolve.
 type Resolved struct {
 	Outcome string `json:"outcome" jsonschema:"enum=accepted,enum=alreadyAccepted"`
+	// Note, if set, is for the person who answered. It names whoever gave the same answer
+	// first, or says why an approval was not remembered.
+	Note string `json:"note,omitempty"`
 }
 
 // Settled is the params of interaction/settled.
@@ -128,6 +172,7 @@ const (
 	ReasonCompleted   Reason = "completed"   // its turn ended
 	ReasonStopped     Reason = "stopped"     // the host gave up that one call
 	ReasonJobStopped  Reason = "job_stopped" // the job was stopped by its id
+	ReasonCancelled   Reason = "cancelled"   // a person cancelled the call
 	ReasonClosed      Reason = "closed"      // its thread or workspace was closed, archived or deleted
 	ReasonShutdown    Reason = "shutdown"    // the host asked for shutdown
 	ReasonLost        Reason = "lost"        // the tool ended with its process, and may not run again
@@ -145,10 +190,13 @@ var explanations = map[Reason]string{
 	ReasonCompleted:   "its turn ended",
 	ReasonStopped:     "the host gave it up",
 	ReasonJobStopped:  "the job was stopped on request",
+	ReasonCancelled:   "a person cancelled it",
 	ReasonClosed:      "its thread was closed",
 	ReasonShutdown:    "the sidecar was shut down",
 	ReasonLost:        "the sidecar or the thread went away",
 	ReasonExpired:     "it waited too long for a person",
+	ReasonWithdrawn:   "the tool no longer asks it",
+	ReasonChanged:     "the call has changed, and another question takes its place",
 	ReasonUnrecorded:  "how it ended could not be recorded",
 }
 
@@ -162,6 +210,8 @@ type ListParams struct {
 	Cursor string `json:"cursor,omitempty" jsonschema:"nullable"`
 	// Limit is 100 if zero, and is lowered to MaxPage.
 	Limit int `json:"limit,omitzero"`
+	// Agent narrows the list of a runtime that sees all agents. It is not on the wire.
+	Agent string `json:"-"`
 }
 
 // Check returns an [InvalidInput] error if the params are not well formed.

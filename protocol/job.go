@@ -57,6 +57,8 @@ type JobHandle struct {
 // JobListParams are the params of job/list.
 type JobListParams struct {
 	ThreadID string `json:"threadId,omitempty" jsonschema:"nullable"`
+	// Agent narrows the list of a runtime that sees all agents. It is not on the wire.
+	Agent string `json:"-"`
 }
 
 // JobList is the result of job/list. It has every job that has not ended, and the latest
@@ -71,6 +73,7 @@ const MaxEndedJobs = 100
 // Job is a call that goes on in the background, or did.
 type Job struct {
 	ID        string          `json:"id"`
+	Agent     string          `json:"agent"`
 	ThreadID  string          `json:"threadId"`
 	TurnID    string          `json:"turnId"`
 	CallID    string          `json:"callId"`

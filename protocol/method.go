@@ -18,6 +18,7 @@ const (
 	MethodInteractionList    = "interaction/list"
 	MethodInteractionResolve = "interaction/resolve"
 	MethodCallList           = "call/list"
+	MethodCallCancel         = "call/cancel"
 	MethodProgramStart       = "program/start"
 	MethodProgramOutput      = "program/output"
 	MethodStatus             = "status"

@@ -12,6 +12,15 @@ import (
 // that is not an object is first wrapped in one, as the member "result". If note is
 // empty, the value is returned unchanged.
 func MarkEarlier(value json.RawMessage, note string) json.RawMessage {
+	return mark(value, "_earlier", note)
+}
+
+// MarkEdited is [MarkEarlier] for the note in [CallResult.Edited], which becomes the member "_edited".
+func MarkEdited(value json.RawMessage, note string) json.RawMessage {
+	return mark(value, "_edited", note)
+}
+
+func mark(value json.RawMessage, name, note string) json.RawMessage {
 	if note == "" {
 		return value
 	}
@@ -19,7 +28,7 @@ func MarkEarlier(value json.RawMessage, note string) json.RawMessage {
 	if jsonv2.Unmarshal(value, &members) != nil || members == nil {
 		members = map[string]jsontext.Value{"result": jsontext.Value(value)}
 	}
-	members["_earlier"], _ = jsontext.AppendQuote(nil, note)
+	members[name], _ = jsontext.AppendQuote(nil, note)
 	marked, _ := jsonv2.Marshal(members, jsonv2.Deterministic(true)) // The members are valid JSON.
 	return marked
 }

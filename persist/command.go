@@ -30,11 +30,15 @@ func Run(tables Tables, batch Batch) (refusals []error, err error) {
 	tx := &transaction{Tables: tables, blocked: batch.Blocked != nil, heir: NewOwner()}
 	refusals = make([]error, len(batch.Commands))
 	for i, c := range batch.Commands {
+		if a, ok := c.(addressed); ok {
+			tables.ActAs(tables.AgentOf(a.subject()))
+		}
 		if r, ok := c.(ruled); ok {
 			refusals[i] = r.run(tx)
 		} else {
 			refusals[i] = tables.Do(c)
 		}
+		tables.ActAs("")
 		if err := tables.Err(); err != nil {
 			return nil, err
 		}
@@ -72,10 +76,11 @@ func (tx *transaction) advance(r *Record, event Event) (cancelled []protocol.Set
 		return nil, refusal
 	}
 	tx.SaveCall(before, r)
+	tx.notifyOfEnd(&before, r)
 	if before.Open() && r.Blocks {
 		tx.unblockOlder(r)
 	}
-	if before.Open() && !r.Open() && (before.Recovery == Continue || r.Job.ID != "") {
+	if before.Open() && !r.Open() && (before.Recovery == Continue || r.mayHaveEndedElsewhere()) {
 		cancelled = tx.endProgram(r)
 	}
 	if before.State != protocol.CallWaiting || r.Open() {

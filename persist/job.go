@@ -218,6 +218,9 @@ func (tx *transaction) reconcileWorkers() {
 type JobSearch struct {
 	// ID, if set, finds that job alone, open or not.
 	ID string
+	// Listed says that the search is for a person's list. Agent is then as in a [CallFilter].
+	Listed bool
+	Agent  string
 	// One of these may be set. LineageOf is a thread to whose lineage the jobs belong.
 	ThreadID, LineageOf string
 	// Ended is how many of the promoted or undelivered ones that have ended last are found too.

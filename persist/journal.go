@@ -1,11 +1,6 @@
 package persist
 
-import (
-	"slices"
-	"time"
-
-	"github.com/toolsidecar/toolsidecar/protocol"
-)
+import "github.com/toolsidecar/toolsidecar/protocol"
 
 // Start records that a call runs, or goes on after an answer. Of all processes, it
 // succeeds for one. It is refused with a [*RepeatError] if the same work was cut
@@ -174,33 +169,4 @@ func (tx *transaction) noteChildren(r *Record, kind EventKind) {
 			tx.note(child, kind)
 		}
 	}
-}
-
-// ListCalls reads the journal, oldest first. It passes over malformed records.
-type ListCalls struct {
-	command
-	// ThreadID, Tool, State and Since narrow the list, unless they are zero.
-	ThreadID, Tool string
-	State          protocol.CallState
-	Since          time.Time
-	// It lists the first Limit calls whose IDs are over After.
-	After int64
-	Limit int
-	// With no After, a Latest over 0 says that all but that many of the last calls are left out.
-	Latest int
-
-	Records []*Record
-}
-
-func (c *ListCalls) run(tx *transaction) error {
-	c.Records = tx.ListCalls(c)
-	for _, r := range c.Records {
-		tx.loadChildren(r)
-		if r.ApprovedBy != "" { // It ran on a remembered approval if it was never put to a person.
-			questions, malformed := tx.Questions(r.ID)
-			asked := slices.ContainsFunc(questions, func(i Interaction) bool { return i.Kind == protocol.KindApproval })
-			r.Remembered = malformed == nil && !asked
-		}
-	}
-	return nil
 }

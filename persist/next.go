@@ -19,6 +19,8 @@ type Event struct {
 	Call Call
 	// ApprovedBy is for Started and Finished. It may be empty.
 	ApprovedBy string
+	// Person is who has Cancelled the call or, for Settled, who has refused to approve it.
+	Person string
 	// Outcome is for Finished.
 	Outcome Outcome
 	// Reason is for Stopped and Disowned.
@@ -61,6 +63,7 @@ const (
 	Promoted                   // It goes on as a job.
 	Entrusted                  // A worker takes on its tool's run.
 	Disowned                   // The program that made it has ended.
+	Cancelled                  // A person ends it, from any process.
 )
 
 // Next returns what an event makes of a record. It is the whole durable life of a
@@ -93,6 +96,9 @@ func (r *Record) Apply(e *Event) error {
 	}
 	if e.Kind == Asked || e.Kind == Started { // It may have gained them in a takeover.
 		r.OwnSecrets = r.OwnSecrets || e.Call.OwnSecrets
+	}
+	if e.Kind == Asked || e.Kind == Started || e.Kind == Finished {
+		r.Ruling = cmp.Or(e.Call.Ruling, r.Ruling)
 	}
 	switch e.Kind {
 	case Asked:
@@ -134,8 +140,18 @@ func (r *Record) Apply(e *Event) error {
 		if r.Open() {
 			return r.cutOff(e.Reason, e)
 		}
+	case Cancelled: // The model is still to hear of it, so its owner and its delivery stay.
+		if r.Open() {
+			r.CancelledBy = e.Person
+			return r.cutOff(protocol.ReasonCancelled, e)
+		}
 	}
 	return nil
+}
+
+// mayHaveEndedElsewhere reports whether the call has ended, perhaps without its owner's knowing.
+func (r *Record) mayHaveEndedElsewhere() bool {
+	return !r.Open() && (r.Job.ID != "" || r.Reason == protocol.ReasonCancelled)
 }
 
 // canBeFirst reports whether the event may be the one that stores its call.
@@ -184,6 +200,9 @@ func (r *Record) move(to protocol.CallState, e *Event) error {
 	if r.State.Ended() || !to.Ended() && !slices.Contains(successors[r.State], to) {
 		return r.conflict(to)
 	}
+	if r.Parked() {
+		r.Waited += max(e.moment().Sub(r.MovedAt), 0)
+	}
 	r.State = to
 	r.MovedAt = e.moment()
 	r.Blocks = to == protocol.CallUnknown && r.Started
@@ -194,6 +213,7 @@ func (r *Record) settle(e *Event) error {
 	if r.State != protocol.CallWaiting {
 		return r.conflict(protocol.CallReady)
 	}
+	r.DeniedBy = cmp.Or(e.Person, r.DeniedBy)
 	return r.move(protocol.CallReady, e)
 }
 
@@ -204,6 +224,7 @@ func (r *Record) start(e *Event) error {
 	// The tool and the folder may have changed while the call waited.
 	r.Cwd = e.Call.Cwd
 	r.Recovery = e.Call.Recovery
+	r.Edited = e.Call.Edited
 	if r.Started && r.ReadOnly() {
 		r.Recovery = Replay // The effects that it has had remain.
 	}
@@ -363,4 +384,6 @@ func (r *Record) conflict(to protocol.CallState) error {
 }
 
 // moment returns the event's time as it is stored.
-func (e *Event) moment() time.Time { return time.UnixMilli(e.At.UnixMilli()).UTC() }
+func (e *Event) moment() time.Time { return toMillisecond(e.At) }
+
+func toMillisecond(t time.Time) time.Time { return time.UnixMilli(t.UnixMilli()).UTC() }

@@ -61,7 +61,7 @@ type KeepThread struct {
 	ID string
 }
 
-// FindApproval reads who approved a basis for the rest of a thread.
+// FindApproval reads who approved a basis for the rest of a thread. [Limit] gives that basis.
 type FindApproval struct {
 	command
 	ThreadID string
@@ -70,10 +70,29 @@ type FindApproval struct {
 	By string // It is empty if nobody did.
 }
 
-// ForgetApprovals ends the approvals that were remembered for a thread.
+// Approval is the record of a remembered approval.
+type Approval struct {
+	protocol.RememberedApproval
+	// Seq orders them by age.
+	Seq int64
+}
+
+// ListApprovals reads the first Limit remembered approvals whose Seq is over After.
+type ListApprovals struct {
+	command
+	Filter protocol.ApprovalFilter
+	After  int64
+	Limit  int
+
+	Approvals []Approval
+}
+
+// ForgetApprovals ends remembered approvals.
 type ForgetApprovals struct {
 	command
-	ThreadID string
+	Filter protocol.ApprovalFilter
+
+	Forgotten []Approval
 }
 
 // ListAnswers reads the answers, wherever they were given, to the last questions of
@@ -87,6 +106,7 @@ type ListAnswers struct {
 // ListQuestions reads the first Limit open questions whose Seq is over After.
 type ListQuestions struct {
 	command
+	Agent    string // It is as in a [CallFilter].
 	ThreadID string // It is empty for all threads.
 	After    int64
 	Limit    int

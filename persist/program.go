@@ -102,16 +102,19 @@ func (tx *transaction) children(parent Digest) (children []*Record) {
 	return children
 }
 
+// maxQuoted is how many bytes of its arguments, and of its result, an abridged record has.
+const maxQuoted = 1000
+
 // abridge keeps enough of a record to quote it, as all of a program's may not fit in memory.
 func (r *Record) abridge() {
-	const most = 1000
-	r.Arguments = slices.Clone(r.Arguments[:min(len(r.Arguments), most)])
+	r.Arguments = slices.Clone(r.Arguments[:min(len(r.Arguments), maxQuoted)])
+	r.Edited = slices.Clone(r.Edited[:min(len(r.Edited), maxQuoted)])
 	if r.Result == nil {
 		return
 	}
 	short := Result{Success: r.Result.Success, Own: r.Result.Own}
-	short.Structured = slices.Clone(r.Result.Structured[:min(len(r.Result.Structured), most)])
-	left := most
+	short.Structured = slices.Clone(r.Result.Structured[:min(len(r.Result.Structured), maxQuoted)])
+	left := maxQuoted
 	for _, item := range r.Result.Items {
 		text := item.URL()
 		if item.Text != nil {

@@ -37,6 +37,7 @@ func (c *Ask) run(tx *transaction) error {
 	}
 	tx.CancelQuestions(r.ID, protocol.ReasonChanged)
 	tx.AddQuestion(r, c.Interaction)
+	tx.notifyOfQuestion(r, c.Interaction)
 	return nil
 }
 
@@ -68,6 +69,8 @@ func (c *Withdraw) run(tx *transaction) error {
 type Values interface {
 	// Check returns a [protocol.Error] unless the value fits the question.
 	Check(Question, json.RawMessage) error
+	// CheckEdit does the same for the arguments that a person gives a call in place of its own.
+	CheckEdit(q Question, call *Record, arguments json.RawMessage) error
 	// Equal reports whether two values are the same, however they are spelt.
 	Equal(a, b json.RawMessage) bool
 }
@@ -84,7 +87,7 @@ type Answer struct {
 	// Interaction has the answer, and Record is its call.
 	Interaction Interaction
 	Record      *Record
-	// Repeated says that it had this answer already.
+	// Repeated says that it had this answer already. Interaction then says who gave it first.
 	Repeated bool
 	// Taken is what this process has taken over, if anything: the call, or the program that made it.
 	Taken *Record
@@ -103,7 +106,11 @@ func (c *Answer) run(tx *transaction) (err error) {
 		return err
 	}
 	if !c.Repeated {
-		if _, err := tx.advance(c.Record, Event{Kind: Settled}); err != nil {
+		settled := Event{Kind: Settled}
+		if c.Interaction.Kind == protocol.KindApproval && answer.Action != protocol.Submit {
+			settled.Person = answer.By
+		}
+		if _, err := tx.advance(c.Record, settled); err != nil {
 			return err
 		}
 		c.Interaction.Answer = &answer
@@ -137,8 +144,14 @@ func (c *Answer) normalized() protocol.Answer {
 	submitted := answer.Action == protocol.Submit
 	if !submitted {
 		answer.Value = nil
+		answer.Arguments = nil
 	}
-	answer.Remember = answer.Remember && submitted && c.Interaction.Kind == protocol.KindApproval
+	if answer.Arguments != nil && c.Interaction.ApprovesCall() && c.Values.Equal(answer.Arguments, c.Record.Arguments) {
+		answer.Arguments = nil
+	}
+	// The question has said what is covered, and that is not an edit.
+	covers := c.Interaction.Approval != nil && c.Interaction.Approval.Covers != "" && answer.Arguments == nil
+	answer.Remember = answer.Remember && submitted && covers
 	answer.By = cmp.Or(answer.By, "host")
 	return answer
 }
@@ -147,21 +160,31 @@ const notRemembered = "an approval cannot be remembered for the thread %s, which
 	"in one folder share: approve this call alone, or name a thread with `toolsidecar mcp --thread`"
 
 func (c *Answer) check(answer protocol.Answer) error {
+	question := c.Interaction.Question
 	earlier := c.Interaction.Answer
+	reason := c.Interaction.Reason
 	switch {
-	case c.Interaction.Reason != "":
-		return protocol.Errorf(protocol.Conflict, "the question was cancelled (%s)", c.Interaction.Reason)
-	case earlier != nil:
-		same := earlier.Action == answer.Action && earlier.Reason == answer.Reason
-		if !same || earlier.Remember != answer.Remember || !c.Values.Equal(earlier.Value, answer.Value) {
-			return protocol.Errorf(protocol.Conflict, "the question already has another answer")
-		}
+	case reason != "":
+		return protocol.Errorf(protocol.Conflict, "the question was cancelled (%s): %s", reason, reason.Explain())
+	case earlier != nil && !c.same(*earlier, answer):
+		const taken = "the question already has another answer: %s"
+		return protocol.Errorf(protocol.Conflict, taken, earlier.Describe(question.Kind))
+	case earlier != nil, answer.Action != protocol.Submit:
+		return nil
 	case answer.Remember && protocol.IsSharedThread(c.Record.ThreadID):
 		return protocol.Errorf(protocol.InvalidInput, notRemembered, c.Record.ThreadID)
-	case answer.Action == protocol.Submit:
-		return c.Values.Check(c.Interaction.Question, answer.Value)
+	case answer.Arguments != nil && !question.ApprovesCall():
+		return protocol.Errorf(protocol.InvalidInput, "only the approval of a call can change its arguments")
+	case answer.Arguments != nil:
+		return cmp.Or(c.Values.Check(question, answer.Value), c.Values.CheckEdit(question, c.Record, answer.Arguments))
 	}
-	return nil
+	return c.Values.Check(question, answer.Value)
+}
+
+// same reports whether two answers differ only in who gave them.
+func (c *Answer) same(a, b protocol.Answer) bool {
+	sameChoice := a.Action == b.Action && a.Reason == b.Reason && a.Remember == b.Remember
+	return sameChoice && c.Values.Equal(a.Value, b.Value) && c.Values.Equal(a.Arguments, b.Arguments)
 }
 
 // FindQuestion reads a question, open or not, and its call.

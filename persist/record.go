@@ -1,6 +1,7 @@
 package persist
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"time"
 
@@ -50,6 +51,10 @@ type Call struct {
 	ThreadID, TurnID, CallID, Tool string
 	Arguments                      json.RawMessage
 	Caller                         *protocol.Caller
+	// Edited are the arguments that a person gave it in place of its own. They are set when it starts.
+	Edited json.RawMessage
+	// Ruling is nil unless a rule has decided about it.
+	Ruling *protocol.Ruling
 	// Cwd is the folder that it runs in.
 	Cwd string
 	// Parent is the key of the program that made it, if the sidecar runs that.
@@ -75,6 +80,14 @@ func NewKey(threadID, callID string, sum Digest) Digest {
 	return sum
 }
 
+// RunsWith returns the arguments that the call's tool gets.
+func (c *Call) RunsWith() json.RawMessage {
+	if c.Edited != nil {
+		return c.Edited
+	}
+	return c.Arguments
+}
+
 // ReadOnly reports whether the call has no effects.
 func (c *Call) ReadOnly() bool { return c.Recovery == Rerun }
 
@@ -96,6 +109,7 @@ type Sender struct {
 type Record struct {
 	Call
 	ID       int64
+	Agent    string
 	State    protocol.CallState
 	Delivery Delivery
 	// Owner is the process that holds the call, and Origin the one that stored it.
@@ -113,8 +127,14 @@ type Record struct {
 	// An ended call has a Result, or else the Reason why it was cut off.
 	Result             *Result
 	Reason             protocol.Reason
-	ApprovedBy         string
 	CreatedAt, MovedAt time.Time
+	// These name people, and may be empty.
+	ApprovedBy, DeniedBy, CancelledBy string
+	// Waited is how long it had been waiting or ready at MovedAt.
+	Waited time.Duration
+	// Noted and Omitted are the Count and the Omitted of a [Failure], and are zero for a stored call.
+	Noted   int
+	Omitted string
 
 	// The rest is not stored in the call's row. The commands that return a record fill it in.
 
@@ -148,6 +168,19 @@ type Question struct {
 	Choices []string                 `json:"choices,omitempty"`
 	// Connection is set for an approval of that connection's credential.
 	Connection string `json:"connection,omitempty"`
+	// Approval is set for an approval of the call itself.
+	Approval *protocol.Approval `json:"approval,omitzero"`
+	// Values is a digest of the arguments to which that approval is limited if it is
+	// remembered. It is empty if there are none.
+	Values []byte `json:"values,omitempty"`
+}
+
+// Limit returns what a remembered approval rests on, given a question's basis and its Values.
+func Limit(basis Digest, values []byte) Digest {
+	if len(values) == 0 {
+		return basis
+	}
+	return sha256.Sum256(append(basis[:], values...))
 }
 
 // ApprovesCall reports whether the question asks to approve the call itself.
@@ -160,6 +193,8 @@ type Interaction struct {
 	// Basis is a digest of what was asked. One answer serves all questions that share it.
 	Basis     Digest
 	CreatedAt time.Time
+	// SettledAt is when it was answered or cancelled. It is set only in one that was read from the store.
+	SettledAt time.Time
 	Answer    *protocol.Answer
 	// Reason says why it was cancelled.
 	Reason protocol.Reason

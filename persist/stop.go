@@ -79,7 +79,7 @@ func (c *Stop) stopOwn(tx *transaction, r *Record, disowned bool) {
 	case r.Owner != tx.Self() && r.Job.Worker != tx.Self():
 	case disowned && r.Survives():
 		c.apply(tx, r, Disowned)
-	case r.Job.ID != "" && !r.Open() && c.Reason != protocol.ReasonJobStopped:
+	case r.mayHaveEndedElsewhere() && c.Reason != protocol.ReasonJobStopped:
 		// Another process ended it just before, so this one will not deliver its outcome.
 		c.apply(tx, r, Stopped)
 		tx.note(r, Released)

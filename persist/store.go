@@ -62,9 +62,11 @@ type Reader interface {
 	// HasUnstarted reports whether a call of a tool is stored that has had no
 	// effect, such as one that was put to a person.
 	HasUnstarted(tool string) (bool, error)
-	// Version stays the same until some process stores a thread or a question, or changes
-	// a job. It is asked for each call, so it must cost next to nothing.
+	// Version stays the same until some process stores a thread, a question or a notification,
+	// changes a job or cancels a call. It is asked for each call, so it must cost next to nothing.
 	Version() uint64
+	// Revision stays the same until some process commits any change.
+	Revision() (int64, error)
 }
 
 // Liveness tells which of a store's processes are alive.
@@ -102,6 +104,8 @@ type Tables interface {
 	QuestionTable
 	JobTable
 	StepTable
+	NotificationTable
+	AgentTable
 
 	// Lock keeps other processes from writing until the commit. A command calls it
 	// before it writes, and before it reads what a write depends on: what was read
@@ -113,7 +117,7 @@ type Tables interface {
 	Now() time.Time
 	// Skip reports a malformed record that is passed over. It ignores nil.
 	Skip(malformed error)
-	// Do carries out one of the commands of plain.go, and returns its refusal, if any.
+	// Do carries out a command that has no rules here, such as those of plain.go, and returns its refusal, if any.
 	Do(Command) error
 
 	// DeadOwners returns the processes that have died, and have not been removed.
@@ -140,11 +144,18 @@ type CallTable interface {
 	CallByKey(Digest) (r *Record, earlier bool, err error)
 	// AddKey has a call found under the key and the ids of a request for it.
 	AddKey(id int64, request Call, earlier bool)
-	// SaveCall writes what [Next] has made of a record, and gives a new one its ID. A new
+	// SaveCall writes what [Next] has made of a record, and gives a new one its ID and its Agent. A new
 	// one is not written, and gets no ID, if HasCall knows its key.
 	// An owner that the store does not know yet is added.
 	SaveCall(before Record, after *Record)
 	ListCalls(*ListCalls) []*Record
+	// FindCalls finds the call whose question, job or entry has a reference's ID. Failing that,
+	// it finds those with that callId, oldest first. It looks at all agents if the store sees them.
+	FindCalls(Reference) []int64
+	// CancelledCalls finds the undelivered calls of this process that a person has cancelled.
+	CancelledCalls() []int64
+	// TrimFailures removes all but the latest of the agent's noted failures.
+	TrimFailures(keep int)
 
 	// HasCall reports whether a record has a key as its own.
 	HasCall(Digest) bool

@@ -184,12 +184,21 @@ func (tx *transaction) load(r *Record) (err error) {
 // have waited too long.
 type Reconcile struct {
 	command
+	// AllAgents has it do so for the other agents too, as it always does in a store that sees them.
+	AllAgents bool
 
+	// Counts are those of the store's own agent.
 	Counts protocol.Reconciled
 }
 
 func (c *Reconcile) run(tx *transaction) error {
 	c.Counts = tx.reconcile()
+	if c.AllAgents || tx.SeesAllAgents() {
+		for _, agent := range tx.AgentsToReconcile() {
+			tx.ActAs(agent)
+			tx.reconcile()
+		}
+	}
 	return nil
 }
 

@@ -72,8 +72,9 @@ func childOf(program, c persist.Call) persist.Call {
 }
 
 func approval(id string) persist.Interaction {
+	covering := &protocol.Approval{Covers: "every call of deploy"}
 	return persist.Interaction{
-		Question:  persist.Question{Kind: protocol.KindApproval, Title: "Deploy?"},
+		Question:  persist.Question{Kind: protocol.KindApproval, Title: "Deploy?", Approval: covering},
 		ID:        id,
 		Basis:     digest("basis"),
 		CreatedAt: time.UnixMilli(1000).UTC(),
@@ -118,6 +119,10 @@ func (v values) Check(persist.Question, json.RawMessage) error {
 		return nil
 	}
 	return v.check()
+}
+
+func (v values) CheckEdit(q persist.Question, _ *persist.Record, arguments json.RawMessage) error {
+	return v.Check(q, arguments)
 }
 
 func (values) Equal(a, b json.RawMessage) bool { return bytes.Equal(a, b) }

@@ -228,25 +228,25 @@ func listFiltersAndPages(t *testing.T, p *Process) {
 		want string
 	}{
 		{persist.ListCalls{}, "a b c d"},
-		{persist.ListCalls{ThreadID: "thread"}, "a b d"},
-		{persist.ListCalls{State: protocol.CallCompleted}, "a c"},
-		{persist.ListCalls{Tool: "build"}, "c"},
-		{persist.ListCalls{Since: since}, "c d"},
+		{persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "thread"}}, "a b d"},
+		{persist.ListCalls{CallFilter: persist.CallFilter{State: protocol.CallCompleted}}, "a c"},
+		{persist.ListCalls{CallFilter: persist.CallFilter{Tool: "build"}}, "c"},
+		{persist.ListCalls{CallFilter: persist.CallFilter{Since: since}}, "c d"},
 		{persist.ListCalls{Latest: 1}, "d"},
 		{persist.ListCalls{Latest: 3}, "b c d"},
 		{persist.ListCalls{Latest: 4}, "a b c d"},
 		{persist.ListCalls{Latest: 9}, "a b c d"},
-		{persist.ListCalls{Latest: 2, ThreadID: "thread"}, "b d"},
-		{persist.ListCalls{Latest: 1, State: protocol.CallCompleted}, "c"},
-		{persist.ListCalls{Latest: 2, Tool: "deploy"}, "b d"},
-		{persist.ListCalls{Latest: 3, Since: since}, "c d"},
+		{persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "thread"}, Latest: 2}, "b d"},
+		{persist.ListCalls{CallFilter: persist.CallFilter{State: protocol.CallCompleted}, Latest: 1}, "c"},
+		{persist.ListCalls{CallFilter: persist.CallFilter{Tool: "deploy"}, Latest: 2}, "b d"},
+		{persist.ListCalls{CallFilter: persist.CallFilter{Since: since}, Latest: 3}, "c d"},
 	} {
 		c.list.Limit = 10
 		Equal(t, IDs(Get(p, &c.list).Records), c.want)
 	}
-	page := Get(p, &persist.ListCalls{ThreadID: "thread", Limit: 2}).Records
+	page := Get(p, &persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "thread"}, Limit: 2}).Records
 	Equal(t, IDs(page), "a b")
-	Equal(t, IDs(Get(p, &persist.ListCalls{ThreadID: "thread", After: page[1].ID, Limit: 2}).Records), "d")
+	Equal(t, IDs(Get(p, &persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "thread"}, After: page[1].ID, Limit: 2}).Records), "d")
 	Equal(t, IDs(Get(p, &persist.ListCalls{Latest: 3, Limit: 2}).Records), "b c")
 	Equal(t, IDs(Get(p, &persist.ListCalls{Latest: 1, After: page[1].ID, Limit: 2}).Records), "c d")
 }

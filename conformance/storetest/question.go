@@ -132,7 +132,7 @@ func onlyASubmittedApprovalIsRemembered(t *testing.T, p *Process) {
 	Equal(t, p.remembered("thread"), "ada")
 	Equal(t, p.remembered("second"), "")
 	Equal(t, Get(p, &persist.FindApproval{ThreadID: "thread", Basis: digest("changed")}).By, "")
-	p.Do(&persist.ForgetApprovals{ThreadID: "thread"})
+	p.Do(&persist.ForgetApprovals{Filter: protocol.ApprovalFilter{ThreadID: "thread"}})
 	Equal(t, p.remembered("thread"), "")
 }
 

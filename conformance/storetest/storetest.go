@@ -42,6 +42,9 @@ const (
 type Options struct {
 	// Agent partitions the store.
 	Agent string
+	// AllAgents has it see the other agents too. It and Subscriptions may be zero.
+	AllAgents     bool
+	Subscriptions persist.Subscriptions
 	// Patience is how long a detached call may wait, and Retention how long an ended
 	// one is kept. Each record keeps the values that it was stored with.
 	Patience, Retention time.Duration

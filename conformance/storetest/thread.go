@@ -137,7 +137,7 @@ func agentsShareNothing(t *testing.T, p *Process) {
 	threads, err := other.Threads("w")
 	Check(t, err)
 	Equal(t, len(threads), 0)
-	other.Do(&persist.ForgetApprovals{ThreadID: "thread"})
+	other.Do(&persist.ForgetApprovals{Filter: protocol.ApprovalFilter{ThreadID: "thread"}})
 
 	next := other.Successor()
 	Equal(t, next.Reconcile(), protocol.Reconciled{Detached: 2, Unknown: 1})

@@ -19,18 +19,23 @@ const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, cw
 	coalesce(job_id, ''), coalesce(promoted, 0), coalesce(worker, 0), continues,
 	started, read_only, resumable, background, masked, own_secrets, refused, blocks,
 	iif(owner IN (SELECT id FROM owners), owner, 0), origin, approved_by, created_at, moved_at, began_ns,
+	agent, denied_by, cancelled_by, waited, noted, omitted, edited, ruling,
 	parent, caller, arguments, result FROM calls LEFT JOIN jobs ON job_call = id `
 
 func scanCall(rows *sql.Rows) (*persist.Record, error) {
 	var r persist.Record
-	var key, work, parent, caller, arguments, result []byte
-	var created, moved, began int64
+	var key, work, parent, caller, arguments, edited, ruling, result []byte
+	var created, moved, began, waited int64
 	var continues, readOnly, resumable bool
 	err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.Cwd, &r.State, &r.Reason,
 		&r.Delivery, &r.Job.ID, &r.Job.Promoted, &r.Job.Worker, &continues,
 		&r.Started, &readOnly, &resumable, &r.Background, &r.Masked, &r.OwnSecrets, &r.Refused, &r.Blocks,
-		&r.Owner, &r.Origin, &r.ApprovedBy, &created, &moved, &began, &parent, &caller, &arguments, &result)
+		&r.Owner, &r.Origin, &r.ApprovedBy, &created, &moved, &began,
+		&r.Agent, &r.DeniedBy, &r.CancelledBy, &waited, &r.Noted, &r.Omitted, &edited, &ruling,
+		&parent, &caller, &arguments, &result)
 	r.Arguments = arguments
+	r.Edited = edited
+	r.Waited = time.Duration(waited) * time.Millisecond
 	r.CreatedAt = moment(created)
 	r.MovedAt = moment(moved)
 	if began != 0 {
@@ -51,6 +56,8 @@ func scanCall(rows *sql.Rows) (*persist.Record, error) {
 		oneOf("state", r.State, protocol.CallStates()...),
 		oneOf("delivery", r.Delivery, persist.Owed, persist.Withheld, persist.Done),
 		decode("caller", caller, &r.Caller),
+		decode("ruling", ruling, &r.Ruling),
+		expect(edited == nil || jsontext.Value(edited).IsValid(protocol.Lenient()), "its edit is not JSON"),
 		decode("result", result, &r.Result),
 		expect(jsontext.Value(arguments).IsValid(protocol.Lenient()), "its arguments are not JSON"),
 	)
@@ -71,7 +78,7 @@ func (t *tables) Call(id int64) (*persist.Record, error) {
 }
 
 func (t *tables) CallByKey(key persist.Digest) (*persist.Record, bool, error) {
-	if r, cached := t.inFlight.Get(key); cached {
+	if r, cached := t.inFlight.Get(key); cached && t.batch.locked {
 		return &r, false, nil
 	}
 	r, err := one(t.session, scanCall, selectCalls+`WHERE key = ?`, key[:])
@@ -89,21 +96,6 @@ func (t *tables) AddKey(id int64, request persist.Call, earlier bool) {
 	t.write(`INSERT OR IGNORE INTO call_keys (key, call, thread_id, call_id, earlier) VALUES (?, ?, ?, ?, ?)`,
 		request.Key[:], id, request.ThreadID, request.CallID, earlier)
 	t.batch.mayRepeat[request.ThreadID] = true
-}
-
-func (t *tables) ListCalls(c *persist.ListCalls) []*persist.Record {
-	where := `WHERE +agent = ?1 AND ?2 = ''` // The + keeps SQLite to the order of ids.
-	if c.ThreadID != "" {
-		where = `WHERE agent = ?1 AND thread_id = ?2`
-	}
-	where += ` AND ?3 IN ('', state) AND ?4 IN ('', tool) AND created_at >= ?5`
-	args := []any{t.agent(), c.ThreadID, c.State, c.Tool, c.Since.UnixMilli()}
-	after := c.After
-	if after == 0 && c.Latest > 0 {
-		before := `SELECT id FROM calls ` + where + ` ORDER BY id DESC LIMIT 1 OFFSET ?6`
-		after = value[int64](t.session, before, append(args, c.Latest)...)
-	}
-	return list(t, c.Limit, scanCall, selectCalls+where+` AND id > ?6 ORDER BY id`, append(args, after)...)
 }
 
 // row holds columns that are to be written, and their values.
@@ -158,6 +150,13 @@ func (r *row) addChanges(before, after *persist.Record) {
 	compare(r, "result", jsonColumn{before.Result}, jsonColumn{after.Result})
 	compare(r, "reason", string(before.Reason), string(after.Reason))
 	compare(r, "approved_by", before.ApprovedBy, after.ApprovedBy)
+	compare(r, "denied_by", before.DeniedBy, after.DeniedBy)
+	compare(r, "cancelled_by", before.CancelledBy, after.CancelledBy)
+	compare(r, "edited", textColumn(before.Edited), textColumn(after.Edited))
+	compare(r, "ruling", jsonColumn{before.Ruling}, jsonColumn{after.Ruling})
+	compare(r, "waited", before.Waited.Milliseconds(), after.Waited.Milliseconds())
+	compare(r, "noted", before.Noted, after.Noted)
+	compare(r, "omitted", before.Omitted, after.Omitted)
 	compare(r, "moved_at", before.MovedAt.UnixMilli(), after.MovedAt.UnixMilli())
 }
 
@@ -192,6 +191,9 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 	if after.Job.ID != "" {
 		t.saveJob(&before, after)
 	}
+	if after.Reason == protocol.ReasonCancelled && before.Open() {
+		t.batch.changesVersion = true
+	}
 	t.cache(after)
 	if after.Blocks || after.Origin != t.id { // It can be repeated now.
 		t.batch.forget()
@@ -207,12 +209,11 @@ func (t *tables) SaveCall(before persist.Record, after *persist.Record) {
 	}
 }
 
-// cache keeps a small record that no other process may change, since reading it back
-// for its outcome and its receipt would be a fifth of what a call costs.
+// cache keeps a small record of this process, since reading it back for its outcome and its
+// receipt would be a fifth of what a call costs. Lock empties the cache if another has written.
 func (t *tables) cache(r *persist.Record) {
 	const small = 4 << 10
-	mayBeStopped := r.Job.ID != "" || r.ParentContinues // Any process may stop a job, and with it a program's calls.
-	own := r.Owner == t.id && r.Origin == t.id && !r.Parked() && !r.Blocks && !mayBeStopped
+	own := r.Owner == t.id && r.Origin == t.id && !r.Parked() && !r.Blocks && r.Job.ID == ""
 	if own && r.Delivery != persist.Done && len(r.Arguments)+r.Result.Size() <= small {
 		t.inFlight.Add(r.Key, *r)
 	} else {
@@ -224,13 +225,17 @@ func (t *tables) writeCall(before, after *persist.Record) {
 	row := &t.row
 	defer func() { row.columns, row.values = row.columns[:0], slices.Delete(row.values, 0, len(row.values)) }()
 	row.addChanges(before, after)
+	if after.Owner == t.id && before.Owner != t.id && (before.Stored() || t.subscriptions != nil) {
+		row.add("notify", t.subscriptions)
+	}
 	if before.Stored() {
 		if len(row.values) > 0 {
 			t.write(`UPDATE calls SET `+row.sql("=")+` WHERE id = ?`, append(row.values, after.ID)...)
 		}
 		return
 	}
-	row.add("agent", t.agent())
+	after.Agent = t.agent()
+	row.add("agent", after.Agent)
 	row.add("lineage", t.lineageOf(after.ThreadID))
 	row.add("tool", after.Tool)
 	row.add("key", after.Key[:])
@@ -260,7 +265,8 @@ func (t *tables) prune() (more bool) {
 	for _, old := range []struct{ table, key, where string }{
 		{"calls", "id", ended + ` AND moved_at + retention < ?1 AND NOT ` + keepsParent},
 		{"programs", "agent, thread_id, call_id", `expires_at < ?1`},
-		{"approvals", "agent, thread_id, basis", `expires_at < ?1`},
+		{"approvals", "seq", `expires_at < ?1`},
+		{"notifications", "seq", `expires_at < ?1`},
 		{"threads", "agent, id", `expires_at < ?1 AND NOT ` + hasCalls},
 	} {
 		rows := "SELECT " + old.key + " FROM " + old.table + " WHERE " + old.where + " LIMIT ?2"

@@ -58,7 +58,7 @@ func exercise(t *testing.T) process {
 	p.Do(storetest.Stopping(protocol.ReasonLost, named("d")))
 	p.Do(stoppingScope(protocol.ReasonInterrupted, persist.Scope{Threads: thread, TurnID: "turn", Background: true}))
 	p.Do(stoppingScope(protocol.ReasonClosed, persist.Scope{Threads: thread, Strays: true}))
-	p.Do(&persist.ListCalls{ThreadID: "thread", Latest: 1, Limit: 1})
+	p.Do(&persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "thread"}, Latest: 1, Limit: 1})
 
 	// Jobs and steps
 	job := named("job")
@@ -70,7 +70,7 @@ func exercise(t *testing.T) process {
 	p.Deliver(job)
 
 	// The rest
-	p.Do(&persist.KeepThread{ID: "thread"}, &persist.ForgetApprovals{ThreadID: "second"})
+	p.Do(&persist.KeepThread{ID: "thread"}, &persist.ForgetApprovals{Filter: protocol.ApprovalFilter{ThreadID: "second"}})
 	p.Do(&persist.PutThread{After: persist.Thread{ID: "thread"}})
 	p.Do(&persist.AddArtifact{Artifact: persist.Artifact{Artifact: protocol.Artifact{ID: "art"}}})
 	p.Do(&persist.ListArtifacts{ID: new("art")}, &persist.RemoveArtifacts{IDs: []string{"art"}})
@@ -143,7 +143,7 @@ func amongOthers(t testing.TB, n int, measure func(name string, p process, comma
 	measure("ListQuestions", p, &persist.ListQuestions{ThreadID: "thread", Limit: 100})
 	measure("FindQuestion", p, &persist.FindQuestion{Reference: byCall})
 	measure("LatestCalls", p, &persist.ListCalls{Latest: 5, Limit: 5})
-	measure("LatestCallsOfAThread", p, &persist.ListCalls{ThreadID: "crowd", Latest: 5, Limit: 5})
+	measure("LatestCallsOfAThread", p, &persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "crowd"}, Latest: 5, Limit: 5})
 
 	p = p.successor()
 	measure("FirstReconcile", p, &persist.Reconcile{})

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 )
@@ -28,6 +29,12 @@ func (t *tables) FindJobs(search persist.JobSearch) []int64 {
 		UNION ALL SELECT threads.id FROM threads WHERE threads.agent = ?1 AND threads.lineage = ?3)`
 	query := `SELECT job_call FROM jobs CROSS JOIN calls ON id = job_call WHERE job_agent = ?1 AND `
 	args := []any{t.agent(), "", ""}
+	if search.Listed {
+		args[0] = t.listedAgent(search.Agent)
+	}
+	if args[0] == "" {
+		query = strings.Replace(query, "job_agent = ?1", "?1 = ''", 1)
+	}
 	switch {
 	case search.LineageOf != "":
 		query += ofLineage

@@ -16,7 +16,7 @@ const applicationID = 0x54534352
 
 // currentFormat is the number of the last script in the folder schema. Each leads from the
 // format before it, starting from an empty file. A released one never changes.
-const currentFormat = 5
+const currentFormat = 6
 
 //go:embed schema
 var scripts embed.FS

@@ -8,15 +8,19 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-const selectInteractions = `SELECT seq, id, call, state, reason, basis, created_at, question, answer FROM interactions `
+const selectInteractions = `SELECT seq, id, call, state, reason, basis, created_at, coalesce(settled_at, 0),
+	question, answer FROM interactions `
 
 func scanInteraction(rows *sql.Rows) (persist.Interaction, error) {
 	var i persist.Interaction
 	var state string
 	var basis, question, answer []byte
-	var created int64
-	err := rows.Scan(&i.Seq, &i.ID, &i.Call, &state, &i.Reason, &basis, &created, &question, &answer)
+	var created, settled int64
+	err := rows.Scan(&i.Seq, &i.ID, &i.Call, &state, &i.Reason, &basis, &created, &settled, &question, &answer)
 	i.CreatedAt = moment(created)
+	if settled != 0 {
+		i.SettledAt = moment(settled)
+	}
 	err = cmp.Or(err,
 		scanDigest("basis", basis, &i.Basis),
 		decode("question", question, &i.Question),
@@ -63,20 +67,13 @@ func (t *tables) AnswerQuestion(r *persist.Record, i persist.Interaction) {
 	t.write(`UPDATE interactions SET state = 'answered', answer = ?, settled_at = ? WHERE seq = ?`,
 		jsonColumn{i.Answer}, t.now(), i.Seq)
 	if i.Answer.Remember {
-		t.write(`INSERT OR REPLACE INTO approvals (agent, thread_id, basis, tool, approved_by, expires_at)
-			VALUES (?, ?, ?, ?, ?, ?)`, t.agent(), r.ThreadID, i.Basis[:], r.Tool, i.Answer.By, t.expiry())
+		t.remember(r, i)
 	}
 }
 
 func (t *tables) CancelQuestions(call int64, reason protocol.Reason) []string {
 	return values[string](t.session, `UPDATE interactions SET state = 'cancelled', reason = ?, settled_at = ?
 		WHERE call = ? AND +state = 'open' RETURNING id`, reason, t.now(), call)
-}
-
-func (t *tables) findApproval(threadID string, basis persist.Digest) string {
-	t.fail(t.batch.blocked) // A write that is delayed may end it.
-	return value[string](t.session, `SELECT approved_by FROM approvals
-		WHERE agent = ? AND thread_id = ? AND basis = ? AND expires_at >= ?`, t.agent(), threadID, basis[:], t.now())
 }
 
 func (t *tables) listAnswers() []persist.Interaction {
@@ -87,12 +84,16 @@ func (t *tables) listAnswers() []persist.Interaction {
 }
 
 func (t *tables) listQuestions(c *persist.ListQuestions) []persist.OpenQuestion {
-	query := selectInteractions + `INDEXED BY interactions_open WHERE ?3 = ''`
-	if c.ThreadID != "" {
-		query = selectInteractions + `INDEXED BY interactions_open_by_thread WHERE thread_id = ?3`
+	agent := t.listedAgent(c.Agent)
+	from := `INDEXED BY interactions_open_by_thread WHERE agent = ?1 AND thread_id = ?3`
+	switch {
+	case agent == "":
+		from = `INDEXED BY interactions_open_of_all WHERE ?1 = '' AND ?3 IN ('', thread_id)`
+	case c.ThreadID == "":
+		from = `INDEXED BY interactions_open WHERE agent = ?1 AND ?3 = ''`
 	}
-	query += ` AND state = 'open' AND agent = ?1 AND seq > ?2 ORDER BY seq`
-	return list(t, c.Limit, t.scanOpenQuestion, query, t.agent(), c.After, c.ThreadID)
+	query := selectInteractions + from + ` AND state = 'open' AND seq > ?2 ORDER BY seq`
+	return list(t, c.Limit, t.scanOpenQuestion, query, agent, c.After, c.ThreadID)
 }
 
 func (t *tables) scanOpenQuestion(rows *sql.Rows) (q persist.OpenQuestion, err error) {

@@ -206,3 +206,13 @@ func (c digestColumn) Value() (driver.Value, error) {
 }
 
 func moment(milliseconds int64) time.Time { return time.UnixMilli(milliseconds).UTC() }
+
+// textColumn binds a text. The empty one is null.
+type textColumn string
+
+func (c textColumn) Value() (driver.Value, error) {
+	if c == "" {
+		return nil, nil
+	}
+	return string(c), nil
+}

@@ -28,6 +28,10 @@ import (
 type Options struct {
 	// Agent partitions the file.
 	Agent string
+	// AllAgents has the store see the other agents too. See [persist.AgentTable].
+	AllAgents bool
+	// Subscriptions are stored with each call that this process holds.
+	Subscriptions persist.Subscriptions
 	// Patience is how long an open question or an unused answer lasts, and
 	// Retention how long an ended call is kept. Each record keeps the values
 	// that it was stored with, so a process with other settings cannot drop it.
@@ -94,6 +98,7 @@ func (s *Store) open() (err error) {
 	}
 	s.reader = newSession(s.db)
 	s.tables = tables{owner: s.owner, session: newSession(conn), store: s, conn: conn, skipped: map[string]bool{}}
+	s.tables.subscriptions = s.options.ownSubscriptions()
 	s.tables.inFlight, _ = simplelru.NewLRU[persist.Digest, persist.Record](1024, nil) // It cannot fail.
 	if err = s.tables.migrate(); err == nil {
 		err = s.attach()

@@ -36,7 +36,8 @@ func (s *Store) Threads(workspace string) ([]string, error) {
 
 // HasUnstarted is part of [persist.Reader].
 func (s *Store) HasUnstarted(tool string) (bool, error) {
-	const query = `SELECT 1 FROM calls WHERE agent = ? AND tool = ? AND NOT started LIMIT 1`
+	const query = `SELECT 1 FROM calls INDEXED BY calls_unstarted
+		WHERE agent = ? AND tool = ? AND NOT started AND NOT noted LIMIT 1`
 	found, err := readValues[int](s, query, s.options.Agent, tool)
 	return len(found) > 0, err
 }

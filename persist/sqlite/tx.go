@@ -27,8 +27,11 @@ type tables struct {
 	pinnedLog  int64                                          // the size of the log when it last could not be trimmed
 	logSaved   bool                                           // A log that was removed has been copied to the database.
 	inFlight   *simplelru.LRU[persist.Digest, persist.Record] // See cache.
-	batch      batch
-	row        row // Its room is used again for each call that is saved.
+	// dataVersion is SQLite's count of other connections' commits, when the lock was last taken.
+	dataVersion   int64
+	subscriptions any // See ownSubscriptions.
+	batch         batch
+	row           row // Its room is used again for each call that is saved.
 }
 
 // batch is the state of one transaction.
@@ -36,7 +39,8 @@ type batch struct {
 	deadline time.Time // for the write lock
 	blocked  error
 	locked   bool
-	// changesVersion says that it stores a thread or a question.
+	actingAs string // It is empty for the store's own agent.
+	// changesVersion says that it does something that [persist.Reader.Version] tells of.
 	changesVersion bool
 	// These are what has been looked up of each thread.
 	lineages  map[string]string
@@ -97,6 +101,11 @@ func (t *tables) Lock() {
 	// A newer toolsidecar may have migrated the file since it was opened.
 	if format := value[int](t.session, "PRAGMA user_version"); format > currentFormat {
 		t.fail(newerFormat(format))
+	}
+	// Another process may have cancelled or stopped a call that is in the cache.
+	if version := value[int64](t.session, "PRAGMA data_version"); version != t.dataVersion {
+		t.dataVersion = version
+		t.inFlight.Purge()
 	}
 }
 
@@ -169,7 +178,17 @@ func (t *tables) Do(command persist.Command) (refusal error) {
 	case *persist.FindApproval:
 		c.By = t.findApproval(c.ThreadID, c.Basis)
 	case *persist.ForgetApprovals:
-		t.write(`DELETE FROM approvals WHERE agent = ? AND thread_id = ?`, t.agent(), c.ThreadID)
+		c.Forgotten = t.forgetApprovals(c.Filter)
+	case *persist.ListApprovals:
+		c.Approvals = t.listApprovals(c)
+	case *persist.ListAgents:
+		c.Agents = t.listAgents()
+	case *persist.SumCalls:
+		c.Totals = t.sumCalls(c.CallFilter)
+	case *persist.TakeNotification:
+		t.takeNotification(c)
+	case *persist.SettleNotification:
+		t.settleNotification(c)
 	case *persist.ListAnswers:
 		c.Interactions = t.listAnswers()
 	case *persist.ListQuestions:
@@ -207,8 +226,6 @@ func (t *tables) Do(command persist.Command) (refusal error) {
 	}
 	return refusal
 }
-
-func (t *tables) agent() string { return t.store.options.Agent }
 
 // now and expiry return times as they are stored. expiry is the end of a retention that starts now.
 func (t *tables) now() int64    { return t.Now().UnixMilli() }

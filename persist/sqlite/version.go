@@ -10,7 +10,7 @@ import (
 )
 
 // versionFile is a small file that gets a new random number after each commit that
-// stores a thread or a question, or changes a job. Every call asks whether those may have changed.
+// [persist.Reader.Version] tells of. Every call asks whether there has been one.
 // To ask SQLite would double the cost of a quick call, and even to read the file
 // would add a fifth, so it is mapped into memory.
 type versionFile struct {
@@ -51,4 +51,13 @@ func (s *Store) Version() uint64 {
 		return rand.Uint64()
 	}
 	return binary.LittleEndian.Uint64(s.version.mapped)
+}
+
+// Revision is part of [persist.Reader]. The reading connection never writes, so every commit is another's to it.
+func (s *Store) Revision() (int64, error) {
+	found, err := readValues[int64](s, "PRAGMA data_version")
+	if err != nil {
+		return 0, err
+	}
+	return found[0], nil
 }

@@ -38,7 +38,7 @@ linters:
             - "${base-path}/rpc/**"
             - "${base-path}/cmd/**"
             - "${base-path}/dyntools/*/**"
-            - "!${base-path}/dyntools/internal/{engine,initjob,kept,threads}/**"
+            - "!${base-path}/dyntools/internal/{engine,failures,initjob,kept,notifier,threads}/**"
             - "!$test"
           deny:
             - { pkg: github.com/toolsidecar/toolsidecar/persist, desc: only the runtime reaches the state }

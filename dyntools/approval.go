@@ -13,15 +13,45 @@ import (
 
 const notApproved = "Tool execution was not approved."
 
+// judge applies the tool's rules to the model's arguments, and fails a call that they deny.
+func (x *execution) judge() (err error) {
+	if x.ruling, err = x.applyRules(); err != nil || x.ruling == nil {
+		return err
+	}
+	x.live.Rule(x.ruling)
+	return denial(x.ruling)
+}
+
+// checkNotDenied applies the rules to a person's arguments. A rule that asks has had its answer.
+func (x *execution) checkNotDenied() error {
+	ruling, err := x.applyRules()
+	if err != nil || ruling == nil {
+		return err
+	}
+	return denial(ruling)
+}
+
+// denial returns nil unless a ruling denies its call.
+func denial(ruling *protocol.Ruling) error {
+	switch {
+	case ruling.Verdict != protocol.VerdictDeny:
+		return nil
+	case ruling.Reason == "":
+		return failf("A rule denied the call, so it did not run.")
+	}
+	return failf("A rule denied the call, so it did not run. Reason: %s", ruling.Reason)
+}
+
 // needsApproval is also true of a call that was put to a person under an
 // earlier definition: dropping the setting does not answer for them.
 func (x *execution) needsApproval() (bool, error) {
-	if !x.storable {
+	switch {
+	case x.storable && len(x.approvals()) > 0:
+		return true, nil
+	case x.ruling != nil:
+		return x.ruling.Verdict == protocol.VerdictAsk, nil
+	case x.tool.approval == nil:
 		return false, nil
-	}
-	asked := len(x.approvals()) > 0
-	if asked || x.tool.approval == nil {
-		return asked, nil
 	}
 	needed, err := x.tool.approval(x.call.Arguments)
 	if err != nil {
@@ -35,6 +65,64 @@ func (x *execution) approvals() []persist.Interaction {
 	return slices.DeleteFunc(x.live.Questions(), func(i persist.Interaction) bool { return !i.ApprovesCall() })
 }
 
+// awaitApproval returns nil once the call has a yes that still holds after the wait for it,
+// and has the arguments to which that yes was given.
+func (x *execution) awaitApproval() error {
+	var again string // It says why the last answer was not enough.
+	for {
+		basis, err := x.basis()
+		if err != nil {
+			return err
+		}
+		answer, err := x.approve(basis, again)
+		if err != nil {
+			return err
+		}
+		x.live.Approve(answer.By)
+		if err := runSteps(x.awaitSlot, x.followTool); err != nil {
+			return err
+		}
+		if again, err = x.checkApproved(answer); err != nil {
+			return err
+		}
+		if again != "" {
+			x.live.SetAnswerAside()
+		} else if holds, err := x.stillHolds(basis); holds || err != nil {
+			return err
+		}
+		x.live.Approve("")
+		x.dropEdit()
+	}
+}
+
+// checkApproved checks what is about to run. An edit that is refused fails nothing: again
+// then says why the person is asked once more.
+func (x *execution) checkApproved(answer *protocol.Answer) (again string, err error) {
+	if answer.Arguments == nil {
+		return "", x.checkAgain()
+	}
+	if err := runSteps(x.checkDeclared, x.checkProgram); err != nil {
+		return "", err
+	}
+	if refusal := x.applyEdit(answer.Arguments); refusal != nil {
+		return refusedEdit(answer, refusal), x.ctx.Err()
+	}
+	return "", nil
+}
+
+// stillHolds reports false if the tool has changed since the approval, or a remembered one has been revoked.
+func (x *execution) stillHolds(approved persist.Digest) (bool, error) {
+	basis, err := x.basis()
+	if err != nil || basis != approved {
+		return false, err
+	}
+	if x.waitsForOwnAnswer(basis) {
+		return true, nil
+	}
+	answer, err := x.remembered(basis)
+	return answer != nil, err
+}
+
 // basis digests what an approval rests on, as it is now.
 func (x *execution) basis() (persist.Digest, error) {
 	thread, err := x.rt.threads.Use(x.call.ThreadID)
@@ -45,7 +133,9 @@ func (x *execution) basis() (persist.Digest, error) {
 	t := x.tool
 	var fingerprint []byte
 	if t.fingerprint != nil {
-		fingerprint, err = t.fingerprint(x.readOnlyCall())
+		asked := x.readOnlyCall()
+		asked.Arguments = x.asked
+		fingerprint, err = t.fingerprint(asked)
 	}
 	if needsSignIn(err) {
 		return persist.Digest{}, err
@@ -56,71 +146,82 @@ func (x *execution) basis() (persist.Digest, error) {
 	return digest([]byte(t.name), []byte(t.description), t.input.JSON, rules, []byte(x.call.Cwd), fingerprint), nil
 }
 
-// approve returns nil only for an explicit yes to this basis.
-func (x *execution) approve(basis persist.Digest) error {
-	earlier := x.approvals()
-	answer, err := x.remembered(basis, earlier)
+// approve returns an answer only if that is an explicit yes to this basis.
+func (x *execution) approve(basis persist.Digest, again string) (answer *protocol.Answer, err error) {
+	if !x.waitsForOwnAnswer(basis) {
+		answer, err = x.remembered(basis)
+	}
 	if err == nil && answer == nil {
-		changed := slices.ContainsFunc(earlier, func(i persist.Interaction) bool { return i.Basis != basis })
-		answer, err = x.inquire(x.ctx, x.approvalQuestion(changed), basis)
+		answer, err = x.askToApprove(basis, again)
 	}
 	switch {
 	case errors.Is(err, engine.ErrExpired):
-		return &failure{state: protocol.CallCancelled, text: notApproved + " The question expired."}
+		return nil, &failure{state: protocol.CallCancelled, text: notApproved + " The question expired."}
 	case err != nil:
-		return err
+		return nil, err
 	case answer.Action != protocol.Submit && answer.Reason != "":
-		return failf("%s Reason: %s", notApproved, answer.Reason)
+		return nil, failf("%s Reason: %s", notApproved, answer.Reason)
 	case answer.Action != protocol.Submit:
-		return failf(notApproved)
+		return nil, failf(notApproved)
 	}
-	x.live.Approve(answer.By)
-	return nil
+	return answer, nil
 }
 
-// approvalQuestion asks to approve the call. changed says that it was put to a person
-// before, on another basis.
-func (x *execution) approvalQuestion(changed bool) persist.Question {
-	// A secret of several lines would no longer be found once they are marked.
-	arguments := x.rt.options.Secrets.set().JSON(x.shown)
-	body := fmt.Sprintf("Arguments: %s", protocol.Readable(arguments))
-	for _, folder := range x.folders() {
-		body += fmt.Sprintf("\nFolder: %q", folder)
+// askToApprove words a question only if it will be put, since a preview may take time.
+func (x *execution) askToApprove(basis persist.Digest, again string) (*protocol.Answer, error) {
+	last, asked := x.lastApproval()
+	if asked && again == "" && (last.Open() && last.Basis == basis || last.Serves(last.Question, basis)) {
+		x.recordDigests()
+		return x.live.Ask(x.ctx, last, x.details())
 	}
-	if x.bringsSecrets() {
-		body += "\nCredentials: the thread's own"
+	var notes []string
+	if again != "" {
+		notes = append(notes, again)
 	}
-	if changed {
-		body += "\nAsked again: the tool or its folder has changed."
-		body += fmt.Sprintf("\nIts description is now: %q", x.rt.options.Secrets.Mask(x.tool.description))
+	if asked && last.Basis != basis {
+		notes = append(notes, x.changeNotes(last)...)
 	}
-	title := fmt.Sprintf("Allow the tool %s to run?", x.tool.name)
-	return persist.Question{Kind: protocol.KindApproval, Title: title, Body: body}
+	question, err := x.approvalQuestion(notes)
+	if err != nil {
+		return nil, err
+	}
+	return x.inquire(x.ctx, question, basis)
 }
 
-// folders returns where the call will work.
-func (x *execution) folders() []string {
-	if x.tool.folders == nil {
-		return []string{x.call.Cwd}
+// changeNotes tell a person who was asked before, on another basis, why they are asked again.
+func (x *execution) changeNotes(last persist.Interaction) []string {
+	notes := []string{
+		"Asked again: the tool or its folder has changed.",
+		fmt.Sprintf("Its description is now: %q", x.rt.options.Secrets.Mask(x.tool.description)),
 	}
-	return x.tool.folders(x.readOnlyCall())
+	if last.Answer != nil && last.Answer.Arguments != nil {
+		notes = append(notes, "The earlier edit no longer counts. It was: "+quoteArguments(last.Answer.Arguments))
+	}
+	return notes
 }
 
-// readOnlyCall returns a copy of the call for a check, which can neither ask nor call.
-func (x *execution) readOnlyCall() *Call {
-	call := x.call
-	call.guarding = true
-	return &call
+func (x *execution) lastApproval() (last persist.Interaction, asked bool) {
+	approvals := x.approvals()
+	if len(approvals) == 0 {
+		return last, false
+	}
+	return approvals[len(approvals)-1], true
 }
 
-// remembered returns the approval that holds for the thread, if any. A call
-// that has been put to a person already waits for its own answer.
-func (x *execution) remembered(basis persist.Digest, earlier []persist.Interaction) (*protocol.Answer, error) {
-	counts := func(i persist.Interaction) bool { return i.Open() || i.Serves(i.Question, basis) }
-	if slices.ContainsFunc(earlier, counts) || protocol.IsSharedThread(x.call.ThreadID) {
+// waitsForOwnAnswer reports whether a person has the call before them, or has answered for it. No
+// remembered approval then counts. Nor does one for a call that a person has wanted to run otherwise.
+func (x *execution) waitsForOwnAnswer(basis persist.Digest) bool {
+	last, asked := x.lastApproval()
+	return asked && (last.Open() || last.Serves(last.Question, basis) || last.Answer != nil && last.Answer.Arguments != nil)
+}
+
+// remembered returns the approval that holds for the call in its thread, if any.
+func (x *execution) remembered(basis persist.Digest) (*protocol.Answer, error) {
+	covered := x.coverage()
+	if covered.text == "" {
 		return nil, nil
 	}
-	find := &persist.FindApproval{ThreadID: x.call.ThreadID, Basis: basis}
+	find := &persist.FindApproval{ThreadID: x.call.ThreadID, Basis: persist.Limit(basis, covered.values)}
 	if err := x.rt.queue.Do(x.ctx, find); err != nil {
 		return nil, engine.Unrecorded(err)
 	}
@@ -128,6 +229,13 @@ func (x *execution) remembered(basis persist.Digest, earlier []persist.Interacti
 		return nil, nil
 	}
 	return &protocol.Answer{Action: protocol.Submit, By: find.By}, nil
+}
+
+// readOnlyCall returns a copy of the call for a check, which can neither ask nor call.
+func (x *execution) readOnlyCall() *Call {
+	call := x.call
+	call.guarding = true
+	return &call
 }
 
 // followTool moves an approved call to the present definition of its tool, and
@@ -152,7 +260,7 @@ func (x *execution) followTool() error {
 	if err := x.validate(); err != nil {
 		return failf("The tool %s has changed, so the call did not run. %v", current.name, err)
 	}
-	return runSteps(x.guardInput, x.connect, x.live.TakeSlot)
+	return runSteps(x.guardInput, x.judge, x.connect, x.live.TakeSlot)
 }
 
 func (x *execution) refreshTool() error {

@@ -85,7 +85,7 @@ func (x *execution) checkConnection() (*Confirmation, error) {
 	pending, err := x.tool.connection.Check(ctx)
 	x.recordDigests()
 	if x.storable { // The check may have been the first to read the secret.
-		x.shown = x.rt.options.Secrets.set().JSON(x.call.Arguments)
+		x.shown = x.rt.options.Secrets.set().JSON(x.asked)
 	}
 	if pending != nil && !x.tool.connection.Confirms() {
 		return nil, errors.New("the connection wants a confirmation that it did not announce")

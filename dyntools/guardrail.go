@@ -89,6 +89,7 @@ func (x *execution) guardInput() error {
 			return failf("A guardrail rejected the call, so it did not run: %v", err)
 		}
 	}
+	x.screened.Store(true)
 	return nil
 }
 

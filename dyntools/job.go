@@ -13,7 +13,12 @@ import (
 // Jobs lists the jobs of all processes, oldest first.
 func (rt *Runtime) Jobs(params protocol.JobListParams) *Pending[protocol.JobList] {
 	rt.reconcile()
-	list := &persist.ListJobs{Search: persist.JobSearch{ThreadID: params.ThreadID, Ended: protocol.MaxEndedJobs}}
+	list := &persist.ListJobs{Search: persist.JobSearch{
+		Listed:   true,
+		Agent:    params.Agent,
+		ThreadID: params.ThreadID,
+		Ended:    protocol.MaxEndedJobs,
+	}}
 	return query(rt, nil, list, func() protocol.JobList {
 		jobs := []protocol.Job{}
 		for _, job := range list.Jobs {
@@ -111,6 +116,10 @@ func (rt *Runtime) withHandle(o engine.Outcome, wakes bool) engine.Outcome {
 	}
 	if since := o.Handle.RunningSince; !since.IsZero() {
 		handle.Note = fmt.Sprintf(startedNothing, since.UTC().Format(time.RFC3339)) + " " + handle.Note
+	}
+	if o.Edited != nil { // The handle stays one JSON value.
+		handle.Note = editNote(o.Edited) + "\n" + handle.Note
+		o.Edited = nil
 	}
 	var kept *protocol.KeptOutput
 	handle.Output, kept = rt.outputEnd(protocol.OutputID(handle.Job), outputSoFar)

@@ -98,6 +98,7 @@ func (x *execution) reportJobs(jobs []persist.ListedJob) (Result, error) {
 func (rt *Runtime) addOutcome(report *jobReport, r *persist.Record, room int) {
 	result := rt.withOutputSoFar(rt.shaper.withBlobs(r, true), r).Result
 	report.Success = &result.Success
+	report.Note = editNote(r.Edited)
 	for _, item := range result.Items {
 		if mediaType, encoded := item.Media(); item.Text == nil {
 			data, _ := base64.StdEncoding.DecodeString(encoded) // The runtime has encoded it.

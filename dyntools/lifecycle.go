@@ -131,6 +131,8 @@ func (rt *Runtime) Close() (err error) {
 		rt.stopNotices()
 		rt.stopUpkeep()
 		rt.engine.Close()
+		rt.failures.Close()
+		rt.notifier.Close(closingPatience)
 		err = protocol.Join(rt.ending.err, rt.queue.Close(), os.RemoveAll(rt.scratch))
 	})
 	return err

@@ -16,7 +16,7 @@ func (rt *Runtime) Interactions(params protocol.ListParams) *Pending[protocol.In
 		return refused[protocol.InteractionList](rt, err)
 	}
 	rt.reconcile() // It is a command of its own, so that a state that cannot be written can still be listed.
-	list := &persist.ListQuestions{ThreadID: params.ThreadID, After: after, Limit: limit + 1}
+	list := &persist.ListQuestions{Agent: params.Agent, ThreadID: params.ThreadID, After: after, Limit: limit + 1}
 	return query(rt, nil, list, func() protocol.InteractionList {
 		page := protocol.InteractionList{Interactions: []protocol.Interaction{}}
 		for _, q := range list.Questions[:min(limit, len(list.Questions))] {
@@ -34,46 +34,6 @@ func (rt *Runtime) Interaction(id string) *Pending[protocol.Interaction] {
 	find := &persist.FindQuestion{Reference: persist.Reference{ID: id}}
 	found := func() protocol.Interaction { return engine.WireInteraction(find.Interaction, find.Record) }
 	return query(rt, protocol.CheckID("id", id), find, found)
-}
-
-// Calls lists the journal, oldest first.
-func (rt *Runtime) Calls(params protocol.CallListParams) *Pending[protocol.CallList] {
-	after, limit, err := pageOf(params.ListParams)
-	if err := cmp.Or(params.Check(), err); err != nil {
-		return refused[protocol.CallList](rt, err)
-	}
-	rt.reconcile()
-	list := &persist.ListCalls{ThreadID: params.ThreadID, Tool: params.Tool, State: params.State, Since: params.Since}
-	list.After = after
-	list.Limit = limit + 1
-	list.Latest = params.Latest
-	return query(rt, nil, list, func() protocol.CallList {
-		page := protocol.CallList{Calls: []protocol.CallRecord{}}
-		for _, r := range list.Records[:min(limit, len(list.Records))] {
-			page.Calls = append(page.Calls, rt.shaper.wireRecord(r))
-		}
-		if len(list.Records) > limit {
-			page.NextCursor = cursor(list.Records[limit-1].ID)
-		}
-		return page
-	})
-}
-
-func (s shaper) wireRecord(r *persist.Record) protocol.CallRecord {
-	wire := protocol.CallRecord{
-		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments,
-		Caller: r.Caller, State: r.State, CreatedAt: r.CreatedAt,
-		ApprovedBy: r.ApprovedBy, Remembered: r.Remembered, OwnSecrets: r.OwnSecrets,
-	}
-	if r.IsJob() {
-		wire.Job = r.Job.ID
-	}
-	if r.State.Ended() {
-		wire.Result = new(wireResult(s.cited(r), nil, ""))
-		wire.EndedAt = r.MovedAt
-		wire.Unheard = r.Started && r.Delivery != persist.Done
-	}
-	return wire
 }
 
 // pageOf returns where a page starts, and how long it is.

@@ -79,7 +79,8 @@ func (rt *Runtime) threadEnded(method, threadID string) error {
 	default:
 		stop := func(reply func(error)) { rt.engine.StopThread(threadID, protocol.ReasonClosed, reply) }
 		rt.closeThreads([]string{threadID}, rt.logDrain, stop)
-		rt.engine.Require(&persist.ForgetApprovals{ThreadID: threadID})
+		ofThread := protocol.ApprovalFilter{Agent: rt.options.Agent, ThreadID: threadID}
+		rt.engine.Require(&persist.ForgetApprovals{Filter: ofThread})
 	}
 	return nil
 }

@@ -26,6 +26,12 @@ type Options struct {
 	State string
 	// Agent partitions the state file. The default is "default".
 	Agent string
+	// AllAgents is for a program with which a person looks after the whole state. The runtime's lists
+	// then cover every agent, unless their params name one. An id is found under any agent, except by
+	// [Runtime.Resolve], which takes calls over.
+	AllAgents bool
+	// Notify are the places where people are told of questions, jobs and unknown outcomes.
+	Notify []Target
 	// Guarded names more files that an agent must not be able to write, such as
 	// the config. A thread whose folder holds one, or State, gets a warning.
 	Guarded []string
@@ -79,6 +85,11 @@ func (o Options) withDefaults() (Options, error) {
 	for _, secret := range launch.ProxySecrets() { // Every program inherits them.
 		o.Secrets.Add(secret)
 	}
+	for _, target := range o.Notify {
+		for _, secret := range target.Secrets {
+			o.Secrets.Add(secret)
+		}
+	}
 	o.WorkLimit = cmp.Or(o.WorkLimit, 64)
 	o.JobLimit = cmp.Or(o.JobLimit, 16)
 	o.InitLimit = cmp.Or(o.InitLimit, 3)
@@ -95,7 +106,7 @@ func (o Options) withDefaults() (Options, error) {
 	if least < 0 || shortest < 0 || min(o.KeptOutputLimit, o.KeptOutputTotal) < 0 {
 		return o, errors.New("limits and durations must not be negative")
 	}
-	return o, protocol.CheckID("the agent's name", o.Agent)
+	return o, cmp.Or(protocol.CheckID("the agent's name", o.Agent), checkTargets(o.Notify))
 }
 
 // Restrict returns options in which check is the first [InputGuardrail] of every

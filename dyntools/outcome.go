@@ -55,6 +55,7 @@ func (s shaper) recorded(r *persist.Record) engine.Outcome {
 // Otherwise it only says where they are, since a list of outcomes may not fit in memory.
 func (s shaper) withBlobs(r *persist.Record, read bool) engine.Outcome {
 	o := s.recorded(r)
+	o.Edited = r.Edited
 	o.Result.Items = slices.Clone(o.Result.Items)
 	for i := range o.Result.Items {
 		item := &o.Result.Items[i]
@@ -99,6 +100,7 @@ func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protoc
 	result := o.Result
 	wire := protocol.CallResult{Success: result.Success, Caller: caller, Structured: result.Structured}
 	wire.Earlier = o.Earlier
+	wire.Edited = editNote(o.Edited)
 	wire.MCP = o.MCP
 	wire.Kept = result.Kept
 	if caller.IsProgram() {
@@ -106,6 +108,7 @@ func wireResult(o engine.Outcome, caller *protocol.Caller, format string) protoc
 	} else {
 		wire.Margins = result.Margins
 	}
+	result = withEditNote(result, wire.Edited)
 	if o.Handle != nil {
 		wire.Handle = o.Handle.Job
 	}
@@ -165,7 +168,7 @@ func repeats(text string, value json.RawMessage) bool {
 // programValue returns an outcome as a program gets it, which is always JSON.
 func programValue(o engine.Outcome) json.RawMessage {
 	if o.Result.Structured != nil && (o.Result.Success || o.Result.Own) {
-		return protocol.MarkEarlier(o.Result.Structured, o.Earlier)
+		return protocol.MarkEdited(protocol.MarkEarlier(o.Result.Structured, o.Earlier), editNote(o.Edited))
 	}
 	var parts []string
 	items, _ := o.Result.Margins.Trim(itemsOf(o.Result))
@@ -177,7 +180,7 @@ func programValue(o engine.Outcome) json.RawMessage {
 		}
 	}
 	if !o.Result.Success {
-		return rejection(strings.Join(parts, "\n"))
+		return protocol.MarkEdited(rejection(strings.Join(parts, "\n")), editNote(o.Edited))
 	}
 	text, _ := jsontext.AppendQuote(nil, strings.Join(parts, "\n")) // shape has seen to the UTF-8.
 	return text

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -16,10 +17,14 @@ type execution struct {
 	*work
 	live   *engine.Call
 	ctx    context.Context
-	stored *persist.Call   // It is the call as it was when the walk began.
-	call   Call            // It is the tool's view.
-	shown  json.RawMessage // They are the arguments, with their defaults and with secrets masked.
-	asking chan struct{}   // It is held by the one question that is being put.
+	stored *persist.Call // It is the call as it was when the walk began.
+	call   Call          // It is the tool's view.
+	asking chan struct{} // It is held by the one question that is being put.
+
+	asked  json.RawMessage  // They are the model's arguments, with their defaults.
+	shown  json.RawMessage  // They are those with secrets masked.
+	edited json.RawMessage  // They are nil unless the call has a person's arguments, and are masked too.
+	ruling *protocol.Ruling // It is nil unless a rule fits the model's arguments.
 }
 
 func (w *work) Run(live *engine.Call, call *persist.Call) engine.Outcome {
@@ -45,7 +50,7 @@ func (w *work) newExecution(live *engine.Call, call *persist.Call) *execution {
 // path is the call path, between admission and the outcome's record. Every door
 // leads here.
 func (x *execution) path() engine.Outcome {
-	err := runSteps(x.checkStored, x.validate, x.guardInput, x.connect, x.awaitClearance, x.journal)
+	err := runSteps(x.checkStored, x.validate, x.guardInput, x.judge, x.connect, x.awaitClearance, x.journal)
 	switch {
 	case err != nil && x.resumed.Load(): // "It did not run" would be untrue.
 		return x.Failed(&engine.CutOffError{Cause: cannotGoOn(err)})
@@ -89,14 +94,12 @@ func (x *execution) checkCaller(tool *Tool) error {
 }
 
 func (x *execution) validate() error {
-	arguments, decoded, err := x.tool.read(x.call.Arguments, x.parsed)
-	if err == nil && x.tool.vet != nil {
-		err = x.tool.vet(arguments)
-	}
+	arguments, decoded, err := x.admit(x.call.Arguments, x.parsed)
 	if err != nil {
-		return invalidArguments(err)
+		return err
 	}
 	x.call.Arguments = arguments
+	x.asked = arguments
 	if x.storable {
 		x.shown = x.rt.options.Secrets.set().JSON(arguments)
 	} else { // It never waits on a person, so holding both forms costs little.
@@ -105,31 +108,30 @@ func (x *execution) validate() error {
 	return nil
 }
 
+// admit checks arguments, and returns them as the tool gets them. parsed may be nil.
+func (x *execution) admit(arguments json.RawMessage, parsed *schema.Parsed) (json.RawMessage, schema.Object, error) {
+	arguments, decoded, err := x.tool.read(arguments, parsed)
+	if err == nil && x.tool.vet != nil {
+		err = x.tool.vet(arguments)
+	}
+	if err != nil {
+		return nil, nil, invalidArguments(err)
+	}
+	return arguments, decoded, nil
+}
+
 // awaitClearance waits until the call may run: it is approved, a question that it was
 // cut off at is settled, it has its secrets, and it holds a slot. Each wait may be
 // long, so its rules and what was approved are checked again at the end.
 func (x *execution) awaitClearance() error {
 	needed, err := x.needsApproval()
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case needed:
+		return x.awaitApproval()
 	}
-	if !needed {
-		return runSteps(x.awaitSlot, x.checkAgain)
-	}
-	var approved persist.Digest
-	for {
-		basis, err := x.basis()
-		if err != nil || basis == approved {
-			return err
-		}
-		if err := x.approve(basis); err != nil {
-			return err
-		}
-		approved = basis
-		if err := runSteps(x.awaitSlot, x.followTool, x.checkAgain); err != nil {
-			return err
-		}
-	}
+	return runSteps(x.awaitSlot, x.checkAgain)
 }
 
 func (x *execution) awaitSlot() error {
@@ -144,7 +146,7 @@ func (x *execution) checkAgain() error {
 	if !x.storable || len(x.live.Questions()) == 0 {
 		return nil
 	}
-	return runSteps(x.checkDeclared, x.guardInput, x.checkProgram)
+	return runSteps(x.checkDeclared, x.guardInput, x.judge, x.checkProgram)
 }
 
 // checkDeclared fails a call whose thread was declared without its tool while it waited.
@@ -170,7 +172,8 @@ func (x *execution) journal() error {
 func (x *execution) details() engine.Details {
 	d := engine.Details{
 		Arguments: x.shown,
-		Masked:    !bytes.Equal(x.shown, x.call.Arguments),
+		Masked:    !bytes.Equal(x.shown, x.asked),
+		Edited:    x.edited,
 		Cwd:       x.call.Cwd,
 		Recovery:  x.tool.recovery(),
 	}

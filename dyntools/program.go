@@ -171,6 +171,7 @@ func withEffects(result persist.Result, program *Tool, children []*persist.Recor
 // as repeats, and with those that a crash cut off. The program may not have passed that on,
 // and once its result is delivered, the refused calls run again.
 func withWarnings(result persist.Result, program *Tool, children []*persist.Record) persist.Result {
+	result = withEdits(result, program, children)
 	passedOn := strings.Contains(textOf(result), persist.UnknownOutcome)
 	lines := []string{"Note: these calls of the program were cut off. Check them before you make them again:"}
 	for _, child := range children {
@@ -180,6 +181,21 @@ func withWarnings(result persist.Result, program *Tool, children []*persist.Reco
 			lines[0] = "Note: check these calls of the program before you make them again, as they will then run:"
 			lines = append(lines, effect(program, child))
 		case child.Started && child.Result == nil && !passedOn:
+			lines = append(lines, effect(program, child))
+		}
+	}
+	if len(lines) == 1 {
+		return result
+	}
+	list := strings.Join(lines, "\n")
+	return withFirstText(result, list, func(text string) string { return list + "\nIts output:\n" + text })
+}
+
+// withEdits begins the result of a program with the calls that ran with a person's arguments.
+func withEdits(result persist.Result, program *Tool, children []*persist.Record) persist.Result {
+	lines := []string{"Note: these calls of the program did not run as it made them:"}
+	for _, child := range children {
+		if child != nil && child.Edited != nil {
 			lines = append(lines, effect(program, child))
 		}
 	}
@@ -215,7 +231,10 @@ func effect(program *Tool, r *persist.Record) string {
 	quote := !program.gone && len(program.outputGuardrails) == 0
 	call := fmt.Sprintf("- %s: %s", r.CallID, r.Tool)
 	if quote {
-		call += "(" + brief(r.Arguments) + ")"
+		call += "(" + brief(r.RunsWith()) + ")"
+	}
+	if r.Edited != nil {
+		call += ", with arguments that a person changed"
 	}
 	ended := r.Result != nil && r.State != protocol.CallUnknown
 	switch {

@@ -2,6 +2,7 @@ package dyntools
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"strings"
@@ -35,7 +36,7 @@ func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pendin
 	answer := params.Answer
 	err := params.Check()
 	limit := rt.options.OutputLimit
-	if size := len(answer.Value) + len(answer.Reason) + len(answer.By); err == nil && size > limit {
+	if size := len(answer.Value) + len(answer.Arguments) + len(answer.Reason) + len(answer.By); err == nil && size > limit {
 		err = protocol.Errorf(protocol.TooLarge, "the answer has %d bytes, and the limit is %d", size, limit)
 	}
 	if err == nil {
@@ -48,6 +49,10 @@ func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pendin
 	if absent(answer.Value) {
 		answer.Value = nil
 	}
+	answer.Arguments = bytes.Clone(answer.Arguments)
+	if absent(answer.Arguments) {
+		answer.Arguments = nil
+	}
 	command := &persist.Answer{
 		Reference: persist.Reference{ID: params.ID, ThreadID: params.ThreadID, CallID: params.CallID},
 		Answer:    answer,
@@ -56,13 +61,34 @@ func (rt *Runtime) resolve(params protocol.ResolveParams, takeOver bool) *Pendin
 	}
 	p := newPending[protocol.Resolved](rt)
 	rt.engine.Answer(command, func(err error) {
-		outcome := protocol.Accepted
-		if command.Repeated {
-			outcome = protocol.AlreadyAccepted
+		if err != nil {
+			p.give(protocol.Resolved{}, err)
+			return
 		}
-		p.give(protocol.Resolved{Outcome: outcome}, err)
+		p.give(resolved(command), nil)
 	})
 	return p
+}
+
+// resolved returns the reply to an answer that was taken.
+func resolved(command *persist.Answer) protocol.Resolved {
+	given := command.Answer
+	stored := command.Interaction.Answer
+	reply := protocol.Resolved{Outcome: protocol.Accepted}
+	if command.Repeated {
+		reply.Outcome = protocol.AlreadyAccepted
+	}
+	isApproved := command.Interaction.Kind == protocol.KindApproval && stored.Action == protocol.Submit
+	switch {
+	case command.Repeated && stored.By != cmp.Or(given.By, "host"):
+		reply.Note = stored.Describe(command.Interaction.Kind) + " first"
+	case !isApproved || !given.Remember || stored.Remember:
+	case stored.Arguments != nil:
+		reply.Note = "it holds for this call alone: an edit is not remembered"
+	default:
+		reply.Note = "it holds for this call alone: this approval cannot be remembered"
+	}
+	return reply
 }
 
 // answerValues is the [persist.Values].
@@ -135,7 +161,7 @@ func (x *execution) recordDigests() {
 	}
 }
 
-// withoutSecrets refuses an answer whose value or reason holds a secret. A name that
+// withoutSecrets refuses an answer whose value, arguments or reason hold a secret. A name that
 // holds one is masked instead: a person cannot choose another, and must be able to answer.
 func withoutSecrets(answer protocol.Answer, options Options) (protocol.Answer, error) {
 	var recorded digests.Set
@@ -152,7 +178,8 @@ func withoutSecrets(answer protocol.Answer, options Options) (protocol.Answer, e
 		}
 		return text
 	}
-	if hide(answer.Reason) != answer.Reason || !bytes.Equal(mask.MapJSON(answer.Value, hide), answer.Value) {
+	holdsOne := func(value json.RawMessage) bool { return !bytes.Equal(mask.MapJSON(value, hide), value) }
+	if hide(answer.Reason) != answer.Reason || holdsOne(answer.Value) || holdsOne(answer.Arguments) {
 		const refusal = "the answer holds a connection's secret, and answers are stored in the clear"
 		return answer, protocol.Errorf(protocol.InvalidInput, refusal)
 	}

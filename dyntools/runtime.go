@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/failures"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/initjob"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/notifier"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/threads"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -34,6 +36,8 @@ type Runtime struct {
 	threads   *threads.Book
 	secrets   *threads.Secrets
 	inits     *initjob.Runner
+	failures  *failures.Recorder
+	notifier  *notifier.Notifier
 	folders   initjob.Folders
 	shaper    shaper
 	listeners listeners
@@ -83,11 +87,13 @@ func (rt *Runtime) openSQLite() (err error) {
 		path = filepath.Join(rt.scratch, "state.db")
 	}
 	store, err := sqlite.Open(path, sqlite.Options{
-		Agent:       rt.options.Agent,
-		Patience:    rt.options.QuestionExpiry,
-		Retention:   rt.options.JournalRetention,
-		LockTimeout: rt.options.LifecycleTimeout,
-		Skipped:     func(err error) { rt.options.Log.Error().Err(err).Msg("a stored record is passed over") },
+		Agent:         rt.options.Agent,
+		AllAgents:     rt.options.AllAgents,
+		Subscriptions: subscriptionsOf(rt.options.Notify),
+		Patience:      rt.options.QuestionExpiry,
+		Retention:     rt.options.JournalRetention,
+		LockTimeout:   rt.options.LifecycleTimeout,
+		Skipped:       func(err error) { rt.options.Log.Error().Err(err).Msg("a stored record is passed over") },
 	})
 	if err != nil {
 		return err
@@ -105,7 +111,10 @@ func (rt *Runtime) start() {
 	rt.threads = threads.NewBook(rt.store, rt.queue, o.FenceMemory, o.JournalRetention)
 	rt.secrets = threads.NewSecrets(o.Secrets.set())
 	rt.shaper = shaper{secrets: o.Secrets, limit: o.OutputLimit, blobs: rt.store, tools: rt.tools}
+	rt.failures = failures.New(rt.queue, o.Log)
 	rt.engine = engine.New(engine.Options{
+		Agent:            o.Agent,
+		FailedUnstored:   rt.noteFailure,
 		Store:            rt.store,
 		Queue:            rt.queue,
 		Listener:         &rt.listeners,
@@ -124,6 +133,7 @@ func (rt *Runtime) start() {
 	rt.reconciled = rt.reconcile()
 	rt.stopUpkeep = startUpkeep(rt.queue, rt.store, o)
 	rt.stopNotices = rt.startNotices()
+	rt.notifier = rt.startNotifier()
 	rt.folders = initjob.Folders{Base: rt.file, Agent: o.Agent, Processes: rt.store}
 	rt.inits = initjob.New(initjob.Options{
 		Queue:    rt.queue,

@@ -35,6 +35,8 @@ type work struct {
 	resumed atomic.Bool
 	// lostEarlier says that it is a program's read-only call, which an earlier run may have made.
 	lostEarlier atomic.Bool
+	// screened says that its arguments have passed the input guardrails.
+	screened atomic.Bool
 
 	tag    callTag
 	output callOutput

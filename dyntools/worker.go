@@ -174,15 +174,17 @@ func Work(ctx context.Context, in io.Reader, out io.Writer, open func(WorkOrder)
 	}
 	reply(acceptance{Worker: rt.store.Self()})
 	select {
-	case <-ended:
+	case stopped := <-ended:
 		rt.awaitWrites(ctx)
+		rt.awaitNotifications(ctx, stopped)
 	case <-ctx.Done():
 	}
 	return rt.Close()
 }
 
 // takeOn begins an assignment, unless its call has been stopped or its tool is not the owner's.
-func (rt *Runtime) takeOn(a assignment) (ended <-chan struct{}, err error) {
+// When the call ends, the channel says whether that was by a stop.
+func (rt *Runtime) takeOn(a assignment) (stopped <-chan bool, err error) {
 	for _, secret := range a.Secrets {
 		rt.options.Secrets.Add(string(secret))
 	}
@@ -199,8 +201,8 @@ func (rt *Runtime) takeOn(a assignment) (ended <-chan struct{}, err error) {
 	w.background = true
 	w.output.private = a.PrivateOutput
 	plan.Work = &entrusted{work: w, assignment: a}
-	done := make(chan struct{})
-	rt.engine.RunAsWorker(plan, entrust.Record, func() { close(done) })
+	done := make(chan bool, 1)
+	rt.engine.RunAsWorker(plan, entrust.Record, func(stopped bool) { done <- stopped })
 	return done, nil
 }
 
@@ -214,6 +216,8 @@ type entrusted struct {
 func (e *entrusted) Run(live *engine.Call, call *persist.Call) engine.Outcome {
 	x := e.newExecution(live, call)
 	x.shown = call.Arguments
+	x.edited = call.Edited
+	x.asked = e.assignment.Arguments
 	x.call.Arguments = e.assignment.Arguments
 	if !bytes.Equal(x.fingerprint(), e.assignment.Fingerprint) {
 		return x.Failed(failf("The call did not run: the program of the tool %s has just changed.", x.tool.name))
@@ -231,4 +235,17 @@ func (rt *Runtime) awaitWrites(ctx context.Context) {
 	for rt.queue.Behind() && ctx.Err() == nil {
 		awaitChange(ctx, rt.store, rt.store.Version(), time.Second)
 	}
+}
+
+// notifyPatience is how long a worker stays to tell people how its job ended. It may be the last process.
+const notifyPatience = time.Minute
+
+func (rt *Runtime) awaitNotifications(ctx context.Context, stopped bool) {
+	if stopped { // Whoever stopped the job waits for this process to exit.
+		rt.notifier.Close(0)
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, notifyPatience)
+	defer cancel()
+	rt.notifier.Drain(ctx)
 }

@@ -43,6 +43,7 @@ func (s *server) methods() map[string]handler {
 		protocol.MethodInteractionList:    handlerOf(s, listing(s, rt.Interactions)),
 		protocol.MethodInteractionResolve: handlerOf(s, s.resolve),
 		protocol.MethodCallList:           handlerOf(s, listing(s, rt.Calls)),
+		protocol.MethodCallCancel:         handlerOf(s, rt.Cancel),
 		protocol.MethodJobList:            handlerOf(s, listing(s, rt.Jobs)),
 		protocol.MethodJobStop:            handlerOf(s, rt.StopJob),
 		protocol.MethodInitStart:          handlerOf(s, rt.StartInit),

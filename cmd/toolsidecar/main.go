@@ -86,7 +86,8 @@ func newRoot() *cobra.Command {
 	}
 	group("Serve tools", newServe(), newProxy(), newCodex(), newMCP())
 	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect(), newImport())
-	group("Answer and look back", newInbox(), newAnswer(), newLog(), newJobs(), newOutput(), newArtifacts())
+	group("Answer", newInbox(), newAnswer(), newCancel(), newApprovals())
+	group("Look back", newLog(), newJobs(), newOutput(), newArtifacts())
 	group("Inside a tool's script", newAsk(), newProgress())
 	root.AddCommand(newSchema(), newVersion(), newProgramEngine(), newPDFReader(), newWorker())
 	root.Flags().Bool("version", false, "print the version") // Cobra's own flag would also take -v.

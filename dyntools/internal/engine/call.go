@@ -70,7 +70,9 @@ type Call struct {
 
 	// broken, if set, ends the call whatever its work makes of the cancellation.
 	broken error
-	stop   stop
+	// cancelled is set if a person has cancelled the call before it was stored. It says how it ended.
+	cancelled *persist.Record
+	stop      stop
 }
 
 func (e *Engine) newCall(lead *Request, plan Plan) *Call {
@@ -115,7 +117,7 @@ func (c *Call) moveLocked(to phase) {
 // beginLocked sets a pending call going, unless the same call is live already.
 func (c *Call) beginLocked(plan Plan) {
 	c.plan = plan
-	c.record = persist.Record{Call: plan.Call}
+	c.record = persist.Record{Call: plan.Call, Agent: c.engine.options.Agent}
 	c.record.Background = c.lead.task.Background()
 	if plan.Refusal != nil {
 		c.concludeLocked(*plan.Refusal)
@@ -149,6 +151,7 @@ func (c *Call) registerLocked(key persist.Digest) {
 	if c.engine.calls[key] != c {
 		c.engine.calls[key] = c
 		c.keys = append(c.keys, key)
+		c.engine.scheduleWatchLocked()
 	}
 }
 
@@ -212,7 +215,7 @@ func (c *Call) returned(o Outcome) bool {
 		return false
 	case c.phase == expired:
 		late := o
-		o = c.plan.Work.TimedOut(&late)
+		o = c.lateOutcomeLocked(&late)
 	case errors.Is(c.broken, errOvertaken):
 		c.engine.afterSendingLocked(c.replaceLocked().claimLocked)
 		return false
@@ -243,8 +246,10 @@ type Details struct {
 	// Arguments have their defaults, and no secret. Masked says that one was taken out.
 	Arguments []byte
 	Masked    bool
-	Cwd       string
-	Recovery  persist.Recovery
+	// Edited are a person's arguments, if the call runs with those.
+	Edited   []byte
+	Cwd      string
+	Recovery persist.Recovery
 	// JobID is set if the call may become a job.
 	JobID string
 }
@@ -253,6 +258,7 @@ func (c *Call) describeLocked(d Details) persist.Call {
 	c.record.Arguments = d.Arguments
 	call := c.record.Call
 	call.Masked = d.Masked
+	call.Edited = d.Edited
 	call.Cwd = d.Cwd
 	call.Recovery = d.Recovery
 	return call
@@ -262,12 +268,23 @@ func (c *Call) describeLocked(d Details) persist.Call {
 func (c *Call) Approve(by string) {
 	c.engine.mu.Lock()
 	defer c.engine.mu.Unlock()
-	c.record.ApprovedBy = by
+	if c.phase <= running {
+		c.record.ApprovedBy = by
+	}
+}
+
+// Rule notes the rule that has decided about the call, for its record.
+func (c *Call) Rule(ruling *protocol.Ruling) {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	if c.phase <= running {
+		c.record.Ruling = ruling
+	}
 }
 
 // Start commits that the call runs, or goes on after an answer. A read-only call is
-// recorded only if it is stored already, and goes on even if that fails, unless it may
-// become a job.
+// recorded only if it is stored already. It goes on even if that fails, unless it may
+// become a job or has been ended.
 func (c *Call) Start(d Details) error {
 	c.engine.mu.Lock()
 	if d.Recovery == persist.Rerun && !c.record.Stored() && d.JobID == "" {
@@ -296,7 +313,7 @@ func (c *Call) startLocked(d Details, committed chan<- error) {
 	start.JobLimit = c.engine.options.JobLimit
 	c.predictLocked(persist.Event{Kind: persist.Started, Call: call, ApprovedBy: start.ApprovedBy, JobID: d.JobID})
 	c.engine.submit(start, func(err error) {
-		if err == nil || call.ReadOnly() && start.JobID == "" {
+		if err == nil || call.ReadOnly() && start.JobID == "" && !errors.Is(err, protocol.Conflict) {
 			committed <- nil
 			return
 		}
@@ -314,7 +331,12 @@ var errOvertaken = errors.New("another process stored the call first")
 // must start over.
 func (c *Call) undoLocked() func(error) {
 	state, started, hadJob := c.record.State, c.record.Started, c.record.Job.ID != ""
+	edited := c.record.Edited
 	return func(err error) {
+		if c.record.State.Ended() { // It has been read from the store since.
+			return
+		}
+		c.record.Edited = edited
 		c.record.State = state
 		c.record.Started = started
 		if !hadJob && !c.job.held {

@@ -20,7 +20,8 @@ type children struct {
 	closed   bool // The parent makes and awaits no more of them.
 	// reused are the earlier calls whose outcomes they were given.
 	reused []persist.Digest
-	// warns says that one of them was refused as a repeat, or may have been cut off in an earlier run.
+	// warns says that one of them was refused as a repeat, ran with a person's arguments, or may
+	// have been cut off in an earlier run.
 	warns bool
 	steps steps
 }

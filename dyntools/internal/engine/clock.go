@@ -84,7 +84,7 @@ func (c *Call) timeUp() {
 	case running:
 		c.expireLocked()
 	case expired:
-		c.concludeLocked(c.plan.Work.TimedOut(nil))
+		c.concludeLocked(c.lateOutcomeLocked(nil))
 	}
 }
 

@@ -30,6 +30,7 @@ import (
 
 // Options configure an [Engine]. None has a default.
 type Options struct {
+	Agent    string
 	Store    persist.Store
 	Queue    *persist.Queue
 	Listener Listener
@@ -42,6 +43,9 @@ type Options struct {
 	PlanStored    func(*persist.Record) (Plan, error)
 	Defer         func(tool string, then func()) bool
 	AfterDeferred func(then func())
+
+	// FailedUnstored hears of a call that has failed and is not stored. It is called with the lock held.
+	FailedUnstored func(*Plan, *persist.Call, Outcome)
 
 	WorkLimit, JobLimit, QuestionLimit, FenceMemory int
 	LifecycleTimeout, QuestionExpiry                time.Duration

@@ -164,7 +164,7 @@ func (r *Request) handleOf(job *persist.Record) Outcome {
 	if handle.OfOtherThread || job.TurnID != r.turnID || job.CallID != r.name.call {
 		handle.RunningSince = job.CreatedAt
 	}
-	return Outcome{State: protocol.CallRunning, Handle: handle}
+	return Outcome{State: protocol.CallRunning, Handle: handle, Edited: job.Edited}
 }
 
 // referLocked goes on with a call that has found another process's job in its place. If it takes
@@ -230,8 +230,8 @@ func (c *Call) announceEndLocked(state protocol.CallState) {
 // WireJob returns a job as a host gets it.
 func WireJob(r *persist.Record) protocol.Job {
 	job := protocol.Job{
-		ID: r.Job.ID, ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments,
-		State: r.State, Reason: r.Reason, CreatedAt: r.CreatedAt,
+		ID: r.Job.ID, Agent: r.Agent, ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool,
+		Arguments: r.RunsWith(), State: r.State, Reason: r.Reason, CreatedAt: r.CreatedAt,
 	}
 	switch {
 	case r.State.Ended():

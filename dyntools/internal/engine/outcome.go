@@ -21,6 +21,9 @@ func (c *Call) concludeLocked(o Outcome) {
 		c.storeRefusalLocked(o)
 	case o.Err != nil || !c.record.Stored():
 		c.cancelQuestionsLocked("", o.Err) // Nothing is written, so they are only let go.
+		if !c.record.Stored() && !o.Result.Success && o.Handle == nil {
+			c.engine.options.FailedUnstored(&c.plan, &c.record.Call, o)
+		}
 		c.deliverLocked(o)
 	case c.plan.Spawns && (c.record.Started && !o.Result.Success || c.children.warns):
 		c.finishWithChildrenLocked(o)
@@ -149,6 +152,7 @@ func (c *Call) deliverSubstituteLocked(o Outcome, err error) {
 
 func (c *Call) deliverLocked(o Outcome) {
 	c.moveLocked(ended)
+	o.Edited = c.record.Edited
 	if c.adoptStored && !c.record.Stored() {
 		c.engine.reload(c.record.Key)
 	}
@@ -179,7 +183,7 @@ func (c *Call) sendLocked(o Outcome) {
 		if r.retireLocked() && r.reply != nil {
 			waiting = append(waiting, r)
 		}
-		if r.parent != nil && o.Refused {
+		if r.parent != nil && (o.Refused || o.Edited != nil) {
 			r.parent.children.warns = true
 		}
 	}

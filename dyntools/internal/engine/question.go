@@ -24,6 +24,7 @@ type question struct {
 
 	announced bool // by this process
 	used      bool // The work has had its answer in this run.
+	setAside  bool // It is an approval whose answer the work could not act on.
 }
 
 // Questions returns the call's interactions, oldest first.
@@ -75,7 +76,10 @@ func (c *Call) askLocked(ctx context.Context, asked persist.Interaction, d Detai
 func (c *Call) recordedAnswerLocked(asked persist.Interaction) (found *question) {
 	for _, q := range c.questions {
 		switch {
-		case !q.Serves(asked.Question, asked.Basis):
+		case q.setAside || !q.Serves(asked.Question, asked.Basis):
+			if q.ApprovesCall() && asked.ApprovesCall() { // It has taken the place of the earlier ones.
+				found = nil
+			}
 		case asked.Kind == protocol.KindApproval:
 			found = q
 		case !q.used:
@@ -83,6 +87,15 @@ func (c *Call) recordedAnswerLocked(asked persist.Interaction) (found *question)
 		}
 	}
 	return found
+}
+
+// SetAnswerAside has the next request for the call's approval put to a person anew.
+func (c *Call) SetAnswerAside() {
+	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
+	for _, q := range c.questions {
+		q.setAside = q.ApprovesCall()
+	}
 }
 
 // publishLocked stores a question, and announces it once that is committed.
@@ -246,8 +259,12 @@ func WireInteraction(i persist.Interaction, r *persist.Record) protocol.Interact
 	}
 	wire := protocol.Interaction{
 		ID: i.ID, Kind: i.Kind, Title: i.Title, Body: i.Body, Schema: i.Schema, Choices: i.Choices,
-		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.Arguments,
+		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.RunsWith(),
+		Agent: r.Agent, Cwd: r.Cwd, Approval: i.Approval,
 		Detached: r.Owner == persist.Nobody && r.Job.Worker == persist.Nobody, CreatedAt: i.CreatedAt,
+	}
+	if i.ApprovesCall() {
+		wire.Arguments = r.Arguments
 	}
 	if r.IsJob() {
 		wire.Job = r.Job.ID

@@ -103,7 +103,7 @@ func (c *Call) mergeLocked(live *Call, claim *persist.Claim) {
 // which no drain needs to wait for.
 func (c *Call) replaceLocked() *Call {
 	next := c.engine.newCall(c.lead, c.plan)
-	next.record = persist.Record{Call: c.plan.Call}
+	next.record = persist.Record{Call: c.plan.Call, Agent: c.record.Agent}
 	next.record.Background = c.record.Background
 	next.adoptStored = c.adoptStored
 	next.early, c.early = c.early, nil

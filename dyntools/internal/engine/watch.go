@@ -17,8 +17,8 @@ const (
 	reclaimInterval = 500 * time.Millisecond
 )
 
-// watch follows what other processes do to jobs. They may stop a job of this process,
-// run its tool as its worker, or hold a job of a thread that is declared here.
+// watch follows what other processes do. They may cancel a call of this process, stop a job of it,
+// run a job's tool as its worker, or hold a job of a thread that is declared here.
 type watch struct {
 	calls map[*Call]struct{}
 	// threads has, for each thread with jobs elsewhere, what [Engine.TakeThread] was given.
@@ -58,12 +58,13 @@ func (e *Engine) ReadJobs() {
 // scheduleWatchLocked has the store looked at for as long as there is anything to watch.
 func (e *Engine) scheduleWatchLocked() {
 	w := &e.watch
-	if w.timer != nil || e.closed || len(w.calls)+len(w.threads) == 0 {
+	if w.timer != nil || e.closed || len(w.calls)+len(w.threads)+len(e.calls) == 0 {
 		return
 	}
 	w.timer = e.after(watchInterval, func() {
 		w.timer = nil
-		if e.options.Store.Version() != w.version || time.Since(w.readAt) >= probeInterval {
+		hasJobs := len(w.calls)+len(w.threads) > 0
+		if e.options.Store.Version() != w.version || hasJobs && time.Since(w.readAt) >= probeInterval {
 			e.readJobsLocked()
 		}
 		e.scheduleWatchLocked()
@@ -79,6 +80,7 @@ func (e *Engine) readJobsLocked() {
 	w.reading = true
 	w.version = e.options.Store.Version()
 	w.readAt = time.Now()
+	e.readCancelledLocked()
 	for threadID, taken := range w.threads {
 		e.takeThread(&persist.TakeThread{ThreadID: threadID, OnlyJobs: true}, taken, ignore)
 	}

@@ -82,6 +82,8 @@ type Outcome struct {
 	Refused bool
 	// Earlier, if set, is the note that marks it as an earlier call's outcome.
 	Earlier string
+	// Edited, if set, are the arguments that a person gave the call. Result does not tell of them.
+	Edited []byte
 	// Handle, if set, says that the call goes on as a job. The outcome is then only for a request.
 	Handle *Handle
 	// Worker, if set, is the process that has taken on the tool's run. The call then has no outcome yet.

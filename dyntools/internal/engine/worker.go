@@ -35,9 +35,9 @@ func (c *Call) followsWorkerLocked() bool {
 }
 
 // RunAsWorker runs the tool of a record that [persist.Entrust] has given to this process.
-// done is called once the call has ended, in whatever way.
-func (e *Engine) RunAsWorker(plan Plan, r *persist.Record, done func()) {
-	lead := e.newRequest(plan, func(Outcome, *Receipt) { done() })
+// done is called once the call has ended, with whether that was by a stop.
+func (e *Engine) RunAsWorker(plan Plan, r *persist.Record, done func(stopped bool)) {
+	lead := e.newRequest(plan, func(o Outcome, _ *Receipt) { done(o.Err != nil) })
 	c := e.newCall(lead, plan)
 	e.mu.Lock()
 	defer e.mu.Unlock()

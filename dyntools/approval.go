@@ -68,26 +68,27 @@ func (x *execution) approvals() []persist.Interaction {
 // awaitApproval returns nil once the call has a yes that still holds after the wait for it,
 // and has the arguments to which that yes was given.
 func (x *execution) awaitApproval() error {
+	basis, err := x.basis()
+	if err != nil {
+		return err
+	}
 	var again string // It says why the last answer was not enough.
 	for {
-		basis, err := x.basis()
-		if err != nil {
-			return err
-		}
 		answer, err := x.approve(basis, again)
 		if err != nil {
 			return err
 		}
 		x.live.Approve(answer.By)
-		if err := runSteps(x.awaitSlot, x.followTool); err != nil {
+		if again, err = x.prepareApproved(answer); err != nil {
 			return err
 		}
-		if again, err = x.checkApproved(answer); err != nil {
+		approved := basis
+		if basis, err = x.basis(); err != nil {
 			return err
 		}
 		if again != "" {
 			x.live.SetAnswerAside()
-		} else if holds, err := x.stillHolds(basis); holds || err != nil {
+		} else if holds, err := x.stillHolds(approved, basis); holds || err != nil {
 			return err
 		}
 		x.live.Approve("")
@@ -95,9 +96,12 @@ func (x *execution) awaitApproval() error {
 	}
 }
 
-// checkApproved checks what is about to run. An edit that is refused fails nothing: again
-// then says why the person is asked once more.
-func (x *execution) checkApproved(answer *protocol.Answer) (again string, err error) {
+// prepareApproved waits for a slot, and checks what is about to run. An edit that is refused fails
+// nothing: again then says why the person is asked once more.
+func (x *execution) prepareApproved(answer *protocol.Answer) (again string, err error) {
+	if err := runSteps(x.awaitSlot, x.followTool); err != nil {
+		return "", err
+	}
 	if answer.Arguments == nil {
 		return "", x.checkAgain()
 	}
@@ -111,10 +115,9 @@ func (x *execution) checkApproved(answer *protocol.Answer) (again string, err er
 }
 
 // stillHolds reports false if the tool has changed since the approval, or a remembered one has been revoked.
-func (x *execution) stillHolds(approved persist.Digest) (bool, error) {
-	basis, err := x.basis()
-	if err != nil || basis != approved {
-		return false, err
+func (x *execution) stillHolds(approved, basis persist.Digest) (bool, error) {
+	if basis != approved {
+		return false, nil
 	}
 	if x.waitsForOwnAnswer(basis) {
 		return true, nil

@@ -31,7 +31,7 @@ func TestCallThatNoLongerFitsGetsItsStoredOutcome(t *testing.T) {
 	h := newHost(t, undeliveredCount(t), stricter)
 	h.call("t/1/a", "count", "{}").succeeds(t, "run 1")
 	h.call("t/1/b", "count", "{}").fails(t, "Invalid arguments")
-	equal(t, h.journal(), "a:completed")
+	equal(t, h.journal(), "a:completed b:failed")
 	h.idle()
 }
 

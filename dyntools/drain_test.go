@@ -128,7 +128,7 @@ func TestTimeout(t *testing.T) {
 	h.call("t/1/b", "gentle", "{}").fails(t, "timed out")
 	equal(t, len(gentle.started), 1)
 	h.call("t/1/c", "reader", "{}").fails(t, "gave no result: it timed out")
-	equal(t, h.journal(), "a:unknown b:unknown")
+	equal(t, h.journal(), "a:unknown b:unknown c:failed")
 	equal(t, h.Status().Tasks, 1)
 }
 

@@ -24,7 +24,8 @@ const noSuchTool = "(no such tool)"
 
 // noteFailure has the journal tell of a call that has failed, and is not stored. It is called with
 // the engine's lock held, so its cost does not grow with the call.
-func (rt *Runtime) noteFailure(plan *engine.Plan, call *persist.Call, o engine.Outcome) {
+func (rt *Runtime) noteFailure(plan *engine.Plan, r *persist.Record, o engine.Outcome) {
+	call := &r.Call
 	if o.Err != nil && !errors.Is(o.Err, protocol.UnknownTool) && !errors.Is(o.Err, protocol.InvalidInput) {
 		return // The call has not failed: another process has it.
 	}
@@ -35,6 +36,7 @@ func (rt *Runtime) noteFailure(plan *engine.Plan, call *persist.Call, o engine.O
 	}
 	rt.failures.Add(group, func() persist.Failure {
 		failure := persist.Failure{Call: *call, Outcome: rt.notedOutcome(o), Ran: o.Ran, SentAt: plan.Sender.At}
+		failure.CancelledBy = r.CancelledBy
 		failure.Call.Tool = group.Tool
 		failure.Call.Recovery = persist.Never
 		failure.Call.ParentContinues = false

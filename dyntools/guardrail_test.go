@@ -46,8 +46,9 @@ func TestBrokenGuardrailRejects(t *testing.T) {
 				return o, check(ctx, call)
 			})))
 		h.call("t/1/a", "in", "{}").fails(t, "did not run", want)
+		equal(t, h.journal(), "a:failed")
 		h.call("t/1/b", "out", "{}").fails(t, "withheld", want)
-		equal(t, h.journal(), "b:failed")
+		equal(t, h.journal(), "a:failed b:failed")
 	}
 }
 

@@ -290,6 +290,8 @@ func (s *simSystem) readStore() (journal []simEntry, open []simQuestion) {
 	batch := persist.Batch{Commands: []persist.Command{calls, questions}}
 	refusals, err := s.store.reader.Apply(s.t.Context(), batch)
 	is(s.t, errors.Join(append(refusals, err)...), nil)
+	// A noted failure is no stored call, and is written some time after its reply.
+	calls.Records = slices.DeleteFunc(calls.Records, func(r *persist.Record) bool { return r.Noted > 0 })
 	for _, r := range calls.Records {
 		entry := simEntry{simTurn: simTurn{r.ThreadID, r.TurnID}, id: r.CallID, state: r.State}
 		entry.delivered = r.Delivery == persist.Done

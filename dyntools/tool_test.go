@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,7 +51,7 @@ func TestTypedArgumentsAndResults(t *testing.T) {
 	} {
 		h.call("t/1/a", "order", arguments).fails(t, "Invalid arguments", want)
 	}
-	equal(t, h.journal(), "")
+	equal(t, h.journal(), strings.Repeat("a:failed ", 9)+"a:failed")
 	h.idle()
 }
 
@@ -108,7 +109,8 @@ func TestFailuresAreResults(t *testing.T) {
 	h.call("t/1/i", "lost", "{}").fails(t, "outcome is unknown")
 	is(t, h.call("t/1/h", "absent", "{}").err, protocol.UnknownTool)
 	is(t, h.call("t/ 1/h", "errs", "{}").err, protocol.InvalidInput)
-	equal(t, h.journal(), "a:failed b:failed c:failed d:failed f:failed g:failed i:unknown")
+	rows := slices.Sorted(strings.FieldsSeq(h.journal()))
+	equal(t, strings.Join(rows, " "), "a:failed b:failed c:failed d:failed e:failed f:failed g:failed h:failed i:unknown")
 	h.idle()
 }
 

@@ -149,7 +149,8 @@ type Failure struct {
 	Call    Call
 	Outcome Outcome
 	// Omitted says why the call's arguments are left out, if they are.
-	Omitted string
+	Omitted     string
+	CancelledBy string
 	// Count is how many calls it stands for.
 	Count           int
 	Ran             bool
@@ -183,13 +184,14 @@ func (c *NoteFailures) run(tx *transaction) error {
 // record returns a record that has ended and has no owner, so that no event changes it.
 func (f Failure) record() Record {
 	r := Record{
-		Call:      f.Call,
-		State:     f.Outcome.State,
-		Result:    f.Outcome.Result,
-		Delivery:  Done,
-		Noted:     f.Count,
-		CreatedAt: toMillisecond(f.SentAt),
-		MovedAt:   toMillisecond(f.EndedAt),
+		Call:        f.Call,
+		State:       f.Outcome.State,
+		Result:      f.Outcome.Result,
+		Delivery:    Done,
+		Noted:       f.Count,
+		CancelledBy: f.CancelledBy,
+		CreatedAt:   toMillisecond(f.SentAt),
+		MovedAt:     toMillisecond(f.EndedAt),
 	}
 	if f.Ran {
 		r.BeganAt = f.SentAt

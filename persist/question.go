@@ -150,8 +150,7 @@ func (c *Answer) normalized() protocol.Answer {
 		answer.Arguments = nil
 	}
 	// The question has said what is covered, and that is not an edit.
-	covers := c.Interaction.Approval != nil && c.Interaction.Approval.Covers != "" && answer.Arguments == nil
-	answer.Remember = answer.Remember && submitted && covers
+	answer.Remember = answer.Remember && submitted && c.Interaction.canRemember() && answer.Arguments == nil
 	answer.By = cmp.Or(answer.By, "host")
 	return answer
 }
@@ -171,7 +170,7 @@ func (c *Answer) check(answer protocol.Answer) error {
 		return protocol.Errorf(protocol.Conflict, taken, earlier.Describe(question.Kind))
 	case earlier != nil, answer.Action != protocol.Submit:
 		return nil
-	case answer.Remember && protocol.IsSharedThread(c.Record.ThreadID):
+	case c.Answer.Remember && question.Kind == protocol.KindApproval && protocol.IsSharedThread(c.Record.ThreadID):
 		return protocol.Errorf(protocol.InvalidInput, notRemembered, c.Record.ThreadID)
 	case answer.Arguments != nil && !question.ApprovesCall():
 		return protocol.Errorf(protocol.InvalidInput, "only the approval of a call can change its arguments")

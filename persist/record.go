@@ -186,6 +186,10 @@ func Limit(basis Digest, values []byte) Digest {
 // ApprovesCall reports whether the question asks to approve the call itself.
 func (q Question) ApprovesCall() bool { return q.Kind == protocol.KindApproval && q.Connection == "" }
 
+func (q Question) canRemember() bool {
+	return q.ApprovesCall() && q.Approval != nil && q.Approval.Covers != ""
+}
+
 // Interaction is a stored question.
 type Interaction struct {
 	Question

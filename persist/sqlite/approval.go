@@ -54,6 +54,9 @@ func (t *tables) listApprovals(c *persist.ListApprovals) []persist.Approval {
 
 func (t *tables) forgetApprovals(filter protocol.ApprovalFilter) []persist.Approval {
 	t.Lock()
-	const query = `DELETE` + pickedApprovals + ` RETURNING ` + approvalColumns
-	return list(t, noLimit, t.scanApproval, query, t.approvalArgs(filter)...)
+	query := `DELETE` + pickedApprovals
+	if t.listedAgent(filter.Agent) != "" && filter.ThreadID != "" { // An index serves this, as each deleted thread needs it.
+		query += ` AND agent = ?2 AND thread_id = ?3`
+	}
+	return list(t, noLimit, t.scanApproval, query+` RETURNING `+approvalColumns, t.approvalArgs(filter)...)
 }

@@ -69,6 +69,14 @@ func exercise(t *testing.T) process {
 	p.Do(stoppingScope(protocol.ReasonJobStopped, persist.Scope{JobID: "job_a"}))
 	p.Deliver(job)
 
+	// A person's commands
+	p.Ask(named("e"))
+	p.Do(&persist.Cancel{Reference: persist.Reference{ID: "e"}}, &persist.ListCancelled{})
+	p.Do(&persist.ReadStory{Reference: persist.Reference{ID: "log_1"}})
+	p.Do(&persist.ListCalls{CallFilter: persist.CallFilter{Tool: "deploy"}, Limit: 1, NewestFirst: true})
+	p.Do(&persist.ListCalls{CallFilter: persist.CallFilter{State: protocol.CallFailed}, Limit: 1, NewestFirst: true})
+	p.Do(&persist.TakeNotification{Target: "chat"}, &persist.TakeNotification{Target: "chat", Untried: true})
+
 	// The rest
 	p.Do(&persist.KeepThread{ID: "thread"}, &persist.ForgetApprovals{Filter: protocol.ApprovalFilter{ThreadID: "second"}})
 	p.Do(&persist.PutThread{After: persist.Thread{ID: "thread"}})
@@ -87,7 +95,7 @@ func exercise(t *testing.T) process {
 func TestNoQueryScansATable(t *testing.T) {
 	p := exercise(t)
 	// owners has a row for each live process. A search by agent alone is a scan.
-	const tables = "calls|call_keys|call_contents|told|interactions|threads|approvals|programs|artifacts|jobs|job_progress|program_steps"
+	const tables = "calls|call_keys|call_contents|told|interactions|threads|approvals|programs|artifacts|jobs|job_progress|program_steps|notifications"
 	scan := regexp.MustCompile(`(?m)^SCAN (` + tables + `)\b|\(agent=\?\)|AUTOMATIC|ANY\(`)
 	// These sort only the calls of one work or one program, or the jobs of one thread or lineage.
 	sortsFew := regexp.MustCompile(`work = \?|parent = \?\s+ORDER BY|job_thread (=|IN)`)

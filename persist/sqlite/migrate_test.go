@@ -185,7 +185,7 @@ func TestOldFormatsAreReconciledAsThePresentOneIs(t *testing.T) {
 			}
 			fresh = fresh.successor()
 			migrated := launch(t, oldFile(t, format))
-			storetest.Equal(t, migrated.query("PRAGMA user_version"), "5")
+			storetest.Equal(t, migrated.query("PRAGMA user_version"), "6")
 			const schema = "SELECT sql FROM sqlite_schema ORDER BY name"
 			storetest.Equal(t, migrated.query(schema), fresh.query(schema))
 			storetest.Equal(t, migrated.goOn(calls), fresh.goOn(calls))

@@ -61,12 +61,14 @@ func fixtureAt(path string) storetest.Fixture {
 	return storetest.Fixture{
 		Open: func(o storetest.Options) (persist.Store, error) {
 			return sqlite.Open(path, sqlite.Options{
-				Agent:       o.Agent,
-				Patience:    o.Patience,
-				Retention:   o.Retention,
-				LockTimeout: o.LockTimeout,
-				Skipped:     o.Skipped,
-				Now:         o.Now,
+				Agent:         o.Agent,
+				AllAgents:     o.AllAgents,
+				Subscriptions: o.Subscriptions,
+				Patience:      o.Patience,
+				Retention:     o.Retention,
+				LockTimeout:   o.LockTimeout,
+				Skipped:       o.Skipped,
+				Now:           o.Now,
 			})
 		},
 		Damage: func(kind storetest.Kind, id string) error { return editFile(path, damages[kind], id) },

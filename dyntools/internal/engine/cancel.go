@@ -68,6 +68,7 @@ func (c *Call) cancelUnstoredLocked(r *persist.Record) {
 		return
 	}
 	c.cancelled = r
+	c.record.CancelledBy = r.CancelledBy
 	c.expireLocked()
 }
 

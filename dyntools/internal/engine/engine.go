@@ -45,7 +45,7 @@ type Options struct {
 	AfterDeferred func(then func())
 
 	// FailedUnstored hears of a call that has failed and is not stored. It is called with the lock held.
-	FailedUnstored func(*Plan, *persist.Call, Outcome)
+	FailedUnstored func(*Plan, *persist.Record, Outcome)
 
 	WorkLimit, JobLimit, QuestionLimit, FenceMemory int
 	LifecycleTimeout, QuestionExpiry                time.Duration

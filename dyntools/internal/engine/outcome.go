@@ -22,7 +22,7 @@ func (c *Call) concludeLocked(o Outcome) {
 	case o.Err != nil || !c.record.Stored():
 		c.cancelQuestionsLocked("", o.Err) // Nothing is written, so they are only let go.
 		if !c.record.Stored() && !o.Result.Success && o.Handle == nil {
-			c.engine.options.FailedUnstored(&c.plan, &c.record.Call, o)
+			c.engine.options.FailedUnstored(&c.plan, &c.record, o)
 		}
 		c.deliverLocked(o)
 	case c.plan.Spawns && (c.record.Started && !o.Result.Success || c.children.warns):

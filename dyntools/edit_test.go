@@ -1,0 +1,171 @@
+package dyntools_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+const shipSchema = `{"type":"object","additionalProperties":false,"required":["to"],
+	"properties":{"to":{"type":"string"},"n":{"type":"integer","default":1}}}`
+
+// shipper needs approval, and sends the arguments of each run to ran.
+func shipper(ran chan<- string, options ...dyntools.Option) *dyntools.Tool {
+	run := func(_ context.Context, call *dyntools.Call) (dyntools.Result, error) {
+		ran <- call.Text("to")
+		return dyntools.JSON(call.Arguments), nil
+	}
+	return dyntools.NewTool("ship", "Ships.", json.RawMessage(shipSchema), run, append(options, dyntools.Approval())...)
+}
+
+func editing(id, arguments string) protocol.ResolveParams {
+	answer := protocol.Answer{Action: protocol.Submit, Arguments: json.RawMessage(arguments), By: "ops"}
+	return protocol.ResolveParams{ID: id, Answer: answer}
+}
+
+func refusesTheMoon() dyntools.Option {
+	return dyntools.InputGuardrail(func(_ context.Context, call *dyntools.Call) error {
+		if call.Text("to") == "moon" {
+			return errors.New("too far")
+		}
+		return nil
+	})
+}
+
+func TestEditRunsOnceAndIsTold(t *testing.T) {
+	ran := make(chan string, 9)
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, shipper(ran))
+	h.send("t/1/a", "ship", `{"to":"production"}`)
+	id := next[protocol.Interaction](h).ID
+
+	person := newHost(t, options) // It knows nothing of the tool.
+	for arguments, cause := range map[string]string{`{"n":2}`: "to", `{"to":1}`: "string", `[]`: "object", `{"to":"a","to":"b"}`: "duplicate"} {
+		err := refusal(person.Answer(editing(id, arguments)))
+		is(t, err, protocol.InvalidInput)
+		contains(t, err.Error(), cause)
+	}
+	edit := editing(id, `{"to":"staging"}`)
+	edit.Remember = true
+	contains(t, wait(t, person.Answer(edit)).Note, "an edit is not remembered")
+	next[protocol.Settled](h)
+	const told = "Note: the person who approved this call changed its arguments. It ran with these in place of yours: " +
+		`{"n":1,"to":"staging"}` + "\n" + `{"n":1,"to":"staging"}`
+	next[reply](h).succeeds(t, told)
+	h.call("t/1/a", "ship", `{"to":"production"}`).succeeds(t, told)
+	equal(t, receive(t, ran), "staging")
+	equal(t, len(ran), 0)
+
+	call := wait(t, person.Calls(protocol.CallListParams{})).Calls[0]
+	equal(t, string(call.Arguments)+string(call.EditedArguments)+call.ApprovedBy, `{"n":1,"to":"production"}{"n":1,"to":"staging"}ops`)
+	equal(t, len(wait(t, h.Approvals(protocol.ApprovalListParams{})).Approvals), 0)
+	contains(t, refusal(h.Answer(submit(id, ""))).Error(), "ops approved it with other arguments")
+	edit.By = "late"
+	equal(t, wait(t, h.Answer(edit)), protocol.Resolved{Outcome: protocol.AlreadyAccepted, Note: "ops approved it with other arguments first"})
+}
+
+func TestEditThatChangesNothingIsAPlainYes(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, shipper(make(chan string, 1)))
+	h.send("t/1/a", "ship", `{"to":"port"}`)
+	wait(t, h.Answer(editing(next[protocol.Interaction](h).ID, `{"to": "port", "n": 1}`)))
+	next[protocol.Settled](h)
+	next[reply](h).succeeds(t, `{"n":1,"to":"port"}`)
+}
+
+func TestRefusedEditAsksAgain(t *testing.T) {
+	ran := make(chan string, 9)
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, shipper(ran, refusesTheMoon()))
+	h.send("t/1/a", "ship", `{"to":"port"}`)
+	first := next[protocol.Interaction](h)
+	wait(t, h.Answer(editing(first.ID, `{"to":"moon"}`)))
+	next[protocol.Settled](h)
+	second := next[protocol.Interaction](h)
+	contains(t, second.Body, `"to": "port"`, "too far", `{"to":"moon"}`)
+	is(t, h.Close(), nil)
+
+	// The guardrail has gone, but the first answer no longer counts.
+	h = newHost(t, options, shipper(ran))
+	h.send("t/2/retry", "ship", `{"to":"port"}`)
+	equal(t, next[protocol.Interaction](h).ID, second.ID)
+	h.answer(second.ID, protocol.Submit, "")
+	next[reply](h).succeeds(t, `{"n":1,"to":"port"}`)
+	equal(t, receive(t, ran), "port")
+	equal(t, len(wait(t, h.CallStory(first.ID)).Questions), 2)
+}
+
+func TestEditOfADetachedCall(t *testing.T) {
+	for version, want := range map[string]string{"same": "staging", "changed": "production"} {
+		ran := make(chan string, 9)
+		ship := func(version string) *dyntools.Tool {
+			return shipper(ran, dyntools.Fingerprint(func(*dyntools.Call) ([]byte, error) { return []byte(version), nil }))
+		}
+		options := dyntools.Options{State: statePath(t)}
+		h := newHost(t, options, ship("same"))
+		h.send("t/1/a", "ship", `{"to":"production"}`)
+		id := next[protocol.Interaction](h).ID
+		is(t, h.Close(), nil)
+
+		h = newHost(t, options, ship(version))
+		wait(t, h.Answer(editing(id, `{"to":"staging"}`)))
+		h.send("t/2/retry", "ship", `{"to":"production"}`)
+		if version == "changed" { // The new question shows what a plain yes will run.
+			again := next[protocol.Interaction](h)
+			contains(t, again.Body, `"to": "production"`, "The earlier edit no longer counts")
+			h.answer(again.ID, protocol.Submit, "")
+		}
+		equal(t, strings.Contains(next[reply](h).Text(), "changed its arguments"), version == "same")
+		equal(t, receive(t, ran), want)
+	}
+}
+
+func TestEditIsToldOfACallThatWasCutOff(t *testing.T) {
+	g := newGate()
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, tool("gate", g.run, dyntools.Approval()))
+	h.send("t/1/a", "gate", `{"n":1}`)
+	wait(t, h.Answer(editing(next[protocol.Interaction](h).ID, `{"n":2}`)))
+	receive(t, g.started)
+	is(t, h.Close(), nil)
+	h = newHost(t, options, tool("gate", g.run, dyntools.Approval()))
+	h.call("t/2/retry", "gate", `{"n":1}`).fails(t, "did not run", `in place of yours: {"n":2}`)
+}
+
+func TestOnlyAnApprovalTakesAnEditAndNoSecret(t *testing.T) {
+	secrets := &dyntools.Secrets{}
+	secrets.Add("hunter2-hunter2")
+	h := newHost(t, dyntools.Options{Secrets: secrets}, shipper(nil), tool("asker", asker, dyntools.Asks()))
+	h.send("t/1/a", "asker", `{}`)
+	answer := editing(next[protocol.Interaction](h).ID, `{"n":2}`)
+	answer.Value = json.RawMessage(`"red"`)
+	contains(t, refusal(h.Answer(answer)).Error(), "only the approval of a call")
+	h.send("t/1/b", "ship", `{"to":"hunter2-hunter2"}`)
+	id := next[protocol.Interaction](h).ID
+	contains(t, refusal(h.Answer(editing(id, `{"to":"hunter2-hunter2","n":2}`))).Error(), "secret")
+	contains(t, refusal(h.Answer(editing(id, `{"to":"[masked]","n":2}`))).Error(), "in place of a secret")
+}
+
+func TestRevokedApprovalCoversNoCallThatHasNotStarted(t *testing.T) {
+	checks := make(chan none)
+	hold := dyntools.Refresh(func(context.Context, *dyntools.Call) error { <-checks; <-checks; return nil })
+	h := newHost(t, dyntools.Options{}, tool("deploy", counter(), dyntools.Approval(), hold))
+	h.send("t/1/a", "deploy", `{}`)
+	always := submit(next[protocol.Interaction](h).ID, "")
+	always.Remember = true
+	wait(t, h.Answer(always))
+	checks <- none{}
+	checks <- none{}
+	next[protocol.Settled](h)
+	next[reply](h).succeeds(t, "run 1")
+
+	h.send("t/1/b", "deploy", `{}`)
+	checks <- none{} // It has found the remembered approval.
+	equal(t, len(wait(t, h.RevokeApprovals(protocol.ApprovalFilter{Tool: "deploy"}))), 1)
+	checks <- none{}
+	equal(t, next[protocol.Interaction](h).CallID, "b")
+}

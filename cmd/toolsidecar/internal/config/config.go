@@ -9,6 +9,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,6 +45,7 @@ type settings struct {
 	Programmatic     bool                       `json:"programmatic,omitzero"`
 	Limits           limits                     `json:"limits,omitzero"`
 	Tools            map[string]json.RawMessage `json:"tools,omitempty"`
+	Notify           notifyList                 `json:"notify,omitempty"`
 
 	connectionSettings
 }
@@ -61,6 +63,7 @@ func (settings) GetFieldDocString(field string) string {
 		"JournalRetention": "How long an ended call is kept. Default: 30d.",
 		"Programmatic":     "Let a host report programs that the model's provider runs.",
 		"Tools":            "The tools, by name.",
+		"Notify":           "The places where people are told of questions, jobs and unknown outcomes.",
 	}[field]
 }
 
@@ -109,6 +112,7 @@ type Config struct {
 	images     *imagegen.Config
 	searches   []docsearch.Config
 	toolTables []toolTable
+	targets    []dyntools.Target
 
 	// warningChecks each return a warning or nil. Only Warnings runs them, since they may read the disk.
 	warningChecks []func() error
@@ -165,13 +169,13 @@ func (c *Config) load(file *source) error {
 	}
 	c.text = file.text
 	c.names = map[string]string{}
-	if err := root.decode(&c.settings); err != nil {
+	if err := cmp.Or(checkNotifyShape(root), root.decode(&c.settings)); err != nil {
 		return err
 	}
 	if err := c.addConnections(root); err != nil {
 		return err
 	}
-	var faults []error
+	faults := []error{c.addTargets(root)}
 	for i, name := range c.settings.Builtins {
 		if err := c.addBuiltin(name); err != nil {
 			faults = append(faults, root.nearest("builtins", strconv.Itoa(i)).faultf("%v", err))
@@ -221,6 +225,7 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 	s := c.settings
 	options := dyntools.Options{
 		Tools:            c.tools,
+		Notify:           c.targets,
 		Programmatic:     s.Programmatic,
 		WorkLimit:        int(s.WorkLimit),
 		InitLimit:        int(s.MaxInitJobs),

@@ -59,7 +59,7 @@ func (c *Config) tableOf(definition command.Config) toolTable {
 func (t toolTable) needsWorker() bool { return t.keys.Type == "command" && t.keys.Background }
 
 // ForWorker loads a config from its [Config.WorkerSetup], whatever has become of its files
-// since. It keeps one command tool, and the connections.
+// since. It keeps one command tool, the connections and the targets of notifications.
 func ForWorker(setup []byte, tool string) (*Config, error) {
 	var saved workerSetup
 	if err := jsonv2.Unmarshal(setup, &saved); err != nil {

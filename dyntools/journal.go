@@ -72,11 +72,12 @@ func (rt *Runtime) updateJournal() {
 
 func filterOf(params protocol.CallListParams) persist.CallFilter {
 	return persist.CallFilter{
-		Agent:    params.Agent,
-		ThreadID: params.ThreadID,
-		Tool:     params.Tool,
-		State:    params.State,
-		Since:    params.Since,
+		Agent:      params.Agent,
+		ThreadID:   params.ThreadID,
+		Tool:       params.Tool,
+		State:      params.State,
+		Since:      params.Since,
+		OnlyStored: params.OnlyStored,
 	}
 }
 

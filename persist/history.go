@@ -47,6 +47,8 @@ type CallFilter struct {
 	ThreadID, Tool string
 	State          protocol.CallState
 	Since          time.Time
+	// OnlyStored leaves out each noted [Failure].
+	OnlyStored bool
 }
 
 // ListCalls reads the journal. It passes over malformed records.

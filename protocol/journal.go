@@ -43,6 +43,9 @@ type CallListParams struct {
 	Latest int `json:"-"`
 	// NewestFirst is for Go callers only. It turns the order round, and Latest then has no effect.
 	NewestFirst bool `json:"-"`
+	// OnlyStored is for Go callers only. It leaves out the calls that failed without having been
+	// stored: those with no effects, and those that never got as far as a question or a start.
+	OnlyStored bool `json:"-"`
 }
 
 // Check returns an [InvalidInput] error if the params are not well formed.

@@ -56,6 +56,7 @@ func requests() []message {
 		{protocol.MethodInteractionList, protocol.ListParams{}, protocol.InteractionList{}},
 		{protocol.MethodInteractionResolve, protocol.ResolveParams{}, protocol.Resolved{}},
 		{protocol.MethodCallList, protocol.CallListParams{}, protocol.CallList{}},
+		{protocol.MethodCallCancel, protocol.CancelParams{}, protocol.CallRecord{}},
 		{protocol.MethodJobList, protocol.JobListParams{}, protocol.JobList{}},
 		{protocol.MethodJobStop, protocol.JobStopParams{}, protocol.Job{}},
 		{protocol.MethodStatus, empty, protocol.Status{}},

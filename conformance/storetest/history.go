@@ -95,6 +95,7 @@ func notedFailureIsOnlyHistory(t *testing.T, p *Process) {
 	p.Do(noting(noted))
 	Equal(t, p.Journal(), "a")
 	Equal(t, p.Records()[0].Noted, 5)
+	Equal(t, IDs(p.pageThrough(persist.CallFilter{OnlyStored: true}, false)), "")
 	p = p.Successor()
 	p.isNew(Retry(Named("a"), "b"))
 	Equal(t, IDs(p.TakeThread("thread")), "")

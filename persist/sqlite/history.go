@@ -13,10 +13,10 @@ import (
 // filtered selects the calls that a filter picks. It takes the parameters of filterArgs. Its
 // terms use no index, so that each query can name the one that suits it.
 const filtered = `?1 IN ('', agent) AND ?2 IN ('', thread_id) AND ?3 IN ('', tool) AND ?4 IN ('', state)
-	AND created_at >= ?5`
+	AND created_at >= ?5 AND NOT (?6 AND noted)`
 
 func filterArgs(f persist.CallFilter) []any {
-	return []any{f.Agent, f.ThreadID, f.Tool, f.State, f.Since.UnixMilli()}
+	return []any{f.Agent, f.ThreadID, f.Tool, f.State, f.Since.UnixMilli(), f.OnlyStored}
 }
 
 // lane is a stretch of an index, in which the calls that a filter may pick lie in the order of their ids.
@@ -63,7 +63,7 @@ func (t *tables) lanes(f persist.CallFilter) (lanes []lane) {
 
 // pageOf returns the first ids that follow after in some lanes.
 func (t *tables) pageOf(lanes []lane, after int64, limit int, newestFirst bool) (ids []int64) {
-	order := ` AND id > ?6 AND id < ?7 ORDER BY id LIMIT ?8`
+	order := ` AND id > ?7 AND id < ?8 ORDER BY id LIMIT ?9`
 	low, high := after, int64(math.MaxInt64)
 	if newestFirst {
 		order = strings.Replace(order, "LIMIT", "DESC LIMIT", 1)
@@ -120,8 +120,8 @@ func (t *tables) sumCalls(f persist.CallFilter) (totals []protocol.CallTotals) {
 	const query = `WITH picked AS (
 			SELECT agent, tool, state, max(noted, 1) AS n, began_ns != 0 AND noted <= 1 AS timed,
 				state = 'failed' AND (denied_by != '' OR coalesce(ruling, '') GLOB '{"verdict":"deny"*') AS denied,
-				waited + iif(state IN ('waiting', 'ready'), max(?6 - moved_at, 0), 0) AS waited,
-				iif(` + ended + `, moved_at, ?6) - created_at AS span
+				waited + iif(state IN ('waiting', 'ready'), max(?7 - moved_at, 0), 0) AS waited,
+				iif(` + ended + `, moved_at, ?7) - created_at AS span
 			FROM calls WHERE ` + filtered + `)
 		SELECT agent, tool, sum(n), sum(n * (state = 'completed')), sum(n * (state = 'failed' AND NOT denied)),
 			sum(n * denied), sum(n * (state = 'cancelled')), sum(n * (state = 'unknown')), sum(NOT (` + ended + `)),

@@ -127,6 +127,7 @@ func (s *server) noteCutOffLocked(c *call) {
 func (s *server) recallCutOff(ctx context.Context, thread string) {
 	params := protocol.CallListParams{Since: time.Now().Add(-cutOffTime), Latest: protocol.MaxPage}
 	params.ThreadID = thread
+	params.OnlyStored = true // A call that was turned away says nothing of the one before it.
 	params.Limit = protocol.MaxPage
 	journal, err := s.rt.Calls(params).Wait(ctx)
 	if err != nil && ctx.Err() == nil {

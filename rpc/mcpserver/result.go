@@ -75,8 +75,12 @@ func (s *server) head(h host, resultType string) resultHead {
 // resultLocked returns the response with a call's outcome for one of its requests.
 func (s *server) resultLocked(r *request, outcome protocol.CallResult) wire.Message {
 	isCut := r.call.params.HostCuts && outcome.Kept != nil && outcome.Kept.Size > codexCutsAt
-	if outcome.MCP != nil {
+	// An error has no place for the note on an edit, so it is then sent as any other failure.
+	if outcome.MCP != nil && (outcome.Edited == "" || outcome.MCP.Error == nil) {
 		notes := r.notes()
+		if outcome.Edited != "" {
+			notes = slices.Insert(notes, 0, outcome.Edited)
+		}
 		if isCut {
 			notes = slices.Insert(notes, 0, outcome.Kept.Line())
 		}
@@ -111,7 +115,7 @@ func (s *server) resultLocked(r *request, outcome protocol.CallResult) wire.Mess
 	case isObject && hasOutputSchema:
 		res.Structured = outcome.Structured
 	case isObject:
-		res.Structured = protocol.MarkEarlier(outcome.Structured, earlier)
+		res.Structured = protocol.MarkEdited(protocol.MarkEarlier(outcome.Structured, earlier), outcome.Edited)
 	case hasOutputSchema && !r.host.isCodex():
 		res.IsError = true
 		items = withNote(noteCut, items)

@@ -67,7 +67,7 @@ func (s *session) askLocked(question protocol.Interaction) {
 		return
 	}
 	if s.options.Inbox {
-		s.options.Log.Info().Str("id", question.ID).Str("tool", question.Tool).Msg("a question waits in the inbox")
+		s.logWaiting(question)
 		return
 	}
 	// A repeat of the call may have moved the question to another thread or turn.
@@ -83,6 +83,16 @@ func (s *session) askLocked(question protocol.Interaction) {
 	}
 	s.prompts.Add(s.threadLocked(p.ThreadID), p)
 	s.showLocked(p)
+}
+
+// logWaiting is a warning, since that is the least that the log shows by default.
+func (s *session) logWaiting(question protocol.Interaction) {
+	const notice = "a question of %s waits for `toolsidecar answer %s%s`, and `toolsidecar inbox%[3]s` shows all of it"
+	s.options.Log.Warn().
+		Str("id", question.ID).
+		Str("thread", question.ThreadID).
+		Str("title", fmt.Sprintf("%.200s", question.Title)).
+		Msg(fmt.Sprintf(notice, question.Tool, question.ID, s.options.AnswerFlags))
 }
 
 // showLocked asks the client. A request that is still out keeps its id, as

@@ -105,10 +105,11 @@ func (p *prompt) ownOptions() []option {
 	case p.Kind == protocol.KindForm:
 		return append(options, option{labelSubmit, "Go on with no values."})
 	}
-	return append(options,
-		option{labelApprove, "Run it this once."},
-		option{labelRemember, "This tool, with any arguments."},
-	)
+	options = append(options, option{labelApprove, "Run it this once."})
+	if p.CanRemember() {
+		options = append(options, option{labelRemember, "For the calls named above."})
+	}
+	return options
 }
 
 func (p *prompt) offers(label string) bool {

@@ -30,6 +30,9 @@ func (rt *Runtime) noteFailure(plan *engine.Plan, r *persist.Record, o engine.Ou
 		return // The call has not failed: another process has it.
 	}
 	tool := rt.tools.Now().Tool(call.Tool)
+	if tool != nil && tool.own {
+		return
+	}
 	group := failures.Group{Tool: noSuchTool, Denied: call.Ruling != nil && call.Ruling.Verdict == protocol.VerdictDeny}
 	if tool != nil {
 		group.Tool = tool.name

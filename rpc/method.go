@@ -43,7 +43,7 @@ func (s *server) methods() map[string]handler {
 		protocol.MethodInteractionList:    handlerOf(s, listing(s, rt.Interactions)),
 		protocol.MethodInteractionResolve: handlerOf(s, s.resolve),
 		protocol.MethodCallList:           handlerOf(s, listing(s, rt.Calls)),
-		protocol.MethodCallCancel:         handlerOf(s, rt.Cancel),
+		protocol.MethodCallCancel:         handlerOf(s, s.cancel),
 		protocol.MethodJobList:            handlerOf(s, listing(s, rt.Jobs)),
 		protocol.MethodJobStop:            handlerOf(s, rt.StopJob),
 		protocol.MethodInitStart:          handlerOf(s, rt.StartInit),
@@ -159,6 +159,11 @@ func (s *server) call(request *jsonrpc2.Request) {
 func (s *server) resolve(params protocol.ResolveParams) *dyntools.Pending[protocol.Resolved] {
 	params.By = cmp.Or(params.By, s.client)
 	return s.rt.Resolve(params)
+}
+
+func (s *server) cancel(params protocol.CancelParams) *dyntools.Pending[protocol.CallRecord] {
+	params.By = cmp.Or(params.By, s.client)
+	return s.rt.Cancel(params)
 }
 
 // listing counts a method's replies toward maxLists.

@@ -24,21 +24,27 @@ type answerFlags struct {
 	*setup
 	deny, dismiss, remember bool
 	reason                  string
+	arguments               nonEmpty
 }
 
 func newAnswer() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "answer ID [VALUE]",
 		Short: "Answer a question, or approve a call",
-		Long: `Answer a question that 'toolsidecar inbox' shows. With no VALUE, approve a call.
+		Long: `Answer a question that 'toolsidecar inbox' shows, under any agent. With no VALUE,
+approve a call.
 
 VALUE is plain text or a choice's number for a text question, and a JSON object for a
 form. Put -- before one that starts with a dash. The answer is only recorded: the
 process that holds the call acts on it, or else the next one that serves its thread.
-If the answer is refused, the exit code is 1.`,
+If the answer is refused, the exit code is 1.
+
+--arguments approves a call with other arguments. They replace all of the model's, so
+repeat those that should stay.`,
 		Example: `  toolsidecar answer ID
   toolsidecar answer ID eu-west
   toolsidecar answer ID '{"replicas": 3}'
+  toolsidecar answer ID --arguments '{"service": "api", "env": "staging"}'
   toolsidecar answer ID --deny --reason "not on a Friday"`,
 		Args: argsBetween(1, 2),
 	}
@@ -46,19 +52,19 @@ If the answer is refused, the exit code is 1.`,
 	cmd.Flags().BoolVar(&f.deny, "deny", false, "refuse the request")
 	cmd.Flags().BoolVar(&f.dismiss, "dismiss", false, "close the question without an answer")
 	cmd.Flags().StringVar(&f.reason, "reason", "", "the `TEXT` that tells the tool and the model why")
-	cmd.Flags().BoolVar(&f.remember, "remember", false, "approve this tool for the rest of the thread")
+	cmd.Flags().BoolVar(&f.remember, "remember", false, "also approve the thread's later calls that the question names")
+	cmd.Flags().Var(&f.arguments, "arguments", "approve the call with this `JSON` object as its arguments; - reads stdin")
 	cmd.ValidArgsFunction = firstArgument(f.completeInteraction)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := checkRefusalIsNotValue(cmd.Flags()); err != nil {
 			return err
 		}
-		action, err := f.action(args[1:])
+		answer, err := f.answer(args[1:])
 		if err != nil {
 			return err
 		}
-		return f.withState(cmd.Context(), func(rt *dyntools.Runtime) error {
-			return f.run(cmd.Context(), rt, action, args)
-		})
+		ctx := cmd.Context()
+		return f.withAllAgents(ctx, func(rt *dyntools.Runtime) error { return f.run(ctx, rt, answer, args) })
 	}
 	return cmd
 }
@@ -97,6 +103,22 @@ func checkRefusalIsNotValue(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+// answer returns all of the answer but its value, which depends on the question.
+func (f *answerFlags) answer(values []string) (protocol.Answer, error) {
+	action, err := f.action(values)
+	answer := protocol.Answer{Action: action, Reason: f.reason, Remember: f.remember}
+	if err != nil || f.arguments == "" {
+		return answer, err
+	}
+	if answer.Arguments, err = readArguments(string(f.arguments), defaultArgumentBytes); err != nil {
+		return answer, usageError{err}
+	}
+	if jsontext.Value(answer.Arguments).Kind() != '{' { // With null, the model's arguments would be approved.
+		return answer, usagef(`--arguments takes a JSON object, as in '{"name": "value"}'`)
+	}
+	return answer, nil
+}
+
 func (f *answerFlags) action(values []string) (protocol.Action, error) {
 	switch {
 	case f.deny && f.dismiss:
@@ -105,6 +127,8 @@ func (f *answerFlags) action(values []string) (protocol.Action, error) {
 		return protocol.Submit, nil
 	case len(values) > 0:
 		return "", usagef("--deny and --dismiss take no VALUE; say why with --reason")
+	case f.arguments != "":
+		return "", usagef("--arguments approves the call, so it cannot go with --deny or --dismiss")
 	case f.remember:
 		return "", usagef("only an approval can be remembered, not a refusal")
 	case f.deny:
@@ -113,7 +137,7 @@ func (f *answerFlags) action(values []string) (protocol.Action, error) {
 	return protocol.Dismiss, nil
 }
 
-func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action protocol.Action, args []string) error {
+func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, answer protocol.Answer, args []string) error {
 	question, err := rt.Interaction(args[0]).Wait(ctx)
 	if err != nil {
 		return err
@@ -121,19 +145,25 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, action prot
 	if f.remember && question.Kind != protocol.KindApproval {
 		return fmt.Errorf("only an approval can be remembered, and this is a %s question", question.Kind)
 	}
-	if action == protocol.Submit && question.Kind == protocol.KindApproval && f.reason != "" {
+	if answer.Arguments != nil && question.Kind != protocol.KindApproval {
+		return fmt.Errorf("only an approval takes --arguments, and this is a %s question: give a VALUE", question.Kind)
+	}
+	if answer.Action == protocol.Submit && question.Kind == protocol.KindApproval && f.reason != "" {
 		// The reason may state a condition, which nothing would enforce. Or the person forgot --deny.
 		return errors.New("an approval takes no --reason: leave it out to approve, or add --deny to refuse")
 	}
-	answer := protocol.Answer{Action: action, Reason: f.reason, Remember: f.remember}
-	if action == protocol.Submit {
+	if answer.Action == protocol.Submit {
 		answer.Value, err = valueFor(question, args[1:])
 		if err != nil {
 			return err
 		}
 	}
 	f.recordConfiguredSecrets(ctx)
-	return recordAnswer(ctx, rt, question, answer)
+	if err := f.recordAnswer(ctx, rt, question, answer); err != nil || answer.Arguments == nil {
+		return err
+	}
+	_, err = fmt.Print(console.DescribeEdit(question, answer.Arguments, os.Stdout))
+	return err
 }
 
 // valueFor turns the VALUE argument, if there is one, into the JSON that the question expects.
@@ -160,7 +190,7 @@ func valueFor(question protocol.Interaction, values []string) (json.RawMessage, 
 }
 
 // recordAnswer stores an answer under the user's name, and prints what happens next.
-func recordAnswer(
+func (s *setup) recordAnswer(
 	ctx context.Context,
 	rt *dyntools.Runtime,
 	question protocol.Interaction,
@@ -181,8 +211,34 @@ func recordAnswer(
 	case question.Detached:
 		note += "; no process holds the call, so it goes on when its host resumes the thread or sends the call again"
 	}
-	_, err = fmt.Println(note)
-	return err
+	return printLines(append([]string{note}, s.consequences(question, answer, resolved)...)...)
+}
+
+// consequences returns lines on what an answer that was taken has done beyond settling its question.
+func (s *setup) consequences(
+	question protocol.Interaction, answer protocol.Answer, resolved protocol.Resolved,
+) (lines []string) {
+	switch {
+	case resolved.Note != "":
+		lines = append(lines, "Note: "+resolved.Note+".")
+	case answer.Remember && question.CanRemember() && resolved.Outcome == protocol.Accepted:
+		lines = append(lines,
+			"Remembered for the rest of this thread: "+question.Approval.Covers,
+			"To end that: toolsidecar approvals revoke "+shellWord(question.Tool)+s.threadFlags(question))
+	}
+	if answer.Arguments != nil && resolved.Outcome == protocol.Accepted {
+		lines = append(lines, "If a guardrail or a rule refuses the edit, the question is asked again.")
+	}
+	return lines
+}
+
+// threadFlags returns the flags that pick a question's thread, each with a space before it.
+func (s *setup) threadFlags(question protocol.Interaction) string {
+	flags := flagText("thread", nonEmpty(question.ThreadID))
+	if question.Agent != defaultAgent {
+		flags += flagText("agent", nonEmpty(question.Agent))
+	}
+	return flags + s.stateFlag()
 }
 
 func userName() string {

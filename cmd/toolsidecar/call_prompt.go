@@ -92,7 +92,10 @@ func (p *callPrompts) prompt(ctx context.Context, question protocol.Interaction)
 	submit := func(answer protocol.Answer) error {
 		answer.By = userName()
 		params := protocol.ResolveParams{ID: question.ID, Answer: answer}
-		_, err := p.rt.Resolve(params).Wait(context.WithoutCancel(ctx))
+		resolved, err := p.rt.Resolve(params).Wait(context.WithoutCancel(ctx))
+		if resolved.Note != "" {
+			fmt.Fprintf(os.Stderr, "Note: %s.\n", console.Line(resolved.Note))
+		}
 		return err
 	}
 	err := p.prompter.Ask(ctx, question, submit)

@@ -15,11 +15,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-type inboxFlags struct {
-	*setup
-	thread nonEmpty
-	json   bool
-}
+const noQuestions = "No open questions"
+
+type inboxFlags struct{ *listFlags }
 
 func newInbox() *cobra.Command {
 	cmd := &cobra.Command{
@@ -27,48 +25,50 @@ func newInbox() *cobra.Command {
 		Short: "Show the open questions and approvals",
 		Long: `Show the open questions and approvals of every process, oldest first.
 
-On a terminal it offers to answer each. Enter skips one, and Ctrl-D the rest.`,
+On a terminal it offers to answer each. Enter skips one, and Ctrl-D the rest.
+With --watch it asks nothing, and goes on printing until a signal ends it.`,
 		Example: `  toolsidecar inbox
+  toolsidecar inbox --all-agents --watch
   toolsidecar inbox --json | jq -r '.[].id'`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	f := &inboxFlags{setup: addSetup(cmd)}
-	cmd.Flags().Var(&f.thread, "thread", "show only the thread with this `ID`")
-	cmd.Flags().BoolVar(&f.json, "json", false, "print an array of interactions")
+	f := &inboxFlags{addListFlags(cmd, "print an array of interactions, or with --watch one to a line")}
+	watch := cmd.Flags().BoolP("watch", "w", false, "go on printing new questions, and which are settled")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		err := f.withState(cmd.Context(), func(rt *dyntools.Runtime) error { return f.run(cmd.Context(), rt) })
-		if errors.Is(err, errNoState) {
-			return printNothing(f.json, "No open questions: "+err.Error())
+		ctx := cmd.Context()
+		if *watch {
+			return f.watch(ctx)
 		}
-		return err
+		return f.list(ctx, noQuestions, func(rt *dyntools.Runtime) error { return f.run(ctx, rt) })
 	}
 	return cmd
 }
 
 func (f *inboxFlags) run(ctx context.Context, rt *dyntools.Runtime) error {
-	questions, err := openQuestions(ctx, rt, string(f.thread))
+	questions, err := f.openQuestions(ctx, rt)
 	switch {
 	case err != nil:
 		return err
 	case len(questions) == 0:
-		return printNothing(f.json, "No open questions")
+		return f.printEmpty(ctx, rt, noQuestions)
 	case f.json:
 		return printJSON(questions)
 	case console.IsTerminal(os.Stdin) && console.IsTerminal(os.Stdout):
 		return f.askEach(ctx, rt, questions)
 	}
 	for _, question := range questions {
-		if _, err := fmt.Printf("%s\n%s\n", heading(question), console.Describe(question, os.Stdout)); err != nil {
+		heading := f.heading(question, humanize.Time(question.CreatedAt))
+		if _, err := fmt.Printf("%s\n%s\n", heading, console.Describe(question, os.Stdout)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func openQuestions(ctx context.Context, rt *dyntools.Runtime, thread string) ([]protocol.Interaction, error) {
+func (f *inboxFlags) openQuestions(ctx context.Context, rt *dyntools.Runtime) ([]protocol.Interaction, error) {
 	var questions []protocol.Interaction
-	params := protocol.ListParams{ThreadID: thread, Limit: protocol.MaxPage}
+	params := protocol.ListParams{Agent: f.listedAgent(), ThreadID: string(f.thread), Limit: protocol.MaxPage}
 	for {
 		page, err := rt.Interactions(params).Wait(ctx)
 		questions = append(questions, page.Interactions...)
@@ -79,9 +79,12 @@ func openQuestions(ctx context.Context, rt *dyntools.Runtime, thread string) ([]
 	}
 }
 
-func heading(question protocol.Interaction) string {
-	age := humanize.Time(question.CreatedAt)
-	text := fmt.Sprintf("%s  %s  %s  thread %s", question.ID, question.Kind, age, question.ThreadID)
+func (f *inboxFlags) heading(question protocol.Interaction, when string) string {
+	text := fmt.Sprintf("%s  %s  %s", question.ID, question.Kind, when)
+	if f.allAgents {
+		text += "  agent " + question.Agent
+	}
+	text += "  thread " + question.ThreadID
 	if question.Detached {
 		text += "  (detached)"
 	}
@@ -95,9 +98,9 @@ func (f *inboxFlags) askEach(ctx context.Context, rt *dyntools.Runtime, question
 	defer stop()
 	prompter := console.NewPrompter(os.Stdin, os.Stdout, "skip")
 	for i, question := range questions {
-		fmt.Printf("[%d/%d] %s\n", i+1, len(questions), heading(question))
+		fmt.Printf("[%d/%d] %s\n", i+1, len(questions), f.heading(question, humanize.Time(question.CreatedAt)))
 		err := prompter.Ask(ctx, question, func(answer protocol.Answer) error {
-			return recordAnswer(ctx, rt, question, answer)
+			return f.recordAnswer(ctx, rt, question, answer)
 		})
 		switch {
 		case errors.Is(err, io.EOF) || ctx.Err() != nil:

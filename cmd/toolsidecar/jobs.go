@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -14,10 +12,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-type jobsFlags struct {
+type jobStopFlags struct {
 	*setup
-	thread nonEmpty
-	json   bool
+	json bool
 }
 
 func newJobs() *cobra.Command {
@@ -29,58 +26,58 @@ latest 100 of the others. 'toolsidecar output ID --follow' shows what one prints
 		Example: `  toolsidecar jobs
   toolsidecar jobs --json | jq -r '.[] | select(.state == "running") | .id'
   toolsidecar jobs stop job_k3v7qw2mzr5a`,
-		Args:              listsOnly,
+		Args:              listsOnly("to stop a job use 'jobs stop ID', and to see its output 'toolsidecar output ID'"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	f := &jobsFlags{setup: addSetup(cmd)}
-	cmd.Flags().Var(&f.thread, "thread", "show only the thread with this `ID`")
-	cmd.Flags().BoolVar(&f.json, "json", false, "print an array of jobs")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.list(cmd.Context()) }
+	f := addListFlags(cmd, "print an array of jobs")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		return f.list(ctx, "No jobs", func(rt *dyntools.Runtime) error { return f.showJobs(ctx, rt) })
+	}
 	cmd.AddCommand(newJobsStop())
 	return cmd
 }
 
-// listsOnly takes the word list too, which other commands need.
-func listsOnly(_ *cobra.Command, args []string) error {
-	if len(args) == 0 || len(args) == 1 && args[0] == "list" {
-		return nil
+// listsOnly takes no argument but the word list, which other commands need. It refuses another with advice.
+func listsOnly(advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 || len(args) == 1 && args[0] == "list" {
+			return nil
+		}
+		return usagef("unknown command %q: %s", args[0], advice)
 	}
-	const advice = "unknown command %q: to stop a job use 'jobs stop ID', and to see its output 'toolsidecar output ID'"
-	return usagef(advice, args[0])
 }
 
 func newJobsStop() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stop ID",
 		Short: "Stop a job",
-		Long: `Stop a job, whichever process has it. What it has done so far stays done, so its
-outcome is unknown. A job that has ended stays as it is.`,
+		Long: `Stop a job, whichever process and agent has it. What it has done so far stays done,
+so its outcome is unknown. A job that has ended stays as it is.`,
 		Example: `  toolsidecar jobs stop job_k3v7qw2mzr5a`,
 		Args:    argsBetween(1, 1),
 	}
-	f := &jobsFlags{setup: addSetup(cmd)}
+	f := &jobStopFlags{setup: addSetup(cmd)}
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the job as it then stands")
 	cmd.ValidArgsFunction = firstArgument(f.completeOpenJob)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		return f.withState(ctx, func(rt *dyntools.Runtime) error { return f.stop(ctx, rt, args[0]) })
+		return f.withAllAgents(ctx, func(rt *dyntools.Runtime) error { return f.stop(ctx, rt, args[0]) })
 	}
 	return cmd
 }
 
-func (f *jobsFlags) list(ctx context.Context) error {
-	jobs, err := f.jobs(ctx, string(f.thread))
+func (f *listFlags) showJobs(ctx context.Context, rt *dyntools.Runtime) error {
+	list, err := rt.Jobs(protocol.JobListParams{Agent: f.listedAgent(), ThreadID: string(f.thread)}).Wait(ctx)
 	switch {
-	case errors.Is(err, errNoState):
-		return printNothing(f.json, "No jobs: "+err.Error())
 	case err != nil:
 		return err
-	case len(jobs) == 0:
-		return printNothing(f.json, "No jobs")
+	case len(list.Jobs) == 0:
+		return f.printEmpty(ctx, rt, "No jobs")
 	case f.json:
-		return printJSON(jobs)
+		return printJSON(list.Jobs)
 	}
-	return printTable("ID\tSTARTED\tTIME\tTHREAD\tTOOL\tSTATE\tARGUMENTS\tPROGRESS", jobs, jobCells)
+	return printColumns(f.jobColumns(), list.Jobs)
 }
 
 func (s *setup) jobs(ctx context.Context, thread string) ([]protocol.Job, error) {
@@ -92,21 +89,28 @@ func (s *setup) jobs(ctx context.Context, thread string) ([]protocol.Job, error)
 	return list.Jobs, err
 }
 
-func jobCells(job protocol.Job) []string {
+func (f *listFlags) jobColumns() []console.Column[protocol.Job] {
+	type job = protocol.Job
+	when := timeFormat()
+	return []console.Column[job]{
+		{Heading: "ID", Cell: func(j job) string { return j.ID }},
+		{Heading: "STARTED", Cell: func(j job) string { return when(j.CreatedAt) }},
+		{Heading: "TIME", Cell: timeTakenBy},
+		agentColumn(f, func(j job) string { return j.Agent }),
+		{Heading: "THREAD", Cell: func(j job) string { return clip(j.ThreadID, 40) }, Yield: 3, Spare: true},
+		{Heading: "TOOL", Cell: func(j job) string { return j.Tool }},
+		{Heading: "STATE", Cell: func(j job) string { return string(j.State) }},
+		{Heading: "ARGUMENTS", Cell: func(j job) string { return clip(compactJSON(j.Arguments), 60) }, Yield: 2},
+		{Heading: "PROGRESS", Cell: latestOf, Yield: 1, Label: "→ "},
+	}
+}
+
+func timeTakenBy(job protocol.Job) string {
 	end := job.EndedAt
 	if end.IsZero() {
 		end = time.Now()
 	}
-	return []string{
-		job.ID,
-		job.CreatedAt.Local().Format(time.DateTime),
-		max(end.Sub(job.CreatedAt), 0).Round(time.Second).String(),
-		clip(job.ThreadID, 40),
-		job.Tool,
-		string(job.State),
-		clip(string(job.Arguments), 60),
-		latestOf(job),
-	}
+	return max(end.Sub(job.CreatedAt), 0).Round(time.Second).String()
 }
 
 // latestOf returns what a person most needs to know of a job.
@@ -117,10 +121,10 @@ func latestOf(job protocol.Job) string {
 	case job.Reason != "":
 		return job.Reason.Explain()
 	}
-	return cmp.Or(clip(job.Progress, 80), "-")
+	return clip(job.Progress, 80)
 }
 
-func (f *jobsFlags) stop(ctx context.Context, rt *dyntools.Runtime, id string) error {
+func (f *jobStopFlags) stop(ctx context.Context, rt *dyntools.Runtime, id string) error {
 	before, err := rt.Job(id).Wait(ctx)
 	if err != nil {
 		return err
@@ -136,18 +140,19 @@ func (f *jobsFlags) stop(ctx context.Context, rt *dyntools.Runtime, id string) e
 	if before.State.Ended() || job.State == protocol.CallCompleted || job.State == protocol.CallFailed {
 		text = fmt.Sprintf("%s (%s) had already ended: %s.", job.ID, job.Tool, job.State)
 	}
-	_, err = fmt.Println(console.Line(text))
-	return err
+	return printLines(text)
 }
 
 func (s *setup) completeOpenJob(ctx context.Context) []string {
-	jobs, _ := s.jobs(ctx, "") // Without a state there is nothing to offer.
 	var ids []string
-	for _, job := range jobs {
-		if !job.State.Ended() {
-			description := console.Line(job.Tool + " " + clip(string(job.Arguments), 60))
-			ids = append(ids, cobra.CompletionWithDesc(job.ID, description))
+	_ = s.withAllAgents(ctx, func(rt *dyntools.Runtime) error { // Without a state there is nothing to offer.
+		list, err := rt.Jobs(protocol.JobListParams{}).Wait(ctx)
+		for _, job := range list.Jobs {
+			if !job.State.Ended() {
+				ids = append(ids, completion(job.ID, job.Agent, job.Tool+" "+clip(string(job.Arguments), 60)))
+			}
 		}
-	}
+		return err
+	})
 	return ids
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -20,30 +21,40 @@ import (
 // logPage is how many calls are read at a time. It is small because each may hold a large result.
 const logPage = 100
 
+const noCalls = "No calls"
+
 type logFlags struct {
-	*setup
-	thread, tool, callState, since nonEmpty
-	limit                          uint
-	json                           bool
+	*listFlags
+	tool, callState, since nonEmpty
+	limit                  uint
+	summary                bool
 }
 
 func newLog() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "log",
-		Short: "Show what ran, who approved it and how it ended",
-		Long: `Show the journal, oldest first: what ran, when, who approved it and how it ended.
+		Use:   "log [ID]",
+		Short: "Show what ran, who decided and how it ended",
+		Long: `Show the journal, oldest first: what ran, when, which rule or person decided, and how
+it ended. A read-only call is in it only if it failed or asked a question.
 
-A read-only call is in it only if it asked a question.`,
-		Example: `  toolsidecar log --limit 20
-  toolsidecar log --tool deploy --since 7d
-  toolsidecar log --call-state unknown --json`,
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
+With an ID, show that call's whole story, under any agent. ID is that of its row, its
+question or its job, or else its callId.`,
+		Example: `  toolsidecar log --summary --all-agents --since 12h
+  toolsidecar log --tool deploy --limit 20
+  toolsidecar log --call-state unknown --json
+  toolsidecar log log_12`,
+		Args: argsBetween(0, 1),
 	}
-	f := &logFlags{setup: addSetup(cmd)}
+	f := &logFlags{listFlags: addListFlags(cmd, "print an array of calls, each in full, or of totals; or the story")}
 	f.addFilters(cmd)
-	cmd.Flags().BoolVar(&f.json, "json", false, "print an array of calls, each in full")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) }
+	cmd.Flags().BoolVar(&f.summary, "summary", false, "show totals by agent and tool, and what needs a person")
+	cmd.ValidArgsFunction = firstArgument(func(ctx context.Context) []string { return f.completeCalls(ctx, "") })
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return f.runOne(cmd.Context(), args[0])
+		}
+		return f.run(cmd.Context())
+	}
 	return cmd
 }
 
@@ -53,14 +64,23 @@ func (f *logFlags) addFilters(cmd *cobra.Command) {
 		states = append(states, string(state))
 	}
 	flags := cmd.Flags()
-	flags.Var(&f.thread, "thread", "show only the thread with this `ID`")
 	flags.Var(&f.tool, "tool", "show only the tool with this `NAME`")
 	flags.Var(&f.callState, "call-state", "show only calls in this `STATE`: "+strings.Join(states, ", "))
 	flags.Var(&f.since, "since",
 		"show only calls since `WHEN`: an age (90m, 7d), a date (2026-01-31) or an RFC 3339 time")
 	flags.UintVar(&f.limit, "limit", 0, "show only the latest `N`")
 	completeFlag(cmd, "call-state", states...)
-	_ = cmd.RegisterFlagCompletionFunc("tool", firstArgument(f.completeTool))
+	_ = cmd.RegisterFlagCompletionFunc("tool", firstArgument(f.completeCalledTool))
+}
+
+func (f *logFlags) runOne(ctx context.Context, id string) error {
+	switch {
+	case id == "":
+		return usagef("the id is empty")
+	case f.summary || f.limit > 0 || cmp.Or(f.thread, f.tool, f.callState, f.since) != "":
+		return usagef("an ID names one call, so it takes no filter and no --summary")
+	}
+	return f.withCall(ctx, id, func(rt *dyntools.Runtime) error { return f.tell(ctx, rt, id) })
 }
 
 func (f *logFlags) run(ctx context.Context) error {
@@ -68,40 +88,54 @@ func (f *logFlags) run(ctx context.Context) error {
 	if err != nil {
 		return usageError{err}
 	}
-	var calls []protocol.CallRecord
-	err = f.withState(ctx, func(rt *dyntools.Runtime) (err error) {
-		calls, err = f.read(ctx, rt, params)
-		return err
+	if slices.Contains(protocol.CallStates(), protocol.CallState(f.state)) {
+		if _, err := os.Stat(string(f.state)); err != nil {
+			return usagef("--state names the state file; to pick calls, use --call-state %s", f.state)
+		}
+	}
+	return f.list(ctx, noCalls, func(rt *dyntools.Runtime) error {
+		if f.summary {
+			return f.summarize(ctx, rt, params)
+		}
+		return f.show(ctx, rt, params)
 	})
+}
+
+func (f *logFlags) show(ctx context.Context, rt *dyntools.Runtime, params protocol.CallListParams) error {
+	calls, err := f.read(ctx, rt, params)
 	switch {
-	case errors.Is(err, errNoState) && slices.Contains(protocol.CallStates(), protocol.CallState(f.state)):
-		return usagef("--state names the state file; to pick calls, use --call-state %s", f.state)
-	case errors.Is(err, errNoState):
-		return printNothing(f.json, "No calls: "+err.Error())
 	case err != nil:
 		return err
 	case len(calls) == 0:
-		return printNothing(f.json, "No calls")
+		return f.printNoCalls(ctx, rt)
 	case f.json:
 		return printJSON(calls)
 	}
-	return printCalls(calls)
+	return printColumns(callColumns(), calls)
 }
 
-// printCalls has a column for jobs only if a call was one.
-func printCalls(calls []protocol.CallRecord) error {
-	if !slices.ContainsFunc(calls, func(call protocol.CallRecord) bool { return call.Job != "" }) {
-		return printTable("WHEN\tTHREAD\tTOOL\tSTATE\tAPPROVED BY\tARGUMENTS\tRESULT", calls, callCells)
+// printNoCalls prints an empty list, and says so if other agents have calls.
+func (f *logFlags) printNoCalls(ctx context.Context, rt *dyntools.Runtime) error {
+	if err := f.printEmpty(ctx, rt, noCalls); err != nil {
+		return err
 	}
-	const jobColumn = 4
-	cells := func(call protocol.CallRecord) []string {
-		return slices.Insert(callCells(call), jobColumn, cmp.Or(call.Job, "-"))
+	command := "log"
+	if f.summary {
+		command += " --summary"
 	}
-	return printTable("WHEN\tTHREAD\tTOOL\tSTATE\tJOB\tAPPROVED BY\tARGUMENTS\tRESULT", calls, cells)
+	agents, err := rt.Agents().Wait(ctx)
+	if others := f.othersOf(agents, hasCalls); len(others) > 0 {
+		f.noteOthersHave(others, "calls", command)
+	}
+	return err
 }
 
 func (f *logFlags) params() (params protocol.CallListParams, err error) {
+	if f.summary && f.limit > 0 {
+		return params, errors.New("--summary takes no --limit; narrow it with --since")
+	}
 	params = protocol.CallListParams{State: protocol.CallState(f.callState), Tool: string(f.tool)}
+	params.Agent = f.listedAgent()
 	params.ThreadID = string(f.thread)
 	params.Limit = logPage
 	if f.since != "" {
@@ -145,36 +179,5 @@ func (f *logFlags) read(
 			return calls, err
 		}
 		params.Cursor = *page.NextCursor
-	}
-}
-
-// abridge cuts a call's arguments and result down to what a row shows.
-func abridge(call protocol.CallRecord) protocol.CallRecord {
-	call.Arguments = []byte(clip(string(call.Arguments), 60))
-	if call.Result != nil {
-		// The clone lets go of the full text, which may be large.
-		text := strings.Clone(clip(strings.TrimSpace(call.Result.Text()), 80))
-		call.Result = &protocol.CallResult{ErrorMessage: text}
-	}
-	return call
-}
-
-func callCells(call protocol.CallRecord) []string {
-	var result string
-	if call.Result != nil {
-		result = call.Result.Text()
-	}
-	approver := cmp.Or(clip(call.ApprovedBy, 40), "-")
-	if call.Remembered {
-		approver += " (remembered)"
-	}
-	return []string{
-		call.CreatedAt.Local().Format(time.DateTime),
-		clip(call.ThreadID, 40),
-		call.Tool,
-		string(call.State),
-		approver,
-		string(call.Arguments),
-		cmp.Or(result, "-"),
 	}
 }

@@ -15,8 +15,8 @@ func newOutput() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "output ID",
 		Short: "Print the whole output of a call or a job",
-		Long: `Print a kept output, by its id or by its job's. The id is in the first line of a
-result that was cut, and 'toolsidecar jobs' lists the jobs.
+		Long: `Print a kept output of any agent, by its id or by its job's. The id is in the first
+line of a result that was cut, and 'toolsidecar jobs' lists the jobs.
 
 A pipe or a file gets the text as it was printed, with secrets masked. A terminal
 gets it without colour codes and other control characters.`,
@@ -33,7 +33,7 @@ gets it without colour codes and other control characters.`,
 		}
 		what := dyntools.OutputCopy{ID: args[0], Follow: *follow, ForTerminal: console.IsTerminal(os.Stdout)}
 		what.OnState = explainJobState
-		return s.withState(cmd.Context(), func(rt *dyntools.Runtime) error {
+		return s.withAllAgents(cmd.Context(), func(rt *dyntools.Runtime) error {
 			return rt.CopyOutput(cmd.Context(), os.Stdout, what)
 		})
 	}

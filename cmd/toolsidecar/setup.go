@@ -29,6 +29,9 @@ type setup struct {
 	level                logLevel
 	secrets              dyntools.Secrets // masked in the log, and by the runtime
 
+	// namesAgent reports whether --agent was given.
+	namesAgent func() bool
+
 	// held, if set, collects the log in place of the terminal.
 	held *heldLog
 	// warn, if set, receives the MCP servers' warnings in place of the log.
@@ -51,6 +54,8 @@ func addSetup(cmd *cobra.Command) *setup {
 	flags.Var(&s.state, "state", "the state `FILE` (default $TOOLSIDECAR_STATE, else the user's)")
 	flags.Var(&s.agent, "agent", "the `NAME` of the state's partition")
 	flags.Var(&s.level, "log-level", "the `LEVEL` of the log on stderr: debug, info, warn, error or off")
+	s.namesAgent = func() bool { return flags.Changed("agent") }
+	_ = cmd.RegisterFlagCompletionFunc("agent", s.completeAgent)
 	_ = cmd.MarkFlagFilename("config", "toml")
 	completeFlag(cmd, "log-level", "debug", "info", "warn", "error", "off")
 	cmd.PreRunE = func(*cobra.Command, []string) error { return s.check() }
@@ -133,6 +138,29 @@ func (s *setup) servers(cfg *config.Config) []dyntools.Toolset {
 // withState calls use with a runtime that has the state file but no tools, so it works
 // even if the config is broken. It returns errNoState rather than create the file.
 func (s *setup) withState(ctx context.Context, use func(*dyntools.Runtime) error) error {
+	return s.withRuntime(ctx, dyntools.Options{}, use)
+}
+
+// withAllAgents is like withState, with a runtime that sees every agent.
+func (s *setup) withAllAgents(ctx context.Context, use func(*dyntools.Runtime) error) error {
+	return s.withRuntime(ctx, dyntools.Options{AllAgents: true}, use)
+}
+
+// withCall is like withAllAgents, for finding a call by an id. Hosts choose callIds, so several
+// agents may have the same one. With --agent, a callId is therefore looked for under that agent alone.
+func (s *setup) withCall(ctx context.Context, id string, use func(*dyntools.Runtime) error) error {
+	return s.withAllAgents(ctx, func(rt *dyntools.Runtime) error {
+		if !s.namesAgent() {
+			return use(rt)
+		}
+		if story, err := rt.CallStory(id).Wait(ctx); err == nil && story.Call.CallID != id {
+			return use(rt)
+		}
+		return s.withState(ctx, use)
+	})
+}
+
+func (s *setup) withRuntime(ctx context.Context, options dyntools.Options, use func(*dyntools.Runtime) error) error {
 	state, err := s.statePath()
 	if err != nil {
 		return err
@@ -140,7 +168,10 @@ func (s *setup) withState(ctx context.Context, use func(*dyntools.Runtime) error
 	if _, err := os.Stat(state); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w at %s", errNoState, state)
 	}
-	rt, err := dyntools.Open(ctx, dyntools.Options{State: state, Agent: string(s.agent), Log: s.logger()})
+	options.State = state
+	options.Agent = string(s.agent)
+	options.Log = s.logger()
+	rt, err := dyntools.Open(ctx, options)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,9 @@ import (
 // the error also matches [io.EOF].
 var ErrNoAnswer = errors.New("no answer")
 
+// errGoBack says that the person has left an edit, and is to be asked again.
+var errGoBack = errors.New("go back")
+
 // Prompter asks one question at a time.
 type Prompter struct {
 	in    *os.File
@@ -58,10 +61,17 @@ func (p *Prompter) Ask(ctx context.Context, question protocol.Interaction, submi
 		if err == nil {
 			err = submit(answer)
 		}
-		if !errors.Is(err, protocol.InvalidInput) {
+		wentBack := errors.Is(err, errGoBack)
+		switch {
+		case errors.Is(err, protocol.InvalidInput):
+			fmt.Fprintln(p.out, "That does not fit:", Line(err.Error()))
+		case !wentBack:
 			return err
 		}
-		fmt.Fprintln(p.out, "That does not fit:", Line(err.Error()))
+		if wentBack || answer.Arguments != nil {
+			p.dropStale()
+			fmt.Fprintln(p.out, "The edit is dropped. This asks about the model's own arguments.")
+		}
 	}
 }
 
@@ -83,12 +93,10 @@ func (p *Prompter) dropStale() {
 func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (answer protocol.Answer, err error) {
 	answer.Action = protocol.Submit
 	switch {
-	case question.CanRemember():
-		return p.readDecision(ctx, "Approve? yes, always (in this thread)", "y", "yes", "always")
-	case question.Kind == protocol.KindApproval: // The runtime refuses "always" here, and says why.
-		return p.readDecision(ctx, "Approve? yes", "y", "yes", "always")
+	case question.Kind == protocol.KindApproval:
+		return p.readApproval(ctx, question)
 	case question.IsConfirmation():
-		answer, err = p.readDecision(ctx, "Confirm? yes", "y", "yes")
+		answer, err = p.readConfirmation(ctx)
 		if answer.Action == protocol.Submit {
 			answer.Value = []byte("{}")
 		}
@@ -100,14 +108,42 @@ func (p *Prompter) read(ctx context.Context, question protocol.Interaction) (ans
 	return answer, err
 }
 
-// readDecision takes a line as a yes only if it holds nothing else. Further words may
-// state a condition, which nothing would enforce, so the person is then asked again.
-func (p *Prompter) readDecision(ctx context.Context, label string, yes ...string) (protocol.Answer, error) {
-	line, err := p.readLine(ctx, label+", no [REASON], or Enter to "+p.skipVerb)
-	word, reason, _ := strings.Cut(line, " ")
+// readApproval offers to remember and to edit only where the question allows that. The question
+// itself has said what remembering covers.
+func (p *Prompter) readApproval(ctx context.Context, question protocol.Interaction) (protocol.Answer, error) {
+	choices := "yes, no [REASON]"
+	if question.CanRemember() {
+		choices = "yes, always (in this thread), no [REASON]"
+	}
+	if question.Approval != nil {
+		choices += ", edit"
+	}
+	line, err := p.readLine(ctx, "Approve? "+choices+", or Enter to "+p.skipVerb)
 	switch {
 	case err != nil:
 		return protocol.Answer{}, err
+	case isOneOf(line, "e", "edit") && question.Approval != nil:
+		return p.readEdit(ctx, question)
+	case isOneOf(line, "always") && !question.CanRemember():
+		const alone = "this approval cannot be remembered; yes approves this call alone"
+		return protocol.Answer{}, protocol.Errorf(protocol.InvalidInput, alone)
+	}
+	return decide(line, "y", "yes", "always")
+}
+
+func (p *Prompter) readConfirmation(ctx context.Context) (protocol.Answer, error) {
+	line, err := p.readLine(ctx, "Confirm? yes, no [REASON], or Enter to "+p.skipVerb)
+	if err != nil {
+		return protocol.Answer{}, err
+	}
+	return decide(line, "y", "yes")
+}
+
+// decide takes a line as a yes only if it holds nothing else. Further words may
+// state a condition, which nothing would enforce, so the person is then asked again.
+func decide(line string, yes ...string) (protocol.Answer, error) {
+	word, reason, _ := strings.Cut(line, " ")
+	switch {
 	case isOneOf(line, yes...):
 		return protocol.Answer{Action: protocol.Submit, Remember: isOneOf(line, "always")}, nil
 	case isOneOf(strings.TrimRight(word, ",:."), yes...):

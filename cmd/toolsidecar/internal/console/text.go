@@ -38,6 +38,14 @@ func quoted(text string, columns int) string {
 	return out.String()
 }
 
+// Quote formats a model's or a tool's text for writing to out, with a bar before each line.
+func Quote(text string, out io.Writer) string { return quoted(text, Width(out)) }
+
+// Restate is like [Describe], for a question that is part of a longer text.
+func Restate(question protocol.Interaction, out io.Writer) string {
+	return describe(question, Width(out))
+}
+
 // Describe formats a question for writing to out, and leaves nothing out. If its start
 // will scroll out of a terminal's window, a last line says so.
 func Describe(question protocol.Interaction, out io.Writer) string {

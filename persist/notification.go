@@ -86,7 +86,8 @@ func (tx *transaction) notify(r *Record, question *protocol.NotifiedQuestion, to
 }
 
 // TakeNotification makes this process the sender of one of a target's notifications, of any agent,
-// that no other live process is sending. It takes the oldest of those that have failed least often.
+// that no other live process is sending. It takes the oldest that has never failed, or else the one
+// whose last failure is longest ago. So one that is always refused keeps no other waiting.
 type TakeNotification struct {
 	command
 	Target string
@@ -96,6 +97,8 @@ type TakeNotification struct {
 	// Seq is 0 if there was none.
 	Seq          int64
 	Notification protocol.Notification
+	// Failed says that an earlier try has failed.
+	Failed bool
 }
 
 // SettleNotification removes a notification that has arrived, or else lets any process try it again.

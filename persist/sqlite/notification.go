@@ -43,16 +43,16 @@ func (t *tables) takeNotification(c *persist.TakeNotification) {
 }
 
 func (t *tables) findNotification(c *persist.TakeNotification) {
-	query := `SELECT seq, sender, body FROM notifications WHERE target = ? ORDER BY failures, seq`
+	query := `SELECT seq, sender, failures > 0, body FROM notifications WHERE target = ? ORDER BY failures, seq`
 	if c.Untried {
-		query = `SELECT seq, sender, body FROM notifications WHERE target = ? AND failures = 0 ORDER BY seq`
+		query = `SELECT seq, sender, false, body FROM notifications WHERE target = ? AND failures = 0 ORDER BY seq`
 	}
 	c.Seq = 0
 	for row := range t.rows(query, c.Target) {
 		var seq int64
 		var sender persist.Owner
 		var body []byte
-		t.fail(row.Scan(&seq, &sender, &body))
+		t.fail(row.Scan(&seq, &sender, &c.Failed, &body))
 		if sender != persist.Nobody && sender != t.id && t.alive(sender) {
 			continue
 		}
@@ -66,10 +66,13 @@ func (t *tables) findNotification(c *persist.TakeNotification) {
 	}
 }
 
+// settleNotification gives one that has failed the highest count of its target, which puts it last.
 func (t *tables) settleNotification(c *persist.SettleNotification) {
 	if c.Arrived {
 		t.write(`DELETE FROM notifications WHERE seq = ?`, c.Seq)
 	} else {
-		t.write(`UPDATE notifications SET sender = 0, failures = failures + 1 WHERE seq = ?`, c.Seq)
+		t.write(`UPDATE notifications AS failed SET sender = 0,
+			failures = 1 + (SELECT max(failures) FROM notifications WHERE target = failed.target)
+			WHERE seq = ?`, c.Seq)
 	}
 }

@@ -4,11 +4,10 @@ package notifier
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
 
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -16,14 +15,15 @@ import (
 )
 
 const (
-	// lookInterval bounds how late a new notification is seen. A look costs no system call.
-	lookInterval = 100 * time.Millisecond
-	// probeInterval is how often the state is read all the same, since a process that dies changes no version.
-	probeInterval = 5 * time.Second
-	sendTimeout   = 15 * time.Second
-	// The wait after a failure grows from the first of these to the second.
-	firstRetry, slowestRetry = 500 * time.Millisecond, time.Minute
+	// probeInterval is how often the state is read although its version is the same. That does
+	// not change when a process dies, or lets a notification go.
+	probeInterval = 2 * time.Second
+	// retryPatience is how long [Notifier.Close] goes on with notifications that have failed before.
+	// It is short, since a target that hangs costs every short-lived process that much.
+	retryPatience = 500 * time.Millisecond
 )
+
+var errEnding = errors.New("it had not answered when this process ended")
 
 // Target is a place that notifications go to.
 type Target struct {
@@ -43,49 +43,62 @@ type Options struct {
 // Notifier sends notifications until it is closed.
 type Notifier struct {
 	options Options
-	cancel  context.CancelFunc
 	running sync.WaitGroup
+	// stopRetries ends the work on notifications that have failed before, and stop ends all work.
+	stop, stopRetries func()
 
 	close   sync.Once
 	closing chan struct{}
-	// insist is set before closing is closed. It says that failed notifications are still tried again.
+	// insist is set before closing is closed. It says that senders still wait for their next retry.
 	insist bool
 }
 
 // Start starts nothing if there is no target.
 func Start(options Options) *Notifier {
-	ctx, cancel := context.WithCancel(context.Background())
-	n := &Notifier{options: options, cancel: cancel, closing: make(chan struct{})}
-	for _, target := range options.Targets {
-		s := &sender{Notifier: n, target: target, backoff: backoff.NewExponentialBackOff()}
-		s.backoff.InitialInterval = firstRetry
-		s.backoff.MaxInterval = slowestRetry
-		n.running.Go(func() { s.run(ctx) })
+	ctx, cancel := context.WithCancelCause(context.Background())
+	retries, cancelRetries := context.WithCancelCause(ctx)
+	n := &Notifier{
+		options:     options,
+		stop:        func() { cancel(errEnding) },
+		stopRetries: func() { cancelRetries(errEnding) },
+		closing:     make(chan struct{}),
 	}
-	if len(options.Targets) > 0 {
-		n.running.Go(func() { n.findDead(ctx) })
+	if len(options.Targets) == 0 {
+		return n
+	}
+	// This is queued first, so that even a process that ends at once sends what it finds.
+	reconciled := options.Queue.Begin(&persist.Reconcile{AllAgents: true})
+	n.running.Go(func() { n.findDead(reconciled) })
+	for _, target := range options.Targets {
+		n.running.Go(func() { newSender(n, target).run(ctx, retries) })
 	}
 	return n
 }
 
 // findDead has the calls of dead processes cut off soon, whatever their agent. Otherwise nobody
 // would hear of those until a person looked.
-func (n *Notifier) findDead(ctx context.Context) {
+func (n *Notifier) findDead(reconciled <-chan error) {
 	for {
-		_ = n.options.Queue.Do(ctx, &persist.Reconcile{AllAgents: true}) // The next probe may do better.
+		select {
+		case <-reconciled: // After an error, the next probe may do better.
+		case <-n.closing:
+			return
+		}
 		select {
 		case <-time.After(probeInterval):
 		case <-n.closing:
 			return
 		}
+		reconciled = n.options.Queue.Begin(&persist.Reconcile{AllAgents: true})
 	}
 }
 
-// Close gives each notification that has not been tried one try, within patience in all. What is
-// left stays stored, for another process. Only the first call of Close or Drain counts.
+// Close sends what is due, within patience in all. What is left stays stored, for another
+// process. Only the first call of Close or Drain counts.
 func (n *Notifier) Close(patience time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
+	defer time.AfterFunc(retryPatience, n.stopRetries).Stop()
 	n.end(ctx, false)
 }
 
@@ -94,8 +107,11 @@ func (n *Notifier) Drain(ctx context.Context) { n.end(ctx, true) }
 
 func (n *Notifier) end(ctx context.Context, insist bool) {
 	n.close.Do(func() {
-		defer n.cancel()
-		defer context.AfterFunc(ctx, n.cancel)()
+		defer n.stop()
+		defer context.AfterFunc(ctx, n.stop)()
+		if ctx.Err() != nil { // No sender may begin what it cannot finish.
+			n.stop()
+		}
 		n.insist = insist
 		close(n.closing)
 		n.running.Wait()
@@ -108,94 +124,5 @@ func (n *Notifier) isClosing() bool {
 		return true
 	default:
 		return false
-	}
-}
-
-// sender is the goroutine of one target.
-type sender struct {
-	*Notifier
-	target  Target
-	backoff *backoff.ExponentialBackOff
-	// retryAt is when notifications that have failed may be tried again. A new one never waits for it.
-	retryAt   time.Time
-	lastFault string
-}
-
-func (s *sender) run(ctx context.Context) {
-	for ctx.Err() == nil {
-		version := s.options.Store.Version()
-		closing := s.isClosing()
-		untried := time.Now().Before(s.retryAt) || closing && !s.insist
-		switch {
-		case s.sendOne(ctx, untried):
-		case closing && (!s.insist || !untried):
-			return
-		default:
-			s.await(ctx, version, untried, closing)
-		}
-	}
-}
-
-// await returns when there may be something to do. retrying says that failed notifications were passed over.
-func (s *sender) await(ctx context.Context, version uint64, retrying, closing bool) {
-	until := time.Now().Add(probeInterval)
-	if retrying && s.retryAt.Before(until) {
-		until = s.retryAt
-	}
-	closed := s.closing
-	if closing {
-		closed = nil
-	}
-	for {
-		select {
-		case <-time.After(lookInterval):
-		case <-closed:
-			return
-		case <-ctx.Done():
-			return
-		}
-		if s.options.Store.Version() != version || !time.Now().Before(until) {
-			return
-		}
-	}
-}
-
-// sendOne reports whether it has tried a notification, and has stored how that went.
-func (s *sender) sendOne(ctx context.Context, untried bool) bool {
-	take := &persist.TakeNotification{Target: s.target.ID, Untried: untried}
-	if err := s.options.Queue.Do(ctx, take); err != nil || take.Seq == 0 {
-		return false
-	}
-	err := s.send(ctx, take.Notification)
-	if err != nil && ctx.Err() != nil { // This process is ending, which lets the notification go.
-		return false
-	}
-	s.note(err)
-	return s.options.Queue.Do(ctx, &persist.SettleNotification{Seq: take.Seq, Arrived: err == nil}) == nil
-}
-
-func (s *sender) send(ctx context.Context, notification protocol.Notification) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("it panicked: %v", cause)
-		}
-	}()
-	ctx, cancel := context.WithTimeoutCause(ctx, sendTimeout, fmt.Errorf("it did not answer within %v", sendTimeout))
-	defer cancel()
-	return s.target.Send(ctx, notification)
-}
-
-// note sets the time of the next retry. It logs a fault once for as long as that stays the same.
-func (s *sender) note(err error) {
-	if err == nil {
-		s.backoff.Reset()
-		s.retryAt = time.Time{}
-		s.lastFault = ""
-		return
-	}
-	s.retryAt = time.Now().Add(s.backoff.NextBackOff())
-	if err.Error() != s.lastFault {
-		s.lastFault = err.Error()
-		s.options.Log.Warn().Err(err).Str("to", s.target.Name).Msg("a notification was not sent, and will be tried again")
 	}
 }

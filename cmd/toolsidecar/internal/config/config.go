@@ -45,7 +45,7 @@ type settings struct {
 	Programmatic     bool                       `json:"programmatic,omitzero"`
 	Limits           limits                     `json:"limits,omitzero"`
 	Tools            map[string]json.RawMessage `json:"tools,omitempty"`
-	Notify           notifyList                 `json:"notify,omitempty"`
+	Notify           []notifyKeys               `json:"notify,omitempty"`
 
 	connectionSettings
 }

@@ -49,10 +49,6 @@ func (notifyKeys) GetFieldDocString(field string) string {
 	}[field]
 }
 
-type notifyList []notifyKeys
-
-func (notifyList) wanted() string { return "a list of tables, each with the header [[notify]]" }
-
 // topicList is a list of topics, or one topic by itself.
 type topicList []protocol.Topic
 
@@ -78,10 +74,20 @@ func (topicList) JSONSchema() *jsonschema.Schema {
 }
 
 // checkNotifyShape names the right key for those that people try first. It runs before the file is decoded.
+// It also refuses a string in the wrong place, which decoding would quote although it may hold a secret.
 func checkNotifyShape(root *node) error {
-	for _, table := range root.member("notify").all() {
+	list := root.member("notify")
+	if list != nil && list.kind != '[' {
+		return list.faultf("must be a list of tables, each with the header [[notify]]")
+	}
+	for _, table := range list.all() {
+		if table.kind != '{' {
+			return table.faultf("must be a table, with the header [[notify]]")
+		}
 		for _, at := range table.all() {
 			switch {
+			case at.key == "command" && at.kind != '[':
+				return at.faultf(`must be a list of strings such as ["./tell.sh", "--loud"]`)
 			case hasWord("secret signing_secret webhook_secret token key", at.key):
 				return at.faultf("unknown key; secrets do not go in the config; " +
 					"name the variable that holds it with secret_env")

@@ -66,7 +66,7 @@ func (t *Tool) listed() protocol.Tool {
 		Name: t.name, Type: t.kind, Description: t.description,
 		InputSchema: t.input.JSON, OutputSchema: t.outputSchema(), AllowedCallers: slices.Clone(t.callers),
 		ReadOnly: !t.hasEffects(), SupportsInit: t.prepare != nil, MCP: t.wrapped,
-		Background: t.background, Own: t.own,
+		Background: t.background, Own: t.own, Approval: t.approval != nil, Rules: len(t.policy.rules),
 	}
 }
 

@@ -38,8 +38,8 @@ func OutputGuardrail(check func(ctx context.Context, call *Call, output Output) 
 	return func(t *Tool) { t.outputGuardrails = append(t.outputGuardrails, check) }
 }
 
-// GuardrailTimeout bounds each run of a guardrail. The default is 10 s, or the
-// tool's timeout if that is shorter.
+// GuardrailTimeout bounds each run of a guardrail, a rule's function or a preview. The default
+// is 10 s, or the tool's timeout if that is shorter.
 func GuardrailTimeout(limit time.Duration) Option {
 	return func(t *Tool) {
 		t.guardrailTimeout = limit
@@ -60,6 +60,9 @@ const (
 	// OutputQuestion has the question and then its choices as Content, and a
 	// form's schema as Structured. A guardrail must keep the number of pieces.
 	OutputQuestion OutputKind = "question"
+	// OutputPreview has the text of a [Preview] and then why it failed, if it did. A guardrail
+	// must keep both pieces.
+	OutputPreview OutputKind = "preview"
 )
 
 // Output is something that a tool says. Text of any media type is in the Text of
@@ -72,16 +75,24 @@ type Output struct {
 	vetted []string // They are as in a Result.
 }
 
+// takeSlot is for a check that may be a command. A dry run takes none, since the engine does not know of it.
+func (x *execution) takeSlot() error {
+	if x.live == nil {
+		return x.ctx.Err()
+	}
+	return x.live.TakeSlot()
+}
+
 // guardInput holds a slot while the guardrails run, since they may be commands.
 func (x *execution) guardInput() error {
 	checks := x.tool.inputGuardrails
-	if x.tool.approval != nil || x.tool.connection != nil {
+	if x.tool.mayNeedApproval() || x.tool.connection != nil {
 		checks = slices.Concat(x.rt.options.restrictions, checks)
 	}
 	if len(checks) == 0 {
 		return nil
 	}
-	if err := x.live.TakeSlot(); err != nil {
+	if err := x.takeSlot(); err != nil {
 		return err
 	}
 	for _, check := range checks {
@@ -183,11 +194,16 @@ func (x *execution) guardQuestion(q persist.Question) (persist.Question, error) 
 	return q, nil
 }
 
-// guard runs one guardrail. Only its own nil lets anything through. One that
-// ignores its context is left behind after the grace that a tool gets.
+// guard runs one guardrail, or a rule's function. Only its own nil lets anything through.
 func (x *execution) guard(check func(context.Context, *Call) error) error {
+	return x.runCheck("it gave no verdict within %v", check)
+}
+
+// runCheck runs a function within the guardrails' timeout, for which late is the format of the error.
+// One that ignores its context is left behind after the grace that a tool gets.
+func (x *execution) runCheck(late string, check func(context.Context, *Call) error) error {
 	limit := cmp.Or(x.tool.guardrailTimeout, min(x.tool.timeout, defaultGuardrailTimeout))
-	ctx, cancel := deadline.WithTimeoutCause(x.ctx, limit, fmt.Errorf("it gave no verdict within %v", limit))
+	ctx, cancel := deadline.WithTimeoutCause(x.ctx, limit, fmt.Errorf(late, limit))
 	defer cancel()
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -199,7 +215,7 @@ func (x *execution) guard(check func(context.Context, *Call) error) error {
 		defer func() {
 			if recover() != nil {
 				x.rt.options.Log.Error().Str("tool", call.Tool).Bytes("stack", debug.Stack()).
-					Msg("a guardrail panicked")
+					Msg("a guardrail, a rule or a preview panicked")
 			}
 			verdict <- err
 		}()

@@ -41,12 +41,8 @@ func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engin
 		err = protocol.Errorf(protocol.UnknownTool, "there is no namespace %q", params.Namespace)
 	case !tools.Knows(params.Tool):
 		return plan
-	case tool == nil, tool.relay && params.MCP == nil:
-		err = protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
-	case !tool.own && !p.threads.MayCall(thread, params.Tool):
-		err = protocol.Errorf(protocol.UnknownTool, "there is no tool %q in this thread's declaration", params.Tool)
 	default:
-		err = tool.allow(params.Caller, p.options.Programmatic)
+		err = p.checkCallable(tool, thread, params)
 	}
 	if err != nil {
 		plan.Refusal = &engine.Outcome{Err: err}
@@ -59,6 +55,17 @@ func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engin
 	w.hostKeepsJobs = !params.Job.Waits
 	w.output.hostLimit = params.HostLimit
 	return plan
+}
+
+// checkCallable refuses a tool that the request may not call. tool is nil if there is none of that name.
+func (p planner) checkCallable(tool *Tool, thread persist.Thread, params protocol.CallParams) error {
+	switch {
+	case tool == nil, tool.relay && params.MCP == nil:
+		return protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
+	case !tool.own && !p.threads.MayCall(thread, params.Tool):
+		return protocol.Errorf(protocol.UnknownTool, "there is no tool %q in this thread's declaration", params.Tool)
+	}
+	return tool.allow(params.Caller, p.options.Programmatic)
 }
 
 // beginLater plans a request again once its tool is known.
@@ -76,11 +83,11 @@ func (p planner) beginLater(request *engine.Request, params protocol.CallParams,
 // planNew completes the plan of a call that has just come. unreadable is the error, if
 // any, from reading its thread. It returns the plan's work.
 func (p planner) planNew(plan *engine.Plan, tool *Tool, thread persist.Thread, unreadable error) *work {
-	asksFirst := tool.approval != nil
+	asksFirst := tool.mayNeedApproval()
 	if !asksFirst && unreadable == nil { // A person may have been asked while the tool still needed approval.
 		asksFirst, unreadable = p.threads.WasAsked(tool.name)
 	}
-	checksFirst := tool.vet != nil || tool.connection != nil || len(tool.inputGuardrails) > 0
+	checksFirst := tool.vet != nil || tool.connection != nil || len(tool.inputGuardrails)+len(tool.policy.rules) > 0
 	journalled := tool.recovery() != persist.Rerun || plan.Job.Background
 	direct := !plan.Call.Caller.IsProgram()
 	plan.Storable = journalled || asksFirst || tool.mayAsk()
@@ -149,7 +156,7 @@ func (w *work) identify(plan *engine.Plan) error {
 	if err != nil {
 		return invalidArguments(err)
 	}
-	if w.tool.exact && w.tool.approval == nil && len(call.Arguments) <= maxKeptParsed {
+	if w.tool.exact && !w.tool.mayNeedApproval() && len(call.Arguments) <= maxKeptParsed {
 		w.parsed = new(parsed)
 	}
 	agent := w.rt.options.Agent

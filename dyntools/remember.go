@@ -1,6 +1,39 @@
 package dyntools
 
-import "github.com/toolsidecar/toolsidecar/protocol"
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
+	"github.com/toolsidecar/toolsidecar/protocol"
+)
+
+// RememberBy names the arguments that a later call must have the same values of, for a remembered
+// approval to cover it. With no names it covers every call. The default is the arguments whose
+// schema has an enum, a const or a boolean.
+func RememberBy(arguments ...string) Option {
+	return func(t *Tool) {
+		if t.input == nil { // That fault has been noted.
+			return
+		}
+		own := []string{}
+		for i, name := range arguments {
+			t.policy.refuse("remember_by."+strconv.Itoa(i), t.checkArgument(name))
+			if declares(t.input, name) {
+				own = append(own, name)
+			}
+		}
+		if len(own) > 0 || len(arguments) == 0 { // A list that is all for other tools widens nothing.
+			slices.Sort(own)
+			t.policy.rememberBy = slices.Compact(own)
+		}
+	}
+}
+
+// NeverRemember has each approval hold for its own call alone.
+func NeverRemember() Option { return func(t *Tool) { t.policy.neverRemember = true } }
 
 // coverage says which later calls an approval of this one covers if it is remembered.
 // The zero coverage is that of a call for which nothing is remembered, or looked up.
@@ -13,8 +46,37 @@ type coverage struct {
 
 func (x *execution) coverage() coverage {
 	ruleAsks := x.ruling != nil && x.ruling.Verdict == protocol.VerdictAsk
-	if ruleAsks || protocol.IsSharedThread(x.call.ThreadID) {
+	if ruleAsks || x.tool.policy.neverRemember || protocol.IsSharedThread(x.call.ThreadID) {
 		return coverage{}
 	}
-	return coverage{text: "every call of " + x.tool.name}
+	names := x.tool.policy.rememberBy
+	if names == nil {
+		names = x.tool.input.Choices()
+	}
+	if len(names) == 0 {
+		return coverage{text: "every call of " + x.tool.name}
+	}
+	values := only(names, x.withDefaults(x.asked))
+	parts := [][]byte{values.Canonical()}
+	var given, absent []string
+	for _, name := range names {
+		parts = append(parts, []byte(name))
+		shown := x.rt.options.Secrets.line(name, maxShownValue) // An MCP server may have chosen it.
+		if value := values.Member(name); value != nil {
+			given = append(given, shown+" = "+x.showValue(value))
+		} else {
+			absent = append(absent, "no "+shown)
+		}
+	}
+	sum := digest(parts...) // It is stored, so the recipe never changes.
+	return coverage{text: x.tool.name + " with " + strings.Join(append(given, absent...), ", "), values: sum[:]}
+}
+
+// only returns the arguments that have those names in any case, since a tool may take one for the other.
+func only(names []string, arguments schema.Object) schema.Object {
+	kept := maps.Clone(arguments)
+	maps.DeleteFunc(kept, func(name string, _ any) bool {
+		return !slices.ContainsFunc(names, func(wanted string) bool { return strings.EqualFold(name, wanted) })
+	})
+	return kept
 }

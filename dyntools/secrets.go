@@ -78,19 +78,37 @@ const hiddenNotice = "Part of this is hidden: " + mask.Placeholder + " stands fo
 
 // fitToShow masks a question's secrets, and escapes its control characters.
 func (s *Secrets) fitToShow(q persist.Question) persist.Question {
-	q.Title = protocol.Printable(s.Mask(q.Title))
-	q.Body = protocol.Printable(s.Mask(q.Body))
+	q.Title = s.printable(q.Title)
+	q.Body = s.printable(q.Body)
 	q.Schema = s.set().JSON(q.Schema)
-	q.Choices = slices.Clone(q.Choices)
-	for i, choice := range q.Choices {
-		q.Choices[i] = protocol.Printable(s.Mask(choice))
+	q.Choices = s.allPrintable(q.Choices)
+	if q.Approval != nil { // The body has each of these parts too.
+		approval := *q.Approval
+		approval.Covers = s.printable(approval.Covers)
+		approval.Preview = s.printable(approval.Preview)
+		approval.Folders = s.allPrintable(approval.Folders)
+		approval.Notes = s.allPrintable(approval.Notes)
+		q.Approval = &approval
 	}
 	// Some of it may have been masked before it came here.
 	texts := append([]string{q.Title, q.Body, string(q.Schema)}, q.Choices...)
 	if slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, mask.Placeholder) }) {
 		q.Body = strings.TrimSpace(hiddenNotice + "\n" + q.Body)
+		if q.Approval != nil {
+			q.Approval.Notes = slices.Insert(q.Approval.Notes, 0, hiddenNotice)
+		}
 	}
 	return q
+}
+
+func (s *Secrets) printable(text string) string { return protocol.Printable(s.Mask(text)) }
+
+func (s *Secrets) allPrintable(texts []string) []string {
+	texts = slices.Clone(texts)
+	for i, text := range texts {
+		texts[i] = s.printable(text)
+	}
+	return texts
 }
 
 // ThreadSecrets names the secrets of thread/declare that the tool reads with

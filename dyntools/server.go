@@ -47,8 +47,9 @@ func Wrapped(about protocol.MCPTool) Option { return func(t *Tool) { t.wrapped =
 // a wrapped server. So that request takes the call path. A relay is read-only, no list shows
 // it, and only an MCP host can call it. It takes any object, and its name need not suit Codex.
 func NewRelay(name string, run Handler, options ...Option) *Tool {
-	inForeground := func(t *Tool) { t.background = false } // Its request cannot take a job's handle.
-	t := NewTool("relay", "", []byte(`{"type":"object"}`), run, append(slices.Clip(options), inForeground)...)
+	inForeground := func(t *Tool) { t.background = false }    // Its request cannot take a job's handle.
+	const input = `{"type":"object","properties":{"uri":{}}}` // So a rule can name a resource.
+	t := NewTool("relay", "", []byte(input), run, append(slices.Clip(options), inForeground)...)
 	t.name = name
 	t.relay = true
 	t.readOnly = true
@@ -56,10 +57,11 @@ func NewRelay(name string, run Handler, options ...Option) *Tool {
 	return t
 }
 
-// Ungated undoes a tool's approval and its input guardrails.
+// Ungated undoes a tool's approval, its rules and its input guardrails.
 func Ungated() Option {
 	return func(t *Tool) {
 		t.approval = nil
+		t.policy = policy{}
 		t.inputGuardrails = nil
 	}
 }

@@ -48,6 +48,8 @@ type Tool struct {
 	secretNames         []string
 
 	approval    func(arguments json.RawMessage) (bool, error)
+	policy      policy
+	commandLine func(*Call) ([]string, error)
 	vet         func(arguments json.RawMessage) error
 	fingerprint func(call *Call) ([]byte, error)
 	refresh     func(context.Context, *Call) error
@@ -108,8 +110,8 @@ func (t *Tool) Name() string { return t.name }
 
 // Check returns what is wrong with the tool's definition, if anything.
 func (t *Tool) Check() error {
-	if t.err != nil {
-		return fmt.Errorf("tool %q: %w", t.name, t.err)
+	if err := cmp.Or(t.err, t.policy.err); err != nil {
+		return fmt.Errorf("tool %q: %w", t.name, err)
 	}
 	return nil
 }
@@ -117,14 +119,17 @@ func (t *Tool) Check() error {
 // refuse notes a fault in the definition. The first one stands.
 func (t *Tool) refuse(err error) { t.err = cmp.Or(t.err, err) }
 
+// mayNeedApproval reports whether the tool's approval, or one of its rules, may hold a call for a person.
+func (t *Tool) mayNeedApproval() bool { return t.approval != nil || t.policy.ruleAsks }
+
 // mayAsk reports whether a call may put a question to a person: its own, or an approval.
 func (t *Tool) mayAsk() bool {
-	return t.asks || t.approval != nil || t.connection != nil && t.connection.Confirms()
+	return t.asks || t.mayNeedApproval() || t.connection != nil && t.connection.Confirms()
 }
 
 // waits reports whether a turn should wait for a call, as a person may be asked.
 // A new credential is confirmed too seldom to count, and stays pending if the turn ends.
-func (t *Tool) waits() bool { return t.asks && !t.asksSeldom || t.approval != nil || t.programsWait }
+func (t *Tool) waits() bool { return t.asks && !t.asksSeldom || t.mayNeedApproval() || t.programsWait }
 
 // patience bounds a check that comes before the tool runs. The model waits for that, even
 // if the call is to become a job.

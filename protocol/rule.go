@@ -17,3 +17,14 @@ type Ruling struct {
 	Rule   string `json:"rule"`
 	Reason string `json:"reason,omitempty"`
 }
+
+// DryRun says what would become of a call.
+type DryRun struct {
+	// Ruling has the verdict. If no rule fits, its Rule is empty, and the tool's approval has decided.
+	Ruling
+	// Command has the words that a command tool would run, with secrets masked.
+	Command []string `json:"command,omitempty"`
+	// Failure is the result of a call that would fail before any rule, as with bad arguments or
+	// an input guardrail. Nothing else is set then. It is not on the wire.
+	Failure *CallResult `json:"-"`
+}

@@ -41,6 +41,9 @@ type Tool struct {
 	Background bool `json:"-"`
 	// Own says that it is one of the sidecar's own tools. It is not on the wire.
 	Own bool `json:"-"`
+	// Approval says that the tool has an approval, and Rules counts its rules. They are not on the wire.
+	Approval bool `json:"-"`
+	Rules    int  `json:"-"`
 }
 
 // The formats of a declaration.

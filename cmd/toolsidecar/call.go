@@ -32,7 +32,7 @@ const cancelledCall = "the call was cancelled; if its tool had started it may ha
 type callFlags struct {
 	*setup
 	thread, turn, callID nonEmpty
-	json                 bool
+	json, dryRun         bool
 }
 
 func newCall() *cobra.Command {
@@ -46,9 +46,13 @@ questions go to stderr. With no terminal, a question waits for 'toolsidecar answ
 Ctrl-C cancels the call; SIGTERM and SIGHUP keep its open question.
 
 It waits for the outcome of a background tool too. After SIGTERM or SIGHUP a
-background command runs on, as a job.`,
+background command runs on, as a job.
+
+With --dry-run it prints the verdict, the rule that gave it and a command's words.
+Only input guardrails and rules run, and the exit code is 0 whatever the verdict.`,
 		Example: `  toolsidecar call echo '{"text": "hello"}'
-  toolsidecar call deploy - --json < arguments.json`,
+  toolsidecar call deploy - --json < arguments.json
+  toolsidecar call deploy '{"env": "staging"}' --dry-run`,
 		Args: argsBetween(1, 2),
 	}
 	f := &callFlags{setup: addSetup(cmd)}
@@ -56,6 +60,7 @@ background command runs on, as a job.`,
 	cmd.Flags().Var(&f.turn, "turn", "the turn's `ID` (default the call's)")
 	cmd.Flags().Var(&f.callID, "call-id", "the call's `ID`, under which it runs only once (default a fresh one)")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the result of item/tool/call")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "say what would become of the call, and do not make it")
 	cmd.ValidArgsFunction = firstArgument(f.completeTool)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args) }
 	return cmd
@@ -75,6 +80,9 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 	}
 	interruptible, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
+	if f.dryRun {
+		return f.runDry(interruptible, cfg, params)
+	}
 	terminated, stop := untilTerminated(ctx)
 	defer stop()
 	rt, err := f.open(ctx, cfg)

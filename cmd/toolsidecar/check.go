@@ -27,7 +27,8 @@ func newCheck() *cobra.Command {
 A fault is printed with its file and line, and the exit code is 2. A program
 that is missing or not executable gets a warning, and the exit code stays 0.
 MCP servers are started and listed, and one that is down gets a warning too.
-An approval or a guardrail that names none of a server's tools is a fault.`,
+An approval, a rule or a guardrail that names none of a server's tools is a
+fault, and so is a rule that does not suit the tool's arguments.`,
 		Example:           `  toolsidecar check --config tools.toml`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(_ *cobra.Command, args []string) error {

@@ -21,7 +21,8 @@ func newTools() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tools",
 		Short: "List the tools",
-		Long:  "List the tools and their arguments. An argument with a ? may be left out.",
+		Long: `List the tools and their arguments. An argument with a ? may be left out.
+If any tool has rules, a column says which tools have rules or need approval.`,
 		Example: `  toolsidecar tools --config tools.toml
   toolsidecar tools --json | jq '.tools[].inputSchema'`,
 		Args:              cobra.NoArgs,
@@ -42,6 +43,8 @@ func newTools() *cobra.Command {
 		case list.Total == 0:
 			fmt.Fprintln(os.Stderr, "The config has no tools.")
 			return nil
+		case slices.ContainsFunc(list.Tools, func(t protocol.Tool) bool { return t.Rules > 0 }):
+			return printTable("NAME\tTYPE\tAPPROVAL\tARGUMENTS\tDESCRIPTION", list.Tools, toolCellsWithApproval)
 		}
 		return printTable("NAME\tTYPE\tARGUMENTS\tDESCRIPTION", list.Tools, toolCells)
 	}
@@ -94,6 +97,20 @@ func toolCells(tool protocol.Tool) []string {
 	}
 	summary, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n")
 	return []string{tool.Name, tool.Type, strings.Join(arguments, ", "), clip(strings.TrimSpace(summary), 100)}
+}
+
+func toolCellsWithApproval(tool protocol.Tool) []string {
+	approval := "no"
+	if tool.Approval {
+		approval = "yes"
+	}
+	switch {
+	case tool.Rules == 1:
+		approval = "1 rule, else " + approval
+	case tool.Rules > 1:
+		approval = fmt.Sprintf("%d rules, else %s", tool.Rules, approval)
+	}
+	return slices.Insert(toolCells(tool), 2, approval)
 }
 
 // addInitStatus reads each tool's init status from the state file, which listTools does not open.

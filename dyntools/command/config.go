@@ -5,7 +5,8 @@
 // A running command reaches its call through a helper program, named by
 // $TOOLSIDECAR, which is to call [Ask] and [Progress].
 //
-// [InputGuardrail] and [OutputGuardrail] make guardrails of programs, for any tool.
+// [InputGuardrail] and [OutputGuardrail] make guardrails of programs, for any tool. [Rule]
+// and [Preview] make rules and previews of them.
 package command
 
 import (
@@ -114,6 +115,7 @@ func (c Config) tool(set *toolset) (*dyntools.Tool, error) {
 		dyntools.Type("command"),
 		dyntools.Vet(cmd.vet),
 		dyntools.Fingerprint(cmd.fingerprint),
+		dyntools.CommandLine(cmd.commandLine),
 		dyntools.KeepOutputSoFar(),
 		dyntools.RunsInWorker(),
 	}
@@ -170,6 +172,15 @@ func (c Config) checkSuccessCodes() error {
 		}
 	}
 	return nil
+}
+
+// commandLine returns the words that a call would run.
+func (c *command) commandLine(call *dyntools.Call) ([]string, error) {
+	words, err := c.template.expand(c.template.locate(), call.Arguments)
+	if err == nil && launch.IsPath(words[0]) {
+		words[0], err = launch.Program(c.Command[0], c.Dir, c.Env)
+	}
+	return words, err
 }
 
 // vet refuses arguments that cannot be put into the command's words safely.

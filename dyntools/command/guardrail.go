@@ -98,7 +98,7 @@ func describeOutput(output dyntools.Output) *guardedOutput {
 	return described
 }
 
-// guardrail is a command that checks calls. Its config has only Command and Dir.
+// guardrail is a command that runs beside a tool: a guardrail's, a rule's or a preview's.
 type guardrail struct{ config Config }
 
 func newGuardrail(dir string, words []string) (guardrail, error) {
@@ -121,7 +121,8 @@ func CheckGuardrail(dir string, words ...string) error {
 	located := g.locate()
 	for _, script := range located.own {
 		if _, err := os.Stat(script); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("the script %q does not exist; a guardrail takes none from the workspace", script)
+			return fmt.Errorf("the script %q does not exist; a guardrail takes none from the workspace, "+
+				"nor does a rule or a preview", script)
 		}
 	}
 	return nil
@@ -136,7 +137,8 @@ func (g guardrail) locate() location {
 	return l.locate(words)
 }
 
-func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guardedOutput) error {
+// describeCall returns the stdin of a guardrail or a rule. output may be nil.
+func describeCall(call *dyntools.Call, output *guardedOutput) ([]byte, error) {
 	input, err := jsonv2.Marshal(guardedCall{
 		ThreadID:  call.ThreadID,
 		TurnID:    call.TurnID,
@@ -148,10 +150,19 @@ func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guard
 		Output:    output,
 	}, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
-		return errors.New("it is not valid JSON, so it cannot be checked") // the cause would quote it
+		return nil, errors.New("it is not valid JSON, so it cannot be checked") // the cause would quote it
 	}
-	var stdout, stderr prefixBuffer
-	err = g.run(ctx, call, append(input, '\n'), &stdout, &stderr)
+	return append(input, '\n'), nil
+}
+
+func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guardedOutput) error {
+	input, err := describeCall(call, output)
+	if err != nil {
+		return err
+	}
+	stdout := prefixBuffer{limit: messageLimit}
+	stderr := prefixBuffer{limit: messageLimit}
+	err = g.run(ctx, call, input, &stdout, &stderr)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		printed := strings.TrimSpace(stdout.String() + "\n" + stderr.String())
 		return errors.New(cmp.Or(printed, describeExit(exit.ProcessState)))
@@ -162,16 +173,21 @@ func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guard
 	return nil
 }
 
-// run runs the guardrail's command to its end. Each run has its own keeper, since a guardrail
-// belongs to no toolset that could close a shared one.
 func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, stdout, stderr *prefixBuffer) error {
+	return g.runAt(ctx, g.locate(), call, input, stdout, stderr)
+}
+
+// runAt runs the command to its end, with the words of a location. Each run has its own keeper,
+// since a guardrail belongs to no toolset that could close a shared one.
+func (g guardrail) runAt(
+	ctx context.Context, located location, call *dyntools.Call, input []byte, stdout, stderr *prefixBuffer,
+) error {
 	program, err := launch.Program(g.config.Command[0], g.config.Dir, g.config.Env)
 	if err != nil {
 		return err
 	}
-	located := g.locate()
 	cmd := &exec.Cmd{Path: program, Args: located.words, Dir: call.Cwd}
-	cmd.Env = append(launch.Variables(nil, nil), located.variables...)
+	cmd.Env = append(launch.Variables(g.config.Env, g.config.PassEnv), located.variables...)
 	if located.usesFolder {
 		cmd.Dir = g.config.Dir
 	}
@@ -199,11 +215,14 @@ func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, s
 	}
 }
 
-// prefixBuffer keeps the first messageLimit bytes that are written to it.
-type prefixBuffer struct{ start []byte }
+// prefixBuffer keeps the first bytes that are written to it.
+type prefixBuffer struct {
+	limit int
+	start []byte
+}
 
 func (b *prefixBuffer) Write(p []byte) (int, error) {
-	room := messageLimit - len(b.start)
+	room := b.limit - len(b.start)
 	b.start = append(b.start, p[:min(len(p), room)]...)
 	return len(p), nil
 }

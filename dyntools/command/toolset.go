@@ -55,8 +55,8 @@ func (s *toolset) open(configs []Config) (tools []*dyntools.Tool, err error) {
 			return nil, err
 		}
 		tool, err := config.tool(s)
-		if _, ok := errors.AsType[*dyntools.ConfigError](err); ok {
-			return nil, fmt.Errorf("tool %q: %w", config.Name, err)
+		if keyed, ok := errors.AsType[*dyntools.ConfigError](err); ok {
+			return nil, fmt.Errorf("tool %q: %w", config.Name, keyed)
 		}
 		if err != nil {
 			return nil, err

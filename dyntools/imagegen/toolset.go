@@ -8,6 +8,7 @@ package imagegen
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -59,14 +60,17 @@ type Config struct {
 	// Connection gives the credential. Without one, APIKey does.
 	Connection dyntools.Connection
 	APIKey     string
-	// Options apply to both tools, and must not make them read-only.
+	// Options apply to both tools, as with [dyntools.Share], and must not make them read-only.
 	Options []dyntools.Option
 }
 
-// Check returns a [*dyntools.ConfigError] if a setting is wrong.
+// Check returns a [*dyntools.ConfigError] if a setting is wrong, or the error of [dyntools.Tool.Check].
 func (c Config) Check() error {
-	_, err := newToolset(c)
-	return err
+	s, err := newToolset(c)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(s.tool(generating()).Check(), s.tool(editing()).Check())
 }
 
 // toolset is a config that has been checked, with its defaults filled in.
@@ -158,7 +162,10 @@ func (s *toolset) tool(op operation) *dyntools.Tool {
 		dyntools.Vet(s.argumentCheck(op)),
 		dyntools.Fingerprint(s.fingerprint),
 	}
-	options = append(options, s.Options...)
+	both := func() []json.RawMessage {
+		return []json.RawMessage{s.inputSchema(generating()), s.inputSchema(editing())}
+	}
+	options = append(options, dyntools.Share(both)(s.Options...))
 	options = append(options, dyntools.DefaultTimeout(defaultTimeout))
 	options = append(options, dyntools.NeverDefer()) // It comes last, so that the config cannot undo it.
 	description := strings.TrimSpace(op.description + "\n\n" + s.Description)

@@ -59,6 +59,9 @@ type Config struct {
 	Include, Exclude []string
 	// Defaults hold for each tool that has no entry in Tools.
 	Defaults Settings
+	// Shared hold for every tool, as with [dyntools.Share], before its own settings. They are for
+	// options that name arguments, such as rules.
+	Shared []dyntools.Option
 	// Tools are keyed by the server's own names, or by those served.
 	Tools map[string]Settings
 
@@ -99,8 +102,8 @@ type Settings struct {
 	// for tools that programs call: they get the structured result, where a model
 	// gets the content. A tool that is given an output schema needs it too.
 	Typed bool
-	// Guards says that the entry adds an approval or a guardrail. If it then names no
-	// tool, all of the server's tools need approval.
+	// Guards says that the entry adds an approval, a rule or a guardrail. If it then names
+	// no tool, all of the server's tools need approval.
 	Guards  bool
 	Options []dyntools.Option
 }
@@ -110,7 +113,7 @@ type Settings struct {
 type Warning struct {
 	dyntools.ConfigError
 	// Down says that the server gave no list, and Unguarded that an entry with
-	// [Settings.Guards] names no tool.
+	// [Settings.Guards] names no tool, or that a rule or the like does not suit its tool.
 	Down, Unguarded bool
 }
 

@@ -138,6 +138,7 @@ func TestApprovalShowsTheTrueFolder(t *testing.T) {
 			h.answer(question, protocol.Submit, "")
 			ran := call.gives()
 			_, shown, _ := strings.Cut(question.Body, "\nFolder: ")
+			shown, _, _ = strings.Cut(shown, "\n")
 			if test.want == "" {
 				contains(t, ran, `"Cwd":`+shown+",")
 			} else {

@@ -245,6 +245,7 @@ func (t *toolset) buildToolsLocked(known *listing) []*dyntools.Tool {
 	included := names.matching("include", t.Include, warn)
 	excluded := names.matching("exclude", t.Exclude, warn)
 	settings, unguarded := names.assign(t.Tools, warn)
+	shared := dyntools.Share(t.inputSchemasLocked())(t.Shared...)
 	tools := []*dyntools.Tool{}
 	for _, own := range originals {
 		if len(t.Include) > 0 && !included[own] || excluded[own] {
@@ -258,20 +259,24 @@ func (t *toolset) buildToolsLocked(known *listing) []*dyntools.Tool {
 		if entry, ok := settings[own]; ok {
 			r.settings = entry
 		}
-		r.served = true
-		r.settings.Options = slices.Clip(r.settings.Options)
+		r.settings.Options = append([]dyntools.Option{shared}, r.settings.Options...)
 		if r.method == methodCall {
 			r.settings.Options = append(r.settings.Options, dyntools.Refresh(t.refresher(r)))
 		}
 		if unguarded { // Any tool may be the one that the guard was meant for.
-			r.settings.Options = append(r.settings.Options, dyntools.Approval())
+			r.settings.Options = append(r.settings.Options, dyntools.Approval(), dyntools.IgnoreAllowRules())
 		}
 		tool, err := r.tool(known.Names[own])
-		if err != nil {
+		fault, inConfig := errors.AsType[*dyntools.ConfigError](err)
+		switch {
+		case inConfig:
+			warn(r.explainFault(fault, shared, names.keyOf(own, t.Tools)))
+		case err != nil:
 			t.warnLocked(fmt.Sprintf("the MCP tool %.200q is left out: %v", own, err))
-			continue
+		default:
+			r.served = true
+			tools = append(tools, tool)
 		}
-		tools = append(tools, tool)
 	}
 	if t.Connection != nil && known.ConnectTool {
 		tools = append(tools, t.connectTool())

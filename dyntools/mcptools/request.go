@@ -60,6 +60,9 @@ func (t *toolset) buildRelaysLocked(offered features) {
 	add := func(settings Settings, methods ...string) {
 		for _, method := range methods {
 			relay := t.newRelay(method, settings)
+			if relay.Check() != nil { // The server has a tool of the stand-in's name, with rules on other arguments.
+				continue
+			}
 			t.relays = append(t.relays, relay)
 			about.Requests[method] = relay.Name()
 		}

@@ -3,6 +3,7 @@ package placeholder
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -82,4 +83,12 @@ func Text(value jsontext.Value) string {
 	}
 	text, _ := jsontext.AppendFormat(nil, value)
 	return string(text)
+}
+
+// Names returns the names of all that looks like a placeholder in a text, whether declared or not.
+func Names(text string) (names []string) {
+	for _, match := range regexp.MustCompile(`\{([\pL_][\pL\pN_.-]*)\}`).FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1])
+	}
+	return names
 }

@@ -20,6 +20,7 @@ func adviceFor(key string, known []string) string {
 		server       = "start_timeout"
 		serverOrTool = "trust_read_only_hint" // an MCP server, or one of its tools
 		withApproval = "approval"
+		rule         = "when"
 	)
 	const noSecret = "secrets do not go in the config; "
 	for _, mistake := range []struct{ table, keys, advice string }{
@@ -36,6 +37,9 @@ func adviceFor(key string, known []string) string {
 		{connection, "token_endpoint", `did you mean "token_url"?`},
 		{connection, "configure_tool", `did you mean "configure_integration_tool"?`},
 		{withApproval, "redact deny", `write guardrails = [{ on = "output", redact = 'PATTERN' }]`},
+		{withApproval, "approval_prompt approval_message approval_title", `did you mean "approval_text"?`},
+		{rule, "if match args arguments", `did you mean "when"?`},
+		{rule, "action verdict effect decision", `did you mean "then"?`},
 		{withApproval, "async detach detached job run_in_background", `did you mean "background"?`},
 		{"success_exit_codes", "exit_codes ok_exit_codes allowed_exit_codes", `did you mean "success_exit_codes"?`},
 		{withApproval, "kept_output kept_output_total", "it belongs in the table [limits]"},

@@ -70,6 +70,10 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 	if err != nil {
 		return err
 	}
+	t.path = k.Env["PATH"]
+	if k.Preview != nil {
+		definition.Options = append(definition.Options, definition.Preview(k.Preview...))
+	}
 	if err := definition.Check(); err != nil {
 		return cmp.Or(in.locateFlag(err), t.locate(err))
 	}

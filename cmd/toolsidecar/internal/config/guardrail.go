@@ -46,14 +46,19 @@ func (c *Config) readGuardrails(t *tool, list guardrailList) error {
 		}
 		t.options = append(t.options, option)
 		if words := list[i].Command; words != nil {
-			c.warnIf(
-				func() error { return c.checkProgram(action, words[0], "") },
-				func() error { return c.checkScripts(action, words) },
-				func() error { return checkWords(action, command.Config{Command: words, Dir: c.dir()}) },
-				func() error { return checkNoPlaceholders(t, action, words) })
+			c.warnOfCheck(t, action, "guardrail", words)
 		}
 	}
 	return nil
+}
+
+// warnOfCheck adds the warnings about the command of a guardrail or a rule.
+func (c *Config) warnOfCheck(t *tool, at *node, kind string, words []string) {
+	c.warnIf(
+		func() error { return c.checkProgram(at, words[0], "") },
+		func() error { return c.checkScripts(at, words) },
+		func() error { return checkWords(at, command.Config{Command: words, Dir: c.dir()}) },
+		func() error { return checkNoPlaceholders(t, at, kind, words) })
 }
 
 func (c *Config) checkScripts(at *node, words []string) error {
@@ -98,12 +103,12 @@ func (k guardrailKeys) option(action, dir string) (dyntools.Option, error) {
 	return command.OutputGuardrail(dir, k.Command...)
 }
 
-// checkNoPlaceholders warns of a {name} in a guardrail's command. It is not filled in
-// there, so the guardrail would check that literal text and let every call pass.
-func checkNoPlaceholders(t *tool, at *node, words []string) error {
+// checkNoPlaceholders warns of a {name} in a guardrail's or a rule's command. It is not filled in
+// there, so the command would check that literal text and let every call pass.
+func checkNoPlaceholders(t *tool, at *node, kind string, words []string) error {
 	for _, name := range t.arguments {
 		if strings.Contains(strings.Join(words, " "), "{"+name+"}") {
-			return at.faultf("{%s} stays as it is; a guardrail gets the arguments on stdin", name)
+			return at.faultf("{%s} stays as it is; a %s gets the arguments on stdin", name, kind)
 		}
 	}
 	return nil

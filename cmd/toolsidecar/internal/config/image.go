@@ -54,7 +54,7 @@ func (k *imageKeys) add(c *Config, t *tool) error {
 		}
 	}
 	if fault, ok := errors.AsType[*dyntools.ConfigError](definition.Check()); ok {
-		if at := t.table.member(fault.Key); at != nil {
+		if at := t.table.find(fault.Key); at != t.table {
 			return at.faultf("%s", fault.Err)
 		}
 		return t.table.faultf("the variable %s: %s", imagegen.BaseURLName, fault.Err)

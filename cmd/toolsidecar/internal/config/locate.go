@@ -27,7 +27,7 @@ func (t *tool) locate(cause error) error {
 	if !ok {
 		return t.table.faultf("%s", strings.TrimPrefix(cause.Error(), fmt.Sprintf("tool %q: ", t.name)))
 	}
-	if at := t.table.nearest(strings.Split(keyed.Key, ".")...); at != t.table {
+	if at := t.table.find(keyed.Key); at != t.table {
 		return at.faultf("%v", keyed.Err)
 	}
 	return t.table.faultf("%v", keyed) // The key is not in the file, so the message must name it.

@@ -100,6 +100,7 @@ func (k *mcpKeys) add(c *Config, t *tool) error {
 			Exclude:      k.Exclude,
 			StartTimeout: time.Duration(k.StartTimeout),
 			MessageLimit: int(c.settings.Limits.Line),
+			Shared:       t.byArguments,
 			Tools:        map[string]mcptools.Settings{},
 		},
 	}
@@ -117,6 +118,9 @@ func (k *mcpKeys) add(c *Config, t *tool) error {
 	shared := mcpToolKeys{k.commonKeys, k.TrustReadOnlyHint}
 	shared.Description = ""
 	shared.Guardrails = nil
+	shared.Rules = nil
+	shared.Preview = nil
+	shared.RememberBy = nil
 	var err error
 	s.Defaults, err = shared.settings(t)
 	if err != nil {
@@ -191,8 +195,9 @@ func (c *Config) readServerTool(
 	if table.member("allowed_callers") != nil || table.member("read_only") != nil && !keys.ReadOnly {
 		c.toolTables = append(c.toolTables, toolTable{table, &keys.commonKeys})
 	}
+	t.options = append(t.options, t.byArguments...)
 	settings, err := keys.settings(t)
-	settings.Guards = table.member("approval") != nil && keys.Approval || len(keys.Guardrails) > 0
+	settings.Guards = table.member("approval") != nil && keys.Approval || len(keys.Guardrails)+len(keys.Rules) > 0
 	return settings, err
 }
 

@@ -20,7 +20,7 @@ type server struct {
 
 // locate adds the line to a toolset's error.
 func (s server) locate(fault *dyntools.ConfigError) error {
-	return s.table.nearest(strings.SplitN(fault.Key, ".", 2)...).faultf("%v", fault.Err)
+	return s.table.find(fault.Key).faultf("%v", fault.Err)
 }
 
 func (s server) mayServe(tool string) bool {
@@ -30,7 +30,8 @@ func (s server) mayServe(tool string) bool {
 // ServerFault is a problem that shows only after an MCP server has been started.
 type ServerFault struct {
 	error
-	// Unguarded says that an approval or a guardrail is set for a tool that the server does not have.
+	// Unguarded says that an approval, a rule or a guardrail is set for a tool that the server does
+	// not have, or names an argument or a value that the tool does not.
 	Unguarded bool
 	down      *server
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -90,6 +91,23 @@ func (n *node) nearest(path ...string) *node {
 		n = n.member(key)
 	}
 	return n
+}
+
+// find is nearest for a dotted path, whose keys may have dots of their own.
+func (n *node) find(path string) *node {
+	found := n
+	for _, child := range n.children {
+		if child.key == path {
+			return child
+		}
+		if strings.HasPrefix(path, child.key+".") && (found == n || len(child.key) > len(found.key)) {
+			found = child
+		}
+	}
+	if found == n {
+		return n
+	}
+	return found.find(path[len(found.key)+1:])
 }
 
 func (n *node) json() json.RawMessage { return n.appendJSON(nil) }

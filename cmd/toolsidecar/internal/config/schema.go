@@ -54,6 +54,8 @@ func valueSchema(t reflect.Type) *jsonschema.Schema {
 			MinItems:    new(uint64(1)),
 			UniqueItems: true,
 		}
+	case reflect.TypeFor[condition]():
+		return &jsonschema.Schema{Description: "A value, a list of values, or a JSON Schema."}
 	case reflect.TypeFor[schemaValue]():
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}}
 	case reflect.TypeFor[argument]():

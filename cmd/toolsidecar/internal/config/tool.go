@@ -50,6 +50,12 @@ type commonKeys struct {
 	Background      bool  `json:"background,omitzero"`
 	BackgroundAfter delay `json:"background_after,omitzero"`
 
+	Rules        ruleList `json:"rules,omitempty"`
+	ApprovalText string   `json:"approval_text,omitempty"`
+	Preview      []string `json:"preview,omitempty" jsonschema:"minItems=1"`
+	Remember     bool     `json:"remember,omitzero"`
+	RememberBy   []string `json:"remember_by,omitempty"`
+
 	Guardrails       guardrailList `json:"guardrails,omitempty"`
 	GuardrailTimeout duration      `json:"guardrail_timeout,omitzero"`
 }
@@ -57,11 +63,17 @@ type commonKeys struct {
 // GetFieldDocString gives each key its description in the JSON Schema.
 func (commonKeys) GetFieldDocString(field string) string {
 	return map[string]string{
-		"Description": "What the tool does, for the model.",
-		"Approval":    "A person approves each call before it runs.",
-		"ReadOnly":    "The tool has no effects, so its calls are not journalled.",
-		"Resumable":   "A call that was cut off at a question may run again from the top.",
-		"Asks":        "The tool may ask a person questions while it runs.",
+		"Description":  "What the tool does, for the model.",
+		"Approval":     "A person approves each call before it runs.",
+		"Rules":        "Verdicts by a call's arguments. The strictest that fits wins; with none, approval decides.",
+		"ApprovalText": "The title of the approval's question. {name} stands for an argument.",
+		"Preview":      "A program whose output the approval's question shows. {name} stands for an argument.",
+		"Remember":     "A person may have an approval remembered for the thread. Default: true.",
+		"RememberBy": "The arguments whose values a remembered approval is limited to. " +
+			"Default: those with an enum, a const or a boolean.",
+		"ReadOnly":  "The tool has no effects, so its calls are not journalled.",
+		"Resumable": "A call that was cut off at a question may run again from the top.",
+		"Asks":      "The tool may ask a person questions while it runs.",
 		"Timeout": "How long a call may run, not counting waits for a person. " +
 			"Default: 60s, or 24h with background.",
 		"Background":      "A call that takes long goes on as a job, and its outcome comes later.",
@@ -71,7 +83,7 @@ func (commonKeys) GetFieldDocString(field string) string {
 		"OutputSchema":    "The JSON Schema of the result: a table, or a JSON file's path.",
 		"Connection":      "The connection whose credential the tool needs.",
 		"Guardrails":      "Checks of the tool's input and output, run in order.",
-		"GuardrailTimeout": "How long one guardrail may take before it rejects. " +
+		"GuardrailTimeout": "How long one guardrail, rule's command or preview may take. " +
 			"Default: 10s, or timeout if that is shorter.",
 	}[field]
 }
@@ -83,6 +95,11 @@ type tool struct {
 	name    string
 	table   *node
 	options []dyntools.Option
+	// byArguments are the options that may name arguments. Unlike the others, they cannot be checked
+	// without the tool's schema.
+	byArguments []dyntools.Option
+	// path is the PATH that the tool's env sets, if any.
+	path string
 	// arguments are the names that args or input_schema declares.
 	arguments []string
 	// parts are checked one by one if the whole tool is refused, to find the line at
@@ -104,6 +121,9 @@ func (c *Config) addTool(table *node) error {
 	}
 	if err := c.readOptions(t, keys.common()); err != nil {
 		return err
+	}
+	if keys.common().Type != "mcp" {
+		t.options = append(t.options, t.byArguments...)
 	}
 	describesItself := slices.Contains([]string{"image", "mcp", "program"}, keys.common().Type)
 	if keys.common().Description == "" && !describesItself {
@@ -132,6 +152,7 @@ func decodeTool(table *node) (toolType, error) {
 	if err := checkOtherTypesKeys(table, name); err != nil {
 		return nil, err
 	}
+	keys.common().Remember = true
 	return keys, table.decode(keys)
 }
 
@@ -187,6 +208,7 @@ func (c *Config) readOptions(t *tool, keys *commonKeys) error {
 		}
 	}
 	use("approval", keys.Approval, dyntools.Approval())
+	use("remember", !keys.Remember, dyntools.NeverRemember())
 	use("read_only", keys.ReadOnly, dyntools.ReadOnly())
 	use("resumable", keys.Resumable, dyntools.Resumable())
 	use("asks", keys.Asks, dyntools.Asks())
@@ -206,6 +228,9 @@ func (c *Config) readOptions(t *tool, keys *commonKeys) error {
 			return err
 		}
 		use("output_schema", true, dyntools.OutputSchema(schema.json()))
+	}
+	if err := c.readApprovalKeys(t, keys); err != nil {
+		return err
 	}
 	return c.readGuardrails(t, keys.Guardrails)
 }

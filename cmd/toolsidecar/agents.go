@@ -120,7 +120,7 @@ func (f *listFlags) noteTallies(others []tally, noun, command string) {
 }
 
 func (f *listFlags) noteOthersHave(others []tally, what, command string) {
-	const mostNames = 5
+	const mostNames = 6
 	var names []string
 	for _, other := range others[:min(len(others), mostNames)] {
 		names = append(names, console.Line(clip(other.agent, 40)))

@@ -159,7 +159,8 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, answer prot
 		}
 	}
 	f.recordConfiguredSecrets(ctx)
-	if err := f.recordAnswer(ctx, rt, question, answer); err != nil || answer.Arguments == nil {
+	isNew, err := f.recordAnswer(ctx, rt, question, answer)
+	if err != nil || !isNew || answer.Arguments == nil {
 		return err
 	}
 	_, err = fmt.Print(console.DescribeEdit(question, answer.Arguments, os.Stdout))
@@ -190,20 +191,22 @@ func valueFor(question protocol.Interaction, values []string) (json.RawMessage, 
 }
 
 // recordAnswer stores an answer under the user's name, and prints what happens next.
+// isNew is false if the question had that answer already.
 func (s *setup) recordAnswer(
 	ctx context.Context,
 	rt *dyntools.Runtime,
 	question protocol.Interaction,
 	answer protocol.Answer,
-) error {
+) (isNew bool, err error) {
 	answer.By = userName()
 	resolved, err := rt.Answer(protocol.ResolveParams{ID: question.ID, Answer: answer}).Wait(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
+	isNew = resolved.Outcome == protocol.Accepted
 	note := "accepted"
 	switch {
-	case resolved.Outcome == protocol.AlreadyAccepted:
+	case !isNew:
 		note = "already accepted"
 	case question.Detached && strings.HasPrefix(question.CallID, freshCallPrefix):
 		note += "; no process holds the call, so to go on, repeat its command with --call-id " +
@@ -211,34 +214,23 @@ func (s *setup) recordAnswer(
 	case question.Detached:
 		note += "; no process holds the call, so it goes on when its host resumes the thread or sends the call again"
 	}
-	return printLines(append([]string{note}, s.consequences(question, answer, resolved)...)...)
-}
-
-// consequences returns lines on what an answer that was taken has done beyond settling its question.
-func (s *setup) consequences(
-	question protocol.Interaction, answer protocol.Answer, resolved protocol.Resolved,
-) (lines []string) {
 	switch {
 	case resolved.Note != "":
-		lines = append(lines, "Note: "+resolved.Note+".")
-	case answer.Remember && question.CanRemember() && resolved.Outcome == protocol.Accepted:
-		lines = append(lines,
+		return isNew, printLines(note, "Note: "+resolved.Note+".")
+	case isNew && answer.Remember && question.CanRemember():
+		return isNew, printLines(note,
 			"Remembered for the rest of this thread: "+question.Approval.Covers,
-			"To end that: toolsidecar approvals revoke "+shellWord(question.Tool)+s.threadFlags(question))
+			"To see or end that: toolsidecar approvals"+agentFlag(question.Agent)+s.stateFlag())
 	}
-	if answer.Arguments != nil && resolved.Outcome == protocol.Accepted {
-		lines = append(lines, "If a guardrail or a rule refuses the edit, the question is asked again.")
-	}
-	return lines
+	return isNew, printLines(note)
 }
 
-// threadFlags returns the flags that pick a question's thread, each with a space before it.
-func (s *setup) threadFlags(question protocol.Interaction) string {
-	flags := flagText("thread", nonEmpty(question.ThreadID))
-	if question.Agent != defaultAgent {
-		flags += flagText("agent", nonEmpty(question.Agent))
+// agentFlag returns the flag that picks an agent, with a space before it. The default agent needs none.
+func agentFlag(agent string) string {
+	if agent == defaultAgent {
+		return ""
 	}
-	return flags + s.stateFlag()
+	return flagText("agent", nonEmpty(agent))
 }
 
 func userName() string {
@@ -267,8 +259,5 @@ func (s *setup) answerFlags() (flags string) {
 		}
 		flags += " --state " + shellWord(state)
 	}
-	if s.agent != defaultAgent {
-		flags += " --agent " + shellWord(string(s.agent))
-	}
-	return flags
+	return flags + agentFlag(string(s.agent))
 }

@@ -100,7 +100,8 @@ func (f *inboxFlags) askEach(ctx context.Context, rt *dyntools.Runtime, question
 	for i, question := range questions {
 		fmt.Printf("[%d/%d] %s\n", i+1, len(questions), f.heading(question, humanize.Time(question.CreatedAt)))
 		err := prompter.Ask(ctx, question, func(answer protocol.Answer) error {
-			return f.recordAnswer(ctx, rt, question, answer)
+			_, err := f.recordAnswer(ctx, rt, question, answer)
+			return err
 		})
 		switch {
 		case errors.Is(err, io.EOF) || ctx.Err() != nil:

@@ -51,8 +51,9 @@ func DescribeEdit(question protocol.Interaction, edited json.RawMessage, out io.
 	if changes == "" {
 		return "These are the model's own arguments, so nothing is changed.\n"
 	}
-	return fmt.Sprintf("%s is to run with:\n%sOf the model's arguments, that:\n%s",
-		Line(question.Tool), Quote(string(protocol.Readable(edited)), out), Quote(changes, out))
+	return Line(question.Tool) + " is to run with:\n" + Quote(string(protocol.Readable(edited)), out) +
+		"Of the model's arguments, that:\n" + Quote(changes, out) +
+		"If a guardrail or a rule refuses the edit, the question is asked again.\n"
 }
 
 // changesOf returns a line for each argument that an edit changes, drops or adds.
@@ -62,11 +63,15 @@ func changesOf(question protocol.Interaction, edited json.RawMessage) (lines str
 	after := membersOf(edited)
 	show := func(value json.RawMessage) string { return cut(Line(string(value)), longest) }
 	for name, old := range before.FromOldest() {
-		switch value, kept := after.Get(name); {
-		case !kept:
-			lines += fmt.Sprintf("drops %s, which was %s%s\n", Line(name), show(old), defaultNote(question, name))
-		case !sameJSON(old, value):
+		value, kept := after.Get(name)
+		fallback := defaultOf(question, name)
+		switch {
+		case kept && !sameJSON(old, value):
 			lines += fmt.Sprintf("changes %s from %s to %s\n", Line(name), show(old), show(value))
+		case !kept && fallback == nil:
+			lines += fmt.Sprintf("drops %s, which was %s\n", Line(name), show(old))
+		case !kept && !sameJSON(old, fallback):
+			lines += fmt.Sprintf("drops %s, which was %s; its default is %s\n", Line(name), show(old), show(fallback))
 		}
 	}
 	for name, value := range after.FromOldest() {
@@ -77,14 +82,14 @@ func changesOf(question protocol.Interaction, edited json.RawMessage) (lines str
 	return lines
 }
 
-// defaultNote says what takes the place of a dropped argument, if anything does.
-func defaultNote(question protocol.Interaction, name string) string {
+// defaultOf returns what takes the place of a dropped argument, or nil.
+func defaultOf(question protocol.Interaction, name string) json.RawMessage {
 	for _, field := range argumentFields(question) {
-		if field.Name == name && field.schema.Default != nil {
-			return "; its default is " + Line(string(field.schema.Default))
+		if field.Name == name {
+			return json.RawMessage(field.schema.Default)
 		}
 	}
-	return ""
+	return nil
 }
 
 func argumentFields(question protocol.Interaction) []Field {

@@ -114,7 +114,7 @@ func writeRow[T any](out *bufio.Writer, table []*filled[T], cell func(*filled[T]
 
 // linesBelow returns the cells of a row that have left the table. Short ones share a line.
 func linesBelow[T any](table []*filled[T], row, width int) (lines []string) {
-	const between = " · "
+	const between = "   "
 	for _, c := range table {
 		if !c.left || c.Spare || c.cells[row] == "" {
 			continue

@@ -187,10 +187,16 @@ func namesToRevoke(names []string) []string {
 }
 
 func (f *approvalsFlags) filterFor(name string) protocol.ApprovalFilter {
-	if strings.HasPrefix(name, protocol.ApprovalPrefix) {
-		return protocol.ApprovalFilter{ID: name, ThreadID: string(f.thread)}
+	filter := protocol.ApprovalFilter{Agent: f.listedAgent(), ThreadID: string(f.thread)}
+	if !strings.HasPrefix(name, protocol.ApprovalPrefix) {
+		filter.Tool = cmp.Or(name, string(f.tool))
+		return filter
 	}
-	return protocol.ApprovalFilter{Agent: f.listedAgent(), ThreadID: string(f.thread), Tool: cmp.Or(name, string(f.tool))}
+	filter.ID = name
+	if !f.namesAgent() {
+		filter.Agent = ""
+	}
+	return filter
 }
 
 func (f *approvalsFlags) printRevoked(
@@ -210,7 +216,7 @@ func (f *approvalsFlags) printRevoked(
 }
 
 func (s *setup) completeApproval(ctx context.Context) (ids []string) {
-	_ = s.withAllAgents(ctx, func(rt *dyntools.Runtime) error { // Without a state there is nothing to offer.
+	_ = s.withAnyAgent(ctx, func(rt *dyntools.Runtime) error { // Without a state there is nothing to offer.
 		page, err := rt.Approvals(protocol.ApprovalListParams{}).Wait(ctx)
 		for _, approval := range page.Approvals {
 			ids = append(ids, completion(approval.ID, approval.Agent, approval.Covers))

@@ -38,7 +38,7 @@ If the call has already ended in another way, the exit code is 1.`,
 			return usagef("the id is empty")
 		}
 		ctx := cmd.Context()
-		return f.withCall(ctx, args[0], func(rt *dyntools.Runtime) error { return f.run(ctx, rt, args[0]) })
+		return f.withAnyAgent(ctx, func(rt *dyntools.Runtime) error { return f.run(ctx, rt, args[0]) })
 	}
 	return cmd
 }

@@ -68,7 +68,7 @@ func (s *setup) completeInteraction(ctx context.Context) []string {
 // completeCalls offers the latest calls in each of some states. The state "" stands for any.
 func (s *setup) completeCalls(ctx context.Context, states ...protocol.CallState) []string {
 	var ids []string
-	_ = s.withAllAgents(ctx, func(rt *dyntools.Runtime) error {
+	_ = s.withAnyAgent(ctx, func(rt *dyntools.Runtime) error {
 		for _, state := range states {
 			page, _ := rt.Calls(protocol.CallListParams{State: state, NewestFirst: true}).Wait(ctx)
 			for _, call := range page.Calls {

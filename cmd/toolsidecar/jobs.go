@@ -62,7 +62,7 @@ so its outcome is unknown. A job that has ended stays as it is.`,
 	cmd.ValidArgsFunction = firstArgument(f.completeOpenJob)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		return f.withAllAgents(ctx, func(rt *dyntools.Runtime) error { return f.stop(ctx, rt, args[0]) })
+		return f.withAnyAgent(ctx, func(rt *dyntools.Runtime) error { return f.stop(ctx, rt, args[0]) })
 	}
 	return cmd
 }
@@ -145,7 +145,7 @@ func (f *jobStopFlags) stop(ctx context.Context, rt *dyntools.Runtime, id string
 
 func (s *setup) completeOpenJob(ctx context.Context) []string {
 	var ids []string
-	_ = s.withAllAgents(ctx, func(rt *dyntools.Runtime) error { // Without a state there is nothing to offer.
+	_ = s.withAnyAgent(ctx, func(rt *dyntools.Runtime) error { // Without a state there is nothing to offer.
 		list, err := rt.Jobs(protocol.JobListParams{}).Wait(ctx)
 		for _, job := range list.Jobs {
 			if !job.State.Ended() {

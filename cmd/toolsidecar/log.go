@@ -80,7 +80,7 @@ func (f *logFlags) runOne(ctx context.Context, id string) error {
 	case f.summary || f.limit > 0 || cmp.Or(f.thread, f.tool, f.callState, f.since) != "":
 		return usagef("an ID names one call, so it takes no filter and no --summary")
 	}
-	return f.withCall(ctx, id, func(rt *dyntools.Runtime) error { return f.tell(ctx, rt, id) })
+	return f.withAnyAgent(ctx, func(rt *dyntools.Runtime) error { return f.tell(ctx, rt, id) })
 }
 
 func (f *logFlags) run(ctx context.Context) error {

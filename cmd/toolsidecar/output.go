@@ -33,7 +33,7 @@ gets it without colour codes and other control characters.`,
 		}
 		what := dyntools.OutputCopy{ID: args[0], Follow: *follow, ForTerminal: console.IsTerminal(os.Stdout)}
 		what.OnState = explainJobState
-		return s.withAllAgents(cmd.Context(), func(rt *dyntools.Runtime) error {
+		return s.withAnyAgent(cmd.Context(), func(rt *dyntools.Runtime) error {
 			return rt.CopyOutput(cmd.Context(), os.Stdout, what)
 		})
 	}

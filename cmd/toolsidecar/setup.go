@@ -146,18 +146,9 @@ func (s *setup) withAllAgents(ctx context.Context, use func(*dyntools.Runtime) e
 	return s.withRuntime(ctx, dyntools.Options{AllAgents: true}, use)
 }
 
-// withCall is like withAllAgents, for finding a call by an id. Hosts choose callIds, so several
-// agents may have the same one. With --agent, a callId is therefore looked for under that agent alone.
-func (s *setup) withCall(ctx context.Context, id string, use func(*dyntools.Runtime) error) error {
-	return s.withAllAgents(ctx, func(rt *dyntools.Runtime) error {
-		if !s.namesAgent() {
-			return use(rt)
-		}
-		if story, err := rt.CallStory(id).Wait(ctx); err == nil && story.Call.CallID != id {
-			return use(rt)
-		}
-		return s.withState(ctx, use)
-	})
+// withAnyAgent is for finding something by its id: under the agent that --agent names, and otherwise under any.
+func (s *setup) withAnyAgent(ctx context.Context, use func(*dyntools.Runtime) error) error {
+	return s.withRuntime(ctx, dyntools.Options{AllAgents: !s.namesAgent()}, use)
 }
 
 func (s *setup) withRuntime(ctx context.Context, options dyntools.Options, use func(*dyntools.Runtime) error) error {

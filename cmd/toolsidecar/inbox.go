@@ -79,16 +79,22 @@ func (f *inboxFlags) openQuestions(ctx context.Context, rt *dyntools.Runtime) ([
 	}
 }
 
+// heading is one line, or two on a terminal that is too narrow for that.
 func (f *inboxFlags) heading(question protocol.Interaction, when string) string {
 	text := fmt.Sprintf("%s  %s  %s", question.ID, question.Kind, when)
 	if f.allAgents {
 		text += "  agent " + question.Agent
 	}
-	text += "  thread " + question.ThreadID
+	thread := "thread " + question.ThreadID
 	if question.Detached {
-		text += "  (detached)"
+		thread += "  (detached)"
 	}
-	return console.Line(text)
+	const counter = len("[10/10] ") // It may come first.
+	between := "  "
+	if width := console.Width(os.Stdout); width > 0 && counter+len(text+between+thread) > width {
+		between = "\n"
+	}
+	return console.Line(text) + between + console.Line(thread)
 }
 
 // askEach asks the questions in turn. A question that gets no answer stays open.

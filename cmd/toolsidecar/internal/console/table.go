@@ -51,7 +51,10 @@ func Width(out io.Writer) int {
 // WriteTable writes a table for a window of some width. With 0, each entry gets exactly one line.
 func WriteTable[T any](out io.Writer, width int, columns []Column[T], entries []T) error {
 	table := fill(columns, entries)
-	for width > 0 && widthOf(table) > width && yieldOne(table) {
+	for width > 0 && widthOf(table) > width {
+		if !yieldOne(table) {
+			break
+		}
 	}
 	buffer := bufio.NewWriter(out)
 	writeRow(buffer, table, func(c *filled[T]) string { return c.Heading })

@@ -126,7 +126,7 @@ func (t *Tracker) search(ctx context.Context, enough int) (settled []Question, e
 			params.Cursor = *page.NextCursor
 		}
 	}
-	t.older = append(kept, unchecked...)
+	t.older = slices.Concat(kept, unchecked)
 	return settled, nil
 }
 

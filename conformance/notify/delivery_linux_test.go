@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/toolsidecar/toolsidecar/conformance/internal/sidecar"
 )
 
 func TestTheNextProcessSendsTheSameID(t *testing.T) {
@@ -107,4 +109,23 @@ func TestOneThatIsAlwaysRefusedBlocksNoOther(t *testing.T) {
 		}
 	}
 	m.equal(strings.Count(h.process.Stderr(), "not sent"), 1)
+}
+
+func TestAWorkerThatIsStillSendingHoldsUpNoOutcome(t *testing.T) {
+	m := newMachine(t, signed)
+	h := m.serve()
+	h.submit("asks", "deploy", nil)
+	m.next() // This keeps the sidecar busy, so it is the worker that sends the next.
+	h.call("c", "job", nil)
+	worker := m.awaitLine("started")
+	m.write("go", "")
+	held := m.next()
+	for message := (sidecar.Message{}); message.Method != "call/completed"; {
+		var err error
+		message, err = h.process.Next()
+		m.must(err)
+	}
+	m.lacks(h.process.Stderr(), "not sent") // So no request has timed out yet.
+	held.status <- http.StatusOK
+	m.awaitExit(worker)
 }

@@ -30,7 +30,7 @@ func TestTheNextProcessSendsTheSameID(t *testing.T) {
 
 			const replaced = "whsec_YW5vdGhlciBrZXksIGFmdGVyIGEgcm90YXRpb24="
 			m.env = []string{"SIGNING=" + replaced}
-			h = m.serve()
+			m.serve()
 			again := m.answer(http.StatusOK)
 			m.verify(again, replaced)
 			m.equal(again.body, first.body)

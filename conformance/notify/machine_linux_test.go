@@ -23,7 +23,11 @@ const tools = `
 builtins = ["echo"]
 tools.deploy = { type = "command", description = "Deploy.", command = ["true"], approval = true }
 tools.hold = { type = "command", description = "Hold.", command = ` + hold + ` }
-tools.job = { type = "command", description = "Job.", command = ` + hold + `, background = true, background_after = "0s" }
+tools.job.type = "command"
+tools.job.description = "Job."
+tools.job.command = ` + hold + `
+tools.job.background = true
+tools.job.background_after = "0s"
 tools.env = { type = "command", description = "Env.", command = ["env"] }
 tools.ask.type = "command"
 tools.ask.description = "Ask."

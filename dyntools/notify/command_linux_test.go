@@ -42,7 +42,8 @@ func TestAProgramIsFoundInItsFolder(t *testing.T) {
 	if err := os.Symlink("/bin/sh", filepath.Join(dir, "sh")); err != nil {
 		t.Fatal(err)
 	}
-	target, err := Command(CommandConfig{Command: []string{"./sh", "-c", `echo "$1" >&2; exit 1`, "", "$HOME"}, Dir: dir})
+	words := []string{"./sh", "-c", `echo "$1" >&2; exit 1`, "", "$HOME"}
+	target, err := Command(CommandConfig{Command: words, Dir: dir})
 	if err != nil {
 		t.Fatal(err)
 	}

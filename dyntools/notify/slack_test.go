@@ -23,7 +23,8 @@ func TestSlackSaysWhoWaitsAndWhereToLook(t *testing.T) {
 		{protocol.CallUnknown, nil, "⚠️ Agent `a` was cut off in `deploy`, which may or may not have taken effect.\n" +
 			"Thread `t`. To look: `toolsidecar log --all-agents`"},
 	} {
-		data := protocol.NotificationData{Agent: "a", ThreadID: "t", Tool: "deploy", State: c.state, Question: c.question}
+		data := protocol.NotificationData{Agent: "a", ThreadID: "t", Tool: "deploy", State: c.state}
+		data.Question = c.question
 		if got := slackMessageOf(protocol.Notification{Data: data}).Text; got != c.want {
 			t.Errorf("got\n%s\nwant\n%s", got, c.want)
 		}

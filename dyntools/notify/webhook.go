@@ -137,7 +137,7 @@ func (w *webhook) send(ctx context.Context, notification protocol.Notification) 
 	if err != nil {
 		return w.withoutAddress(err)
 	}
-	defer response.Body.Close() //nolint:errcheck // Only the status counts.
+	defer response.Body.Close()
 	status := strings.TrimSpace(fmt.Sprintf("%d %s", response.StatusCode, http.StatusText(response.StatusCode)))
 	switch response.StatusCode / 100 {
 	case 2:

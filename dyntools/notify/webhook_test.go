@@ -60,7 +60,9 @@ func TestWithNoSecretOnlyTheSignatureIsLeftOut(t *testing.T) {
 
 func TestAFailureDoesNotQuoteTheAddress(t *testing.T) {
 	for want, handler := range map[string]http.HandlerFunc{
-		"404 Not Found": func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.RequestURI, http.StatusNotFound) },
+		"404 Not Found": func(w http.ResponseWriter, r *http.Request) {
+			http.Error(w, r.RequestURI, http.StatusNotFound)
+		},
 		"redirects are not followed": func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != "/moved" {
 				http.Redirect(w, r, "/moved", http.StatusTemporaryRedirect)

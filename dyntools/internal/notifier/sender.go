@@ -117,6 +117,7 @@ func (s *sender) note(err error) {
 	}
 	if err.Error() != s.lastFault {
 		s.lastFault = err.Error()
-		s.options.Log.Warn().Err(err).Str("to", s.target.Name).Msg("a notification was not sent, and will be tried again")
+		s.options.Log.Warn().Err(err).Str("to", s.target.Name).
+			Msg("a notification was not sent, and will be tried again")
 	}
 }

@@ -140,7 +140,7 @@ func checkDestination(table *node) error {
 	case len(places) == 0:
 		return table.faultf("it needs one of command, url and url_env")
 	case len(places) > 1:
-		return places[1].faultf("the table has %s already; give each place a [[notify]] table of its own", places[0].key)
+		return places[1].faultf("the table has %s already; give each place a table of its own", places[0].key)
 	}
 	isCommand := places[0].key == "command"
 	for _, at := range table.all() {
@@ -171,7 +171,8 @@ func checkTopics(at *node, topics topicList) error {
 }
 
 func (c *Config) commandTarget(table *node, k notifyKeys) (dyntools.Target, error) {
-	target, err := notify.Command(notify.CommandConfig{Command: k.Command, Dir: c.dir(), Env: k.Env, PassEnv: k.PassEnv})
+	config := notify.CommandConfig{Command: k.Command, Dir: c.dir(), Env: k.Env, PassEnv: k.PassEnv}
+	target, err := notify.Command(config)
 	if err == nil {
 		c.warnIf(func() error { return c.checkProgram(table.member("command"), k.Command[0], k.Env["PATH"]) })
 	}

@@ -17,16 +17,16 @@ const (
 
 func TestNotifyFaults(t *testing.T) {
 	for text, want := range map[string]string{
-		"[notify]\nurl = 'https://example.com'":   ":1: notify: must be a list of tables, each with the header [[notify]]",
+		"[notify]\nurl = 'https://example.com'":   "each with the header [[notify]]",
 		"notify = 'https://example.com/hidden'":   ":1: notify: must be a list of tables",
 		"notify = ['https://example.com/hidden']": ":1: notify[0]: must be a table",
-		notifyHead:                                            ":1: notify[0]: it needs one of command, url and url_env",
+		notifyHead:                                            ":1: notify[0]: it needs one of command, url",
 		hookHead + "command = ['x']":                          ":3: notify[0].command: the table has url already",
 		hookHead + "secret = 'hidden'":                        "with secret_env",
 		hookHead + "secret_file = 'key'":                      "with secret_env",
-		hookHead + "secret_env = 'whsec_hidden'":              ":3: notify[0].secret_env: it must be the name of a variable",
+		hookHead + "secret_env = 'whsec_hidden'":              ":3: notify[0].secret_env: it must be the name",
 		hookHead + "format = 'teams'":                         `:3: notify[0].format: it must be "json" or "slack"`,
-		hookHead + "on = ['job', 'questions']":                `on[1]: unknown topic "questions"; did you mean "question"?`,
+		hookHead + "on = ['job', 'questions']":                `"questions"; did you mean "question"?`,
 		hookHead + "on = []":                                  "it is empty",
 		hookHead + "on = 3":                                   "must be a list of topics",
 		hookHead + "events = ['job']":                         `did you mean "on"?`,

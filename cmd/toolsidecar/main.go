@@ -86,7 +86,7 @@ func newRoot() *cobra.Command {
 	}
 	group("Serve tools", newServe(), newProxy(), newCodex(), newMCP())
 	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect(), newImport())
-	group("Answer", newInbox(), newAnswer(), newCancel(), newApprovals())
+	group("Answer", newInbox(), newAnswer(), newCancel(), newApprovals(), newWeb())
 	group("Look back", newLog(), newJobs(), newOutput(), newArtifacts())
 	group("Inside a tool's script", newAsk(), newProgress())
 	root.AddCommand(newSchema(), newVersion(), newProgramEngine(), newPDFReader(), newWorker())

@@ -33,7 +33,7 @@ type Options struct {
 // Server is a bound address.
 type Server struct {
 	listener net.Listener
-	guard    guard
+	protect  func(http.Handler) http.Handler
 	log      zerolog.Logger
 	http     http.Server
 	serving  sync.WaitGroup
@@ -54,7 +54,12 @@ func Listen(address string, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{listener: listener, guard: g, log: options.Log}, nil
+	return New(listener, g.protect, options.Log), nil
+}
+
+// New is [Listen] for a door that has a listener and a guard of its own.
+func New(listener net.Listener, protect func(http.Handler) http.Handler, log zerolog.Logger) *Server {
+	return &Server{listener: listener, protect: protect, log: log}
 }
 
 // URL returns the server's root, with the port that it got.
@@ -63,7 +68,7 @@ func (s *Server) URL() string { return "http://" + s.listener.Addr().String() }
 // Start gives handler the requests that the guard lets in, until [Server.Close].
 func (s *Server) Start(handler http.Handler) {
 	s.http = http.Server{
-		Handler:        s.guard.protect(handler),
+		Handler:        s.protect(handler),
 		ErrorLog:       log.New(s.log, "", 0),
 		ReadTimeout:    10 * time.Second,
 		IdleTimeout:    time.Minute,

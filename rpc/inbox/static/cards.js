@@ -1,0 +1,79 @@
+// The questions on the page. A card stays where it is, at its size, also once it is settled,
+// and new ones go last. So no other question's button comes to lie under a finger.
+
+import { patchChildren } from './patch.js';
+
+// A settled card is left for at least this long, so that it can be read.
+const readingTime = 30_000;
+const maxSettled = 100;
+const settledAt = new WeakMap();
+
+const isSettled = (card) => card.hasAttribute('data-settled');
+const allCards = () => [...document.querySelectorAll('[data-cards] > .card')];
+export const openCards = () => allCards().filter((card) => !isSettled(card));
+
+export function patchCards(list, fresh) {
+  const shown = new Map([...list.children].map((card) => [card.dataset.key, card]));
+  for (const card of [...fresh.children]) {
+    const old = shown.get(card.dataset.key);
+    if (!old) {
+      if (card.querySelector('h2')) list.append(card); // Without one it is news of a card that was cleared.
+    } else if (isSettled(old)) {
+      continue;
+    } else if (isSettled(card)) {
+      settle(old, card.querySelector('.outcome'));
+    } else {
+      patchChildren(old.querySelector('.meta'), card.querySelector('.meta'));
+    }
+  }
+}
+
+// settle puts an outcome in the place of a card's buttons. What was typed can still be read and copied.
+export function settle(card, outcome) {
+  const decision = card.querySelector('.decision');
+  const focused = document.activeElement;
+  const hadFocus = card.contains(focused);
+  decision.style.minHeight = `${decision.getBoundingClientRect().height}px`;
+  card.setAttribute('data-settled', '');
+  settledAt.set(card, Date.now());
+  for (const part of decision.querySelectorAll('button, .button, .error, .outcome')) part.remove();
+  for (const form of decision.querySelectorAll('form')) {
+    if (!isWorthKeeping(form, outcome)) form.remove();
+  }
+  for (const control of decision.querySelectorAll('input, textarea, select')) {
+    control.readOnly = true;
+    control.disabled = control.matches('select, [type=checkbox]');
+  }
+  decision.append(outcome);
+  if (hadFocus && (!focused.isConnected || focused.disabled)) outcome.focus({ preventScroll: true });
+}
+
+// isWorthKeeping is true of a form with fields, and of one with a text that the outcome does not quote.
+function isWorthKeeping(form, outcome) {
+  const typed = form.querySelector('[name=reason], [name=text]')?.value.trim();
+  return form.querySelector('.label') !== null || (Boolean(typed) && typed !== outcome.querySelector('q')?.textContent);
+}
+
+export function clearSettled() {
+  for (const card of allCards().filter(isSettled)) card.remove();
+}
+
+// tidy removes the cards that were settled a while ago, when that moves no button that someone can see.
+export function tidy() {
+  const settled = [...document.querySelectorAll('[data-cards=""] > [data-settled]')];
+  if (!document.hidden && openCards().length > 0 && settled.length <= maxSettled) return;
+  for (const card of settled) {
+    const isInUse = card.contains(document.activeElement) && document.activeElement.matches('input, textarea');
+    if (Date.now() - settledAt.get(card) > readingTime && !isInUse) card.remove();
+  }
+}
+
+// step moves focus to the next open question, or to the one before.
+export function step(forwards) {
+  const side = forwards ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
+  const from = document.activeElement.closest('.card') ?? document.activeElement;
+  const cards = openCards().filter((card) => from.compareDocumentPosition(card) & side);
+  const card = cards.at(forwards ? 0 : -1);
+  card?.focus({ preventScroll: true });
+  card?.scrollIntoView({ block: 'start' });
+}

@@ -1,0 +1,79 @@
+// Brings the page in line with the server's HTML, and touches nothing that is the same. So focus,
+// typed text and selections stay. templates/layout.html explains the attributes.
+
+import { wordTimes } from './time.js';
+
+// These attributes are the browser's or this script's.
+const ownAttributes = ['open', 'data-hold'];
+const holdTime = 600;
+
+export function parse(html) {
+  const template = document.createElement('template');
+  template.innerHTML = html;
+  wordTimes(template.content);
+  return template.content;
+}
+
+const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? ''}`;
+
+// patchChildren hands each list of cards to patchCards, with its new version.
+export function patchChildren(old, fresh, patchCards) {
+  const unused = new Map();
+  for (const node of old.childNodes) {
+    if (!unused.has(identity(node))) unused.set(identity(node), []);
+    unused.get(identity(node)).push(node);
+  }
+  const pairs = [...fresh.childNodes].map((node) => [unused.get(identity(node))?.shift(), node]);
+  for (const node of [...unused.values()].flat()) node.remove();
+  let place = old.firstChild;
+  for (const [kept, node] of pairs) {
+    if (kept) patch(kept, node, patchCards);
+    if (kept && kept === place) place = place.nextSibling;
+    else old.insertBefore(kept ?? node, place);
+  }
+}
+
+function patch(old, fresh, patchCards) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  } else if (old.hasAttribute('data-cards')) {
+    patchCards(old, fresh);
+  } else if (!old.hasAttribute('data-keep')) {
+    patchAttributes(old, fresh);
+    patchChildren(old, fresh, patchCards);
+  }
+}
+
+function patchAttributes(old, fresh) {
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && !ownAttributes.includes(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+}
+
+const holds = new WeakMap();
+
+function buttonPlaces() {
+  const buttons = [...document.querySelectorAll('main button')];
+  return new Map(buttons.map((button) => [button, button.getBoundingClientRect()]));
+}
+
+// steadily makes a change to the page. A button that the change has moved or added takes no click
+// for a moment, since that click was aimed at something else.
+export function steadily(change) {
+  const focused = document.activeElement;
+  const before = buttonPlaces();
+  change();
+  if (focused.isConnected && document.activeElement === document.body) {
+    focused.focus({ preventScroll: true }); // Moving an element takes its focus.
+  }
+  for (const [button, { x, y }] of buttonPlaces()) {
+    const was = before.get(button);
+    if (was && Math.abs(was.x - x) < 2 && Math.abs(was.y - y) < 2) continue;
+    button.setAttribute('data-hold', '');
+    clearTimeout(holds.get(button));
+    holds.set(button, setTimeout(() => button.removeAttribute('data-hold'), holdTime));
+  }
+}

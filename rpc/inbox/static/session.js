@@ -1,0 +1,47 @@
+// The session's token stays in this tab's sessionStorage and travels in a header.
+// A cookie would also be sent to any other server on this host.
+
+const storageKey = 'toolsidecar-token';
+const patience = 15_000;
+
+// Refusal is a reply of the server that says no. Any other error means that no reply came.
+export class Refusal extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+export const hasToken = () => sessionStorage.getItem(storageKey) !== null;
+export const forgetToken = () => sessionStorage.removeItem(storageKey);
+
+// send returns the reply's status, headers and text. With a body it is a POST.
+export async function send(url, { body, headers } = {}) {
+  const response = await fetch(url, {
+    method: body ? 'POST' : 'GET',
+    body,
+    headers: { ...headers, Authorization: `Bearer ${sessionStorage.getItem(storageKey) ?? ''}` },
+    redirect: 'error',
+    signal: AbortSignal.timeout(patience),
+  });
+  const text = await response.text();
+  if (response.headers.get('Content-Type') === 'application/problem+json') {
+    throw new Refusal(response.status, JSON.parse(text).detail);
+  }
+  if (!response.ok && response.status !== 409) {
+    throw new Error(`HTTP ${response.status}`); // It comes from a proxy.
+  }
+  return { status: response.status, headers: response.headers, text };
+}
+
+// takeCode returns the code of a sign-in link, if the address bar has one, and takes it out of there.
+export function takeCode() {
+  const code = new URLSearchParams(location.hash.slice(1)).get('code');
+  if (code !== null) history.replaceState(null, '', location.pathname + location.search);
+  return code;
+}
+
+export async function signIn(code) {
+  const reply = await send('/api/sign-in', { body: new URLSearchParams({ code }) });
+  sessionStorage.setItem(storageKey, JSON.parse(reply.text).token);
+}

@@ -164,7 +164,8 @@ func describeCondition(name string, written json.RawMessage) string {
 
 // strictness is 0 for what is no verdict.
 func strictness(verdict protocol.Verdict) int {
-	return slices.Index([]protocol.Verdict{protocol.VerdictAllow, protocol.VerdictAsk, protocol.VerdictDeny}, verdict) + 1
+	order := []protocol.Verdict{protocol.VerdictAllow, protocol.VerdictAsk, protocol.VerdictDeny}
+	return slices.Index(order, verdict) + 1
 }
 
 func (r rule) fits(arguments schema.Object) bool {

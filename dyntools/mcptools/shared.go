@@ -29,7 +29,8 @@ func (t *toolset) inputSchemasLocked() func() []json.RawMessage {
 // shared holds the server's settings, and key names the tool's own.
 func (r *remoteTool) explainFault(fault *dyntools.ConfigError, shared dyntools.Option, key string) (Warning, string) {
 	input, _ := convertSchema(r.InputSchema, forArguments) // It has been converted before.
-	if dyntools.NewTool("tool", "", input, r.run, shared).Check() != nil { // One warning does for all of them.
+	if dyntools.NewTool("tool", "", input, r.run, shared).Check() != nil {
+		// The text names no tool, so it is reported once for all of them.
 		const all = "the MCP server's tools are left out until this is mended: %v"
 		return warningAt(fault.Key, true), fmt.Sprintf(all, fault.Err)
 	}

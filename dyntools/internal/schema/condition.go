@@ -118,7 +118,8 @@ func (c *Condition) hasRespeltMember(value any) bool {
 	case map[string]any:
 		for name, member := range value {
 			folds := func(known string) bool { return strings.EqualFold(name, known) }
-			if slices.ContainsFunc(c.members, folds) && !slices.Contains(c.members, name) || c.hasRespeltMember(member) {
+			respelt := slices.ContainsFunc(c.members, folds) && !slices.Contains(c.members, name)
+			if respelt || c.hasRespeltMember(member) {
 				return true
 			}
 		}

@@ -43,9 +43,10 @@ type argument struct {
 
 // arguments lays out an object. A string that could pass for another value keeps its quotes.
 func arguments(object json.RawMessage) (list []argument) {
+	const maxRows = 200 // A row takes far more bytes than a short member does.
 	members, ok := form.Members(object)
-	if !ok && len(object) > 0 {
-		return []argument{{Value: string(object)}}
+	if !ok && len(object) > 0 || len(members) > maxRows {
+		return []argument{{Name: "As JSON", Value: string(object)}}
 	}
 	for _, member := range members {
 		text, isText := form.Text(member.Value)
@@ -64,14 +65,10 @@ func arguments(object json.RawMessage) (list []argument) {
 // summary returns the start of a call's arguments on one line, for a list.
 func summary(object json.RawMessage) string {
 	const width = 120
-	const maxParsed = 4 << 10
-	if len(object) > maxParsed {
-		return clip(width, string(object[:maxParsed]))
-	}
 	members, _ := form.Members(object)
-	words := make([]string, len(members))
-	for i, member := range members {
-		words[i] = member.Name + ": " + string(member.Value)
+	var words []string
+	for _, member := range members[:min(len(members), width)] {
+		words = append(words, member.Name+": "+clip(width/2, string(member.Value)))
 	}
 	return clip(width, strings.Join(words, ", "))
 }

@@ -54,7 +54,8 @@ func (h *handler) cancel(w http.ResponseWriter, r request) error {
 // status is a call's state, except that a refusal is told from other failures.
 func status(call protocol.CallRecord) string {
 	byRule := call.Ruling != nil && call.Ruling.Verdict == protocol.VerdictDeny
-	if call.State == protocol.CallFailed && (byRule || call.DeniedBy != "") {
+	isRefused := byRule || call.DeniedBy != ""
+	if isRefused && (call.State == protocol.CallFailed || call.State == protocol.CallReady) {
 		return "denied"
 	}
 	return string(call.State)

@@ -29,7 +29,10 @@ type card struct {
 
 // Size returns about how many bytes the card has to show.
 func (c card) Size() int {
-	size := len(c.Title) + len(c.Arguments) + len(c.Schema)
+	size := len(c.Title) + len(c.Schema)
+	if c.Kind == protocol.KindApproval {
+		size += len(c.Arguments)
+	}
 	for _, choice := range c.Choices {
 		size += len(choice)
 	}

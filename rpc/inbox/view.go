@@ -79,7 +79,7 @@ func (h *handler) show(v view) action {
 		if err != nil {
 			return err
 		}
-		stamp := fmt.Sprintf("%d-%d", revision, time.Now().Truncate(staleAfter).Unix())
+		stamp := fmt.Sprintf("%d-%d-%x", revision, time.Now().Truncate(staleAfter).Unix(), r.name)
 		if r.Header.Get("View-Stamp") == stamp {
 			w.Header().Set("View-Stamp", stamp)
 			w.WriteHeader(http.StatusNoContent)

@@ -32,8 +32,12 @@ document.addEventListener('click', (event) => {
 
 document.addEventListener('submit', (event) => {
   event.preventDefault();
-  submit(event.target, event.submitter);
+  // A second Enter on Edit lands in the form that has just opened, and must not approve it.
+  const isStray = event.submitter?.matches('.editor form:not([data-typed]) [data-hold]');
+  if (!isStray) submit(event.target, event.submitter);
 });
+
+document.addEventListener('input', (event) => event.target.closest('.editor form')?.setAttribute('data-typed', ''));
 
 document.addEventListener('change', (event) => {
   if (event.target.closest('.filters')) applyFilters(event.target.form);

@@ -42,7 +42,7 @@ func Whole(label string, value []byte) Form {
 
 // Ask returns the form for a question's schema, with its defaults filled in.
 func Ask(rawSchema []byte) Form {
-	d := document(rawSchema)
+	d := newDocument(rawSchema)
 	root := d.read(rawSchema)
 	properties, ok := Members(root.Properties)
 	if !ok || len(properties) > maxFields || !hasAll(properties, root.Required) {
@@ -60,7 +60,7 @@ func Ask(rawSchema []byte) Form {
 
 // Edit returns the form that changes a call's arguments.
 func Edit(rawSchema, arguments []byte) Form {
-	d := document(rawSchema)
+	d := newDocument(rawSchema)
 	root := d.read(rawSchema)
 	properties, _ := Members(root.Properties)
 	members, ok := Members(arguments)

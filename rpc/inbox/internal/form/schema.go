@@ -1,6 +1,7 @@
 package form
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -31,6 +32,15 @@ type schema struct {
 
 // document is a whole schema, in which references are looked up.
 type document []byte
+
+// newDocument returns an empty one, in which nothing is found, if references could make a huge form.
+func newDocument(raw []byte) document {
+	const maxExpanded = 4 << 20
+	if len(raw)*bytes.Count(raw, []byte(`"#`)) > maxExpanded {
+		return nil
+	}
+	return raw
+}
 
 // maxHops bounds how many references are followed for one field. They may form a circle.
 const maxHops = 4

@@ -1,0 +1,167 @@
+//go:build unix
+
+package web
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/toolsidecar/toolsidecar/conformance/internal/browser"
+)
+
+const focusedName = `document.activeElement.name || document.activeElement.textContent`
+
+func TestSigningIn(t *testing.T) {
+	m := newMachine(t)
+	b := browser.Start(t)
+	s := m.web()
+	link := s.link()
+	tab := b.Open("first", link)
+	tab.See("Nothing is waiting")
+	tab.Want(`location.hash + document.cookie + localStorage.length`, "0")
+	tab.Run(`await page.reload()`)
+	tab.See("Nothing is waiting")
+
+	other := b.Open("first", link)
+	other.See("has been used already", "toolsidecar web")
+	other.Go(s.linkFor("on-call"))
+	other.See("Nothing is waiting", "on-call")
+	other.Run(`await page.getByText('on-call').click()`)
+	other.Click("Sign out")
+	other.See("You are signed out")
+
+	// A browser has six connections to a server.
+	for range 6 {
+		b.Open("first", s.linkFor("")).See("Nothing is waiting")
+	}
+	m.agent("night").call("deploy", `{"service":"billing"}`)
+	tab.Card("billing").Fill("Reason", "half a thou")
+	tab.Want(`document.title`, "(1) Questions · toolsidecar")
+
+	s.stop()
+	tab.See("The connection is lost")
+	s = m.web("--addr", strings.Split(link, "/")[2])
+	tab.See("Your session has ended")
+	tab.Go(s.link())
+	tab.See("Deploy billing")
+	tab.Want(`document.querySelector('[name=reason]').value`, "half a thou")
+}
+
+func TestTwoPeople(t *testing.T) {
+	m := newMachine(t)
+	b := browser.Start(t)
+	s := m.web()
+	s.link()
+	night := m.agent("night")
+	first := b.Open("first", s.linkFor("first"))
+	second := b.Open("second", s.linkFor("second"))
+	night.call("deploy", `{"service":"billing"}`)
+	second.See("Deploy billing")
+	night.call("deploy", `{"service":"search"}`)
+
+	// One settles a question and another comes, while the other person types below.
+	const place = `return JSON.stringify(await here.getByRole('button', { name: 'Approve' }).boundingBox())`
+	second.Card("search").Fill("Reason", "not ye")
+	before := second.Card("search").Run(place)
+	first.Card("billing").Click("Approve")
+	m.has(night.result(), "billing")
+	night.call("deploy", `{"service":"mail"}`)
+	second.See("Already answered: first (web) approved it", "Deploy mail")
+	if after := second.Card("search").Run(place); after != before {
+		t.Errorf("Approve has moved from %s to %s", before, after)
+	}
+
+	// The second person's page hears nothing more, so both answer the same open question.
+	second.Run(`await page.route(/shown=/, () => {}); await page.waitForRequest(/shown=/)`)
+	first.Card("search").Click("Approve")
+	m.has(night.result(), "search")
+	second.Press("t")
+	second.Want(`document.activeElement.value`, "not yet")
+	second.Press("Enter")
+	second.Card("search").See("first (web) approved it", "Your answer was not taken")
+
+	// Clearing moves the last question up, and its buttons take no click at first.
+	first.See("Deploy mail")
+	first.Want(`document.querySelector('.clear').click(),
+		getComputedStyle(document.querySelector('.primary')).pointerEvents`, "none")
+}
+
+func TestEditingOnAPhoneByKeyboard(t *testing.T) {
+	m := newMachine(t)
+	tab := browser.Start(t).Open("first", m.web().link())
+	tab.Run(`await page.setViewportSize({ width: 320, height: 640 })`)
+	night := m.agent("night")
+	long := strings.Repeat("x", 5000) + "<img src=x>"
+	untouched := `"build":9007199254740993,"notes":"\r\n` + long + `\r\n"`
+	night.call("deploy", `{"service":"api","replicas":2,`+untouched+`}`)
+	tab.See(long)
+	tab.Want(`document.documentElement.scrollWidth <= innerWidth && !document.querySelector('img')`, "true")
+
+	tab.Press("j", "Tab", "Tab", "Tab", "Tab")
+	tab.Want(focusedName, "Edit")
+	tab.Press("Enter")
+	tab.See("Run it with these instead")
+	tab.Want(focusedName, "field.service")
+	tab.Fill("replicas", "0")
+	tab.Press("Enter")
+	tab.See("replicas: minimum")
+	tab.Want(`document.activeElement.value`, "0")
+
+	// The owner's rule refuses this edit, and asks again.
+	tab.Fill("replicas", "60")
+	tab.Press("Enter")
+	again := tab.Card("Ask the platform team")
+	again.Click("Edit")
+	again.Fill("replicas", "3")
+	again.Click("Approve")
+	m.has(night.result(), `{"service":"api","replicas":3,`+untouched+`}`)
+
+	tab.Follow("Journal")
+	tab.Choose("State", "failed")
+	tab.See("No calls match")
+	tab.Run(`await page.goBack()`)
+	tab.Follow("replicas: 3")
+	tab.See("approved it with other arguments", "It completed")
+	tab.Want(`document.documentElement.scrollWidth <= innerWidth`, "true")
+}
+
+func TestFormsJobsAndApprovals(t *testing.T) {
+	m := newMachine(t)
+	tab := browser.Start(t).Open("first", m.web().link())
+	night := m.agent("night")
+	night.call("release", `{}`)
+	tab.Fill("Version", "2.4")
+	tab.Fill("Build", "18446744073709551617")
+	tab.Choose("Channel", "stable")
+	tab.Check("macos")
+	tab.Check("Announce")
+	tab.Click("Submit answer")
+	m.has(night.result(), `"version":"2.4"`, `"build":18446744073709551617`, `"percent":10`,
+		`"channel":"stable"`, `"targets":["macos"]`, `"announce":true`)
+
+	night.call("deploy", `{"service":"api","env":"staging"}`)
+	tab.Check("Remember")
+	tab.Click("Approve")
+	night.result()
+	tab.Follow("Remembered approvals")
+	tab.See(`env = "staging"`)
+	tab.Click("Revoke")
+	tab.See("Nothing is remembered")
+
+	gate := filepath.Join(m.home, "gate")
+	m.ok(syscall.Mkfifo(gate, 0o600))
+	t.Cleanup(func() { _ = m.command("cancel", "--agent", "night", "3").Run() }) // A job outlives its sidecar.
+	night.call("build", `{}`)
+	tab.Follow("Jobs")
+	tab.See("green <b>half")
+	tab.Follow("build")
+	tab.See("This is the end")
+	m.ok(os.WriteFile(gate, []byte(" and the rest\n"), 0o600))
+	tab.Run(`await page.getByRole('log').getByText('the rest').waitFor()`)
+	tab.Want(`document.querySelector('[role=log]').textContent.slice(-34)`, "100000\ngreen <b>half and the rest\n")
+	tab.Click("Stop")
+	tab.See("stopped on request")
+}

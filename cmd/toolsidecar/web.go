@@ -63,7 +63,7 @@ func (f *webFlags) run(ctx context.Context) error {
 	}
 	server.Start(rt)
 	if err = printLink(server, ""); err == nil {
-		fmt.Fprintln(os.Stderr, "Press Enter for another link, or type a name first to label it. Ctrl-C stops the page.")
+		fmt.Fprintln(os.Stderr, "Press Enter for another link, or type a name first to label it.")
 		go printLinksOnRequest(server, foregroundInput()) // A read of stdin cannot be ended, so nothing waits for it.
 		<-ctx.Done()
 	}

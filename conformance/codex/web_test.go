@@ -47,7 +47,8 @@ func TestFiveAgentsAreAnsweredOnThePage(t *testing.T) {
 
 	web := r.start(r.command(context.Background(), "toolsidecar", "web"))
 	line := awaitValue(t, web.lines, func(line string) bool { return strings.Contains(line, "http") })
-	page := chromium.Open("first", strings.TrimSpace(line[strings.Index(line, "http"):]))
+	_, link, _ := strings.Cut(line, ": ")
+	page := chromium.Open("first", strings.TrimSpace(link))
 	card := func(service string) browser.Tab { return page.Card("agent-" + service) }
 	hears := func(service string, passages ...string) {
 		t.Helper()

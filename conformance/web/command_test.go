@@ -19,7 +19,8 @@ func TestNoTokenReachesAFileOrTheLog(t *testing.T) {
 	s.link()
 	origin, code, _ := strings.Cut(s.linkFor(""), "/#code=")
 	m.ok(s.stdin.Close()) // The server goes on without it.
-	response := must(http.PostForm(origin+"/api/sign-in", url.Values{"code": {code}}))
+	response, err := http.PostForm(origin+"/api/sign-in", url.Values{"code": {code}})
+	m.ok(err)
 	defer response.Body.Close()
 	var session struct{ Token string }
 	m.ok(json.NewDecoder(response.Body).Decode(&session))

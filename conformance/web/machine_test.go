@@ -70,7 +70,8 @@ func (s *server) link() string {
 	s.Helper()
 	line, err := s.stdout.ReadString('\n')
 	s.ok(err)
-	return strings.TrimSpace(line[strings.Index(line, "http"):])
+	_, link, _ := strings.Cut(line, ": ")
+	return strings.TrimSpace(link)
 }
 
 func (s *server) linkFor(name string) string {

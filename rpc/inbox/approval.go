@@ -10,7 +10,8 @@ const approvalsPerPage = 20
 
 // approvals lists the remembered approvals, oldest first.
 func (h *handler) approvals(r request, p *page) (string, error) {
-	list, err := h.rt.Approvals(protocol.ApprovalListParams{ListParams: p.listParams(approvalsPerPage)}).Wait(r.Context())
+	params := protocol.ApprovalListParams{ListParams: p.listParams(approvalsPerPage)}
+	list, err := h.rt.Approvals(params).Wait(r.Context())
 	p.Title = "Remembered approvals"
 	p.Next = list.NextCursor
 	p.Data = list.Approvals

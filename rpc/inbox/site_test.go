@@ -89,7 +89,10 @@ func TestShellOverTLS(t *testing.T) {
 	certificate, client := testCertificate()
 	server := must(Listen("127.0.0.1:0", Options{Certificate: certificate}))
 	server.Start(nil) // The shell needs no runtime, since it has no data.
-	response := must(client.Get(must(server.NewLink(""))))
+	response, err := client.Get(must(server.NewLink("")))
+	if err != nil {
+		t.Fatal(err)
+	}
 	if err := errors.Join(response.Body.Close(), server.Close()); err != nil || response.StatusCode != http.StatusOK {
 		t.Fatal(err, response.Status)
 	}

@@ -267,6 +267,7 @@ func (t *tables) prune() (more bool) {
 		{"programs", "agent, thread_id, call_id", `expires_at < ?1`},
 		{"approvals", "seq", `expires_at < ?1`},
 		{"notifications", "seq", `expires_at < ?1`},
+		{"inboxes", "agent", `?1 AND NOT EXISTS (SELECT 1 FROM calls WHERE agent = inboxes.agent)`},
 		{"threads", "agent, id", `expires_at < ?1 AND NOT ` + hasCalls},
 	} {
 		rows := "SELECT " + old.key + " FROM " + old.table + " WHERE " + old.where + " LIMIT ?2"

@@ -79,7 +79,7 @@ CREATE TABLE notifications (
 	seq        INTEGER PRIMARY KEY AUTOINCREMENT,
 	target     TEXT NOT NULL,    -- a digest of where it goes
 	sender     INTEGER NOT NULL, -- the process that is sending it, or 0
-	failures   INTEGER NOT NULL,
+	failures   INTEGER NOT NULL, -- its place in the order of retries, or 0 if it has never failed
 	expires_at INTEGER NOT NULL,
 	body       TEXT NOT NULL     -- JSON
 ) STRICT;

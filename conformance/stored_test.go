@@ -137,6 +137,7 @@ func storeSample(t *testing.T, folder string) {
 	s.Close()
 	s.run("", "answer", answered)
 	s.storeLongWork()
+	s.storeTeamWork()
 	check(t, os.CopyFS(filepath.Join(folder, "state"), os.DirFS(filepath.Join(s.dir, "state"))))
 }
 

@@ -22,6 +22,10 @@ func (x *execution) judge() (err error) {
 	return denial(x.ruling)
 }
 
+func (x *execution) ruleAsks() bool {
+	return x.ruling != nil && x.ruling.Verdict == protocol.VerdictAsk
+}
+
 // checkNotDenied applies the rules to a person's arguments. A rule that asks has had its answer.
 func (x *execution) checkNotDenied() error {
 	ruling, err := x.applyRules()
@@ -49,7 +53,7 @@ func (x *execution) needsApproval() (bool, error) {
 	case x.storable && len(x.approvals()) > 0:
 		return true, nil
 	case x.ruling != nil:
-		return x.ruling.Verdict == protocol.VerdictAsk, nil
+		return x.ruleAsks(), nil
 	case x.tool.approval == nil:
 		return false, nil
 	}

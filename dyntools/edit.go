@@ -25,9 +25,9 @@ func (answerValues) CheckEdit(q persist.Question, call *persist.Record, argument
 		const hidden = "the arguments have %s in place of a secret, and the tool would get just that text"
 		return protocol.Errorf(protocol.InvalidInput, hidden, mask.Placeholder)
 	}
-	stored := json.RawMessage(`{"type":"object"}`)
-	if q.Approval != nil && q.Approval.InputSchema != nil {
-		stored = q.Approval.InputSchema
+	stored := q.Input
+	if stored == nil { // Formats before 6 did not keep it.
+		stored = json.RawMessage(`{"type":"object"}`)
 	}
 	input, err := schema.Compile(stored)
 	if err != nil {

@@ -169,3 +169,39 @@ func TestRevokedApprovalCoversNoCallThatHasNotStarted(t *testing.T) {
 	checks <- none{}
 	equal(t, next[protocol.Interaction](h).CallID, "b")
 }
+
+func TestEditIsJudgedByDenyRulesAlone(t *testing.T) {
+	ran := make(chan string, 9)
+	h := newHost(t, dyntools.Options{}, shipper(ran, dyntools.Rules(
+		dyntools.Rule{When: map[string]any{"to": "moon"}, Then: protocol.VerdictDeny, Reason: "Too far."},
+		dyntools.Rule{When: map[string]any{"to": "sea"}, Then: protocol.VerdictAsk},
+	)))
+	h.send("t/1/a", "ship", `{"to":"port"}`)
+	wait(t, h.Answer(editing(next[protocol.Interaction](h).ID, `{"to":"moon"}`)))
+	next[protocol.Settled](h)
+	again := next[protocol.Interaction](h)
+	contains(t, again.Body, "Too far.")
+	wait(t, h.Answer(editing(again.ID, `{"to":"sea"}`)))
+	equal(t, receive(t, ran), "sea")
+}
+
+func TestRuleThatAsksOnlyAfterAWaitIsObeyed(t *testing.T) {
+	verdicts := make(chan protocol.Verdict, 9)
+	rule := dyntools.Rule{Decide: func(context.Context, *dyntools.Call) (protocol.Verdict, string, error) {
+		return <-verdicts, "", nil
+	}}
+	options := dyntools.Options{State: statePath(t)}
+	survey := tool("survey", asker, dyntools.Asks(), dyntools.Resumable(), dyntools.Rules(rule))
+	h := newHost(t, options, survey)
+	verdicts <- protocol.VerdictAllow
+	h.send("t/1/a", "survey", `{}`)
+	next[protocol.Interaction](h)
+	is(t, h.Close(), nil)
+
+	h = newHost(t, options, survey)
+	verdicts <- protocol.VerdictAllow
+	verdicts <- protocol.VerdictAsk
+	h.send("t/1/a", "survey", `{}`)
+	h.answer(next[protocol.Interaction](h).ID, protocol.Submit, `"red"`)
+	equal(t, next[protocol.Interaction](h).Kind, protocol.KindApproval)
+}

@@ -131,7 +131,10 @@ func (x *execution) awaitClearance() error {
 	case needed:
 		return x.awaitApproval()
 	}
-	return runSteps(x.awaitSlot, x.checkAgain)
+	if err := runSteps(x.awaitSlot, x.checkAgain); err != nil || !x.ruleAsks() {
+		return err
+	}
+	return x.awaitApproval() // A rule has changed its mind during the wait.
 }
 
 func (x *execution) awaitSlot() error {

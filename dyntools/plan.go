@@ -28,6 +28,7 @@ func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engin
 			Tool:      params.Tool,
 			Arguments: params.Arguments,
 			Caller:    params.Caller,
+			Cwd:       p.cwdOf(thread),
 		},
 		Sender:    persist.Sender{At: sentAt, Program: params.Program()},
 		Workspace: thread.Workspace,

@@ -50,10 +50,9 @@ func (x *execution) approvalQuestion(notes []string) (persist.Question, error) {
 	}
 	covered := x.coverage()
 	approval := &protocol.Approval{
-		InputSchema: x.tool.input.JSON,
-		Covers:      covered.text,
-		Preview:     preview,
-		Folders:     x.folders(),
+		Covers:  covered.text,
+		Preview: preview,
+		Folders: x.folders(),
 	}
 	for _, note := range slices.Concat(x.ownNotes(), previewNotes, notes) {
 		approval.Notes = append(approval.Notes, x.rt.options.Secrets.line(note, maxNote))
@@ -63,6 +62,7 @@ func (x *execution) approvalQuestion(notes []string) (persist.Question, error) {
 		Title:    x.approvalTitle(),
 		Body:     x.approvalBody(approval),
 		Approval: approval,
+		Input:    x.tool.input.JSON,
 		Values:   covered.values,
 	}, nil
 }

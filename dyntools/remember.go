@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -45,8 +47,7 @@ type coverage struct {
 }
 
 func (x *execution) coverage() coverage {
-	ruleAsks := x.ruling != nil && x.ruling.Verdict == protocol.VerdictAsk
-	if ruleAsks || x.tool.policy.neverRemember || protocol.IsSharedThread(x.call.ThreadID) {
+	if x.ruleAsks() || x.tool.policy.neverRemember || protocol.IsSharedThread(x.call.ThreadID) {
 		return coverage{}
 	}
 	names := x.tool.policy.rememberBy
@@ -56,20 +57,29 @@ func (x *execution) coverage() coverage {
 	if len(names) == 0 {
 		return coverage{text: "every call of " + x.tool.name}
 	}
-	values := only(names, x.withDefaults(x.asked))
-	parts := [][]byte{values.Canonical()}
-	var given, absent []string
+	parts := [][]byte{only(names, x.withDefaults(x.asked)).Canonical()}
 	for _, name := range names {
 		parts = append(parts, []byte(name))
-		shown := x.rt.options.Secrets.line(name, maxShownValue) // An MCP server may have chosen it.
-		if value := values.Member(name); value != nil {
-			given = append(given, shown+" = "+x.showValue(value))
-		} else {
-			absent = append(absent, "no "+shown)
-		}
 	}
 	sum := digest(parts...) // It is stored, so the recipe never changes.
-	return coverage{text: x.tool.name + " with " + strings.Join(append(given, absent...), ", "), values: sum[:]}
+	return coverage{text: x.tool.name + " with " + x.describeValues(names), values: sum[:]}
+}
+
+// describeValues names only the arguments that the prompt shows. It counts the others, of
+// which a wrapped server's tool may have dozens.
+func (x *execution) describeValues(names []string) string {
+	arguments := schema.Decode(x.asked)
+	var given []string
+	for _, name := range names {
+		if value := arguments.Member(name); value != nil {
+			shown := x.rt.options.Secrets.line(name, maxShownValue) // An MCP server may have chosen it.
+			given = append(given, shown+" = "+x.showValue(value))
+		}
+	}
+	if absent := len(names) - len(given); absent > 0 {
+		given = append(given, english.Plural(absent, "option", "")+" left unset")
+	}
+	return strings.Join(given, ", ")
 }
 
 // only returns the arguments that have those names in any case, since a tool may take one for the other.

@@ -120,7 +120,7 @@ func TestWhatRememberingCovers(t *testing.T) {
 		covered, uncovered []string
 	}{
 		{
-			dyntools.ExactArguments(), `deploy with env = "test", force = false`,
+			dyntools.ExactArguments(), `deploy with env = "test", 1 option left unset`,
 			[]string{`{"service":"b","env":"test","force":false,"n":9}`},
 			[]string{`{"env":"prod"}`, `{}`, `{"env":"test","force":true}`, `{"env":"test","ENV":"prod"}`},
 		},

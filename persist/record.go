@@ -170,6 +170,8 @@ type Question struct {
 	Connection string `json:"connection,omitempty"`
 	// Approval is set for an approval of the call itself.
 	Approval *protocol.Approval `json:"approval,omitzero"`
+	// Input is the schema of that call's tool, which an edit must fit.
+	Input json.RawMessage `json:"input,omitzero"`
 	// Values is a digest of the arguments to which that approval is limited if it is
 	// remembered. It is empty if there are none.
 	Values []byte `json:"values,omitempty"`

@@ -51,8 +51,8 @@ type Interaction struct {
 // Approval says what may be done with a question that asks to approve a call. It also has
 // the parts of the question's body, for a host that lays them out itself.
 type Approval struct {
-	// InputSchema is what edited arguments must fit.
-	InputSchema json.RawMessage `json:"inputSchema,omitzero"`
+	// InputSchema is what edited arguments must fit. It may be large, and is not on the wire: tools/list has it.
+	InputSchema json.RawMessage `json:"-"`
 	// Covers says which later calls a remembered approval would cover, such as
 	// `deploy with env = "staging"`. It is empty if the approval cannot be remembered.
 	Covers string `json:"covers,omitempty"`

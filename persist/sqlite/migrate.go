@@ -54,11 +54,7 @@ func (t *tables) migrate() error {
 		_ = t.script("ROLLBACK")
 		return err
 	}
-	if err := t.script("COMMIT"); err != nil {
-		return err
-	}
-	t.emptyLog() // It has every page that the scripts wrote, and would keep that room on a disk that fills.
-	return nil
+	return t.script("COMMIT")
 }
 
 // checkUnused fails while an older process has the file. It could not store its outcomes in a newer format.

@@ -196,7 +196,10 @@ func (s *Store) read(query func(*session) error) error {
 	defer s.reading.Unlock()
 	s.reader.err = nil
 	malformed := query(s.reader)
-	return s.describe(cmp.Or(s.reader.err, malformed))
+	if s.reader.err != nil { // SQLite's words for a lost file do not name the cause.
+		return s.describe(cmp.Or(s.files.check(), s.reader.err))
+	}
+	return s.describe(malformed)
 }
 
 // readValues is read for a query of one column.

@@ -72,6 +72,9 @@ func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, _
 		_ = t.script("ROLLBACK") // It fails if SQLite has rolled back already.
 		t.registered = false
 		t.inFlight.Purge()
+		if mayLackRoom(err) && s.files.check() == nil {
+			t.emptyLog() // The log has each page as often as it was written, so the next try may fit.
+		}
 		if errors.Is(err, b.Blocked) {
 			return nil, err
 		}
@@ -86,6 +89,12 @@ func (s *Store) Apply(ctx context.Context, b persist.Batch) (refusals []error, _
 		}
 	}
 	return refusals, nil
+}
+
+// mayLackRoom reports whether a write has failed as it does on a full disk, or at a limit on a file's size.
+func mayLackRoom(err error) bool {
+	e, ok := err.(*driver.Error) //nolint:errorlint // A wrapped one is an earlier batch's.
+	return ok && (e.Code() == sqlite3.SQLITE_FULL || e.Code() == sqlite3.SQLITE_IOERR_WRITE)
 }
 
 func (t *tables) Lock() {

@@ -260,11 +260,15 @@ func WireInteraction(i persist.Interaction, r *persist.Record) protocol.Interact
 	wire := protocol.Interaction{
 		ID: i.ID, Kind: i.Kind, Title: i.Title, Body: i.Body, Schema: i.Schema, Choices: i.Choices,
 		ThreadID: r.ThreadID, TurnID: r.TurnID, CallID: r.CallID, Tool: r.Tool, Arguments: r.RunsWith(),
-		Agent: r.Agent, Cwd: r.Cwd, Approval: i.Approval,
+		Agent: r.Agent, Cwd: r.Cwd,
 		Detached: r.Owner == persist.Nobody && r.Job.Worker == persist.Nobody, CreatedAt: i.CreatedAt,
 	}
 	if i.ApprovesCall() {
 		wire.Arguments = r.Arguments
+	}
+	if i.Approval != nil {
+		wire.Approval = new(*i.Approval)
+		wire.Approval.InputSchema = i.Input
 	}
 	if r.IsJob() {
 		wire.Job = r.Job.ID

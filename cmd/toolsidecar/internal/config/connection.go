@@ -279,7 +279,7 @@ func (c *Config) checkConfigureTool(at *node, connection string) error {
 	return nil
 }
 
-// CodexEnv returns env without the variables from which connections read secrets,
+// CodexEnv returns env without the variables from which connections and notifications read secrets,
 // because Codex passes its environment on to the agent's shell. It keeps the variables
 // that Codex itself may need to sign in.
 func (c *Config) CodexEnv(env []string) []string {
@@ -293,7 +293,7 @@ func (c *Config) CodexEnv(env []string) []string {
 			return strings.EqualFold(other, name) // Windows ignores the case of a variable's name.
 		})
 	}
-	return env
+	return c.withoutNotifySecrets(env)
 }
 
 // Connections returns the connections, or nil if there are none, and the options

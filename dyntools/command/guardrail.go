@@ -1,7 +1,6 @@
 package command
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -160,8 +159,8 @@ func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guard
 	if err != nil {
 		return err
 	}
-	stdout := prefixBuffer{limit: messageLimit}
-	stderr := prefixBuffer{limit: messageLimit}
+	stdout := launch.Prefix{Limit: messageLimit}
+	stderr := launch.Prefix{Limit: messageLimit}
 	err = g.run(ctx, call, input, &stdout, &stderr)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		printed := strings.TrimSpace(stdout.String() + "\n" + stderr.String())
@@ -173,14 +172,14 @@ func (g guardrail) check(ctx context.Context, call *dyntools.Call, output *guard
 	return nil
 }
 
-func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, stdout, stderr *prefixBuffer) error {
+func (g guardrail) run(ctx context.Context, call *dyntools.Call, input []byte, stdout, stderr *launch.Prefix) error {
 	return g.runAt(ctx, g.locate(), call, input, stdout, stderr)
 }
 
 // runAt runs the command to its end, with the words of a location. Each run has its own keeper,
 // since a guardrail belongs to no toolset that could close a shared one.
 func (g guardrail) runAt(
-	ctx context.Context, located location, call *dyntools.Call, input []byte, stdout, stderr *prefixBuffer,
+	ctx context.Context, located location, call *dyntools.Call, input []byte, stdout, stderr *launch.Prefix,
 ) error {
 	program, err := launch.Program(g.config.Command[0], g.config.Dir, g.config.Env)
 	if err != nil {
@@ -214,17 +213,3 @@ func (g guardrail) runAt(
 		return context.Cause(ctx)
 	}
 }
-
-// prefixBuffer keeps the first bytes that are written to it.
-type prefixBuffer struct {
-	limit int
-	start []byte
-}
-
-func (b *prefixBuffer) Write(p []byte) (int, error) {
-	room := b.limit - len(b.start)
-	b.start = append(b.start, p[:min(len(p), room)]...)
-	return len(p), nil
-}
-
-func (b *prefixBuffer) String() string { return string(bytes.TrimSpace(b.start)) }

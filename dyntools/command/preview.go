@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 )
 
 // previewLimit is how many of each stream's first bytes a preview gives. It is far more than a person
@@ -56,14 +56,11 @@ func (t *template) preview(ctx context.Context, call *dyntools.Call) (string, er
 	if located.words, err = t.expand(located, call.Arguments); err != nil {
 		return "", err
 	}
-	stdout := prefixBuffer{limit: previewLimit}
-	stderr := prefixBuffer{limit: previewLimit}
+	stdout := launch.Prefix{Limit: previewLimit}
+	stderr := launch.Prefix{Limit: previewLimit}
 	err = guardrail{t.config}.runAt(ctx, located, call, call.Arguments, &stdout, &stderr)
-	var passed dyntools.Secrets
-	for _, name := range t.config.PassEnv {
-		passed.Add(os.Getenv(name))
-	}
-	text := strings.TrimRight(string(stdout.start), "\n") + "\n" + passed.Mask(string(stderr.start))
+	text := strings.TrimRight(string(stdout.Kept), "\n") + "\n"
+	text += launch.MaskPassed(string(stderr.Kept), t.config.PassEnv)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return text, errors.New(describeExit(exit.ProcessState))
 	}

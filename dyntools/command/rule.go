@@ -13,6 +13,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/launch"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -35,8 +36,8 @@ func (g guardrail) decide(ctx context.Context, call *dyntools.Call) (protocol.Ve
 	if err != nil {
 		return "", "", err
 	}
-	stdout := prefixBuffer{limit: messageLimit}
-	stderr := prefixBuffer{limit: messageLimit}
+	stdout := launch.Prefix{Limit: messageLimit}
+	stderr := launch.Prefix{Limit: messageLimit}
 	err = g.run(ctx, call, input, &stdout, &stderr)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		printed := strings.TrimSpace(stdout.String() + "\n" + stderr.String())
@@ -100,15 +101,19 @@ func isStricter(word, than string) bool {
 
 func splitJSONVerdict(printed string) (word, reason string, err error) {
 	var said struct {
-		Verdict string `json:"verdict"`
-		Then    string `json:"then"`
-		Reason  string `json:"reason"`
+		Verdict  string `json:"verdict"`
+		Then     string `json:"then"`
+		Decision string `json:"decision"`
+		Reason   string `json:"reason"`
 	}
 	if jsonv2.Unmarshal([]byte(printed), &said) != nil {
 		return "", "", fmt.Errorf(`its command printed no JSON object like {"verdict": "allow"}, but: %s`, printed)
 	}
-	if said.Verdict != "" && said.Then != "" && said.Verdict != said.Then {
-		return "", "", errors.New("its command printed a verdict and a then that differ")
+	word = cmp.Or(said.Verdict, said.Then, said.Decision)
+	for _, other := range []string{said.Then, said.Decision} {
+		if other != "" && other != word {
+			return "", "", fmt.Errorf("its command printed two verdicts that differ: %s", printed)
+		}
 	}
-	return cmp.Or(said.Verdict, said.Then), said.Reason, nil
+	return word, said.Reason, nil
 }

@@ -14,6 +14,7 @@ func TestReadVerdict(t *testing.T) {
 		"deny\r\nallow is for staging":     "deny/allow is for staging/false",
 		"abstain":                          "//false",
 		`{"verdict":"ask","reason":"why"}`: "ask/why/false",
+		`{"decision":"allow"}`:             "allow//false",
 		`{"then":"allow","more":1}`:        "allow//false",
 
 		"":                                     "//true",
@@ -24,6 +25,7 @@ func TestReadVerdict(t *testing.T) {
 		`{}`:                                   "//true",
 		`{"verdict":"allow","then":"deny"}`:    "//true",
 		`{"verdict":"deny","verdict":"allow"}`: "//true",
+		`{"then":"allow","decision":"deny"}`:   "//true",
 		`{"verdict":"allow"} deny`:             "//true",
 	} {
 		verdict, reason, err := readVerdict(printed)

@@ -81,7 +81,7 @@ func (c CommandConfig) send(ctx context.Context, notification protocol.Notificat
 	if err != nil {
 		return err
 	}
-	var stderr prefixBuffer
+	stderr := launch.Prefix{Limit: stderrLimit}
 	err = run(ctx, &exec.Cmd{
 		Path:      program,
 		Args:      append([]string{program}, c.Command[1:]...),
@@ -91,7 +91,7 @@ func (c CommandConfig) send(ctx context.Context, notification protocol.Notificat
 		Stderr:    &stderr,
 		WaitDelay: streamPatience,
 	})
-	if said := stderr.String(); err != nil && said != "" {
+	if said := c.describe(stderr); err != nil && said != "" {
 		return fmt.Errorf("%w: %s", err, said)
 	}
 	return err
@@ -116,19 +116,11 @@ func run(ctx context.Context, cmd *exec.Cmd) error {
 	return err
 }
 
-// prefixBuffer keeps the first stderrLimit bytes that are written to it.
-type prefixBuffer struct{ start []byte }
-
-func (b *prefixBuffer) Write(p []byte) (int, error) {
-	room := stderrLimit - len(b.start)
-	b.start = append(b.start, p[:min(len(p), room)]...)
-	return len(p), nil
-}
-
-// String returns one line. It leaves out a word that may have been cut, since half a secret is not masked.
-func (b *prefixBuffer) String() string {
-	words := strings.Fields(string(b.start))
-	if len(b.start) == stderrLimit && len(words) > 0 {
+// describe returns the start of stderr on one line. It leaves out a word that may have been cut,
+// since half a secret is not masked.
+func (c CommandConfig) describe(stderr launch.Prefix) string {
+	words := strings.Fields(launch.MaskPassed(stderr.String(), c.PassEnv))
+	if len(stderr.Kept) == stderr.Limit && len(words) > 0 {
 		words[len(words)-1] = "…"
 	}
 	return protocol.Printable(strings.Join(words, " "))

@@ -37,6 +37,18 @@ func TestOnlyExitCodeZeroHasArrived(t *testing.T) {
 	}
 }
 
+func TestPassedVariablesAreMaskedInAFailure(t *testing.T) {
+	t.Setenv("PAGER_TOKEN", "hunter2222")
+	words := []string{"sh", "-c", `echo "refused $PAGER_TOKEN" >&2; exit 1`}
+	target, err := Command(CommandConfig{Command: words, PassEnv: []string{"PAGER_TOKEN"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(target.Send(t.Context(), protocol.Notification{})); got != "exit status 1: refused [masked]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAProgramIsFoundInItsFolder(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.Symlink("/bin/sh", filepath.Join(dir, "sh")); err != nil {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
 const (
@@ -33,10 +35,25 @@ func PreviewTemplate(templates []string, build func(inputSchema json.RawMessage)
 		if t.input == nil || t.isForSibling(templates...) {
 			return
 		}
+		for _, template := range templates {
+			t.policy.refuse("preview", t.checkLonePlaceholder(template))
+		}
 		var err error
 		t.policy.preview, err = build(t.input.JSON)
 		t.policy.refuse("preview", err)
 	}
+}
+
+// checkLonePlaceholder refuses a template such as {name} or --option={name}, if the name is no argument.
+// Elsewhere braces may be a script's own.
+func (t *Tool) checkLonePlaceholder(template string) error {
+	for _, name := range placeholder.Names(template) {
+		before, isLast := strings.CutSuffix(template, "{"+name+"}")
+		if isLast && (before == "" || strings.HasPrefix(before, "-") && strings.HasSuffix(before, "=")) {
+			return t.checkArgument(name)
+		}
+	}
+	return nil
 }
 
 // runPreview returns the preview's text, masked and bounded, and notes on what is missing from it.

@@ -24,7 +24,8 @@ const (
 type Rule struct {
 	// When has conditions by argument, all of which must fit. Each is written as JSON: a list is
 	// a choice of values, an object is a JSON Schema, and anything else is a value. They see
-	// defaults, and an absent or null argument fits none.
+	// defaults, and an absent or null argument fits none. With no conditions, every call fits.
+	// A rule that allows must then say so with an empty map.
 	When map[string]any
 	Then protocol.Verdict
 	// Decide stands in for Then. It gets the calls that When fits, or all if that is nil. The empty
@@ -105,7 +106,7 @@ func (t *Tool) checkShared(r Rule) *ConfigError {
 
 func (r Rule) arguments() []string { return slices.Sorted(maps.Keys(r.When)) }
 
-type conditionCompiler func(name string, written json.RawMessage, permits bool) (*schema.Condition, error)
+type conditionCompiler func(name string, written json.RawMessage) (*schema.Condition, error)
 
 func (r Rule) compile(compileCondition conditionCompiler) (rule, *ConfigError) {
 	if fault := r.checkForm(); fault != nil {
@@ -119,7 +120,7 @@ func (r Rule) compile(compileCondition conditionCompiler) (rule, *ConfigError) {
 		if err != nil {
 			err = errors.Unwrap(err)
 		} else {
-			condition, err = compileCondition(name, written, r.Then == protocol.VerdictAllow)
+			condition, err = compileCondition(name, written)
 		}
 		if err != nil {
 			return rule{}, &ConfigError{Key: "when." + name, Err: err}
@@ -136,14 +137,14 @@ func (r Rule) compile(compileCondition conditionCompiler) (rule, *ConfigError) {
 func (r Rule) checkForm() *ConfigError {
 	const verdicts = `"allow", "ask" or "deny"`
 	switch {
-	case r.When != nil && len(r.When) == 0:
-		return &ConfigError{Key: "when", Err: errors.New("it names no argument")}
 	case r.Decide != nil && r.Then != "":
 		return &ConfigError{Key: "then", Err: errors.New("the rule's command or function gives the verdict")}
 	case r.Decide != nil:
 		return nil
-	case r.When == nil:
+	case r.When == nil && r.Then == "":
 		return &ConfigError{Err: errors.New("a rule needs when and then, or a command or function")}
+	case r.When == nil && r.Then == protocol.VerdictAllow: // It may have been forgotten.
+		return &ConfigError{Err: errors.New("a rule that allows needs when, which is {} for every call")}
 	case r.Then == "":
 		return &ConfigError{Err: errors.New("the rule needs then, which is " + verdicts)}
 	case strictness(r.Then) == 0:
@@ -168,8 +169,18 @@ func strictness(verdict protocol.Verdict) int {
 	return slices.Index(order, verdict) + 1
 }
 
-func (r rule) fits(arguments schema.Object) bool {
-	return !slices.ContainsFunc(r.conditions, func(c *schema.Condition) bool { return !c.Fits(arguments) })
+// mayFit is also true where there is doubt.
+func (r rule) mayFit(arguments schema.Object) bool {
+	return !slices.ContainsFunc(r.conditions, func(c *schema.Condition) bool { return !c.MayFit(arguments) })
+}
+
+// weigh returns a verdict of a rule that may fit, or nothing if it would allow a call that is in doubt.
+func (r rule) weigh(ruling protocol.Ruling, arguments schema.Object) protocol.Ruling {
+	inDoubt := func(c *schema.Condition) bool { return !c.Fits(arguments) }
+	if ruling.Verdict == protocol.VerdictAllow && slices.ContainsFunc(r.conditions, inDoubt) {
+		return protocol.Ruling{}
+	}
+	return ruling
 }
 
 // applyRules returns the ruling of the strictest rule that fits x.call, or nil. Its texts are
@@ -178,7 +189,8 @@ func (x *execution) applyRules() (*protocol.Ruling, error) {
 	if len(x.tool.policy.rules) == 0 {
 		return nil, nil
 	}
-	ruling, deciders := x.applyConditions()
+	arguments := x.withDefaults(x.call.Arguments)
+	ruling, deciders := applyConditions(x.tool.policy.rules, arguments)
 	for _, r := range deciders {
 		if ruling.Verdict == protocol.VerdictDeny {
 			break
@@ -186,7 +198,7 @@ func (x *execution) applyRules() (*protocol.Ruling, error) {
 		if err := x.takeSlot(); err != nil {
 			return nil, err
 		}
-		ruling = stricter(ruling, x.decide(r))
+		ruling = stricter(ruling, r.weigh(x.decide(r), arguments))
 	}
 	ignored := ruling.Verdict == protocol.VerdictAllow && x.tool.policy.ignoresAllow
 	if err := x.ctx.Err(); err != nil || ruling.Verdict == "" || ignored {
@@ -198,15 +210,15 @@ func (x *execution) applyRules() (*protocol.Ruling, error) {
 }
 
 // applyConditions returns the strictest ruling that needs no function, and the rules whose function is to run.
-func (x *execution) applyConditions() (ruling protocol.Ruling, deciders []rule) {
-	arguments := x.withDefaults(x.call.Arguments)
-	for _, r := range x.tool.policy.rules {
+func applyConditions(rules []rule, arguments schema.Object) (ruling protocol.Ruling, deciders []rule) {
+	for _, r := range rules {
 		switch {
-		case !r.fits(arguments):
+		case !r.mayFit(arguments):
 		case r.Decide != nil:
 			deciders = append(deciders, r)
 		default:
-			ruling = stricter(ruling, protocol.Ruling{Verdict: r.Then, Rule: r.Name, Reason: r.Reason})
+			own := protocol.Ruling{Verdict: r.Then, Rule: r.Name, Reason: r.Reason}
+			ruling = stricter(ruling, r.weigh(own, arguments))
 		}
 	}
 	return ruling, deciders

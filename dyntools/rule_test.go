@@ -102,6 +102,37 @@ func TestBrokenRuleDenies(t *testing.T) {
 	}
 }
 
+func TestFunctionCannotAllowWhatItsConditionsOnlyMayFit(t *testing.T) {
+	saying := func(verdict protocol.Verdict) *dyntools.Tool {
+		decide := func(context.Context, *dyntools.Call) (protocol.Verdict, string, error) { return verdict, "", nil }
+		rule := dyntools.Rule{When: map[string]any{"env": "test"}, Decide: decide}
+		return deployer(string(verdict), dyntools.Approval(), dyntools.Rules(rule))
+	}
+	h := newHost(t, dyntools.Options{}, saying(protocol.VerdictAllow), saying(protocol.VerdictDeny))
+	const inDoubt = `{"env":"prod","ENV":"x"}`
+	equal(t, verdictOf(t, h.Runtime, "allow", `{"env":"test"}`), protocol.VerdictAllow)
+	equal(t, verdictOf(t, h.Runtime, "allow", inDoubt), protocol.VerdictAsk)
+	equal(t, verdictOf(t, h.Runtime, "deny", inDoubt), protocol.VerdictDeny)
+}
+
+func TestRuleWithNoConditionsFitsEveryCall(t *testing.T) {
+	always := dyntools.Rule{When: map[string]any{}, Then: protocol.VerdictAllow}
+	h := newHost(t, dyntools.Options{},
+		deployer("closed", dyntools.Rules(dyntools.Rule{Then: protocol.VerdictDeny})),
+		deployer("open", dyntools.Approval(), dyntools.Rules(always)))
+	equal(t, verdictOf(t, h.Runtime, "closed", "{}"), protocol.VerdictDeny)
+	equal(t, verdictOf(t, h.Runtime, "open", "{}"), protocol.VerdictAllow)
+}
+
+func verdictOf(t *testing.T, rt *dyntools.Runtime, tool, arguments string) protocol.Verdict {
+	t.Helper()
+	run, err := rt.DryRun(t.Context(), params("t/u/c", tool, arguments))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return run.Verdict
+}
+
 func TestRulesSeeDefaultsThatTheToolDoesNotGet(t *testing.T) {
 	h := newHost(t, dyntools.Options{}, deployer("deploy", dyntools.ExactArguments(), dyntools.Approval(),
 		dyntools.Rules(dyntools.Rule{When: map[string]any{"force": false}, Then: protocol.VerdictAllow}),

@@ -33,13 +33,15 @@ func (s *Schema) Arguments() []string {
 func (s *Schema) Choices() (names []string) {
 	v := s.take()
 	defer s.release(v, new(error))
-	for name, argument := range v.arguments() {
-		if slices.ContainsFunc(reachable(argument), isChoice) {
-			names = append(names, name)
+	for _, part := range withParts(nil, v.root) {
+		for name, argument := range part.Properties {
+			if slices.ContainsFunc(reachable(argument), isChoice) {
+				names = append(names, name)
+			}
 		}
 	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
 }
 
 func isChoice(s *jsonschema.Schema) bool {

@@ -39,7 +39,7 @@ func typeTested(keyword string) string {
 
 // conditionReader checks a condition's schema against its argument's, and returns the schema to test with.
 //
-// Its methods take narrow, which says that a fit would help the call through. A part of the schema then
+// Its methods take narrow, which says that a value in doubt must not fit. A part of the schema then
 // fits only the types that its keywords test, and only objects that have the members which it names.
 type conditionReader struct {
 	// members are the names of members that the condition has, at any depth.
@@ -48,8 +48,9 @@ type conditionReader struct {
 
 func (r *conditionReader) readWhole(written any, of shape, narrow bool) (any, error) {
 	tests := func(keyword string) bool { return !isAmong(noteKeywords, keyword) }
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(asObject(written))), tests) {
-		return nil, errors.New(`it tests nothing; for any value, name the argument's type, as in { type = "string" }`)
+	keywords := slices.Collect(maps.Keys(asObject(written)))
+	if len(keywords) > 0 && !slices.ContainsFunc(keywords, tests) {
+		return nil, errors.New("it tests nothing; for any value, write {}")
 	}
 	return r.read(written, of, narrow)
 }

@@ -43,17 +43,23 @@ func TestConditionFits(t *testing.T) {
 		{"list", `{"items":{"pattern":"^a"}}`, `{"list":[["b"]]}`, false, true},
 		{"tags", `{"contains":{"const":"prod"}}`, `{"tags":["test","prod"]}`, true, true},
 		{"tags", `[["test"]]`, `{"tags":["test"]}`, true, true},
+		{"tags", `["test","prod"]`, `{"tags":["test","prod"]}`, true, true},
+		{"tags", `["test","prod"]`, `{"tags":["prod"]}`, false, true},
+		{"tags", `["prod"]`, `{"tags":["test"]}`, false, false},
+		{"maybe", `{}`, `{"maybe":5}`, true, true},
+		{"maybe", `{}`, `{"maybe":null}`, false, false},
 		{"opts", `[{"force":true}]`, `{"opts":{"force":true}}`, true, true},
 		{"opts", `{"properties":{"force":{"const":false}}}`, `{"opts":{}}`, false, true},
 		{"opts", `{"properties":{"force":{"const":true}},"required":["force"]}`, `{"opts":{"Force":true}}`, false, true},
 	} {
-		for permits, want := range map[bool]bool{true: c.allows, false: c.denies} {
-			condition, err := s.Condition(c.name, []byte(c.condition), permits)
-			if err != nil {
-				t.Errorf("%v: %v", c, err)
-			} else if got := condition.Fits(s.WithDefaults([]byte(c.arguments))); got != want {
-				t.Errorf("%v, permits %t: fits is %t", c, permits, got)
-			}
+		condition, err := s.Condition(c.name, []byte(c.condition))
+		if err != nil {
+			t.Errorf("%v: %v", c, err)
+			continue
+		}
+		arguments := s.WithDefaults([]byte(c.arguments))
+		if condition.Fits(arguments) != c.allows || condition.MayFit(arguments) != c.denies {
+			t.Errorf("%v: Fits is %t, and MayFit %t", c, condition.Fits(arguments), condition.MayFit(arguments))
 		}
 	}
 }
@@ -66,7 +72,7 @@ func TestConditionThatWouldNotTestIsRefused(t *testing.T) {
 		{"env", `"prd"`, `refuses "prd"`},
 		{"env", `{"not":{"enum":["prd"]}}`, `not: enum: the argument's schema refuses "prd"`},
 		{"env", `[]`, `at least one value`},
-		{"env", `{}`, `tests nothing`},
+		{"opts", `{"title":"x"}`, `tests nothing`},
 		{"env", `{"minimum":1}`, `minimum tests only the type number, and the argument's is string`},
 		{"env", `{"type":"integer"}`, `can never fit`},
 		{"env", `{"format":"emial"}`, `not a format`},
@@ -79,14 +85,26 @@ func TestConditionThatWouldNotTestIsRefused(t *testing.T) {
 		{"maybe", `{"minimun":1}`, `did you mean "minimum"?`},
 		{"maybe", `{"minimum":"1"}`, `minimum: got string`},
 		{"maybe", `{"pattern":"1"}`, `only the type string`},
-		{"tags", `["prod"]`, `write { contains`},
+		{"tags", `"prod"`, `write { contains`},
+		{"tags", `["prd"]`, `refuses ["prd"]`},
 		{"tags", `{"contains":{"const":"prd"}}`, `refuses "prd"`},
 		{"opts", `{"force":true}`, `properties.force.const`},
 		{"opts", `{"properties":{"froce":{"const":true}}}`, `did you mean "force"?`},
 	} {
-		if _, err := s.Condition(c[0], []byte(c[1]), true); err == nil || !strings.Contains(err.Error(), c[2]) {
+		if _, err := s.Condition(c[0], []byte(c[1])); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%v: %v", c, err)
 		}
+	}
+}
+
+func TestChoicesIncludeAnEnumThatOnlySometimesApplies(t *testing.T) {
+	s, err := Compile([]byte(`{"type":"object","properties":{"env":{"type":"string"},"note":{"type":"string"}},
+		"if":{"required":["env"]},"then":{"properties":{"env":{"enum":["test","prod"]}}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Join(s.Choices(), " "); got != "env" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -96,10 +114,9 @@ func FuzzCondition(f *testing.F) {
 	f.Add(`{"if":{"minimum":1},"then":{"oneOf":[{"const":2}]},"properties":{"a":false}}`, `{"A":1}`)
 	s := conditionSchema(f)
 	f.Fuzz(func(t *testing.T, written, value string) {
-		allow, err := s.Condition("any", []byte(written), true)
-		deny, denyErr := s.Condition("any", []byte(written), false)
+		condition, err := s.Condition("any", []byte(written))
 		arguments := Decode([]byte(`{"any":` + value + `}`))
-		if err == nil && denyErr == nil && allow.Fits(arguments) && !deny.Fits(arguments) {
+		if err == nil && condition.Fits(arguments) && !condition.MayFit(arguments) {
 			t.Errorf("only an allow fits")
 		}
 	})

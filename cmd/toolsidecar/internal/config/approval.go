@@ -14,8 +14,8 @@ import (
 
 // ruleKeys are an entry of rules.
 type ruleKeys struct {
-	When    map[string]condition `json:"when,omitempty" jsonschema:"anyof_required=when"`
-	Then    protocol.Verdict     `json:"then,omitempty" jsonschema:"enum=allow,enum=ask,enum=deny,anyof_required=when"`
+	When    map[string]condition `json:"when,omitempty"`
+	Then    protocol.Verdict     `json:"then,omitempty" jsonschema:"enum=allow,enum=ask,enum=deny,anyof_required=then"`
 	Command []string             `json:"command,omitempty" jsonschema:"minItems=1,anyof_required=command"`
 	Reason  string               `json:"reason,omitempty"`
 }
@@ -38,6 +38,9 @@ type ruleList []ruleKeys
 func (ruleList) wanted() string {
 	return `a list of tables such as [{ when = { env = "staging" }, then = "allow" }]`
 }
+
+// isOfServer reports whether the keys are those of an MCP server, or of one of its tools.
+func (k *commonKeys) isOfServer() bool { return k.Type == "mcp" || k.Type == "" }
 
 // readApprovalKeys reads the keys of the tool's own table that may name arguments.
 func (c *Config) readApprovalKeys(t *tool, keys *commonKeys) error {
@@ -80,7 +83,8 @@ func (c *Config) readRules(t *tool, at *node, keys *commonKeys) (rules []dyntool
 		if err != nil {
 			return nil, err
 		}
-		if fault, ok := errors.AsType[*dyntools.ConfigError](rule.Check()); ok {
+		// Any other tool is checked with its schema, which makes for better advice.
+		if fault, ok := errors.AsType[*dyntools.ConfigError](rule.Check()); ok && keys.isOfServer() {
 			return nil, entry.find(fault.Key).faultf("%v", fault.Err)
 		}
 		rules = append(rules, rule)
@@ -123,7 +127,7 @@ func (c *Config) warnOfPreview(t *tool, at *node, words []string) {
 // warnOfIdleKeys warns of settings for a question that is never put, since approval = true may have
 // been forgotten. It leaves out an MCP server's tables, which rest on each other.
 func (c *Config) warnOfIdleKeys(table *node, keys *commonKeys) {
-	mayAsk := keys.Approval || keys.Type == "mcp" || keys.Type == ""
+	mayAsk := keys.Approval || keys.isOfServer()
 	for _, rule := range keys.Rules {
 		mayAsk = mayAsk || rule.Command != nil || rule.Then == protocol.VerdictAsk
 	}

@@ -14,6 +14,12 @@ command = ["true", "{env}"]
 args = { env = { enum = ["test", "prod"] }, "a.b" = { type = "integer" }, text = { type = "string" } }
 `
 
+const objectTool = `[tools.t]
+type = "prompt"
+template = "x"
+args.opts = { type = "object", properties.force.type = "boolean" }
+`
+
 const imageTool = "[tools.t]\ntype = 'image'\n\n\n\n"
 
 func TestApprovalFaults(t *testing.T) {
@@ -21,8 +27,8 @@ func TestApprovalFaults(t *testing.T) {
 		{deployTool, "rules = [\n{ when.envv = 'test', then = 'ask' }]", `:7: tools.t.rules[0].when.envv: there is no argument "envv"; did you mean "env"?`},
 		{deployTool, "rules = [{ when.env = 'tset', then = 'ask' }]", `:6: tools.t.rules[0].when.env: the argument's schema refuses "tset"`},
 		{deployTool, "rules = [{ when.'a.b'.minimun = 1, then = 'ask' }]", `when."a.b": "minimun" is not a JSON Schema keyword`},
-		{deployTool, "rules = [{ when = {}, then = 'ask' }]", `rules[0].when: it names no argument`},
-		{deployTool, "rules = [{ then = 'ask' }]", `rules[0]: a rule needs when and then`},
+		{deployTool, "rules = [{ then = 'allow' }]", `rules[0]: a rule that allows needs when`},
+		{objectTool, "rules = [{ when.opts.force = true, then = 'ask' }]", `properties.force.const`},
 		{deployTool, "rules = [{ when.env = 'test' }]", `rules[0]: the rule needs then`},
 		{deployTool, "rules = [{ when.env = 'test', then = 'permit' }]", `rules[0].then: must be "allow", "ask" or "deny"`},
 		{deployTool, "rules = [{ when.env = 'test', action = 'ask' }]", `did you mean "then"?`},
@@ -32,6 +38,8 @@ func TestApprovalFaults(t *testing.T) {
 		{deployTool, "remember_by = ['env',\n'txet']", `:7: tools.t.remember_by[1]: there is no argument "txet"`},
 		{deployTool, "approval_text = 'To {evn}'", `:6: tools.t.approval_text: there is no argument "evn"`},
 		{deployTool, "preview = ['sh', '-c', 'echo {text}']", `:6: tools.t.preview: `},
+		{deployTool, "preview = ['echo', '{txet}']", `:6: tools.t.preview: there is no argument "txet"`},
+		{imageTool, "preview = ['echo', '--of={paht}']", `:6: tools.t.preview: there is no argument "paht"`},
 		{deployTool, "preview = []", `preview: it needs a program`},
 		{imageTool, "rules = [{ when.paht = 'x', then = 'ask' }]", `:6: tools.t.rules[0].when.paht: there is no argument "paht"; did you mean "path"?`},
 		{imageTool, "rules = [{ when.path = 5, then = 'ask' }]", `when.path: the argument's schema refuses 5`},

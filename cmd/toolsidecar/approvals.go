@@ -120,15 +120,15 @@ func newApprovalsRevoke() *cobra.Command {
 		Long: `End remembered approvals, so that a person is asked again. It holds at once, in every
 process. A call that has started goes on; 'toolsidecar cancel' stops one.
 
-An ID is found under any agent. A TOOL, --tool, --thread and --all pick among one
-agent's approvals, unless --all-agents is given. If an ID or a TOOL matches nothing,
+An ID is found under any agent. With no ID it ends those that 'toolsidecar approvals'
+lists with the same flags, and a TOOL narrows that. If an ID or a TOOL matches nothing,
 the exit code is 1.`,
 		Example: `  toolsidecar approvals revoke ok_k3v7qw2mzr5a
   toolsidecar approvals revoke deploy
-  toolsidecar approvals revoke --all --all-agents`,
+  toolsidecar approvals revoke --all-agents`,
 	}
 	f := addApprovalsFlags(cmd, "print an array of the approvals that were ended")
-	cmd.Flags().BoolVar(&f.all, "all", false, "end all of the agent's approvals")
+	cmd.Flags().BoolVar(&f.all, "all", false, "end all of the agent's approvals, as with no ID")
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		return f.completeApproval(cmd.Context()), cobra.ShellCompDirectiveNoFileComp
 	}
@@ -148,9 +148,6 @@ func (f *approvalsFlags) checkRevoke(names []string) error {
 		return usagef("an id is empty")
 	case len(names) > 0 && (f.all || f.tool != ""):
 		return usagef("give ids or tools' names, or else --tool or --all, not both")
-	case len(names) == 0 && !f.all && f.tool == "" && f.thread == "":
-		return usagef("say what to revoke: an ID that 'toolsidecar approvals' shows, " +
-			"a tool's name, --tool NAME, --thread ID or --all")
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -102,16 +103,19 @@ func (f *logFlags) run(ctx context.Context) error {
 }
 
 func (f *logFlags) show(ctx context.Context, rt *dyntools.Runtime, params protocol.CallListParams) error {
-	calls, err := f.read(ctx, rt, params)
+	first := params
+	first.Limit = 1
+	page, err := rt.Calls(first).Wait(ctx)
+	calls := f.calls(ctx, rt, params)
 	switch {
 	case err != nil:
 		return err
-	case len(calls) == 0:
+	case len(page.Calls) == 0:
 		return f.printNoCalls(ctx, rt)
 	case f.json:
-		return printJSON(calls)
+		return printJSONArray(calls)
 	}
-	return printColumns(callColumns(), calls)
+	return console.WriteTable(os.Stdout, console.Width(os.Stdout), callColumns(), calls)
 }
 
 // printNoCalls prints an empty list, and says so if other agents have calls.
@@ -158,26 +162,23 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("--since takes %s, not %q", forms, text)
 }
 
-// read walks the pages, and holds on to no more than it will print.
-func (f *logFlags) read(
-	ctx context.Context, rt *dyntools.Runtime, params protocol.CallListParams,
-) ([]protocol.CallRecord, error) {
-	var calls []protocol.CallRecord
-	params.Latest = int(min(f.limit, math.MaxInt32))
-	for {
-		page, err := rt.Calls(params).Wait(ctx)
-		for _, call := range page.Calls {
-			if !f.json {
-				call = abridge(call)
+// calls reads the journal a page at a time, each time that it is gone through.
+func (f *logFlags) calls(
+	ctx context.Context, rt *dyntools.Runtime, first protocol.CallListParams,
+) console.Entries[protocol.CallRecord] {
+	first.Latest = int(min(f.limit, math.MaxInt32))
+	return func(use func(protocol.CallRecord) error) error {
+		params := first
+		left := cmp.Or(first.Latest, math.MaxInt) // More calls may be made meanwhile.
+		for {
+			page, err := rt.Calls(params).Wait(ctx)
+			calls := page.Calls[:min(len(page.Calls), left)]
+			left -= len(calls)
+			err = cmp.Or(err, console.EntriesOf(calls)(use))
+			if err != nil || left == 0 || page.NextCursor == nil {
+				return err
 			}
-			calls = append(calls, call)
-			if f.limit > 0 && uint(len(calls)) > f.limit { // More may have been made meanwhile.
-				calls = calls[1:]
-			}
+			params.Cursor = *page.NextCursor
 		}
-		if err != nil || page.NextCursor == nil {
-			return calls, err
-		}
-		params.Cursor = *page.NextCursor
 	}
 }

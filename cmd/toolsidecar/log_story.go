@@ -30,9 +30,6 @@ func (f *logFlags) tell(ctx context.Context, rt *dyntools.Runtime, id string) er
 	if _, err := fmt.Print(text + describeEnd(story.Call)); err != nil || len(story.Calls) == 0 {
 		return err
 	}
-	for i, call := range story.Calls {
-		story.Calls[i] = abridge(call)
-	}
 	return cmp.Or(printLines("", "The calls that it made:"), printColumns(callColumns(), story.Calls))
 }
 

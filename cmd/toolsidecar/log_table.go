@@ -10,12 +10,15 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// callColumns are the columns of the journal. The calls must have been abridged.
+// callColumns are the columns of the journal.
 func callColumns() []console.Column[protocol.CallRecord] {
 	type call = protocol.CallRecord
 	when := timeFormat()
 	folder := folderFormat()
-	edited := func(c call) string { return string(c.EditedArguments) }
+	width := max(80, console.Width(os.Stdout))
+	arguments := func(c call) string { return argumentsOf(c, width) }
+	edited := func(c call) string { return clip(compactJSON(c.EditedArguments), width) }
+	result := func(c call) string { return clip(resultOf(c), width) }
 	return []console.Column[call]{
 		{Heading: "ID", Cell: func(c call) string { return c.ID }},
 		{Heading: "WHEN", Cell: func(c call) string { return when(c.CreatedAt) }},
@@ -28,21 +31,10 @@ func callColumns() []console.Column[protocol.CallRecord] {
 		{Heading: "JOB", Cell: func(c call) string { return c.Job }, Sparse: true, Yield: 5},
 		{Heading: "FOLDER", Cell: func(c call) string { return folder(c.Cwd) }, Yield: 7, Label: "in "},
 		{Heading: "DECISION", Cell: func(c call) string { return decisionOf(c, 60) }, Yield: 6, Whole: true},
-		{Heading: "ARGUMENTS", Cell: argumentsOf, Yield: 3},
+		{Heading: "ARGUMENTS", Cell: arguments, Yield: 3},
 		{Heading: "EDITED TO", Cell: edited, Sparse: true, Yield: 2, Label: "edited to "},
-		{Heading: "RESULT", Cell: resultOf, Yield: 1, Label: "→ "},
+		{Heading: "RESULT", Cell: result, Yield: 1, Label: "→ "},
 	}
-}
-
-// abridge cuts a call's arguments and result down to what a row shows, and lets go of the rest.
-func abridge(call protocol.CallRecord) protocol.CallRecord {
-	width := max(80, console.Width(os.Stdout))
-	call.Arguments = []byte(clip(compactJSON(call.Arguments), width))
-	call.EditedArguments = []byte(clip(compactJSON(call.EditedArguments), width))
-	if call.Result != nil {
-		call.Result = &protocol.CallResult{ErrorMessage: strings.Clone(clip(resultOf(call), width))}
-	}
-	return call
 }
 
 // stateOf adds the count of a row that stands for many calls.
@@ -53,11 +45,11 @@ func stateOf(call protocol.CallRecord) string {
 	return string(call.State)
 }
 
-func argumentsOf(call protocol.CallRecord) string {
+func argumentsOf(call protocol.CallRecord, width int) string {
 	if call.ArgumentsOmitted != "" {
 		return "(arguments not kept: " + call.ArgumentsOmitted + ")"
 	}
-	return string(call.Arguments)
+	return clip(compactJSON(call.Arguments), width)
 }
 
 func resultOf(call protocol.CallRecord) string {

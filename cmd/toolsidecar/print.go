@@ -30,6 +30,19 @@ func writeJSON(value any, layout jsonv2.Options) error {
 	return err
 }
 
+// printJSONArray prints what printJSON would for a slice, and keeps no entry.
+func printJSONArray[T any](entries console.Entries[T]) error {
+	out := jsontext.NewEncoder(printable{os.Stdout}, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err := out.WriteToken(jsontext.BeginArray); err != nil {
+		return err
+	}
+	err := entries(func(entry T) error { return jsonv2.MarshalEncode(out, entry, jsonv2.Deterministic(true)) })
+	if err != nil {
+		return err
+	}
+	return out.WriteToken(jsontext.EndArray)
+}
+
 // compactJSON returns JSON without its white space, and anything else as it is.
 func compactJSON(value []byte) string {
 	compact := jsontext.Value(value).Clone()
@@ -74,7 +87,7 @@ func printTable[T any](heading string, entries []T, cells func(T) []string) erro
 
 // printColumns prints a table that fits a terminal's window. Anything else gets one line for each entry.
 func printColumns[T any](columns []console.Column[T], entries []T) error {
-	return console.WriteTable(os.Stdout, console.Width(os.Stdout), columns, entries)
+	return console.WriteTable(os.Stdout, console.Width(os.Stdout), columns, console.EntriesOf(entries))
 }
 
 // timeFormat returns how a table shows a time: in the local zone, and on a terminal in a short form.

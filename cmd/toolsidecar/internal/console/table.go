@@ -34,13 +34,30 @@ type Column[T any] struct {
 	Whole bool
 }
 
-// filled is a column with its printable cells.
-type filled[T any] struct {
+// Entries calls use for each entry in turn, and stops at the first error.
+type Entries[T any] func(use func(T) error) error
+
+// EntriesOf returns the entries of a slice.
+func EntriesOf[T any](all []T) Entries[T] {
+	return func(use func(T) error) error {
+		for _, entry := range all {
+			if err := use(entry); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// placed is a column with its place in a table.
+type placed[T any] struct {
 	Column[T]
-	cells []string
 	width int
 	left  bool
 }
+
+// cell returns an entry's printable text.
+func (c *placed[T]) cell(entry T) string { return Line(c.Cell(entry)) }
 
 // Width returns how many columns a terminal has, and 0 for anything else.
 func Width(out io.Writer) int {
@@ -49,41 +66,49 @@ func Width(out io.Writer) int {
 }
 
 // WriteTable writes a table for a window of some width. With 0, each entry gets exactly one line.
-func WriteTable[T any](out io.Writer, width int, columns []Column[T], entries []T) error {
-	table := fill(columns, entries)
+// It goes through the entries twice, to measure and to write, so that it need keep none.
+func WriteTable[T any](out io.Writer, width int, columns []Column[T], entries Entries[T]) error {
+	table, err := measure(columns, entries)
+	if err != nil {
+		return err
+	}
 	for width > 0 && widthOf(table) > width {
 		if !yieldOne(table) {
 			break
 		}
 	}
 	buffer := bufio.NewWriter(out)
-	writeRow(buffer, table, func(c *filled[T]) string { return c.Heading })
-	for i := range entries {
-		writeRow(buffer, table, func(c *filled[T]) string { return cmp.Or(c.cells[i], "-") })
-		for _, line := range linesBelow(table, i, width-len(indent)) {
-			_, _ = buffer.WriteString(indent + line + "\n") // Flush reports a failure.
+	_, _ = buffer.WriteString(row(table, func(c *placed[T]) string { return c.Heading })) // Flush reports a failure.
+	err = entries(func(entry T) error {
+		text := row(table, func(c *placed[T]) string { return cmp.Or(c.cell(entry), "-") })
+		for _, line := range linesBelow(table, entry, width-len(indent)) {
+			text += indent + line + "\n"
 		}
-	}
-	return buffer.Flush()
+		_, err := buffer.WriteString(text)
+		return err
+	})
+	return cmp.Or(err, buffer.Flush())
 }
 
-func fill[T any](columns []Column[T], entries []T) (table []*filled[T]) {
+// measure returns the columns that the table needs, each as wide as its cells.
+func measure[T any](columns []Column[T], entries Entries[T]) (table []*placed[T], err error) {
 	for _, column := range columns {
-		c := &filled[T]{Column: column}
-		for _, entry := range entries {
-			cell := Line(column.Cell(entry))
-			c.cells = append(c.cells, cell)
-			c.width = max(c.width, utf8.RuneCountInString(cell))
-		}
-		if c.width > 0 || !c.Sparse {
-			c.width = max(c.width, len(c.Heading))
-			table = append(table, c)
-		}
+		table = append(table, &placed[T]{Column: column})
 	}
-	return table
+	err = entries(func(entry T) error {
+		for _, c := range table {
+			c.width = max(c.width, utf8.RuneCountInString(c.cell(entry)))
+		}
+		return nil
+	})
+	table = slices.DeleteFunc(table, func(c *placed[T]) bool { return c.Sparse && c.width == 0 })
+	for _, c := range table {
+		c.width = max(c.width, len(c.Heading))
+	}
+	return table, err
 }
 
-func widthOf[T any](table []*filled[T]) int {
+func widthOf[T any](table []*placed[T]) int {
 	width := -len(gap)
 	for _, c := range table {
 		if !c.left {
@@ -94,35 +119,37 @@ func widthOf[T any](table []*filled[T]) int {
 }
 
 // yieldOne has the next column leave the table, and reports false if none may.
-func yieldOne[T any](table []*filled[T]) bool {
-	able := slices.DeleteFunc(slices.Clone(table), func(c *filled[T]) bool { return c.left || c.Yield == 0 })
+func yieldOne[T any](table []*placed[T]) bool {
+	able := slices.DeleteFunc(slices.Clone(table), func(c *placed[T]) bool { return c.left || c.Yield == 0 })
 	if len(able) == 0 {
 		return false
 	}
-	slices.MinFunc(able, func(a, b *filled[T]) int { return a.Yield - b.Yield }).left = true
+	slices.MinFunc(able, func(a, b *placed[T]) int { return a.Yield - b.Yield }).left = true
 	return true
 }
 
-func writeRow[T any](out *bufio.Writer, table []*filled[T], cell func(*filled[T]) string) {
+// row returns one line. A cell that has grown since it was measured pushes the others aside.
+func row[T any](table []*placed[T], cell func(*placed[T]) string) string {
+	var line strings.Builder
 	padding := ""
 	for _, c := range table {
 		if !c.left {
 			text := cell(c)
-			_, _ = out.WriteString(padding + text) // Flush reports a failure.
-			padding = strings.Repeat(" ", c.width-utf8.RuneCountInString(text)) + gap
+			line.WriteString(padding + text)
+			padding = strings.Repeat(" ", max(c.width-utf8.RuneCountInString(text), 0)) + gap
 		}
 	}
-	_ = out.WriteByte('\n')
+	return line.String() + "\n"
 }
 
 // linesBelow returns the cells of a row that have left the table. Short ones share a line.
-func linesBelow[T any](table []*filled[T], row, width int) (lines []string) {
+func linesBelow[T any](table []*placed[T], entry T, width int) (lines []string) {
 	const between = "   "
 	for _, c := range table {
-		if !c.left || c.Spare || c.cells[row] == "" {
+		if !c.left || c.Spare || c.cell(entry) == "" {
 			continue
 		}
-		text := c.Label + c.cells[row]
+		text := c.Label + c.cell(entry)
 		switch last := len(lines) - 1; {
 		case last >= 0 && textwrap.Width(lines[last]+between+text) <= width:
 			lines[last] += between + text

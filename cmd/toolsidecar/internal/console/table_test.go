@@ -33,8 +33,22 @@ func TestTableYieldsToTheWindow(t *testing.T) {
 		20: {"ID", "1", "    every call of", "    deploy", `    > a\n2  forged…`, "2"},
 	} {
 		var out strings.Builder
-		if err := WriteTable(&out, width, columns, rows); err != nil || out.String() != strings.Join(want, "\n")+"\n" {
+		if err := WriteTable(&out, width, columns, EntriesOf(rows)); err != nil || out.String() != strings.Join(want, "\n")+"\n" {
 			t.Errorf("at width %d: %v\n%s", width, err, out.String())
 		}
+	}
+}
+
+func TestTableTakesACellThatHasGrownMeanwhile(t *testing.T) {
+	same := func(text string) string { return text }
+	columns := []Column[string]{{Heading: "A", Cell: same}, {Heading: "B", Cell: same}}
+	text := ""
+	growing := func(use func(string) error) error {
+		text += "xx"
+		return use(text)
+	}
+	var out strings.Builder
+	if err := WriteTable(&out, 0, columns, growing); err != nil || out.String() != "A   B\nxxxx  xxxx\n" {
+		t.Errorf("%v\n%s", err, out.String())
 	}
 }

@@ -188,6 +188,9 @@ func (x *execution) askToApprove(basis persist.Digest, again string) (*protocol.
 	if asked && last.Basis != basis {
 		notes = append(notes, x.changeNotes(last)...)
 	}
+	if x.begun.Load() {
+		notes = append(notes, x.begunNote())
+	}
 	question, err := x.approvalQuestion(notes)
 	if err != nil {
 		return nil, err

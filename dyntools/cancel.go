@@ -22,6 +22,7 @@ func (rt *Runtime) Cancel(params protocol.CancelParams) *Pending[protocol.CallRe
 		Reference: persist.Reference{ID: params.ID, ThreadID: params.ThreadID, CallID: params.CallID},
 		By:        rt.options.Secrets.Mask(cmp.Or(params.By, "host")),
 	}
+	rt.failures.Flush() // The call may be one that has just failed.
 	p := newPending[protocol.CallRecord](rt)
 	rt.engine.Cancel(cancel, func(r *persist.Record, err error) {
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -61,7 +62,8 @@ func TestCancelOfACallThatIsNotStored(t *testing.T) {
 	receive(t, g.started)
 	equal(t, wait(t, h.Cancel(cancelling("a"))).State, protocol.CallUnknown)
 	next[reply](h).fails(t, "a person cancelled it")
-	equal(t, wait(t, h.Calls(protocol.CallListParams{})).Calls[0].CancelledBy, "ops")
+	entry := wait(t, h.Cancel(cancelling("a"))) // It may be repeated, as for a stored call.
+	equal(t, entry.CancelledBy+" "+string(entry.Reason), "ops cancelled")
 }
 
 func TestCancelOfAJob(t *testing.T) {
@@ -105,5 +107,118 @@ func TestCancelRacesWithAnApproval(t *testing.T) {
 			t.Fatalf("%d: the call is %s, but the model got %q", i, call.State, got.Text())
 		}
 	}
+	h.idle()
+}
+
+func TestCancelOfAProgramsCall(t *testing.T) {
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, runner(), tool("deploy", mirror, programmatic(), dyntools.Approval()),
+		tool("look", mirror, programmatic(), dyntools.Approval(), dyntools.ReadOnly()))
+	for i, person := range []*host{h, newHost(t, options)} {
+		for _, name := range []string{"deploy", "look"} {
+			h.send(fmt.Sprint("t/1/", name, i), "run", `{"Steps":[["`+name+`"]]}`)
+			wait(t, person.Cancel(protocol.CancelParams{ID: next[protocol.Interaction](h).ID}))
+			equal(t, next[protocol.Settled](h).Reason, protocol.ReasonCancelled)
+			next[reply](h).succeeds(t, `{"error":"The call was cancelled before it ran: a person cancelled it."}`)
+		}
+	}
+	h.idle()
+}
+
+func TestCancelOfAProgramListsItsCalls(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, runner(), tool("pay", mirror, programmatic()),
+		tool("deploy", mirror, programmatic(), dyntools.Approval()))
+	h.send("t/1/p", "run", `{"Steps":[["pay"],["deploy"]]}`)
+	next[protocol.Interaction](h)
+	const paid = "p/1: pay({}): completed"
+	contains(t, wait(t, h.Cancel(cancelling("p"))).Result.Text(), paid)
+	equal(t, next[protocol.Settled](h).Reason, protocol.ReasonCancelled)
+	next[reply](h).fails(t, paid, "p/2: deploy({}): cancelled")
+	h.idle()
+}
+
+func TestCancelledProgramStartsNoMoreCalls(t *testing.T) {
+	g := newGate()
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, runner(), tool("look", g.quietly, programmatic(), dyntools.ReadOnly()), tool("pay", g.quietly, programmatic()))
+	person := newHost(t, options)
+	h.send("t/1/p", "run", `{"Steps":[["look"],["pay"]]}`)
+	receive(t, g.started)
+	wait(t, person.Cancel(cancelling("p")))
+	close(g.open) // The program's own process has not looked yet.
+	next[reply](h).fails(t, "a person cancelled it", "no call with effects")
+	equal(t, len(g.started), 0)
+}
+
+// quietly is run with no progress.
+func (g *gate) quietly(ctx context.Context, call *dyntools.Call) (string, error) {
+	return g.run(ctx, &dyntools.Call{CallID: call.CallID})
+}
+
+// holdClaims keeps the store from answering claims until the result is called.
+func (h *host) holdClaims() (release func()) {
+	released := make(chan none)
+	h.store.beforeApply.Store(new(func(command persist.Command) {
+		if _, claims := command.(*persist.Claim); claims {
+			<-released
+		}
+	}))
+	return func() { close(released) }
+}
+
+func TestCancelOfACallThatHasJustCome(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, tool("deploy", mirror, dyntools.Approval()))
+	release := h.holdClaims()
+	h.send("t/1/a", "deploy", "{}")
+	cancelled := h.Cancel(cancelling("a"))
+	release()
+	equal(t, wait(t, cancelled).State, protocol.CallCancelled)
+	for {
+		if got, isReply := receive(t, h.events).(reply); isReply { // It may have got as far as its question.
+			got.fails(t, "cancelled before it ran")
+			break
+		}
+	}
+	h.idle()
+}
+
+func TestCancelOfACallThatComesAgainGoesByItsRecord(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, tool("deploy", counter(), dyntools.Approval()))
+	h.send("t/1/a", "deploy", "{}")
+	h.answer(next[protocol.Interaction](h).ID, protocol.Submit, "")
+	next[reply](h).succeeds(t, "run 1")
+	release := h.holdClaims()
+	h.send("t/1/a", "deploy", "{}")
+	cancelled := h.Cancel(cancelling("a"))
+	release()
+	is(t, refusal(cancelled), protocol.Conflict)
+	next[reply](h).succeeds(t, "run 1")
+}
+
+// unstamped is a store whose canceller has died between its commit and the stamp that tells of it.
+type unstamped struct{ persist.Store }
+
+func (unstamped) Version() uint64 { return 0 }
+
+func TestCancelIsFoundWithoutTheStamp(t *testing.T) {
+	t.Parallel()
+	g := newGate()
+	options := dyntools.Options{State: statePath(t), Tools: []*dyntools.Tool{tool("gate", g.run)}}
+	rt, err := dyntools.OpenWrapped(t.Context(), options, func(s persist.Store) persist.Store { return unstamped{s} })
+	is(t, err, nil)
+	defer rt.Close()
+	h := &host{TB: t, Runtime: rt, events: make(chan any, 1)}
+	h.send("t/1/a", "gate", "{}")
+	receive(t, g.started)
+	wait(t, newHost(t, options).Cancel(cancelling("a")))
+	next[reply](h).fails(t, "a person cancelled it")
+}
+
+func TestCancelOfACallThatWaitsForItsToolset(t *testing.T) {
+	toolsets, _ := slowToolset()
+	h := newHost(t, dyntools.Options{Toolsets: toolsets})
+	h.send("t/1/a", "slow_tool", "{}")
+	equal(t, wait(t, h.Cancel(cancelling("a"))).State, protocol.CallCancelled)
+	next[reply](h).fails(t, "cancelled before it ran")
 	h.idle()
 }

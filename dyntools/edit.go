@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/mask"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -16,8 +18,9 @@ import (
 )
 
 // A person may approve a call with other arguments than the model's. The call keeps its identity, so a
-// retry of it finds this outcome. Every question shows the model's arguments, and only the answer to
-// the last one counts. So what runs is always either what that question showed, or what its answer says.
+// retry of it finds this outcome, as does a repeat with the person's arguments. Every question shows the
+// model's arguments, and only the answer to the last one counts. So what runs is always either what
+// that question showed, or what its answer says.
 
 // CheckEdit is the check of whichever process takes the answer. It may know nothing of the tool.
 func (answerValues) CheckEdit(q persist.Question, call *persist.Record, arguments json.RawMessage) error {
@@ -51,8 +54,39 @@ func (x *execution) applyEdit(arguments json.RawMessage) (refusal error) {
 		x.dropEdit()
 		return err
 	}
-	x.edited = x.rt.options.Secrets.set().JSON(arguments)
+	if !(answerValues{}).Equal(arguments, x.asked) { // It may only have left out a default.
+		x.edited = x.rt.options.Secrets.set().JSON(arguments)
+	}
 	return nil
+}
+
+// editedWork returns the work of the edited arguments, with all of their defaults and with none.
+func (x *execution) editedWork() []persist.Digest {
+	input := x.tool.input
+	full := input.WithDefaults(x.call.Arguments)
+	defaults := input.WithDefaults(json.RawMessage("{}"))
+	bare := schema.Decode(x.call.Arguments)
+	maps.DeleteFunc(bare, func(name string, _ any) bool {
+		return answerValues{}.Equal(full.Member(name), defaults.Member(name))
+	})
+	return []persist.Digest{workOf(x.tool.name, full.Canonical()), workOf(x.tool.name, bare.Canonical())}
+}
+
+// checkSameArguments cuts off a call that an earlier run began with other arguments. What that run
+// has done, and the answers that it was given, do not hold for these.
+func (x *execution) checkSameArguments() error {
+	if !x.begun.Load() || (answerValues{}).Equal(x.edited, x.stored.Edited) {
+		return nil
+	}
+	return &engine.CutOffError{Cause: "it was approved anew with other arguments than it had begun with"}
+}
+
+// begunNote tells a person what checkSameArguments will require of their answer.
+func (x *execution) begunNote() string {
+	if x.stored.Edited == nil {
+		return "The call has begun, so an edit would end it."
+	}
+	return "The call has begun with an edit, and goes on only if you make the same one: " + quoteArguments(x.stored.Edited)
 }
 
 func (x *execution) dropEdit() {

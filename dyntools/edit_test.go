@@ -205,3 +205,105 @@ func TestRuleThatAsksOnlyAfterAWaitIsObeyed(t *testing.T) {
 	h.answer(next[protocol.Interaction](h).ID, protocol.Submit, `"red"`)
 	equal(t, next[protocol.Interaction](h).Kind, protocol.KindApproval)
 }
+
+func TestEditThatOnlyLeavesOutADefaultIsAPlainYes(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, shipper(make(chan string, 1)))
+	h.send("t/1/a", "ship", `{"to":"port"}`)
+	wait(t, h.Answer(editing(next[protocol.Interaction](h).ID, `{"to":"port"}`)))
+	next[protocol.Settled](h)
+	next[reply](h).succeeds(t, `{"n":1,"to":"port"}`)
+}
+
+func TestCallThatHasBegunKeepsItsArguments(t *testing.T) {
+	const models, persons = `{"n":1}`, `{"n":2}`
+	for _, answers := range [][2]string{{persons, models}, {models, persons}, {persons, persons}} {
+		ran := make(chan string, 9)
+		survey := func(version string) *dyntools.Tool {
+			run := func(ctx context.Context, call *dyntools.Call) (string, error) {
+				ran <- string(call.Arguments)
+				return "done", errors.Join(ctx.Err(), second(asker(ctx, call)))
+			}
+			return tool("survey", run, dyntools.Approval(), dyntools.Asks(), dyntools.Resumable(),
+				dyntools.Fingerprint(func(*dyntools.Call) ([]byte, error) { return []byte(version), nil }))
+		}
+		options := dyntools.Options{State: statePath(t)}
+		h := newHost(t, options, survey("first"))
+		h.send("t/1/a", "survey", models)
+		wait(t, h.Answer(editing(next[protocol.Interaction](h).ID, answers[0])))
+		next[protocol.Settled](h)
+		question := next[protocol.Interaction](h)
+		is(t, h.Close(), nil)
+
+		h = newHost(t, options, survey("changed"))
+		wait(t, h.Answer(submit(question.ID, `"red"`)))
+		h.send("t/1/a", "survey", models)
+		again := next[protocol.Interaction](h)
+		wait(t, h.Answer(editing(again.ID, answers[1])))
+		next[protocol.Settled](h)
+		contains(t, again.Body, "has begun")
+		if answers[0] == answers[1] {
+			equal(t, next[reply](h).Success, true)
+			equal(t, receive(t, ran), persons)
+		} else {
+			next[reply](h).fails(t, "other arguments", "outcome is unknown")
+		}
+		equal(t, receive(t, ran), answers[0])
+		equal(t, len(ran), 0)
+		edited := wait(t, h.Calls(protocol.CallListParams{})).Calls[0].EditedArguments
+		equal(t, string(edited) == persons, answers[0] == persons)
+	}
+}
+
+func second[T any](_ T, err error) error { return err }
+
+func TestCallWithThePersonsArgumentsIsARepeat(t *testing.T) {
+	const edit, bare = `{"n":1,"to":"staging"}`, `{"to":"staging"}`
+	for _, spelt := range [][2]string{{edit, bare}, {bare, edit}} {
+		g := newGate()
+		run := func(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
+			return dyntools.Text("shipped"), second(g.quietly(ctx, call))
+		}
+		allowed := dyntools.Rules(dyntools.Rule{When: map[string]any{"to": "staging"}, Then: protocol.VerdictAllow})
+		ship := dyntools.NewTool("ship", "Ships.", json.RawMessage(shipSchema), run, dyntools.Approval(), allowed)
+		options := dyntools.Options{State: statePath(t)}
+		h := newHost(t, options, ship)
+		h.send("t/1/a", "ship", `{"to":"production"}`)
+		wait(t, h.Answer(editing(next[protocol.Interaction](h).ID, spelt[0])))
+		receive(t, g.started)
+		is(t, h.Close(), nil)
+
+		close(g.open)
+		h = newHost(t, options, ship)
+		h.call("t/2/repeat", "ship", spelt[1]).fails(t, "did not run", "outcome is unknown")
+		h.call("t/2/meant", "ship", spelt[1]).succeeds(t, "shipped")
+	}
+}
+
+func TestUndeliveredOutcomeOfAnEditIsGivenToEitherRepeat(t *testing.T) {
+	for _, byProgram := range []bool{false, true} {
+		options := dyntools.Options{State: statePath(t)}
+		deploy := tool("deploy", counter(), dyntools.Approval(), dyntools.AllowCallers(protocol.Direct, protocol.Programmatic))
+		h := newHost(t, options, deploy, runner())
+		h.Submit(params("t/1/a", "deploy", `{}`), func(_ protocol.CallResult, receipt dyntools.Receipt, _ error) {
+			receipt.Undelivered()
+			h.events <- none{}
+		})
+		wait(t, h.Answer(editing(next[protocol.Interaction](h).ID, `{"n":2}`)))
+		next[protocol.Settled](h)
+		next[none](h)
+		if byProgram {
+			h.send("t/2/b", "run", `{"Steps":[["deploy"]]}`)
+		} else {
+			h.send("t/2/b", "deploy", `{"n":2}`)
+		}
+		contains(t, next[reply](h).Text(), "changed its arguments", "earlier call", "run 1")
+	}
+}
+
+func TestProgramTellsOfAnEditFarIntoTheArguments(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, runner(), tool("deploy", counter(), programmatic(), dyntools.Approval()))
+	h.send("t/1/p", "run", `{"Steps":[["deploy"]]}`)
+	wait(t, h.Answer(editing(next[protocol.Interaction](h).ID, `{"a":"`+strings.Repeat("x", 500)+`","to":"staging"}`)))
+	next[protocol.Settled](h)
+	contains(t, next[reply](h).Text(), "did not run as it made them", `"to":"staging"`)
+}

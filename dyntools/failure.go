@@ -56,6 +56,8 @@ func (rt *Runtime) noteFailure(plan *engine.Plan, r *persist.Record, o engine.Ou
 func whyOmitted(tool *Tool, plan *engine.Plan, call *persist.Call) string {
 	w, hasWork := plan.Work.(*work)
 	switch {
+	case plan.Waits():
+		return "the tool was not known yet"
 	case tool != nil && len(tool.inputGuardrails) > 0 && (!hasWork || !w.screened.Load()):
 		return "the tool's guardrails have not passed them" // Those may be there to keep just this text off the disk.
 	case len(call.Arguments) > maxNotedArguments:

@@ -182,6 +182,9 @@ func programValue(o engine.Outcome) json.RawMessage {
 	if !o.Result.Success {
 		return protocol.MarkEdited(rejection(strings.Join(parts, "\n")), editNote(o.Edited))
 	}
+	if o.Earlier != "" && o.Edited != nil { // The program's result lists only the edits of its own calls.
+		parts = slices.Insert(parts, 0, editNote(o.Edited))
+	}
 	text, _ := jsontext.AppendQuote(nil, strings.Join(parts, "\n")) // shape has seen to the UTF-8.
 	return text
 }

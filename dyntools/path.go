@@ -50,7 +50,10 @@ func (w *work) newExecution(live *engine.Call, call *persist.Call) *execution {
 // path is the call path, between admission and the outcome's record. Every door
 // leads here.
 func (x *execution) path() engine.Outcome {
-	err := runSteps(x.checkStored, x.validate, x.guardInput, x.judge, x.connect, x.awaitClearance, x.journal)
+	err := runSteps(
+		x.checkStored, x.validate, x.guardInput, x.judge, x.connect,
+		x.awaitClearance, x.checkSameArguments, x.journal,
+	)
 	switch {
 	case err != nil && x.resumed.Load(): // "It did not run" would be untrue.
 		return x.Failed(&engine.CutOffError{Cause: cannotGoOn(err)})
@@ -179,6 +182,9 @@ func (x *execution) details() engine.Details {
 		Edited:    x.edited,
 		Cwd:       x.call.Cwd,
 		Recovery:  x.tool.recovery(),
+	}
+	if x.edited != nil {
+		d.EditedWork = x.editedWork()
 	}
 	if x.background {
 		d.JobID = x.JobID()

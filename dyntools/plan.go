@@ -161,11 +161,13 @@ func (w *work) identify(plan *engine.Plan) error {
 		w.parsed = new(parsed)
 	}
 	agent := w.rt.options.Agent
-	call.Work = digest([]byte(call.Tool), arguments)
+	call.Work = workOf(call.Tool, arguments)
 	sum := digest([]byte(agent), []byte(call.ThreadID), []byte(call.TurnID), []byte(call.CallID), call.Work[:])
 	call.Key = persist.NewKey(call.ThreadID, call.CallID, sum)
 	return nil
 }
+
+func workOf(tool string, canonical []byte) persist.Digest { return digest([]byte(tool), canonical) }
 
 // digest hashes each part after its length, so that no two lists run together.
 func digest(parts ...[]byte) (sum persist.Digest) {

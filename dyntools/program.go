@@ -230,8 +230,11 @@ func effect(program *Tool, r *persist.Record) string {
 	}
 	quote := !program.gone && len(program.outputGuardrails) == 0
 	call := fmt.Sprintf("- %s: %s", r.CallID, r.Tool)
-	if quote {
-		call += "(" + brief(r.RunsWith()) + ")"
+	switch {
+	case quote && r.Edited != nil:
+		call += "(" + quoteArguments(r.Edited) + ")"
+	case quote:
+		call += "(" + brief(r.Arguments) + ")"
 	}
 	if r.Edited != nil {
 		call += ", with arguments that a person changed"

@@ -114,6 +114,7 @@ func (rt *Runtime) start() {
 	rt.failures = failures.New(rt.queue, o.Log)
 	rt.engine = engine.New(engine.Options{
 		Agent:            o.Agent,
+		Cancelled:        rt.shaper.recorded,
 		FailedUnstored:   rt.noteFailure,
 		Store:            rt.store,
 		Queue:            rt.queue,

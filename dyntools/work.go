@@ -30,7 +30,9 @@ type work struct {
 	background  bool              // It becomes a job if it takes long.
 	// hostKeepsJobs is false for a host that takes no handles. It may end as soon as it has the result.
 	hostKeepsJobs bool
-	// The next two are atomic, since a walk that began before its claim may still read them.
+	// The next three are atomic, since a walk that began before its claim may still read them.
+	// begun says that its tool may have had effects in an earlier run.
+	begun atomic.Bool
 	// resumed says that it is a program which an earlier run has begun.
 	resumed atomic.Bool
 	// lostEarlier says that it is a program's read-only call, which an earlier run may have made.
@@ -57,6 +59,7 @@ func (w *work) Failed(err error) engine.Outcome {
 
 func (w *work) Inherit(r *persist.Record) {
 	w.tag.inherit(r.Job.ID)
+	w.begun.Store(r.Started)
 	w.resumed.Store(r.Started && r.Recovery == persist.Continue)
 	w.lostEarlier.Store(false) // Its record says how it stands.
 }

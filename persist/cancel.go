@@ -38,6 +38,7 @@ func (c *Cancel) run(tx *transaction) (err error) {
 	case r.Reason != protocol.ReasonCancelled:
 		err = protocol.Errorf(protocol.Conflict, "the call of %s has already ended: %s", r.Tool, r.State)
 	}
+	tx.loadHistory(c.Record)
 	return err
 }
 

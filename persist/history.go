@@ -35,7 +35,7 @@ func (r *Record) Times(now time.Time) (waited, ran time.Duration) {
 		waited += max(end.Sub(r.MovedAt), 0)
 	}
 	if !r.BeganAt.IsZero() {
-		ran = max(end.Sub(r.CreatedAt)-waited, 0)
+		ran = max(end.Sub(r.CreatedAt)-waited-r.Untimed, 0)
 	}
 	return waited, ran
 }
@@ -166,6 +166,7 @@ type NoteFailures struct {
 }
 
 func (c *NoteFailures) run(tx *transaction) error {
+	added := false
 	for _, failure := range c.Failures {
 		stored, malformed := tx.lockCall(failure.Call.Key)
 		if malformed != nil {
@@ -175,11 +176,14 @@ func (c *NoteFailures) run(tx *transaction) error {
 		if stored != nil {
 			before = *stored
 		}
+		added = added || stored == nil
 		after := failure.record()
 		after.ID = before.ID
 		tx.SaveCall(before, &after)
 	}
-	tx.TrimFailures(KeptFailures)
+	if added { // A flood mostly only counts, and a trim reads all that are kept.
+		tx.TrimFailures(KeptFailures)
+	}
 	return nil
 }
 
@@ -194,6 +198,9 @@ func (f Failure) record() Record {
 		CancelledBy: f.CancelledBy,
 		CreatedAt:   toMillisecond(f.SentAt),
 		MovedAt:     toMillisecond(f.EndedAt),
+	}
+	if f.CancelledBy != "" {
+		r.Reason = protocol.ReasonCancelled
 	}
 	if f.Ran {
 		r.BeganAt = f.SentAt

@@ -16,6 +16,8 @@ type Start struct {
 	// saves most calls a commit. It is then refused as [protocol.Busy] unless the call is new.
 	After      *Claim
 	ApprovedBy string
+	// EditedWork is what Work would be for a call that came with the Edited arguments, in each usual spelling.
+	EditedWork []Digest
 	// JobID is set if the call may become a job. It is then refused with a [*JobLimitError]
 	// if JobLimit such calls are open.
 	JobID    string
@@ -47,10 +49,16 @@ func (c *Start) run(tx *transaction) (err error) {
 		}
 	}
 	started := Event{Kind: Started, Call: c.Call, ApprovedBy: c.ApprovedBy, JobID: c.JobID}
-	if _, err = tx.advance(r, started); err == nil && r.ID == 0 {
+	if _, err = tx.advance(r, started); err != nil {
+		return err
+	}
+	if r.ID == 0 {
 		return errKnown
 	}
-	return err
+	for _, work := range c.EditedWork {
+		tx.AddWork(r.ID, work)
+	}
+	return nil
 }
 
 // writable takes the lock, and returns a call's record or else an empty one.

@@ -140,7 +140,7 @@ func (r *Record) Apply(e *Event) error {
 		if r.Open() {
 			return r.cutOff(e.Reason, e)
 		}
-	case Cancelled: // The model is still to hear of it, so its owner and its delivery stay.
+	case Cancelled: // The model is still to hear of it, so it stays with its owner.
 		if r.Open() {
 			r.CancelledBy = e.Person
 			return r.cutOff(protocol.ReasonCancelled, e)
@@ -200,8 +200,11 @@ func (r *Record) move(to protocol.CallState, e *Event) error {
 	if r.State.Ended() || !to.Ended() && !slices.Contains(successors[r.State], to) {
 		return r.conflict(to)
 	}
-	if r.Parked() {
-		r.Waited += max(e.moment().Sub(r.MovedAt), 0)
+	switch span := max(e.moment().Sub(r.MovedAt), 0); {
+	case r.Parked():
+		r.Waited += span
+	case e.Kind == Orphaned:
+		r.Untimed += span
 	}
 	r.State = to
 	r.MovedAt = e.moment()
@@ -301,6 +304,10 @@ func (r *Record) orphan(e *Event) error {
 // cutOff ends a call that has no outcome.
 func (r *Record) cutOff(reason protocol.Reason, e *Event) error {
 	r.Reason = reason
+	// An owner finds its cancelled calls among the undelivered ones, which a program's read-only call is not.
+	if reason == protocol.ReasonCancelled && r.Nested() {
+		r.Delivery = Withheld
+	}
 	if r.BeganAt.IsZero() {
 		return r.move(protocol.CallCancelled, e)
 	}

@@ -58,10 +58,10 @@ func (c *ListSteps) run(tx *transaction) error {
 	return err
 }
 
-// checkParent refuses a call of a program that has ended. Another process may have stopped
-// the program, whose own process has yet to find that out.
+// checkParent refuses a call of a program that has ended. Another process may have stopped or
+// cancelled the program, whose own process has yet to find that out.
 func (tx *transaction) checkParent(call *Call) error {
-	if !call.ParentContinues {
+	if !call.Nested() {
 		return nil
 	}
 	parent, _, err := tx.CallByKey(call.Parent)
@@ -106,9 +106,9 @@ func (tx *transaction) children(parent Digest) (children []*Record) {
 const maxQuoted = 1000
 
 // abridge keeps enough of a record to quote it, as all of a program's may not fit in memory.
+// A person's edit stays whole, since the model has no other way to know it.
 func (r *Record) abridge() {
 	r.Arguments = slices.Clone(r.Arguments[:min(len(r.Arguments), maxQuoted)])
-	r.Edited = slices.Clone(r.Edited[:min(len(r.Edited), maxQuoted)])
 	if r.Result == nil {
 		return
 	}

@@ -132,6 +132,8 @@ type Record struct {
 	ApprovedBy, DeniedBy, CancelledBy string
 	// Waited is how long it had been waiting or ready at MovedAt.
 	Waited time.Duration
+	// Untimed adds up the runs that ended in a crash, each until that was found. Nobody knows how long they took.
+	Untimed time.Duration
 	// Noted and Omitted are the Count and the Omitted of a [Failure], and are zero for a stored call.
 	Noted   int
 	Omitted string

@@ -10,7 +10,8 @@ import (
 
 // This file holds the rule for repeats. A repeat is a call under a new identity
 // that has the tool, arguments and folder of an earlier call in its lineage,
-// where the model does not know how the earlier call ended.
+// where the model does not know how the earlier call ended. An earlier call that a person
+// has edited has both the model's arguments and the person's.
 //
 //   - If the earlier call is still open, the repeat joins it, unless a program has made it.
 //   - If it has an outcome and nothing else has happened, the repeat gets that outcome.

@@ -144,6 +144,8 @@ type CallTable interface {
 	CallByKey(Digest) (r *Record, earlier bool, err error)
 	// AddKey has a call found under the key and the ids of a request for it.
 	AddKey(id int64, request Call, earlier bool)
+	// AddWork has SameWork and MayRepeat find a call by a further work than its own.
+	AddWork(id int64, work Digest)
 	// SaveCall writes what [Next] has made of a record, and gives a new one its ID and its Agent. A new
 	// one is not written, and gets no ID, if HasCall knows its key.
 	// An owner that the store does not know yet is added.

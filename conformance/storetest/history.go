@@ -16,7 +16,9 @@ import (
 func historyTests() []test {
 	return []test{
 		recordSaysWhoAndWhatDecided,
+		editedCallIsRepeatedByEitherWork,
 		timeIsSplitIntoWaitingAndRunning,
+		timeAfterACrashIsNoRunningTime,
 		notedFailureIsOnlyHistory,
 		notedFailuresAreBounded,
 		pagesAgreeWithTheWholeJournal,
@@ -61,6 +63,16 @@ func recordSaysWhoAndWhatDecided(t *testing.T, p *Process) {
 	Equal(t, totals, protocol.CallTotals{Agent: "default", Tool: "deploy", Calls: 11, Completed: 1, Failed: 1, Denied: 8, Open: 1})
 }
 
+func editedCallIsRepeatedByEitherWork(t *testing.T, p *Process) {
+	start := Starting(Named("a"))
+	start.EditedWork = []persist.Digest{Named("edit").Work}
+	p.Do(start)
+	p = p.Successor()
+	Equal(t, IDs(p.repeats(p.claiming(Retry(Named("a"), "b"))).Earlier), "a")
+	Equal(t, IDs(p.repeats(p.claiming(Named("edit"))).Earlier), "a")
+	p.Peer(otherAgent).isNew(Named("edit"))
+}
+
 func timeIsSplitIntoWaitingAndRunning(t *testing.T, p *Process) {
 	c := Named("a")
 	times := func() string {
@@ -86,6 +98,21 @@ func timeIsSplitIntoWaitingAndRunning(t *testing.T, p *Process) {
 	p.Finish(c)
 	p.Later += time.Hour
 	Equal(t, times(), "90 5")
+}
+
+func timeAfterACrashIsNoRunningTime(t *testing.T, p *Process) {
+	c := Named("a")
+	p.Start(c)
+	p.Later += 3 * time.Minute
+	p.Ask(c)
+	p.Approve("a")
+	p.Start(c)
+	p = p.Successor()
+	p.Later += 8 * time.Hour
+	p.Do(&persist.Reconcile{})
+	_, ran := p.record(c).Times(p.now())
+	Equal(t, ran.Round(time.Minute), 3*time.Minute)
+	Equal(t, Get(p, &persist.SumCalls{}).Totals[0].RanMS, ran.Milliseconds())
 }
 
 func notedFailureIsOnlyHistory(t *testing.T, p *Process) {

@@ -19,23 +19,24 @@ const selectCalls = `SELECT id, key, work, thread_id, turn_id, call_id, tool, cw
 	coalesce(job_id, ''), coalesce(promoted, 0), coalesce(worker, 0), continues,
 	started, read_only, resumable, background, masked, own_secrets, refused, blocks,
 	iif(owner IN (SELECT id FROM owners), owner, 0), origin, approved_by, created_at, moved_at, began_ns,
-	agent, denied_by, cancelled_by, waited, noted, omitted, edited, ruling,
+	agent, denied_by, cancelled_by, waited, untimed, noted, omitted, edited, ruling,
 	parent, caller, arguments, result FROM calls LEFT JOIN jobs ON job_call = id `
 
 func scanCall(rows *sql.Rows) (*persist.Record, error) {
 	var r persist.Record
 	var key, work, parent, caller, arguments, edited, ruling, result []byte
-	var created, moved, began, waited int64
+	var created, moved, began, waited, untimed int64
 	var continues, readOnly, resumable bool
 	err := rows.Scan(&r.ID, &key, &work, &r.ThreadID, &r.TurnID, &r.CallID, &r.Tool, &r.Cwd, &r.State, &r.Reason,
 		&r.Delivery, &r.Job.ID, &r.Job.Promoted, &r.Job.Worker, &continues,
 		&r.Started, &readOnly, &resumable, &r.Background, &r.Masked, &r.OwnSecrets, &r.Refused, &r.Blocks,
 		&r.Owner, &r.Origin, &r.ApprovedBy, &created, &moved, &began,
-		&r.Agent, &r.DeniedBy, &r.CancelledBy, &waited, &r.Noted, &r.Omitted, &edited, &ruling,
+		&r.Agent, &r.DeniedBy, &r.CancelledBy, &waited, &untimed, &r.Noted, &r.Omitted, &edited, &ruling,
 		&parent, &caller, &arguments, &result)
 	r.Arguments = arguments
 	r.Edited = edited
 	r.Waited = time.Duration(waited) * time.Millisecond
+	r.Untimed = time.Duration(untimed) * time.Millisecond
 	r.CreatedAt = moment(created)
 	r.MovedAt = moment(moved)
 	if began != 0 {
@@ -98,6 +99,10 @@ func (t *tables) AddKey(id int64, request persist.Call, earlier bool) {
 	t.batch.mayRepeat[request.ThreadID] = true
 }
 
+func (t *tables) AddWork(id int64, work persist.Digest) {
+	t.write(`INSERT OR IGNORE INTO call_works (work, call) VALUES (?, ?)`, work[:], id)
+}
+
 // row holds columns that are to be written, and their values.
 type row struct {
 	whole   bool   // It takes those that have not changed too.
@@ -155,6 +160,7 @@ func (r *row) addChanges(before, after *persist.Record) {
 	compare(r, "edited", textColumn(before.Edited), textColumn(after.Edited))
 	compare(r, "ruling", jsonColumn{before.Ruling}, jsonColumn{after.Ruling})
 	compare(r, "waited", before.Waited.Milliseconds(), after.Waited.Milliseconds())
+	compare(r, "untimed", before.Untimed.Milliseconds(), after.Untimed.Milliseconds())
 	compare(r, "noted", before.Noted, after.Noted)
 	compare(r, "omitted", before.Omitted, after.Omitted)
 	compare(r, "moved_at", before.MovedAt.UnixMilli(), after.MovedAt.UnixMilli())

@@ -121,7 +121,7 @@ func (t *tables) sumCalls(f persist.CallFilter) (totals []protocol.CallTotals) {
 			SELECT agent, tool, state, max(noted, 1) AS n, began_ns != 0 AND noted <= 1 AS timed,
 				state = 'failed' AND (denied_by != '' OR coalesce(ruling, '') GLOB '{"verdict":"deny"*') AS denied,
 				waited + iif(state IN ('waiting', 'ready'), max(?7 - moved_at, 0), 0) AS waited,
-				iif(` + ended + `, moved_at, ?7) - created_at AS span
+				iif(` + ended + `, moved_at, ?7) - created_at - untimed AS span
 			FROM calls WHERE ` + filtered + `)
 		SELECT agent, tool, sum(n), sum(n * (state = 'completed')), sum(n * (state = 'failed' AND NOT denied)),
 			sum(n * denied), sum(n * (state = 'cancelled')), sum(n * (state = 'unknown')), sum(NOT (` + ended + `)),

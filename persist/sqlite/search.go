@@ -31,13 +31,16 @@ const (
 	selectAtRest   = `SELECT id FROM calls INDEXED BY calls_by_work` + ofLineage + atRest
 	selectOfOthers = `SELECT id FROM calls INDEXED BY calls_active` + ofLineage +
 		` AND active AND owner = origin AND owner IN (SELECT id FROM owners WHERE id != ?3)`
+	selectEdited = `SELECT id FROM call_works CROSS JOIN calls ON id = call` + ofLineage + ` AND call_works.work = ?4`
 
-	blockingWork = selectBlocking + ` AND work = ?4 AND moved_at >= ?5`
+	blockingWork = selectBlocking + ` AND work = ?4 AND moved_at >= ?5` +
+		` UNION ALL ` + selectEdited + ` AND blocks AND moved_at >= ?5`
 	// Two ranges of origin keep this process's own calls from being scanned.
 	repeatedWork = blockingWork +
 		` UNION ALL ` + selectAtRest + ` AND work = ?4 AND origin < ?3` +
 		` UNION ALL ` + selectAtRest + ` AND work = ?4 AND origin > ?3` +
-		` UNION ALL ` + selectOfOthers + ` AND work = ?4`
+		` UNION ALL ` + selectOfOthers + ` AND work = ?4` +
+		` UNION ALL ` + selectEdited + ` AND delivery != 'done' AND origin != ?3`
 )
 
 func (t *tables) workArgs(call persist.Call, since time.Time) []any {

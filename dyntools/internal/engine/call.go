@@ -247,9 +247,11 @@ type Details struct {
 	Arguments []byte
 	Masked    bool
 	// Edited are a person's arguments, if the call runs with those.
-	Edited   []byte
-	Cwd      string
-	Recovery persist.Recovery
+	Edited []byte
+	// EditedWork is as in [persist.Start].
+	EditedWork []persist.Digest
+	Cwd        string
+	Recovery   persist.Recovery
 	// JobID is set if the call may become a job.
 	JobID string
 }
@@ -309,6 +311,7 @@ func (c *Call) startLocked(d Details, committed chan<- error) {
 	undo := c.undoLocked()
 	start := &persist.Start{Call: call, Sender: c.plan.Sender, First: !c.record.Stored(), ApprovedBy: c.record.ApprovedBy}
 	start.After = c.claim
+	start.EditedWork = d.EditedWork
 	start.JobID = d.JobID
 	start.JobLimit = c.engine.options.JobLimit
 	c.predictLocked(persist.Event{Kind: persist.Started, Call: call, ApprovedBy: start.ApprovedBy, JobID: d.JobID})

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/persist"
@@ -11,16 +12,28 @@ import (
 // A person may cancel one call. That is no fence: its turn goes on, and its request gets a failure.
 // A stored call is ended in the store, by any process, and its owner then finds it there.
 
+// CancelReply is given the record of the call that was cancelled.
+type CancelReply func(*persist.Record, error)
+
 // Cancel ends the call that a command names, and replies with its record.
-func (e *Engine) Cancel(cancel *persist.Cancel, reply func(*persist.Record, error)) {
+func (e *Engine) Cancel(cancel *persist.Cancel, reply CancelReply) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if c := e.unstoredLocked(cancel.Reference); c != nil {
-		r := c.cancelledRecordLocked(cancel.By)
-		c.cancelUnstoredLocked(r)
-		e.postLocked(message{run: func() { reply(r, nil) }})
-		return
+	e.cancelLocked(cancel, reply)
+}
+
+func (e *Engine) cancelLocked(cancel *persist.Cancel, reply CancelReply) {
+	switch c := e.unstoredLocked(cancel.Reference); {
+	case c == nil:
+		e.cancelStoredLocked(cancel, reply)
+	case c.phase == running:
+		c.cancelUnstoredLocked(cancel.By, reply)
+	default:
+		c.cancelUnclaimedLocked(cancel, reply)
 	}
+}
+
+func (e *Engine) cancelStoredLocked(cancel *persist.Cancel, reply CancelReply) {
 	e.submit(cancel, func(err error) {
 		if err == nil {
 			e.readCancelledLocked()
@@ -30,6 +43,27 @@ func (e *Engine) Cancel(cancel *persist.Cancel, reply func(*persist.Record, erro
 		}
 		e.postLocked(message{run: func() { reply(cancel.Record, err) }})
 	})
+}
+
+// cancelUnclaimedLocked first asks the store, since a call that has just come may have run before.
+func (c *Call) cancelUnclaimedLocked(cancel *persist.Cancel, reply CancelReply) {
+	e := c.engine
+	read := &persist.ReadStory{Reference: cancel.Reference}
+	e.submit(read, func(err error) {
+		switch {
+		case c.phase > claiming || c.claim != nil: // Its claim knows best, and has been or will soon be answered.
+			e.cancelLocked(cancel, reply)
+		case errors.Is(err, protocol.NotFound), err == nil && !c.mayBeLocked(read.Record):
+			c.cancelUnstoredLocked(cancel.By, reply)
+		default:
+			e.cancelStoredLocked(cancel, reply)
+		}
+	})
+}
+
+// mayBeLocked reports whether a record with the call's callId may be its own. Another turn may have used that id too.
+func (c *Call) mayBeLocked(r *persist.Record) bool {
+	return r.Open() || r.Noted == 0 && r.TurnID == c.lead.turnID
 }
 
 // unstoredLocked returns the live call with a reference's ids, if the store does not have it and is not about to.
@@ -61,23 +95,31 @@ func (c *Call) cancelledRecordLocked(by string) *persist.Record {
 	return r
 }
 
-// cancelUnstoredLocked fences a call that is not on its path yet, since its claim may still find a record.
-func (c *Call) cancelUnstoredLocked(r *persist.Record) {
-	if c.phase != running {
-		c.engine.stopTasksLocked(protocol.ReasonCancelled, c.lead.task)
-		return
-	}
+// cancelUnstoredLocked ends a call that only this process knows of.
+func (c *Call) cancelUnstoredLocked(by string, reply CancelReply) {
+	r := c.cancelledRecordLocked(by)
 	c.cancelled = r
-	c.record.CancelledBy = r.CancelledBy
-	c.expireLocked()
+	if c.phase == pending {
+		c.record.Call = c.plan.Call
+	}
+	c.record.CancelledBy = by
+	c.engine.postLocked(message{run: func() { reply(r, nil) }})
+	if c.phase == running {
+		c.expireLocked()
+	} else {
+		c.concludeLocked(c.lateOutcomeLocked(nil))
+	}
 }
 
-// lateOutcomeLocked is the outcome of a call that has expired. late is what its work has returned since, or nil.
+// lateOutcomeLocked is the outcome of a call that has timed out or was cancelled. late is what
+// its work has returned since, or nil.
 func (c *Call) lateOutcomeLocked(late *Outcome) Outcome {
-	if c.cancelled != nil {
-		return c.plan.Work.Recorded(c.cancelled, false)
+	if c.cancelled == nil {
+		return c.plan.Work.TimedOut(late)
 	}
-	return c.plan.Work.TimedOut(late)
+	o := c.engine.options.Cancelled(c.cancelled)
+	o.Ran = c.job.began
+	return o
 }
 
 // readCancelledLocked has this process's live calls end if the store says that they are cancelled.
@@ -92,6 +134,9 @@ func (e *Engine) readCancelledLocked() {
 			if c := e.calls[r.Key]; c != nil && c.phase == running && !c.job.promoting {
 				c.applyReadingLocked(persist.JobReading{Record: r})
 			}
+		}
+		for _, r := range list.Records { // A program has just stopped its calls, which do not know why.
+			e.settleReadLocked(r.Interactions)
 		}
 	})
 }

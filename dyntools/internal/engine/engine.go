@@ -44,6 +44,8 @@ type Options struct {
 	Defer         func(tool string, then func()) bool
 	AfterDeferred func(then func())
 
+	// Cancelled words the outcome of a call that was cancelled before it was stored. It may have no [Work] yet.
+	Cancelled func(*persist.Record) Outcome
 	// FailedUnstored hears of a call that has failed and is not stored. It is called with the lock held.
 	FailedUnstored func(*Plan, *persist.Record, Outcome)
 

@@ -8,10 +8,11 @@ import (
 )
 
 const (
-	// watchInterval bounds how late another process's change to a job is seen. A look that
+	// watchInterval bounds how late another process's change to a call is seen. A look that
 	// finds the store's version unchanged costs no system call.
 	watchInterval = 200 * time.Millisecond
-	// probeInterval is how often the jobs are read all the same. A process that dies changes no version.
+	// probeInterval is how often the store is read all the same. A process that dies changes no version,
+	// not even for what it has just committed.
 	probeInterval = 2 * time.Second
 	// reclaimInterval is how often a request that waits for another process's job asks for it.
 	reclaimInterval = 500 * time.Millisecond
@@ -63,8 +64,7 @@ func (e *Engine) scheduleWatchLocked() {
 	}
 	w.timer = e.after(watchInterval, func() {
 		w.timer = nil
-		hasJobs := len(w.calls)+len(w.threads) > 0
-		if e.options.Store.Version() != w.version || hasJobs && time.Since(w.readAt) >= probeInterval {
+		if e.options.Store.Version() != w.version || time.Since(w.readAt) >= probeInterval {
 			e.readJobsLocked()
 		}
 		e.scheduleWatchLocked()
@@ -113,17 +113,22 @@ func (c *Call) applyReadingLocked(reading persist.JobReading) {
 	if r.State.Ended() {
 		c.expireLocked()
 	}
-	for _, i := range r.Interactions {
-		if !i.Open() {
-			c.engine.settleLocked(i.ID, i.Answer, i.Reason)
-		}
-	}
+	c.engine.settleReadLocked(r.Interactions)
 	if !r.State.Ended() {
 		return
 	}
 	c.takeEndedRecordLocked(r)
 	if !c.working {
 		c.concludeLocked(Outcome{})
+	}
+}
+
+// settleReadLocked settles the live questions that the store has as answered or cancelled.
+func (e *Engine) settleReadLocked(interactions []persist.Interaction) {
+	for _, i := range interactions {
+		if !i.Open() {
+			e.settleLocked(i.ID, i.Answer, i.Reason)
+		}
 	}
 }
 

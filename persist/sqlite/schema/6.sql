@@ -9,6 +9,8 @@ ALTER TABLE calls ADD COLUMN denied_by TEXT NOT NULL DEFAULT '';
 ALTER TABLE calls ADD COLUMN cancelled_by TEXT NOT NULL DEFAULT '';
 -- How long it had been waiting or ready when it last moved.
 ALTER TABLE calls ADD COLUMN waited INTEGER NOT NULL DEFAULT 0;
+-- How much of its time went to runs that ended in a crash, each until that was found.
+ALTER TABLE calls ADD COLUMN untimed INTEGER NOT NULL DEFAULT 0;
 -- If it is not 0, the row only notes that this many calls failed which were never stored.
 ALTER TABLE calls ADD COLUMN noted INTEGER NOT NULL DEFAULT 0;
 -- Why such a row has no arguments.
@@ -22,6 +24,15 @@ UPDATE calls SET
 		WHERE call = calls.id AND json_valid(question) AND json_valid(answer)
 		AND question ->> 'kind' = 'approval' AND answer ->> 'action' != 'submit'), '')
 	WHERE id IN (SELECT call FROM interactions);
+UPDATE calls SET untimed = max(moved_at - created_at - waited, 0) WHERE reason = 'lost' AND began_ns != 0;
+
+-- The work of a call that a person has edited, in each usual spelling. A call with that work repeats it too.
+CREATE TABLE call_works (
+	work BLOB NOT NULL,
+	call INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
+	PRIMARY KEY (work, call)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX call_works_by_call ON call_works (call);
 
 DROP INDEX calls_unstarted;
 CREATE INDEX calls_unstarted ON calls (agent, tool) WHERE NOT started AND NOT noted;

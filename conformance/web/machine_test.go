@@ -26,7 +26,6 @@ type machine struct {
 }
 
 func newMachine(t *testing.T) machine {
-	t.Parallel()
 	return machine{t, t.TempDir()}
 }
 

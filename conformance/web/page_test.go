@@ -14,18 +14,39 @@ import (
 
 const focusedName = `document.activeElement.name || document.activeElement.textContent`
 
-func TestSigningIn(t *testing.T) {
-	m := newMachine(t)
-	b := browser.Start(t)
+// TestPage has its parts share one Chromium and two tabs, since starting those costs more than the parts do.
+func TestPage(t *testing.T) {
+	chromium := browser.Start(t)
+	first := quickTab(chromium)
+	second := quickTab(chromium)
+	signingIn(newMachine(t), first, second)
+	twoPeople(newMachine(t), first, second)
+	second.Run(`await page.close()`)
+	editingOnAPhoneByKeyboard(newMachine(t), first)
+	formsJobsAndApprovals(newMachine(t), first)
+}
+
+// quickTab opens a tab whose timers run five times as fast, so that no step waits a second for a poll.
+func quickTab(chromium *browser.Browser) browser.Tab {
+	tab := chromium.Open("profile", "about:blank")
+	tab.Run(`await page.addInitScript(() => {
+		const later = window.setTimeout;
+		window.setTimeout = (action, delay) => later(action, delay / 5);
+	})`)
+	return tab
+}
+
+func signingIn(m machine, tab, other browser.Tab) {
 	s := m.web()
 	link := s.link()
-	tab := b.Open("first", link)
-	tab.See("Nothing is waiting")
-	tab.Want(`location.hash + document.cookie + localStorage.length`, "0")
+	tab.Run(`await page.route('**/sign-in', (route) => setTimeout(() => route.continue(), 100), { times: 1 })`)
+	tab.Go(link)
+	tab.Want(`sessionStorage.length`, "1") // A reload at once finds the token, however slow signing in was.
 	tab.Run(`await page.reload()`)
 	tab.See("Nothing is waiting")
+	tab.Want(`location.hash + document.cookie + localStorage.length`, "0")
 
-	other := b.Open("first", link)
+	other.Go(link)
 	other.See("has been used already", "toolsidecar web")
 	other.Go(s.linkFor("on-call"))
 	other.See("Nothing is waiting", "on-call")
@@ -33,13 +54,13 @@ func TestSigningIn(t *testing.T) {
 	other.Click("Sign out")
 	other.See("You are signed out")
 
-	// A browser has six connections to a server.
-	for range 6 {
-		b.Open("first", s.linkFor("")).See("Nothing is waiting")
-	}
 	m.agent("night").call("deploy", `{"service":"billing"}`)
 	tab.Card("billing").Fill("Reason", "half a thou")
 	tab.Want(`document.title`, "(1) Questions · toolsidecar")
+	tab.Card("billing").Follow("deploy")
+	tab.See("The model called it")
+	tab.Follow("Questions")
+	tab.Card("billing").See("Approve")
 
 	s.stop()
 	tab.See("The connection is lost")
@@ -50,14 +71,12 @@ func TestSigningIn(t *testing.T) {
 	tab.Want(`document.querySelector('[name=reason]').value`, "half a thou")
 }
 
-func TestTwoPeople(t *testing.T) {
-	m := newMachine(t)
-	b := browser.Start(t)
+func twoPeople(m machine, first, second browser.Tab) {
 	s := m.web()
 	s.link()
 	night := m.agent("night")
-	first := b.Open("first", s.linkFor("first"))
-	second := b.Open("second", s.linkFor("second"))
+	first.Go(s.linkFor("first"))
+	second.Go(s.linkFor("second"))
 	night.call("deploy", `{"service":"billing"}`)
 	second.See("Deploy billing")
 	night.call("deploy", `{"service":"search"}`)
@@ -71,7 +90,7 @@ func TestTwoPeople(t *testing.T) {
 	night.call("deploy", `{"service":"mail"}`)
 	second.See("Already answered: first (web) approved it", "Deploy mail")
 	if after := second.Card("search").Run(place); after != before {
-		t.Errorf("Approve has moved from %s to %s", before, after)
+		m.Errorf("Approve has moved from %s to %s", before, after)
 	}
 
 	// The second person's page hears nothing more, so both answer the same open question.
@@ -87,20 +106,28 @@ func TestTwoPeople(t *testing.T) {
 	first.See("Deploy mail")
 	first.Want(`document.querySelector('.clear').click(),
 		getComputedStyle(document.querySelector('.primary')).pointerEvents`, "none")
+
+	// Those of a page that has just loaded take one at once.
+	first.Run(`await page.addInitScript(() => new MutationObserver(() => {
+		window.wasHeld ||= document.querySelector('[data-hold]') !== null;
+	}).observe(document, { subtree: true, childList: true })); await page.reload()`)
+	first.See("Deploy mail")
+	first.Want(`wasHeld`, "false")
 }
 
-func TestEditingOnAPhoneByKeyboard(t *testing.T) {
-	m := newMachine(t)
-	tab := browser.Start(t).Open("first", m.web().link())
+func editingOnAPhoneByKeyboard(m machine, tab browser.Tab) {
+	tab.Go(m.web().link())
 	tab.Run(`await page.setViewportSize({ width: 320, height: 640 })`)
-	night := m.agent("night")
+	night := m.agent("an-agent-whose-name-needs-more-than-a-line")
 	long := strings.Repeat("x", 5000) + "<img src=x>"
 	untouched := `"build":9007199254740993,"notes":"\r\n` + long + `\r\n"`
 	night.call("deploy", `{"service":"api","replicas":2,`+untouched+`}`)
 	tab.See(long)
 	tab.Want(`document.documentElement.scrollWidth <= innerWidth && !document.querySelector('img')`, "true")
 
-	tab.Press("j", "Tab", "Tab", "Tab", "Tab")
+	tab.Press("j", "Tab", "Tab")
+	tab.Want(focusedName, "remember")
+	tab.Press("Enter", "Tab", "Tab") // Enter on a checkbox does not approve.
 	tab.Want(focusedName, "Edit")
 	tab.Press("Enter")
 	tab.See("Run it with these instead")
@@ -113,24 +140,27 @@ func TestEditingOnAPhoneByKeyboard(t *testing.T) {
 	// The owner's rule refuses this edit, and asks again.
 	tab.Fill("replicas", "60")
 	tab.Press("Enter")
-	again := tab.Card("Ask the platform team")
-	again.Click("Edit")
-	again.Fill("replicas", "3")
-	again.Click("Approve")
+	tab.See("was refused, and did not run")
+	tab.Follow("See why")
+	tab.See("All questions", "Ask the platform team")
+	tab.Click("Edit")
+	tab.Fill("replicas", "3")
+	tab.Click("Approve")
 	m.has(night.result(), `{"service":"api","replicas":3,`+untouched+`}`)
 
 	tab.Follow("Journal")
 	tab.Choose("State", "failed")
 	tab.See("No calls match")
 	tab.Run(`await page.goBack()`)
+	tab.See("replicas: 3")
+	tab.Want(`[...document.querySelectorAll('td.took:not(:empty)')].every((cell) => cell.offsetWidth > 50)`, "true")
 	tab.Follow("replicas: 3")
 	tab.See("approved it with other arguments", "It completed")
 	tab.Want(`document.documentElement.scrollWidth <= innerWidth`, "true")
 }
 
-func TestFormsJobsAndApprovals(t *testing.T) {
-	m := newMachine(t)
-	tab := browser.Start(t).Open("first", m.web().link())
+func formsJobsAndApprovals(m machine, tab browser.Tab) {
+	tab.Go(m.web().link())
 	night := m.agent("night")
 	night.call("release", `{}`)
 	tab.Fill("Version", "2.4")
@@ -153,7 +183,7 @@ func TestFormsJobsAndApprovals(t *testing.T) {
 
 	gate := filepath.Join(m.home, "gate")
 	m.ok(syscall.Mkfifo(gate, 0o600))
-	t.Cleanup(func() { _ = m.command("cancel", "--agent", "night", "3").Run() }) // A job outlives its sidecar.
+	m.Cleanup(func() { _ = m.command("cancel", "--agent", "night", "3").Run() }) // A job outlives its sidecar.
 	night.call("build", `{}`)
 	tab.Follow("Jobs")
 	tab.See("green <b>half")

@@ -18,19 +18,40 @@ type outcome struct {
 	Said string
 	// Entry is the call's id in the journal, or "".
 	Entry string
+	// Edit is editUnchecked, editRefused or "".
+	Edit string
+	// AskedAgain is the id of the question that followed a refused edit, or "".
+	AskedAgain string
 }
+
+// An edit is taken once it fits the schema. The call's owner applies rules and guardrails later,
+// so the page goes on asking about an edit for as long as that is unchecked.
+const (
+	editUnchecked = "unchecked"
+	editRefused   = "refused"
+)
 
 // maxDetail bounds what an outcome quotes. The call's story has it whole.
 const maxDetail = 200
 
 // outcomeOf words it for a person who did not settle it. It returns nil for an open question.
-func outcomeOf(q protocol.AskedQuestion, call protocol.CallRecord) *outcome {
+// The later questions are those that the same call asked after this one.
+func outcomeOf(q protocol.AskedQuestion, later []protocol.AskedQuestion, call protocol.CallRecord) *outcome {
 	o := &outcome{Tone: "cancelled", Entry: call.ID}
+	isEdit := q.Answer != nil && q.Answer.Arguments != nil
 	switch {
+	case isEdit && len(later) > 0 && later[0].Approval != nil:
+		o.Tone = "denied"
+		o.Text = "The edit by " + clip(maxDetail, q.Answer.By) + " was refused, and did not run."
+		o.Edit = editRefused
+		o.AskedAgain = later[0].ID
 	case q.Answer != nil:
 		o.Tone = toneOf(*q.Answer)
 		o.Text = "Already answered: " + clip(maxDetail, q.Answer.Describe(q.Kind)) + "."
 		o.Said = said(*q.Answer)
+		if isEdit && call.State == protocol.CallReady {
+			o.Edit = editUnchecked
+		}
 	case q.Reason == "":
 		return nil
 	case q.Reason == protocol.ReasonChanged:
@@ -53,6 +74,9 @@ func ownOutcome(q protocol.Interaction, answer protocol.Answer, resolved protoco
 		Detail: sentence(resolved.Note),
 		Said:   said(answer),
 		Entry:  q.ID,
+	}
+	if answer.Arguments != nil {
+		o.Edit = editUnchecked
 	}
 	if q.Detached && answer.Action == protocol.Submit {
 		o.Detail += " The call goes on when its thread is resumed."

@@ -114,9 +114,9 @@ func (h *handler) cardOf(ctx context.Context, id string) (card, error) {
 	if err != nil && !errors.Is(err, protocol.NotFound) {
 		return card{}, err
 	}
-	for _, asked := range story.Questions {
+	for i, asked := range story.Questions {
 		if asked.ID == id {
-			return card{Interaction: asked.Interaction, Outcome: outcomeOf(asked, story.Call)}, nil
+			return card{Interaction: asked.Interaction, Outcome: outcomeOf(asked, story.Questions[i+1:], story.Call)}, nil
 		}
 	}
 	gone := &outcome{Tone: "cancelled", Text: "Already settled: this question is no longer stored."}

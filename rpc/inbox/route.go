@@ -146,7 +146,7 @@ func (h *handler) signIn(w http.ResponseWriter, r *http.Request) {
 	}
 	token, ok := h.sessions.signIn(r.PostForm.Get("code"))
 	if !ok {
-		unauthorized(w, "the link has been used, has expired, or is not this server's")
+		unauthorized(w, "This link has been used already, has expired, or is not valid.")
 		return
 	}
 	type reply struct {

@@ -7,10 +7,16 @@ import { patchChildren } from './patch.js';
 const readingTime = 30_000;
 const maxSettled = 100;
 const settledAt = new WeakMap();
+// drafts has the open cards that someone has typed in, by id, also while another view is shown.
+const drafts = new Map();
 
 const isSettled = (card) => card.hasAttribute('data-settled');
 const allCards = () => [...document.querySelectorAll('[data-cards] > .card')];
-export const openCards = () => allCards().filter((card) => !isSettled(card));
+const openCards = () => allCards().filter((card) => !isSettled(card));
+const uncheckedEdit = (card) => card.querySelector('.outcome[data-edit=unchecked]');
+
+// followedCards returns those of which there may be news.
+export const followedCards = () => [...openCards(), ...allCards().filter(uncheckedEdit)];
 
 export function patchCards(list, fresh) {
   const shown = new Map([...list.children].map((card) => [card.dataset.key, card]));
@@ -19,13 +25,36 @@ export function patchCards(list, fresh) {
     if (!old) {
       if (card.querySelector('h2')) list.append(card); // Without one it is news of a card that was cleared.
     } else if (isSettled(old)) {
-      continue;
+      followEdit(uncheckedEdit(old), card.querySelector('.outcome'));
     } else if (isSettled(card)) {
       settle(old, card.querySelector('.outcome'));
     } else {
       patchChildren(old.querySelector('.meta'), card.querySelector('.meta'));
     }
   }
+}
+
+// followEdit leaves the outcome of an edit as it was worded, unless the call's owner has refused the edit.
+function followEdit(outcome, fresh) {
+  if (!outcome || !fresh) return;
+  if (fresh.dataset.edit === 'refused') settle(outcome.closest('.card'), fresh);
+  else outcome.dataset.edit = fresh.dataset.edit;
+}
+
+export function keepDraft(card) {
+  drafts.set(card.dataset.key, card);
+}
+
+// restoreDrafts puts each card that was typed in back in the place of a new copy.
+export function restoreDrafts() {
+  for (const card of openCards()) {
+    const draft = drafts.get(card.dataset.key);
+    if (draft && draft !== card) card.replaceWith(draft);
+  }
+}
+
+export function forgetDrafts() {
+  drafts.clear();
 }
 
 // settle puts an outcome in the place of a card's buttons. What was typed can still be read and copied.
@@ -36,6 +65,7 @@ export function settle(card, outcome) {
   decision.style.minHeight = `${decision.getBoundingClientRect().height}px`;
   card.setAttribute('data-settled', '');
   settledAt.set(card, Date.now());
+  drafts.delete(card.dataset.key);
   for (const part of decision.querySelectorAll('button, .button, .error, .outcome')) part.remove();
   for (const form of decision.querySelectorAll('form')) {
     if (!isWorthKeeping(form, outcome)) form.remove();

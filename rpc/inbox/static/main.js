@@ -1,8 +1,8 @@
 // Joins the page's events to what they do, and signs in.
 
-import { clearSettled, step } from './cards.js';
+import { clearSettled, keepDraft, step } from './cards.js';
 import { applyFilters, closeEditor, openEditor, submit, toast } from './forms.js';
-import { steadily } from './patch.js';
+import { release, steadily } from './patch.js';
 import { Refusal, hasToken, signIn, takeCode } from './session.js';
 import { askToSignIn, go, refresh, showFilters } from './view.js';
 
@@ -33,11 +33,16 @@ document.addEventListener('click', (event) => {
 document.addEventListener('submit', (event) => {
   event.preventDefault();
   // A second Enter on Edit lands in the form that has just opened, and must not approve it.
-  const isStray = event.submitter?.matches('.editor form:not([data-typed]) [data-hold]');
+  const isStray = event.submitter?.matches('.editor [data-hold]');
   if (!isStray) submit(event.target, event.submitter);
 });
 
-document.addEventListener('input', (event) => event.target.closest('.editor form')?.setAttribute('data-typed', ''));
+document.addEventListener('input', (event) => {
+  const card = event.target.closest('[data-cards] > .card');
+  if (!card) return;
+  keepDraft(card);
+  release(card); // Whoever types in a card has seen it.
+});
 
 document.addEventListener('change', (event) => {
   if (event.target.closest('.filters')) applyFilters(event.target.form);
@@ -48,6 +53,8 @@ document.addEventListener('keydown', (event) => {
   if (isModified(event) || event.isComposing) return;
   if (key === 'Enter' && event.repeat && !target.matches('textarea:not([data-enter-submits])')) {
     event.preventDefault(); // A key that is held down must not go on to the next control.
+  } else if (key === 'Enter' && target.matches('[name=remember], .editor [type=checkbox]')) {
+    event.preventDefault(); // A browser would approve the call, where the person may have meant to tick the box.
   } else if (key === 'Enter' && target.matches('[data-enter-submits]')) {
     event.preventDefault();
     target.form.requestSubmit();
@@ -64,15 +71,13 @@ document.addEventListener('wheel', ({ target }) => {
   if (target.type === 'number') target.blur();
 }, { passive: true });
 
-async function start() {
+function start() {
   const code = takeCode();
   let cause = '';
   try {
-    if (code !== null) await signIn(code);
+    if (code !== null) signIn(code);
   } catch (error) {
-    cause = error instanceof Refusal
-      ? 'This link has been used already, has expired, or is not valid.'
-      : 'The server did not reply.';
+    cause = error instanceof Refusal ? error.message : 'The server did not reply.';
   }
   if (!hasToken()) askToSignIn(cause);
   else if (cause) toast(cause);

@@ -77,3 +77,8 @@ export function steadily(change) {
     holds.set(button, setTimeout(() => button.removeAttribute('data-hold'), holdTime));
   }
 }
+
+// release lets the buttons in a part of the page take clicks at once.
+export function release(part) {
+  for (const button of part.querySelectorAll('[data-hold]')) button.removeAttribute('data-hold');
+}

@@ -41,7 +41,12 @@ export function takeCode() {
   return code;
 }
 
-export async function signIn(code) {
-  const reply = await send('/api/sign-in', { body: new URLSearchParams({ code }) });
-  sessionStorage.setItem(storageKey, JSON.parse(reply.text).token);
+// signIn blocks, so that the page has not loaded until it has its token. A reload in between would waste the link.
+export function signIn(code) {
+  const request = new XMLHttpRequest();
+  request.open('POST', '/api/sign-in', false);
+  request.send(new URLSearchParams({ code }));
+  const reply = JSON.parse(request.responseText);
+  if (request.status !== 200) throw new Refusal(request.status, reply.detail);
+  sessionStorage.setItem(storageKey, reply.token);
 }

@@ -1,8 +1,8 @@
 // Keeps the view that the address bar names up to date.
 
-import { openCards, patchCards, tidy } from './cards.js';
+import { followedCards, forgetDrafts, patchCards, restoreDrafts, tidy } from './cards.js';
 import { followOutput } from './output.js';
-import { parse, patchChildren, steadily } from './patch.js';
+import { parse, patchChildren, release, steadily } from './patch.js';
 import { Refusal, forgetToken, hasToken, send } from './session.js';
 import { wordTimes } from './time.js';
 
@@ -36,7 +36,7 @@ async function poll(isLatest) {
   const isSame = shown.address === address();
   const url = new URL(`/api${address()}`, location.origin);
   if (isSame) {
-    for (const card of openCards()) url.searchParams.append('shown', card.dataset.key);
+    for (const card of followedCards()) url.searchParams.append('shown', card.dataset.key);
   }
   const headers = isSame ? { 'View-Stamp': shown.stamp, 'View-Digest': shown.digest } : {};
   const reply = await send(url, { headers });
@@ -44,11 +44,13 @@ async function poll(isLatest) {
   shown.stamp = reply.headers.get('View-Stamp') ?? '';
   signInPage.hidden = true;
   root.hidden = false;
+  const isFirst = !root.firstChild;
   steadily(() => {
     tidy();
     if (reply.status === 200) show(reply, isSame);
     wordTimes(root);
   });
+  if (isFirst) release(root); // No click can have been aimed at anything else.
   document.title = root.querySelector('[data-title]').dataset.title;
   const output = root.querySelector('[data-output]');
   if (output) await followOutput(output);
@@ -56,13 +58,13 @@ async function poll(isLatest) {
 
 function show(reply, isSame) {
   const focused = document.activeElement;
-  const isFirst = !root.firstChild;
   patchChildren(root, parse(reply.text), patchCards);
+  restoreDrafts();
   shown.address = address();
   shown.digest = reply.headers.get('View-Digest');
   const cameByFilter = focused.isConnected && focused.closest('.filters');
   if (!isSame && !cameByFilter) window.scrollTo(0, 0);
-  if (!isFirst && !focused.isConnected) root.querySelector('h1').focus({ preventScroll: true });
+  if (!focused.isConnected) root.querySelector('h1').focus({ preventScroll: true });
 }
 
 function report(error) {
@@ -93,6 +95,7 @@ export function askToSignIn(cause) {
 
 export function signOut() {
   forgetToken();
+  forgetDrafts();
   root.replaceChildren();
   shown = {};
   askToSignIn('You are signed out.');

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ type Condition struct {
 	narrow, wide *Schema
 	// declared are the tool's arguments, and members are the names that the condition has within its own.
 	declared, members []string
+	hasPattern        bool
 }
 
 // Condition compiles a value, a list of values or a JSON Schema, for an argument that s declares. It
@@ -48,7 +50,9 @@ func newCondition(name string, raw json.RawMessage, of shape, declared []string)
 	if err != nil {
 		return nil, err
 	}
-	return &Condition{name: name, narrow: narrow, wide: wide, declared: declared, members: reader.members}, nil
+	c := &Condition{name: name, narrow: narrow, wide: wide, declared: declared, members: reader.members}
+	c.hasPattern = bytes.Contains(encode(written), []byte(`"pattern":`))
+	return c, nil
 }
 
 // compile returns one of a condition's two tests.
@@ -131,9 +135,10 @@ func (c *Condition) try(test *Schema, arguments Object) (fit, known bool) {
 	}
 	v := test.take()
 	fit = fits(v.root, map[string]any{"value": value})
+	known = !c.hasPattern || fit == fits(v.root, map[string]any{"value": withPlainPaths(value)})
 	var gaveUp error
 	test.release(v, &gaveUp)
-	return fit, gaveUp == nil
+	return fit, known && gaveUp == nil
 }
 
 // isInDoubt reports whether a name that the condition reads is also there in another case. Some

@@ -163,8 +163,7 @@ func (f *answerFlags) run(ctx context.Context, rt *dyntools.Runtime, answer prot
 	if err != nil || !isNew || answer.Arguments == nil {
 		return err
 	}
-	_, err = fmt.Print(console.DescribeEdit(question, answer.Arguments, os.Stdout))
-	return err
+	return f.reportEdit(ctx, rt, question, answer)
 }
 
 // valueFor turns the VALUE argument, if there is one, into the JSON that the question expects.

@@ -32,12 +32,12 @@ func (f *logFlags) summarize(ctx context.Context, rt *dyntools.Runtime, params p
 	if err != nil || f.json {
 		return err
 	}
-	needs, err := f.needs(ctx, rt, sumTotals(totals).Unknown)
+	needs, err := f.needs(ctx, rt, sumTotals(totals))
 	switch {
 	case err != nil:
 		return err
 	case len(needs) > 0:
-		return printLines(append([]string{"", "These need a person:"}, needs...)...)
+		return printLines(append([]string{"", "To look at:"}, needs...)...)
 	case len(totals) > 0:
 		return printLines("None of these calls needs a person.")
 	}
@@ -85,7 +85,7 @@ func totalColumns() []console.Column[protocol.CallTotals] {
 
 // needs returns lines on what a person should see to, each with the command that shows it. What is
 // still open counts whatever the filters, since a question from before --since waits all the same.
-func (f *logFlags) needs(ctx context.Context, rt *dyntools.Runtime, unknown int) (lines []string, err error) {
+func (f *logFlags) needs(ctx context.Context, rt *dyntools.Runtime, sum protocol.CallTotals) (lines []string, err error) {
 	agents, err := rt.Agents().Wait(ctx)
 	if err != nil {
 		return nil, err
@@ -102,6 +102,8 @@ func (f *logFlags) needs(ctx context.Context, rt *dyntools.Runtime, unknown int)
 	filters := flagText("thread", f.thread) + flagText("tool", f.tool) + flagText("since", f.since)
 	add(f.countCovered(agents, questionsOf), "open question", "", "inbox")
 	add(sumTotals(ready).Calls, "answered call", " that no process has gone on with", "log --call-state ready")
-	add(unknown, "call", " cut off, with an unknown outcome", "log --call-state unknown"+filters)
+	add(sum.Unknown, "call", " cut off, with an unknown outcome", "log --call-state unknown"+filters)
+	add(sum.Failed, "call", " that failed", "log --call-state failed"+filters)
+	add(f.countCovered(agents, jobsOf), "job", " still running", "jobs")
 	return lines, err
 }

@@ -37,11 +37,12 @@ func slackLines(notification protocol.Notification) []string {
 		return []string{
 			fmt.Sprintf("✋ Agent %s is waiting for %s in %s:", agent, awaited(data.Question.Kind), tool),
 			inert(data.Question.Title, titleLimit),
-			fmt.Sprintf("Thread %s. To look: `toolsidecar inbox --all-agents`", thread),
+			fmt.Sprintf("Thread %s. To look: `toolsidecar inbox --all-agents` or `toolsidecar web`", thread),
 		}
 	case data.State == protocol.CallUnknown:
+		const cutOff = "⚠️ Agent %s was cut off in %s%s, which may or may not have taken effect."
 		return []string{
-			fmt.Sprintf("⚠️ Agent %s was cut off in %s, which may or may not have taken effect.", agent, tool),
+			fmt.Sprintf(cutOff, agent, tool, because(data.Reason)),
 			fmt.Sprintf("Thread %s. To look: `toolsidecar log --all-agents`", thread),
 		}
 	}
@@ -50,6 +51,13 @@ func slackLines(notification protocol.Notification) []string {
 		fmt.Sprintf("%s The job %s of agent %s %s.", sign, tool, agent, ending),
 		fmt.Sprintf("Thread %s. To look: `toolsidecar jobs --all-agents`", thread),
 	}
+}
+
+func because(reason protocol.Reason) string {
+	if reason == "" {
+		return ""
+	}
+	return " (" + reason.Explain() + ")"
 }
 
 func awaited(kind protocol.InteractionKind) string {

@@ -17,7 +17,7 @@ func TestSlackSaysWhoWaitsAndWhereToLook(t *testing.T) {
 		want     string
 	}{
 		{protocol.CallWaiting, question, "✋ Agent `a` is waiting for an approval in `deploy`:\n" +
-			"`Deploy api 1.2 to production`\nThread `t`. To look: `toolsidecar inbox --all-agents`"},
+			"`Deploy api 1.2 to production`\nThread `t`. To look: `toolsidecar inbox --all-agents` or `toolsidecar web`"},
 		{protocol.CallFailed, nil, "❌ The job `deploy` of agent `a` has failed.\n" +
 			"Thread `t`. To look: `toolsidecar jobs --all-agents`"},
 		{protocol.CallUnknown, nil, "⚠️ Agent `a` was cut off in `deploy`, which may or may not have taken effect.\n" +
@@ -47,7 +47,7 @@ func FuzzSlackTextNeitherMentionsNorLinks(f *testing.F) {
 		if found := active.FindString(got); found != "" {
 			t.Errorf("%q is in %q", found, got)
 		}
-		if strings.Count(got, "\n") != 2 || oneLine(text) != "" && strings.Count(got, "`") != 10 {
+		if strings.Count(got, "\n") != 2 || oneLine(text) != "" && strings.Count(got, "`") != 12 {
 			t.Errorf("the text has left its place in %q", got)
 		}
 		if length := utf8.RuneCountInString(got); length > 2000 {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,6 +19,7 @@ type ruleKeys struct {
 	Then    protocol.Verdict     `json:"then,omitempty" jsonschema:"enum=allow,enum=ask,enum=deny,anyof_required=then"`
 	Command []string             `json:"command,omitempty" jsonschema:"minItems=1,anyof_required=command"`
 	Reason  string               `json:"reason,omitempty"`
+	Name    string               `json:"name,omitempty"`
 }
 
 // GetFieldDocString gives each key its description in the JSON Schema.
@@ -27,6 +29,7 @@ func (ruleKeys) GetFieldDocString(field string) string {
 		"Then":    "What becomes of a call that fits.",
 		"Command": "In place of then, a program that gets the call as JSON on stdin and prints the verdict.",
 		"Reason":  "What the model is told of a denial, or the person of why they are asked.",
+		"Name":    "What the prompt and the journal call the rule. Default: rule 1, rule 2 and so on.",
 	}[field]
 }
 
@@ -79,7 +82,7 @@ func (c *Config) readRules(t *tool, at *node, keys *commonKeys) (rules []dyntool
 		if keys.Type == "mcp" { // One of its tools may have a rule of the same number.
 			name = "the server's " + name
 		}
-		rule, err := c.readRule(t, entry, keys.Rules[i], name)
+		rule, err := c.readRule(t, entry, keys.Rules[i], cmp.Or(keys.Rules[i].Name, name))
 		if err != nil {
 			return nil, err
 		}

@@ -52,8 +52,7 @@ func DescribeEdit(question protocol.Interaction, edited json.RawMessage, out io.
 		return "These are the model's own arguments, so nothing is changed.\n"
 	}
 	return Line(question.Tool) + " is to run with:\n" + Quote(string(protocol.Readable(edited)), out) +
-		"Of the model's arguments, that:\n" + Quote(changes, out) +
-		"If a guardrail or a rule refuses the edit, the question is asked again.\n"
+		"Of the model's arguments, that:\n" + Quote(changes, out)
 }
 
 // changesOf returns a line for each argument that an edit changes, drops or adds.

@@ -3,6 +3,7 @@ package dyntools_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -206,7 +207,7 @@ func TestCancelIsFoundWithoutTheStamp(t *testing.T) {
 	options := dyntools.Options{State: statePath(t), Tools: []*dyntools.Tool{tool("gate", g.run)}}
 	rt, err := dyntools.OpenWrapped(t.Context(), options, func(s persist.Store) persist.Store { return unstamped{s} })
 	is(t, err, nil)
-	defer rt.Close()
+	t.Cleanup(func() { _ = rt.Close() })
 	h := &host{TB: t, Runtime: rt, events: make(chan any, 1)}
 	h.send("t/1/a", "gate", "{}")
 	receive(t, g.started)
@@ -221,4 +222,42 @@ func TestCancelOfACallThatWaitsForItsToolset(t *testing.T) {
 	equal(t, wait(t, h.Cancel(cancelling("a"))).State, protocol.CallCancelled)
 	next[reply](h).fails(t, "cancelled before it ran")
 	h.idle()
+}
+
+// Whatever a cancel meets, each request is answered, each question is settled, and nothing is left.
+func TestCancelRacesWithTheEndOfATurn(t *testing.T) {
+	quick := func(context.Context, *dyntools.Call) (string, error) { return "ran", nil }
+	options := dyntools.Options{State: statePath(t)}
+	h := newHost(t, options, runner(), tool("pay", quick), tool("look", quick, dyntools.ReadOnly()),
+		tool("deploy", quick, dyntools.Approval(), dyntools.AllowCallers(protocol.Direct, protocol.Programmatic)),
+		tool("build", quick, dyntools.Background(), dyntools.BackgroundAfter(0)), tool("asker", asker, dyntools.Asks()))
+	person := newHost(t, options)
+	const calls = 120
+	for i := range calls {
+		turn := fmt.Sprint(i)
+		name := []string{"pay", "look", "deploy", "build", "asker", "run"}[i%6]
+		h.send("t/"+turn+"/"+turn, name, map[bool]string{false: `{"n":` + turn + `}`, true: `{"Steps":[["deploy"]]}`}[name == "run"])
+		for range rand.IntN(3) {
+			wait(t, h.Agents()) // It lets the call get a step further.
+		}
+		cancelled := []*host{h, person}[rand.IntN(2)].Cancel(cancelling(turn))
+		if rand.IntN(2) == 0 {
+			_ = refusal(cancelled) // It may come too early or too late.
+		}
+		wait(t, h.Interrupt("t", turn))
+		_ = refusal(cancelled)
+	}
+	open := map[string]bool{}
+	for replies := 0; replies < calls || len(open) > 0; {
+		switch event := receive(t, h.events).(type) {
+		case reply:
+			replies++
+		case protocol.Interaction:
+			open[event.ID] = true
+		case protocol.Settled:
+			delete(open, event.ID)
+		}
+	}
+	equal(t, h.Status(), protocol.Status{})
+	equal(t, len(wait(t, person.Interactions(protocol.ListParams{})).Interactions), 0)
 }

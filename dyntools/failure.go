@@ -38,7 +38,8 @@ func (rt *Runtime) noteFailure(plan *engine.Plan, r *persist.Record, o engine.Ou
 		group.Tool = tool.name
 	}
 	rt.failures.Add(group, func() persist.Failure {
-		failure := persist.Failure{Call: *call, Outcome: rt.notedOutcome(o), Ran: o.Ran, SentAt: plan.Sender.At}
+		failure := persist.Failure{Call: *call, Ran: o.Ran, SentAt: plan.Sender.At}
+		failure.Outcome = rt.notedOutcome(o, unscreened(tool, plan))
 		failure.CancelledBy = r.CancelledBy
 		failure.Call.Tool = group.Tool
 		failure.Call.Recovery = persist.Never
@@ -52,14 +53,20 @@ func (rt *Runtime) noteFailure(plan *engine.Plan, r *persist.Record, o engine.Ou
 	})
 }
 
+// unscreened reports whether a call's arguments have yet to pass its tool's guardrails. Those may be
+// there to keep just this text off the disk.
+func unscreened(tool *Tool, plan *engine.Plan) bool {
+	w, hasWork := plan.Work.(*work)
+	return tool != nil && len(tool.inputGuardrails) > 0 && (!hasWork || !w.screened.Load())
+}
+
 // whyOmitted returns "" if a failure's arguments may be stored.
 func whyOmitted(tool *Tool, plan *engine.Plan, call *persist.Call) string {
-	w, hasWork := plan.Work.(*work)
 	switch {
 	case plan.Waits():
 		return "the tool was not known yet"
-	case tool != nil && len(tool.inputGuardrails) > 0 && (!hasWork || !w.screened.Load()):
-		return "the tool's guardrails have not passed them" // Those may be there to keep just this text off the disk.
+	case unscreened(tool, plan):
+		return "the tool's guardrails have not passed them"
 	case len(call.Arguments) > maxNotedArguments:
 		return fmt.Sprintf("they have %d bytes", len(call.Arguments))
 	case !jsontext.Value(call.Arguments).IsValid():
@@ -69,11 +76,14 @@ func whyOmitted(tool *Tool, plan *engine.Plan, call *persist.Call) string {
 }
 
 // notedOutcome keeps the start and the end of a failure's text.
-func (rt *Runtime) notedOutcome(o engine.Outcome) persist.Outcome {
+func (rt *Runtime) notedOutcome(o engine.Outcome, unscreened bool) persist.Outcome {
 	text := textOf(o.Result)
 	if o.Err != nil {
 		o.State = protocol.CallFailed
 		text = rt.options.Secrets.Mask(o.Err.Error())
+	}
+	if unscreened && strings.HasPrefix(text, invalidPrefix) {
+		text = invalidPrefix + "the cause is left out, since it may quote them."
 	}
 	if half := maxNotedResult / 2; len(text) > maxNotedResult {
 		text = strings.ToValidUTF8(text[:half]+"\n[...]\n"+text[len(text)-half:], "")

@@ -67,3 +67,13 @@ func TestFloodOfFailuresIsCountedInFewRows(t *testing.T) {
 	totals := wait(t, h.CallTotals(all))
 	equal(t, fmt.Sprint(totals[0].Failed, totals[1].Failed), fmt.Sprint(flood, 1))
 }
+
+func TestNotedFailureDoesNotQuoteWhatGuardrailsHaveNotPassed(t *testing.T) {
+	const input = `{"type":"object","properties":{"to":{"type":"string","pattern":"^port"}}}`
+	h := newHost(t, dyntools.Options{}, dyntools.NewTool("ship", "Ships.", []byte(input),
+		func(context.Context, *dyntools.Call) (dyntools.Result, error) { return dyntools.Text("shipped"), nil }, refusesTheMoon()))
+	h.call("t/1/a", "ship", `{"to":"moon"}`).fails(t, "moon")
+	noted := wire(t, wait(t, h.Calls(protocol.CallListParams{})).Calls[0])
+	contains(t, noted, "Invalid arguments")
+	equal(t, strings.Contains(noted, "moon"), false)
+}

@@ -140,7 +140,9 @@ func unknownf(format string, args ...any) error {
 	return &failure{state: protocol.CallUnknown, text: fmt.Sprintf(format, args...)}
 }
 
-func invalidArguments(err error) error { return failf("Invalid arguments: %v", err) }
+const invalidPrefix = "Invalid arguments: "
+
+func invalidArguments(err error) error { return failf(invalidPrefix+"%v", err) }
 
 func needsSignIn(err error) bool {
 	_, found := errors.AsType[*protocol.AuthFailure](err)

@@ -43,12 +43,12 @@ func (rt *Runtime) Job(id string) *Pending[protocol.Job] {
 // StopJob stops a job, whichever process has it, and gives it as it then stands. One that has
 // ended stays as it is. It fails as [protocol.NotFound] if there is no such job.
 func (rt *Runtime) StopJob(params protocol.JobStopParams) *Pending[protocol.Job] {
-	if err := protocol.CheckID("id", params.ID); err != nil {
+	if err := params.Check(); err != nil {
 		return refused[protocol.Job](rt, err)
 	}
 	p := newPending[protocol.Job](rt)
 	list := listOfJob(params.ID)
-	rt.engine.StopJob(list.Search.ID, list, func(err error) { p.give(onlyJob(list, err)) })
+	rt.engine.StopJob(list.Search.ID, rt.options.Secrets.Mask(params.By), list, func(err error) { p.give(onlyJob(list, err)) })
 	return p
 }
 

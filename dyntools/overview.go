@@ -16,6 +16,13 @@ func (rt *Runtime) Agents() *Pending[[]protocol.AgentActivity] {
 	return query(rt, nil, list, func() []protocol.AgentActivity { return list.Agents })
 }
 
+// OtherAgents lists the other agents that have calls in a thread which are open, or whose outcomes its model
+// lacks. This runtime cannot take those over, and does not know a repeat of one.
+func (rt *Runtime) OtherAgents(threadID string) *Pending[[]string] {
+	find := &persist.FindOtherAgents{ThreadID: threadID}
+	return query(rt, protocol.CheckID("threadId", threadID), find, func() []string { return find.Agents })
+}
+
 // Revision returns a number that stays the same until some process writes to the state. It costs
 // a few microseconds. The death of a process writes nothing, until a list finds it out.
 func (rt *Runtime) Revision() (int64, error) { return rt.store.Revision() }

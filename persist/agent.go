@@ -41,3 +41,11 @@ type ListAgents struct {
 
 	Agents []protocol.AgentActivity
 }
+
+// FindOtherAgents reads the other agents that have calls in a thread which are open, or whose outcomes its model lacks.
+type FindOtherAgents struct {
+	command
+	ThreadID string
+
+	Agents []string
+}

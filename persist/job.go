@@ -83,6 +83,7 @@ func (r *Record) stopJob(e *Event) error {
 		r.handTo(Nobody)
 	case e.Reason == protocol.ReasonJobStopped:
 		// The model waits for the job, so it is to hear of this as of any outcome.
+		r.CancelledBy = e.Person
 	default:
 		r.Delivery = Withheld
 		r.handTo(Nobody)

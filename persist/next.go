@@ -19,7 +19,7 @@ type Event struct {
 	Call Call
 	// ApprovedBy is for Started and Finished. It may be empty.
 	ApprovedBy string
-	// Person is who has Cancelled the call or, for Settled, who has refused to approve it.
+	// Person is who has Cancelled the call or Stopped it as a job or, for Settled, who has refused to approve it.
 	Person string
 	// Outcome is for Finished.
 	Outcome Outcome

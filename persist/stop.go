@@ -38,8 +38,8 @@ type Scope struct {
 	// TurnID narrows it to one turn, and Background adds the calls of completed turns to that.
 	TurnID     string
 	Background bool
-	// JobID adds one job.
-	JobID string
+	// JobID adds one job, and By may name the person who stops that.
+	JobID, By string
 	// Process says that this process is ending, so none of its writes may still be delayed.
 	Process bool
 }
@@ -131,7 +131,7 @@ func (c *Stop) apply(tx *transaction, r *Record, kind EventKind) {
 	if r.Recovery == Continue {
 		openChildren = tx.OpenChildren(r.Key)
 	}
-	cancelled, _ := tx.advance(r, Event{Kind: kind, Reason: c.Reason}) // It is never refused.
+	cancelled, _ := tx.advance(r, Event{Kind: kind, Reason: c.Reason, Person: c.Scope.By}) // It is never refused.
 	c.noteWorker(tx, r)
 	if !before.Open() || r.Open() && r.Owner == before.Owner {
 		return

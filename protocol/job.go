@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -100,7 +101,12 @@ type JobQuestion struct {
 // JobStopParams are the params of job/stop.
 type JobStopParams struct {
 	ID string `json:"id"`
+	// By names the person who stops it, for the journal.
+	By string `json:"by,omitempty"`
 }
+
+// Check returns an [InvalidInput] error if the params are not well formed.
+func (p JobStopParams) Check() error { return cmp.Or(CheckID("id", p.ID), checkOptionalID("by", p.By)) }
 
 // JobPolicy says what a Go host can do with a call that becomes a job.
 type JobPolicy struct {

@@ -129,7 +129,7 @@ func (f *jobStopFlags) stop(ctx context.Context, rt *dyntools.Runtime, id string
 	if err != nil {
 		return err
 	}
-	job, err := rt.StopJob(protocol.JobStopParams{ID: id}).Wait(ctx)
+	job, err := rt.StopJob(protocol.JobStopParams{ID: id, By: userName()}).Wait(ctx)
 	if err != nil {
 		return err
 	}

@@ -57,11 +57,12 @@ func idIsFoundUnderAnyAgent(t *testing.T, p *Process) {
 	taking := Approving("a")
 	taking.TakeOver = true
 	person.refuses(taking, protocol.NotFound)
-	stop := &persist.Stop{Reason: protocol.ReasonJobStopped, Scope: persist.Scope{JobID: "job_c"}}
+	stop := &persist.Stop{Reason: protocol.ReasonJobStopped, Scope: persist.Scope{JobID: "job_c", By: "ada"}}
 	person.Do(answering("a", always()), cancelling("b"), stop, Asking(Named("own"), "own"))
 	Equal(t, p.remembered("thread"), "ada")
 	Equal(t, p.Standing(Named("b")), "cancelled/cancelled owed self")
 	Equal(t, p.Standing(Named("c")), "unknown/job_stopped owed self")
+	Equal(t, p.record(Named("c")).CancelledBy, "ada")
 	Equal(t, len(Get(p, &persist.ListJobs{Search: persist.JobSearch{ID: "job_c"}}).Jobs), 1)
 	Equal(t, person.find("own").Record.Agent, "person")
 }
@@ -76,6 +77,8 @@ func agentsAreCounted(t *testing.T, p *Process) {
 	other := p.Peer(otherAgent)
 	other.Do(asJob(build)...)
 	other.Do(&persist.Start{Call: Named("d"), JobID: "job_d", JobLimit: 9})
+	Equal(t, Get(p, &persist.FindOtherAgents{ThreadID: "thread"}).Agents, []string{"other"})
+	Equal(t, len(Get(p, &persist.FindOtherAgents{ThreadID: "second"}).Agents), 0)
 	Equal(t, Get(p, &persist.ListAgents{}).Agents, []protocol.AgentActivity{
 		{Agent: "default", Questions: 1, Tools: []string{"deploy"}},
 		{Agent: "other", Jobs: 1, Tools: []string{"build", "deploy"}},

@@ -150,6 +150,13 @@ func pagesAgreeWithTheWholeJournal(t *testing.T, p *Process) {
 		c.Tool = []string{"build", "deploy", "test"}[i%7%3]
 		[]func(persist.Call){agents[i%2].Complete, agents[i%2].Start, agents[i%2].Ask}[i%3](c)
 	}
+	long := noting() // A long thread may be read in another way than a short one.
+	for i := range 510 {
+		noted := failure(fmt.Sprint("long", i))
+		noted.Call.ThreadID = "b"
+		long.Failures = append(long.Failures, noted)
+	}
+	agents[1].Do(long)
 	person := p.Peer(seesAll)
 	all := person.Records()
 	for mix := range 32 {
@@ -167,7 +174,7 @@ func pagesAgreeWithTheWholeJournal(t *testing.T, p *Process) {
 }
 
 func (p *Process) pageThrough(f persist.CallFilter, newestFirst bool) (records []*persist.Record) {
-	list := &persist.ListCalls{CallFilter: f, Limit: 4, NewestFirst: newestFirst}
+	list := &persist.ListCalls{CallFilter: f, Limit: 7, NewestFirst: newestFirst}
 	for len(Get(p, list).Records) > 0 {
 		records = append(records, list.Records...)
 		list.After = records[len(records)-1].ID

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -74,4 +75,12 @@ func (t *tables) listAgents() (agents []protocol.AgentActivity) {
 		})
 	}
 	return agents
+}
+
+func (t *tables) otherAgentsOf(threadID string) []string {
+	const query = `SELECT 1 FROM calls INDEXED BY calls_by_thread
+		WHERE agent = ? AND thread_id = ? AND delivery != 'done' LIMIT 1`
+	return slices.DeleteFunc(t.agents(), func(agent string) bool {
+		return agent == t.agent() || !value[bool](t.session, query, agent, threadID)
+	})
 }

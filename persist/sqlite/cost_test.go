@@ -106,7 +106,7 @@ func TestNoQueryScansATable(t *testing.T) {
 		if strings.HasPrefix(query, "SELECT DISTINCT thread_id") { // The stray threads may be any.
 			continue
 		}
-		if strings.Contains(query, "FROM inboxes WHERE ?1") { // It looks for one call of each agent.
+		if strings.Contains(query, "FROM inboxes WHERE ?1") || strings.Contains(query, "min(tool)") { // One row each.
 			continue
 		}
 		if scan.MatchString(plan) || strings.Contains(plan, "TEMP B-TREE") && !sortsFew.MatchString(query) {

@@ -25,40 +25,59 @@ type lane struct {
 	filter persist.CallFilter
 }
 
+// These are the starts of lanes.
+const (
+	ofAll    = `calls WHERE true`
+	ofThread = `calls INDEXED BY calls_by_thread WHERE agent = ?1 AND thread_id = ?2`
+	ofTool   = `calls INDEXED BY calls_by_tool WHERE agent = ?1 AND tool = ?3`
+	ofState  = `calls INDEXED BY calls_by_state WHERE state = ?4 AND agent = ?1 AND tool = ?3
+		AND state != 'completed' AND state != 'running'`
+	ofRunning = `calls WHERE id IN (SELECT id FROM calls INDEXED BY calls_active WHERE active
+		UNION ALL SELECT job_call FROM jobs INDEXED BY jobs_open WHERE open)`
+)
+
 // lanes returns the lanes that together hold all that a filter picks, and few other calls.
 func (t *tables) lanes(f persist.CallFilter) (lanes []lane) {
-	const (
-		ofThread = `calls INDEXED BY calls_by_thread WHERE agent = ?1 AND thread_id = ?2`
-		ofTool   = `calls INDEXED BY calls_by_tool WHERE agent = ?1 AND tool = ?3`
-		ofState  = `calls INDEXED BY calls_by_state WHERE state = ?4 AND state != 'completed' AND state != 'running'`
-		running  = `calls WHERE id IN (SELECT id FROM calls INDEXED BY calls_active WHERE active
-			UNION ALL SELECT job_call FROM jobs INDEXED BY jobs_open WHERE open)`
-	)
 	f.Agent = t.listedAgent(f.Agent)
+	mostFit := f.State == "" || f.State == protocol.CallCompleted
 	switch {
-	case f.ThreadID != "":
 	case f.State == protocol.CallRunning:
-		return []lane{{running, f}}
-	case f.State != "" && f.State != protocol.CallCompleted:
-		return []lane{{ofState, f}}
-	case f.Agent == "" && f.Tool == "":
-		return []lane{{`calls WHERE true`, f}}
+		return []lane{{ofRunning, f}}
+	case mostFit && f.Agent == "" && f.ThreadID == "" && f.Tool == "":
+		return []lane{{ofAll, f}}
 	}
-	for _, agent := range t.listedAgents(f.Agent) {
-		narrowed := f
-		narrowed.Agent = agent
-		switch {
-		case f.ThreadID != "":
-			lanes = append(lanes, lane{ofThread, narrowed})
-		case f.Tool != "":
-			lanes = append(lanes, lane{ofTool, narrowed})
-		default:
-			for _, narrowed.Tool = range t.toolsOf(agent) {
-				lanes = append(lanes, lane{ofTool, narrowed})
-			}
+	for _, f.Agent = range t.listedAgents(f.Agent) {
+		if f.ThreadID != "" && (mostFit && f.Tool == "" || t.isShort(f.Agent, f.ThreadID)) {
+			lanes = append(lanes, lane{ofThread, f})
+			continue
+		}
+		from := ofState
+		if mostFit {
+			from = ofTool
+		}
+		for _, narrowed := range t.byTool(f) {
+			lanes = append(lanes, lane{from, narrowed})
 		}
 	}
 	return lanes
+}
+
+// isShort reports whether a thread has so few calls that to test them all is quick. A long one
+// has a good share of its agent's calls, so the lanes of a tool or a state serve better.
+func (t *tables) isShort(agent, threadID string) bool {
+	const query = `SELECT 1 FROM calls WHERE agent = ? AND thread_id = ? LIMIT 1 OFFSET 500`
+	return !value[bool](t.session, query, agent, threadID)
+}
+
+// byTool splits a filter for one agent into those for one tool each.
+func (t *tables) byTool(f persist.CallFilter) (filters []persist.CallFilter) {
+	if f.Tool != "" {
+		return []persist.CallFilter{f}
+	}
+	for _, f.Tool = range t.toolsOf(f.Agent) {
+		filters = append(filters, f)
+	}
+	return filters
 }
 
 // pageOf returns the first ids that follow after in some lanes.

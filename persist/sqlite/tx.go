@@ -192,6 +192,8 @@ func (t *tables) Do(command persist.Command) (refusal error) {
 		c.Approvals = t.listApprovals(c)
 	case *persist.ListAgents:
 		c.Agents = t.listAgents()
+	case *persist.FindOtherAgents:
+		c.Agents = t.otherAgentsOf(c.ThreadID)
 	case *persist.SumCalls:
 		c.Totals = t.sumCalls(c.CallFilter)
 	case *persist.TakeNotification:

@@ -263,5 +263,17 @@ func TestInboxSendsNoPrompts(t *testing.T) {
 		t.Fatal(err)
 	}
 	holds(t, r.result(1, true), "deploy 1")
+	holds(t, r.log.String(), "waits for `toolsidecar answer "+params.ID)
 	r.quiet()
+}
+
+func TestCancelledCallLosesItsPromptAndTheModelIsTold(t *testing.T) {
+	r := start(t, "deploy").begin()
+	r.call(1, "sidecar.deploy", `{}`)
+	r.client.expect(methodUserInput)
+	if _, err := r.rt.Cancel(protocol.CancelParams{ID: r.questions()[0].ID}).Wait(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	r.client.expect(methodRequestResolved)
+	holds(t, r.result(1, false), "a person cancelled it")
 }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -128,10 +129,27 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 		s.showAgainLocked(t)
 		s.declareLocked(t)
 	}
+	if o.method != methodThreadStart {
+		s.warnOfOtherAgents(t.id, cmp.Or(place.ForkedFromID, t.id))
+	}
 	if o.method == methodThreadFork && place.ForkedFromID != "" {
 		s.recallForForkLocked(t, place.ForkedFromID)
 	}
 	t.release()
+}
+
+// warnOfOtherAgents tells a person who has resumed or forked a thread under another --agent than it had.
+func (s *session) warnOfOtherAgents(threadID, source string) {
+	s.rt.OtherAgents(source).Then(func(agents []string, _ error) { // After an error the declaration fails too.
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, agent := range agents {
+			const format = "this thread has unfinished calls under --agent %q. This agent knows nothing of them, " +
+				"and could make them a second time: quit, and resume the thread under that agent"
+			s.warnLocked(threadID, format, agent)
+			s.showNoteLocked(threadID, protocol.Printable(fmt.Sprintf(format, agent)))
+		}
+	})
 }
 
 // declareLocked records the thread's tools, and takes over what a dead process

@@ -168,6 +168,7 @@ func (l *logged) String() string {
 type world struct {
 	t        testing.TB
 	state    string
+	agent    string
 	deploys  atomic.Int32
 	started  chan struct{} // of slow
 	tools    map[string]*dyntools.Tool
@@ -213,7 +214,7 @@ func newWorld(t testing.TB) *world {
 
 func (w *world) open(names ...string) *dyntools.Runtime {
 	w.t.Helper()
-	options := dyntools.Options{State: w.state, Toolsets: w.toolsets}
+	options := dyntools.Options{State: w.state, Agent: w.agent, Toolsets: w.toolsets}
 	for _, name := range names {
 		options.Tools = append(options.Tools, w.tools[name])
 	}

@@ -179,6 +179,17 @@ func TestTerminalIsShownWarnings(t *testing.T) {
 	holds(t, r.client.expect(methodWarning), "echo was removed")
 }
 
+func TestResumeUnderAnotherAgentIsWarnedOf(t *testing.T) {
+	w := newWorld(t)
+	r := w.start(Options{}, "deploy").begin()
+	r.call(1, "sidecar.deploy", `{}`)
+	r.client.expect(methodUserInput)
+	r.crash()
+	w.agent = "other"
+	r = w.start(Options{terminal: true}, "deploy").resume()
+	holds(t, r.client.expect(methodWarning), "unfinished calls under --agent")
+}
+
 func TestInstructionsJoinTheClientsContext(t *testing.T) {
 	r := start(t, "deploy")
 	if got := r.exchange(methodThreadStart, `{"developerInstructions":"own"}`, opened("T")); got.text("params", "developerInstructions") != "own" {

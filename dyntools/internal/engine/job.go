@@ -244,7 +244,7 @@ func WireJob(r *persist.Record) protocol.Job {
 
 // StopJob stops a job, whichever process has it. Its owner then tells how it ended. Once the stop
 // is stored, and the job's tool has ended if it ran here or in a worker, read is run and the reply comes.
-func (e *Engine) StopJob(id string, read persist.Command, reply func(error)) {
+func (e *Engine) StopJob(id, by string, read persist.Command, reply func(error)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var tasks []*fence.Task[*Request]
@@ -253,7 +253,8 @@ func (e *Engine) StopJob(id string, read persist.Command, reply func(error)) {
 			tasks = append(tasks, c.lead.task)
 		}
 	}
-	e.drainLocked(e.fence.Stop(tasks...), protocol.ReasonJobStopped, persist.Scope{JobID: id}, func(err error) {
+	scope := persist.Scope{JobID: id, By: by}
+	e.drainLocked(e.fence.Stop(tasks...), protocol.ReasonJobStopped, scope, func(err error) {
 		if err != nil {
 			e.replying(reply)(err)
 			return

@@ -40,7 +40,7 @@ CREATE INDEX calls_noted ON calls (agent) WHERE noted;
 CREATE INDEX calls_cancelled ON calls (owner) WHERE reason = 'cancelled' AND delivery != 'done';
 -- These two let a filtered page of the journal skip the other rows. The usual call enters only the first.
 CREATE INDEX calls_by_tool ON calls (agent, tool);
-CREATE INDEX calls_by_state ON calls (state) WHERE state != 'completed' AND state != 'running';
+CREATE INDEX calls_by_state ON calls (state, agent, tool) WHERE state != 'completed' AND state != 'running';
 
 CREATE INDEX interactions_open_of_all ON interactions (seq) WHERE state = 'open';
 

@@ -102,8 +102,15 @@ func twoPeople(m machine, first, second browser.Tab) {
 	second.Press("Enter")
 	second.Card("search").See("first (web) approved it", "Your answer was not taken")
 
-	// Clearing moves the last question up, and its buttons take no click at first.
+	// A minute later, the finished card that is below the window has gone, and the one in sight has not.
+	first.Card("search").See("You approved it")
 	first.See("Deploy mail")
+	first.Run(`await page.setViewportSize({ width: 320, height: 240 })`)
+	first.Run(`await page.evaluate(() => { scrollTo(0, 0); Date.now = () => new Date().getTime() + 60_000 })`)
+	first.Card("search").Run(`await here.waitFor({ state: 'detached' })`)
+	first.See("Deploy billing")
+
+	// Clearing moves the last question up, and its buttons take no click at first.
 	first.Want(`document.querySelector('.clear').click(),
 		getComputedStyle(document.querySelector('.primary')).pointerEvents`, "none")
 

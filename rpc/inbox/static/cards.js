@@ -5,7 +5,6 @@ import { patchChildren } from './patch.js';
 
 // A settled card is left for at least this long, so that it can be read.
 const readingTime = 30_000;
-const maxSettled = 100;
 const settledAt = new WeakMap();
 // drafts has the open cards that someone has typed in, by id, also while another view is shown.
 const drafts = new Map();
@@ -90,11 +89,12 @@ export function clearSettled() {
 
 // tidy removes the cards that were settled a while ago, when that moves no button that someone can see.
 export function tidy() {
-  const settled = [...document.querySelectorAll('[data-cards=""] > [data-settled]')];
-  if (!document.hidden && openCards().length > 0 && settled.length <= maxSettled) return;
-  for (const card of settled) {
+  const showsButtons = !document.hidden && openCards().length > 0;
+  for (const card of document.querySelectorAll('[data-cards=""] > [data-settled]')) {
+    const isRead = Date.now() - settledAt.get(card) > readingTime;
     const isInUse = card.contains(document.activeElement) && document.activeElement.matches('input, textarea');
-    if (Date.now() - settledAt.get(card) > readingTime && !isInUse) card.remove();
+    const isBelowWindow = card.getBoundingClientRect().top > window.innerHeight;
+    if (isRead && !isInUse && (isBelowWindow || !showsButtons)) card.remove();
   }
 }
 

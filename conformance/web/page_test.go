@@ -17,8 +17,8 @@ const focusedName = `document.activeElement.name || document.activeElement.textC
 // TestPage has its parts share one Chromium and two tabs, since starting those costs more than the parts do.
 func TestPage(t *testing.T) {
 	chromium := browser.Start(t)
-	first := quickTab(chromium)
-	second := quickTab(chromium)
+	first := quickTab(chromium, "first")
+	second := quickTab(chromium, "second")
 	signingIn(newMachine(t), first, second)
 	twoPeople(newMachine(t), first, second)
 	second.Run(`await page.close()`)
@@ -27,8 +27,8 @@ func TestPage(t *testing.T) {
 }
 
 // quickTab opens a tab whose timers run five times as fast, so that no step waits a second for a poll.
-func quickTab(chromium *browser.Browser) browser.Tab {
-	tab := chromium.Open("profile", "about:blank")
+func quickTab(chromium *browser.Browser, person string) browser.Tab {
+	tab := chromium.Open(person, "about:blank")
 	tab.Run(`await page.addInitScript(() => {
 		const later = window.setTimeout;
 		window.setTimeout = (action, delay) => later(action, delay / 5);

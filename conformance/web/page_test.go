@@ -201,4 +201,6 @@ func formsJobsAndApprovals(m machine, tab browser.Tab) {
 	tab.Want(`document.querySelector('[role=log]').textContent.slice(-34)`, "100000\ngreen <b>half and the rest\n")
 	tab.Click("Stop")
 	tab.See("stopped on request")
+	tab.Follow("See the call")
+	tab.See("Cancelled by", "(web)")
 }

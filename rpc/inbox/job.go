@@ -100,7 +100,7 @@ func (h *handler) output(w http.ResponseWriter, r request) error {
 }
 
 func (h *handler) stopJob(w http.ResponseWriter, r request) error {
-	job, err := h.rt.StopJob(protocol.JobStopParams{ID: r.PathValue("id")}).Wait(r.Context())
+	job, err := h.rt.StopJob(protocol.JobStopParams{ID: r.PathValue("id"), By: r.by()}).Wait(r.Context())
 	if err != nil {
 		return err
 	}

@@ -159,7 +159,7 @@ func (x *execution) approve(basis persist.Digest, again string) (answer *protoco
 		answer, err = x.remembered(basis)
 	}
 	if err == nil && answer == nil {
-		answer, err = x.askToApprove(basis, again)
+		answer, err = x.answerTo(x.askToApprove(basis, again))
 	}
 	switch {
 	case errors.Is(err, engine.ErrExpired):
@@ -175,7 +175,7 @@ func (x *execution) approve(basis persist.Digest, again string) (answer *protoco
 }
 
 // askToApprove words a question only if it will be put, since a preview may take time.
-func (x *execution) askToApprove(basis persist.Digest, again string) (*protocol.Answer, error) {
+func (x *execution) askToApprove(basis persist.Digest, again string) (engine.Asked, error) {
 	last, asked := x.lastApproval()
 	if asked && again == "" && (last.Open() && last.Basis == basis || last.Serves(last.Question, basis)) {
 		x.recordDigests()
@@ -193,7 +193,7 @@ func (x *execution) askToApprove(basis persist.Digest, again string) (*protocol.
 	}
 	question, err := x.approvalQuestion(notes)
 	if err != nil {
-		return nil, err
+		return engine.Asked{}, err
 	}
 	return x.inquire(x.ctx, question, basis)
 }

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -63,4 +64,30 @@ func held() int64 {
 	runtime.GC()
 	runtime.ReadMemStats(&m)
 	return int64(m.HeapInuse + m.StackInuse)
+}
+
+// BenchmarkFloodOfFailures compares read-only calls that fail, and so are noted in the journal, with
+// calls of the same tool that succeed. The two take turns.
+func BenchmarkFloodOfFailures(b *testing.B) {
+	const turn = 2000
+	run := func(_ context.Context, call *dyntools.Call) (dyntools.Result, error) {
+		result := dyntools.Text("the same text")
+		result.Failed = call.Text("ends") == "badly"
+		return result, nil
+	}
+	h := newHost(b, dyntools.Options{}, dyntools.NewTool("look", "", []byte(`{"type":"object"}`), run, dyntools.ReadOnly()))
+	spent := map[string]time.Duration{}
+	for b.Loop() {
+		for _, ends := range []string{"well", "badly"} {
+			began := time.Now()
+			for range turn {
+				h.call("t/1/c", "look", `{"ends":"`+ends+`"}`)
+			}
+			spent[ends] += time.Since(began)
+		}
+	}
+	b.ReportMetric(float64(spent["badly"])/float64(spent["well"]), "ratio")
+	b.ReportMetric(float64(turn*b.N), "failures")
+	all := protocol.CallListParams{ListParams: protocol.ListParams{Limit: protocol.MaxPage}}
+	b.ReportMetric(float64(len(wait(b, h.Calls(all)).Calls)), "rows")
 }

@@ -12,6 +12,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -154,7 +155,11 @@ func (c *Call) ask(ctx context.Context, q persist.Question) (json.RawMessage, er
 	if err != nil {
 		return nil, cmp.Or(x.ctx.Err(), err)
 	}
-	answer, err := x.inquire(ctx, q, digest(parts...))
+	asked, err := x.inquire(ctx, q, digest(parts...))
+	var answer *protocol.Answer
+	if err == nil {
+		answer, err = asked.Answer(ctx)
+	}
 	if err := cmp.Or(x.live.GoOn(x.details()), x.ctx.Err(), err); err != nil {
 		return nil, err
 	}
@@ -165,10 +170,18 @@ func (c *Call) ask(ctx context.Context, q persist.Question) (json.RawMessage, er
 }
 
 // inquire puts a question to a person. basis is the same for the questions that one answer serves.
-func (x *execution) inquire(ctx context.Context, q persist.Question, basis persist.Digest) (*protocol.Answer, error) {
+func (x *execution) inquire(ctx context.Context, q persist.Question, basis persist.Digest) (engine.Asked, error) {
 	x.recordDigests()
 	q = x.rt.options.Secrets.fitToShow(q)
 	return x.live.Ask(ctx, persist.Interaction{Question: q, Basis: basis}, x.details())
+}
+
+// answerTo waits for a question that the call path has put, unless that has failed.
+func (x *execution) answerTo(asked engine.Asked, err error) (*protocol.Answer, error) {
+	if err != nil {
+		return nil, err
+	}
+	return asked.Answer(x.ctx)
 }
 
 func (x *execution) progress(message string) {

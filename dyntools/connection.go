@@ -63,7 +63,8 @@ func (x *execution) connect() error {
 		Title:      fmt.Sprintf("Use the new credential of the connection %s?", c.Name()),
 		Body:       pending.Description,
 	}
-	answer, err := x.inquire(x.ctx, question, digest([]byte("connection"), []byte(c.Name()), []byte(pending.ID)))
+	basis := digest([]byte("connection"), []byte(c.Name()), []byte(pending.ID))
+	answer, err := x.answerTo(x.inquire(x.ctx, question, basis))
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ func (a Answer) Describe(kind InteractionKind) string {
 	case a.Arguments != nil:
 		did = "approved it with other arguments"
 	case a.Remember:
-		did = "approved it for the rest of the thread"
+		did = "approved it and had that remembered"
 	}
 	return a.By + " " + did
 }

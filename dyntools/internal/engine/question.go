@@ -37,20 +37,25 @@ func (c *Call) Questions() (interactions []persist.Interaction) {
 	return interactions
 }
 
-// Ask returns a person's answer: a recorded one, or else that to an open question,
-// which it stores if need be. The call gives up its slot for the wait, and its clock
-// stands still. If ctx ends, the question is withdrawn.
-func (c *Call) Ask(ctx context.Context, asked persist.Interaction, d Details) (*protocol.Answer, error) {
+// Asked is a question that has been put. To wait for it is a step of its own, so that the frames
+// which built it have returned by then. A waiting call's stack then shrinks to half.
+type Asked struct{ question *question }
+
+// Ask puts a question to a person, unless it has a recorded answer or is open already. The call
+// gives up its slot for the wait, and its clock stands still.
+func (c *Call) Ask(ctx context.Context, asked persist.Interaction, d Details) (Asked, error) {
 	c.engine.mu.Lock()
+	defer c.engine.mu.Unlock()
 	q, err := c.askLocked(ctx, asked, d)
-	c.engine.mu.Unlock()
-	if err != nil {
+	return Asked{q}, err
+}
+
+// Answer waits for the person's answer. If ctx ends, the question is withdrawn.
+func (a Asked) Answer(ctx context.Context) (*protocol.Answer, error) {
+	if err := a.question.call.await(ctx, a.question); err != nil {
 		return nil, err
 	}
-	if err := c.await(ctx, q); err != nil {
-		return nil, err
-	}
-	return q.Answer, nil
+	return a.question.Answer, nil
 }
 
 func (c *Call) askLocked(ctx context.Context, asked persist.Interaction, d Details) (*question, error) {

@@ -113,6 +113,7 @@ func (f *webFlags) openAll(ctx context.Context) (*dyntools.Runtime, error) {
 		options = cfg.Runtime("") // It has the limits, and the places to notify.
 		options.Tools = nil
 		options.Toolsets = nil
+		options.Programmatic = false // It needs a tool that a program may call.
 	}
 	options.State = state
 	options.Agent = string(f.agent)

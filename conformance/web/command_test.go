@@ -42,6 +42,18 @@ func TestNoTokenReachesAFileOrTheLog(t *testing.T) {
 	}
 }
 
+func TestStartsWithAConfigThatHasPrograms(t *testing.T) {
+	m := newMachine(t)
+	config := filepath.Join(m.home, "programs.toml")
+	m.ok(os.WriteFile(config, []byte("programmatic = true\nbuiltins = [\"echo\"]\n"), 0o600))
+	s := m.web("--config", config)
+	m.has(s.link(), "#code=")
+	s.stop()
+	if log := s.stderr.String(); strings.Contains(log, "config") {
+		t.Errorf("the config was not used: %s", log)
+	}
+}
+
 func TestUnsafeSetupsAreRefused(t *testing.T) {
 	m := newMachine(t)
 	for flags, cause := range map[string]string{

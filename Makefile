@@ -32,13 +32,14 @@ test: peers build
 
 peers: $(PEERS) $(AZURITE) $(S3)
 
-lint: linter
+lint: linter $(PEERS)
 	! gofmt -l $$(git ls-files '*.go') | grep .
 	go mod tidy -diff
 	go build ./...
 	go vet ./...
 	$(LINT) run
 	cd conformance/bench && go vet ./... && ../../$(LINT) run
+	conformance/peers/node_modules/.bin/tsc -p rpc/inbox
 
 linter: $(LINT)
 

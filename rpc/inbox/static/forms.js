@@ -1,31 +1,41 @@
 // Sends forms, and shows what came of them next to the form.
 
 import { settle } from './cards.js';
+import { enclosing, find, keyOf } from './dom.js';
 import { parse, steadily } from './patch.js';
 import { Refusal, send } from './session.js';
 import { go, refresh, signOut } from './view.js';
 
 const toastTime = 5000;
-let toastTimer;
+let toastTimer = 0;
 
+/** @param {string} message */
 export function toast(message) {
-  const element = document.getElementById('toast');
+  const element = find(document, '#toast');
   element.textContent = message;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => element.replaceChildren(), toastTime);
 }
 
+/** @param {unknown} error */
 function causeOf(error) {
   return error instanceof Refusal ? error.message : 'No reply came, so this may not have arrived. You can try again.';
 }
 
-const bodyOf = (form, submitter) => new URLSearchParams(new FormData(form, submitter));
+/** @param {HTMLFormElement} form @param {HTMLElement | null} [submitter] */
+function bodyOf(form, submitter) {
+  const body = new URLSearchParams();
+  for (const [name, value] of new FormData(form, submitter)) body.append(name, String(value));
+  return body;
+}
 
+/** @param {HTMLFormElement} form */
 export function applyFilters(form) {
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== '')).toString();
+  const query = new URLSearchParams([...bodyOf(form)].filter(([, value]) => value !== '')).toString();
   go(form.getAttribute('action') + (query && `?${query}`));
 }
 
+/** @param {HTMLFormElement} form @param {HTMLElement | null} submitter */
 export function submit(form, submitter) {
   const card = form.closest('[data-cards] > .card');
   if (form.matches('.filters')) applyFilters(form);
@@ -33,17 +43,22 @@ export function submit(form, submitter) {
   else act(form);
 }
 
-// act sends a form that is not a question's.
+/**
+ * act sends a form that is not a question's.
+ * @param {HTMLFormElement} form
+ */
 async function act(form) {
   if (form.hasAttribute('aria-busy')) return;
   form.setAttribute('aria-busy', 'true');
   try {
     const reply = await send(form.action, { body: bodyOf(form) });
+    /** @type {{message: string}} */
+    const { message } = JSON.parse(reply.text);
     if (form.action.endsWith('/sign-out')) signOut();
-    else toast(JSON.parse(reply.text).message);
+    else toast(message);
     const menu = form.closest('details');
     menu?.removeAttribute('open');
-    menu?.querySelector('summary').focus();
+    menu?.querySelector('summary')?.focus();
   } catch (error) {
     toast(causeOf(error));
   }
@@ -51,7 +66,12 @@ async function act(form) {
   form.removeAttribute('aria-busy');
 }
 
-// work makes one request at a time for an open card. If that fails, the cause is shown after the element near.
+/**
+ * work makes one request at a time for an open card. If that fails, the cause is shown after the element near.
+ * @param {Element} card
+ * @param {Element} near
+ * @param {() => Promise<void>} request
+ */
 async function work(card, near, request) {
   if (card.matches('[aria-busy], [data-settled]')) return;
   card.setAttribute('aria-busy', 'true');
@@ -64,6 +84,7 @@ async function work(card, near, request) {
   refresh();
 }
 
+/** @param {Element} card @param {Element} near @param {string} cause */
 function showError(card, near, cause) {
   card.querySelector('.error')?.remove();
   const error = Object.assign(document.createElement('p'), { className: 'error', textContent: cause });
@@ -72,34 +93,44 @@ function showError(card, near, cause) {
   error.scrollIntoView({ block: 'nearest' });
 }
 
-// Whoever presses a button is told how their own answer fared, even if a poll has settled the card meanwhile.
+/**
+ * Whoever presses a button is told how their own answer fared, even if a poll has settled the card meanwhile.
+ * @param {Element} card
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} submitter
+ */
 function answer(card, form, submitter) {
   const body = bodyOf(form, submitter);
-  work(card, form.closest('.editor, .decision'), async () => {
+  work(card, enclosing(form, '.editor, .decision'), async () => {
     const reply = await send(form.action, { body });
-    steadily(() => settle(card, parse(reply.text).querySelector('.outcome')));
+    steadily(() => settle(card, find(parse(reply.text), '.outcome')));
   });
 }
 
-// openEditor shows the fields of a call's arguments. Given the form with those, it shows them as JSON.
+/**
+ * openEditor shows the fields of a call's arguments. Given the form with those, it shows them as JSON.
+ * @param {Element} card
+ * @param {HTMLFormElement} [form]
+ */
 export function openEditor(card, form) {
-  const editor = card.querySelector('.editor');
+  const editor = find(card, '.editor');
   if (form && !form.reportValidity()) return;
   const body = form ? bodyOf(form) : new URLSearchParams();
-  work(card, form ? editor : card.querySelector('.decision'), async () => {
-    const reply = await send(`/api/questions/${encodeURIComponent(card.dataset.key)}/editor`, { body });
+  work(card, form ? editor : find(card, '.decision'), async () => {
+    const reply = await send(`/api/questions/${encodeURIComponent(keyOf(card))}/editor`, { body });
     if (card.matches('[data-settled]')) return;
     steadily(() => {
       card.querySelector('.error')?.remove();
       editor.replaceChildren(parse(reply.text));
-      editor.querySelector('input:not([type=hidden], [name=omit]), select, textarea').focus();
+      find(editor, 'input:not([type=hidden], [name=omit]), select, textarea').focus();
     });
   });
 }
 
+/** @param {Element} card */
 export function closeEditor(card) {
   steadily(() => {
-    card.querySelector('.editor').replaceChildren();
-    card.querySelector('[data-do=edit]').focus();
+    find(card, '.editor').replaceChildren();
+    find(card, '[data-do=edit]').focus();
   });
 }

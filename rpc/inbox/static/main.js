@@ -1,32 +1,44 @@
 // Joins the page's events to what they do, and signs in.
 
 import { clearSettled, keepDraft, step } from './cards.js';
+import { enclosing, find, must } from './dom.js';
 import { applyFilters, closeEditor, openEditor, submit, toast } from './forms.js';
 import { release, steadily } from './patch.js';
 import { Refusal, hasToken, signIn, takeCode } from './session.js';
 import { askToSignIn, go, refresh, showFilters } from './view.js';
 
-// These are the values of a button's data-do.
+/**
+ * These are the values of a button's data-do.
+ * @type {Record<string, (button: Element) => void>}
+ */
 const commands = {
-  edit: (button) => openEditor(button.closest('.card')),
-  json: (button) => openEditor(button.closest('.card'), button.form),
-  discard: (button) => closeEditor(button.closest('.card')),
+  edit: (button) => openEditor(enclosing(button, '.card')),
+  json: (button) => openEditor(enclosing(button, '.card'), must(button.closest('form'), HTMLFormElement)),
+  discard: (button) => closeEditor(enclosing(button, '.card')),
   clear: () => steadily(() => {
     clearSettled();
-    document.querySelector('#view h1').focus({ preventScroll: true });
+    find(document, '#view h1').focus({ preventScroll: true });
   }),
 };
 
+/** @param {MouseEvent | KeyboardEvent} event */
 const isModified = (event) => event.ctrlKey || event.metaKey || event.altKey || event.shiftKey;
 
+/**
+ * targetOf returns the page's root for an event of the document itself.
+ * @param {Event} event
+ */
+const targetOf = (event) => (event.target instanceof Element ? event.target : document.documentElement);
+
 document.addEventListener('click', (event) => {
-  const link = event.target.closest('a[href^="/"]');
-  const button = event.target.closest('[data-do]');
-  if (!event.target.closest('.account')) document.querySelector('.account')?.removeAttribute('open');
-  if (button) commands[button.dataset.do](button);
+  const target = targetOf(event);
+  const link = target.closest('a[href^="/"]');
+  const button = target.closest('[data-do]');
+  if (!target.closest('.account')) document.querySelector('.account')?.removeAttribute('open');
+  if (button) commands[button.getAttribute('data-do') ?? ''](button);
   if (link && !isModified(event)) {
     event.preventDefault();
-    go(link.getAttribute('href')).then(showFilters);
+    go(link.getAttribute('href') ?? '/').then(showFilters);
   }
 });
 
@@ -34,22 +46,24 @@ document.addEventListener('submit', (event) => {
   event.preventDefault();
   // A second Enter on Edit lands in the form that has just opened, and must not approve it.
   const isStray = event.submitter?.matches('.editor [data-hold]');
-  if (!isStray) submit(event.target, event.submitter);
+  if (!isStray) submit(must(event.target, HTMLFormElement), event.submitter);
 });
 
 document.addEventListener('input', (event) => {
-  const card = event.target.closest('[data-cards] > .card');
+  const card = targetOf(event).closest('[data-cards] > .card');
   if (!card) return;
   keepDraft(card);
   release(card); // Whoever types in a card has seen it.
 });
 
 document.addEventListener('change', (event) => {
-  if (event.target.closest('.filters')) applyFilters(event.target.form);
+  const filters = targetOf(event).closest('.filters');
+  if (filters) applyFilters(must(filters, HTMLFormElement));
 });
 
 document.addEventListener('keydown', (event) => {
-  const { key, target } = event;
+  const key = event.key;
+  const target = targetOf(event);
   if (isModified(event) || event.isComposing) return;
   if (key === 'Enter' && event.repeat && !target.matches('textarea:not([data-enter-submits])')) {
     event.preventDefault(); // A key that is held down must not go on to the next control.
@@ -57,10 +71,10 @@ document.addEventListener('keydown', (event) => {
     event.preventDefault(); // A browser would approve the call, where the person may have meant to tick the box.
   } else if (key === 'Enter' && target.matches('[data-enter-submits]')) {
     event.preventDefault();
-    target.form.requestSubmit();
+    target.closest('form')?.requestSubmit();
   } else if (key === 'Escape' && target.closest('.account')) {
-    target.closest('.account').removeAttribute('open');
-    document.querySelector('.account summary').focus();
+    enclosing(target, '.account').removeAttribute('open');
+    find(document, '.account summary').focus();
   } else if ((key === 'j' || key === 'k') && !target.matches('input:not([type=checkbox]), textarea, select')) {
     step(key === 'j');
   }
@@ -68,7 +82,7 @@ document.addEventListener('keydown', (event) => {
 
 // Scrolling the page must not change a number that the pointer passes over.
 document.addEventListener('wheel', ({ target }) => {
-  if (target.type === 'number') target.blur();
+  if (target instanceof HTMLInputElement && target.type === 'number') target.blur();
 }, { passive: true });
 
 function start() {

@@ -7,18 +7,21 @@ const otherDay = new Intl.DateTimeFormat('en', {
 });
 const whole = new Intl.DateTimeFormat(undefined, { dateStyle: 'full', timeStyle: 'long' });
 
+/** @param {Date} instant */
 function ago(instant) {
-  const minutes = Math.trunc((instant - Date.now()) / 60_000);
+  const minutes = Math.trunc((instant.getTime() - Date.now()) / 60_000);
   if (minutes === 0) return 'just now';
   if (Math.abs(minutes) < 120) return relative.format(minutes, 'minute').replace('.', '');
   if (Math.abs(minutes) < 48 * 60) return relative.format(Math.trunc(minutes / 60), 'hour').replace('.', '');
   return relative.format(Math.round(minutes / 1440), 'day');
 }
 
+/** @param {Date} instant */
 function clock(instant) {
   return (instant.toDateString() === new Date().toDateString() ? today : otherDay).format(instant);
 }
 
+/** @param {ParentNode} root */
 export function wordTimes(root) {
   for (const time of root.querySelectorAll('time')) {
     const instant = new Date(time.dateTime);

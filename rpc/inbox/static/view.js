@@ -1,20 +1,22 @@
 // Keeps the view that the address bar names up to date.
 
 import { followedCards, forgetDrafts, patchCards, restoreDrafts, tidy } from './cards.js';
+import { find, findAll, focusedElement, isControl, keyOf } from './dom.js';
 import { followOutput } from './output.js';
 import { parse, patchChildren, release, steadily } from './patch.js';
 import { Refusal, forgetToken, hasToken, send } from './session.js';
 import { wordTimes } from './time.js';
 
-const root = document.getElementById('view');
-const signInPage = document.getElementById('sign-in');
-const trouble = document.getElementById('trouble');
+const root = find(document, '#view');
+const signInPage = find(document, '#sign-in');
+const trouble = find(document, '#trouble');
 
+const nothingShown = () => ({ address: '', stamp: '', digest: '' });
 // shown describes the reply that is on the page.
-let shown = {};
+let shown = nothingShown();
 // Only the latest poll counts. The replies to earlier ones are dropped.
 let latest = 0;
-let timer;
+let timer = 0;
 
 const address = () => location.pathname + location.search;
 
@@ -32,13 +34,14 @@ export async function refresh() {
   if (turn === latest) timer = setTimeout(refresh, document.hidden ? 5000 : 1000);
 }
 
+/** @param {() => boolean} isLatest */
 async function poll(isLatest) {
   const isSame = shown.address === address();
   const url = new URL(`/api${address()}`, location.origin);
   if (isSame) {
-    for (const card of followedCards()) url.searchParams.append('shown', card.dataset.key);
+    for (const card of followedCards()) url.searchParams.append('shown', keyOf(card));
   }
-  const headers = isSame ? { 'View-Stamp': shown.stamp, 'View-Digest': shown.digest } : {};
+  const headers = isSame ? { 'View-Stamp': shown.stamp, 'View-Digest': shown.digest } : undefined;
   const reply = await send(url, { headers });
   if (!isLatest()) return;
   shown.stamp = reply.headers.get('View-Stamp') ?? '';
@@ -51,22 +54,23 @@ async function poll(isLatest) {
     wordTimes(root);
   });
   if (isFirst) release(root); // No click can have been aimed at anything else.
-  document.title = root.querySelector('[data-title]').dataset.title;
-  const output = root.querySelector('[data-output]');
-  if (output) await followOutput(output);
+  document.title = find(root, '[data-title]').dataset.title ?? '';
+  for (const output of findAll(root, '[data-output]')) await followOutput(output);
 }
 
+/** @param {import('./session.js').Reply} reply @param {boolean} isSame */
 function show(reply, isSame) {
-  const focused = document.activeElement;
+  const focused = focusedElement();
   patchChildren(root, parse(reply.text), patchCards);
   restoreDrafts();
   shown.address = address();
-  shown.digest = reply.headers.get('View-Digest');
+  shown.digest = reply.headers.get('View-Digest') ?? '';
   const cameByFilter = focused.isConnected && focused.closest('.filters');
   if (!isSame && !cameByFilter) window.scrollTo(0, 0);
-  if (!focused.isConnected) root.querySelector('h1').focus({ preventScroll: true });
+  if (!focused.isConnected) find(root, 'h1').focus({ preventScroll: true });
 }
 
+/** @param {unknown} error */
 function report(error) {
   if (!(error instanceof Refusal)) {
     setText(trouble, 'The connection is lost, so this page may be out of date. Trying again…');
@@ -79,16 +83,23 @@ function report(error) {
   }
 }
 
-// setText leaves the same text alone, so that a screen reader does not say it again.
+/**
+ * setText leaves the same text alone, so that a screen reader does not say it again.
+ * @param {Element} element
+ * @param {string} text
+ */
 function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-// askToSignIn only hides the view, so what was typed is still there after a new link.
+/**
+ * askToSignIn only hides the view, so what was typed is still there after a new link.
+ * @param {string} cause
+ */
 export function askToSignIn(cause) {
   root.hidden = true;
   signInPage.hidden = false;
-  setText(document.getElementById('sign-in-cause'), cause);
+  setText(find(document, '#sign-in-cause'), cause);
   setText(trouble, '');
   document.title = 'Sign in · toolsidecar';
 }
@@ -97,10 +108,11 @@ export function signOut() {
   forgetToken();
   forgetDrafts();
   root.replaceChildren();
-  shown = {};
+  shown = nothingShown();
   askToSignIn('You are signed out.');
 }
 
+/** @param {string} url */
 export function go(url) {
   if (url !== address()) history.pushState(null, '', url);
   return refresh();
@@ -109,5 +121,7 @@ export function go(url) {
 // showFilters has the controls agree with the address, after a link or the back button.
 export function showFilters() {
   const query = new URLSearchParams(location.search);
-  for (const control of root.querySelectorAll('.filters [name]')) control.value = query.get(control.name) ?? '';
+  for (const control of root.querySelectorAll('.filters [name]')) {
+    if (isControl(control)) control.value = query.get(control.name) ?? '';
+  }
 }

@@ -101,6 +101,9 @@ func isRefusal(record protocol.CallRecord) bool {
 
 func (h *host) checkRecords(j *task, records []protocol.CallRecord) {
 	switch {
+	case len(j.tool.steps) == 0 && j.tool.readOnly && len(records) > 1:
+		// It is never stored. Each run of its program notes anew that an earlier one has lost it.
+		h.count("read-only calls that were noted more than once")
 	case len(records) > 1:
 		h.fail(onceOnly, j.thread, "%s is in the journal %d times", j, len(records))
 	case len(records) == 0 && (len(j.done) > 0 || len(j.questions) > 0 || j.outcome != "" && len(j.tool.steps) > 0):

@@ -17,15 +17,20 @@ ifdef RACE
 DETECTOR := -race $(foreach p,$(TRANSLATED),-gcflags='$(p)=-race=false -d=checkptr=0 -dwarf=false')
 endif
 
+WATCHED = $$(go list ./... | grep -vE '/conformance|$(UNWATCHED)')
+# The compiler and the linters spend less time collecting garbage with it. No test gets it, since some measure memory.
+ROOMY := GOGC=400
+
 .PHONY: build test peers lint linter bench dist
 
 build:
-	go build -o bin/ ./cmd/toolsidecar
+	$(ROOMY) go build -o bin/ ./cmd/toolsidecar
 
 # Runs every test. With RACE=1, the runtime, its toolsets and its doors run under
 # the race detector.
 test: peers build
-	go test -vet=off $(DETECTOR) $$(go list ./... | grep -vE '/conformance|$(UNWATCHED)')
+	$(ROOMY) go build $(DETECTOR) $(WATCHED)
+	go test -vet=off $(DETECTOR) $(WATCHED)
 	go test -vet=off $$(go list ./... | grep -E '$(UNWATCHED)')
 	TOOLSIDECAR_BIN="$(CURDIR)/bin/toolsidecar" go test -vet=off -count=1 -timeout 15m ./conformance/...
 	TOOLSIDECAR_BIN="$(CURDIR)/bin/toolsidecar" go test -C conformance/bench -vet=off -count=1 ./...
@@ -35,10 +40,10 @@ peers: $(PEERS) $(AZURITE) $(S3)
 lint: linter $(PEERS)
 	! gofmt -l $$(git ls-files '*.go') | grep .
 	go mod tidy -diff
-	go build ./...
-	go vet ./...
-	$(LINT) run
-	cd conformance/bench && go vet ./... && ../../$(LINT) run
+	$(ROOMY) go build ./...
+	$(ROOMY) go vet ./...
+	$(ROOMY) $(LINT) run
+	cd conformance/bench && $(ROOMY) go vet ./... && $(ROOMY) ../../$(LINT) run
 	conformance/peers/node_modules/.bin/tsc -p rpc/inbox
 
 linter: $(LINT)

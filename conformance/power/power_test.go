@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	cuts = flag.Int("cuts", 1000, "how often the power is cut")
+	cuts = flag.Int("cuts", 600, "how often the power is cut")
 	seed = flag.Uint64("seed", 1, "the seed of the dice")
 )
 

@@ -45,7 +45,9 @@ func TestNoTokenReachesAFileOrTheLog(t *testing.T) {
 func TestStartsWithAConfigThatHasPrograms(t *testing.T) {
 	m := newMachine(t)
 	config := filepath.Join(m.home, "programs.toml")
-	m.ok(os.WriteFile(config, []byte("programmatic = true\nbuiltins = [\"echo\"]\n"), 0o600))
+	const text = `programmatic = true
+tools.nothing = { type = "command", description = "Do nothing.", command = ["true"], allowed_callers = ["programmatic"] }`
+	m.ok(os.WriteFile(config, []byte(text), 0o600))
 	s := m.web("--config", config)
 	m.has(s.link(), "#code=")
 	s.stop()

@@ -48,7 +48,8 @@ func (rt *Runtime) StopJob(params protocol.JobStopParams) *Pending[protocol.Job]
 	}
 	p := newPending[protocol.Job](rt)
 	list := listOfJob(params.ID)
-	rt.engine.StopJob(list.Search.ID, rt.options.Secrets.Mask(params.By), list, func(err error) { p.give(onlyJob(list, err)) })
+	by := rt.options.Secrets.Mask(params.By)
+	rt.engine.StopJob(list.Search.ID, by, list, func(err error) { p.give(onlyJob(list, err)) })
 	return p
 }
 

@@ -60,7 +60,8 @@ func recordSaysWhoAndWhatDecided(t *testing.T, p *Process) {
 	p.Ask(Named("open"))
 	totals := Get(p, &persist.SumCalls{}).Totals[0]
 	totals.WaitedMS, totals.RanMS = 0, 0
-	Equal(t, totals, protocol.CallTotals{Agent: "default", Tool: "deploy", Calls: 11, Completed: 1, Failed: 1, Denied: 8, Open: 1})
+	want := protocol.CallTotals{Agent: "default", Tool: "deploy", Calls: 11, Completed: 1, Failed: 1, Denied: 8, Open: 1}
+	Equal(t, totals, want)
 }
 
 func editedCallIsRepeatedByEitherWork(t *testing.T, p *Process) {

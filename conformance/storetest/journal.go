@@ -246,7 +246,8 @@ func listFiltersAndPages(t *testing.T, p *Process) {
 	}
 	page := Get(p, &persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "thread"}, Limit: 2}).Records
 	Equal(t, IDs(page), "a b")
-	Equal(t, IDs(Get(p, &persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "thread"}, After: page[1].ID, Limit: 2}).Records), "d")
+	next := &persist.ListCalls{CallFilter: persist.CallFilter{ThreadID: "thread"}, After: page[1].ID, Limit: 2}
+	Equal(t, IDs(Get(p, next).Records), "d")
 	Equal(t, IDs(Get(p, &persist.ListCalls{Latest: 3, Limit: 2}).Records), "b c")
 	Equal(t, IDs(Get(p, &persist.ListCalls{Latest: 1, After: page[1].ID, Limit: 2}).Records), "c d")
 }

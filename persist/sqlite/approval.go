@@ -55,7 +55,8 @@ func (t *tables) listApprovals(c *persist.ListApprovals) []persist.Approval {
 func (t *tables) forgetApprovals(filter protocol.ApprovalFilter) []persist.Approval {
 	t.Lock()
 	query := `DELETE` + pickedApprovals
-	if t.listedAgent(filter.Agent) != "" && filter.ThreadID != "" { // An index serves this, as each deleted thread needs it.
+	// An index serves this case, since each thread that is deleted needs it.
+	if t.listedAgent(filter.Agent) != "" && filter.ThreadID != "" {
 		query += ` AND agent = ?2 AND thread_id = ?3`
 	}
 	return list(t, noLimit, t.scanApproval, query+` RETURNING `+approvalColumns, t.approvalArgs(filter)...)

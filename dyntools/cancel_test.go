@@ -149,6 +149,7 @@ func TestCancelledProgramStartsNoMoreCalls(t *testing.T) {
 	close(g.open) // The program's own process has not looked yet.
 	next[reply](h).fails(t, "a person cancelled it", "no call with effects")
 	equal(t, len(g.started), 0)
+	equal(t, h.journal(), "p:unknown") // The call that was turned away has not failed.
 }
 
 // quietly is run with no progress.

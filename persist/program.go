@@ -58,6 +58,9 @@ func (c *ListSteps) run(tx *transaction) error {
 	return err
 }
 
+// ErrProgramEnded refuses a question or a start of a call whose program has ended. It is a [protocol.Conflict].
+var ErrProgramEnded error = protocol.Errorf(protocol.Conflict, "the program that made the call has ended")
+
 // checkParent refuses a call of a program that has ended. Another process may have stopped or
 // cancelled the program, whose own process has yet to find that out.
 func (tx *transaction) checkParent(call *Call) error {
@@ -66,7 +69,7 @@ func (tx *transaction) checkParent(call *Call) error {
 	}
 	parent, _, err := tx.CallByKey(call.Parent)
 	if parent != nil && !parent.Open() {
-		return protocol.Errorf(protocol.Conflict, "the program that made the call has ended")
+		return ErrProgramEnded
 	}
 	return err
 }

@@ -345,8 +345,12 @@ func (c *Call) undoLocked() func(error) {
 		if !hadJob && !c.job.held {
 			c.record.Job.ID = ""
 		}
-		if !c.record.Stored() && errors.Is(err, protocol.Busy) {
+		switch {
+		case c.record.Stored():
+		case errors.Is(err, protocol.Busy):
 			c.breakLocked(errOvertaken)
+		case errors.Is(err, persist.ErrProgramEnded):
+			c.breakLocked(err)
 		}
 	}
 }

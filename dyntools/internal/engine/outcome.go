@@ -20,7 +20,7 @@ func (c *Call) concludeLocked(o Outcome) {
 	case o.Refused && !c.record.Stored():
 		c.storeRefusalLocked(o)
 	case o.Err != nil || !c.record.Stored():
-		c.cancelQuestionsLocked("", o.Err) // Nothing is written, so they are only let go.
+		c.cancelQuestionsLocked("", o.Err)                      // Nothing is written, so they are only let go.
 		stopped := errors.Is(c.broken, persist.ErrProgramEnded) // It went with its program, and has not failed.
 		if !c.record.Stored() && !o.Result.Success && o.Handle == nil && !stopped {
 			c.engine.options.FailedUnstored(&c.plan, &c.record, o)

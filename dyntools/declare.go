@@ -98,7 +98,7 @@ func (d *declaring[D]) open(thread persist.Thread) {
 
 func (d *declaring[D]) run() {
 	rt := d.rt
-	all := rt.tools.Now()
+	all := rt.toolsIn(d.params.Cwd)
 	tools := named(all, d.params)
 	if d.params.ThreadID == "" {
 		warnings := append(exposed(d.params.Cwd, rt.options), unknownNames(all, d.params.Tools, nil)...)

@@ -18,6 +18,14 @@ type Options struct {
 	Tools    []*Tool
 	Toolsets []Toolset
 
+	// ProjectOf may be nil. It names the project whose tools a thread in a folder gets besides these,
+	// or returns "". It is asked at each use of a thread, with no lock held, so it must be quick. It
+	// may call [Runtime.SetProject].
+	ProjectOf func(cwd string) string
+	// DeclaredToolsLimit is how many bytes of tools a Codex thread is declared. Past it, the largest
+	// toolsets are left to find_tools. The default is 40 kB.
+	DeclaredToolsLimit int
+
 	// Programmatic lets a host report programs that the model's provider runs.
 	Programmatic bool
 
@@ -90,6 +98,7 @@ func (o Options) withDefaults() (Options, error) {
 			o.Secrets.Add(secret)
 		}
 	}
+	o.DeclaredToolsLimit = cmp.Or(o.DeclaredToolsLimit, 40_000)
 	o.WorkLimit = cmp.Or(o.WorkLimit, 64)
 	o.JobLimit = cmp.Or(o.JobLimit, 16)
 	o.InitLimit = cmp.Or(o.InitLimit, 3)

@@ -17,6 +17,8 @@ import (
 type Toolset struct {
 	// Name is unique among a runtime's toolsets.
 	Name string
+	// Version may be empty. A reload leaves an open toolset running if the new one has the same name and version.
+	Version string
 	// About may be nil. It describes the toolset in a language such as "uk", or else
 	// in English, and must not block. The runtime fills in what it leaves out.
 	About func(language string) protocol.Toolset

@@ -98,13 +98,6 @@ func TestOutcomeSentMidTurnIsHeardInThatTurn(t *testing.T) {
 	})
 }
 
-func TestOlderCodexIsWokenWithTheOutcome(t *testing.T) {
-	r := newRig(t, plain)
-	r.useOlderCodex()
-	c, thread, prompt := r.resumeAsked()
-	r.wantDeployedOnApproval(c, thread, prompt)
-}
-
 func TestOutcomeAfterAStopStartsNoTurn(t *testing.T) {
 	eachCodex(t, func(t *testing.T, r *rig) {
 		r.editTools(`echo "deployed $1"`, `until [ -e go ]; do sleep 0.02; done; echo "deployed $1"`)

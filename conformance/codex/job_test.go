@@ -173,8 +173,7 @@ func TestInterruptHoldsAnOutcomeThroughCrashes(t *testing.T) {
 }
 
 func TestKillAsAnOlderCodexStoresTheOutcome(t *testing.T) {
-	r := newRig(t, plain)
-	r.useOlderCodex()
+	r := newRig(t, plain).useCodex(oldest)
 	c := r.withJobs("").stallingProxy(injectConfirmed)
 	thread := c.newThread()
 	c.startJob(thread, "unit")

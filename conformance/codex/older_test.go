@@ -8,20 +8,88 @@ import (
 	"testing"
 )
 
-// useOlderCodex swaps in Codex 0.142.5, which has no toolOutput.
-func (r *rig) useOlderCodex() {
-	r.t.Helper()
-	older := need(r.t, must(filepath.Abs("../peers/node_modules/codex-0.142/bin/codex.js")))
-	r.check(os.Remove(r.path("bin/codex")))
-	r.check(os.Symlink(older, r.path("bin/codex")))
+// release is a version of Codex that conformance/peers installs.
+type release struct {
+	version string
+	// npmPackage is its folder in node_modules.
+	npmPackage string
+	// codeModel and codeSettings are the model and the settings that turn its code mode on.
+	codeModel, codeSettings string
 }
 
-// eachCodex runs a test in both modes, and with the older Codex.
+var (
+	pinned = release{version: "0.177.3", npmPackage: "@openai/codex", codeModel: string(code)}
+	older  = release{version: "0.159.3", npmPackage: "codex-0.159", codeModel: "gpt-6.1-sol"}
+	oldest = release{
+		version:      "0.142.5",
+		npmPackage:   "codex-0.142",
+		codeModel:    string(plain),
+		codeSettings: "features.code_mode = true\nfeatures.code_mode_only = true\n",
+	}
+)
+
+// useCodex makes a release the rig's Codex, and resets Codex's config.
+func (r *rig) useCodex(v release) *rig {
+	r.t.Helper()
+	program := need(r.t, must(filepath.Abs(filepath.Join("../peers/node_modules", v.npmPackage, "bin/codex.js"))))
+	r.check(os.RemoveAll(r.path("bin/codex")))
+	r.check(os.Symlink(program, r.path("bin/codex")))
+	r.codex = v
+	r.configureCodex("")
+	return r
+}
+
+// eachCodex runs a test in both modes, and with the oldest Codex.
 func eachCodex(t *testing.T, test func(t *testing.T, r *rig)) {
 	eachMode(t, test)
-	t.Run("0.142.5", func(t *testing.T) {
-		r := newRig(t, plain)
-		r.useOlderCodex()
-		test(t, r)
+	t.Run(oldest.version, func(t *testing.T) { test(t, newRig(t, plain).useCodex(oldest)) })
+}
+
+// eachOlderCodex runs a test with each older Codex, in both modes.
+func eachOlderCodex(t *testing.T, test func(t *testing.T, r *rig)) {
+	t.Parallel()
+	for _, v := range []release{older, oldest} {
+		t.Run(v.version, func(t *testing.T) {
+			eachMode(t, func(t *testing.T, r *rig) { test(t, r.useCodex(v)) })
+		})
+	}
+}
+
+func TestOlderCodexCallsToolsBehindAnApproval(t *testing.T) {
+	eachOlderCodex(t, func(t *testing.T, r *rig) {
+		c := r.proxy()
+		thread := c.newThread()
+		_, q := c.turn(thread)
+		contains(t, "Codex's record of the thread", r.history(), `"cli_version":"`+r.codex.version+`"`)
+		if _, shown := q.direct()["greet"]; shown != (r.mode == plain) {
+			t.Fatalf("greet is a direct tool: %t, so Codex is not in the mode that the test is for", shown)
+		}
+		q = r.model.then(q, r.mode.call("greeting", "greet", `{"name":"Ada"}`))
+		contains(t, "the result", q.output("greeting"), "hello, Ada")
+		q = r.model.then(q, r.mode.call("failure", "broken", `{}`))
+		contains(t, "the failure", q.output("failure"), "the disk is full")
+		q = r.model.then(q, r.mode.call("value", "mirror", `{"n":4711}`))
+		contains(t, "the structured result", q.output("value"), "4711")
+
+		q.wantDirect("sidecar.deploy")
+		for _, step := range []struct{ answer, result string }{{"Deny", notApproved}, {"Approve", "deployed billing"}} {
+			q.reply(direct(step.answer, "sidecar.deploy", `{"service":"billing"}`))
+			prompt := c.await(methodUserInput, thread, "deploy", "billing")
+			r.wantEffects()
+			c.answer(prompt, step.answer)
+			q = r.model.next()
+			contains(t, "the result", q.output(step.answer), step.result)
+		}
+		c.finish(q)
+		c.quit()
+		r.wantEffects("billing")
+	})
+}
+
+func TestOlderCodexKeepsAnApprovalThroughACrash(t *testing.T) {
+	eachOlderCodex(t, func(_ *testing.T, r *rig) {
+		c, thread, prompt := r.resumeAsked()
+		r.wantEffects()
+		r.wantDeployedOnApproval(c, thread, prompt)
 	})
 }

@@ -63,6 +63,7 @@ trust_level = "trusted"
 type rig struct {
 	t     *testing.T
 	mode  mode
+	codex release
 	model *model
 	root  string
 	// work is the threads' folder, where the tools leave their traces.
@@ -84,7 +85,6 @@ func newRig(t *testing.T, m mode) *rig {
 	t.Parallel()
 	need(t, "node")
 	need(t, "ps")
-	codex := need(t, must(filepath.Abs("../peers/node_modules/.bin/codex")))
 	// Not t.TempDir, whose long name leaves no room for a socket's path.
 	root := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "codex"))))
 	r := &rig{t: t, mode: m, root: root, work: filepath.Join(root, "work")}
@@ -98,11 +98,9 @@ func newRig(t *testing.T, m mode) *rig {
 	for _, folder := range []string{"bin", "home", "codex", "tmp", "work"} {
 		r.check(os.Mkdir(r.path(folder), 0o700))
 	}
-	r.check(os.Symlink(codex, r.path("bin/codex")))
 	r.check(os.Symlink(sidecar.Binary(t), r.path("bin/toolsidecar")))
 	r.write("tools.toml", string(must(os.ReadFile("testdata/tools.toml"))))
-	r.configureCodex("")
-	return r
+	return r.useCodex(pinned)
 }
 
 // need finds a real peer.
@@ -119,7 +117,12 @@ func need(t *testing.T, program string) string {
 
 // configureCodex adds top-level settings to Codex's config.
 func (r *rig) configureCodex(settings string) {
-	r.write("codex/config.toml", fmt.Sprintf(codexConfig, r.mode, settings, r.model.url, r.work))
+	model := string(r.mode)
+	if r.mode == code {
+		model = r.codex.codeModel
+		settings = r.codex.codeSettings + settings
+	}
+	r.write("codex/config.toml", fmt.Sprintf(codexConfig, model, settings, r.model.url, r.work))
 }
 
 // editTools replaces a passage of the tools' config.

@@ -13,16 +13,10 @@ import (
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// withAllTools calls then once every toolset has found its tools.
-func (rt *Runtime) withAllTools(then func(snapshot)) {
-	rt.tools.Refresh()
-	rt.tools.When("", func() { then(rt.tools.Now()) })
-}
-
 // Tools lists the configured tools by name, once every toolset has found its own.
 func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 	p := newPending[protocol.ToolList](rt)
-	rt.withAllTools(func(tools snapshot) {
+	rt.withAllTools("", func(tools snapshot) {
 		list := protocol.ToolList{Tools: []protocol.Tool{}}
 		for _, t := range withoutRelays(tools) {
 			list.Tools = append(list.Tools, t.listed())
@@ -37,7 +31,7 @@ func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 			if err != nil { // A list is worth having without them.
 				rt.options.Log.Warn().Err(err).Msg("the init jobs could not be read")
 			}
-			protocol.SetInitStatus(list.Tools, jobs)
+			protocol.SetInitStatus(list.Tools, initJobsOf(tools, jobs))
 			p.reply(list, nil)
 		})
 	})
@@ -46,9 +40,12 @@ func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 
 // AllTools is [Runtime.Tools] with the sidecar's own tools, and with no init status. It is for a
 // host that shows the list to a model.
-func (rt *Runtime) AllTools() *Pending[protocol.ToolList] {
+func (rt *Runtime) AllTools() *Pending[protocol.ToolList] { return rt.AllToolsIn("") }
+
+// AllToolsIn is [Runtime.AllTools] for a thread that works in a folder.
+func (rt *Runtime) AllToolsIn(cwd string) *Pending[protocol.ToolList] {
 	p := newPending[protocol.ToolList](rt)
-	rt.withAllTools(func(tools snapshot) {
+	rt.withAllTools(cwd, func(tools snapshot) {
 		all := append(withoutRelays(tools), tools.Fallbacks()...)
 		slices.SortFunc(all, byName)
 		var list protocol.ToolList
@@ -82,14 +79,15 @@ func (rt *Runtime) Declaration() protocol.Declaration { return rt.DeclarationIn(
 func (rt *Runtime) DeclarationIn(cwd string) protocol.Declaration {
 	rt.announceFolder(cwd)
 	started := make(chan snapshot, 1)
-	rt.withAllTools(func(tools snapshot) { started <- tools })
-	return rt.declaration(named(<-started, protocol.DeclareParams{}), nil)
+	rt.withAllTools(cwd, func(tools snapshot) { started <- tools })
+	all := <-started
+	return rt.declaration(all, named(all, protocol.DeclareParams{}), nil)
 }
 
 // declaration has the usage notes of the toolsets that have a tool in it.
-func (rt *Runtime) declaration(tools []*Tool, warnings []string) protocol.Declaration {
+func (rt *Runtime) declaration(all snapshot, tools []*Tool, warnings []string) protocol.Declaration {
 	d := declare(tools)
-	d.Instructions = strings.TrimSpace(d.Instructions + "\n\n" + rt.instructions(tools))
+	d.Instructions = strings.TrimSpace(d.Instructions + "\n\n" + rt.instructions(all, tools))
 	d.Warnings = warnings
 	return d
 }

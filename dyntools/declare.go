@@ -32,11 +32,14 @@ type declaring[D any] struct {
 	rt     *Runtime
 	params protocol.DeclareParams
 	reply  *Pending[D]
-	render func(tools []*Tool, warnings []string) D
+	render renderer[D]
 	opened bool // The thread was placed and opened ahead of the rest.
 }
 
-func declareThread[D any](rt *Runtime, params protocol.DeclareParams, render func([]*Tool, []string) D) *Pending[D] {
+// renderer makes the declaration of some of the tools in all.
+type renderer[D any] func(all snapshot, tools []*Tool, warnings []string) D
+
+func declareThread[D any](rt *Runtime, params protocol.DeclareParams, render renderer[D]) *Pending[D] {
 	cwd, err := absolute(params.Cwd)
 	if err := cmp.Or(params.Check(), err); err != nil {
 		return refused[D](rt, err)
@@ -45,24 +48,15 @@ func declareThread[D any](rt *Runtime, params protocol.DeclareParams, render fun
 	params.Secrets = maps.Clone(params.Secrets)
 	d := &declaring[D]{rt: rt, params: params, reply: newPending[D](rt), render: render}
 	rt.announceFolder(cwd)
-	rt.tools.Refresh()
-	if rt.tools.Now().Starting() && params.ThreadID != "" {
+	folder := cmp.Or(cwd, rt.folderOf(params.ThreadID))
+	rt.refreshIn(folder)
+	if rt.toolsIn(folder).Starting() && params.ThreadID != "" {
 		if err := d.openEarly(); err != nil {
 			return refused[D](rt, err)
 		}
 	}
-	rt.tools.When("", d.run)
+	rt.whenStarted(folder, d.run)
 	return d.reply
-}
-
-// announceFolder tells the toolsets where a thread that is being declared will work.
-func (rt *Runtime) announceFolder(cwd string) {
-	if !filepath.IsAbs(cwd) {
-		return
-	}
-	for _, set := range rt.options.Toolsets {
-		tell(set.ThreadDeclared, cwd)
-	}
 }
 
 // openEarly does the part that needs no tools, since the next message may rely on it.
@@ -96,18 +90,17 @@ func (d *declaring[D]) open(thread persist.Thread) {
 	}
 }
 
-func (d *declaring[D]) run() {
+func (d *declaring[D]) run(all snapshot) {
 	rt := d.rt
-	all := rt.toolsIn(d.params.Cwd)
 	tools := named(all, d.params)
 	if d.params.ThreadID == "" {
-		warnings := append(exposed(d.params.Cwd, rt.options), unknownNames(all, d.params.Tools, nil)...)
-		d.reply.reply(d.render(tools, warnings), nil)
+		warnings := append(rt.exposed(d.params.Cwd), unknownNames(all, d.params.Tools, nil)...)
+		d.reply.reply(d.render(all, tools, warnings), nil)
 		return
 	}
 	var delayed error // The queue's writer sets it before the takeover, which is queued later.
 	thread, warnings, err := d.record(all, tools, func(err error) { delayed = err })
-	result := d.render(tools, warnings)
+	result := d.render(all, tools, warnings)
 	if err != nil {
 		d.reply.reply(result, err)
 		return
@@ -137,7 +130,7 @@ func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) 
 	if err != nil {
 		return thread, nil, err
 	}
-	warnings = slices.Concat(warnings, exposed(thread.Cwd, d.rt.options), unusedSecrets(all, d.params.Secrets))
+	warnings = slices.Concat(warnings, d.rt.exposed(thread.Cwd), unusedSecrets(all, d.params.Secrets))
 	for _, warning := range warnings {
 		d.rt.options.Log.Warn().Str("thread", thread.ID).Msg(warning)
 	}
@@ -193,7 +186,7 @@ func (rt *Runtime) Place(thread protocol.Thread) error {
 		t.ForkedFrom = cmp.Or(t.ForkedFrom, thread.ForkedFromID)
 		if cwd != "" && cwd != t.Cwd {
 			t.Cwd = cwd
-			warnings = exposed(cwd, rt.options)
+			warnings = rt.exposed(cwd)
 		}
 		return nil
 	}
@@ -208,6 +201,7 @@ func (rt *Runtime) Place(thread protocol.Thread) error {
 	}
 	rt.engine.MoveThread(placed.Workspace, placed.ID)
 	rt.secrets.Share(placed.ID, thread.ParentThreadID)
+	rt.projectIn(placed.Cwd) // The host learns that the folder is served.
 	return nil
 }
 
@@ -236,12 +230,12 @@ func absolute(cwd string) (string, error) {
 
 // exposed warns of the files that decide what runs and that lie in a folder
 // which the agent may be able to write.
-func exposed(cwd string, options Options) []string {
+func (rt *Runtime) exposed(cwd string) []string {
 	if cwd == "" {
 		return nil
 	}
 	var warnings []string
-	for _, file := range append([]string{options.State}, options.Guarded...) {
+	for _, file := range rt.guardedFiles() {
 		if file != "" && (holds(cwd, file) || holds(followLinks(cwd), followLinks(file))) {
 			const risk = "the folder %s holds %s, so the agent may be able to approve its own calls or change its tools"
 			warnings = append(warnings, fmt.Sprintf(risk, cwd, file))

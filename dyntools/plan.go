@@ -18,7 +18,7 @@ import (
 type planner struct{ *Runtime }
 
 // planRequest returns a plan with no work if a toolset that is starting may bring the tool.
-func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engine.Plan {
+func (p planner) planRequest(params protocol.CallParams, project string, sentAt time.Time) engine.Plan {
 	thread, unreadable := p.threads.Use(params.ThreadID)
 	plan := engine.Plan{
 		Call: persist.Call{
@@ -34,7 +34,7 @@ func (p planner) planRequest(params protocol.CallParams, sentAt time.Time) engin
 		Workspace: thread.Workspace,
 		Asks:      true, // It may, for all that is known yet.
 	}
-	tools := p.tools.Now()
+	tools := p.toolsOf(project)
 	tool := tools.Tool(params.Tool)
 	var err error
 	switch {
@@ -70,11 +70,11 @@ func (p planner) checkCallable(tool *Tool, thread persist.Thread, params protoco
 }
 
 // beginLater plans a request again once its tool is known.
-func (p planner) beginLater(request *engine.Request, params protocol.CallParams, sentAt time.Time) {
+func (p planner) beginLater(request *engine.Request, params protocol.CallParams, project string, sentAt time.Time) {
 	p.tools.When(params.Tool, func() {
-		plan := p.planRequest(params, sentAt)
+		plan := p.planRequest(params, project, sentAt)
 		if plan.Waits() { // A toolset went stale meanwhile.
-			p.beginLater(request, params, sentAt)
+			p.beginLater(request, params, project, sentAt)
 			return
 		}
 		request.Begin(plan)

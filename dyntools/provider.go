@@ -41,7 +41,7 @@ func (rt *Runtime) DeclareResponses(params protocol.DeclareParams) *Pending[prot
 	return declareThread(rt, params, declareResponses)
 }
 
-func declareResponses(tools []*Tool, warnings []string) protocol.ResponsesDeclaration {
+func declareResponses(_ snapshot, tools []*Tool, warnings []string) protocol.ResponsesDeclaration {
 	d := protocol.ResponsesDeclaration{Warnings: warnings}
 	for _, t := range tools {
 		output := t.outputSchema()

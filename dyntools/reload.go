@@ -21,11 +21,10 @@ type Project struct {
 // no tools and no toolsets is removed.
 func (*Runtime) SetProject(context.Context, Project) error { return errors.ErrUnsupported }
 
-// toolsIn returns the tools of a thread that works in a folder. With "" that is the runtime's folder.
-func (rt *Runtime) toolsIn(string) snapshot { return rt.tools.Now() }
-
-// toolsetsIn returns the toolsets that give the tools of [Runtime.toolsIn].
-func (rt *Runtime) toolsetsIn(string) []Toolset { return rt.options.Toolsets }
-
 // declaredToolsLimit returns the present [Options.DeclaredToolsLimit].
 func (rt *Runtime) declaredToolsLimit() int { return rt.options.DeclaredToolsLimit }
+
+// guardedFiles returns the state file and the present [Options.Guarded].
+func (rt *Runtime) guardedFiles() []string {
+	return append([]string{rt.options.State}, rt.options.Guarded...)
+}

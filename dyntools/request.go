@@ -48,12 +48,13 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 		rt.Post(0, func() { reply(protocol.CallResult{}, Receipt{}, err) })
 		return &Request{}
 	}
-	if rt.tools.Now().Tool(params.Tool) == nil {
-		rt.tools.Refresh()
+	project := rt.projectOfThread(params.ThreadID)
+	if rt.toolsOf(project).Tool(params.Tool) == nil {
+		rt.refresh(project)
 	}
 	sentAt := time.Now()
 	rt.admitting.RLock()
-	plan := planner{rt}.planRequest(params, sentAt)
+	plan := planner{rt}.planRequest(params, project, sentAt)
 	caller := params.Caller
 	format := params.SupportedResultFormat
 	fromScript := format == protocol.StructuredFormat && protocol.IsScriptCall(params.CallID)
@@ -62,14 +63,14 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 	request := rt.engine.Submit(plan, func(o engine.Outcome, receipt *engine.Receipt) {
 		if o.Handle != nil {
 			o = rt.withHandle(o, wakes)
-		} else if fromScript && toolOrGone(rt.tools.Now(), tool).wrapped != nil {
+		} else if fromScript && toolOrGone(rt.toolsOf(project), tool).wrapped != nil {
 			o.Result = asOneValue(o.Result)
 		}
 		reply(wireResult(o, caller, format), Receipt{receipt}, o.Err)
 	})
 	rt.admitting.RUnlock()
 	if plan.Waits() {
-		planner{rt}.beginLater(request, params, sentAt)
+		planner{rt}.beginLater(request, params, project, sentAt)
 	}
 	return &Request{request}
 }

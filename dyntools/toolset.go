@@ -19,6 +19,9 @@ type Toolset struct {
 	Name string
 	// Version may be empty. A reload leaves an open toolset running if the new one has the same name and version.
 	Version string
+	// Shared says that the toolsets after it, the tools that stand alone and those of projects use what
+	// it opens, as they do connections. It is closed after all of them, also when a reload replaces it.
+	Shared bool
 	// About may be nil. It describes the toolset in a language such as "uk", or else
 	// in English, and must not block. The runtime fills in what it leaves out.
 	About func(language string) protocol.Toolset
@@ -128,7 +131,7 @@ func InEnglish(about protocol.Toolset) func(string) protocol.Toolset {
 func (rt *Runtime) Toolsets(params protocol.ToolsetListParams) *Pending[protocol.ToolsetList] {
 	p := newPending[protocol.ToolsetList](rt)
 	language := languageOf(params.Locale)
-	rt.withAllTools(func(tools snapshot) {
+	rt.withAllTools("", func(tools snapshot) {
 		var list protocol.ToolsetList
 		err := registry.Contain(func() { list.Toolsets = describeToolsets(rt.options.Toolsets, tools, language) })
 		p.reply(list, err)
@@ -194,9 +197,8 @@ func (rt *Runtime) Usage() string {
 }
 
 // instructions returns what a model is told of the toolsets that have one of the tools.
-func (rt *Runtime) instructions(tools []*Tool) string {
-	all := rt.tools.Now()
-	return joinNotes(rt.options.Toolsets, func(set Toolset) string {
+func (rt *Runtime) instructions(all snapshot, tools []*Tool) string {
+	return joinNotes(rt.toolsetsOf(all), func(set Toolset) string {
 		if !slices.ContainsFunc(tools, func(t *Tool) bool { return all.Toolset(t.name) == set.Name }) {
 			return ""
 		}

@@ -36,6 +36,8 @@ type Events struct {
 	InitUpdated func(protocol.InitJob)
 	// ToolsChanged says that [Runtime.Tools] now gives other tools.
 	ToolsChanged func()
+	// ConfigNotices says that the notices of the [ConfigSource] have changed, and gives those that are new.
+	ConfigNotices func(added []ConfigNotice)
 	// MCPNotice gives what a wrapped server says outside any call.
 	MCPNotice func(protocol.MCPNotice)
 	// Flush follows each run of callbacks, for a host that buffers its output.

@@ -114,6 +114,7 @@ func (rt *Runtime) end(reason protocol.Reason) *Pending[protocol.Empty] {
 		rt.tools.StopWaiting() // The fence is up by now, so a call that waited for a toolset is fenced.
 		go func() {
 			defer close(e.done)
+			rt.stopConfig()
 			e.err = protocol.Join(<-drained, initsStopped(), rt.tools.Close(rt.options.LifecycleTimeout))
 			e.reply.reply(protocol.Empty{}, e.err)
 		}()

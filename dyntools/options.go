@@ -22,6 +22,8 @@ type Options struct {
 	// or returns "". It is asked at each use of a thread, with no lock held, so it must be quick. It
 	// may call [Runtime.SetProject].
 	ProjectOf func(cwd string) string
+	// ConfigSource may be nil. The runtime has it follow the config, and its doors show its notices.
+	ConfigSource ConfigSource
 	// DeclaredToolsLimit is how many bytes of tools a Codex thread is declared. Past it, the largest
 	// toolsets are left to find_tools. The default is 40 kB.
 	DeclaredToolsLimit int

@@ -45,6 +45,7 @@ type Runtime struct {
 	reconciled  *Pending[protocol.Reconciled]
 	stopUpkeep  func()
 	stopNotices func()
+	stopConfig  func()
 	// admitting is held for reading from when a request takes its thread's secrets until it
 	// is admitted, so that no drain ends in between and has them unmasked.
 	admitting sync.RWMutex
@@ -75,6 +76,7 @@ func open(ctx context.Context, options Options, openStore func(*Runtime) error) 
 	rt.start()
 	toolsChanged := func() { rt.listeners.each(func(e *Events) { signal(e.ToolsChanged) }) }
 	rt.tools.Watch(ctx, func() { rt.Post(0, toolsChanged) })
+	rt.stopConfig = rt.followConfig(ctx)
 	return rt, nil
 }
 

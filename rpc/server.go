@@ -113,9 +113,18 @@ func (s *server) connect() {
 		Completed: func(c protocol.Completed, receipt dyntools.Receipt) {
 			s.sign(receipt, s.notify(protocol.MethodCallCompleted, c))
 		},
-		InitUpdated: func(job protocol.InitJob) { s.notify(protocol.MethodInitUpdated, job) },
-		Flush:       s.door.Out.Flush,
+		InitUpdated:   func(job protocol.InitJob) { s.notify(protocol.MethodInitUpdated, job) },
+		ConfigNotices: s.configNotices,
+		Flush:         s.door.Out.Flush,
 	})
+}
+
+func (s *server) configNotices(added []dyntools.ConfigNotice) {
+	for _, notice := range added {
+		if !notice.Reloaded {
+			s.notify(protocol.MethodConfigNotice, protocol.ConfigNotice{File: notice.File, Message: notice.Message})
+		}
+	}
 }
 
 // read returns the host's next frame. After a shutdown request it first takes the

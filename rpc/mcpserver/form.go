@@ -60,7 +60,7 @@ func (p *prompt) show(h host, flags string) elicitParams {
 		p.form = elicit.FormOf(p.ownForm(), false)
 	}
 	message := p.signed(elicit.Paragraphs(p.Objection, p.Title, p.Body))
-	params := elicitParams{Message: elicit.LeadWithSize(message, flags), RequestedSchema: p.form.Schema}
+	params := elicitParams{Message: elicit.LeadWithSize(message, "toolsidecar inbox"+flags), RequestedSchema: p.form.Schema}
 	if h.revision >= sinceRichForms {
 		params.Mode = "form"
 	}

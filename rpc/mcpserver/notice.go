@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -114,6 +115,27 @@ func (s *server) toolsChanged() {
 			sub.offerLocked(methodToolsChanged, object{})
 		}
 	}
+}
+
+// configNotices logs to each client what is amiss with a config, since a host may hide stderr.
+func (s *server) configNotices(added []dyntools.ConfigNotice) {
+	const level = "warning"
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, notice := range added {
+		for c := range s.clients {
+			listens := c.out != nil && c.initialized != host{} && severity(level) >= severity(c.logLevel)
+			if listens && !notice.Reloaded {
+				notify(c.out, methodLog, logParams{Level: level, Logger: "toolsidecar", Data: notice.Message})
+			}
+		}
+	}
+}
+
+type logParams struct {
+	Level  string `json:"level"`
+	Logger string `json:"logger"`
+	Data   string `json:"data"`
 }
 
 // noticed passes on what a wrapped server says outside any call, to the clients that it is for.

@@ -126,13 +126,14 @@ func newServer(rt *dyntools.Runtime, options Options) (*server, error) {
 func (s *server) listen(flush func()) {
 	// There is no listener for Completed, so such an outcome stays undelivered for a retry or job_status.
 	s.rt.Listen(dyntools.Events{
-		Requested:    s.requested,
-		Settled:      s.settled,
-		Progress:     s.progress,
-		JobEnded:     s.jobEnded,
-		ToolsChanged: s.toolsChanged,
-		MCPNotice:    s.noticed,
-		Flush:        flush,
+		Requested:     s.requested,
+		Settled:       s.settled,
+		Progress:      s.progress,
+		JobEnded:      s.jobEnded,
+		ToolsChanged:  s.toolsChanged,
+		MCPNotice:     s.noticed,
+		ConfigNotices: s.configNotices,
+		Flush:         flush,
 	})
 }
 

@@ -127,6 +127,7 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 	}
 	if !o.titleOnly() {
 		s.showAgainLocked(t)
+		s.showConfigNoticesLocked(t)
 		s.declareLocked(t)
 	}
 	if o.method != methodThreadStart {

@@ -156,7 +156,7 @@ func (p *prompt) pageIn(room area) (page, bool) {
 	}
 	start := (number - 1) * height
 	end := min(start+height, len(rows))
-	heading := fmt.Sprintf("Page %d of %d, from the tool %s", number, count, p.Tool)
+	heading := fmt.Sprintf("Page %d of %d, from %s", number, count, p.asker())
 	head = append(head, firstRows(heading, area{room.columns, 1})...)
 	pg := pageOf(append(head, rows[start:end]...), number, count)
 	pg.previous = rows[max(0, start-height)].Position
@@ -191,9 +191,16 @@ func pageOf(rows []textwrap.Row, number, count int) page {
 // inboxPage stands in for a prompt that cannot be shown. The command comes first, since
 // the window may be too small even for this.
 func (p *prompt) inboxPage(flags string) page {
-	const notice = "Run `toolsidecar inbox%s` in another terminal, or enlarge this window. " +
-		"The tool %s has a question that is too long to show here (%s)."
-	return page{text: fmt.Sprintf(notice, flags, p.Tool, elicit.Size(p.text())), forInbox: true}
+	const notice = "Run `%s` in another terminal, or enlarge this window. " +
+		"A question from %s is too long to show here (%s)."
+	return page{text: fmt.Sprintf(notice, p.command(flags), p.asker(), elicit.Size(p.text())), forInbox: true}
+}
+
+func (p *prompt) asker() string {
+	if p.notice != nil {
+		return "toolsidecar"
+	}
+	return "the tool " + p.Tool
 }
 
 // resizeInterval is how often the window is measured while a prompt is open. Not
@@ -224,7 +231,7 @@ func (s *session) roomFor(p *prompt) area {
 func (s *session) layOutLocked(p *prompt) {
 	flags := s.options.AnswerFlags
 	if !s.paged() {
-		p.page = page{text: elicit.LeadWithSize(elicit.Paragraphs(p.Objection, p.text()), flags)}
+		p.page = page{text: elicit.LeadWithSize(elicit.Paragraphs(p.Objection, p.text()), p.command(flags))}
 		return
 	}
 	room := s.roomFor(p)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/elicit"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
@@ -20,6 +21,8 @@ type prompt struct {
 	prompts.State
 	// form is set if the answer is asked for as an elicitation.
 	form *elicit.Form
+	// notice is set if the question is no tool's, but asks for trust in a config.
+	notice *dyntools.ConfigNotice
 
 	// page is what the request shows.
 	page page
@@ -45,6 +48,17 @@ func (p *prompt) origin() string {
 		return fmt.Sprintf("From %s, which a program has called:", p.Tool)
 	}
 	return ""
+}
+
+// outlivesTurns reports whether the question belongs to no turn, as a job's does.
+func (p *prompt) outlivesTurns() bool { return p.Job != "" || p.notice != nil }
+
+// command returns the command that shows the question in a terminal.
+func (p *prompt) command(flags string) string {
+	if p.notice != nil {
+		return p.notice.Question.Command
+	}
+	return "toolsidecar inbox" + flags
 }
 
 // showsForm reports whether the request is an elicitation.
@@ -120,10 +134,10 @@ func (s *session) showAgainLocked(t *thread) {
 	}
 }
 
-// askForJobsAgainLocked replaces the prompts of a thread's jobs with new ones.
+// askForJobsAgainLocked replaces the prompts of a thread's jobs, and those for trust, with new ones.
 func (s *session) askForJobsAgainLocked(t *thread) {
 	for _, p := range s.prompts.Of(t) {
-		if p.Job != "" && p.RequestID != "" && !p.Answering {
+		if p.outlivesTurns() && p.RequestID != "" && !p.Answering {
 			s.prompts.Withdraw(p)
 			s.showLocked(p)
 		}
@@ -179,6 +193,10 @@ func (s *session) takeAnswerLocked(p *prompt, answer protocol.Answer, unreadable
 }
 
 func (s *session) resolveLocked(p *prompt, answer protocol.Answer) {
+	if p.notice != nil {
+		s.answerTrustLocked(p, answer)
+		return
+	}
 	answer.By = s.client
 	if answer.Action == protocol.Dismiss {
 		s.dismissed[p.ID] = true
@@ -188,6 +206,10 @@ func (s *session) resolveLocked(p *prompt, answer protocol.Answer) {
 
 func (s *session) leaveOpenLocked(p *prompt, cause error) {
 	s.prompts.Withdraw(p)
+	if p.notice != nil {
+		s.answerTrustLocked(p, protocol.Answer{Action: protocol.Dismiss})
+		return
+	}
 	const warning = "the client gave no answer to a question of %s (%v); " +
 		"it stays open for `toolsidecar inbox%s`, which shows it, or `toolsidecar answer %s%s`"
 	flags := s.options.AnswerFlags

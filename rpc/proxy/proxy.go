@@ -148,6 +148,8 @@ func (s *session) events() dyntools.Events {
 		Completed:  s.completed,
 		JobRunning: s.jobRunning,
 		JobEnded:   s.jobEnded,
+
+		ConfigNotices: s.configNoticesChanged,
 	}
 	if s.showsProgress() {
 		events.Progress = s.progressed

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol/writable"
 )
 
 // StateGuard refuses the tools that have an approval or a connection in each thread
@@ -87,7 +88,7 @@ func (s *session) checkStateLocked(t *thread) {
 		return
 	}
 	before := t.exposure.root
-	root := cmp.Or(rootHolding(t.current.writableRoots(s.options.Env), s.state), t.exposure.inheritedRoot)
+	root := cmp.Or(writable.RootOf(t.current.writableRoots(s.options.Env), s.state), t.exposure.inheritedRoot)
 	t.exposure.root = root
 	switch {
 	case before != "" && root == "":

@@ -31,6 +31,10 @@ type thread struct {
 	exposure      exposure
 	firstSeen     time.Time
 
+	// configNotices are the ids of the config's notices that stand, and that the thread has been shown.
+	// It is nil until those have first been looked at.
+	configNotices map[string]bool
+
 	// unloadedAgents are the sub-agents whose questions have been shown on this thread.
 	unloadedAgents []string
 

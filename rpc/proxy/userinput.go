@@ -19,6 +19,7 @@ const (
 	labelDeny     = "Deny"
 	labelApprove  = "Approve"
 	labelRemember = "Approve for the rest of this thread"
+	labelTrust    = "Trust"
 	labelSubmit   = "Submit"
 	labelNext     = "Next page"
 	labelPrevious = "Previous page"
@@ -88,7 +89,9 @@ func (p *prompt) ownOptions() []option {
 		return nil
 	}
 	options := []option{{labelDeny, "Give no answer."}}
-	if p.Kind == protocol.KindApproval {
+	if p.notice != nil {
+		options = []option{{labelDeny, "Leave the tools as they are."}}
+	} else if p.Kind == protocol.KindApproval {
 		options = []option{{labelDeny, "Do not run it."}}
 	}
 	if p.page.number < p.page.count {
@@ -98,10 +101,12 @@ func (p *prompt) ownOptions() []option {
 		options = append(options, option{Label: labelPrevious})
 	}
 	switch {
-	case p.page.forInbox:
+	case p.page.forInbox && p.notice == nil:
 		return append(options, option{Label: labelInbox})
 	case !p.page.takesAnswer():
 		return options
+	case p.notice != nil:
+		return append(options, option{labelTrust, "Use it from now on."})
 	case p.Kind == protocol.KindForm:
 		return append(options, option{labelSubmit, "Go on with no values."})
 	}
@@ -114,6 +119,15 @@ func (p *prompt) ownOptions() []option {
 
 func (p *prompt) offers(label string) bool {
 	return slices.ContainsFunc(p.ownOptions(), func(o option) bool { return o.Label == label })
+}
+
+// agreesWith reports whether a label is a yes. Trust has a word of its own, so that a client which
+// approves every call does not also trust every config.
+func (p *prompt) agreesWith(label string) bool {
+	if p.notice != nil {
+		return label == labelTrust
+	}
+	return label == labelApprove || label == labelRemember
 }
 
 // reply is what a person picked among a request's options, and what they typed.
@@ -152,7 +166,7 @@ func (r reply) answerTo(p *prompt) (protocol.Answer, error) {
 		return elicit.TypedObject("{}")
 	case p.Kind == protocol.KindForm:
 		return elicit.TypedObject(cmp.Or(r.note, r.choice))
-	case r.choice != labelApprove && r.choice != labelRemember:
+	case !p.agreesWith(r.choice):
 		return protocol.Answer{Action: protocol.Deny, Reason: cmp.Or(r.note, r.choice)}, nil
 	case r.note != "": // It may be a condition, and nothing would enforce it.
 		return protocol.Answer{}, errors.New("an approval takes no note. Approve it as it is, or deny it with the note")

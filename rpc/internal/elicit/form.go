@@ -251,12 +251,12 @@ func Size(text string) string {
 }
 
 // LeadWithSize puts the size of a long message before it, since a client may cut off
-// its end with no mark. flags are those that `toolsidecar inbox` needs.
-func LeadWithSize(message, flags string) string {
+// its end with no mark. command shows the message in a terminal.
+func LeadWithSize(message, command string) string {
 	mayBeShort := len(message) <= shortRows*shortColumns*utf8.UTFMax
 	if mayBeShort && len(textwrap.Wrap(message, shortColumns, "")) <= shortRows {
 		return message
 	}
-	const lead = "This prompt is long: %s. If you cannot see all of it, read it with `toolsidecar inbox%s`."
-	return Paragraphs(fmt.Sprintf(lead, Size(message), flags), message)
+	const lead = "This prompt is long: %s. If you cannot see all of it, read it with `%s`."
+	return Paragraphs(fmt.Sprintf(lead, Size(message), command), message)
 }

@@ -5,6 +5,7 @@ package codex
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -92,4 +93,34 @@ func TestOlderCodexKeepsAnApprovalThroughACrash(t *testing.T) {
 		r.wantEffects()
 		r.wantDeployedOnApproval(c, thread, prompt)
 	})
+}
+
+// Codex 0.142.5 refuses a whole result, or a late outcome, that holds a sound.
+func TestOldestCodexGetsAResultWithoutItsSound(t *testing.T) {
+	r := newRig(t, plain).useCodex(oldest)
+	r.serveMedia()
+	r.write("tools.toml", "[tools.media]\ntype = 'mcp'\ncommand = ['node', './media.mjs']\napproval = true\n")
+	wantPictureAndNote := func(q *request, n int) {
+		t.Helper()
+		for _, passage := range []string{`"input_image"`, "audio is left out"} {
+			if got := strings.Count(q.body, passage); got != n {
+				t.Fatalf("the model has %s %d times, want %d:\n%s", passage, got, n, q.outputs())
+			}
+		}
+	}
+	c := r.proxy()
+	thread := c.newThread()
+	_, q := c.turn(thread)
+	q.reply(direct("now", "sidecar.media_play", `{}`))
+	c.answer(c.await(methodUserInput, "media_play"), "Approve")
+	q = r.model.next()
+	wantPictureAndNote(q, 1)
+
+	q.reply(direct("late", "sidecar.media_play", `{}`))
+	c.await(methodUserInput, "media_play")
+	c.crash()
+	c = r.proxy()
+	c.resume(thread)
+	c.answer(c.await(methodUserInput, "media_play"), "Approve")
+	wantPictureAndNote(r.model.next(), 2)
 }

@@ -146,8 +146,7 @@ func wantProxysMethodsKnown(t *testing.T, files fs.FS) {
 // recordEveryKindOfFrame plays a thread's life, and returns what the proxy made or edited in it.
 func (r *rig) recordEveryKindOfFrame() []ownFrame {
 	r.withJobs("limits.line = '100kB'\n" + r.read("tools.toml") + string(must(os.ReadFile("testdata/frames.toml"))))
-	r.write("work/picture.png", string(standin.Picture("png", 1)))
-	r.write("media.mjs", string(must(os.ReadFile("testdata/media.mjs"))))
+	r.serveMedia()
 
 	c := r.tappedProxy()
 	thread := c.newThread()
@@ -175,6 +174,12 @@ func (r *rig) recordEveryKindOfFrame() []ownFrame {
 	next.finish(r.model.next())
 	next.quit()
 	return r.ownFrames(c.cmd.Process.Pid, next.cmd.Process.Pid)
+}
+
+// serveMedia puts a picture in the workspace, and the server media.mjs beside the config.
+func (r *rig) serveMedia() {
+	r.write("work/picture.png", string(standin.Picture("png", 1)))
+	r.write("media.mjs", string(must(os.ReadFile("testdata/media.mjs"))))
 }
 
 func (c *client) callEveryKindOfTool(thread string) {

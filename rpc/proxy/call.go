@@ -182,6 +182,7 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 		c.receipt = receipt
 		c.succeeded = result.Success
 		c.outlivedTurn = false
+		result.ContentItems = s.version.fit(result.ContentItems)
 		s.toCodex.Send(callResponse(c.id, result))
 		if c.thread.unsubscribed {
 			s.confirmLocked(c)

@@ -2,9 +2,7 @@ package proxy
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -43,9 +41,10 @@ func (s *session) initializeLocked(f wire.Frame) {
 		if !accepted(response) { // Codex refuses a second initialize.
 			return
 		}
-		older, known := predatesTested(response)
-		s.lacksToolOutput = older
-		s.reportsSteps = known && !older
+		version, known := versionIn(response)
+		s.version = version
+		s.lacksToolOutput = version.before(testedVersion)
+		s.reportsSteps = known && !version.before(testedVersion)
 		s.client = cmp.Or(protocol.Printable(params.ClientInfo.Name), s.client)
 		s.oneTurn = s.oneTurn || params.ClientInfo.Name == execClient
 		if !asked.ExperimentalAPI {
@@ -55,20 +54,6 @@ func (s *session) initializeLocked(f wire.Frame) {
 			s.muted[method] = true
 		}
 	}
-}
-
-// predatesTested reads Codex's version from its answer to initialize, and reports
-// whether it is older than the one that the proxy is tested with. Codex 0.142.5
-// ignores a toolOutput and says nothing, so all older ones get what works without.
-func predatesTested(response wire.Frame) (older, known bool) {
-	const testedMinor = 177
-	userAgent := valueAt[string](response.Line, "result", "userAgent")
-	match := regexp.MustCompile(`/(\d+)\.(\d+)\.\d+\S* \(`).FindStringSubmatch(userAgent)
-	if match == nil {
-		return false, false
-	}
-	minor, err := strconv.Atoi(match[2])
-	return err == nil && match[1] == "0" && minor < testedMinor, true
 }
 
 // experimentalNotifications are those that Codex keeps from a client that has not

@@ -61,7 +61,7 @@ func (s *session) outputLocked(t *thread, notices ...*notice) toolOutput {
 	return toolOutput{
 		Name:      name,
 		Namespace: namespaceOf(s.declaration.DynamicTools, name),
-		Output:    withMedia(text, notices),
+		Output:    withMedia(text, notices, s.version),
 	}
 }
 
@@ -84,10 +84,14 @@ func (s *session) historyItemsLocked(t *thread, n *notice) []toolOutput {
 	return []toolOutput{call, {Type: output.Type, CallID: call.CallID, Output: output.Output}}
 }
 
-func withMedia(text string, notices []*notice) any {
+func withMedia(text string, notices []*notice, codex codexVersion) any {
 	parts := []outputPart{{Type: "input_text", Text: text}}
 	for _, n := range notices {
-		for _, content := range n.outcome.Result.ContentItems {
+		items := n.outcome.Result.ContentItems
+		if codex.losesSounds(items) { // The text must stay first: its first line names the jobs.
+			parts = append(parts, outputPart{Type: "input_text", Text: noSoundNote})
+		}
+		for _, content := range codex.fit(items) {
 			switch content.Type {
 			case protocol.InputImage:
 				parts = append(parts, outputPart{Type: "input_image", ImageURL: content.ImageURL})

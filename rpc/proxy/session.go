@@ -69,6 +69,8 @@ type session struct {
 	// changed wakes those who wait for a look-up or for a thread's notices. Whatever
 	// may end such a wait must run in [session.locked].
 	changed sync.Cond
+	// version is Codex's, once it has answered initialize.
+	version codexVersion
 	// lacksToolOutput says that Codex is too old to be sent a toolOutput.
 	lacksToolOutput bool
 	// reportsSteps says that Codex is known to report the end of each step.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -94,45 +93,38 @@ func (s *setup) open(ctx context.Context, cfg *config.Config) (*dyntools.Runtime
 
 // openOn is like open, on the given state file. With "", no state outlives the runtime.
 func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*dyntools.Runtime, error) {
-	self, err := executable()
+	wiring, err := s.wiring(state)
 	if err != nil {
-		return nil, fmt.Errorf("find this program's path: %w", err)
+		return nil, err
 	}
-	options := cfg.Runtime(self)
-	if state != "" {
-		if options.Worker, err = workerFor(cfg, self); err != nil {
-			return nil, err
-		}
+	options, err := cfg.Options(wiring)
+	if err != nil {
+		return nil, err
 	}
-	options.State = state
-	options.Agent = string(s.agent)
-	options.Log = s.logger()
-	options.Secrets = &s.secrets
-	servers := s.servers(cfg)
-	if len(servers) > 0 {
+	if cfg.HasServers() {
 		s.ballast = make([]byte, ballastSize)
-	}
-	options.Toolsets = append(options.Toolsets, servers...)
-	if set, setOptions := s.connections(cfg); set != nil {
-		// Toolsets close in reverse order, and the connections must outlast the tools that use them.
-		options.Toolsets = slices.Insert(options.Toolsets, 0, set.Toolset(setOptions))
-	}
-	config.AddForms(options.Toolsets)
-	if s.adjust != nil {
-		options = s.adjust(options)
 	}
 	return dyntools.Open(ctx, options)
 }
 
-// servers returns the toolsets of the config's MCP servers.
-func (s *setup) servers(cfg *config.Config) []dyntools.Toolset {
-	state, _ := s.statePath() // Without a state file, the servers' tool lists are not cached.
-	log := s.logger()
-	warn := s.warn
-	if warn == nil {
-		warn = func(fault config.ServerFault) { log.Warn().Msg(fault.Error()) }
+// wiring returns what a config needs of this process, for a runtime on the given state file.
+func (s *setup) wiring(state string) (config.Wiring, error) {
+	self, err := executable()
+	if err != nil {
+		return config.Wiring{}, fmt.Errorf("find this program's path: %w", err)
 	}
-	return cfg.Servers(state, &s.secrets, warn)
+	usual, _ := s.statePath() // Without one, no tool list is cached and no stored credential is found.
+	return config.Wiring{
+		Self:       self,
+		Path:       runningProgram(self),
+		State:      state,
+		UsualState: usual,
+		Agent:      string(s.agent),
+		Secrets:    &s.secrets,
+		Log:        s.logger(),
+		Warn:       s.warn,
+		Adjust:     s.adjust,
+	}, nil
 }
 
 // withState calls use with a runtime that has the state file but no tools, so it works

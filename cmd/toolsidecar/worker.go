@@ -47,13 +47,3 @@ func openForWorker(ctx context.Context, order dyntools.WorkOrder) (*dyntools.Run
 	}
 	return s.open(ctx, cfg)
 }
-
-// workerFor returns nil if the config has no background command.
-func workerFor(cfg *config.Config, self string) (*dyntools.Worker, error) {
-	setup, err := cfg.WorkerSetup()
-	if setup == nil {
-		return nil, err
-	}
-	command := []string{self, config.WorkerCommand}
-	return &dyntools.Worker{Command: command, Path: runningProgram(self), Setup: setup}, err
-}

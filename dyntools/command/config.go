@@ -45,6 +45,9 @@ type Config struct {
 	Dir string
 	// Pinned are files that count as lying in Dir even if they are gone, from [Config.OwnFiles].
 	Pinned []string
+	// CheckScript may be nil. It is given each file that [Config.Scripts] finds, just before the command
+	// starts. After an error the command does not start.
+	CheckScript func(path string) error
 	// Env is set on top of PATH, HOME, USER, LANG, TMPDIR and the variables that
 	// PassEnv names, which come from this process.
 	Env     map[string]string

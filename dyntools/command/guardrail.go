@@ -33,7 +33,12 @@ const messageLimit = 4096
 // to the call's folder. A command that finds its code by its working folder, as npx
 // does, runs in dir.
 func InputGuardrail(dir string, words ...string) (dyntools.Option, error) {
-	g, err := newGuardrail(dir, words)
+	return Config{Dir: dir}.InputGuardrail(words...)
+}
+
+// InputGuardrail is the function [InputGuardrail] with the config's Dir and CheckScript.
+func (c Config) InputGuardrail(words ...string) (dyntools.Option, error) {
+	g, err := newGuardrail(c, words)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +48,12 @@ func InputGuardrail(dir string, words ...string) (dyntools.Option, error) {
 
 // OutputGuardrail is like [InputGuardrail], and stdin also has the output.
 func OutputGuardrail(dir string, words ...string) (dyntools.Option, error) {
-	g, err := newGuardrail(dir, words)
+	return Config{Dir: dir}.OutputGuardrail(words...)
+}
+
+// OutputGuardrail is the function [OutputGuardrail] with the config's Dir and CheckScript.
+func (c Config) OutputGuardrail(words ...string) (dyntools.Option, error) {
+	g, err := newGuardrail(c, words)
 	if err != nil {
 		return nil, err
 	}
@@ -100,20 +110,20 @@ func describeOutput(output dyntools.Output) *guardedOutput {
 // guardrail is a command that runs beside a tool: a guardrail's, a rule's or a preview's.
 type guardrail struct{ config Config }
 
-func newGuardrail(dir string, words []string) (guardrail, error) {
+func newGuardrail(c Config, words []string) (guardrail, error) {
 	switch {
 	case len(words) == 0 || words[0] == "":
 		return guardrail{}, errors.New("it needs a program")
 	case strings.ContainsRune(strings.Join(words, ""), 0):
 		return guardrail{}, errors.New("a word holds a NUL character")
 	}
-	dir, err := filepath.Abs(dir)
-	return guardrail{Config{Command: slices.Clone(words), Dir: dir}}, err
+	dir, err := filepath.Abs(c.Dir)
+	return guardrail{Config{Command: slices.Clone(words), Dir: dir, CheckScript: c.CheckScript}}, err
 }
 
 // CheckGuardrail says why a guardrail's command could not find its script.
 func CheckGuardrail(dir string, words ...string) error {
-	g, err := newGuardrail(dir, words)
+	g, err := newGuardrail(Config{Dir: dir}, words)
 	if err != nil {
 		return err
 	}
@@ -192,6 +202,9 @@ func (g guardrail) runAt(
 	}
 	if launch.IsPath(cmd.Args[0]) {
 		cmd.Args[0] = program
+	}
+	if err := g.config.checkScripts(located, cmd.Dir); err != nil {
+		return err
 	}
 	streams, err := attach(cmd, input, stdout, stderr)
 	if err != nil {

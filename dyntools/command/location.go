@@ -21,6 +21,8 @@ type location struct {
 	own []string
 	// others are the other scripts, as the command names them from its working folder.
 	others []string
+	// candidates are all the files beyond own that may be run.
+	candidates []candidate
 	// variables must be added to the command's environment.
 	variables []string
 	// usesFolder says that the command finds code by its working folder, in a way
@@ -37,6 +39,8 @@ type locator struct {
 	pinned []string
 	// exclusive takes every script from beside the config, whether it is there or not.
 	exclusive bool
+	// guesses counts an argument of an unknown program among the candidates, if it is named like a script.
+	guesses bool
 	// folder is where the command has moved to by now, as with cd.
 	folder string
 }
@@ -117,12 +121,17 @@ func (l *locator) resolveUnknown(program string) string {
 func (l *locator) relocate(s source) string {
 	text := s.word.text
 	switch {
+	case s.role == possible && l.guesses:
+		l.guess(s)
 	case s.role == possible:
 		return l.relocatePossible(s)
 	case s.word.expands: // only the shell will know what it names
 		isAwkProgram := s.role == inline && strings.HasSuffix(s.program, "awk")
 		namesCode := s.role != folder && s.role != setting && !isAwkProgram
 		l.usesFolder = l.usesFolder || namesCode && !isRooted(text)
+		if rest, inHome := strings.CutPrefix(text, "${HOME}"); s.role == file && inHome && !strings.Contains(rest, "$") {
+			l.expect(text, s)
+		}
 	case s.role == folder:
 		l.folder = l.inFolder(text)
 	case s.role == commandLine, s.role == inline && isShell(s.program):
@@ -147,6 +156,7 @@ func (l *locator) relocateFile(s source) string {
 	path := l.inFolder(s.word.text)
 	if isRooted(path) {
 		l.others = append(l.others, path)
+		l.expect(path, s)
 		return s.word.text
 	}
 	path = launch.Within(l.dir, path)
@@ -159,6 +169,7 @@ func (l *locator) relocateFile(s source) string {
 		return path
 	}
 	l.others = append(l.others, l.inFolder(s.word.text))
+	l.expect(l.inFolder(s.word.text), s)
 	l.usesFolder = true
 	return s.word.text
 }

@@ -43,9 +43,13 @@ func entryPoints(program string) []string {
 // relocateModule returns Python code that runs a module from beside the config. It
 // returns the module's name if Python is to look for it as usual.
 func (l *locator) relocateModule(name string) string {
-	path := launch.Within(l.dir, strings.ReplaceAll(name, ".", "/"))
-	if !l.find(path, ".py", "/__main__.py", "/__init__.py") && !l.exclusive {
-		l.others = append(l.others, l.inFolder(strings.ReplaceAll(name, ".", "/")+".py"))
+	path := strings.ReplaceAll(name, ".", "/")
+	suffixes := []string{".py", "/__main__.py", "/__init__.py"}
+	if !l.find(launch.Within(l.dir, path), suffixes...) && !l.exclusive {
+		l.others = append(l.others, l.inFolder(path+".py"))
+		for _, suffix := range suffixes {
+			l.candidates = append(l.candidates, candidate{path: l.inFolder(path + suffix)})
+		}
 		return name
 	}
 	return l.python(fmt.Sprintf("import runpy; runpy.run_module(%+q, run_name='__main__', alter_sys=True)", name))

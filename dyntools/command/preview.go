@@ -25,7 +25,8 @@ func Preview(dir string, words ...string) dyntools.Option {
 	return Config{Dir: dir}.Preview(words...)
 }
 
-// Preview is the function [Preview] with a command tool's Dir, Env, PassEnv, AllowDash and Flags.
+// Preview is the function [Preview] with a command tool's Dir, Env, PassEnv, AllowDash, Flags
+// and CheckScript.
 func (c Config) Preview(words ...string) dyntools.Option {
 	c.Command = slices.Clone(words)
 	c.Flags = maps.Clone(c.Flags)

@@ -24,7 +24,12 @@ const abstain = "abstain"
 // ask, deny or abstain, and perhaps a reason after that, or a JSON object with "verdict" and "reason".
 // Any other output denies the call, and so does any exit but 0.
 func Rule(dir string, words ...string) (dyntools.Rule, error) {
-	g, err := newGuardrail(dir, words)
+	return Config{Dir: dir}.Rule(words...)
+}
+
+// Rule is the function [Rule] with the config's Dir and CheckScript.
+func (c Config) Rule(words ...string) (dyntools.Rule, error) {
+	g, err := newGuardrail(c, words)
 	if err != nil {
 		return dyntools.Rule{}, err
 	}

@@ -14,10 +14,15 @@ import (
 // Connection is a [dyntools.Connection]. It reads its store at each use, so a
 // credential that any process has entered works on the next call.
 type Connection struct {
-	config      Config
-	set         *Set
-	origins     []string
-	resource    *url.URL
+	config   Config
+	set      *Set
+	origins  []string
+	resource *url.URL
+	*memory
+}
+
+// memory is what a connection knows beyond its store. See [Set.Succeed].
+type memory struct {
 	commandLock chan struct{} // held while FromCommand runs
 
 	mu         sync.Mutex

@@ -1,6 +1,7 @@
 package connections
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,6 +89,11 @@ func (c *Connection) fetchKey(ctx context.Context) (string, error) {
 	c.mu.Unlock()
 	if fresh {
 		return key, nil
+	}
+	if check := cmp.Or(c.newestSet(), c.set).CheckCommand; check != nil {
+		if err := check(c.Name()); err != nil {
+			return "", err
+		}
 	}
 	printed, err := c.runCommand(ctx)
 	if ctx.Err() != nil {

@@ -1,6 +1,7 @@
 package connections
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -33,18 +34,44 @@ func (c *Connection) Bind(target *url.URL) error {
 // BindResource is [Connection.Bind] for an MCP server, which is also the resource
 // that OAuth tokens are asked for, and may name its authorization server.
 func (c *Connection) BindResource(target *url.URL) error {
-	resource := &url.URL{
+	if err := c.checkResource(target); err != nil {
+		return err
+	}
+	c.resource = resourceOf(target)
+	return c.Bind(target)
+}
+
+// CheckBound is [Connection.Bind] for a tool that may not add an origin. It changes nothing. A connection
+// with no origin takes any, if its key has a source that works without one.
+func (c *Connection) CheckBound(target *url.URL) error {
+	hasSource := c.config.FromEnv != "" || c.config.FromCommand != nil
+	if slices.Contains(c.origins, origin.Of(target)) || len(c.origins) == 0 && hasSource {
+		return c.checkEncryption(target)
+	}
+	return fmt.Errorf("the secret of the connection %s is not meant for %s, "+
+		"since no tool of the user's config sends it there", c.Name(), origin.Of(target))
+}
+
+// CheckBoundResource is [Connection.CheckBound] for an MCP server.
+func (c *Connection) CheckBoundResource(target *url.URL) error {
+	return cmp.Or(c.CheckBound(target), c.checkResource(target))
+}
+
+func resourceOf(target *url.URL) *url.URL {
+	return &url.URL{
 		Scheme:  target.Scheme,
 		Host:    strings.ToLower(target.Host),
 		Path:    target.Path,
 		RawPath: target.RawPath,
 	}
-	if c.config.Type == OAuth && c.config.Resource == nil && c.resource != nil && *c.resource != *resource {
+}
+
+func (c *Connection) checkResource(target *url.URL) error {
+	if c.config.Type == OAuth && c.config.Resource == nil && c.resource != nil && *c.resource != *resourceOf(target) {
 		return fmt.Errorf("the connection %s signs in to %s already, and a token is for one server; "+
 			"give this one a connection of its own", c.Name(), c.resource)
 	}
-	c.resource = resource
-	return c.Bind(target)
+	return nil
 }
 
 func (c *Connection) checkEncryption(target *url.URL) error {

@@ -32,7 +32,7 @@ type link struct {
 
 // pageServer serves the pages on loopback. It starts to listen when the first link is made.
 type pageServer struct {
-	set     *Set
+	set     *services
 	serving sync.WaitGroup
 
 	mu     sync.Mutex
@@ -156,6 +156,13 @@ func (s *pageServer) release(l *link, usedUp bool) {
 
 func (s *pageServer) dropLocked(l *link) {
 	maps.DeleteFunc(s.links, func(_ [sha256.Size]byte, other *link) bool { return other == l })
+}
+
+// dropOrphans ends the links of connections that have been changed or removed.
+func (s *pageServer) dropOrphans() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.links, func(_ [sha256.Size]byte, l *link) bool { return l.connection.newestSet() == nil })
 }
 
 // dropExpired forgets expired links. If none is left it gives up a fixed port, since other

@@ -34,19 +34,29 @@ type Options struct {
 // Set holds connections, and the pages that they share. It is filled by one
 // goroutine, and is then safe for concurrent use. Several runtimes may share it.
 type Set struct {
-	options     Options
-	connections []*Connection
-	stores      map[string]store
-	client      *http.Client // for authorization servers
-	pages       *pageServer
-	now         func() time.Time
+	// CheckCommand may be nil. It is asked just before a connection's FromCommand runs, and its error
+	// fails what needed the key. It must be set before the set is opened.
+	CheckCommand func(connection string) error
 
-	lifecycle  sync.Mutex // held throughout open and close, and guards hasOptions and users
+	connections []*Connection
+	*services
+}
+
+// services are what a set has in common with those that succeed it.
+type services struct {
+	options Options
+	stores  map[string]store
+	client  *http.Client // for authorization servers
+	pages   *pageServer
+	now     func() time.Time
+
+	lifecycle  sync.Mutex // held throughout acquire and release, and guards hasOptions and users
 	hasOptions bool
 	users      int
 
 	mu      sync.Mutex
-	current *resources // nil while the set has no user
+	current *resources // nil while there is no user
+	sets    []*Set     // those that are open, oldest first
 }
 
 // resources are what a set holds from its first user's open to its last user's close.
@@ -62,7 +72,7 @@ var (
 
 // NewSet returns a set with no connections.
 func NewSet() *Set {
-	s := &Set{
+	s := &services{
 		stores: map[string]store{File: fileStore{}, Keyring: newKeyringStore(systemKeyring{})},
 		now:    time.Now,
 		client: &http.Client{
@@ -73,7 +83,7 @@ func NewSet() *Set {
 		},
 	}
 	s.pages = &pageServer{set: s}
-	return s
+	return &Set{services: s}
 }
 
 // Add adds a connection, without any I/O. Its error is a [*dyntools.ConfigError].
@@ -84,7 +94,7 @@ func (s *Set) Add(config Config) (*Connection, error) {
 	if slices.Contains(s.Names(), config.Name) {
 		return nil, &dyntools.ConfigError{Err: fmt.Errorf("two connections are named %q", config.Name)}
 	}
-	c := &Connection{config: config, set: s, commandLock: make(chan struct{}, 1)}
+	c := &Connection{config: config, set: s, memory: &memory{commandLock: make(chan struct{}, 1)}}
 	s.connections = append(s.connections, c)
 	slices.SortFunc(s.connections, func(a, b *Connection) int { return strings.Compare(a.Name(), b.Name()) })
 	return c, nil
@@ -136,6 +146,18 @@ func (s *Set) Toolset(options Options) dyntools.Toolset {
 // open counts a user, and has the secrets in variables and files masked. It runs no
 // command, asks no keyring, and writes nothing.
 func (s *Set) open(options Options) {
+	s.acquire(options)
+	s.enlist(s)
+	for _, c := range s.connections {
+		s.options.Secrets.Add(os.Getenv(c.config.FromEnv))
+		s.options.Secrets.Add(os.Getenv(c.config.ClientSecretEnv))
+		if c.config.Store == File {
+			_, _ = c.load() // A fault is reported at the connection's first use.
+		}
+	}
+}
+
+func (s *services) acquire(options Options) {
 	s.lifecycle.Lock()
 	defer s.lifecycle.Unlock()
 	if !s.hasOptions {
@@ -146,16 +168,9 @@ func (s *Set) open(options Options) {
 	if s.users == 1 {
 		s.swap(&resources{keeper: procgroup.New()})
 	}
-	for _, c := range s.connections {
-		s.options.Secrets.Add(os.Getenv(c.config.FromEnv))
-		s.options.Secrets.Add(os.Getenv(c.config.ClientSecretEnv))
-		if c.config.Store == File {
-			_, _ = c.load() // A fault is reported at the connection's first use.
-		}
-	}
 }
 
-func (s *Set) swap(next *resources) (previous *resources) {
+func (s *services) swap(next *resources) (previous *resources) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	previous = s.current
@@ -164,20 +179,26 @@ func (s *Set) swap(next *resources) (previous *resources) {
 }
 
 // opened returns the set's resources, or nil if it is closed.
-func (s *Set) opened() *resources {
+func (s *services) opened() *resources {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.current
 }
 
-// close undoes one open. The last closes the pages, and waits for a refresh that
-// is under way to be stored.
+// close undoes one open. It ends the links of the connections that no open set has.
 func (s *Set) close(ctx context.Context) error {
-	s.lifecycle.Lock()
-	defer s.lifecycle.Unlock()
-	if s.users == 0 {
+	if !s.delist(s) {
 		return nil
 	}
+	s.pages.dropOrphans()
+	return s.release(ctx)
+}
+
+// release undoes one acquire. The last closes the pages, and waits for a refresh that
+// is under way to be stored.
+func (s *services) release(ctx context.Context) error {
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	s.users--
 	if s.users > 0 {
 		return nil

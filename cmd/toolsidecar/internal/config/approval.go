@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
-	"github.com/toolsidecar/toolsidecar/dyntools/command"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -68,8 +67,9 @@ func (c *Config) readApprovalKeys(t *tool, keys *commonKeys) error {
 			return at.faultf("it needs a program")
 		}
 		if keys.Type != "command" { // A command's preview also takes its flags and variables.
-			t.byArguments = append(t.byArguments, command.Preview(c.dir(), keys.Preview...))
+			t.byArguments = append(t.byArguments, c.commandAt(at).Preview(keys.Preview...))
 		}
+		c.noteCheck(at, keys.Preview)
 		c.warnOfPreview(t, at, keys.Preview)
 	}
 	c.warnOfIdleKeys(t.table, keys)
@@ -97,10 +97,11 @@ func (c *Config) readRules(t *tool, at *node, keys *commonKeys) (rules []dyntool
 
 func (c *Config) readRule(t *tool, entry *node, keys ruleKeys, name string) (rule dyntools.Rule, err error) {
 	if at := entry.member("command"); at != nil {
-		if rule, err = command.Rule(c.dir(), keys.Command...); err != nil {
+		if rule, err = c.commandAt(at).Rule(keys.Command...); err != nil {
 			return rule, at.faultf("%v", err)
 		}
 		name += " (" + keys.Command[0] + ")"
+		c.noteCheck(at, keys.Command)
 		c.warnOfCheck(t, at, "rule", keys.Command)
 	}
 	rule.Name = name
@@ -118,7 +119,7 @@ func (c *Config) readRule(t *tool, entry *node, keys ruleKeys, name string) (rul
 func (c *Config) warnOfPreview(t *tool, at *node, words []string) {
 	c.warnIf(
 		func() error { return c.checkProgram(at, words[0], t.path) },
-		func() error { return c.checkScripts(at, words) },
+		func() error { return checkScriptsExist(at, words) },
 		func() error {
 			if t.arguments == nil { // They are not the config's to declare.
 				return nil

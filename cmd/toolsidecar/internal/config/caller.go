@@ -26,10 +26,11 @@ func (t toolTable) hasEffects() bool { return !t.keys.ReadOnly && t.keys.Type !=
 // been checked by itself.
 func (c *Config) checkCallers(root *node) error {
 	const nothingToCall = `programs have no tool to call; add "programmatic" to a tool's allowed_callers`
-	anyCallable := slices.ContainsFunc(c.toolTables, toolTable.callable)
-	programs := c.settings.Programmatic || slices.ContainsFunc(c.toolTables, toolTable.runsPrograms)
+	all := c.tablesInReach()
+	anyCallable := slices.ContainsFunc(all, toolTable.callable)
+	programs := c.settings.Programmatic || slices.ContainsFunc(all, toolTable.runsPrograms)
 	var faults []error
-	if c.settings.Programmatic && !anyCallable {
+	if c.user == nil && c.settings.Programmatic && !anyCallable {
 		faults = append(faults, root.member("programmatic").faultf(nothingToCall))
 	}
 	for _, t := range c.toolTables {
@@ -42,13 +43,16 @@ func (c *Config) checkCallers(root *node) error {
 			const cause = `only a program may call it, and nothing runs programs; ` +
 				`add "direct", set programmatic = true at the top of the file, or add a tool of type "program"`
 			faults = append(faults, t.table.member("allowed_callers").faultf(cause))
+		case c.user != nil && t.callable() && t.hasEffects():
+			faults = append(faults, c.checkUsersPrograms(t))
 		}
 	}
 	return errors.Join(faults...)
 }
 
 func (c *Config) checkProgramTool(t toolTable) error {
-	writer := slices.IndexFunc(c.toolTables, func(other toolTable) bool {
+	all := c.tablesInReach()
+	writer := slices.IndexFunc(all, func(other toolTable) bool {
 		return other.callable() && other.hasEffects()
 	})
 	switch {
@@ -58,7 +62,7 @@ func (c *Config) checkProgramTool(t toolTable) error {
 		return t.table.member("resumable").faultf("a program is never resumable")
 	case t.keys.ReadOnly && writer >= 0:
 		return t.table.member("read_only").faultf("its programs may call %s, which is not read-only",
-			c.toolTables[writer].table.key)
+			all[writer].table.key)
 	}
 	return nil
 }

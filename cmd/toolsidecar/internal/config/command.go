@@ -50,7 +50,8 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 		Description: k.Description,
 		Command:     k.Command,
 		InputSchema: in.schema,
-		Dir:         c.dir(),
+		Dir:         t.table.dir(),
+		CheckScript: c.checkScript,
 		Env:         k.Env,
 		PassEnv:     k.PassEnv,
 		Output:      k.Output,
@@ -80,8 +81,10 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 	if at := t.table.member("output_schema"); at != nil && k.Output != "json" {
 		return at.faultf(`it needs output = "json"`)
 	}
+	index := len(c.commands)
 	c.commands = append(c.commands, definition)
 	at := t.table.member("command")
+	c.noteUse(at, func(cwd string) (_, _ []string) { return c.commands[index].Scripts(command.AsTool, cwd) })
 	c.warnIf(
 		func() error { return c.checkProgram(at, k.Command[0], k.Env["PATH"]) },
 		func() error { return checkWords(at, definition) },
@@ -123,7 +126,7 @@ func (c *Config) checkProgram(at *node, program, path string) error {
 	if path != "" {
 		env["PATH"] = path
 	}
-	err := command.CheckProgram(program, c.dir(), env)
+	err := command.CheckProgram(program, at.dir(), env)
 	switch {
 	case err == nil:
 		return nil

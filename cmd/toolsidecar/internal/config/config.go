@@ -9,16 +9,9 @@
 package config
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -34,18 +27,20 @@ import (
 
 // settings are the top level of the file.
 type settings struct {
-	Builtins         []string                   `json:"builtins,omitempty"`
-	WorkLimit        count                      `json:"work_limit,omitzero"`
-	MaxInitJobs      count                      `json:"max_init_jobs,omitzero"`
-	MaxJobs          count                      `json:"max_jobs,omitzero"`
-	MaxWakes         count                      `json:"max_wakes,omitzero"`
-	LifecycleTimeout duration                   `json:"lifecycle_timeout,omitzero"`
-	QuestionExpiry   duration                   `json:"question_expiry,omitzero"`
-	JournalRetention duration                   `json:"journal_retention,omitzero"`
-	Programmatic     bool                       `json:"programmatic,omitzero"`
-	Limits           limits                     `json:"limits,omitzero"`
-	Tools            map[string]json.RawMessage `json:"tools,omitempty"`
-	Notify           []notifyKeys               `json:"notify,omitempty"`
+	Include            []string                   `json:"include,omitempty"`
+	Builtins           []string                   `json:"builtins,omitempty"`
+	WorkLimit          count                      `json:"work_limit,omitzero"`
+	MaxInitJobs        count                      `json:"max_init_jobs,omitzero"`
+	MaxJobs            count                      `json:"max_jobs,omitzero"`
+	MaxWakes           count                      `json:"max_wakes,omitzero"`
+	LifecycleTimeout   duration                   `json:"lifecycle_timeout,omitzero"`
+	QuestionExpiry     duration                   `json:"question_expiry,omitzero"`
+	JournalRetention   duration                   `json:"journal_retention,omitzero"`
+	DeclaredToolsLimit size                       `json:"declared_tools_limit,omitzero"`
+	Programmatic       bool                       `json:"programmatic,omitzero"`
+	Limits             limits                     `json:"limits,omitzero"`
+	Tools              map[string]json.RawMessage `json:"tools,omitempty"`
+	Notify             []notifyKeys               `json:"notify,omitempty"`
 
 	connectionSettings
 }
@@ -53,6 +48,9 @@ type settings struct {
 // GetFieldDocString gives each key its description in the JSON Schema.
 func (settings) GetFieldDocString(field string) string {
 	return map[string]string{
+		"Include": "Further config files, relative to this one. A name or a setting may be in only one of them.",
+		"DeclaredToolsLimit": "How much of a request to the model the tools may take. " +
+			"Past it, the largest toolsets are left to find_tools. Default: 40kB.",
 		"Builtins":         "The built-in tools to serve.",
 		"WorkLimit":        "How many calls run at once. Default: 64.",
 		"MaxInitJobs":      "How many init jobs one process runs at once. Default: 3.",
@@ -99,12 +97,13 @@ type Config struct {
 	// Path is the file's absolute path. It is empty if there is no file.
 	Path string
 
-	text   []byte
-	files  []savedFile // the others that loading has read
-	frozen bool        // files are all that may be read
+	// user is nil unless this is a project's file. The two then share their settings and connections.
+	user  *Config
+	root  *node // the top level of all the files, joined
+	files *fileSet
 
 	settings   settings
-	names      map[string]string // the tools' names, keyed by their names in Codex's code mode
+	names      map[string]claim // the tools' names, keyed by their names in Codex's code mode
 	tools      []*dyntools.Tool
 	commands   []command.Config
 	programs   []program.Config
@@ -117,127 +116,84 @@ type Config struct {
 	// warningChecks each return a warning or nil. Only Warnings runs them, since they may read the disk.
 	warningChecks []func() error
 
-	connections *connections.Set // nil if there are none
-	bindFaults  []error          // from bindOrigin
+	connections     *connections.Set // nil if there are none
+	bindFaults      []error          // from bindOrigin
+	usedConnections []string         // by the tools, in no order
+
+	scriptUses  []scriptUse
+	scriptCheck ScriptCheck // nil allows all
 }
 
-// Load reads the file at path. With an empty path it reads the user's own file
-// or, if there is none, gives the built-in tools. Its error holds an [*Error]
-// for each fault, at most one for a tool.
-func Load(path string) (*Config, error) {
-	if path != "" {
-		return loadFile(path)
-	}
-	if path, known := DefaultPath(); known {
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			return loadFile(path)
-		}
-	}
-	c := &Config{names: map[string]string{}}
-	for _, name := range builtin.Names() {
-		if err := c.addBuiltin(name); err != nil {
-			return nil, err
-		}
-	}
-	return c, nil
-}
-
-func loadFile(path string) (*Config, error) {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, &Error{File: path, Cause: err.Error()}
-	}
-	file, err := readSource(path)
-	if err != nil {
-		return nil, &Error{File: path, Cause: "cannot read the config: " + err.Error()}
-	}
-	return load(file, absolute)
-}
-
-func load(file *source, path string) (*Config, error) {
-	c := &Config{Path: path}
-	if err := c.load(file); err != nil {
-		return nil, err
-	}
-	return c, nil
-}
-
-func (c *Config) load(file *source) error {
-	root, err := parseTOML(file)
-	if err != nil {
-		return err
-	}
-	c.text = file.text
-	c.names = map[string]string{}
-	if err := cmp.Or(checkNotifyShape(root), root.decode(&c.settings)); err != nil {
-		return err
-	}
-	if err := c.addConnections(root); err != nil {
-		return err
-	}
-	faults := []error{c.addTargets(root)}
-	for i, name := range c.settings.Builtins {
-		if err := c.addBuiltin(name); err != nil {
-			faults = append(faults, root.nearest("builtins", strconv.Itoa(i)).faultf("%v", err))
-		}
-	}
-	for _, table := range root.member("tools").all() {
-		faults = append(faults, c.addTool(table))
-	}
-	if err := errors.Join(faults...); err != nil {
-		return err
-	}
-	c.allowEchoInPrograms(root)
-	return errors.Join(c.checkCallers(root), c.checkConnections(root))
-}
-
-func (c *Config) addBuiltin(name string) error {
+func (c *Config) addBuiltin(name string, at *node) error {
 	tool, ok := builtin.Tool(name)
 	if !ok {
 		return fmt.Errorf("there is no built-in tool %q; %s", name, suggest(name, builtin.Names()))
 	}
 	c.tools = append(c.tools, tool)
-	return c.claimName(name)
+	return c.claimName(name, at)
 }
 
 // claimName reserves a name for one tool. It fails if another tool has that name.
-func (c *Config) claimName(name string) error {
-	scripted := protocol.ScriptName("", name)
-	switch other, taken := c.names[scripted]; {
-	case taken && other == name && !slices.Contains(c.settings.Builtins, name):
-		return fmt.Errorf("another table serves a tool named %q already", name)
-	case taken && other == name:
-		return fmt.Errorf("builtins has a tool named %q already", name)
-	case taken:
-		return fmt.Errorf("%q and %q are one name in Codex's code mode, where - and a leading digit become _",
-			other, name)
+// at is where the name is given, or nil.
+func (c *Config) claimName(name string, at *node) error {
+	if err := c.checkNotUsers(name); err != nil {
+		return err
 	}
-	c.names[scripted] = name
-	return nil
+	scripted := protocol.ScriptName("", name)
+	other, taken := c.names[scripted]
+	if !taken {
+		c.names[scripted] = claim{name, at}
+		return nil
+	}
+	where := ""
+	if other.at != nil && at != nil && other.at.file != at.file {
+		where = "; the first is at " + other.at.place()
+	}
+	switch {
+	case other.name != name:
+		return fmt.Errorf("%q and %q are one name in Codex's code mode, where - and a leading digit become _%s",
+			other.name, name, where)
+	case slices.Contains(c.settings.Builtins, name):
+		return fmt.Errorf("builtins has a tool named %q already%s", name, where)
+	}
+	return fmt.Errorf("another table serves a tool named %q already%s", name, where)
+}
+
+// claim is a tool's name, and the node that gives it, if one does.
+type claim struct {
+	name string
+	at   *node
 }
 
 // Names returns the tools' names, sorted.
-func (c *Config) Names() []string { return slices.Sorted(maps.Values(c.names)) }
+func (c *Config) Names() (names []string) {
+	for _, claimed := range c.names {
+		names = append(names, claimed.name)
+	}
+	slices.Sort(names)
+	return names
+}
 
-// Runtime returns the options of a runtime that serves the tools. Scripts find
+// Runtime returns the part of [Config.Options] that needs no state. Scripts find
 // helperPath, the toolsidecar binary, in $TOOLSIDECAR.
 func (c *Config) Runtime(helperPath string) dyntools.Options {
 	s := c.settings
 	options := dyntools.Options{
-		Tools:            c.tools,
-		Notify:           c.targets,
-		Programmatic:     s.Programmatic,
-		WorkLimit:        int(s.WorkLimit),
-		InitLimit:        int(s.MaxInitJobs),
-		JobLimit:         int(s.MaxJobs),
-		LifecycleTimeout: time.Duration(s.LifecycleTimeout),
-		QuestionExpiry:   time.Duration(s.QuestionExpiry),
-		JournalRetention: time.Duration(s.JournalRetention),
-		OutputLimit:      int(s.Limits.Output),
-		KeptOutputLimit:  int64(s.Limits.KeptOutput),
-		KeptOutputTotal:  int64(s.Limits.KeptOutputTotal),
-		QuestionLimit:    int(s.Limits.Questions),
-		FenceMemory:      int(s.Limits.FenceMemory),
+		Tools:              c.tools,
+		Notify:             c.targets,
+		Programmatic:       s.Programmatic,
+		DeclaredToolsLimit: int(s.DeclaredToolsLimit),
+		WorkLimit:          int(s.WorkLimit),
+		InitLimit:          int(s.MaxInitJobs),
+		JobLimit:           int(s.MaxJobs),
+		LifecycleTimeout:   time.Duration(s.LifecycleTimeout),
+		QuestionExpiry:     time.Duration(s.QuestionExpiry),
+		JournalRetention:   time.Duration(s.JournalRetention),
+		OutputLimit:        int(s.Limits.Output),
+		KeptOutputLimit:    int64(s.Limits.KeptOutput),
+		KeptOutputTotal:    int64(s.Limits.KeptOutputTotal),
+		QuestionLimit:      int(s.Limits.Questions),
+		FenceMemory:        int(s.Limits.FenceMemory),
 	}
 	if len(c.commands) > 0 {
 		options.Toolsets = append(options.Toolsets, command.Toolset(helperPath, c.commands...))
@@ -253,9 +209,7 @@ func (c *Config) Runtime(helperPath string) dyntools.Options {
 	if c.images != nil {
 		options.Toolsets = append(options.Toolsets, imagegen.Toolset(*c.images))
 	}
-	if c.Path != "" {
-		options.Guarded = []string{c.Path}
-	}
+	options.Guarded = slices.Clone(c.files.configs)
 	return options
 }
 
@@ -290,14 +244,4 @@ func (c *Config) warnIf(checks ...func() error) {
 // warnf adds a warning about a node.
 func (c *Config) warnf(at *node, format string, args ...any) {
 	c.warnIf(func() error { return at.faultf(format, args...) })
-}
-
-// dir is the folder to which the file's paths are relative.
-func (c *Config) dir() string { return filepath.Dir(c.Path) }
-
-func (c *Config) resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(c.dir(), path)
 }

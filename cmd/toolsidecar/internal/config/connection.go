@@ -106,8 +106,11 @@ func (c *Config) addConnections(root *node) error {
 	for _, table := range root.member("connections").all() {
 		faults = append(faults, c.addConnection(table, s.Connections[table.key]))
 	}
+	c.connections.CheckCommand = func(name string) error {
+		return c.checkUses("", c.usesOf(root.member("connections").member(name))...)
+	}
 	for _, name := range connections.ToolNames() {
-		faults = append(faults, c.claimName(name))
+		faults = append(faults, c.claimName(name, nil))
 	}
 	return errors.Join(faults...)
 }
@@ -126,7 +129,7 @@ func (c *Config) addConnection(table *node, k connectionKeys) error {
 		Store:               cmp.Or(k.SecretStore, c.settings.SecretStore),
 		FromEnv:             k.FromEnv,
 		FromCommand:         k.FromCommand,
-		Dir:                 c.dir(),
+		Dir:                 table.dir(),
 		HelpURL:             k.HelpURL,
 		Issuer:              k.Issuer,
 		AuthorizationURL:    k.AuthorizationURL,
@@ -140,6 +143,7 @@ func (c *Config) addConnection(table *node, k connectionKeys) error {
 	})
 	if err == nil && k.FromCommand != nil {
 		c.warnIf(func() error { return c.checkProgram(table.member("from_command"), k.FromCommand[0], "") })
+		c.noteAsWritten(table, command.Config{Command: k.FromCommand})
 	}
 	if err == nil && k.ClientSecretEnv != "" && strings.TrimSpace(os.Getenv(k.ClientSecretEnv)) == "" {
 		c.warnf(table.member("client_secret_env"), "this variable is not set, so a sign-in or a refresh would fail")
@@ -169,7 +173,7 @@ func (c *Config) readConnection(t *tool, k *commonKeys) error {
 	case at == nil:
 		return nil
 	case c.connections == nil:
-		return at.faultf("there is no connection; add a [connections.NAME] table")
+		return c.noConnections(at)
 	case !known:
 		return at.faultf("there is no such connection; %s", suggest(name, c.connections.Names()))
 	case keys.Env == "" && t.table.member("command") != nil:
@@ -179,6 +183,13 @@ func (c *Config) readConnection(t *tool, k *commonKeys) error {
 	}
 	t.options = append(t.options, dyntools.Uses(c.connection(name)))
 	return nil
+}
+
+func (c *Config) noConnections(at *node) error {
+	if c.user != nil {
+		return at.faultf("the user's config has no connection; add a [connections.NAME] table there")
+	}
+	return at.faultf("there is no connection; add a [connections.NAME] table")
 }
 
 // connectCommand gives a command its connection.
@@ -218,15 +229,23 @@ func (c *Config) findConnection(name string) (found *connections.Connection) {
 // bindOrigin records that the tool being added sends a connection's secret to target.
 // For an MCP server, target is also the OAuth resource. bindOrigin does nothing if name
 // is "". Its errors are reported by checkConnections, once all tools have been read.
+// A project binds nothing, and must keep to the origins of the user's config.
 func (c *Config) bindOrigin(name string, target *url.URL) {
 	connection := c.findConnection(name)
 	if connection == nil {
 		return
 	}
 	user := c.toolTables[len(c.toolTables)-1]
-	bind := connection.Bind
-	if user.keys.Type == "mcp" {
+	var bind func(*url.URL) error
+	switch isServer := user.keys.Type == "mcp"; {
+	case c.user != nil && isServer:
+		bind = connection.CheckBoundResource
+	case c.user != nil:
+		bind = connection.CheckBound
+	case isServer:
 		bind = connection.BindResource
+	default:
+		bind = connection.Bind
 	}
 	if err := bind(target); err != nil {
 		c.bindFaults = append(c.bindFaults, user.table.nearest("connection").faultf("%v", err))

@@ -67,7 +67,7 @@ func (k *searchKeys) add(c *Config, t *tool) error {
 		Name:                t.name,
 		Description:         k.Description,
 		Source:              k.Source,
-		Dir:                 c.dir(),
+		Dir:                 t.table.dir(),
 		Hierarchical:        k.Type == "hierarchical_document",
 		PassageSize:         int(k.PassageSize),
 		Encoding:            k.Encoding,
@@ -123,7 +123,7 @@ func (k *searchKeys) readEmbeddings(c *Config, t *tool, definition *docsearch.Co
 	switch at := t.table.member("embeddings").member("connection"); {
 	case at == nil:
 	case c.connections == nil:
-		return at.faultf("there is no connection; add a [connections.NAME] table")
+		return c.noConnections(at)
 	case c.connection(e.Connection) == nil:
 		return at.faultf("there is no such connection; %s", suggest(e.Connection, c.connections.Names()))
 	case k.Connection != "" && k.Connection != e.Connection:

@@ -40,12 +40,13 @@ func (c *Config) readGuardrails(t *tool, list guardrailList) error {
 		if err != nil {
 			return err
 		}
-		option, err := list[i].option(action.key, c.dir())
+		option, err := list[i].option(action.key, c.commandAt(action))
 		if err != nil {
 			return action.faultf("%v", err)
 		}
 		t.options = append(t.options, option)
 		if words := list[i].Command; words != nil {
+			c.noteCheck(action, words)
 			c.warnOfCheck(t, action, "guardrail", words)
 		}
 	}
@@ -56,13 +57,13 @@ func (c *Config) readGuardrails(t *tool, list guardrailList) error {
 func (c *Config) warnOfCheck(t *tool, at *node, kind string, words []string) {
 	c.warnIf(
 		func() error { return c.checkProgram(at, words[0], "") },
-		func() error { return c.checkScripts(at, words) },
-		func() error { return checkWords(at, command.Config{Command: words, Dir: c.dir()}) },
+		func() error { return checkScriptsExist(at, words) },
+		func() error { return checkWords(at, command.Config{Command: words, Dir: at.dir()}) },
 		func() error { return checkNoPlaceholders(t, at, kind, words) })
 }
 
-func (c *Config) checkScripts(at *node, words []string) error {
-	if err := command.CheckGuardrail(c.dir(), words...); err != nil {
+func checkScriptsExist(at *node, words []string) error {
+	if err := command.CheckGuardrail(at.dir(), words...); err != nil {
 		return at.faultf("%v", err)
 	}
 	return nil
@@ -89,7 +90,7 @@ func (k guardrailKeys) action(entry *node) (*node, error) {
 	return actions[0], nil
 }
 
-func (k guardrailKeys) option(action, dir string) (dyntools.Option, error) {
+func (k guardrailKeys) option(action string, base command.Config) (dyntools.Option, error) {
 	switch {
 	case action == "deny" && k.On == "input":
 		return guardrail.DenyInput(k.Deny)
@@ -98,9 +99,9 @@ func (k guardrailKeys) option(action, dir string) (dyntools.Option, error) {
 	case action == "redact":
 		return guardrail.Redact(k.Redact)
 	case k.On == "input":
-		return command.InputGuardrail(dir, k.Command...)
+		return base.InputGuardrail(k.Command...)
 	}
-	return command.OutputGuardrail(dir, k.Command...)
+	return base.OutputGuardrail(k.Command...)
 }
 
 // checkNoPlaceholders warns of a {name} in a guardrail's or a rule's command. It is not filled in

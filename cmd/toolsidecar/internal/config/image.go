@@ -98,7 +98,7 @@ func (k *imageKeys) check(c *Config, t *tool) error {
 		if slices.Contains(c.Names(), name) {
 			return t.table.faultf("it serves %s, and another tool has that name", name)
 		}
-		if err := c.claimName(name); err != nil {
+		if err := c.claimName(name, t.table); err != nil {
 			return t.table.faultf("%v", err)
 		}
 	}

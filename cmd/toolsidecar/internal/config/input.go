@@ -167,9 +167,9 @@ func (c *Config) readSchema(at *node) (*node, error) {
 	if jsontext.Value(path).Kind() == '{' {
 		return nil, at.faultf("a string here is a file's path; write the schema as a TOML table, or put it in a file")
 	}
-	file, err := c.readFile(c.resolve(path))
+	file, err := c.files.read(at.resolve(path))
 	if err != nil {
-		return nil, at.faultf("cannot read %s: %v", c.resolve(path), err)
+		return nil, at.faultf("cannot read %s: %v", at.resolve(path), err)
 	}
 	schema, err := parseJSON(file)
 	if err != nil {

@@ -85,7 +85,7 @@ func (k *mcpKeys) add(c *Config, t *tool) error {
 			Name:         t.name,
 			Description:  k.Description,
 			Command:      k.Command,
-			Dir:          c.dir(),
+			Dir:          t.table.dir(),
 			Cwd:          k.Cwd,
 			Env:          k.Env,
 			PassEnv:      k.PassEnv,

@@ -66,12 +66,17 @@ func (c *Config) Servers(state string, secrets *dyntools.Secrets, warn func(Serv
 	return sets
 }
 
+// ownTools returns the names of the tools that the sidecar has by itself.
+func ownTools() []string {
+	return []string{protocol.ToolReadOutput, protocol.ToolJobStatus, protocol.ToolJobStop, "find_tools", "call_tool"}
+}
+
 // Narrow drops the MCP servers that a call of the tool cannot need, so that they are
 // not started. It reports whether the tool may exist.
 func (c *Config) Narrow(tool string) bool {
 	mayServe := func(s server) bool { return s.mayServe(tool) }
-	own := []string{protocol.ToolReadOutput, protocol.ToolJobStatus, protocol.ToolJobStop}
-	exists := slices.Contains(own, tool) || slices.Contains(c.Names(), tool) || slices.ContainsFunc(c.servers, mayServe)
+	exists := slices.Contains(ownTools(), tool) ||
+		slices.Contains(c.Names(), tool) || slices.ContainsFunc(c.servers, mayServe)
 	if !c.settings.Programmatic && len(c.programs) == 0 {
 		c.servers = slices.DeleteFunc(c.servers, func(s server) bool { return !s.mayServe(tool) })
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -110,6 +111,14 @@ func (n *node) find(path string) *node {
 	return found.find(path[len(found.key)+1:])
 }
 
+// text returns the value of a string, and "" for any other node or for nil.
+func (n *node) text() (text string) {
+	if n != nil && n.kind == '"' {
+		_ = json.Unmarshal(n.literal, &text) // It is valid, since quote or a parser made it.
+	}
+	return text
+}
+
 func (n *node) json() json.RawMessage { return n.appendJSON(nil) }
 
 func (n *node) appendJSON(out []byte) []byte {
@@ -154,6 +163,20 @@ func (n *node) path() string {
 		return key
 	}
 	return above + "." + key
+}
+
+// place returns the node's file and line.
+func (n *node) place() string { return fmt.Sprintf("%s:%d", n.file.name, n.file.line(n.offset)) }
+
+// dir returns the folder to which a path in the node is relative.
+func (n *node) dir() string { return filepath.Dir(n.file.path) }
+
+// resolve makes a path that the node gives absolute.
+func (n *node) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(n.dir(), path)
 }
 
 // faultf returns an [*Error] with the node's file, line and key.

@@ -15,6 +15,7 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/command"
 	"github.com/toolsidecar/toolsidecar/dyntools/notify"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -171,10 +172,18 @@ func checkTopics(at *node, topics topicList) error {
 }
 
 func (c *Config) commandTarget(table *node, k notifyKeys) (dyntools.Target, error) {
-	config := notify.CommandConfig{Command: k.Command, Dir: c.dir(), Env: k.Env, PassEnv: k.PassEnv}
+	config := notify.CommandConfig{Command: k.Command, Dir: table.dir(), Env: k.Env, PassEnv: k.PassEnv}
 	target, err := notify.Command(config)
 	if err == nil {
 		c.warnIf(func() error { return c.checkProgram(table.member("command"), k.Command[0], k.Env["PATH"]) })
+		use := c.noteAsWritten(table, command.Config{Command: k.Command, Env: k.Env})
+		send := target.Send
+		target.Send = func(ctx context.Context, notification protocol.Notification) error {
+			if err := c.checkUses("", use); err != nil {
+				return err
+			}
+			return send(ctx, notification)
+		}
 	}
 	return target, err
 }

@@ -95,10 +95,7 @@ func FuzzLoad(f *testing.F) {
 		if root, err := parseTOML(file); err == nil && !jsontext.Value(root.json()).IsValid() {
 			t.Fatalf("not JSON: %s", root.json())
 		}
-		if regexp.MustCompile(`_schema\W*=\s*["']`).MatchString(text) {
-			return // it would read a file of the fuzzer's choosing
-		}
-		if _, err := load(file, path); err != nil {
+		if _, err := Read(Source{Path: path, Saved: []File{{path, file.text}}}); err != nil {
 			if _, ok := errors.AsType[*Error](err); !ok {
 				t.Fatalf("a fault with no place: %v", err)
 			}

@@ -113,10 +113,11 @@ func (c *Config) addTool(table *node) error {
 		return err
 	}
 	t := &tool{name: table.key, table: table}
+	c.noteConnections(table)
 	if err := c.readConnection(t, keys.common()); err != nil {
 		return err
 	}
-	if err := c.claimName(table.key); err != nil {
+	if err := c.claimName(table.key, table); err != nil {
 		return table.faultf("%v", err)
 	}
 	if err := c.readOptions(t, keys.common()); err != nil {

@@ -1,13 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
@@ -17,9 +18,10 @@ const WorkerCommand = "job-worker"
 // workerSetup is all that a worker needs to load a config as its sidecar did. Paths are
 // bytes, since they need not be UTF-8.
 type workerSetup struct {
-	Path  []byte
-	Text  []byte
 	Files []savedFile
+	// UsersFiles are those of the user's config, if Files are a project's. The built-in config has none.
+	UsersFiles []savedFile
+	IsProject  bool
 	// Scripts are those that lay beside the config, by their tool.
 	Scripts map[string][][]byte
 }
@@ -30,12 +32,44 @@ type savedFile struct {
 	Text []byte
 }
 
+func saveFiles(files []File) (saved []savedFile) {
+	for _, file := range files {
+		saved = append(saved, savedFile{Path: []byte(file.Path), Text: file.Text})
+	}
+	return saved
+}
+
+// readSaved reads a config from its saved files. With none it is the built-in one.
+func readSaved(saved []savedFile, user *Config) (*Config, error) {
+	from := Source{User: user}
+	for _, file := range saved {
+		from.Saved = append(from.Saved, File{Path: string(file.Path), Text: file.Text})
+	}
+	if len(saved) > 0 {
+		from.Path = from.Saved[0].Path
+	}
+	return Read(from)
+}
+
+// worker returns nil if the config has no background command.
+func (c *Config) worker(w Wiring) (*dyntools.Worker, error) {
+	setup, err := c.WorkerSetup()
+	if setup == nil {
+		return nil, err
+	}
+	return &dyntools.Worker{Command: []string{w.Self, WorkerCommand}, Path: w.Path, Setup: setup}, err
+}
+
 // WorkerSetup returns what [ForWorker] takes, or nil if no tool needs a worker.
 func (c *Config) WorkerSetup() ([]byte, error) {
 	if !slices.ContainsFunc(c.toolTables, toolTable.needsWorker) {
 		return nil, nil
 	}
-	setup := workerSetup{Path: []byte(c.Path), Text: c.text, Files: c.files, Scripts: map[string][][]byte{}}
+	setup := workerSetup{Files: saveFiles(c.Files()), Scripts: map[string][][]byte{}}
+	if c.user != nil {
+		setup.IsProject = true
+		setup.UsersFiles = saveFiles(c.user.Files())
+	}
 	for _, definition := range c.commands {
 		if !c.tableOf(definition).needsWorker() {
 			continue
@@ -65,44 +99,40 @@ func ForWorker(setup []byte, tool string) (*Config, error) {
 	if err := jsonv2.Unmarshal(setup, &saved); err != nil {
 		return nil, fmt.Errorf("read the worker's config: %w", err)
 	}
-	c := &Config{Path: string(saved.Path), files: saved.Files, frozen: true}
-	if err := c.load(&source{name: c.Path, text: saved.Text}); err != nil {
+	user, err := readSaved(saved.UsersFiles, nil)
+	if err != nil {
 		return nil, err
 	}
-	return c, c.keepCommand(tool, saved.Scripts[tool])
+	if !saved.IsProject {
+		user = nil
+	}
+	c, err := readSaved(saved.Files, user)
+	if err != nil {
+		return nil, err
+	}
+	return c.withOnly(tool, saved.Scripts[tool])
 }
 
-func (c *Config) keepCommand(tool string, scripts [][]byte) error {
-	c.commands = slices.DeleteFunc(c.commands, func(other command.Config) bool { return other.Name != tool })
-	if len(c.commands) == 0 {
-		return errors.New("the worker's config has no such command")
+// withOnly returns a config with the user's settings, and with one of c's commands as its only tool.
+func (c *Config) withOnly(tool string, scripts [][]byte) (*Config, error) {
+	i := slices.IndexFunc(c.commands, func(other command.Config) bool { return other.Name == tool })
+	if i < 0 {
+		return nil, errors.New("the worker's config has no such command")
 	}
+	definition := c.commands[i]
 	for _, script := range scripts {
-		c.commands[0].Pinned = append(c.commands[0].Pinned, string(script))
+		definition.Pinned = append(definition.Pinned, string(script))
 	}
-	c.tools = nil
-	c.programs = nil
-	c.servers = nil
-	c.searches = nil
-	c.images = nil
+	user := cmp.Or(c.user, c)
+	only := &Config{
+		Path:        user.Path,
+		files:       user.files,
+		settings:    user.settings,
+		commands:    []command.Config{definition},
+		targets:     user.targets,
+		connections: user.connections,
+	}
 	// The sidecar has applied the caller rules. Here they only have to fit the one tool.
-	c.settings.Programmatic = c.tableOf(c.commands[0]).callable()
-	return nil
-}
-
-// readFile reads a file that the config names. Each is read once, and a worker gets that copy.
-func (c *Config) readFile(path string) (*source, error) {
-	for _, file := range c.files {
-		if string(file.Path) == path {
-			return &source{name: path, text: file.Text}, nil
-		}
-	}
-	if c.frozen {
-		return nil, fs.ErrNotExist
-	}
-	file, err := readSource(path)
-	if err == nil {
-		c.files = append(c.files, savedFile{Path: []byte(path), Text: file.text})
-	}
-	return file, err
+	only.settings.Programmatic = c.tableOf(definition).callable()
+	return only, nil
 }

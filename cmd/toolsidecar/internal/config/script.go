@@ -1,0 +1,170 @@
+package config
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"syscall"
+
+	"github.com/toolsidecar/toolsidecar/dyntools/command"
+)
+
+// Script is a file that a config names as a program or as a script. A program that is found in PATH is none.
+type Script struct {
+	// Path is absolute.
+	Path string
+	// Tools are those that run it, sorted. A connection or a target of notifications is given by its key,
+	// such as connections.github or notify[0].
+	Tools []string
+	// Hash is the SHA-256 of its present content in hex, or "" if there is no such file to read.
+	Hash string
+}
+
+// ScriptCheck says why a script must not run. hash reads the file and gives its [Script.Hash], so a check that
+// allows everything should not call it. If the file is there but cannot be read, the script is refused whatever
+// the check says.
+//
+// The path need not be one of [Config.Scripts]: a tool's script that is not beside the config is taken from
+// the folder of the call.
+type ScriptCheck func(path string, hash func() string) error
+
+// CheckScripts has check asked about each of a tool's scripts when a call begins, before a person is asked,
+// and again just before the script starts. Its error fails the call. A worker goes by what check said when the
+// job began. check is called from many goroutines, and must be set before the options are built.
+func (c *Config) CheckScripts(check ScriptCheck) { c.scriptCheck = check }
+
+// Scripts returns the config's scripts as they are now, sorted by path. One that a tool would look for in its
+// call's folder is given as it would be found in the config's.
+func (c *Config) Scripts() []Script {
+	tools := map[string][]string{}
+	for _, use := range c.scriptUses {
+		found, absent := use.find(use.at.dir())
+		for _, path := range slices.Concat(found, absent) {
+			tools[path] = append(tools[path], use.owner())
+		}
+	}
+	var scripts []Script
+	for _, path := range slices.Sorted(maps.Keys(tools)) {
+		hash, _ := hashScript(path) // checkScript refuses one that cannot be read.
+		slices.Sort(tools[path])
+		scripts = append(scripts, Script{Path: path, Tools: slices.Compact(tools[path]), Hash: hash})
+	}
+	return scripts
+}
+
+// scriptUse is a command in the config, which may name scripts.
+type scriptUse struct {
+	at *node
+	// find is [command.Config.Scripts] for a call in a folder.
+	find func(cwd string) (found, absent []string)
+}
+
+// table returns the table of the tool, the connection or the target that the command belongs to.
+func (u scriptUse) table() *node {
+	at := u.at
+	for at.depth > 2 {
+		at = at.parent
+	}
+	return at
+}
+
+func (u scriptUse) owner() string {
+	if table := u.table(); table.parent.key != "tools" {
+		return table.path()
+	}
+	return u.table().key
+}
+
+// usesOf returns the commands within a table.
+func (c *Config) usesOf(table *node) (uses []scriptUse) {
+	for _, use := range c.scriptUses {
+		if use.table() == table {
+			uses = append(uses, use)
+		}
+	}
+	return uses
+}
+
+// commandAt returns what every command that a node gives has in common.
+func (c *Config) commandAt(at *node) command.Config {
+	return command.Config{Dir: at.dir(), CheckScript: c.checkScript}
+}
+
+func (c *Config) noteUse(at *node, find func(cwd string) (found, absent []string)) scriptUse {
+	use := scriptUse{at, find}
+	c.scriptUses = append(c.scriptUses, use)
+	return use
+}
+
+// noteCheck notes the command of a guardrail, a rule or a preview.
+func (c *Config) noteCheck(at *node, words []string) {
+	definition := command.Config{Dir: at.dir(), Command: words}
+	c.noteUse(at, func(string) (_, _ []string) { return definition.Scripts(command.AsCheck, definition.Dir) })
+}
+
+// noteAsWritten notes a command that runs in its config's folder.
+func (c *Config) noteAsWritten(at *node, definition command.Config) scriptUse {
+	definition.Dir = at.dir()
+	return c.noteUse(at, func(string) (_, _ []string) { return definition.Scripts(command.AsWritten, definition.Dir) })
+}
+
+// checkUses checks the scripts that commands would run for a call in a folder.
+func (c *Config) checkUses(cwd string, uses ...scriptUse) error {
+	if c.scriptCheck == nil {
+		return nil
+	}
+	for _, use := range uses {
+		found, _ := use.find(cwd)
+		for _, path := range found {
+			if err := c.checkScript(path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Config) checkScript(path string) error {
+	_, err := c.judgeScript(path)
+	return err
+}
+
+// judgeScript asks the check about a script. hash is what the check was given, or nil if it did not look.
+func (c *Config) judgeScript(path string) (hash *string, err error) {
+	if c.scriptCheck == nil {
+		return nil, nil
+	}
+	var unreadable error
+	err = c.scriptCheck(path, func() string {
+		if hash == nil {
+			hash = new(string)
+			*hash, unreadable = hashScript(path)
+		}
+		return *hash
+	})
+	if err == nil && unreadable != nil { // Or it would pass for a script that was missing when it was allowed.
+		err = fmt.Errorf("the script %s cannot be checked: %w", path, withoutPath(unreadable))
+	}
+	return hash, err
+}
+
+// hashScript returns "" and no error if there is no such file.
+func hashScript(path string) (string, error) {
+	file, err := openRegular(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)), nil
+}

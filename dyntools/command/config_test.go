@@ -123,7 +123,7 @@ func FuzzScripts(f *testing.F) {
 	f.Fuzz(func(t *testing.T, command string) {
 		config := configOf(command)
 		config.Dir = "/no such folder"
-		if g, err := newGuardrail(config.Dir, config.Command); err == nil {
+		if g, err := newGuardrail(config, config.Command); err == nil {
 			g.locate()
 		}
 		tmpl, err := newTemplate(config)

@@ -71,7 +71,7 @@ func TestWhereAGuardrailFindsItsCode(t *testing.T) {
 		`sh|-c|eval "$(cat a.sh)"`:                    true,
 		"fish|-c|if true; ./a.sh; end":                true,
 	} {
-		g, err := newGuardrail(dir, strings.Split(strings.ReplaceAll(want, "DIR/", ""), "|"))
+		g, err := newGuardrail(Config{Dir: dir}, strings.Split(strings.ReplaceAll(want, "DIR/", ""), "|"))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,8 +6,8 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/placeholder"
 )
 
-// OwnFiles returns the scripts of the command that lie in its Dir now. Another process that
-// is given them as [Config.Pinned] runs the same scripts, and never looks for one that has
+// OwnFiles returns the scripts of the command that lie in its Dir now, or are Pinned. Another process
+// that is given them as [Config.Pinned] runs the same scripts, and never looks for one that has
 // gone in a call's folder.
 func (c Config) OwnFiles() (files []string, err error) {
 	if len(c.InputSchema) == 0 {
@@ -21,5 +21,6 @@ func (c Config) OwnFiles() (files []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	t.pinned = c.Pinned
 	return t.locate().own, nil
 }

@@ -13,7 +13,7 @@ import (
 //
 // The model learns how to sign in only from a call that fails, so it needs a tool to call
 // before the first sign-in. Many servers list their tools to anyone. For the others,
-// [toolset.connectTool] is served.
+// [view.connectTool] is served.
 func (t *toolset) listAnonymously(spare *instance, deadline time.Time) {
 	t.mu.Lock()
 	hasTools := len(t.known.Tools) > 0
@@ -23,6 +23,7 @@ func (t *toolset) listAnonymously(spare *instance, deadline time.Time) {
 	}
 	config := t.Config
 	config.Connection = nil
+	config.CheckStart = t.checkStart
 	anonymous := newServer(config)
 	anonymous.mu.Lock()
 	in := anonymous.newInstanceLocked(spare.folder)
@@ -44,14 +45,16 @@ func (t *toolset) listAnonymously(spare *instance, deadline time.Time) {
 // connectTool returns the tool that stands in for a server which lists nothing before a
 // sign-in. It has the server's bare name. Its failure tells the model how to sign in, and
 // calling it lets a person confirm a new credential.
-func (t *toolset) connectTool() *dyntools.Tool {
+func (v *view) connectTool() *dyntools.Tool {
+	t := v.toolset
 	const noArguments = `{"type":"object","properties":{},"additionalProperties":false}`
 	description := "Connect to the MCP server " + t.Name + ", and name its tools. Call this if they are missing."
-	return dyntools.NewTool(t.Name, description, json.RawMessage(noArguments), t.connect,
+	return dyntools.NewTool(t.Name, description, json.RawMessage(noArguments), v.connect,
 		dyntools.Type("mcp"), dyntools.ReadOnly(), dyntools.Uses(t.Connection))
 }
 
-func (t *toolset) connect(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
+func (v *view) connect(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
+	t := v.toolset
 	in, err := t.instanceFor(call)
 	if err != nil {
 		return dyntools.Result{}, t.unavailable(err)
@@ -60,10 +63,10 @@ func (t *toolset) connect(ctx context.Context, call *dyntools.Call) (dyntools.Re
 	if _, err := t.refresh(ctx, in); err != nil {
 		return dyntools.Result{}, t.unavailable(err)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.viewsMu.Lock()
+	defer t.viewsMu.Unlock()
 	var names []string
-	for _, tool := range t.tools[:len(t.tools)-1] { // The connect tool itself is the last.
+	for _, tool := range v.tools[:len(v.tools)-1] { // The connect tool itself is the last.
 		names = append(names, tool.Name())
 	}
 	const opening = "Connected. A thread that starts from now on has these tools: "

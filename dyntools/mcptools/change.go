@@ -52,14 +52,24 @@ func (t *toolset) refreshFor(ctx context.Context, in *instance, r *remoteTool) e
 	if t.adoptLocked(in, number, tools) {
 		t.updateLocked()
 	}
-	// The call goes on with the newest tool of that name, which need not be r. If that is
-	// from another session's list, this session is asked once more just before the call.
-	if current := t.remotes[r.Name]; current != nil && own != nil && own.digest() == current.digest() {
-		current.verifiedIn.Store(session.number)
-	} else if current != nil {
-		current.verifiedIn.Store(noSession)
-	}
+	t.markVerified(r.Name, own, session)
 	return nil
+}
+
+// markVerified notes that a session has just listed a tool as own, which is nil if it did not.
+//
+// The call goes on with the newest tool of that name, in any view. If that is from another session's
+// list, this session is asked once more just before the call.
+func (t *toolset) markVerified(name string, own *remoteTool, session *session) {
+	t.viewsMu.Lock()
+	defer t.viewsMu.Unlock()
+	for _, v := range t.open {
+		if current := v.remotes[name]; current != nil && own != nil && own.digest() == current.digest() {
+			current.verifiedIn.Store(session.number)
+		} else if current != nil {
+			current.verifiedIn.Store(noSession)
+		}
+	}
 }
 
 // distrust has the tools that replace verified ones checked before their next call. An approved

@@ -77,6 +77,15 @@ type Config struct {
 	// Warn may be nil. It hears once of each failed start, tool that is left out,
 	// setting that names no tool, and cancellation that does not reach the server.
 	Warn func(*Warning)
+	// CheckStart may be nil. It is asked just before each start of the program, with the folder
+	// to give to [Config.CommandIn]. After an error the program does not start.
+	CheckStart func(folder string) error
+
+	// Pool may be nil. With it the toolset goes on with the server of another.
+	Pool *Pool
+	// Revision stands for what the server depends on beyond this config, such as its
+	// Connection's settings. Toolsets share a server only if it is the same.
+	Revision string
 }
 
 // Scope says who shares a session with a server.
@@ -238,6 +247,10 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Warn == nil {
 		c.Warn = func(*Warning) {}
 	}
+	if c.CheckStart == nil {
+		c.CheckStart = func(string) error { return nil }
+	}
+	c.Pool = cmp.Or(c.Pool, new(Pool))
 	var err error
 	c.Dir, err = filepath.Abs(c.Dir)
 	return c, err

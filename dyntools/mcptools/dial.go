@@ -100,6 +100,9 @@ func (in *instance) attach(session *session) (cleanUp func(), err error) {
 		session.stateful = link.stateful
 		return cleanUp, nil
 	}
+	if err := in.checkStart(in.folder); err != nil {
+		return nil, err
+	}
 	p := in.place(in.folder)
 	if p.cwd == "" {
 		if cleanUp, err = in.makePrivate(&p); err != nil {

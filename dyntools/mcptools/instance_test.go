@@ -280,10 +280,10 @@ func TestListDoesNotWaitForABusyServer(t *testing.T) {
 
 // A call that waits for an approval has an instance, and has not started it.
 func TestSpareListsAlthoughItIsTakenOverAtOnce(t *testing.T) {
-	set := must(openToolset(newFolder(t).program("raw"), nil))
+	set := must(openView(newFolder(t).program("raw"), nil)).toolset
 	defer func() { must(0, set.close(t.Context())) }()
 	listed := make(chan int, 8)
-	set.update = func(tools []*dyntools.Tool) { listed <- len(tools) }
+	set.front.Load().update = func(tools []*dyntools.Tool) { listed <- len(tools) }
 	taken := make(chan struct{})
 	set.server.follow = func(in *instance) {
 		<-taken
@@ -297,11 +297,10 @@ func TestSpareListsAlthoughItIsTakenOverAtOnce(t *testing.T) {
 
 func TestVerifiedToolIsCheckedAgainAfterAnotherSessionsList(t *testing.T) {
 	f := newFolder(t)
-	set := must(openToolset(f.program("raw"), nil))
+	set := must(openView(f.program("raw"), nil)).toolset
 	defer func() { must(0, set.close(t.Context())) }()
-	set.update = func([]*dyntools.Tool) {}
 	set.server.follow = func(*instance) {}
-	do := func() *remoteTool { return set.remotes["do"] }
+	do := func() *remoteTool { return set.front.Load().remotes["do"] }
 	mine, other := must(set.instanceFor(&dyntools.Call{ThreadID: "a"})), must(set.instanceFor(&dyntools.Call{ThreadID: "b"}))
 	session := must(mine.acquire(t.Context()))
 	must(set.refresh(t.Context(), other))

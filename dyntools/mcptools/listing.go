@@ -17,7 +17,7 @@ type listing struct {
 	// Names maps the server's own names to those served. They are kept so that a tool's
 	// name does not change when another one that clashes with it comes or goes.
 	Names map[string]string `json:"names"`
-	// ConnectTool says that [toolset.connectTool] has been served. It is then served for
+	// ConnectTool says that [view.connectTool] has been served. It is then served for
 	// good, since threads may have been declared with it.
 	ConnectTool bool     `json:"opener,omitzero"`
 	Features    features `json:"features,omitzero"`

@@ -24,8 +24,8 @@ type placement struct {
 	files []string
 }
 
-// followsThread reports whether a session is made for the thread's folder.
-func (c Config) followsThread() bool { return c.isGivenFolder() || hasMark(c.Cwd) }
+// FollowsThread reports whether a session is made for the thread's folder.
+func (c Config) FollowsThread() bool { return c.isGivenFolder() || hasMark(c.Cwd) }
 
 // isGivenFolder reports whether the server is told the thread's folder, wherever it runs.
 func (c Config) isGivenFolder() bool {
@@ -104,6 +104,20 @@ func (c Config) place(folder string) placement {
 		p.command = append(p.command, word)
 	}
 	return p
+}
+
+// CommandIn returns the program's words as they are for a thread in a folder, and the folders in which it
+// finds the files that those name. Dir must be absolute.
+func (c Config) CommandIn(folder string) (words, folders []string) {
+	p := c.place(folder)
+	if p.cwd != "" {
+		folders = append(folders, p.cwd)
+	}
+	// A private folder has links to what lies beside the config, and Python is sent there for modules.
+	if p.cwd == "" || p.env["PYTHONPATH"] != c.Env["PYTHONPATH"] {
+		folders = append(folders, c.Dir)
+	}
+	return p.command, folders
 }
 
 // noteFile counts a word such as ./server.js among the files, as seen from the working folder.

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -125,7 +124,7 @@ func (t *toolset) publish(in *instance, number int64, tools toolList) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if tools.looped {
-		t.warnLocked("the MCP server's list of tools repeats a nextCursor, so some tools may be missing")
+		t.warn("the MCP server's list of tools repeats a nextCursor, so some tools may be missing")
 	}
 	if number < t.newest && !sameDefinitions(tools.items, t.known.Tools) {
 		in.relist() // Two lists were under way at once, and it is not known which is newer.
@@ -135,14 +134,12 @@ func (t *toolset) publish(in *instance, number int64, tools toolList) {
 	t.updateLocked()
 }
 
-func (t *toolset) updateLocked() { t.update(slices.Concat(t.tools, t.relays)) }
-
 // endWait hands the runtime the tools that are known, so that nobody goes on waiting for a
 // list that will not come.
 func (t *toolset) endWait() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.tools != nil && t.awaited.Swap(false) {
+	if t.hasTools && t.awaited.Swap(false) {
 		t.expiry.Store(nil)
 		t.updateLocked()
 	}
@@ -198,9 +195,9 @@ func (t *toolset) fallBack(why error, retriable bool) {
 	if _, exited := errors.AsType[*exitError](why); exited && t.Cwd == "" && isAboutMissingFile(why) {
 		text += `; it runs in an empty folder of its own unless it has a cwd, such as "." or "` + threadMark + `"`
 	}
-	t.reportLocked(Warning{Down: true}, text)
+	t.front.Load().report(Warning{Down: true}, text)
 	t.current = false
-	if t.tools == nil {
+	if !t.hasTools {
 		t.setListingLocked(t.known)
 	}
 	t.retriable.Store(retriable)
@@ -216,70 +213,23 @@ func isAboutMissingFile(err error) bool {
 
 // setListingLocked makes tools of a listing, and caches it for later runs.
 func (t *toolset) setListingLocked(next listing) {
-	t.tools = t.buildToolsLocked(&next)
-	t.buildRelaysLocked(next.Features)
+	originals := slices.Sorted(maps.Keys(t.remotesOf(next, t.warn)))
+	next.Names = assignNames(t.Name, originals, next.Names)
+	t.show(next, t.current)
+	t.hasTools = true
 	if !next.equal(t.known) {
 		if err := next.write(t.Cache); err != nil {
-			t.warnLocked("the MCP server's tools could not be kept for a later run: " + err.Error())
+			t.warn("the MCP server's tools could not be kept for a later run: " + err.Error())
 		}
 	}
 	t.known = next
 }
 
-// buildToolsLocked makes tools of a listing, and records in it the names that they got.
-func (t *toolset) buildToolsLocked(known *listing) []*dyntools.Tool {
-	before := t.remotes
-	t.remotes = t.readRemotes(known.Tools, t.warnLocked)
-	distrust(t.remotes, before)
+// remotesOf returns the tools of a listing with the stand-ins, by the server's own names.
+func (s *server) remotesOf(known listing, warn func(string)) map[string]*remoteTool {
+	remotes := s.readRemotes(known.Tools, warn)
 	if known.Features.Resources {
-		t.addStandIns(t.remotes)
+		s.addStandIns(remotes)
 	}
-	originals := slices.Sorted(maps.Keys(t.remotes))
-	known.Names = assignNames(t.Name, originals, known.Names)
-	warn := func(fault Warning, text string) {
-		if t.current { // A list from the cache does not show that the config is wrong.
-			t.reportLocked(fault, text)
-		}
-	}
-	names := toolNames{prefix: t.Name, originals: originals, served: known.Names}
-	included := names.matching("include", t.Include, warn)
-	excluded := names.matching("exclude", t.Exclude, warn)
-	settings, unguarded := names.assign(t.Tools, warn)
-	shared := dyntools.Share(t.inputSchemasLocked())(t.Shared...)
-	tools := []*dyntools.Tool{}
-	for _, own := range originals {
-		if len(t.Include) > 0 && !included[own] || excluded[own] {
-			continue
-		}
-		r := t.remotes[own]
-		if r.isForApps() {
-			continue
-		}
-		r.settings = t.Defaults
-		if entry, ok := settings[own]; ok {
-			r.settings = entry
-		}
-		r.settings.Options = append([]dyntools.Option{shared}, r.settings.Options...)
-		if r.method == methodCall {
-			r.settings.Options = append(r.settings.Options, dyntools.Refresh(t.refresher(r)))
-		}
-		if unguarded { // Any tool may be the one that the guard was meant for.
-			r.settings.Options = append(r.settings.Options, dyntools.Approval(), dyntools.IgnoreAllowRules())
-		}
-		tool, err := r.tool(known.Names[own])
-		fault, inConfig := errors.AsType[*dyntools.ConfigError](err)
-		switch {
-		case inConfig:
-			warn(r.explainFault(fault, shared, names.keyOf(own, t.Tools)))
-		case err != nil:
-			t.warnLocked(fmt.Sprintf("the MCP tool %.200q is left out: %v", own, err))
-		default:
-			r.served = true
-			tools = append(tools, tool)
-		}
-	}
-	if t.Connection != nil && known.ConnectTool {
-		tools = append(tools, t.connectTool())
-	}
-	return tools
+	return remotes
 }

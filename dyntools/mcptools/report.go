@@ -175,10 +175,7 @@ func (in *instance) notify(m *jsonrpc.Request) {
 		}
 	}
 	for _, owner := range owners {
-		select {
-		case in.notices <- dyntools.Notice{Report: report, Session: owner, Guard: in.guard}:
-		default: // The host does not keep up.
-		}
+		in.pass(dyntools.Notice{Report: report, Session: owner})
 	}
 }
 

@@ -53,8 +53,9 @@ func (s *server) addStandIns(remotes map[string]*remoteTool) {
 
 // buildRelaysLocked makes the relays for what the server offers. Its resources are passed on
 // only if the model could read them too, and under the same approval and guardrails.
-func (t *toolset) buildRelaysLocked(offered features) {
-	t.relays = nil
+func (v *view) buildRelaysLocked(offered features) {
+	t := v.toolset
+	v.relays = nil
 	about := protocol.MCPServer{Name: t.Name, Instructions: offered.Instructions, Roots: t.Roots}
 	about.Requests = map[string]string{}
 	add := func(settings Settings, methods ...string) {
@@ -63,26 +64,26 @@ func (t *toolset) buildRelaysLocked(offered features) {
 			if relay.Check() != nil { // The server has a tool of the stand-in's name, with rules on other arguments.
 				continue
 			}
-			t.relays = append(t.relays, relay)
+			v.relays = append(v.relays, relay)
 			about.Requests[method] = relay.Name()
 		}
 	}
-	if reader := t.remotes[readResource]; offered.Resources && reader != nil && reader.served {
+	if reader := v.remotes[readResource]; offered.Resources && reader != nil && reader.served {
 		add(reader.settings, methodRead)
 		if offered.Subscribe {
 			add(reader.settings, methodSubscribe, methodUnsubscribe)
 		}
 	}
-	if lister := t.remotes[listResources]; offered.Resources && lister != nil && lister.served {
+	if lister := v.remotes[listResources]; offered.Resources && lister != nil && lister.served {
 		add(lister.settings, methodResources, methodTemplates)
 	}
 	if offered.Prompts {
-		add(t.Defaults, methodPrompts, methodPrompt)
+		add(v.config.Defaults, methodPrompts, methodPrompt)
 	}
 	if offered.Completions {
-		add(t.Defaults, methodComplete)
+		add(v.config.Defaults, methodComplete)
 	}
-	t.about.Store(&about)
+	v.about.Store(&about)
 }
 
 func (s *server) newRelay(method string, settings Settings) *dyntools.Tool {

@@ -39,10 +39,10 @@ type server struct {
 	cancellationCtx   context.Context
 	stopCancellations context.CancelCauseFunc
 
-	warn    func(string)
-	follow  func(*instance) // runs beside each instance, until that is stopped
-	notices chan<- dyntools.Notice
-	guard   *dyntools.Tool // its output guardrails check the notices
+	warn       func(string)
+	follow     func(*instance) // runs beside each instance, until that is stopped
+	pass       func(dyntools.Notice)
+	checkStart func(folder string) error
 
 	// skipProbe says that the server exits or hangs at server/discover.
 	skipProbe atomic.Bool
@@ -59,15 +59,17 @@ type server struct {
 
 func newServer(c Config) *server {
 	s := &server{
-		Config:    c,
-		identity:  c.identity(),
-		perFolder: c.followsThread(),
-		keeper:    procgroup.New(),
-		warn:      func(string) {},
-		follow:    func(*instance) {},
-		resets:    newResets(),
-		owned:     map[string]*instance{},
-		stopping:  map[*instance]bool{},
+		Config:     c,
+		identity:   c.identity(),
+		perFolder:  c.FollowsThread(),
+		keeper:     procgroup.New(),
+		warn:       func(string) {},
+		follow:     func(*instance) {},
+		pass:       func(dyntools.Notice) {},
+		checkStart: c.CheckStart,
+		resets:     newResets(),
+		owned:      map[string]*instance{},
+		stopping:   map[*instance]bool{},
 	}
 	s.root = sync.OnceValues(func() (string, error) {
 		root, err := c.privateRoot()

@@ -13,8 +13,8 @@ import (
 // once the server has listed its tools.
 
 // inputSchemasLocked returns a function that gives the schemas of all the server's present tools.
-func (t *toolset) inputSchemasLocked() func() []json.RawMessage {
-	remotes := t.remotes
+func (v *view) inputSchemasLocked() func() []json.RawMessage {
+	remotes := v.remotes
 	return func() (schemas []json.RawMessage) {
 		for _, name := range slices.Sorted(maps.Keys(remotes)) {
 			if input, err := convertSchema(remotes[name].InputSchema, forArguments); err == nil {

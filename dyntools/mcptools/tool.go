@@ -44,6 +44,7 @@ type remoteTool struct {
 	served     bool
 
 	server       *server
+	preface      string // it comes before the description
 	settings     Settings
 	headerParams headerParams
 }
@@ -62,7 +63,7 @@ func (r *remoteTool) tool(name string) (*dyntools.Tool, error) {
 	}
 	description := r.settings.Description
 	if description == "" {
-		description = strings.TrimSpace(r.server.Description + "\n\n" + cmp.Or(r.Description, r.Title))
+		description = strings.TrimSpace(r.preface + "\n\n" + cmp.Or(r.Description, r.Title))
 	}
 	options := r.options()
 	if r.settings.Typed && r.OutputSchema != nil {

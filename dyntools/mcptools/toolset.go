@@ -23,7 +23,7 @@ const (
 	shortestPoll = 5 * time.Second
 )
 
-// toolset is a server, and the tools that are made of its list.
+// toolset is a server, its list, and the views that make tools of that.
 type toolset struct {
 	*server
 	retriable      atomic.Bool // the last try failed, and another is worth waiting for
@@ -32,26 +32,27 @@ type toolset struct {
 	lists          atomic.Int64 // numbers the lists, in the order in which they are asked for
 	// expiry is when the list's ttlMs runs out, or nil.
 	expiry atomic.Pointer[time.Time]
-	about  atomic.Pointer[protocol.MCPServer]
+	// cachedInstructions are those of an earlier run. They are served until there are tools.
+	cachedInstructions string
+	firstList          sync.Once
 
 	mu        sync.Mutex
 	known     listing
-	newest    int64                  // the number of the list that known was last taken from
-	listed    map[*instance]ownList  // the last list of each instance
-	remotes   map[string]*remoteTool // those of known, by the server's own names
-	current   bool                   // known is the server's present list, and the runtime has its tools
-	anonymous bool                   // known is what this run got with no credential
-	tools     []*dyntools.Tool
-	relays    []*dyntools.Tool
-	update    func([]*dyntools.Tool) // gives the runtime the tools
-	warned    map[string]bool
+	newest    int64                 // the number of the list that known was last taken from
+	listed    map[*instance]ownList // the last list of each instance
+	current   bool                  // known is the server's present list, and the runtime has its tools
+	anonymous bool                  // known is what this run got with no credential
+	hasTools  bool                  // the views have made their tools of known
+
+	views
 }
 
 // Toolset returns the toolset of one server, for one runtime at a time. It starts
 // the server in the background and follows its list, or serves the tools last seen
-// while there is none. Closing it stops the server and all that it started.
+// while there is none. Closing it stops the server and all that it started, unless
+// another toolset of its [Pool] goes on with that.
 func Toolset(config Config) dyntools.Toolset {
-	var t *toolset
+	var v *view
 	notices := make(chan dyntools.Notice, noticeBacklog)
 	return dyntools.Toolset{
 		Name: "mcp " + config.Name,
@@ -63,20 +64,22 @@ func Toolset(config Config) dyntools.Toolset {
 			Description: "The tools of an MCP server.",
 		}),
 		Open: func(context.Context) (_ []*dyntools.Tool, err error) {
-			t, err = openToolset(config, notices)
-			return nil, err
+			if v, err = openView(config, notices); err != nil {
+				return nil, err
+			}
+			return v.allTools(), nil
 		},
-		Watch:          func(ctx context.Context, update func([]*dyntools.Tool)) { t.watch(ctx, update) },
-		Stale:          func() bool { return t.stale() },
-		Server:         func() protocol.MCPServer { return *t.about.Load() },
+		Watch:          func(ctx context.Context, update func([]*dyntools.Tool)) { v.toolset.watch(ctx, v, update) },
+		Stale:          func() bool { return v.toolset.stale() },
+		Server:         func() protocol.MCPServer { return *v.about.Load() },
 		Notices:        notices,
-		ThreadDeclared: func(cwd string) { t.noteFolder(cwd) },
-		ThreadEnded:    func(threadID string) { t.endThread(threadID) },
-		Close:          func(ctx context.Context) error { return t.close(ctx) },
+		ThreadDeclared: func(cwd string) { v.toolset.noteFolder(cwd) },
+		ThreadEnded:    func(threadID string) { v.toolset.endThread(threadID) },
+		Close:          func(ctx context.Context) error { return v.config.Pool.leave(ctx, v) },
 	}
 }
 
-func openToolset(config Config, notices chan<- dyntools.Notice) (*toolset, error) {
+func openView(config Config, notices chan<- dyntools.Notice) (*view, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
@@ -84,28 +87,36 @@ func openToolset(config Config, notices chan<- dyntools.Notice) (*toolset, error
 	if err != nil {
 		return nil, err
 	}
-	t := &toolset{server: newServer(config), warned: map[string]bool{}, listed: map[*instance]ownList{}}
-	t.server.warn = t.warn
-	t.server.follow = t.follow
-	t.notices = notices
-	t.guard = t.newRelay("notifications", t.Defaults)
-	t.known = readListing(t.Cache, t.source())
-	t.about.Store(&protocol.MCPServer{Name: t.Name, Instructions: t.known.Features.Instructions, Roots: t.Roots})
-	return t, nil
+	v := &view{config: config, notices: notices, warned: map[string]bool{}}
+	config.Pool.join(v)
+	return v, nil
 }
 
-// watch keeps the tools up to date until ctx ends. It then begins to stop the server, so
-// that all servers stop in parallel and not one after another as each is closed.
-func (t *toolset) watch(ctx context.Context, update func([]*dyntools.Tool)) {
-	defer t.stop(errClosed)
+func newToolset(config Config) *toolset {
+	t := &toolset{server: newServer(config), listed: map[*instance]ownList{}}
+	t.server.warn = t.warn
+	t.server.follow = t.follow
+	t.server.pass = t.pass
+	t.server.checkStart = t.checkStart
+	t.known = readListing(t.Cache, t.source())
+	t.cachedInstructions = t.known.Features.Instructions
+	return t
+}
+
+// watch keeps a view's tools up to date until ctx ends. After the last view it begins to stop the
+// server, so that all servers stop in parallel and not one after another as each is closed.
+func (t *toolset) watch(ctx context.Context, v *view, update func([]*dyntools.Tool)) {
 	t.mu.Lock()
-	t.update = update
+	t.beginView(v, update)
+	if t.hasTools {
+		v.publish()
+	}
 	t.mu.Unlock()
-	t.relist()
+	t.firstList.Do(func() { t.relist() })
 	<-ctx.Done()
-	t.mu.Lock()
-	t.update = func([]*dyntools.Tool) {}
-	t.mu.Unlock()
+	t.mu.Lock() // No update is under way once this is had.
+	defer t.mu.Unlock()
+	t.endView(v)
 }
 
 // follow keeps the tools in step with an instance, and its server running, until it is stopped.
@@ -156,29 +167,21 @@ func (t *toolset) forget(in *instance) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.listed, in)
-	if t.tools != nil && !errors.Is(context.Cause(in.ctx), errMisplaced) {
+	if t.hasTools && !errors.Is(context.Cause(in.ctx), errMisplaced) {
 		t.updateLocked()
 	}
 }
 
-func (t *toolset) warn(text string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.warnLocked(text)
-}
+func (t *toolset) warn(text string) { t.front.Load().warn(text) }
 
-func (t *toolset) warnLocked(text string) { t.reportLocked(Warning{}, text) }
+func (t *toolset) checkStart(folder string) error { return t.front.Load().config.CheckStart(folder) }
 
-// reportLocked gives each warning once. To bound its memory it forgets them all after a few
-// thousand, so a warning may then come again.
-func (t *toolset) reportLocked(fault Warning, text string) {
-	if t.warned[text] {
-		return
+// pass hands a notice to the runtime.
+func (t *toolset) pass(notice dyntools.Notice) {
+	v := t.front.Load()
+	notice.Guard = v.guard
+	select {
+	case v.notices <- notice:
+	default: // The host does not keep up.
 	}
-	if len(t.warned) > 4096 {
-		clear(t.warned)
-	}
-	t.warned[text] = true
-	fault.Err = errors.New(protocol.Printable(t.Secrets.Mask(text)))
-	t.Warn(&fault)
 }

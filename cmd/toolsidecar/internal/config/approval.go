@@ -69,7 +69,7 @@ func (c *Config) readApprovalKeys(t *tool, keys *commonKeys) error {
 		if keys.Type != "command" { // A command's preview also takes its flags and variables.
 			t.byArguments = append(t.byArguments, c.commandAt(at).Preview(keys.Preview...))
 		}
-		c.noteCheck(at, keys.Preview)
+		c.noteCheck(t, at, keys.Preview)
 		c.warnOfPreview(t, at, keys.Preview)
 	}
 	c.warnOfIdleKeys(t.table, keys)
@@ -101,7 +101,7 @@ func (c *Config) readRule(t *tool, entry *node, keys ruleKeys, name string) (rul
 			return rule, at.faultf("%v", err)
 		}
 		name += " (" + keys.Command[0] + ")"
-		c.noteCheck(at, keys.Command)
+		c.noteCheck(t, at, keys.Command)
 		c.warnOfCheck(t, at, "rule", keys.Command)
 	}
 	rule.Name = name

@@ -81,10 +81,15 @@ func (k *commandKeys) add(c *Config, t *tool) error {
 	if at := t.table.member("output_schema"); at != nil && k.Output != "json" {
 		return at.faultf(`it needs output = "json"`)
 	}
+	if definition.Pinned, err = definition.OwnFiles(); err != nil {
+		return t.locate(err)
+	}
 	index := len(c.commands)
 	c.commands = append(c.commands, definition)
 	at := t.table.member("command")
-	c.noteUse(at, func(cwd string) (_, _ []string) { return c.commands[index].Scripts(command.AsTool, cwd) })
+	t.uses = append(t.uses, c.noteUse(at, func(cwd string) (_, _ []string) {
+		return c.commands[index].Scripts(command.AsTool, cwd)
+	}))
 	c.warnIf(
 		func() error { return c.checkProgram(at, k.Command[0], k.Env["PATH"]) },
 		func() error { return checkWords(at, definition) },

@@ -20,6 +20,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/connections"
 	"github.com/toolsidecar/toolsidecar/dyntools/docsearch"
 	"github.com/toolsidecar/toolsidecar/dyntools/imagegen"
+	"github.com/toolsidecar/toolsidecar/dyntools/mcptools"
 	"github.com/toolsidecar/toolsidecar/dyntools/program"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc"
@@ -119,6 +120,8 @@ type Config struct {
 	connections     *connections.Set // nil if there are none
 	bindFaults      []error          // from bindOrigin
 	usedConnections []string         // by the tools, in no order
+
+	pool *mcptools.Pool // it is handed on from config to config
 
 	scriptUses  []scriptUse
 	scriptCheck ScriptCheck // nil allows all

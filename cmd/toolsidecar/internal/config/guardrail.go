@@ -46,7 +46,7 @@ func (c *Config) readGuardrails(t *tool, list guardrailList) error {
 		}
 		t.options = append(t.options, option)
 		if words := list[i].Command; words != nil {
-			c.noteCheck(action, words)
+			c.noteCheck(t, action, words)
 			c.warnOfCheck(t, action, "guardrail", words)
 		}
 	}

@@ -115,6 +115,9 @@ func (k *mcpKeys) add(c *Config, t *tool) error {
 	if target, err := url.Parse(k.URL); err == nil && k.URL != "" {
 		c.bindOrigin(k.Connection, target)
 	}
+	if k.Command != nil {
+		c.noteServer(t, &s)
+	}
 	shared := mcpToolKeys{k.commonKeys, k.TrustReadOnlyHint}
 	shared.Description = ""
 	shared.Guardrails = nil
@@ -129,7 +132,7 @@ func (k *mcpKeys) add(c *Config, t *tool) error {
 	// readOptions adds the guardrails last, so they are the end of the tool's options.
 	guardrails := t.options[len(t.options)-len(k.Guardrails):]
 	for _, table := range t.table.member("tools").all() {
-		s.Tools[table.key], err = c.readServerTool(table, shared, guardrails)
+		s.Tools[table.key], err = c.readServerTool(table, shared, guardrails, t.uses)
 		if err != nil {
 			return err
 		}
@@ -173,6 +176,7 @@ func (c *Config) readServerTool(
 	table *node,
 	keys mcpToolKeys,
 	guardrails []dyntools.Option,
+	uses []scriptUse,
 ) (mcptools.Settings, error) {
 	for _, key := range []string{"type", "connection"} {
 		if at := table.member(key); at != nil {
@@ -188,7 +192,7 @@ func (c *Config) readServerTool(
 	if table.member("read_only") != nil {
 		keys.TrustReadOnlyHint = false
 	}
-	t := &tool{name: "tool", table: table, options: slices.Clone(guardrails)}
+	t := &tool{name: "tool", table: table, options: slices.Clone(guardrails), uses: slices.Clone(uses)}
 	if err := c.readOptions(t, &keys.commonKeys); err != nil {
 		return mcptools.Settings{}, err
 	}

@@ -3,11 +3,14 @@ package config
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/command"
 	"github.com/toolsidecar/toolsidecar/dyntools/mcptools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -59,11 +62,54 @@ func (c *Config) Servers(state string, secrets *dyntools.Secrets, warn func(Serv
 			file := fmt.Sprintf("%s-%.6x.json", s.Name, sha256.Sum256([]byte(c.Path)))
 			s.Cache = filepath.Join(strings.TrimSuffix(state, filepath.Ext(state))+".mcp", file)
 		}
+		s.Pool = c.pool
+		s.Revision = c.revisionOf(s)
 		s.Secrets = secrets
 		s.Warn = func(fault *mcptools.Warning) { warn(s.fault(fault)) }
 		sets = append(sets, mcptools.Toolset(s.Config))
 	}
 	return sets
+}
+
+// revisionOf returns what must be the same, besides its own settings, for a server to go on running across
+// a reload: its connection, and the scripts that it was started from.
+func (c *Config) revisionOf(s server) (revision string) {
+	if connection := c.findConnection(connectionOf(s.table)); connection != nil {
+		revision = connection.Identity()
+	}
+	found, _ := s.scripts(s.Dir)
+	for _, path := range found {
+		if info, err := os.Stat(path); err == nil {
+			revision += fmt.Sprintf(" %q %d %d", path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return revision
+}
+
+// scripts is [command.Config.Scripts] for the server's program, as it is run for a thread in a folder.
+func (s server) scripts(folder string) (found, absent []string) {
+	if s.Command == nil {
+		return nil, nil
+	}
+	words, folders := s.CommandIn(folder)
+	for _, cwd := range folders {
+		here, missing := command.Config{Command: words, Dir: s.Dir, Env: s.Env}.Scripts(command.AsWritten, cwd)
+		found = append(found, here...)
+		absent = append(absent, missing...)
+	}
+	return found, absent
+}
+
+// noteServer has the scripts of a server's program checked at each start of it, and at each call.
+func (c *Config) noteServer(t *tool, s *server) {
+	atStart := c.noteUse(t.table.member("command"), s.scripts)
+	s.CheckStart = func(folder string) error { return c.checkUses(folder, atStart) }
+	atCall := atStart
+	if !s.FollowsThread() { // A call may take less time than the search for scripts does.
+		search := sync.OnceValues(func() (_, _ []string) { return s.scripts(s.Dir) })
+		atCall.find = func(string) (_, _ []string) { return search() }
+	}
+	t.uses = append(t.uses, atCall)
 }
 
 // ownTools returns the names of the tools that the sidecar has by itself.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/dyntools/command"
+	"github.com/toolsidecar/toolsidecar/dyntools/mcptools"
 )
 
 // Apply has a runtime serve the config in place of the one that it was read to replace. A project is set
@@ -33,10 +35,27 @@ func (c *Config) Apply(ctx context.Context, rt *dyntools.Runtime, w Wiring) erro
 // and keeps no reference to it.
 func (c *Config) succeed(previous *Config) {
 	if previous == nil {
+		c.pool = new(mcptools.Pool)
 		return
 	}
+	c.pool = previous.pool
+	c.keepPinned(previous.commands)
 	if c.user == nil && c.connections != nil && previous.connections != nil {
 		c.connections.Succeed(previous.connections)
+	}
+}
+
+// keepPinned keeps a script that has gone from beside the config from being looked for in the workspace.
+func (c *Config) keepPinned(earlier []command.Config) {
+	byName := map[string]command.Config{}
+	for _, old := range earlier {
+		byName[old.Name] = old
+	}
+	for i, definition := range c.commands {
+		if old := byName[definition.Name]; old.Dir == definition.Dir {
+			definition.Pinned = old.Pinned
+			c.commands[i].Pinned, _ = definition.OwnFiles() // The definition has been checked.
+		}
 	}
 }
 

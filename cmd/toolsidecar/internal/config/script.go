@@ -101,9 +101,10 @@ func (c *Config) noteUse(at *node, find func(cwd string) (found, absent []string
 }
 
 // noteCheck notes the command of a guardrail, a rule or a preview.
-func (c *Config) noteCheck(at *node, words []string) {
+func (c *Config) noteCheck(t *tool, at *node, words []string) {
 	definition := command.Config{Dir: at.dir(), Command: words}
-	c.noteUse(at, func(string) (_, _ []string) { return definition.Scripts(command.AsCheck, definition.Dir) })
+	find := func(string) (_, _ []string) { return definition.Scripts(command.AsCheck, definition.Dir) }
+	t.uses = append(t.uses, c.noteUse(at, find))
 }
 
 // noteAsWritten notes a command that runs in its config's folder.

@@ -102,6 +102,8 @@ type tool struct {
 	path string
 	// arguments are the names that args or input_schema declares.
 	arguments []string
+	// uses are the commands that a call of the tool may run.
+	uses []scriptUse
 	// parts are checked one by one if the whole tool is refused, to find the line at
 	// fault. A config without errors therefore compiles each schema only once.
 	parts []part

@@ -124,26 +124,30 @@ func TestPaymentIsNotMadeTwiceByASubAgent(t *testing.T) {
 }
 
 // The model reads a refusal only after its script or its response has ended.
-func TestRepeatWithinOneStepIsRefusedToo(t *testing.T) {
-	eachMode(t, func(t *testing.T, r *rig) {
-		c, thread := r.interruptedPayment()
-		_, q := c.turn(thread)
-		if r.mode == code {
-			q.reply(script("loop", `for (let i = 0; i < 2; i++) text(await tools.pay(`+invoice+`))`))
-		} else {
-			resume := make(chan struct{})
-			q.reply(direct("one", "pay", invoice), pause(resume), direct("two", "pay", invoice))
-			c.await("item/completed", `"id":"one"`)
-			close(resume)
-		}
-		q = r.model.next()
-		if n := strings.Count(q.outputs(), refusal); n != 2 {
-			t.Fatalf("the model has %d refusals:\n%s", n, q.outputs())
-		}
-		r.wantEffects("paid")
-		c.finish(r.model.then(q, r.mode.call("next", "pay", invoice)))
-		r.wantEffects("paid", "paid")
-	})
+func TestRepeatWithinOneStepIsRefusedToo(t *testing.T) { eachMode(t, wantRepeatWithinOneStepRefused) }
+
+func TestOlderCodexRefusesARepeatWithinOneStep(t *testing.T) {
+	eachOlderCodex(t, wantRepeatWithinOneStepRefused)
+}
+
+func wantRepeatWithinOneStepRefused(t *testing.T, r *rig) {
+	c, thread := r.interruptedPayment()
+	_, q := c.turn(thread)
+	if r.mode == code {
+		q.reply(script("loop", `for (let i = 0; i < 2; i++) text(await tools.pay(`+invoice+`))`))
+	} else {
+		resume := make(chan struct{})
+		q.reply(direct("one", "pay", invoice), pause(resume), direct("two", "pay", invoice))
+		c.await("item/completed", `"id":"one"`)
+		close(resume)
+	}
+	q = r.model.next()
+	if n := strings.Count(q.outputs(), refusal); n != 2 {
+		t.Fatalf("the model has %d refusals:\n%s", n, q.outputs())
+	}
+	r.wantEffects("paid")
+	c.finish(r.model.then(q, r.mode.call("next", "pay", invoice)))
+	r.wantEffects("paid", "paid")
 }
 
 // hangAfterNote starts a script that leaves a note and then waits in another call.

@@ -16,6 +16,8 @@ type codexVersion int
 // The oldest tested versions that have a feature. A version between two tested ones gets
 // what works with the older of them.
 const (
+	// No older Codex has been tried.
+	reportsStepsSince codexVersion = 142
 	// Codex 0.142.5 refuses a whole result if it holds a sound.
 	takesSoundsSince codexVersion = 159
 	// Codex 0.142.5 ignores a toolOutput and says nothing, and 0.159.3 cannot retain one.

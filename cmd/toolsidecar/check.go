@@ -8,27 +8,32 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/codexinfo"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 )
 
 // checkResult is what check reports about a config that has no error.
 type checkResult struct {
-	Config   string   `json:"config"`
-	Tools    []string `json:"tools"`
-	Warnings []string `json:"warnings"`
+	Config   string           `json:"config"`
+	Tools    []string         `json:"tools"`
+	Warnings []string         `json:"warnings"`
+	Codex    codexinfo.Report `json:"codex"`
 }
 
 func newCheck() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Check the config",
+		Short: "Check the config, and Codex's version",
 		Long: `Check the config, without running a tool or touching the state file.
 
 A fault is printed with its file and line, and the exit code is 2. A program
 that is missing or not executable gets a warning, and the exit code stays 0.
 MCP servers are started and listed, and one that is down gets a warning too.
 An approval, a rule or a guardrail that names none of a server's tools is a
-fault, and so is a rule that does not suit the tool's arguments.`,
+fault, and so is a rule that does not suit the tool's arguments.
+
+It also prints Codex's version, and what will not work with it. A Codex that is
+missing or gives no version gets a note, and never changes the exit code.`,
 		Example:           `  toolsidecar check --config tools.toml`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Args: func(_ *cobra.Command, args []string) error {
@@ -39,7 +44,8 @@ fault, and so is a rule that does not suit the tool's arguments.`,
 		},
 	}
 	s := addSetup(cmd)
-	asJSON := cmd.Flags().Bool("json", false, "print the file's path, the tools' names and the warnings as JSON")
+	codex := addCodexFlag(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print the report as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, list, faults, err := listToolsAndFaults(cmd.Context(), s)
 		if err != nil {
@@ -58,6 +64,7 @@ fault, and so is a rule that does not suit the tool's arguments.`,
 		if err != nil {
 			return err
 		}
+		found.Codex = codexinfo.Inspect(cmd.Context(), string(*codex))
 		if *asJSON {
 			return printJSON(found)
 		}
@@ -75,6 +82,6 @@ func (v checkResult) print() error {
 		noun = "tool"
 	}
 	path := cmp.Or(v.Config, "built in; there is no config file")
-	_, err := fmt.Printf("ok: %d %s (%s)\n", len(v.Tools), noun, console.Line(path))
-	return err
+	verdict := fmt.Sprintf("ok: %d %s (%s)", len(v.Tools), noun, path)
+	return printLines(append([]string{verdict}, v.Codex.Lines()...)...)
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -151,11 +152,12 @@ func (f *importFlags) printNextSteps(result *hostconfig.Result, saved map[string
 		case saved[c.Name]:
 			tellf("%s: saved %s as the key of the connection %s.", server.Name, c.Holds, c.Name)
 		case c.OAuth:
-			tellf("%s: run `%s` to sign in.", server.Name, f.connectCommand(c.Name))
+			tellf("%s: run `%s` to sign in.", server.Name, f.commandLine("connect", c.Name))
 		case c.FromEnv != "":
-			tellf("%s: set %s where toolsidecar runs, or run `%s`.", server.Name, c.FromEnv, f.connectCommand(c.Name))
+			tellf("%s: set %s where toolsidecar runs, or run `%s`.",
+				server.Name, c.FromEnv, f.commandLine("connect", c.Name))
 		default:
-			tellf("%s: run `%s`, and enter %s.", server.Name, f.connectCommand(c.Name), c.Holds)
+			tellf("%s: run `%s`, and enter %s.", server.Name, f.commandLine("connect", c.Name), c.Holds)
 		}
 	}
 	if unasked != nil {
@@ -168,19 +170,24 @@ func (f *importFlags) printNextSteps(result *hostconfig.Result, saved map[string
 	}
 }
 
-// connectCommand returns the command that gives a connection its credential, with the flags
-// that choose the same config and state.
-func (f *importFlags) connectCommand(name string) string {
-	words := []string{"toolsidecar", "connect", name}
-	add := func(flag string, value nonEmpty) {
-		if quoted, err := syntax.Quote(string(value), syntax.LangPOSIX); err == nil && value != "" {
-			words = append(words, flag, quoted)
-		}
+// commandLine returns a command for the person to run, with the flags that choose the same config and state.
+func (f *importFlags) commandLine(args ...string) string {
+	if f.config != "" {
+		args = append(args, "--config", string(f.config))
 	}
-	add("--config", f.config)
-	add("--state", f.state)
+	if f.state != "" {
+		args = append(args, "--state", string(f.state))
+	}
 	if f.agent != defaultAgent {
-		add("--agent", f.agent)
+		args = append(args, "--agent", string(f.agent))
+	}
+	words := []string{"toolsidecar"}
+	for _, arg := range args {
+		quoted, err := syntax.Quote(arg, syntax.LangPOSIX)
+		if err != nil { // A POSIX shell has no way to spell a control character.
+			quoted = strconv.Quote(arg)
+		}
+		words = append(words, quoted)
 	}
 	return strings.Join(words, " ")
 }

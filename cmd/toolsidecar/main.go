@@ -70,7 +70,8 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "toolsidecar",
 		Short: "Serve tools to Codex, with questions and approvals that survive a crash",
-		Example: `  toolsidecar call echo '{"text": "hello"}'
+		Example: `  toolsidecar setup
+  toolsidecar call echo '{"text": "hello"}'
   toolsidecar check --config tools.toml
   toolsidecar codex --config tools.toml`,
 		Version:       version().Version,
@@ -84,6 +85,7 @@ func newRoot() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	group("Get started", newFirstRun())
 	group("Serve tools", newServe(), newProxy(), newCodex(), newMCP())
 	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect(), newImport())
 	group("Answer", newInbox(), newAnswer(), newCancel(), newApprovals(), newWeb())

@@ -14,6 +14,9 @@ import (
 // maxServers bounds the servers of one file.
 const maxServers = 1000
 
+// ErrNoServers says that a host's file is well formed, but has nothing to import.
+var ErrNoServers = errors.New("it lists no MCP servers under mcp_servers, mcpServers, servers or mcp.servers")
+
 // Result is what a host's file becomes.
 type Result struct {
 	// Host is the name of the program whose file it was taken for.
@@ -53,7 +56,7 @@ func Convert(source Source, existing []byte) (*Result, error) {
 	}
 	servers := source.servers(root)
 	if len(servers) == 0 {
-		return nil, errors.New("it lists no MCP servers under mcp_servers, mcpServers, servers or mcp.servers")
+		return nil, ErrNoServers
 	} else if len(servers) > maxServers {
 		return nil, fmt.Errorf("it lists more than %d servers", maxServers)
 	}

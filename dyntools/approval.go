@@ -76,21 +76,20 @@ func (x *execution) awaitApproval() error {
 	if err != nil {
 		return err
 	}
-	var again string // It says why the last answer was not enough.
 	for {
-		answer, err := x.approve(basis, again)
+		answer, err := x.approve(basis)
 		if err != nil {
 			return err
 		}
 		x.live.Approve(answer.By)
-		if again, err = x.prepareApproved(answer); err != nil {
+		if x.again, err = x.prepareApproved(answer); err != nil {
 			return err
 		}
 		approved := basis
 		if basis, err = x.basis(); err != nil {
 			return err
 		}
-		if again != "" {
+		if x.again != "" {
 			x.live.SetAnswerAside()
 		} else if holds, err := x.stillHolds(approved, basis); holds || err != nil {
 			return err
@@ -112,10 +111,11 @@ func (x *execution) prepareApproved(answer *protocol.Answer) (again string, err 
 	if err := runSteps(x.checkDeclared, x.checkProgram); err != nil {
 		return "", err
 	}
-	if refusal := x.applyEdit(answer.Arguments); refusal != nil {
-		return refusedEdit(answer, refusal), x.ctx.Err()
+	refusal := x.applyEdit(answer.Arguments)
+	if refusal == nil || errors.Is(refusal, engine.ErrOutdated) {
+		return "", refusal
 	}
-	return "", nil
+	return refusedEdit(answer, refusal), x.ctx.Err()
 }
 
 // stillHolds reports false if the tool has changed since the approval, or a remembered one has been revoked.
@@ -137,6 +137,9 @@ func (x *execution) basis() (persist.Digest, error) {
 		return persist.Digest{}, engine.Unrecorded(err)
 	}
 	x.call.Cwd = x.rt.cwdOf(thread)
+	if err := x.checkProject(); err != nil {
+		return persist.Digest{}, err
+	}
 	t := x.tool
 	var fingerprint []byte
 	if t.fingerprint != nil {
@@ -150,16 +153,17 @@ func (x *execution) basis() (persist.Digest, error) {
 		return persist.Digest{}, failf("The call did not run: %v", err)
 	}
 	rules := fmt.Appendf(nil, "%s %t %t %t", t.kind, t.readOnly, t.asks, t.resumable)
+	rules = append(rules, x.project...)
 	return digest([]byte(t.name), []byte(t.description), t.input.JSON, rules, []byte(x.call.Cwd), fingerprint), nil
 }
 
 // approve returns an answer only if that is an explicit yes to this basis.
-func (x *execution) approve(basis persist.Digest, again string) (answer *protocol.Answer, err error) {
+func (x *execution) approve(basis persist.Digest) (answer *protocol.Answer, err error) {
 	if !x.waitsForOwnAnswer(basis) {
 		answer, err = x.remembered(basis)
 	}
 	if err == nil && answer == nil {
-		answer, err = x.answerTo(x.askToApprove(basis, again))
+		answer, err = x.answerTo(x.askToApprove(basis))
 	}
 	switch {
 	case errors.Is(err, engine.ErrExpired):
@@ -175,15 +179,15 @@ func (x *execution) approve(basis persist.Digest, again string) (answer *protoco
 }
 
 // askToApprove words a question only if it will be put, since a preview may take time.
-func (x *execution) askToApprove(basis persist.Digest, again string) (engine.Asked, error) {
+func (x *execution) askToApprove(basis persist.Digest) (engine.Asked, error) {
 	last, asked := x.lastApproval()
-	if asked && again == "" && (last.Open() && last.Basis == basis || last.Serves(last.Question, basis)) {
+	if asked && x.again == "" && (last.Open() && last.Basis == basis || last.Serves(last.Question, basis)) {
 		x.recordDigests()
 		return x.live.Ask(x.ctx, last, x.details())
 	}
 	var notes []string
-	if again != "" {
-		notes = append(notes, again)
+	if x.again != "" {
+		notes = append(notes, x.again)
 	}
 	if asked && last.Basis != basis {
 		notes = append(notes, x.changeNotes(last)...)
@@ -195,6 +199,8 @@ func (x *execution) askToApprove(basis persist.Digest, again string) (engine.Ask
 	if err != nil {
 		return engine.Asked{}, err
 	}
+	x.again = ""
+	x.rt.threads.NoteAsked(x.tool.name)
 	return x.inquire(x.ctx, question, basis)
 }
 
@@ -248,29 +254,24 @@ func (x *execution) readOnlyCall() *Call {
 	return &call
 }
 
-// followTool moves an approved call to the present definition of its tool, and
+// followTool moves an approved call to the definition that its toolset now gives its tool, and
 // checks the call against that. The approval's basis then differs if the tool has
 // changed, so a person is asked again.
 func (x *execution) followTool() error {
 	if err := x.refreshTool(); err != nil {
 		return err
 	}
-	tools := x.rt.tools.Now()
-	current := tools.Tool(x.tool.name)
-	switch {
-	case current == x.tool || tools.Linked(x.tool.name):
-		return nil
-	case current == nil:
-		return x.tool.noLongerExists()
+	tools := x.rt.toolsIn(x.call.Cwd)
+	if tools.Generation() != x.tools.Generation() {
+		return engine.ErrOutdated
 	}
-	if err := x.checkCaller(current); err != nil {
+	if e := tools.Entry(x.tool.name); e.Tool == x.tool || e.Linked {
+		return nil
+	}
+	if err := x.redefine(tools); err != nil {
 		return err
 	}
-	x.tool = current
-	if err := x.validate(); err != nil {
-		return failf("The tool %s has changed, so the call did not run. %v", current.name, err)
-	}
-	return runSteps(x.guardInput, x.judge, x.connect, x.live.TakeSlot)
+	return runSteps(x.holdTool, x.checkCaller, x.validate, x.guardInput, x.judge, x.connect, x.live.TakeSlot)
 }
 
 func (x *execution) refreshTool() error {

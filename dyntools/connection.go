@@ -48,14 +48,17 @@ func Uses(connection Connection) Option { return func(t *Tool) { t.connection = 
 func (x *execution) connect() error {
 	c := x.tool.connection
 	if c == nil || x.bringsSecrets() {
-		return nil
+		return x.awaitEarlierConfirmation()
 	}
 	if err := x.live.TakeSlot(); err != nil { // A check may run a command.
 		return err
 	}
 	pending, err := x.checkConnection()
-	if err != nil || pending == nil {
+	if err != nil {
 		return err
+	}
+	if pending == nil {
+		return x.awaitEarlierConfirmation()
 	}
 	question := persist.Question{
 		Kind:       protocol.KindApproval,
@@ -64,10 +67,13 @@ func (x *execution) connect() error {
 		Body:       pending.Description,
 	}
 	basis := digest([]byte("connection"), []byte(c.Name()), []byte(pending.ID))
-	answer, err := x.answerTo(x.inquire(x.ctx, question, basis))
+	asked, err := x.inquire(x.ctx, question, basis)
+	x.confirming = &asked
+	answer, err := x.answerTo(asked, err)
 	if err != nil {
 		return err
 	}
+	x.confirming = nil
 	if answer.Action != protocol.Dismiss {
 		if err := pending.Settle(x.ctx, answer.Action == protocol.Submit); err != nil {
 			return err
@@ -76,6 +82,24 @@ func (x *execution) connect() error {
 	if answer.Action != protocol.Submit {
 		return failf("%s The credential of the connection %s was not confirmed. %s",
 			notApproved, c.Name(), answer.Reason)
+	}
+	return nil
+}
+
+// awaitEarlierConfirmation is for a call whose new definition needs no confirmation. If one was put
+// to a person under the old, the call still needs their yes.
+func (x *execution) awaitEarlierConfirmation() error {
+	if x.confirming == nil {
+		return nil
+	}
+	x.live.ReleaseSlot()
+	answer, err := x.confirming.Answer(x.ctx)
+	if err != nil {
+		return err
+	}
+	x.confirming = nil
+	if answer.Action != protocol.Submit {
+		return failf("%s The credential was not confirmed. %s", notApproved, answer.Reason)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ func (rt *Runtime) DryRun(ctx context.Context, params protocol.CallParams) (prot
 	if err != nil {
 		return protocol.DryRun{}, err
 	}
+	defer x.releaseTool()
 	run, err := x.dryRun()
 	switch {
 	case ctx.Err() != nil:
@@ -33,18 +34,19 @@ func (rt *Runtime) DryRun(ctx context.Context, params protocol.CallParams) (prot
 
 // dryExecution returns an execution that the engine does not know of.
 func (rt *Runtime) dryExecution(ctx context.Context, params protocol.CallParams) (*execution, error) {
-	if _, err := rt.Tools().Wait(ctx); err != nil {
-		return nil, err
-	}
 	thread, err := rt.threads.Use(params.ThreadID)
 	if err != nil {
 		return nil, err
 	}
-	tool := rt.tools.Now().Tool(params.Tool)
-	if err := (planner{rt}).checkCallable(tool, thread, params); err != nil {
+	d, err := rt.holdDefinition(ctx, thread.Cwd, params.Tool)
+	if err != nil {
 		return nil, err
 	}
-	x := &execution{work: &work{rt: rt, tool: tool}, ctx: ctx, stored: &persist.Call{}}
+	x := &execution{work: &work{rt: rt}, definition: d, held: d.origin, ctx: ctx, stored: &persist.Call{}}
+	if err := (planner{rt}).checkCallable(&d, thread, params); err != nil {
+		x.releaseTool()
+		return nil, err
+	}
 	x.call = Call{
 		ThreadID:  params.ThreadID,
 		TurnID:    params.TurnID,
@@ -56,6 +58,22 @@ func (rt *Runtime) dryExecution(ctx context.Context, params protocol.CallParams)
 		execution: x,
 	}
 	return x, nil
+}
+
+// holdDefinition waits for a folder's toolsets, and returns a tool whose origin is held.
+func (rt *Runtime) holdDefinition(ctx context.Context, cwd, tool string) (definition, error) {
+	for {
+		started := make(chan snapshot, 1)
+		rt.withAllTools(cwd, func(tools snapshot) { started <- tools })
+		select {
+		case <-ctx.Done():
+			return definition{}, ctx.Err()
+		case tools := <-started:
+			if e := tools.Entry(tool); e.Origin.Hold() {
+				return define(tools, e), nil
+			}
+		}
+	}
 }
 
 func (x *execution) dryRun() (run protocol.DryRun, err error) {

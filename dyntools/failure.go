@@ -29,7 +29,10 @@ func (rt *Runtime) noteFailure(plan *engine.Plan, r *persist.Record, o engine.Ou
 	if o.Err != nil && !errors.Is(o.Err, protocol.UnknownTool) && !errors.Is(o.Err, protocol.InvalidInput) {
 		return // The call has not failed: another process has it.
 	}
-	tool := rt.tools.Now().Tool(call.Tool)
+	tool := rt.toolsOf(plan.Project).Tool(call.Tool)
+	if w, hasWork := plan.Work.(*work); hasWork && !w.present().tool.gone {
+		tool = w.present().tool
+	}
 	if tool != nil && tool.own {
 		return
 	}

@@ -83,10 +83,15 @@ func (x *execution) takeSlot() error {
 	return x.live.TakeSlot()
 }
 
+// restricted reports whether the checks of [Options.Restrict] apply.
+func (d *definition) restricted() bool {
+	return d.tool.mayNeedApproval() || d.tool.connection != nil || d.project != ""
+}
+
 // guardInput holds a slot while the guardrails run, since they may be commands.
 func (x *execution) guardInput() error {
 	checks := x.tool.inputGuardrails
-	if x.tool.mayNeedApproval() || x.tool.connection != nil {
+	if x.restricted() {
 		checks = slices.Concat(x.rt.options.restrictions, checks)
 	}
 	if len(checks) == 0 {

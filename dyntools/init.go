@@ -43,12 +43,23 @@ type InitJob struct {
 	report func(protocol.InitProgress, string)
 }
 
-// initFunc returns the tool's init job as package initjob runs it.
-func (t *Tool) initFunc(rt *Runtime) initjob.Func {
-	return func(ctx context.Context, job initjob.Job) (string, error) {
+// initName is the name under which the tool's init job is kept.
+func (d *definition) initName() string { return initName(d.tool.name, d.project) }
+
+// startInit is a step of the init jobs, for a tool whose origin is held. A new job holds that too.
+func (rt *Runtime) startInit(d *definition, params protocol.InitParams) (protocol.InitJob, bool, error) {
+	tool := d.tool
+	prepare := func(ctx context.Context, job initjob.Job) (string, error) {
 		view := InitJob{Force: job.Force, Dir: job.Dir, Scratch: job.Scratch, state: rt.statePath(), report: job.Report}
-		return t.prepare(ctx, &view)
+		return tool.prepare(ctx, &view)
 	}
+	params.Tool = d.initName()
+	d.origin.Hold()
+	job, started, err := rt.inits.Start(params, prepare, d.origin.Release)
+	if !started {
+		d.origin.Release()
+	}
+	return underToolName(job), started, err
 }
 
 func (t *Tool) nothingToPrepare() error {
@@ -70,7 +81,7 @@ func (c *Call) Dir() string {
 	if c.execution == nil {
 		return ""
 	}
-	return c.execution.rt.folders.Dir(c.execution.tool.name)
+	return c.execution.rt.folders.Dir(c.execution.initName())
 }
 
 var errNoRuntime = errors.New("only a call that a runtime made has an init job")
@@ -89,9 +100,12 @@ func (c *Call) Prepare(ctx context.Context) (protocol.InitJob, error) {
 		return protocol.InitJob{}, context.Canceled
 	case x.tool.prepare == nil:
 		return protocol.InitJob{}, x.tool.nothingToPrepare()
+	case !x.origin.Hold(): // The call has ended.
+		return protocol.InitJob{}, context.Canceled
 	}
 	return awaitStep(ctx, x.rt.inits, func() (protocol.InitJob, error) {
-		job, _, err := x.rt.inits.Start(protocol.InitParams{Tool: x.tool.name}, x.tool.initFunc(x.rt))
+		defer x.origin.Release()
+		job, _, err := x.rt.startInit(&x.definition, protocol.InitParams{})
 		return job, err
 	})
 }
@@ -102,11 +116,11 @@ func (c *Call) LastInit(ctx context.Context) (*protocol.InitJob, error) {
 	if x == nil {
 		return nil, errNoRuntime
 	}
-	job, err := awaitStep(ctx, x.rt.inits, func() (*persist.InitJob, error) { return x.rt.inits.Read(x.tool.name) })
+	job, err := awaitStep(ctx, x.rt.inits, func() (*persist.InitJob, error) { return x.rt.inits.Read(x.initName()) })
 	if job == nil {
 		return nil, err
 	}
-	return &job.InitJob, nil
+	return new(underToolName(job.InitJob)), nil
 }
 
 // awaitStep runs a step of the init jobs, and waits for it.
@@ -141,10 +155,10 @@ func (s shaper) initText(text string) string {
 // [protocol.Busy] at [Options.InitLimit], and [protocol.Fenced] once the runtime
 // is finishing or has ended.
 func (rt *Runtime) StartInit(params protocol.InitParams) *Pending[protocol.InitJob] {
-	return rt.initRequest(params, rt.finishing.Load(), func(tool *Tool, reply initReply) {
-		job, started, err := rt.inits.Start(params, tool.initFunc(rt))
+	return rt.initRequest(params, rt.finishing.Load(), func(d *definition, reply initReply) {
+		job, started, err := rt.startInit(d, params)
 		if err == nil && !started {
-			err = protocol.Errorf(protocol.Conflict, "the tool %q already has an init job in progress", tool.name)
+			err = protocol.Errorf(protocol.Conflict, "the tool %q already has an init job in progress", d.tool.name)
 		}
 		reply(&persist.InitJob{InitJob: job}, err)
 	})
@@ -153,7 +167,7 @@ func (rt *Runtime) StartInit(params protocol.InitParams) *Pending[protocol.InitJ
 // ReadInit returns a tool's latest init job, whichever process ran it. The error
 // is [protocol.NotFound] if there was none.
 func (rt *Runtime) ReadInit(params protocol.InitParams) *Pending[protocol.InitJob] {
-	return rt.initRequest(params, false, func(tool *Tool, reply initReply) { reply(rt.inits.Read(tool.name)) })
+	return rt.initRequest(params, false, func(d *definition, reply initReply) { reply(rt.inits.Read(d.initName())) })
 }
 
 // CancelInit stops a tool's active job in any process, and is then like
@@ -161,17 +175,17 @@ func (rt *Runtime) ReadInit(params protocol.InitParams) *Pending[protocol.InitJo
 // [protocol.Timeout]. It then stays active until it does, so that no other job
 // shares its folder.
 func (rt *Runtime) CancelInit(params protocol.InitParams) *Pending[protocol.InitJob] {
-	return rt.initRequest(params, rt.ending.begun.Load(), func(tool *Tool, reply initReply) {
-		if err := rt.inits.Cancel(tool.name); err != nil {
+	return rt.initRequest(params, rt.ending.begun.Load(), func(d *definition, reply initReply) {
+		if err := rt.inits.Cancel(d.initName()); err != nil {
 			reply(nil, err)
 		} else {
-			rt.inits.Go(func() { reply(rt.inits.AwaitCancel(tool.name)) })
+			rt.inits.Go(func() { reply(rt.inits.AwaitCancel(d.initName())) })
 		}
 	})
 }
 
 // InitJobs returns the latest job of each tool that has had one, by name, served
-// by this runtime or not.
+// by this runtime or not. The name of a project's tool is followed by @ and a key of the project.
 func (rt *Runtime) InitJobs() *Pending[[]protocol.InitJob] {
 	p := newPending[[]protocol.InitJob](rt)
 	rt.inits.Enqueue(func() { p.reply(rt.inits.List()) })
@@ -195,7 +209,7 @@ type initReply func(*persist.InitJob, error)
 // It waits for a toolset that is starting and may bring the tool. tooLate is as of when
 // the request came, since one that has to wait still came in time.
 func (rt *Runtime) initRequest(
-	params protocol.InitParams, tooLate bool, handle func(*Tool, initReply),
+	params protocol.InitParams, tooLate bool, handle func(*definition, initReply),
 ) *Pending[protocol.InitJob] {
 	if err := protocol.CheckID("tool", params.Tool); err != nil {
 		return refused[protocol.InitJob](rt, err)
@@ -207,19 +221,33 @@ func (rt *Runtime) initRequest(
 		} else if err == nil && job == nil {
 			err = protocol.Errorf(protocol.NotFound, "the tool %q has had no init job yet", params.Tool)
 		}
-		p.reply(cmp.Or(job, &persist.InitJob{}).InitJob, err)
+		p.reply(underToolName(cmp.Or(job, &persist.InitJob{}).InitJob), err)
 	}
-	rt.tools.When(params.Tool, func() {
-		switch tool := rt.tools.Now().Tool(params.Tool); {
-		case tool == nil:
-			reply(nil, protocol.Errorf(protocol.NotFound, "there is no tool %q", params.Tool))
-		case tool.prepare == nil:
-			reply(nil, tool.nothingToPrepare())
-		case tooLate:
-			rt.inits.Enqueue(func() { reply(nil, errShuttingDown) })
-		default:
-			rt.inits.Enqueue(func() { handle(tool, reply) })
-		}
+	rt.withHeldTool(rt.projectIn(""), params.Tool, func(d *definition) {
+		rt.inits.Enqueue(func() {
+			defer d.origin.Release()
+			switch {
+			case d.tool == nil:
+				reply(nil, protocol.Errorf(protocol.NotFound, "there is no tool %q", params.Tool))
+			case d.tool.prepare == nil:
+				reply(nil, d.tool.nothingToPrepare())
+			case tooLate:
+				reply(nil, errShuttingDown)
+			default:
+				handle(d, reply)
+			}
+		})
 	})
 	return p
+}
+
+// withHeldTool calls then once a tool is known, or is known not to exist. then must release its origin.
+func (rt *Runtime) withHeldTool(project, name string, then func(*definition)) {
+	rt.tools.When(project, name, func(tools snapshot) {
+		if e := tools.Entry(name); e.Origin.Hold() {
+			then(new(define(tools, e)))
+		} else { // A reload has just replaced it.
+			rt.withHeldTool(project, name, then)
+		}
+	})
 }

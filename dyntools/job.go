@@ -91,7 +91,7 @@ func (t *Tool) jobPlan(policy protocol.JobPolicy, caller *protocol.Caller) engin
 func (w *work) JobID() string { return w.tag.jobID() }
 
 func (w *work) BecameJob() {
-	if !w.background { // Otherwise the process that runs the tool has seen to it.
+	if !w.present().background { // Otherwise the process that runs the tool has seen to it.
 		w.shareOutput()
 	}
 }

@@ -53,7 +53,7 @@ func (rt *Runtime) unload(threadID string, reply func(error)) {
 
 // endThreads lets the toolsets give up what they hold for threads.
 func (rt *Runtime) endThreads(ids ...string) {
-	for _, set := range rt.options.Toolsets {
+	for _, set := range asToolsets(rt.tools.Open()) {
 		for _, id := range ids {
 			tell(set.ThreadEnded, id)
 		}
@@ -115,7 +115,7 @@ func (rt *Runtime) end(reason protocol.Reason) *Pending[protocol.Empty] {
 		go func() {
 			defer close(e.done)
 			rt.stopConfig()
-			e.err = protocol.Join(<-drained, initsStopped(), rt.tools.Close(rt.options.LifecycleTimeout))
+			e.err = protocol.Join(<-drained, initsStopped(), rt.tools.Close())
 			e.reply.reply(protocol.Empty{}, e.err)
 		}()
 	})
@@ -129,7 +129,6 @@ func (rt *Runtime) Close() (err error) {
 	rt.ending.close.Do(func() {
 		rt.Suspend()
 		<-rt.ending.done
-		rt.stopNotices()
 		rt.stopUpkeep()
 		rt.engine.Close()
 		rt.failures.Close()

@@ -87,9 +87,10 @@ type Options struct {
 	restrictions []func(context.Context, *Call) error
 }
 
+const defaultDeclaredToolsLimit = 40_000
+
 func (o Options) withDefaults() (Options, error) {
 	const day = 24 * time.Hour
-	o.Toolsets = slices.Clone(o.Toolsets)
 	o.Agent = cmp.Or(o.Agent, "default")
 	o.Secrets = cmp.Or(o.Secrets, &Secrets{})
 	for _, secret := range launch.ProxySecrets() { // Every program inherits them.
@@ -100,7 +101,6 @@ func (o Options) withDefaults() (Options, error) {
 			o.Secrets.Add(secret)
 		}
 	}
-	o.DeclaredToolsLimit = cmp.Or(o.DeclaredToolsLimit, 40_000)
 	o.WorkLimit = cmp.Or(o.WorkLimit, 64)
 	o.JobLimit = cmp.Or(o.JobLimit, 16)
 	o.InitLimit = cmp.Or(o.InitLimit, 3)
@@ -121,8 +121,8 @@ func (o Options) withDefaults() (Options, error) {
 }
 
 // Restrict returns options in which check is the first [InputGuardrail] of every
-// tool that has an approval or a connection, whichever toolset gives it. Those are
-// the tools that rest on what the state file says a person allowed.
+// tool that has an approval or a connection, whichever toolset gives it, and of every
+// project's tool. Those are the tools that rest on what the state says a person allowed.
 func (o Options) Restrict(check func(ctx context.Context, call *Call) error) Options {
 	o.restrictions = slices.Insert(slices.Clone(o.restrictions), 0, check)
 	return o

@@ -36,7 +36,7 @@ func (s shaper) recorded(r *persist.Record) engine.Outcome {
 	if r.Result != nil {
 		return engine.Outcome{State: r.State, Result: *r.Result, Refused: r.Refused}
 	}
-	tool := toolOrGone(s.tools.Now(), r.Tool)
+	tool := storedTool(s.tools.In(projectOfWork(r.Work)), &r.Call).Tool
 	cause := r.Reason.Explain()
 	switch {
 	case r.State != protocol.CallUnknown:

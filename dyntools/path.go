@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
@@ -15,6 +16,8 @@ import (
 // goroutine until the tool runs, and does not change from then on.
 type execution struct {
 	*work
+	definition
+	held   origin // It is the toolset that the call keeps open.
 	live   *engine.Call
 	ctx    context.Context
 	stored *persist.Call // It is the call as it was when the walk began.
@@ -25,14 +28,19 @@ type execution struct {
 	shown  json.RawMessage  // They are those with secrets masked.
 	edited json.RawMessage  // They are nil unless the call has a person's arguments, and are masked too.
 	ruling *protocol.Ruling // It is nil unless a rule fits the model's arguments.
+	again  string           // It says why the last answer was not enough, until the person has been asked again.
+	// confirming is the question about a connection's credential at which a reload found the call.
+	confirming *engine.Asked
 }
 
 func (w *work) Run(live *engine.Call, call *persist.Call) engine.Outcome {
-	return w.newExecution(live, call).path()
+	x := w.newExecution(live, call)
+	defer x.releaseTool()
+	return x.path()
 }
 
 func (w *work) newExecution(live *engine.Call, call *persist.Call) *execution {
-	x := &execution{work: w, live: live, ctx: live.Context(), stored: call}
+	x := &execution{work: w, definition: *w.present(), live: live, ctx: live.Context(), stored: call}
 	x.call = Call{
 		ThreadID:  call.ThreadID,
 		TurnID:    call.TurnID,
@@ -50,19 +58,26 @@ func (w *work) newExecution(live *engine.Call, call *persist.Call) *execution {
 // path is the call path, between admission and the outcome's record. Every door
 // leads here.
 func (x *execution) path() engine.Outcome {
-	err := runSteps(
-		x.checkStored, x.validate, x.guardInput, x.judge, x.connect,
-		x.awaitClearance, x.checkSameArguments, x.journal,
-	)
+	err := x.walkToStart()
+	for errors.Is(err, engine.ErrOutdated) {
+		err = runSteps(x.followReload, x.walkToStart)
+	}
 	switch {
 	case err != nil && x.resumed.Load(): // "It did not run" would be untrue.
 		return x.Failed(&engine.CutOffError{Cause: cannotGoOn(err)})
 	case err != nil:
 		return x.Failed(err)
-	case x.background && x.rt.runsInWorker(x.tool):
+	case x.background && x.worker(x.rt) != nil:
 		return x.entrust()
 	}
 	return x.outcomeOf(x.run())
+}
+
+func (x *execution) walkToStart() error {
+	return runSteps(
+		x.holdTool, x.checkStored, x.validate, x.guardInput, x.judge, x.connect,
+		x.awaitClearance, x.checkSameArguments, x.start,
+	)
 }
 
 // runSteps stops at the first step that fails.
@@ -85,12 +100,14 @@ func (x *execution) checkStored() error {
 			protocol.ReasonLost.Explain(), itsOutcomeIsUnknown)
 	case x.tool.gone:
 		return x.tool.noLongerExists()
+	case x.foreign.Load():
+		return x.toolHasGone()
 	}
-	return x.checkCaller(x.tool)
+	return x.checkCaller()
 }
 
-func (x *execution) checkCaller(tool *Tool) error {
-	if err := tool.allow(x.caller, x.rt.options.Programmatic || x.stored.Nested()); err != nil {
+func (x *execution) checkCaller() error {
+	if err := x.tool.allow(x.caller, settingsOf(x.tools, "").programmatic || x.stored.Nested()); err != nil {
 		return failf("The call did not run: %v.", err)
 	}
 	return nil
@@ -98,7 +115,9 @@ func (x *execution) checkCaller(tool *Tool) error {
 
 func (x *execution) validate() error {
 	arguments, decoded, err := x.admit(x.call.Arguments, x.parsed)
-	if err != nil {
+	if err != nil && x.asked != nil { // They have fitted an earlier definition.
+		return failf("The tool %s has changed, so the call did not run. %v", x.tool.name, err)
+	} else if err != nil {
 		return err
 	}
 	x.call.Arguments = arguments

@@ -65,13 +65,17 @@ func (c *Call) InvokeNumbered(call ProgramCall, done func(value json.RawMessage)
 		return
 	}
 	call.Arguments = ownArguments(call.Arguments)
-	plan, found := planner{x.rt}.planChild(c, call)
-	if !found || !c.runsProgram() {
-		x.rt.Post(0, noTool)
-		return
-	}
-	// The call's outcome counts as delivered with its program's, so its receipt is left alone.
-	x.live.Spawn(plan, call.Number, func(o engine.Outcome, _ *engine.Receipt) { done(programValue(o)) })
+	project := x.rt.projectOfThread(c.ThreadID)
+	x.rt.tools.When(project, call.Tool, func(tools snapshot) { // A reload may have replaced its toolset.
+		plan, found := planner{x.rt}.planChild(c, call, tools)
+		if !found || !c.runsProgram() {
+			x.rt.Post(0, noTool)
+			return
+		}
+		plan.Project = project
+		// The call's outcome counts as delivered with its program's, so its receipt is left alone.
+		x.live.Spawn(plan, call.Number, func(o engine.Outcome, _ *engine.Receipt) { done(programValue(o)) })
+	})
 }
 
 func (c *Call) runsProgram() bool {
@@ -101,20 +105,22 @@ func (c *Call) Steps() (steps [][]byte, resumed bool, err error) {
 }
 
 // planChild reports false if a program may not call the tool.
-func (p planner) planChild(program *Call, call ProgramCall) (engine.Plan, bool) {
+func (p planner) planChild(program *Call, call ProgramCall, tools snapshot) (engine.Plan, bool) {
 	thread, unreadable := p.threads.Use(program.ThreadID)
 	caller := &protocol.Caller{Type: protocol.CallerProgram, CallerID: program.CallID}
 	plan := engine.Plan{
 		Call:      persist.Call{ThreadID: program.ThreadID, Tool: call.Tool, Arguments: call.Arguments, Caller: caller},
 		Workspace: thread.Workspace,
 	}
-	tool := p.tools.Now().Tool(call.Tool)
-	callable := tool != nil && tool.allows(protocol.Programmatic) &&
+	d := define(tools, tools.Entry(call.Tool))
+	tool := d.tool
+	readOnly := program.execution.tool.readOnly // A reload may have given its tools effects since it began.
+	callable := tool != nil && tool.allows(protocol.Programmatic) && (tool.readOnly || !readOnly) &&
 		(!tool.allows(protocol.Direct) || p.threads.MayCall(thread, call.Tool))
 	switch {
 	case !callable && call.Again: // It cannot run, but it may have a record.
 		plan.Storable = true
-		p.assign(&plan, &Tool{name: call.Tool, gone: true}, thread)
+		p.assign(&plan, definition{tool: &Tool{name: call.Tool, gone: true}, tools: tools}, thread)
 	case !callable:
 		return plan, false
 	case tooDeep(call.Arguments):
@@ -123,8 +129,10 @@ func (p planner) planChild(program *Call, call ProgramCall) (engine.Plan, bool) 
 	default:
 		// A worker is of use only if the program can come back for the outcome.
 		continues := program.execution.tool.recovery() == persist.Continue
-		plan.Job.Background = continues && p.runsInWorker(tool)
-		w := p.planNew(&plan, tool, thread, unreadable)
+		plan.Job.Background = continues && d.worker(p.Runtime) != nil
+		w := p.planNew(&plan, d, thread, unreadable)
+		w.mayUseWorker = continues
+		w.ofReadOnlyProgram = readOnly
 		w.output.private = len(program.execution.tool.outputGuardrails) > 0
 		w.lostEarlier.Store(call.Again && tool.readOnly && !tool.waits())
 	}

@@ -2,22 +2,63 @@ package dyntools
 
 import (
 	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
 	"path/filepath"
+	"strings"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
-// projectIn names the project of a thread that works in a folder. With "" that is the runtime's folder.
-// It calls the host's function, so no lock may be held. The same goes for all that takes a folder here.
+// Project is the tools that only the threads of some folders get. [Options.ProjectOf] says which.
+//
+// A tool whose name is taken, by one of the user's or one of the sidecar's own, is left out with a
+// warning. Lists put "project " before the names of the toolsets.
+type Project struct {
+	// Name must stay the same across restarts. Stored calls, approvals and init jobs are tied to it.
+	Name     string
+	Tools    []*Tool
+	Toolsets []Toolset
+	// Worker is as in [Options], for the project's own background commands.
+	Worker *Worker
+}
+
+// SetProject adds or replaces a project, as [Runtime.Reload] does the runtime's own tools. One with
+// no tools and no toolsets is removed.
+func (rt *Runtime) SetProject(ctx context.Context, project Project) error {
+	if project.Name == "" {
+		return errors.New("a project needs a Name")
+	}
+	key := projectKey(project.Name)
+	return rt.tools.Replace(ctx, key, registry.Source[*Tool]{
+		Tools:    project.Tools,
+		Toolsets: rt.registered(key, project.Toolsets),
+		Settings: &settings{worker: project.Worker},
+		Log:      rt.options.Log.With().Str("project", project.Name).Logger(),
+	})
+}
+
+// projectKey stands for a project inside the runtime, and is "" for none. It is stored, so the
+// recipe never changes.
+func projectKey(name string) string {
+	if name == "" {
+		return ""
+	}
+	sum := digest([]byte(name))
+	return hex.EncodeToString(sum[:8])
+}
+
+// projectIn returns the key of the project of a thread that works in a folder. With "" that is the runtime's
+// folder. It calls the host's function, so no lock may be held. The same goes for all that takes a folder here.
 func (rt *Runtime) projectIn(cwd string) string {
 	if rt.options.ProjectOf == nil {
 		return ""
 	}
-	return rt.options.ProjectOf(cmp.Or(cwd, rt.cwd))
+	return projectKey(rt.options.ProjectOf(cmp.Or(cwd, rt.cwd)))
 }
-
-// toolsIn returns the tools of a thread that works in a folder, without waiting for any toolset.
-func (rt *Runtime) toolsIn(cwd string) snapshot { return rt.toolsOf(rt.projectIn(cwd)) }
 
 // projectOfThread is [Runtime.projectIn] for a thread's folder.
 func (rt *Runtime) projectOfThread(threadID string) string {
@@ -25,32 +66,6 @@ func (rt *Runtime) projectOfThread(threadID string) string {
 		return ""
 	}
 	return rt.projectIn(rt.folderOf(threadID))
-}
-
-// toolsOf returns the user's tools with those of a project. It may be called under a lock.
-func (rt *Runtime) toolsOf(string) snapshot { return rt.tools.Now() }
-
-// refresh has the toolsets of a project, and the user's, start again if they know their tools to be stale.
-func (rt *Runtime) refresh(string) { rt.tools.Refresh() }
-
-// toolsetsIn returns the toolsets that give the tools of [Runtime.toolsIn].
-func (rt *Runtime) toolsetsIn(cwd string) []Toolset { return rt.toolsetsOf(rt.toolsIn(cwd)) }
-
-// toolsetsOf returns the toolsets that give a snapshot's tools. No two have the same name.
-func (rt *Runtime) toolsetsOf(snapshot) []Toolset { return rt.options.Toolsets }
-
-// refreshIn is [Runtime.refresh] for a folder.
-func (rt *Runtime) refreshIn(cwd string) { rt.refresh(rt.projectIn(cwd)) }
-
-// whenStarted calls then once every toolset of a folder has found its tools.
-func (rt *Runtime) whenStarted(_ string, then func(snapshot)) {
-	rt.tools.When("", func() { then(rt.tools.Now()) })
-}
-
-// withAllTools is [Runtime.whenStarted] for a list, which must not be stale.
-func (rt *Runtime) withAllTools(cwd string, then func(snapshot)) {
-	rt.refreshIn(cwd)
-	rt.whenStarted(cwd, then)
 }
 
 // folderOf returns where a thread works, or "" if that is not known.
@@ -62,15 +77,99 @@ func (rt *Runtime) folderOf(threadID string) string {
 	return thread.Cwd
 }
 
+// toolsOf returns the user's tools with those of a project. It may be called under a lock.
+func (rt *Runtime) toolsOf(project string) snapshot { return rt.tools.In(project) }
+
+// toolsIn returns the tools of a thread that works in a folder, without waiting for any toolset.
+func (rt *Runtime) toolsIn(cwd string) snapshot { return rt.toolsOf(rt.projectIn(cwd)) }
+
+// toolsetsIn returns the toolsets that give the tools of [Runtime.toolsIn].
+func (rt *Runtime) toolsetsIn(cwd string) []Toolset { return rt.toolsetsOf(rt.toolsIn(cwd)) }
+
+// toolsetsOf returns the toolsets that give a snapshot's tools. No two have the same name.
+func (*Runtime) toolsetsOf(tools snapshot) []Toolset { return asToolsets(tools.Toolsets()) }
+
+// refresh has the toolsets of a project, and the user's, start again if they know their tools to be stale.
+func (rt *Runtime) refresh(project string) { rt.tools.Refresh(project) }
+
+// refreshIn is [Runtime.refresh] for a folder.
+func (rt *Runtime) refreshIn(cwd string) { rt.refresh(rt.projectIn(cwd)) }
+
+// whenStarted calls then once every toolset of a folder has found its tools.
+func (rt *Runtime) whenStarted(cwd string, then func(snapshot)) {
+	rt.tools.When(rt.projectIn(cwd), "", then)
+}
+
+// withAllTools is [Runtime.whenStarted] for a list, which must not be stale.
+func (rt *Runtime) withAllTools(cwd string, then func(snapshot)) {
+	rt.refreshIn(cwd)
+	rt.whenStarted(cwd, then)
+}
+
 // announceFolder tells the toolsets where a thread that is being declared will work.
 func (rt *Runtime) announceFolder(cwd string) {
 	if !filepath.IsAbs(cwd) {
 		return
 	}
-	for _, set := range rt.toolsetsIn(cwd) {
+	project := rt.projectIn(cwd)
+	rt.lastFolders.Store("", cwd)
+	rt.lastFolders.Store(project, cwd)
+	for _, set := range rt.toolsetsOf(rt.toolsOf(project)) {
 		tell(set.ThreadDeclared, cwd)
 	}
 }
 
+// projectMark begins the work of a call of a project's tool. The project's key follows it.
+const projectMark = "project:"
+
+// workIn ties a call's work to the project of its tool. So the call repeats none of another project's,
+// and its record says whose it is.
+func workIn(project string, work persist.Digest) persist.Digest {
+	if project != "" {
+		key, _ := hex.DecodeString(project)
+		copy(work[:], projectMark+string(key))
+	}
+	return work
+}
+
+// projectOfWork undoes [workIn].
+func projectOfWork(work persist.Digest) string {
+	if string(work[:len(projectMark)]) != projectMark {
+		return ""
+	}
+	return hex.EncodeToString(work[len(projectMark):][:8])
+}
+
+// storedTool returns the tool of a stored call, or one that has gone if its name is now another project's.
+func storedTool(tools snapshot, call *persist.Call) entry {
+	project := projectOfWork(call.Work)
+	if e := tools.Entry(call.Tool); e.Tool != nil && e.Project == project {
+		return e
+	}
+	return entry{Tool: &Tool{name: call.Tool, gone: true}, Project: project}
+}
+
+// initName is the name under which a tool's init job and its folder are kept.
+func initName(tool, project string) string {
+	if project == "" {
+		return tool
+	}
+	return tool + "@" + project
+}
+
+// underToolName undoes [initName].
+func underToolName(job protocol.InitJob) protocol.InitJob {
+	job.Tool, _, _ = strings.Cut(job.Tool, "@")
+	return job
+}
+
 // initJobsOf returns those of the stored init jobs that belong to a snapshot's tools.
-func initJobsOf(_ snapshot, jobs []protocol.InitJob) []protocol.InitJob { return jobs }
+func initJobsOf(tools snapshot, stored []protocol.InitJob) (jobs []protocol.InitJob) {
+	for _, job := range stored {
+		own := underToolName(job)
+		if initName(own.Tool, tools.Entry(own.Tool).Project) == job.Tool {
+			jobs = append(jobs, own)
+		}
+	}
+	return jobs
+}

@@ -25,7 +25,7 @@ func (rt *Runtime) ProgramOutput(params protocol.ProgramOutput) *Pending[protoco
 }
 
 func (rt *Runtime) programmatic() error {
-	if !rt.options.Programmatic {
+	if !settingsOf(rt.tools.Now(), "").programmatic {
 		return errProgramsOff
 	}
 	return nil

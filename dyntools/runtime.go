@@ -24,10 +24,10 @@ import (
 //
 // It only joins its parts, each of which keeps its own state and its own lock.
 type Runtime struct {
-	options Options
-	cwd     string // It is the folder of threads that have none.
-	file    string // It is the real path of the state file.
-	scratch string // It holds the state, if no path was given.
+	options Options // What a reload replaces is read from tools.
+	cwd     string  // It is the folder of threads that have none.
+	file    string  // It is the real path of the state file.
+	scratch string  // It holds the state, if no path was given.
 
 	store     persist.Store
 	queue     *persist.Queue
@@ -42,9 +42,10 @@ type Runtime struct {
 	shaper    shaper
 	listeners listeners
 
-	reconciled  *Pending[protocol.Reconciled]
-	stopUpkeep  func()
-	stopNotices func()
+	reconciled *Pending[protocol.Reconciled]
+	stopUpkeep func()
+	// lastFolders has, by project, the folder of the last thread that was declared. "" stands for any project.
+	lastFolders sync.Map
 	stopConfig  func()
 	// admitting is held for reading from when a request takes its thread's secrets until it
 	// is admitted, so that no drain ends in between and has them unmasked.
@@ -66,12 +67,13 @@ func open(ctx context.Context, options Options, openStore func(*Runtime) error) 
 	if err != nil {
 		return nil, err
 	}
-	rt := &Runtime{options: options}
-	if rt.tools, err = openTools(ctx, options); err == nil {
-		err = openStore(rt)
+	rt := &Runtime{options: options, tools: newRegistry(options)}
+	rt.options.Tools, rt.options.Toolsets = nil, nil // A reload must be able to let go of them.
+	if err := rt.Reload(ctx, options); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, errors.Join(err, rt.tools.Close(options.LifecycleTimeout), os.RemoveAll(rt.scratch))
+	if err := openStore(rt); err != nil {
+		return nil, errors.Join(err, rt.tools.Close(), os.RemoveAll(rt.scratch))
 	}
 	rt.start()
 	toolsChanged := func() { rt.listeners.each(func(e *Events) { signal(e.ToolsChanged) }) }
@@ -124,7 +126,7 @@ func (rt *Runtime) start() {
 		Secrets:          o.Secrets.set(),
 		Log:              o.Log,
 		PlanStored:       planner{rt}.planStored,
-		Defer:            rt.tools.Defer,
+		Defer:            planner{rt}.deferStored,
 		AfterDeferred:    rt.tools.AfterDeferred,
 		WorkLimit:        o.WorkLimit,
 		JobLimit:         o.JobLimit,
@@ -135,7 +137,6 @@ func (rt *Runtime) start() {
 	})
 	rt.reconciled = rt.reconcile()
 	rt.stopUpkeep = startUpkeep(rt.queue, rt.store, o)
-	rt.stopNotices = rt.startNotices()
 	rt.notifier = rt.startNotifier()
 	rt.folders = initjob.Folders{Base: rt.file, Agent: o.Agent, Processes: rt.store}
 	rt.inits = initjob.New(initjob.Options{
@@ -147,7 +148,7 @@ func (rt *Runtime) start() {
 		Log:      o.Log,
 		Announce: func(job protocol.InitJob, taken func()) {
 			rt.Post(len(job.Message), func() {
-				rt.listeners.each(func(e *Events) { tell(e.InitUpdated, job) })
+				rt.listeners.each(func(e *Events) { tell(e.InitUpdated, underToolName(job)) })
 				taken()
 			})
 		},

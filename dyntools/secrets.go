@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/mask"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -163,6 +164,8 @@ func (x *execution) awaitSecrets() error {
 		case <-changed:
 		case <-x.ctx.Done():
 			return x.ctx.Err()
+		case <-x.tools.Generation().Replaced():
+			return engine.ErrOutdated
 		case <-expired:
 			const text = "The call did not run: it was begun with the thread's own secrets, " +
 				"and they were not declared again."

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -15,11 +14,18 @@ import (
 // Servers describes the wrapped MCP servers, in the order of their toolsets. It does not
 // wait, so a server that is still starting is as an earlier run saw it, or has only its
 // name. Once [Runtime.Tools] has replied, each has started or has been given up on.
-func (rt *Runtime) Servers() []protocol.MCPServer {
+func (rt *Runtime) Servers() []protocol.MCPServer { return rt.ServersIn("") }
+
+// ServersIn is [Runtime.Servers] for a thread that works in a folder. A project's server is left out
+// if the user has one of its name.
+func (rt *Runtime) ServersIn(cwd string) []protocol.MCPServer {
 	var servers []protocol.MCPServer
-	for _, set := range rt.options.Toolsets {
-		if set.Server != nil {
-			server := set.Server()
+	for _, set := range rt.toolsetsIn(cwd) {
+		if set.Server == nil {
+			continue
+		}
+		server := set.Server()
+		if !slices.ContainsFunc(servers, func(other protocol.MCPServer) bool { return other.Name == server.Name }) {
 			server.Instructions = rt.options.Secrets.Mask(server.Instructions)
 			servers = append(servers, server)
 		}
@@ -143,21 +149,7 @@ type Notice struct {
 	Guard *Tool
 }
 
-// startNotices passes the toolsets' notices to the host, until stop is called.
-func (rt *Runtime) startNotices() (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	for _, set := range rt.options.Toolsets {
-		if set.Notices != nil && set.Server != nil {
-			running.Go(func() { rt.passNotices(ctx, set) })
-		}
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
+// passNotices passes a toolset's notices to the host, until ctx ends.
 func (rt *Runtime) passNotices(ctx context.Context, set Toolset) {
 	for {
 		select {
@@ -176,7 +168,7 @@ func (rt *Runtime) passNotice(ctx context.Context, server string, notice Notice)
 	if !wanted {
 		return
 	}
-	x := &execution{work: &work{rt: rt, tool: notice.Guard}, ctx: ctx}
+	x := &execution{work: &work{rt: rt}, definition: definition{tool: notice.Guard}, ctx: ctx}
 	x.call = Call{ThreadID: notice.Session, Tool: notice.Guard.name, Cwd: rt.cwd, Arguments: []byte("{}"), execution: x}
 	checked, ok := x.checkReport(notice.Report)
 	if !ok {

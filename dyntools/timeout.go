@@ -10,7 +10,7 @@ import (
 )
 
 func (w *work) TimedOut(late *engine.Outcome) engine.Outcome {
-	t := w.tool
+	t := w.present().tool
 	if late != nil && w.paidFor(*late) {
 		return *late
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -55,49 +53,9 @@ type Toolset struct {
 	// unloaded, archived or deleted, once its calls have been told to stop. It is not told of
 	// an unloaded thread that has a job running in this process.
 	ThreadEnded func(threadID string)
-	// Close may be nil. It is called once, after the calls have been drained, or
-	// when a later step of start-up fails.
+	// Close may be nil. It is called once: after the calls have been drained, when a later step of
+	// start-up or of a reload fails, or when a reload has replaced the toolset and nothing uses it any more.
 	Close func(ctx context.Context) error
-}
-
-// snapshot is a runtime's tools at one moment.
-type snapshot = *registry.Snapshot[*Tool]
-
-// openTools returns a registry that must be closed, even with an error.
-func openTools(ctx context.Context, options Options) (*registry.Registry[*Tool], error) {
-	rules := registry.Rules[*Tool]{
-		Check: func(t *Tool) (string, error) {
-			if t == nil || t.run == nil && t.err == nil {
-				return "", errors.New("a tool must come from Func or NewTool")
-			}
-			return t.name, t.Check()
-		},
-		Version: (*Tool).version,
-		Link: func(tools []*Tool, partial bool) (map[string]*Tool, error) {
-			return link(tools, options.Programmatic, partial)
-		},
-		Fallbacks: ownTools(),
-	}
-	var sets []registry.Toolset[*Tool]
-	for _, set := range options.Toolsets {
-		for _, secret := range set.Secrets {
-			options.Secrets.Add(secret)
-		}
-		sets = append(sets, registry.Toolset[*Tool]{
-			Name: set.Name, Open: set.open, Watch: set.Watch, Stale: set.Stale, Close: set.Close,
-		})
-	}
-	return registry.Open(ctx, rules, options.Log, options.Tools, sets)
-}
-
-func (set Toolset) open(ctx context.Context) ([]*Tool, error) {
-	switch {
-	case set.Name == "" || set.Open == nil:
-		return nil, errors.New("it needs a Name and an Open")
-	case len(set.Usage) > maxUsage:
-		return nil, fmt.Errorf("its usage note has %d bytes, and the limit is %d", len(set.Usage), maxUsage)
-	}
-	return set.Open(ctx)
 }
 
 // toolOrGone returns the tool of a stored call.
@@ -133,7 +91,7 @@ func (rt *Runtime) Toolsets(params protocol.ToolsetListParams) *Pending[protocol
 	language := languageOf(params.Locale)
 	rt.withAllTools("", func(tools snapshot) {
 		var list protocol.ToolsetList
-		err := registry.Contain(func() { list.Toolsets = describeToolsets(rt.options.Toolsets, tools, language) })
+		err := registry.Contain(func() { list.Toolsets = describeToolsets(rt.toolsetsOf(tools), tools, language) })
 		p.reply(list, err)
 	})
 	return p
@@ -192,8 +150,11 @@ func (set Toolset) describe(language string, tools []*Tool) (d protocol.Toolset)
 }
 
 // Usage returns the usage notes of all toolsets, without waiting for their tools.
-func (rt *Runtime) Usage() string {
-	return joinNotes(rt.options.Toolsets, func(set Toolset) string { return set.Usage })
+func (rt *Runtime) Usage() string { return rt.UsageIn("") }
+
+// UsageIn is [Runtime.Usage] for a thread that works in a folder.
+func (rt *Runtime) UsageIn(cwd string) string {
+	return joinNotes(rt.toolsetsIn(cwd), func(set Toolset) string { return set.Usage })
 }
 
 // instructions returns what a model is told of the toolsets that have one of the tools.

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/engine"
-	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -17,20 +16,21 @@ import (
 // work is a call of a tool, as the engine sees it: an [engine.Work]. path.go has how it
 // runs. This file has how its other endings are told to a model.
 type work struct {
-	rt          *Runtime
-	tool        *Tool          // It may be replaced by a later definition, until it runs.
-	parsed      *schema.Parsed // If set, these are the arguments with which the call came.
-	cwd         string
-	caller      *protocol.Caller
-	mcp         *protocol.MCPRequest
-	fromProgram bool
-	storable    bool              // The call is in the state, or may come to be.
-	secrets     map[string]string // They are its thread's own.
-	hostCuts    bool              // Its host may cut a long text.
-	background  bool              // It becomes a job if it takes long.
+	rt *Runtime
+	// planned is the definition with which the call came. revised, if set, has taken its place.
+	planned           definition
+	revised           atomic.Pointer[definition]
+	cwd               string
+	caller            *protocol.Caller
+	mcp               *protocol.MCPRequest
+	jobPolicy         protocol.JobPolicy
+	fromProgram       bool
+	mayUseWorker      bool // The sidecar's program that has made it can come back for its outcome.
+	ofReadOnlyProgram bool // That program may be run again, so its calls must have no effects.
+	hostCuts          bool // Its host may cut a long text.
 	// hostKeepsJobs is false for a host that takes no handles. It may end as soon as it has the result.
 	hostKeepsJobs bool
-	// The next three are atomic, since a walk that began before its claim may still read them.
+	// The rest are atomic, since a walk that began before its claim may still read them.
 	// begun says that its tool may have had effects in an earlier run.
 	begun atomic.Bool
 	// resumed says that it is a program which an earlier run has begun.
@@ -39,6 +39,8 @@ type work struct {
 	lostEarlier atomic.Bool
 	// screened says that its arguments have passed the input guardrails.
 	screened atomic.Bool
+	// foreign says that its record is of a tool of the same name in another project.
+	foreign atomic.Bool
 
 	tag    callTag
 	output callOutput
@@ -52,7 +54,7 @@ func (w *work) Failed(err error) engine.Outcome {
 		err = tooManyJobs(limit.Running)
 	}
 	if cut, ok := errors.AsType[*engine.CutOffError](err); ok {
-		err = w.tool.cutOff(cut.Cause)
+		err = w.present().tool.cutOff(cut.Cause)
 	}
 	return w.rt.shaper.failure(err)
 }
@@ -60,6 +62,7 @@ func (w *work) Failed(err error) engine.Outcome {
 func (w *work) Inherit(r *persist.Record) {
 	w.tag.inherit(r.Job.ID)
 	w.begun.Store(r.Started)
+	w.foreign.Store(projectOfWork(r.Work) != w.planned.project)
 	w.resumed.Store(r.Started && r.Recovery == persist.Continue)
 	w.lostEarlier.Store(false) // Its record says how it stands.
 }
@@ -71,12 +74,12 @@ func (w *work) panicked(cause any) Result {
 	if cause == nil {
 		cause = "its goroutine exited"
 	}
-	w.rt.options.Log.Error().Str("tool", w.tool.name).Bytes("stack", debug.Stack()).Msg("a tool panicked")
-	return Failure("The tool %s failed with a panic: %v", w.tool.name, cause)
+	w.rt.options.Log.Error().Str("tool", w.present().tool.name).Bytes("stack", debug.Stack()).Msg("a tool panicked")
+	return Failure("The tool %s failed with a panic: %v", w.present().tool.name, cause)
 }
 
 // paidFor reports whether an outcome is the success of a [Costly] tool.
-func (w *work) paidFor(o engine.Outcome) bool { return o.Result.Success && w.tool.costly }
+func (w *work) paidFor(o engine.Outcome) bool { return o.Result.Success && w.present().tool.costly }
 
 func (w *work) Recorded(r *persist.Record, earlier bool) engine.Outcome {
 	o := w.rt.withOutputSoFar(w.rt.shaper.withBlobs(r, true), r)
@@ -112,9 +115,9 @@ func (w *work) Substitute(o engine.Outcome, started bool, err error) engine.Outc
 
 func (w *work) WithChildren(o engine.Outcome, children []*persist.Record) engine.Outcome {
 	if o.Result.Success {
-		o.Result = withWarnings(o.Result, w.tool, children)
-	} else if len(children) > 0 || !w.tool.gone { // A tool that has gone may have been no program.
-		o.Result = withEffects(o.Result, w.tool, children)
+		o.Result = withWarnings(o.Result, w.present().tool, children)
+	} else if len(children) > 0 || !w.present().tool.gone { // A tool that has gone may have been no program.
+		o.Result = withEffects(o.Result, w.present().tool, children)
 	}
 	return o
 }

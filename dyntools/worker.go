@@ -49,13 +49,13 @@ type WorkOrder struct {
 // assignment is all that a worker is sent. It goes through a pipe, since it holds secrets.
 // What need not be UTF-8 is sent as bytes.
 type assignment struct {
-	Tool, Agent       string
-	State, Cwd, Setup []byte
-	Key               persist.Digest
-	Arguments         json.RawMessage
-	Fingerprint       []byte
-	Secrets           [][]byte
-	PrivateOutput     bool
+	Tool, Project, Agent string
+	State, Cwd, Setup    []byte
+	Key                  persist.Digest
+	Arguments            json.RawMessage
+	Fingerprint          []byte
+	Secrets              [][]byte
+	PrivateOutput        bool
 }
 
 // acceptance is a worker's one reply.
@@ -67,11 +67,6 @@ type acceptance struct {
 // workerVariable marks a worker's environment. A worker starts none of its own, so a program
 // that runs its usual main in place of [Work] cannot multiply.
 const workerVariable = "TOOLSIDECAR_WORKER"
-
-func (rt *Runtime) runsInWorker(t *Tool) bool {
-	available := rt.options.Worker != nil && rt.options.State != ""
-	return t.background && t.usesWorker && available && os.Getenv(workerVariable) == ""
-}
 
 // entrust has a worker run a call that has started.
 func (x *execution) entrust() engine.Outcome {
@@ -91,10 +86,11 @@ func (x *execution) assignment(key persist.Digest) assignment {
 	state, _ := filepath.Abs(options.State) // Without a working folder, the real path will do.
 	a := assignment{
 		Tool:          x.tool.name,
+		Project:       x.project,
 		Agent:         options.Agent,
 		State:         []byte(cmp.Or(state, x.rt.file)),
 		Cwd:           []byte(x.call.Cwd),
-		Setup:         options.Worker.Setup,
+		Setup:         x.worker(x.rt).Setup,
 		Key:           key,
 		Arguments:     x.call.Arguments,
 		Fingerprint:   x.fingerprint(),
@@ -118,7 +114,7 @@ func (x *execution) fingerprint() []byte {
 // startWorker returns once a worker has taken the call on. After an error the worker has
 // exited, unless the call was stopped.
 func (x *execution) startWorker(a assignment) (persist.Owner, error) {
-	worker := x.rt.options.Worker
+	worker := x.worker(x.rt)
 	input, err := jsonv2.Marshal(a, protocol.Lenient())
 	if err != nil {
 		return persist.Nobody, err
@@ -188,8 +184,10 @@ func (rt *Runtime) takeOn(a assignment) (stopped <-chan bool, err error) {
 	for _, secret := range a.Secrets {
 		rt.options.Secrets.Add(string(secret))
 	}
-	tool := rt.tools.Now().Tool(a.Tool)
-	if tool == nil {
+	tools := rt.toolsIn(string(a.Cwd))
+	d := define(tools, tools.Entry(a.Tool))
+	d.project = a.Project // The worker may have been given the tool as one of the user's.
+	if d.tool == nil {
 		return nil, fmt.Errorf("it has no tool %s", a.Tool)
 	}
 	entrust := &persist.Entrust{Key: a.Key}
@@ -197,8 +195,8 @@ func (rt *Runtime) takeOn(a assignment) (stopped <-chan bool, err error) {
 		return nil, err
 	}
 	plan := engine.Plan{Call: entrust.Record.Call, Storable: true}
-	w := planner{rt}.assign(&plan, tool, persist.Thread{Cwd: string(a.Cwd)})
-	w.background = true
+	w := planner{rt}.assign(&plan, d, persist.Thread{Cwd: string(a.Cwd)})
+	w.planned.background = true
 	w.output.private = a.PrivateOutput
 	plan.Work = &entrusted{work: w, assignment: a}
 	done := make(chan bool, 1)

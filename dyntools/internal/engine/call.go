@@ -39,10 +39,12 @@ type Call struct {
 	engine *Engine
 	ctx    context.Context
 	cancel context.CancelFunc
+	// outdated belongs to the call's goroutine, and is nil once its tool runs. See [Call.WakeOn].
+	outdated <-chan struct{}
 
 	// The engine's lock guards the rest.
 	phase   phase
-	plan    Plan // Once the call runs, only its Sender changes.
+	plan    Plan // Once the call runs, only its Sender changes, and what Replan is given.
 	working bool // Its goroutine has not returned.
 
 	// The call belongs to the turn of its lead, whose task stands for it in drains.
@@ -218,6 +220,9 @@ func (c *Call) returned(o Outcome) bool {
 		o = c.lateOutcomeLocked(&late)
 	case errors.Is(c.broken, errOvertaken):
 		c.engine.afterSendingLocked(c.replaceLocked().claimLocked)
+		return false
+	case errors.Is(c.broken, errUnclaimed):
+		c.startOverLocked()
 		return false
 	case c.broken != nil:
 		o = c.plan.Work.Failed(c.broken)

@@ -38,10 +38,10 @@ type Options struct {
 	Log      zerolog.Logger
 
 	// These are for the calls that are taken over with no request for them, and are called
-	// without the engine's lock. Defer reports false if a tool can be planned for now, and
+	// without the engine's lock. Defer reports false if a call can be planned now, and
 	// otherwise calls then once it can. AfterDeferred calls then once nothing waits for a tool.
 	PlanStored    func(*persist.Record) (Plan, error)
-	Defer         func(tool string, then func()) bool
+	Defer         func(r *persist.Record, then func()) bool
 	AfterDeferred func(then func())
 
 	// Cancelled words the outcome of a call that was cancelled before it was stored. It may have no [Work] yet.

@@ -22,6 +22,7 @@ type question struct {
 	err    error         // It could not be stored or withdrawn.
 	expiry *time.Timer
 
+	storing   bool // The store has yet to take it.
 	announced bool // by this process
 	used      bool // The work has had its answer in this run.
 	setAside  bool // It is an approval whose answer the work could not act on.
@@ -113,12 +114,14 @@ func (c *Call) publishLocked(asked persist.Interaction, d Details) *question {
 	asked.CreatedAt = time.Now().UTC().Truncate(time.Millisecond)
 	q := c.addQuestionLocked(asked)
 	q.used = true
+	q.storing = true
 	c.parkLocked()
 	ask := &persist.Ask{Call: c.describeLocked(d), First: !c.record.Stored(), Interaction: asked}
 	undo := c.undoLocked()
 	c.predictLocked(persist.Event{Kind: persist.Asked, Call: ask.Call})
 	e.submit(ask, func(err error) {
 		defer task.Release(fence.Publication)
+		q.storing = false
 		if err != nil {
 			e.forgetLocked(q)
 			q.failLocked(err)
@@ -163,6 +166,8 @@ func (c *Call) await(ctx context.Context, q *question) error {
 	select {
 	case <-q.closed:
 	case <-c.ctx.Done():
+	case <-c.outdated:
+		return cmp.Or(c.ctx.Err(), ErrOutdated)
 	case <-ctx.Done():
 		c.engine.mu.Lock()
 		c.withdrawLocked(q, protocol.ReasonWithdrawn)
@@ -224,11 +229,16 @@ func (c *Call) parkLocked() {
 	c.clock.pause()
 }
 
-// waitOnLocked announces a stored question. If input has ended, the call is detached,
+// waitOnLocked announces a question, once. If input has ended, the call is detached,
 // unless a last poll finds an answer.
 func (c *Call) waitOnLocked(q *question) {
 	c.parkLocked()
-	c.announceLocked(q)
+	if q.storing { // This is called again once it is stored.
+		return
+	}
+	if !q.announced {
+		c.announceLocked(q)
+	}
 	if c.engine.finishing {
 		c.engine.pollLocked(func() {
 			if q.Open() {

@@ -65,18 +65,21 @@ func (s *slots) dequeue(t *ticket) {
 }
 
 // TakeSlot waits until the call holds a slot. A program takes none while its calls
-// may need it, and a job takes none at all.
+// may need it, and a job takes none at all. After [ErrOutdated] the call keeps its place in the queue.
 func (c *Call) TakeSlot() error {
 	c.engine.mu.Lock()
 	if c.needsSlotLocked() && len(c.children.inFlight) == 0 {
 		c.queueForSlotLocked()
 	}
 	t := c.ticket
+	waits := t != nil && t.entry != nil
 	c.engine.mu.Unlock()
-	if t != nil && t.granted != nil {
+	if waits {
 		select {
 		case <-t.granted:
 		case <-c.ctx.Done():
+		case <-c.outdated:
+			return cmp.Or(c.ctx.Err(), ErrOutdated)
 		}
 	}
 	return c.ctx.Err()

@@ -216,7 +216,7 @@ func (e *Engine) takeThread(take *persist.TakeThread, taken func(*persist.Record
 // queue's writer, so no later command's callback comes before it.
 func (e *Engine) adopt(r *persist.Record) {
 	key := r.Key
-	if r.CanRunAgain() && e.options.Defer(r.Tool, func() { e.reload(key) }) {
+	if r.CanRunAgain() && e.options.Defer(r, func() { e.reload(key) }) {
 		return
 	}
 	plan, err := e.options.PlanStored(r)

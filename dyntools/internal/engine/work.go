@@ -14,6 +14,8 @@ type Plan struct {
 	Call      persist.Call
 	Sender    persist.Sender
 	Workspace string
+	// Project says where the tool was looked for. It is only for [Options.FailedUnstored].
+	Project string
 	// Work does the call. If it is nil and so is Refusal, the call waits for [Request.Begin].
 	Work Work
 	// Refusal, if set, ends the call as soon as it is admitted.

@@ -119,7 +119,8 @@ func (r *Runner) WhenIdle(then func()) {
 // Start stores a job for a tool and has it run, unless one is active in any process. It
 // returns the tool's active job, and whether that is new. Call it from a step: the job
 // begins after that step, so a reply comes before the job's announcements.
-func (r *Runner) Start(params protocol.InitParams, prepare Func) (protocol.InitJob, bool, error) {
+// ended is called once the new job has ended.
+func (r *Runner) Start(params protocol.InitParams, prepare Func, ended func()) (protocol.InitJob, bool, error) {
 	r.reconcile()
 	start := &persist.StartInit{Params: params, Limit: r.options.Limit}
 	if err := r.do(start); err != nil || !start.Started {
@@ -130,7 +131,12 @@ func (r *Runner) Start(params protocol.InitParams, prepare Func) (protocol.InitJ
 	r.mu.Lock()
 	r.runs[params.Tool] = job
 	r.mu.Unlock()
-	r.Enqueue(func() { r.Go(job.watch) })
+	r.Enqueue(func() {
+		r.Go(func() {
+			defer ended()
+			job.watch()
+		})
+	})
 	return start.Job, true, nil
 }
 

@@ -131,6 +131,13 @@ func (b *Book) WasAsked(tool string) (bool, error) {
 	return asked, err
 }
 
+// NoteAsked has [Book.WasAsked] know of a call that this process puts to a person.
+func (b *Book) NoteAsked(tool string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.asked[tool] = true
+}
+
 // InWorkspace lists a workspace's threads. With an error, it still lists those in memory.
 func (b *Book) InWorkspace(workspace string) ([]string, error) {
 	b.mu.Lock()

@@ -1,0 +1,125 @@
+package trust
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// tree makes empty files, and folders for the names that end in a slash.
+func tree(t *testing.T, names ...string) string {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	check(t, err)
+	for _, name := range names {
+		check(t, os.MkdirAll(filepath.Dir(root+"/"+name), 0o700))
+		if !strings.HasSuffix(name, "/") {
+			check(t, os.WriteFile(filepath.Join(root, name), nil, 0o600))
+		}
+	}
+	return root
+}
+
+func TestFindProject(t *testing.T) {
+	const file = config.ProjectFile
+	root := tree(t, file, "loose/below/", "loose/"+file,
+		"repo/.git/", "repo/"+file, "repo/a/b/", "repo/part/"+file, "repo/part/c/",
+		"repo/submodule/.git", "repo/submodule/d/", "bare/.git/", "bare/e/")
+	check(t, os.Symlink(root+"/repo/a", root+"/link"))
+	for folder, want := range map[string]string{
+		"repo": "repo", "repo/a/b": "repo", "link/b": "repo", "repo/part/c": "repo/part", "loose": "loose",
+		"repo/submodule/d": "", "bare/e": "", "loose/below": "", "missing": "",
+	} {
+		if want != "" {
+			want = filepath.Join(root, want, file)
+		}
+		if got := FindProject(filepath.Join(root, folder)); got != want {
+			t.Errorf("from %s: got %q, want %q", folder, got, want)
+		}
+	}
+}
+
+func content(path, text string, scripts map[string]string) Content {
+	return Content{Files: []config.File{{Path: path, Text: []byte(text)}}, Scripts: scripts}
+}
+
+func TestRecordIsFoundThroughLinks(t *testing.T) {
+	root := tree(t, "real/tools.toml", "other/tools.toml")
+	store := Beside(root + "/state/state.db")
+	linked := root + "/link/tools.toml"
+	check(t, os.Symlink(root+"/real", root+"/link"))
+	put := Record{Content: content(linked, "\xff", map[string]string{"/\xfe": "1"}), Binding: true}
+	check(t, store.Put(linked, put))
+	check(t, os.Remove(root+"/link"))
+	check(t, os.Symlink(root+"/other", root+"/link"))
+	for _, path := range []string{linked, root + "/real/tools.toml"} {
+		got, err := store.Get(path)
+		if err != nil || got == nil || !got.Binding || !got.Same(put.Content) {
+			t.Errorf("%s: got %+v, %v", path, got, err)
+		}
+	}
+}
+
+func TestLinkBorrowsNoProjectsTrust(t *testing.T) {
+	root := tree(t, "trusted/"+config.ProjectFile, "clone/")
+	store := Beside(root + "/state.db")
+	trusted, clone := root+"/trusted/"+config.ProjectFile, root+"/clone/"+config.ProjectFile
+	check(t, store.Put(trusted, Record{Content: content(trusted, "", nil), Binding: true}))
+	check(t, os.Symlink(trusted, clone))
+	if got, err := store.Get(clone); got != nil || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestQuestionShowsWhatHasChanged(t *testing.T) {
+	const before = "[tools.a]\nx = 1\n\n[tools.deploy]\n1\n2\n3\n4\napproval = true\n"
+	q := Question{
+		Path: "/p/f", Project: true, Connections: []string{"github"},
+		Before:  content("/p/f", before, map[string]string{"/p/same": "1", "/p/edited": "1", "/p/gone": "1"}),
+		Content: content("/p/f", strings.Replace(before, "true", "false", 1), map[string]string{"/p/same": "1", "/p/edited": "2", "/p/gone": "", "/q/new": "1"}),
+	}
+	q.Before.Files = append(q.Before.Files, config.File{Path: "/p/old.toml"})
+	q.Content.Files = append(q.Content.Files, config.File{Path: "/p/team.toml", Text: []byte("one\nA yes covers nothing\n")})
+	const want = `It uses your connections: github.
+
+"f" has changed:
+@ line 6 [tools.deploy]
+ 2
+ 3
+ 4
+-approval = true
++approval = false
+
+"team.toml":
++one
++A yes covers nothing
+
+"old.toml" is no longer used.
+
+Scripts that it names (read them first):
+  "edited" HAS CHANGED
+  "gone" is missing
+  "same"
+  "/q/new" is new
+`
+	if body := q.Body(); !strings.Contains(body, want) || !strings.Contains(body, "load in turn is not covered") {
+		t.Errorf("got:\n%s", body)
+	}
+}
+
+func TestChangesOfAnEmptyFile(t *testing.T) {
+	for _, c := range [][3]string{{"", "a\n", "@ line 1\n+a"}, {"a\n", "", "@ line 1\n-a"}} {
+		if got := changes([]byte(c[0]), []byte(c[1])); got != c[2] {
+			t.Errorf("from %q to %q: got %q", c[0], c[1], got)
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/trust"
 	"github.com/toolsidecar/toolsidecar/dyntools/connections"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -71,7 +72,7 @@ func (f *callFlags) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !cfg.Narrow(args[0]) {
+	if !cfg.Narrow(args[0]) && trust.FindProject(".") == "" {
 		return errors.Join(f.unknownTool(ctx, args[0]), missingConfig(cfg))
 	}
 	params, err := f.params(args, cmp.Or(cfg.Limits().Line, defaultArgumentBytes))

@@ -22,6 +22,7 @@ func (s *setup) onStdio(
 	defer cancel()
 	stopWatching := watchStdout(cancel)
 	defer stopWatching()
+	s.reloading.Watch = true
 	cfg, err := s.load()
 	if err != nil {
 		return err

@@ -57,6 +57,7 @@ func (f *mcpFlags) serveHTTP(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.reloading.Watch = true
 	cfg, err := f.load()
 	if err != nil {
 		return errors.Join(err, listener.Close())

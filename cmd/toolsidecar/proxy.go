@@ -15,15 +15,15 @@ import (
 // proxyFlags are the flags of the doors that run Codex.
 type proxyFlags struct {
 	*setup
-	ask                *askTarget
-	allowWritableState bool
-	progress           bool
-	guard              proxy.StateGuard
+	ask      *askTarget
+	progress bool
+	guard    proxy.StateGuard
 }
 
 func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	f := &proxyFlags{setup: addSetup(cmd), ask: addAsk(cmd)}
-	cmd.Flags().BoolVar(&f.allowWritableState, "allow-writable-state", false,
+	f.reloading.Watch = true
+	cmd.Flags().BoolVar(&f.reloading.AllowWritableStore, "allow-writable-state", false,
 		"serve tools with an approval or a connection even where the agent can write the state file")
 	cmd.Flags().BoolVar(&f.progress, "progress", false,
 		"show progress to a client that is not the terminal UI, as hook notifications")
@@ -32,7 +32,8 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 }
 
 func (f *proxyFlags) protect(options dyntools.Options) dyntools.Options {
-	if f.allowWritableState {
+	options.Guarded = nil // The proxy knows the sandbox, so a config that lies in it needs trust, and no warning.
+	if f.reloading.AllowWritableStore {
 		return options
 	}
 	return f.guard.Protect(options)

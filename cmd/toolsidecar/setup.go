@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/reload"
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/connections"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -35,6 +36,12 @@ type setup struct {
 	held *heldLog
 	// warn, if set, receives the MCP servers' warnings in place of the log.
 	warn func(config.ServerFault)
+	// tell, if set, receives the notices about configs in place of the log.
+	tell func(dyntools.ConfigNotice)
+	// reloading has the options that a door sets: see [setup.reloadOptions].
+	reloading reload.Options
+	// follower holds the config that was last loaded.
+	follower *reload.Follower
 	// adjust, if set, changes the runtime's options just before it is opened.
 	adjust func(dyntools.Options) dyntools.Options
 	// ballast is never touched, and so takes no memory. It has the collector wait until that
@@ -68,10 +75,6 @@ func (s *setup) check() error {
 	return nil
 }
 
-func (s *setup) load() (*config.Config, error) {
-	return config.Load(cmp.Or(string(s.config), os.Getenv("TOOLSIDECAR_CONFIG")))
-}
-
 // namedState returns the state file that --state or TOOLSIDECAR_STATE names, or "".
 func (s *setup) namedState() string { return cmp.Or(string(s.state), os.Getenv("TOOLSIDECAR_STATE")) }
 
@@ -80,31 +83,6 @@ func (s *setup) statePath() (string, error) {
 		return path, nil
 	}
 	return config.DefaultState()
-}
-
-// open starts a runtime with the config's tools on the state file.
-func (s *setup) open(ctx context.Context, cfg *config.Config) (*dyntools.Runtime, error) {
-	state, err := s.statePath()
-	if err != nil {
-		return nil, err
-	}
-	return s.openOn(ctx, cfg, state)
-}
-
-// openOn is like open, on the given state file. With "", no state outlives the runtime.
-func (s *setup) openOn(ctx context.Context, cfg *config.Config, state string) (*dyntools.Runtime, error) {
-	wiring, err := s.wiring(state)
-	if err != nil {
-		return nil, err
-	}
-	options, err := cfg.Options(wiring)
-	if err != nil {
-		return nil, err
-	}
-	if cfg.HasServers() {
-		s.ballast = make([]byte, ballastSize)
-	}
-	return dyntools.Open(ctx, options)
 }
 
 // wiring returns what a config needs of this process, for a runtime on the given state file.

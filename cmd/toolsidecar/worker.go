@@ -41,9 +41,14 @@ func openForWorker(ctx context.Context, order dyntools.WorkOrder) (*dyntools.Run
 		return nil, err
 	}
 	s := &setup{state: nonEmpty(order.State), agent: nonEmpty(order.Agent), level: logLevel(zerolog.WarnLevel)}
-	s.adjust = func(options dyntools.Options) dyntools.Options {
-		options.Worker = nil
-		return options
+	wiring, err := s.wiring(order.State)
+	if err != nil {
+		return nil, err
 	}
-	return s.open(ctx, cfg)
+	options, err := cfg.Options(wiring)
+	if err != nil {
+		return nil, err
+	}
+	options.Worker = nil
+	return dyntools.Open(ctx, options)
 }

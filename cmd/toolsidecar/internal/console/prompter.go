@@ -75,6 +75,19 @@ func (p *Prompter) Ask(ctx context.Context, question protocol.Interaction, submi
 	}
 }
 
+// Confirm asks for a yes. Anything else is a no, and what was typed for an earlier question does not count.
+func (p *Prompter) Confirm(ctx context.Context, question string) (bool, error) {
+	if p.asked {
+		p.dropStale()
+	}
+	p.asked = true
+	line, err := p.readLine(ctx, question+" yes, or Enter to "+p.skipVerb)
+	if errors.Is(err, ErrNoAnswer) {
+		return false, nil
+	}
+	return isOneOf(line, "y", "yes"), err
+}
+
 // dropStale discards input that was typed for an earlier question. It may be half an
 // answer to a question that was then settled elsewhere. Or it may be the rest of a
 // paste, in which a "y" must not approve the next call.

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/reload"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/trust"
+	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol/writable"
+)
+
+type trustFlags struct {
+	*setup
+	yes, revoke bool
+	prompter    *console.Prompter
+}
+
+func newTrust() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "trust [DIR]",
+		Short: "See a project's tools, or a change to the config, and say yes",
+		Long: `Show a config that an agent or a clone may have written, and ask whether to use it.
+
+It asks about the ` + config.ProjectFile + ` that a thread in DIR would get, and about a
+change to your own config if that lies under DIR. Without DIR it asks about the
+working folder's project, and about your config wherever that is.
+
+Trust is kept beside the state file, so give it the --state and --config of your
+sidecar. One that is running follows at once.`,
+		Example: `  toolsidecar trust
+  toolsidecar trust --yes ~/src/shop
+  toolsidecar trust --revoke`,
+		Args: cobra.MaximumNArgs(1),
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		},
+	}
+	f := &trustFlags{setup: addSetup(cmd), prompter: console.NewPrompter(os.Stdin, os.Stderr, "leave it")}
+	cmd.Flags().BoolVar(&f.yes, "yes", false, "trust without asking, for scripts")
+	cmd.Flags().BoolVar(&f.revoke, "revoke", false, "take back the trust in the project's file")
+	cmd.MarkFlagsMutuallyExclusive("yes", "revoke")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), cmp.Or(args...)) }
+	return cmd
+}
+
+func (f *trustFlags) run(ctx context.Context, named string) error {
+	if _, err := f.statePath(); err != nil {
+		return err
+	}
+	folder, err := folderOf(cmp.Or(named, "."))
+	if err != nil {
+		return err
+	}
+	options := f.reloadOptions()
+	project := trust.FindProject(folder)
+	if f.revoke {
+		return revokeTrust(options.Store, cmp.Or(project, filepath.Join(folder, config.ProjectFile)))
+	}
+	if reload.SameFile(project, options.Path) {
+		project = ""
+	}
+	isHere := options.Path != "" && writable.RootOf([]string{folder}, options.Path) != ""
+	if !isHere && named != "" && project == "" {
+		return fmt.Errorf("there is no %s in %s, or above it in its repository", config.ProjectFile, folder)
+	}
+	if isHere || named == "" {
+		if err := f.trustConfig(ctx, options, isHere, project == ""); err != nil {
+			return err
+		}
+	}
+	if project == "" {
+		return nil
+	}
+	return f.trustProject(ctx, options, project)
+}
+
+// folderOf returns the real path of a folder, or of the folder of a file.
+func folderOf(path string) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", usageError{err}
+	}
+	if !info.IsDir() {
+		path = filepath.Dir(path)
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// trustConfig asks about the user's config. One that has no record may still be held back by a running
+// sidecar. It is asked about if it lies in the folder, or if there is nothing else that could be meant.
+func (f *trustFlags) trustConfig(ctx context.Context, options reload.Options, isHere, isAlone bool) error {
+	record, unreadable := options.Store.Get(options.Path)
+	binding := unreadable != nil || record != nil && record.Binding
+	if !binding && !isHere && !isAlone {
+		return nil
+	}
+	saved, err := reload.LoadSaved(options)
+	if err != nil {
+		return err
+	}
+	if !binding && saved.Path == "" {
+		if isAlone {
+			return fmt.Errorf("there is no %s here, or above in this repository", config.ProjectFile)
+		}
+		return nil
+	}
+	return f.ask(ctx, options.Store, trust.QuestionAbout(options.Path, saved, false), record, binding)
+}
+
+func (f *trustFlags) trustProject(ctx context.Context, options reload.Options, path string) error {
+	options.Tell = func(dyntools.ConfigNotice) {} // The person has just been asked, or has named another folder.
+	user, err := reload.Load(options)
+	if err != nil {
+		return err
+	}
+	project, err := config.Read(config.Source{Path: path, User: user.Config()})
+	if err != nil {
+		return err
+	}
+	record, _ := options.Store.Get(path) // One that cannot be read is replaced.
+	return f.ask(ctx, options.Store, trust.QuestionAbout(path, project, true), record, true)
+}
+
+// ask shows a question, and records a yes. record may be nil.
+func (f *trustFlags) ask(
+	ctx context.Context, store trust.Store, question trust.Question, record *trust.Record, binding bool,
+) error {
+	path := console.Line(question.Path)
+	if record != nil && record.Same(question.Content) {
+		_, err := fmt.Printf("%s is trusted already.\n", path)
+		return err
+	}
+	if record != nil && binding { // Any other may be older than what is in force.
+		question.Before = record.Content
+	}
+	fmt.Fprintln(os.Stderr, console.Line(question.Title()))
+	fmt.Fprint(os.Stderr, console.Quote(question.Body(), os.Stderr))
+	if !f.yes {
+		if err := f.confirm(ctx); err != nil {
+			return fmt.Errorf("%s is not trusted: %w", path, err)
+		}
+	}
+	if err := store.Put(question.Path, trust.Record{Content: question.Content, Binding: binding}); err != nil {
+		return err
+	}
+	_, err := fmt.Printf("Trusted %s.\n", path)
+	return err
+}
+
+func (f *trustFlags) confirm(ctx context.Context) error {
+	if !console.IsTerminal(os.Stdin) {
+		return errors.New("there is no terminal to ask at; a script may pass --yes")
+	}
+	yes, err := f.prompter.Confirm(ctx, "Trust it?")
+	if err == nil && !yes {
+		return errors.New("the answer was not yes")
+	}
+	return err
+}
+
+func revokeTrust(store trust.Store, path string) error {
+	removed, err := store.Remove(path)
+	if err != nil {
+		return err
+	}
+	outcome := "Revoked the trust in %s.\n"
+	if !removed {
+		outcome = "%s was not trusted.\n"
+	}
+	_, err = fmt.Printf(outcome, console.Line(path))
+	return err
+}
+
+// trustCommand returns the command that trusts a folder's files for this config and state.
+func (s *setup) trustCommand(folder string) string {
+	command := "toolsidecar trust"
+	for _, flag := range [][2]string{{"--config", s.namedConfig()}, {"--state", s.namedState()}} {
+		if path, err := filepath.Abs(flag[1]); flag[1] != "" && err == nil {
+			command += " " + flag[0] + " " + shellWord(path)
+		}
+	}
+	return command + " " + shellWord(folder)
+}

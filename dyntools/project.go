@@ -41,6 +41,19 @@ func (rt *Runtime) SetProject(ctx context.Context, project Project) error {
 	})
 }
 
+// ToolIn returns a tool of a thread that works in a folder, or nil. It waits for no toolset that is starting.
+func (rt *Runtime) ToolIn(cwd, name string) *protocol.Tool {
+	if t := rt.toolsIn(cwd).Tool(name); t != nil && !t.relay {
+		return new(t.listed())
+	}
+	return nil
+}
+
+// SameToolsIn reports whether the threads of two folders are sure to have the same tools.
+func (rt *Runtime) SameToolsIn(cwd, other string) bool {
+	return rt.projectIn(cwd) == rt.projectIn(other)
+}
+
 // projectKey stands for a project inside the runtime, and is "" for none. It is stored, so the
 // recipe never changes.
 func projectKey(name string) string {

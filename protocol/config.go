@@ -9,3 +9,6 @@ type ConfigNotice struct {
 	// Message is for a person. It names the file, and says what to do.
 	Message string `json:"message"`
 }
+
+// MethodToolsChanged is the notification that lists and declarations now give other tools, for some folder.
+const MethodToolsChanged = "tools/changed"

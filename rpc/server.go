@@ -114,6 +114,7 @@ func (s *server) connect() {
 			s.sign(receipt, s.notify(protocol.MethodCallCompleted, c))
 		},
 		InitUpdated:   func(job protocol.InitJob) { s.notify(protocol.MethodInitUpdated, job) },
+		ToolsChanged:  func() { s.notify(protocol.MethodToolsChanged, protocol.Empty{}) },
 		ConfigNotices: s.configNotices,
 		Flush:         s.door.Out.Flush,
 	})

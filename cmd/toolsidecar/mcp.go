@@ -67,5 +67,6 @@ func (f *mcpFlags) options(cfg *config.Config) mcpserver.Options {
 		Log:         f.logger(),
 		AnswerFlags: f.answerFlags(),
 		Limits:      cfg.Limits(),
+		Reloads:     true,
 	}
 }

@@ -86,6 +86,7 @@ func notificationsOut() []message {
 		{method: protocol.MethodToolProgress, params: protocol.Progress{}},
 		{method: protocol.MethodCallCompleted, params: protocol.Completed{}},
 		{method: protocol.MethodInitUpdated, params: protocol.InitJob{}},
+		{method: protocol.MethodToolsChanged, params: protocol.Empty{}},
 		{method: protocol.MethodConfigNotice, params: protocol.ConfigNotice{}},
 	}
 }

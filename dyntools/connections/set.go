@@ -125,7 +125,8 @@ func (s *Set) Names() []string {
 // calls itself. If several runtimes share the set, the first one's options stay.
 func (s *Set) Toolset(options Options) dyntools.Toolset {
 	return dyntools.Toolset{
-		Name: "connections",
+		Name:   "connections",
+		Shared: true,
 		About: dyntools.InEnglish(protocol.Toolset{
 			Category:    "authentication",
 			Icon:        "key",

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,6 +34,8 @@ type call struct {
 	mcp    protocol.MCPRequest // is what params.MCP points to
 	thread protocol.Thread
 	digest digest
+	// elsewhere is nil if its thread works in the server's folder.
+	elsewhere atomic.Pointer[elsewhere]
 	// errand, if set, answers the request in place of one tool.
 	errand    func(*errand) (jsontext.Value, error)
 	submitted *dyntools.Request  // nil until the runtime has the call

@@ -33,10 +33,11 @@ type client struct {
 	accepted    clientMeta // the latest that was valid, so that the same is not parsed again
 
 	// placing guards what the runtime has been told of the client's threads.
-	placing sync.Mutex
-	placed  protocol.Thread // the latest
-	threads map[string]bool // all of a session's
-	root    string          // the folder of its first root, once it has been asked
+	placing  sync.Mutex
+	placed   protocol.Thread // the latest
+	threads  map[string]bool // all of a session's
+	root     string          // the folder of its first root, once it has been asked
+	listedIn string          // the folder whose tools it has listed, or ""
 	// rootIsCurrent says that the host has been asked since its roots last changed.
 	rootIsCurrent bool
 

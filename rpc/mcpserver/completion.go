@@ -39,11 +39,11 @@ func (s *server) getPrompt(m message) error {
 
 // findPrompt returns the server of a prompt that is served as NAME_prompt, and the name that it has there.
 func (e *errand) findPrompt(served string) (wrapped protocol.MCPServer, name string, err error) {
-	if slices.ContainsFunc(e.server.serversOf(served), isStarting) {
-		e.server.catalog.await(e.ctx)
+	if slices.ContainsFunc(e.server.serversOf(e.call.folder(), served), isStarting) {
+		e.server.awaitStart(e.ctx, e.call.folder())
 	}
 	hasNone := func(other protocol.MCPServer) bool { return other.Requests[methodGetPrompt] == "" }
-	servers := slices.DeleteFunc(e.server.serversOf(served), hasNone)
+	servers := slices.DeleteFunc(e.server.serversOf(e.call.folder(), served), hasNone)
 	if len(servers) == 1 {
 		return servers[0], strings.TrimPrefix(served, servers[0].Name+"_"), nil
 	}
@@ -72,7 +72,7 @@ func (s *server) complete(m message) error {
 	}
 	params := forwarded(m)
 	return s.startErrand(m, h, p.errandParams, func(e *errand) (jsontext.Value, error) {
-		if !s.declare(s.awaitServers(e.ctx)).completions {
+		if !s.declare(s.awaitServers(e.ctx, e.call.folder())).completions {
 			return nil, notOffered(methodComplete)
 		}
 		if kind == "ref/prompt" {

@@ -108,7 +108,7 @@ func (s *server) jobEnded(job protocol.Job) {
 // have had no effect. The journal would know only once the tool has stopped, which a
 // retry does not wait for.
 func (s *server) noteCutOffLocked(c *call) {
-	if t := s.catalog.tool(c.params.Tool); c.errand != nil || t != nil && t.ReadOnly {
+	if t := s.toolOf(c); c.errand != nil || t != nil && t.ReadOnly {
 		return
 	}
 	awaitsApproval := func(p *prompt) bool {

@@ -64,7 +64,7 @@ func (s *server) runErrand(ctx context.Context, c *call, h host) {
 // serversWith returns the wrapped servers that take a method.
 func (e *errand) serversWith(method string) []protocol.MCPServer {
 	lacks := func(wrapped protocol.MCPServer) bool { return wrapped.Requests[method] == "" }
-	return slices.DeleteFunc(e.server.awaitServers(e.ctx), lacks)
+	return slices.DeleteFunc(e.server.awaitServers(e.ctx, e.call.folder()), lacks)
 }
 
 // ask makes a request of a wrapped server. The server's own error is a [*jsonrpc.Error].
@@ -206,15 +206,18 @@ func (s *server) listWrapped(m message) error {
 	method := m.Method
 	return s.startErrand(m, h, p.errandParams, func(e *errand) (jsontext.Value, error) {
 		servers := e.serversWith(method)
-		offered := s.declare(s.rt.Servers())
+		offered := s.declare(s.rt.ServersIn(e.call.folder()))
 		isOffered := offered.prompts && method == methodPrompts || offered.resources && method != methodPrompts
 		if !isOffered && h.usesRounds() { // Some older hosts ask whatever is declared, and show an error.
 			return nil, notOffered(method)
 		}
 		s.mu.Lock()
-		s.listers[method] = listersOf(servers, method)
+		s.listers[served{e.call.folder(), method}] = listersOf(servers, method)
 		s.mu.Unlock()
-		defer s.announceLateServers() // One may have started before that was noted.
+		defer s.announceLateServers()                                         // One may have started before that was noted.
+		if slices.ContainsFunc(s.rt.ServersIn(e.call.folder()), isStarting) { // Its tools may turn out unchanged.
+			s.rt.AllToolsIn(e.call.folder()).Then(func(protocol.ToolList, error) { s.announceLateServers() })
+		}
 		entries := merge(e.listAll(servers, method), method)
 		return encode(map[string][]object{listMember(method): entries}), stopped(e.ctx)
 	})

@@ -161,7 +161,7 @@ func (s *server) ping(m message) error {
 func (s *server) greet() greeting {
 	ctx, cancel := context.WithTimeout(s.alive, greetingPatience)
 	defer cancel()
-	servers := s.awaitServers(ctx)
+	servers := s.awaitServers(ctx, "")
 	texts := []string{strings.TrimSpace(instructions + "\n\n" + s.rt.Usage())}
 	for _, wrapped := range servers {
 		if wrapped.Instructions != "" {

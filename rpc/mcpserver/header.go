@@ -96,7 +96,7 @@ type mirroredSchema struct {
 
 // schemaWithHeaders returns a tool's input schema as hosts are shown it, if it names any header.
 func (s *server) schemaWithHeaders(r *http.Request, name string) mirroredSchema {
-	if !s.catalog.isLoaded() && len(s.serversOf(name)) > 0 {
+	if !s.catalog.isLoaded() && len(s.serversOf("", name)) > 0 {
 		s.catalog.await(r.Context())
 	}
 	t := s.catalog.tool(name)

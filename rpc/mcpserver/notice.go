@@ -105,15 +105,12 @@ type progressParams struct {
 
 func (s *server) toolsChanged() {
 	s.catalog.reload()
+	s.announceLateServers()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for c := range s.clients {
-		if c.wantsChanges {
-			send(c.out, wire.Message{Method: methodToolsChanged})
-		}
-		for _, sub := range c.subscriptions {
-			sub.offerLocked(methodToolsChanged, object{})
-		}
+		c.directory = nil // A server may have come or gone.
+		c.announceLocked(methodToolsChanged)
 	}
 }
 

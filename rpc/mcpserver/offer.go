@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,19 +27,37 @@ func (s *server) isKnown(wrapped protocol.MCPServer) bool {
 
 func isStarting(wrapped protocol.MCPServer) bool { return wrapped.Requests == nil }
 
-// awaitServers returns the wrapped servers, once each has started or has been given up on.
-// It waits no longer than the catalog does.
-func (s *server) awaitServers(ctx context.Context) []protocol.MCPServer {
-	if slices.ContainsFunc(s.rt.Servers(), func(wrapped protocol.MCPServer) bool { return !s.isKnown(wrapped) }) {
-		s.catalog.await(ctx)
+// awaitServers returns a folder's wrapped servers, once each has started or has been given up on.
+func (s *server) awaitServers(ctx context.Context, folder string) []protocol.MCPServer {
+	isUnknown := func(wrapped protocol.MCPServer) bool { return !s.isKnown(wrapped) }
+	if slices.ContainsFunc(s.rt.ServersIn(folder), isUnknown) {
+		s.awaitStart(ctx, folder)
 	}
-	return s.rt.Servers()
+	return s.rt.ServersIn(folder)
 }
 
-// serversOf returns the wrapped servers that a tool or prompt may belong to, by its name.
-func (s *server) serversOf(name string) []protocol.MCPServer {
+// awaitStart waits for a folder's toolsets, but no longer than the catalog does.
+func (s *server) awaitStart(ctx context.Context, folder string) {
+	s.catalog.await(ctx)
+	if folder != "" {
+		ctx, cancel := context.WithDeadline(ctx, s.catalog.started.Add(startPatience))
+		defer cancel()
+		_, _ = s.rt.AllToolsIn(folder).Wait(ctx) // A server that is late is announced.
+	}
+}
+
+// serversOf returns those of a folder's wrapped servers that a tool or prompt may belong to, by its name.
+func (s *server) serversOf(folder, name string) []protocol.MCPServer {
 	isOther := func(wrapped protocol.MCPServer) bool { return !strings.HasPrefix(name, wrapped.Name+"_") }
-	return slices.DeleteFunc(s.rt.Servers(), isOther)
+	return slices.DeleteFunc(s.rt.ServersIn(folder), isOther)
+}
+
+// served is a list of resources or prompts that a host has had.
+type served struct{ folder, method string }
+
+// listChanges maps the methods of those lists to the notifications of their changes.
+func listChanges() map[string]string {
+	return map[string]string{methodResources: methodResourcesChanged, methodPrompts: methodPromptsChanged}
 }
 
 // listersOf returns the names of the servers that take a method. The server's listers hold
@@ -53,19 +72,21 @@ func listersOf(servers []protocol.MCPServer, method string) string {
 	return strings.Join(names, " ")
 }
 
-// announceLateServers tells the hosts of lists that were served without a server that has started since.
+// announceLateServers tells the hosts of lists whose servers have come or gone since they were served.
 func (s *server) announceLateServers() {
-	servers := s.rt.Servers()
-	changes := map[string]string{methodResources: methodResourcesChanged, methodPrompts: methodPromptsChanged}
-	for method, change := range changes {
+	s.mu.Lock()
+	lists := slices.Collect(maps.Keys(s.listers))
+	s.mu.Unlock()
+	changed := map[string]bool{}
+	for _, list := range lists {
+		now := listersOf(s.rt.ServersIn(list.folder), list.method)
 		s.mu.Lock()
-		before, wasServed := s.listers[method]
-		now := listersOf(servers, method)
-		if wasServed {
-			s.listers[method] = now
-		}
+		changed[list.method] = changed[list.method] || now != s.listers[list]
+		s.listers[list] = now
 		s.mu.Unlock()
-		if wasServed && now != before {
+	}
+	for method, change := range listChanges() {
+		if changed[method] {
 			s.noticed(protocol.MCPNotice{Method: change})
 		}
 	}

@@ -93,7 +93,7 @@ func (s *server) resultLocked(r *request, outcome protocol.CallResult) wire.Mess
 	res := result{resultHead: s.head(r.host, resultComplete), IsError: !outcome.Success}
 	hasOutputSchema := r.client.hasOutputSchema[r.call.params.Tool]
 	if r.client.isSessionless() { // It is taken to have listed the tools in an earlier request.
-		t := s.catalog.tool(r.call.params.Tool)
+		t := s.toolOf(r.call)
 		hasOutputSchema = t != nil && outputSchemaOf(*t, definitionOf(*t), r.host) != nil
 	}
 	items := outcome.ContentItems

@@ -45,10 +45,10 @@ func (s *server) needsRoots(c *call, h host) bool {
 		return false
 	}
 	s.catalog.want()
-	if t := s.catalog.tool(c.params.Tool); t != nil {
+	if t := s.toolOf(c); t != nil {
 		return t.MCP != nil && t.MCP.Roots
 	}
-	owners := s.serversOf(c.params.Tool) // Until the catalog is there, the name must do.
+	owners := s.serversOf(c.folder(), c.params.Tool) // Until the catalog is there, the name must do.
 	byLength := func(a, b protocol.MCPServer) int { return len(a.Name) - len(b.Name) }
 	return len(owners) > 0 && slices.MaxFunc(owners, byLength).Roots
 }

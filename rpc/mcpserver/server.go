@@ -39,7 +39,10 @@ type Options struct {
 	// AnswerFlags follow the id in each `toolsidecar answer` command that is shown,
 	// such as " --agent ops".
 	AnswerFlags string
-	Limits      rpc.Limits
+	// Reloads says that the runtime may gain wrapped servers. A host is then told of every capability,
+	// since the handshake cannot be made again.
+	Reloads bool
+	Limits  rpc.Limits
 	// Log gets the warnings that belong to no request. Its zero value drops them.
 	Log zerolog.Logger
 
@@ -88,7 +91,7 @@ type server struct {
 	betweenRounds map[digest]*call          // the calls whose last request was answered with questions
 	prompts       *prompts.Machine[*prompt] // owned by their calls
 	declared      offer                     // all that any host has been told is offered
-	listers       map[string]string         // see [listersOf]
+	listers       map[served]string         // see [listersOf]
 	cutOff        cutOff
 }
 
@@ -113,12 +116,15 @@ func newServer(rt *dyntools.Runtime, options Options) (*server, error) {
 		calls:         map[callName]*call{},
 		rounds:        map[string]*request{},
 		betweenRounds: map[digest]*call{},
-		listers:       map[string]string{},
+		listers:       map[served]string{},
 		cutOff:        newCutOff(),
 	}
 	s.alive, s.end = context.WithCancel(context.Background())
 	s.catalog.onLoad = s.announceLateServers
 	s.prompts = s.newPrompts()
+	if options.Reloads {
+		s.declared = offer{logs: true, resources: true, subscriptions: true, prompts: true, completions: true}
+	}
 	return s, nil
 }
 

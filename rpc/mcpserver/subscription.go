@@ -60,14 +60,14 @@ func (s *server) subscribe(m message) error {
 	case len(p.Filter.URIs) > maxWatched:
 		return protocol.Errorf(protocol.InvalidInput, "resourceSubscriptions has more than %d entries", maxWatched)
 	}
-	offered := s.declare(s.rt.Servers())
-	wanted := *p.Filter
-	wanted.Prompts = wanted.Prompts && offered.prompts
-	wanted.Resources = wanted.Resources && offered.resources
 	c := s.newCall(m, h, p.meta())
 	if err := s.place(c); err != nil {
 		return err
 	}
+	offered := s.declare(s.rt.ServersIn(c.folder()))
+	wanted := *p.Filter
+	wanted.Prompts = wanted.Prompts && offered.prompts
+	wanted.Resources = wanted.Resources && offered.resources
 	sub := &subscription{id: m.ID, client: m.from, out: m.out, watched: map[string]bool{}, session: c.mcp.Session}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -142,6 +142,7 @@ func (s *server) dropSubscriptionLocked(sub *subscription) {
 	}
 	s.forgetLocked(sub.call)
 	c := &call{client: sub.client, method: methodUnsubscribe, params: sub.call.params}
+	c.elsewhere.Store(sub.call.elsewhere.Load())
 	uris := slices.Collect(maps.Keys(sub.watched))
 	s.goLocked(c, func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, listPatience)

@@ -76,6 +76,7 @@ func (s *server) place(c *call) error {
 	defer from.placing.Unlock()
 	thread := c.thread
 	thread.Cwd = cmp.Or(thread.Cwd, from.root, s.cwd)
+	s.locate(c, thread.Cwd)
 	if from.isSessionless() { // Its next call has another thread, and should find a wrapped server's state.
 		folder := sha256.Sum256([]byte(thread.Cwd))
 		c.mcp.Session = fmt.Sprintf("%s@%x", kinOf(thread.ID), folder[:8])
@@ -92,6 +93,7 @@ func (s *server) place(c *call) error {
 		return err
 	}
 	from.placed = thread
+	s.announceMove(from, thread.Cwd)
 	if from.kind == inSession {
 		from.threads[thread.ID] = true
 	}

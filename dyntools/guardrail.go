@@ -90,6 +90,9 @@ func (d *definition) restricted() bool {
 
 // guardInput holds a slot while the guardrails run, since they may be commands.
 func (x *execution) guardInput() error {
+	if err := x.checkPreconditions(); err != nil {
+		return err
+	}
 	checks := x.tool.inputGuardrails
 	if x.restricted() {
 		checks = slices.Concat(x.rt.options.restrictions, checks)

@@ -56,6 +56,7 @@ type Tool struct {
 	folders     func(*Call) []string
 	prepare     func(context.Context, *InitJob) (string, error)
 
+	preconditions    []func(*Call) error
 	inputGuardrails  []func(context.Context, *Call) error
 	outputGuardrails []func(context.Context, *Call, Output) (Output, error)
 	guardrailTimeout time.Duration

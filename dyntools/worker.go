@@ -36,6 +36,9 @@ type Worker struct {
 	Path string
 	// Setup is passed on to the program, which needs it to build the same tools.
 	Setup []byte
+	// SetupFor may be nil. It gives one job's Setup, just before its worker starts. After an error the
+	// call does not run.
+	SetupFor func(call *Call) ([]byte, error)
 }
 
 // WorkOrder says what a [Worker]'s runtime must have.
@@ -74,7 +77,14 @@ func (x *execution) entrust() engine.Outcome {
 	if !mayRun {
 		return x.Failed(failf("The call was stopped before it ran."))
 	}
-	worker, err := x.startWorker(x.assignment(key))
+	a := x.assignment(key)
+	if setupFor := x.worker(x.rt).SetupFor; setupFor != nil {
+		var err error
+		if a.Setup, err = setupFor(x.readOnlyCall()); err != nil {
+			return x.Failed(failf("The call did not run: %v", err))
+		}
+	}
+	worker, err := x.startWorker(a)
 	if err != nil {
 		return x.Failed(failf("The call did not run, because its background process did not start: %v.", err))
 	}

@@ -82,7 +82,7 @@ func (f *firstRunFlags) writeStarter(ctx context.Context) (*configFile, error) {
 	if _, err := file.append(starterConfig); err != nil {
 		return nil, fmt.Errorf("write %s: %w", file.path, err)
 	}
-	file.data = []byte(starterConfig)
+	file.outline = []byte(starterConfig)
 	return file, printLines("Wrote a config to " + file.path + ".")
 }
 
@@ -133,7 +133,7 @@ func (f *firstRunFlags) codexServers(file *configFile) (hostconfig.Source, *host
 	var found *hostconfig.Result
 	source, err := f.readSource(path)
 	if err == nil {
-		found, err = hostconfig.Convert(source, file.text())
+		found, err = hostconfig.Convert(source, file.outline)
 	}
 	if err != nil {
 		return source, nil, fmt.Errorf("cannot import %s: %w", path, err)

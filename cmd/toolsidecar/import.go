@@ -118,7 +118,7 @@ func (f *importFlags) appendServers(ctx context.Context, source hostconfig.Sourc
 		return err
 	}
 	defer target.unlock()
-	result, err := convertSource(source, target.text())
+	result, err := convertSource(source, target.outline)
 	if err != nil {
 		return err
 	}

@@ -24,11 +24,12 @@ import (
 
 // configFile is the config to which import appends. It need not exist yet.
 type configFile struct {
-	path   string // as the person knows it
-	target string // where that leads, after any links
-	data   []byte
-	mode   fs.FileMode
-	lock   *flock.Flock
+	path    string // as the person knows it
+	target  string // where that leads, after any links
+	data    []byte
+	outline []byte // the names that are taken, in the file and in those that it includes, as TOML
+	mode    fs.FileMode
+	lock    *flock.Flock
 }
 
 // importTarget returns the path of the config that imported servers are meant for, or "". It is
@@ -92,21 +93,25 @@ func followLinks(path string) string {
 func (c *configFile) read() error {
 	info, err := os.Stat(c.target)
 	if errors.Is(err, fs.ErrNotExist) {
+		c.outline = c.data
 		return nil
 	}
-	if _, err := config.Load(c.path); err != nil {
-		return fmt.Errorf("nothing was written: %w", err)
+	cfg, fault := config.Load(c.path)
+	if fault != nil {
+		return fmt.Errorf("nothing was written: %w", fault)
 	}
-	if err == nil {
-		c.mode = info.Mode().Perm()
-		c.data, err = os.ReadFile(c.target)
+	if err != nil {
+		return err
 	}
+	c.mode = info.Mode().Perm()
+	if c.outline, err = cfg.Outline(); err != nil {
+		return err
+	}
+	c.data, err = os.ReadFile(c.target)
 	return err
 }
 
 func (c *configFile) unlock() { _ = c.lock.Close() } // The lock ends with the process at the latest.
-
-func (c *configFile) text() []byte { return charset.Decode(c.data) }
 
 // append replaces the file with one that also has the tables, if that one loads.
 func (c *configFile) append(tables string) (*config.Config, error) {
@@ -130,7 +135,7 @@ func (c *configFile) append(tables string) (*config.Config, error) {
 
 // inOwnStyle returns the tables after an empty line, in the file's line endings and encoding.
 func (c *configFile) inOwnStyle(tables string) ([]byte, error) {
-	text := c.text()
+	text := charset.Decode(c.data)
 	if len(text) > 0 {
 		tables = "\n" + tables
 		if !bytes.HasSuffix(text, []byte("\n")) {

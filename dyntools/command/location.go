@@ -129,7 +129,7 @@ func (l *locator) relocate(s source) string {
 		isAwkProgram := s.role == inline && strings.HasSuffix(s.program, "awk")
 		namesCode := s.role != folder && s.role != setting && !isAwkProgram
 		l.usesFolder = l.usesFolder || namesCode && !isRooted(text)
-		if rest, inHome := strings.CutPrefix(text, "${HOME}"); s.role == file && inHome && !strings.Contains(rest, "$") {
+		if s.role == file && isInHome(text) {
 			l.expect(text, s)
 		}
 	case s.role == folder:

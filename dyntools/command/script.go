@@ -71,6 +71,12 @@ func (c Config) scriptsAt(located location, cwd string) (found, absent []string)
 	return found, absent
 }
 
+// isInHome reports whether a shell expands nothing in a path but the home folder at its start.
+func isInHome(path string) bool {
+	path = strings.Replace(path, "${HOME}/", "~/", 1)
+	return strings.HasPrefix(path, "~/") && !strings.ContainsAny(path, "$*?[`")
+}
+
 // withHome expands the home folder at the start of a path, as a shell would.
 func (c Config) withHome(path string) string {
 	home, set := c.Env["HOME"]

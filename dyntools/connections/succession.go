@@ -1,7 +1,6 @@
 package connections
 
 import (
-	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -27,13 +26,6 @@ func (s *Set) Succeed(earlier *Set) {
 // Identity is the same for a connection and for those that go on from it, as with [Set.Succeed]. It differs
 // from that of every other connection that is still in use.
 func (c *Connection) Identity() string { return fmt.Sprintf("%p", c.memory) }
-
-// Hold keeps the connections working until release is called, even if the set is closed before. It is
-// for a toolset whose calls may outlast the set's own.
-func (s *Set) Hold(options Options) (release func(context.Context) error) {
-	s.acquire(options)
-	return s.release
-}
 
 func (s *services) enlist(set *Set) {
 	s.mu.Lock()

@@ -106,9 +106,7 @@ func (c *Config) addConnections(root *node) error {
 	for _, table := range root.member("connections").all() {
 		faults = append(faults, c.addConnection(table, s.Connections[table.key]))
 	}
-	c.connections.CheckCommand = func(name string) error {
-		return c.checkUses("", c.usesOf(root.member("connections").member(name))...)
-	}
+	c.connections.CheckCommand = func(name string) error { return c.checkUses("", c.usesOfConnection(name)...) }
 	for _, name := range connections.ToolNames() {
 		faults = append(faults, c.claimName(name, nil))
 	}

@@ -61,6 +61,15 @@ func checkIncludeShape(root *node) error {
 	return nil
 }
 
+// checkMisplacedInclude refuses a list of files that stands under a tool's header, and so belongs to that
+// table. An MCP server would take it for the names of tools. at may be nil.
+func checkMisplacedInclude(at *node) error {
+	if slices.ContainsFunc(at.all(), func(entry *node) bool { return strings.HasSuffix(entry.text(), ".toml") }) {
+		return at.faultf("it belongs at the top of the file, before any [table]")
+	}
+	return nil
+}
+
 // include joins the file that an entry names, unless another entry has named it before.
 func (c *Config) include(entry *node, name string, includers []string) error {
 	path := entry.resolve(name)

@@ -193,6 +193,7 @@ func (c *Config) readServerTool(
 		keys.TrustReadOnlyHint = false
 	}
 	t := &tool{name: "tool", table: table, options: slices.Clone(guardrails), uses: slices.Clone(uses)}
+	c.requireScripts(t)
 	if err := c.readOptions(t, &keys.commonKeys); err != nil {
 		return mcptools.Settings{}, err
 	}

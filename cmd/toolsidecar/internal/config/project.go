@@ -65,6 +65,9 @@ func (c *Config) checkNotUsers(name string) error {
 	return nil
 }
 
+// usersConfig returns the config itself, unless it is a project's.
+func (c *Config) usersConfig() *Config { return cmp.Or(c.user, c) }
+
 // tablesInReach returns the tools that a thread with this config has.
 func (c *Config) tablesInReach() []toolTable {
 	if c.user == nil {

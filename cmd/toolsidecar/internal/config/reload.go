@@ -76,7 +76,6 @@ func (c *Config) NeedsRestart(started *Config) []string {
 	differs("lifecycle_timeout", now.LifecycleTimeout != then.LifecycleTimeout)
 	differs("question_expiry", now.QuestionExpiry != then.QuestionExpiry)
 	differs("journal_retention", now.JournalRetention != then.JournalRetention)
-	differs("programmatic", now.Programmatic != then.Programmatic)
 	differs("redirect_port", now.RedirectPort != then.RedirectPort)
 	differs("notify", !slices.Equal(c.describeTargets(), started.describeTargets()))
 	return slices.Concat(keys, now.Limits.differences(then.Limits), c.inheritedSecrets(started))

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
@@ -89,6 +90,10 @@ func (c *Config) usesOf(table *node) (uses []scriptUse) {
 	return uses
 }
 
+func (c *Config) usesOfConnection(name string) []scriptUse {
+	return c.usesOf(c.root.member("connections").member(name))
+}
+
 // commandAt returns what every command that a node gives has in common.
 func (c *Config) commandAt(at *node) command.Config {
 	return command.Config{Dir: at.dir(), CheckScript: c.checkScript}
@@ -111,6 +116,13 @@ func (c *Config) noteCheck(t *tool, at *node, words []string) {
 func (c *Config) noteAsWritten(at *node, definition command.Config) scriptUse {
 	definition.Dir = at.dir()
 	return c.noteUse(at, func(string) (_, _ []string) { return definition.Scripts(command.AsWritten, definition.Dir) })
+}
+
+// requireScripts has each call of a tool begin with a check of all the scripts that it may run, so that it has
+// no effect that an output guardrail, say, could then not look at. Their commands may be noted later.
+func (c *Config) requireScripts(t *tool) {
+	check := func(call *dyntools.Call) error { return c.checkUses(call.Cwd, t.uses...) }
+	t.options = append(t.options, dyntools.Precondition(check))
 }
 
 // checkUses checks the scripts that commands would run for a call in a folder.

@@ -116,6 +116,7 @@ func (c *Config) addTool(table *node) error {
 	}
 	t := &tool{name: table.key, table: table}
 	c.noteConnections(table)
+	c.requireScripts(t)
 	if err := c.readConnection(t, keys.common()); err != nil {
 		return err
 	}
@@ -181,6 +182,9 @@ func missingType(table *node) error {
 func checkOtherTypesKeys(table *node, own string) error {
 	keys := func(name string) []string { return keysOf(reflect.TypeOf(toolTypes()[name]).Elem()) }
 	ownKeys := keys(own)
+	if err := checkMisplacedInclude(table.member("include")); err != nil {
+		return err
+	}
 	if own == "mcp" {
 		if err := checkServerShape(table, ownKeys); err != nil {
 			return err

@@ -1,12 +1,12 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
@@ -22,8 +22,9 @@ type workerSetup struct {
 	// UsersFiles are those of the user's config, if Files are a project's. The built-in config has none.
 	UsersFiles []savedFile
 	IsProject  bool
-	// Scripts are those that lay beside the config, by their tool.
-	Scripts map[string][][]byte
+	// Pinned are the tool's scripts that lay beside the config.
+	Pinned   [][]byte
+	Verdicts []verdict
 }
 
 // savedFile is a file that the config names, as it was when the config was loaded.
@@ -52,37 +53,38 @@ func readSaved(saved []savedFile, user *Config) (*Config, error) {
 }
 
 // worker returns nil if the config has no background command.
-func (c *Config) worker(w Wiring) (*dyntools.Worker, error) {
-	setup, err := c.WorkerSetup()
-	if setup == nil {
-		return nil, err
+func (c *Config) worker(w Wiring) *dyntools.Worker {
+	if !slices.ContainsFunc(c.toolTables, toolTable.needsWorker) {
+		return nil
 	}
-	return &dyntools.Worker{Command: []string{w.Self, WorkerCommand}, Path: w.Path, Setup: setup}, err
+	return &dyntools.Worker{Command: []string{w.Self, WorkerCommand}, Path: w.Path, SetupFor: c.workerSetup}
 }
 
-// WorkerSetup returns what [ForWorker] takes, or nil if no tool needs a worker.
-func (c *Config) WorkerSetup() ([]byte, error) {
-	if !slices.ContainsFunc(c.toolTables, toolTable.needsWorker) {
-		return nil, nil
+// workerSetup returns what [ForWorker] takes for one call.
+func (c *Config) workerSetup(call *dyntools.Call) ([]byte, error) {
+	verdicts, err := c.verdictsFor(call.Tool, call.Cwd)
+	if err != nil {
+		return nil, err
 	}
-	setup := workerSetup{Files: saveFiles(c.Files()), Scripts: map[string][][]byte{}}
+	setup := workerSetup{Files: saveFiles(c.Files()), Verdicts: verdicts}
 	if c.user != nil {
 		setup.IsProject = true
 		setup.UsersFiles = saveFiles(c.user.Files())
 	}
-	for _, definition := range c.commands {
-		if !c.tableOf(definition).needsWorker() {
-			continue
-		}
-		scripts, err := definition.OwnFiles()
-		if err != nil {
-			return nil, err
-		}
-		for _, script := range scripts {
-			setup.Scripts[definition.Name] = append(setup.Scripts[definition.Name], []byte(script))
+	if definition := c.commandNamed(call.Tool); definition != nil {
+		for _, script := range definition.Pinned {
+			setup.Pinned = append(setup.Pinned, []byte(script))
 		}
 	}
-	return jsonv2.Marshal(setup)
+	return jsonv2.Marshal(setup, jsontext.AllowInvalidUTF8(true))
+}
+
+func (c *Config) commandNamed(name string) *command.Config {
+	i := slices.IndexFunc(c.commands, func(other command.Config) bool { return other.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &c.commands[i]
 }
 
 func (c *Config) tableOf(definition command.Config) toolTable {
@@ -92,7 +94,7 @@ func (c *Config) tableOf(definition command.Config) toolTable {
 
 func (t toolTable) needsWorker() bool { return t.keys.Type == "command" && t.keys.Background }
 
-// ForWorker loads a config from its [Config.WorkerSetup], whatever has become of its files
+// ForWorker loads a config from a job's setup, whatever has become of its files
 // since. It keeps one command tool, the connections and the targets of notifications.
 func ForWorker(setup []byte, tool string) (*Config, error) {
 	var saved workerSetup
@@ -110,29 +112,31 @@ func ForWorker(setup []byte, tool string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.withOnly(tool, saved.Scripts[tool])
+	check := replayVerdicts(saved.Verdicts)
+	c.CheckScripts(check)
+	c.usersConfig().CheckScripts(check)
+	return c.withOnly(tool, saved.Pinned)
 }
 
 // withOnly returns a config with the user's settings, and with one of c's commands as its only tool.
 func (c *Config) withOnly(tool string, scripts [][]byte) (*Config, error) {
-	i := slices.IndexFunc(c.commands, func(other command.Config) bool { return other.Name == tool })
-	if i < 0 {
+	definition := c.commandNamed(tool)
+	if definition == nil {
 		return nil, errors.New("the worker's config has no such command")
 	}
-	definition := c.commands[i]
 	for _, script := range scripts {
 		definition.Pinned = append(definition.Pinned, string(script))
 	}
-	user := cmp.Or(c.user, c)
+	user := c.usersConfig()
 	only := &Config{
 		Path:        user.Path,
 		files:       user.files,
 		settings:    user.settings,
-		commands:    []command.Config{definition},
+		commands:    []command.Config{*definition},
 		targets:     user.targets,
 		connections: user.connections,
 	}
 	// The sidecar has applied the caller rules. Here they only have to fit the one tool.
-	only.settings.Programmatic = c.tableOf(definition).callable()
+	only.settings.Programmatic = c.tableOf(*definition).callable()
 	return only, nil
 }

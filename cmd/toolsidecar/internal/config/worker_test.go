@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
 func TestBackgroundAfter(t *testing.T) {
@@ -35,8 +37,8 @@ func TestBackgroundAfter(t *testing.T) {
 
 func TestOnlyABackgroundCommandNeedsAWorker(t *testing.T) {
 	c := mustLoad(t, write(t, head+"[tools.p]\ntype = 'prompt'\ntemplate = 'x'\nbackground = true"))
-	if setup, err := c.WorkerSetup(); setup != nil || err != nil {
-		t.Errorf("got %s, %v", setup, err)
+	if worker := c.worker(Wiring{}); worker != nil {
+		t.Errorf("got %v", worker)
 	}
 }
 
@@ -50,7 +52,7 @@ other = { type = "command", command = ["true"], allowed_callers = ["programmatic
 run = { type = "program" }
 server = { type = "mcp", command = ["true"] }
 `, "in.json", schema)
-		setup, err := mustLoad(t, path).WorkerSetup()
+		setup, err := mustLoad(t, path).workerSetup(&dyntools.Call{Tool: "slow"})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -5,12 +5,15 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/shim"
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/rpc/codexargs"
 	"github.com/toolsidecar/toolsidecar/rpc/proxy"
 )
 
@@ -19,20 +22,27 @@ type codexFlags struct {
 	codex nonEmpty
 }
 
+func addCodexFlags(cmd *cobra.Command) *codexFlags {
+	f := &codexFlags{proxyFlags: addProxyFlags(cmd), codex: "codex"}
+	cmd.Flags().Var(&f.codex, "codex", "the `PATH` of the Codex binary")
+	return f
+}
+
 func newCodex() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "codex [flags] [ARGS]",
-		Short: "Run Codex's terminal UI with the tools",
+		Short: "Run Codex's terminal UI, or its exec, with the tools",
 		Long: `Run the stock Codex terminal UI with the tools, their questions and approvals.
+With exec there is no UI, and questions go to the inbox.
 
 The flags below come first. From the first argument that is not one of them, or
 after --, all goes to Codex untouched. For Codex's own --config, write -c.`,
 		Example: `  toolsidecar codex
   toolsidecar codex --config tools.toml resume --last
+  toolsidecar codex exec --sandbox workspace-write "Fix the build"
   toolsidecar codex -- --help`,
 	}
-	f := &codexFlags{proxyFlags: addProxyFlags(cmd), codex: "codex"}
-	cmd.Flags().Var(&f.codex, "codex", "the `PATH` of the Codex binary")
+	f := addCodexFlags(cmd)
 	runWithOtherWords(cmd, false, func(args []string) error {
 		err := f.run(cmd.Context(), args)
 		if flag := misplacedFlag(cmd.Flags(), args); err != nil && flag != "" {
@@ -58,6 +68,10 @@ func misplacedFlag(flags *pflag.FlagSet, args []string) string {
 }
 
 func (f *codexFlags) run(ctx context.Context, args []string) error {
+	line := codexargs.Read(args)
+	if _, err := line.Job(); err != nil && line.Kind() == codexargs.Exec {
+		return usageError{err}
+	}
 	cfg, err := f.load()
 	if err != nil && strings.Contains(string(f.config), "=") {
 		err = fmt.Errorf("%w\n--config names toolsidecar's file; pass a setting to Codex with -c", err)
@@ -65,14 +79,44 @@ func (f *codexFlags) run(ctx context.Context, args []string) error {
 	if err := cmp.Or(f.check(), err); err != nil {
 		return err
 	}
+	codex, err := f.findCodex()
+	if err != nil {
+		return err
+	}
+	options := proxy.TerminalOptions{
+		Codex:   codex,
+		Args:    args,
+		Options: f.options(cfg),
+		Open:    func(ctx context.Context) (*dyntools.Runtime, error) { return f.open(ctx, cfg) },
+	}
+	switch line.Kind() {
+	case codexargs.ExecWithoutTools: // Its agent too is kept from the connections' secrets.
+		return exitAs(shim.HandOver(codex, args, options.Env))
+	case codexargs.Exec:
+		return runExec(ctx, options)
+	}
 	releaseLog := f.holdLog()
 	defer releaseLog()
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	return exitAs(proxy.Terminal(ctx, proxy.TerminalOptions{
-		Codex:   string(f.codex),
-		Args:    args,
-		Options: f.options(cfg),
-		Open:    func(ctx context.Context) (*dyntools.Runtime, error) { return f.open(ctx, cfg) },
-	}))
+	return exitAs(proxy.Terminal(ctx, options))
+}
+
+func (f *codexFlags) findCodex() (string, error) {
+	codex, err := shim.FindCodex(string(f.codex))
+	if err != nil {
+		return "", fmt.Errorf("start Codex: %w", err)
+	}
+	return codex, nil
+}
+
+// runExec leaves SIGINT to Codex, which interrupts the turn and so cancels its questions.
+func runExec(ctx context.Context, options proxy.TerminalOptions) error {
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+	options.Signals = interrupts
+	ctx, stop := untilTerminated(ctx)
+	defer stop()
+	return exitAs(proxy.Terminal(ctx, options))
 }

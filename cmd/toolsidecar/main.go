@@ -86,12 +86,12 @@ func newRoot() *cobra.Command {
 		}
 	}
 	group("Get started", newFirstRun())
-	group("Serve tools", newServe(), newProxy(), newCodex(), newMCP())
+	group("Serve tools", newServe(), newProxy(), newCodex(), newShim(), newMCP())
 	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect(), newImport())
 	group("Answer", newInbox(), newAnswer(), newCancel(), newApprovals(), newWeb())
 	group("Look back", newLog(), newJobs(), newOutput(), newArtifacts())
 	group("Inside a tool's script", newAsk(), newProgress())
-	root.AddCommand(newSchema(), newVersion(), newProgramEngine(), newPDFReader(), newWorker())
+	root.AddCommand(newSchema(), newVersion(), newProgramEngine(), newPDFReader(), newWorker(), newStandIn())
 	root.Flags().Bool("version", false, "print the version") // Cobra's own flag would also take -v.
 	addCompletion(root)
 	return root

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/shim"
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/rpc/proxy"
 )
@@ -42,7 +43,7 @@ func (f *proxyFlags) protect(options dyntools.Options) dyntools.Options {
 func (f *proxyFlags) options(cfg *config.Config) proxy.Options {
 	return proxy.Options{
 		Inbox:       f.ask.inbox(),
-		Env:         cfg.CodexEnv(os.Environ()),
+		Env:         shim.Mark(cfg.CodexEnv(os.Environ())),
 		Stderr:      os.Stderr,
 		Log:         f.logger(),
 		AnswerFlags: f.answerFlags(),

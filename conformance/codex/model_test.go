@@ -30,6 +30,7 @@ type model struct {
 type request struct {
 	t       *testing.T
 	body    string
+	header  http.Header
 	Input   []item
 	Tools   []declared
 	replies chan []object
@@ -63,7 +64,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	q := &request{t: m.t, body: string(body), replies: make(chan []object, 1)}
+	q := &request{t: m.t, body: string(body), header: r.Header, replies: make(chan []object, 1)}
 	if strings.Contains(r.Header.Get("X-Codex-Turn-Metadata"), "thread_title") {
 		q.reply(say(`{"title":"A test"}`)) // the terminal UI names its thread
 	} else {

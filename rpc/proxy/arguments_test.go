@@ -1,8 +1,11 @@
 package proxy
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/toolsidecar/toolsidecar/rpc/codexargs"
 )
 
 func TestArguments(t *testing.T) {
@@ -21,12 +24,12 @@ func TestArguments(t *testing.T) {
 		{"-c a=1 resume --config=b=2 -cc=3 --enable f --disable=g --strict-config", "-c a=1 --config=b=2 -cc=3 --enable f --disable=g --strict-config", true},
 		{"prompt -- -c d=4 --remote", "", false},
 	} {
-		got, err := readArguments(strings.Fields(c.args))
-		if err != nil || strings.Join(got.overrides, " ") != c.overrides || (got.added() != nil) != c.addsFolder {
-			t.Errorf("%q gave %q, %q, %v", c.args, got.overrides, got.added(), err)
+		got := codexargs.Read(strings.Fields(c.args))
+		if strings.Join(got.Overrides(), " ") != c.overrides || (folderFlags(got) != nil) != c.addsFolder {
+			t.Errorf("%q gave %q, %q", c.args, got.Overrides(), folderFlags(got))
 		}
 	}
-	if _, err := readArguments([]string{"--remote=unix://"}); err == nil {
+	if _, err := Terminal(t.Context(), TerminalOptions{Args: []string{"--remote=unix://"}}); !strings.Contains(fmt.Sprint(err), "--remote") {
 		t.Error("--remote was taken")
 	}
 }

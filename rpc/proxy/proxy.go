@@ -65,6 +65,8 @@ type Options struct {
 	terminal bool
 	// oneTurn says that the client is known to be `codex exec`.
 	oneTurn bool
+	// folder is where the app-server runs, if that is not this process's folder.
+	folder string
 	// These are explained with their defaults.
 	joinDelay, gatherDelay, statusPause, revealDelay time.Duration
 	// windowSize measures the terminal UI's window. It is nil for other clients.
@@ -212,6 +214,7 @@ func startAppServer(keeper *procgroup.Keeper, options Options) (appServer, error
 	}
 	cmd := exec.Command(options.Command[0], options.Command[1:]...)
 	cmd.Env = options.Env
+	cmd.Dir = options.folder
 	cmd.Stderr = options.Stderr
 	cmd.WaitDelay = time.Second
 	// StdoutPipe will not do, since Wait closes it while output may still be unread.

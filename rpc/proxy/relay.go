@@ -103,7 +103,9 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 	options.windowSize = measureWindow
 	options.left = &r.left
 	stream := &messageStream{ctx: context.WithoutCancel(r.ctx), conn: conn}
-	code, err := Run(r.ctx, rt, stream, stream, options)
+	client, hangUp := r.adapt(stream)
+	defer hangUp()
+	code, err := Run(r.ctx, rt, client, client, options)
 	r.left.find(stream.ctx, rt)
 	if code != 0 {
 		fmt.Fprintf(r.stderr, "the app-server ended with exit code %d\n", code)

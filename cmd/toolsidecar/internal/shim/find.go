@@ -25,7 +25,7 @@ func FindCodex(name string) (string, error) {
 	if filepath.Base(name) != name {
 		path, err := exec.LookPath(name)
 		if err != nil {
-			return "", fmt.Errorf("find Codex: %w", err)
+			return "", err
 		}
 		if !isShim(path) {
 			return filepath.Abs(path)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -39,14 +40,14 @@ func (rt *Runtime) Tools() *Pending[protocol.ToolList] {
 }
 
 // AllTools is [Runtime.Tools] with the sidecar's own tools, and with no init status. It is for a
-// host that shows the list to a model.
+// host that shows the list to a model, and can change it: find_tools and call_tool are left out.
 func (rt *Runtime) AllTools() *Pending[protocol.ToolList] { return rt.AllToolsIn("") }
 
 // AllToolsIn is [Runtime.AllTools] for a thread that works in a folder.
 func (rt *Runtime) AllToolsIn(cwd string) *Pending[protocol.ToolList] {
 	p := newPending[protocol.ToolList](rt)
 	rt.withAllTools(cwd, func(tools snapshot) {
-		all := append(withoutRelays(tools), tools.Fallbacks()...)
+		all := append(withoutRelays(tools), slices.DeleteFunc(tools.Fallbacks(), (*Tool).isFinder)...)
 		slices.SortFunc(all, byName)
 		var list protocol.ToolList
 		for _, t := range all {
@@ -81,15 +82,31 @@ func (rt *Runtime) DeclarationIn(cwd string) protocol.Declaration {
 	started := make(chan snapshot, 1)
 	rt.withAllTools(cwd, func(tools snapshot) { started <- tools })
 	all := <-started
-	return rt.declaration(all, named(all, protocol.DeclareParams{}), nil)
+	var params protocol.DeclareParams
+	d := rt.declaration(all, rt.toDeclare(all, params), params)
+	if canFind(all) {
+		d.Versions = versionsOf(rt.callable(all, persist.Thread{}))
+	}
+	return d
 }
 
 // declaration has the usage notes of the toolsets that have a tool in it.
-func (rt *Runtime) declaration(all snapshot, tools []*Tool, warnings []string) protocol.Declaration {
+func (rt *Runtime) declaration(all snapshot, tools []*Tool, params protocol.DeclareParams) protocol.Declaration {
 	d := declare(tools)
+	if canFind(all) && slices.ContainsFunc(tools, (*Tool).isFinder) {
+		d.Instructions += "\n\n" + finderInstructions(costsOf(all, rt.limitFor(params)), tools)
+	}
 	d.Instructions = strings.TrimSpace(d.Instructions + "\n\n" + rt.instructions(all, tools))
-	d.Warnings = warnings
 	return d
+}
+
+// toDeclare returns the tools that a declaration asks for, but for those that are left to find_tools.
+func (rt *Runtime) toDeclare(all snapshot, params protocol.DeclareParams) []*Tool {
+	tools := named(all, params)
+	if params.Tools != nil || params.Format == protocol.FormatResponses {
+		return tools
+	}
+	return withinLimit(tools, costsOf(all, rt.limitFor(params)))
 }
 
 // named returns the tools that a declaration asks for. Only the Responses API is told of
@@ -119,11 +136,10 @@ func unknownNames(tools snapshot, names []string, known map[string]string) []str
 func declare(tools []*Tool) protocol.Declaration {
 	groups := map[string][]protocol.DynamicTool{"": {}}
 	for _, t := range tools {
-		declared := t.declaration()
-		if t.background { // A job's handle does not fit it.
-			declared.OutputSchema = nil
+		groups[t.namespace()] = append(groups[t.namespace()], t.declared())
+		if t.isFinder() { // A script can call only what is outside the namespace.
+			groups[""] = append(groups[""], t.declared())
 		}
-		groups[t.namespace()] = append(groups[t.namespace()], declared)
 	}
 	d := protocol.Declaration{DynamicTools: groups[""]}
 	addNamespace := func(name, description string) {
@@ -140,12 +156,12 @@ func declare(tools []*Tool) protocol.Declaration {
 	if len(groups[protocol.Namespace]) > 0 {
 		d.Config.DirectOnly = []string{protocol.Namespace}
 	}
-	if slices.ContainsFunc(tools, (*Tool).waits) {
+	if slices.ContainsFunc(tools, mayLeadToWait) {
 		instructions = append(instructions, "Tools in the "+protocol.Namespace+" namespace may wait for a person.",
 			"Call them directly, not from a script, and wait for the result.",
 			"If a person refuses a call, do not repeat it or work around the refusal.")
 	}
-	if slices.ContainsFunc(tools, func(t *Tool) bool { return !t.readOnly }) {
+	if slices.ContainsFunc(tools, func(t *Tool) bool { return !t.readOnly || t.isFinder() }) {
 		instructions = append(instructions,
 			"If a tool reports that its outcome is unknown, check whether it took effect before you call it again.")
 	}
@@ -153,12 +169,20 @@ func declare(tools []*Tool) protocol.Declaration {
 	return d
 }
 
+// declared returns the tool as a Codex thread is declared it.
+func (t *Tool) declared() protocol.DynamicTool {
+	declared := t.declaration()
+	if t.background { // A job's handle does not fit it.
+		declared.OutputSchema = nil
+	}
+	return declared
+}
+
+func mayLeadToWait(t *Tool) bool { return t.waits() || t.isFinder() }
+
 func describeNamespace(tools []*Tool) string {
-	switch {
-	case !slices.ContainsFunc(tools, (*Tool).waits):
+	if !slices.ContainsFunc(tools, mayLeadToWait) {
 		return "Tools for background jobs and long output."
-	case !slices.ContainsFunc(tools, isOwn):
-		return "Tools that may wait for a person's approval or answer."
 	}
 	return "Tools that may wait for a person's approval or answer, and tools for background jobs and long output."
 }

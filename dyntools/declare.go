@@ -18,13 +18,18 @@ import (
 //
 // Codex keeps a thread's first tools for good. So if one that the thread knows
 // has changed or gone, the reply is a [protocol.Conflict] and nothing is done,
-// unless the params accept changes.
+// unless the params accept changes. The reply then has a notice for the model, as it
+// has when tools were added.
 func (rt *Runtime) Declare(params protocol.DeclareParams) *Pending[protocol.Declaration] {
 	if params.Format == protocol.FormatResponses {
 		err := protocol.Errorf(protocol.InvalidInput, "the format %q is for DeclareResponses", params.Format)
 		return refused[protocol.Declaration](rt, err)
 	}
-	return declareThread(rt, params, rt.declaration)
+	return declareThread(rt, params, func(all snapshot, tools []*Tool, warnings []string) protocol.Declaration {
+		d := rt.declaration(all, tools, params)
+		d.Warnings = warnings
+		return d
+	})
 }
 
 // declaring is a thread/declare, in a format whose result is D.
@@ -33,7 +38,8 @@ type declaring[D any] struct {
 	params protocol.DeclareParams
 	reply  *Pending[D]
 	render renderer[D]
-	opened bool // The thread was placed and opened ahead of the rest.
+	opened bool   // The thread was placed and opened ahead of the rest.
+	notice string // It is for the model.
 }
 
 // renderer makes the declaration of some of the tools in all.
@@ -92,7 +98,7 @@ func (d *declaring[D]) open(thread persist.Thread) {
 
 func (d *declaring[D]) run(all snapshot) {
 	rt := d.rt
-	tools := named(all, d.params)
+	tools := rt.toDeclare(all, d.params)
 	if d.params.ThreadID == "" {
 		warnings := append(rt.exposed(d.params.Cwd), unknownNames(all, d.params.Tools, nil)...)
 		d.reply.reply(d.render(all, tools, warnings), nil)
@@ -104,6 +110,9 @@ func (d *declaring[D]) run(all snapshot) {
 	if err != nil {
 		d.reply.reply(result, err)
 		return
+	}
+	if forCodex, ok := any(&result).(*protocol.Declaration); ok {
+		forCodex.Notice = d.notice
 	}
 	d.open(thread)
 	share := func(r *persist.Record) { rt.secrets.Share(r.ThreadID, thread.ID) }
@@ -117,12 +126,13 @@ func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) 
 		if changes := changesSince(all, t.Tools); changes != "" {
 			since := "since the thread was declared, " + changes
 			if !d.params.AcceptChanges {
-				return protocol.Errorf(protocol.Conflict, "%s; start a new thread, or pass acceptChanges", since)
+				return protocol.Errorf(protocol.Conflict, "%s; pass acceptChanges, or start a new thread", since)
 			}
-			warnings = append(warnings, since+"; the model still sees the tools as they were")
+			warnings = append(warnings, since+whatModelKnows(*t))
 		}
 		warnings = append(warnings, unknownNames(all, d.params.Tools, t.Tools)...)
 		d.place(t)
+		d.tell(all, t, tools)
 		t.Tools = versions(all, t.Tools, d.recorded(tools))
 		return nil
 	}
@@ -137,10 +147,33 @@ func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) 
 	return thread, warnings, nil
 }
 
-// recorded returns the declared tools that the thread is noted as knowing. With a list of
-// tools, those are the ones that it names: the host may have a tool by the name of another.
+func whatModelKnows(t persist.Thread) string {
+	if t.Told == nil {
+		return "; the model still sees the tools as they were"
+	}
+	return "; the model gets a notice of that"
+}
+
+// tell works out the notice for the model, and records it as given. A thread that was first
+// declared with no find_tools gets none.
+func (d *declaring[D]) tell(all snapshot, t *persist.Thread, declared []*Tool) {
+	begins := t.Tools == nil && canFind(all) && slices.ContainsFunc(declared, (*Tool).isFinder)
+	if d.params.ServeUnlisted || t.Told == nil && !begins {
+		return
+	}
+	// The thread's parent cannot be read while its own record is being changed.
+	callable := d.rt.callable(all, persist.Thread{Allowed: t.Allowed})
+	notice := noticeOf(all, t.Told, callable)
+	t.Told = notice.Versions
+	if !begins {
+		d.notice = notice.Text
+	}
+}
+
+// recorded returns the declared tools that the thread is noted as knowing. If the host serves other
+// tools than it lists, those are the ones that it names: it may have a tool by the name of another.
 func (d *declaring[D]) recorded(tools []*Tool) []*Tool {
-	if d.params.Tools == nil {
+	if d.params.Tools == nil || !d.params.ServeUnlisted {
 		return tools
 	}
 	unnamed := func(t *Tool) bool { return t.own && !slices.Contains(d.params.Tools, t.name) }
@@ -177,6 +210,7 @@ func (rt *Runtime) Place(thread protocol.Thread) error {
 		if t.Tools == nil && source.ID != "" {
 			t.Workspace = source.Workspace
 			t.Tools = source.Tools
+			t.Told = source.Told
 			t.Cwd = cmp.Or(t.Cwd, source.Cwd)
 			if thread.ParentThreadID == "" { // A sub-agent follows its parent's list as that changes.
 				t.Allowed = source.Allowed

@@ -19,6 +19,8 @@ func ownTools() map[string]func() *Tool {
 		})
 	}
 	return map[string]func() *Tool{
+		protocol.ToolCallTool:   lazily(callToolTool),
+		protocol.ToolFindTools:  lazily(findToolsTool),
 		protocol.ToolJobStatus:  lazily(jobStatusTool),
 		protocol.ToolJobStop:    lazily(jobStopTool),
 		protocol.ToolReadOutput: lazily(readOutputTool),
@@ -27,14 +29,16 @@ func ownTools() map[string]func() *Tool {
 
 func byName(a, b *Tool) int { return strings.Compare(a.name, b.name) }
 
-func isOwn(t *Tool) bool { return t.own }
-
-// withOwnTools adds the sidecar's own tools to those of a declaration. A declaration that has
-// no tool, and that asks for none of them, stays empty.
+// withOwnTools adds the sidecar's own tools to those of a declaration. A Codex thread gets them
+// even if there is no other tool yet, unless its list rules out that there ever will be.
 func withOwnTools(all snapshot, tools []*Tool, params protocol.DeclareParams) []*Tool {
-	own := all.Fallbacks()
+	forCodex := params.Format != protocol.FormatResponses
 	asked := func(t *Tool) bool { return slices.Contains(params.Tools, t.name) }
-	if len(tools) == 0 && !slices.ContainsFunc(own, asked) {
+	own := slices.DeleteFunc(all.Fallbacks(), func(t *Tool) bool {
+		return t.isFinder() && (!forCodex || params.ServeUnlisted && params.Tools != nil && !asked(t))
+	})
+	mayGrow := forCodex && (params.Tools == nil || len(params.Tools) > 0)
+	if len(tools) == 0 && !mayGrow && !slices.ContainsFunc(own, asked) {
 		return tools
 	}
 	return slices.SortedFunc(slices.Values(append(tools, own...)), byName)

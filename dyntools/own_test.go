@@ -2,6 +2,7 @@ package dyntools_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,13 +24,23 @@ func declaredNames(d protocol.Declaration) string {
 	return strings.Join(names, " ")
 }
 
+// declaredTool returns a tool of a declaration's top level.
+func declaredTool(t *testing.T, d protocol.Declaration, name string) protocol.DynamicTool {
+	t.Helper()
+	i := slices.IndexFunc(d.DynamicTools, func(entry protocol.DynamicTool) bool { return entry.Name == name })
+	if i < 0 {
+		t.Fatalf("%s is not among %s", name, declaredNames(d))
+	}
+	return d.DynamicTools[i]
+}
+
 func TestOwnToolsAreDeclaredAndNotListed(t *testing.T) {
 	h := newHost(t, dyntools.Options{}, tool("a", mirror), tool("b", mirror))
-	const own = "sidecar.job_status sidecar.job_stop sidecar.read_output"
+	const own = "call_tool find_tools sidecar.call_tool sidecar.find_tools sidecar.job_status sidecar.job_stop sidecar.read_output"
 	d := wait(t, h.Declare(protocol.DeclareParams{}))
 	equal(t, declaredNames(d), "a b "+own)
 	equal(t, strings.Join(d.Config.DirectOnly, " "), protocol.Namespace)
-	equal(t, strings.Contains(d.Instructions+d.DynamicTools[2].Description, "person"), false)
+	equal(t, declaredNames(newHost(t, dyntools.Options{}).Declaration()), own)
 
 	equal(t, declaredNames(wait(t, h.Declare(protocol.DeclareParams{Tools: []string{"b"}}))), "b "+own)
 	equal(t, declaredNames(wait(t, h.Declare(protocol.DeclareParams{Tools: []string{}}))), "")
@@ -68,7 +79,7 @@ func TestConfiguredToolWinsOverAnOwnOne(t *testing.T) {
 	h.call("t/1/a", protocol.ToolJobStatus, `{"a":1}`).succeeds(t, `{"a":1}`)
 	h.call("t/1/b", protocol.ToolReadOutput, `{"b":1}`).succeeds(t, `{"b":1}`)
 	is(t, h.call("t/1/c", protocol.ToolJobStop, "{}").err, protocol.UnknownTool)
-	equal(t, declaredNames(h.Declaration()), "job-stop job_status read_output")
+	equal(t, declaredNames(h.Declaration()), "call_tool find_tools job-stop job_status read_output sidecar.call_tool sidecar.find_tools")
 }
 
 func TestOwnToolsNeverConflict(t *testing.T) {
@@ -89,7 +100,7 @@ func TestBackgroundToolDeclaresNoOutputSchema(t *testing.T) {
 			order := orderTool(dyntools.Background(), dyntools.AllowCallers(callers...))
 			other := tool("other", mirror, dyntools.AllowCallers(protocol.Programmatic))
 			h := newHost(t, dyntools.Options{Programmatic: true}, order, other)
-			equal(t, string(h.Declaration().DynamicTools[0].OutputSchema), "")
+			equal(t, string(declaredTool(t, h.Declaration(), "order").OutputSchema), "")
 			contains(t, string(wait(t, h.Tools()).Tools[0].OutputSchema), "properties")
 			responses := wait(t, h.DeclareResponses(protocol.DeclareParams{})).Tools
 			equal(t, responses[2].OutputSchema != nil, name == "both")

@@ -64,10 +64,12 @@ func (p planner) planRequest(params protocol.CallParams, project string, sentAt 
 func (p planner) checkCallable(d *definition, thread persist.Thread, params protocol.CallParams) error {
 	tool := d.tool
 	switch {
-	case tool == nil, tool.relay && params.MCP == nil:
+	case tool == nil, tool.relay && params.MCP == nil, tool.isFinder() && params.MCP != nil:
 		return protocol.Errorf(protocol.UnknownTool, "there is no tool %q", params.Tool)
 	case !tool.own && !p.threads.MayCall(thread, params.Tool):
 		return protocol.Errorf(protocol.UnknownTool, "there is no tool %q in this thread's declaration", params.Tool)
+	case params.RefuseWaiting && tool.waits() && tool.allows(protocol.Direct):
+		return refuseWaiting(tool)
 	}
 	return tool.allow(params.Caller, settingsOf(d.tools, "").programmatic)
 }

@@ -86,8 +86,8 @@ func TestProgramGetsValues(t *testing.T) {
 		h.call("t/1/p", "run", `{"Steps":[["`+name+`"]]}`).succeeds(t, want)
 	}
 	is(t, h.call("t/1/a", "id", "{}").err, protocol.InvalidInput)
-	equal(t, wire(t, h.Declaration().DynamicTools[1].Description), `"6 tools"`)
-	equal(t, len(h.Declaration().DynamicTools), 3)
+	equal(t, declaredTool(t, h.Declaration(), "run").Description, "6 tools")
+	equal(t, len(h.Declaration().DynamicTools), 5)
 	h.idle()
 }
 
@@ -131,7 +131,7 @@ func TestProgramThatIsCutOff(t *testing.T) {
 			options := dyntools.Options{State: statePath(t)}
 			tools := []*dyntools.Tool{runner(dyntools.Timeout(time.Minute)), tool("write", counter(), programmatic()), tool("guarded", mirror, programmatic(), dyntools.Approval())}
 			h := newHost(t, options, tools...)
-			equal(t, h.Declaration().DynamicTools[0].Name, protocol.Namespace)
+			contains(t, declaredNames(h.Declaration()), "sidecar.run")
 			h.send("t/1/p", "run", steps)
 			i := next[protocol.Interaction](h)
 			equal(t, i.CallID, "p/2")

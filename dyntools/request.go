@@ -29,7 +29,14 @@ func (rt *Runtime) Call(ctx context.Context, params protocol.CallParams) (result
 }
 
 // Request is a call that was submitted.
-type Request struct{ admitted *engine.Request }
+type Request struct {
+	admitted  *engine.Request
+	tool      string
+	arguments json.RawMessage
+}
+
+// Tool returns the tool that is called, and its arguments. For call_tool that is the inner tool.
+func (r *Request) Tool() (name string, arguments json.RawMessage) { return r.tool, r.arguments }
 
 // Cancel stops the call, unless it has been answered. It has taken effect when it
 // returns. To tie a call to a context, give Cancel to [context.AfterFunc].
@@ -46,10 +53,11 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 	params.Arguments = ownArguments(params.Arguments)
 	if err := params.Check(); err != nil {
 		rt.Post(0, func() { reply(protocol.CallResult{}, Receipt{}, err) })
-		return &Request{}
+		return &Request{tool: params.Tool, arguments: params.Arguments}
 	}
 	project := rt.projectOfThread(params.ThreadID)
-	if rt.toolsOf(project).Tool(params.Tool) == nil {
+	params, wrapped := unwrap(rt.toolsOf(project), params)
+	if t := rt.toolsOf(project).Tool(params.Tool); t == nil || t.own && t.name == protocol.ToolFindTools {
 		rt.refresh(project)
 	}
 	sentAt := time.Now()
@@ -58,9 +66,14 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 	caller := params.Caller
 	format := params.SupportedResultFormat
 	fromScript := format == protocol.StructuredFormat && protocol.IsScriptCall(params.CallID)
+	threadID := params.ThreadID
 	tool := params.Tool
 	wakes := params.Job.Wakes
 	request := rt.engine.Submit(plan, func(o engine.Outcome, receipt *engine.Receipt) {
+		if wrapped {
+			o = rt.asFailure(o)
+		}
+		o = rt.noteChange(o, threadID, project, tool)
 		if o.Handle != nil {
 			o = rt.withHandle(o, wakes)
 		} else if fromScript && toolOrGone(rt.toolsOf(project), tool).wrapped != nil {
@@ -72,7 +85,7 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 	if plan.Waits() {
 		planner{rt}.beginLater(request, params, project, sentAt)
 	}
-	return &Request{request}
+	return &Request{admitted: request, tool: tool, arguments: params.Arguments}
 }
 
 // ownArguments returns a copy, since what is approved must not change afterwards.

@@ -80,7 +80,7 @@ func TestStartingToolsetHoldsUpNoOtherMessage(t *testing.T) {
 	next[protocol.Settled](h)
 	next[reply](h).succeeds(t, "run 1")
 	equal(t, wait(t, list).Total, 2)
-	equal(t, len(wait(t, declared).DynamicTools), 2)
+	equal(t, len(wait(t, declared).DynamicTools), 4)
 	h.idle()
 }
 

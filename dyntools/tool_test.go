@@ -213,10 +213,10 @@ func TestDeclaration(t *testing.T) {
 			names = append(names, inner.Name)
 		}
 	}
-	equal(t, strings.Join(names, " "), "namespace:sidecar b job_status job_stop order read_output namespace:sidecar_tools lazy function:z")
-	equal(t, d.DynamicTools[0].Tools[3].Description, "Order.\n\nLimits on the arguments:\n- count: minimum 1, default 2\n- item: pattern ^\\w+$")
+	equal(t, strings.Join(names, " "), "function:call_tool function:find_tools namespace:sidecar b call_tool find_tools job_status job_stop order read_output namespace:sidecar_tools lazy function:z")
+	equal(t, d.DynamicTools[2].Tools[5].Description, "Order.\n\nLimits on the arguments:\n- count: minimum 1, default 2\n- item: pattern ^\\w+$")
 	equal(t, wire(t, d.Config), `{"features.code_mode.direct_only_tool_namespaces":["sidecar"]}`)
-	equal(t, len(wait(t, h.Declare(protocol.DeclareParams{Tools: []string{"z", "gone"}})).DynamicTools), 2)
+	equal(t, len(wait(t, h.Declare(protocol.DeclareParams{Tools: []string{"z", "gone"}})).DynamicTools), 4)
 }
 
 func TestRedeclaring(t *testing.T) {
@@ -232,7 +232,7 @@ func TestRedeclaring(t *testing.T) {
 	contains(t, err.Error(), "the tool changed changed, the tool gone was removed;")
 	equal(t, len(wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t", AcceptChanges: true})).Warnings), 1)
 	wait(t, h.Declare(thread))
-	equal(t, strings.Join(h.Known("t"), " "), "changed gone job_status job_stop kept new read_output")
+	equal(t, strings.Join(h.Known("t"), " "), "call_tool changed find_tools gone job_status job_stop kept new read_output")
 
 	h.observe(protocol.MethodThreadStarted, `{"thread":{"id":"child","parentThreadId":"t"}}`)
 	h.call("child/1/a", "kept", "{}").succeeds(t, thread.Cwd)

@@ -17,6 +17,9 @@ type Thread struct {
 	// Tools maps each tool that the thread knows to a digest of its declaration. It
 	// is nil until the thread is declared.
 	Tools map[string]string
+	// Told does the same for all the tools that it may call, as its model was last told of them.
+	// It is nil for a thread that has no find_tools.
+	Told map[string]string
 	// Allowed are the only tools that it may call. If it is nil, it may call all
 	// that its parent may.
 	Allowed []string
@@ -46,6 +49,9 @@ func (c *PutThread) Merge(stored *Thread) Thread {
 	}
 	if merged.Tools == nil || !maps.Equal(stored.Tools, c.Before.Tools) {
 		merged.Tools = stored.Tools
+	}
+	if merged.Told == nil || !maps.Equal(stored.Told, c.Before.Told) {
+		merged.Told = stored.Told
 	}
 	if !reflect.DeepEqual(stored.Allowed, c.Before.Allowed) { // Nil and empty differ.
 		merged.Allowed = stored.Allowed

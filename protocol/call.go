@@ -34,6 +34,9 @@ type CallParams struct {
 	// HostLimit, unless it is 0, is the size in bytes past which the host cuts a text. It
 	// matters only if it is under 10 kB. It is not on the wire.
 	HostLimit int `json:"-"`
+	// RefuseWaiting refuses the call if its tool may wait on a person, as the top-level call_tool
+	// does. It is not on the wire.
+	RefuseWaiting bool `json:"-"`
 }
 
 // Program returns the id of the program or script that made the call, or "".

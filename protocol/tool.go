@@ -63,8 +63,11 @@ type DeclareParams struct {
 	// thread may then call no others, until it is declared again.
 	Tools []string `json:"tools,omitzero"`
 	// ServeUnlisted lets the thread call the tools that Tools leaves out. It is for
-	// a Go host that decides for itself which calls to pass to the runtime.
+	// a Go host that decides for itself which calls to pass to the runtime, and when to
+	// give the model a [ToolNotice]. Tools then names all that the thread was declared.
 	ServeUnlisted bool `json:"-"`
+	// NoLimit leaves no toolset to find_tools, however large it is. Nor does a list of Tools.
+	NoLimit bool `json:"-"`
 	// Secrets, unless nil, replace the thread's own credentials. They are held in
 	// memory until the thread is closed.
 	Secrets map[string]string `json:"secrets,omitzero"`
@@ -88,8 +91,15 @@ type Declaration struct {
 	Config       ThreadConfig  `json:"config"`
 	// Instructions is a text for the model. It may be empty.
 	Instructions string `json:"instructions"`
+	// Notice tells the model of the tools that were added, changed or removed since the thread
+	// was last declared.
+	Notice string `json:"notice,omitempty"`
 	// Warnings are for the person who runs the host.
 	Warnings []string `json:"warnings,omitempty"`
+	// Versions are those of the tools that a thread with this declaration begins with, whether
+	// they are declared or left to find_tools. Only a declaration that is for no thread yet has
+	// them, and they are not on the wire.
+	Versions ToolVersions `json:"-"`
 }
 
 // DynamicTool is a function, or a namespace of functions, as Codex takes it.

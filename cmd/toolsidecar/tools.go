@@ -22,7 +22,11 @@ func newTools() *cobra.Command {
 		Use:   "tools",
 		Short: "List the tools",
 		Long: `List the tools and their arguments. An argument with a ? may be left out.
-If any tool has rules, a column says which tools have rules or need approval.`,
+If any tool has rules, a column says which tools have rules or need approval.
+
+COST is how much a tool adds to each request of a Codex thread. A second table
+sums that up by toolset, and says which are left to find_tools because the tools
+are over declared_tools_limit.`,
 		Example: `  toolsidecar tools --config tools.toml
   toolsidecar tools --json | jq '.tools[].inputSchema'`,
 		Args:              cobra.NoArgs,
@@ -31,38 +35,75 @@ If any tool has rules, a column says which tools have rules or need approval.`,
 	s := addSetup(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the result of tools/list")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !*asJSON {
+			return showTools(cmd.Context(), s)
+		}
 		_, list, err := listTools(cmd.Context(), s)
-		if err == nil && *asJSON {
-			err = s.addInitStatus(cmd.Context(), list.Tools)
-		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return printJSON(list)
-		case list.Total == 0:
-			fmt.Fprintln(os.Stderr, "The config has no tools.")
-			return nil
-		case slices.ContainsFunc(list.Tools, func(t protocol.Tool) bool { return t.Rules > 0 }):
-			return printTable("NAME\tTYPE\tAPPROVAL\tARGUMENTS\tDESCRIPTION", list.Tools, toolCellsWithApproval)
 		}
-		return printTable("NAME\tTYPE\tARGUMENTS\tDESCRIPTION", list.Tools, toolCells)
+		if err := s.addInitStatus(cmd.Context(), list.Tools); err != nil {
+			return err
+		}
+		return printJSON(list)
 	}
 	return cmd
 }
 
-// listTools opens the tools as a door would and lists them, without touching the state file.
-func listTools(ctx context.Context, s *setup) (*config.Config, protocol.ToolList, error) {
+// showTools prints the table of the tools, and that of their toolsets.
+func showTools(ctx context.Context, s *setup) error {
+	var list protocol.ToolList
+	var costs protocol.Costs
+	_, err := withTools(ctx, s, func(rt *dyntools.Runtime) (err error) {
+		if list, err = rt.Tools().Wait(ctx); err == nil {
+			costs, err = rt.Costs().Wait(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if list.Total == 0 {
+		fmt.Fprintln(os.Stderr, "The config has no tools.")
+		return nil
+	}
+	heading := "NAME\tTYPE\tARGUMENTS\tCOST\tDESCRIPTION"
+	cells := toolCells
+	if slices.ContainsFunc(list.Tools, func(t protocol.Tool) bool { return t.Rules > 0 }) {
+		heading = "NAME\tTYPE\tAPPROVAL\tARGUMENTS\tCOST\tDESCRIPTION"
+		cells = toolCellsWithApproval
+	}
+	withCost := func(t protocol.Tool) []string {
+		row := cells(t)
+		return slices.Insert(row, len(row)-1, costCell(costs, t.Name))
+	}
+	if err := printTable(heading, list.Tools, withCost); err != nil {
+		return err
+	}
+	return printToolsetCosts(costs)
+}
+
+// withTools opens the tools as a door would, without touching the state file, and closes them after use.
+func withTools(ctx context.Context, s *setup, use func(*dyntools.Runtime) error) (*config.Config, error) {
 	cfg, err := s.load()
 	if err != nil {
-		return nil, protocol.ToolList{}, err
+		return nil, err
 	}
 	rt, err := s.openOn(ctx, cfg, "")
 	if err != nil {
-		return nil, protocol.ToolList{}, err
+		return nil, err
 	}
-	list, err := rt.Tools().Wait(ctx)
-	return cfg, list, errors.Join(err, rt.Close())
+	err = use(rt)
+	return cfg, errors.Join(err, rt.Close())
+}
+
+// listTools lists the tools, without touching the state file.
+func listTools(ctx context.Context, s *setup) (cfg *config.Config, list protocol.ToolList, err error) {
+	cfg, err = withTools(ctx, s, func(rt *dyntools.Runtime) (err error) {
+		list, err = rt.Tools().Wait(ctx)
+		return err
+	})
+	return cfg, list, err
 }
 
 // listToolsAndFaults is like listTools, but returns the MCP servers' faults instead of logging them.

@@ -3,10 +3,12 @@ package mcptools
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // listAnonymously asks for the tools without a credential, if none are known yet.
@@ -53,6 +55,9 @@ func (v *view) connectTool() *dyntools.Tool {
 		dyntools.Type("mcp"), dyntools.ReadOnly(), dyntools.Uses(t.Connection))
 }
 
+// maxNamed is how many tools the connect tool names.
+const maxNamed = 100
+
 func (v *view) connect(ctx context.Context, call *dyntools.Call) (dyntools.Result, error) {
 	t := v.toolset
 	in, err := t.instanceFor(call)
@@ -69,6 +74,13 @@ func (v *view) connect(ctx context.Context, call *dyntools.Call) (dyntools.Resul
 	for _, tool := range v.tools[:len(v.tools)-1] { // The connect tool itself is the last.
 		names = append(names, tool.Name())
 	}
-	const opening = "Connected. A thread that starts from now on has these tools: "
+	if more := len(names) - maxNamed; more > 0 {
+		names = append(names[:maxNamed], fmt.Sprintf("and %d more", more))
+	}
+	opening := "Connected. These tools can be used now, through " + protocol.ToolFindTools + " and " +
+		protocol.ToolCallTool + " if you are not shown them: "
+	if call.MCP != nil { // Its host is told that the list has changed.
+		opening = "Connected. The server has these tools: "
+	}
 	return dyntools.Text(opening + strings.Join(names, ", ")), nil
 }

@@ -3,6 +3,8 @@ package sqlite
 import (
 	"cmp"
 	"database/sql"
+	"maps"
+	"strings"
 
 	"github.com/toolsidecar/toolsidecar/persist"
 )
@@ -17,7 +19,40 @@ func scanThread(rows *sql.Rows) (*persist.Thread, error) {
 	if err := cmp.Or(err, decode("tools", tools, &t.Tools), decode("allowed", allowed, &t.Allowed)); err != nil {
 		return nil, &persist.MalformedError{Record: "thread " + t.ID, Cause: err}
 	}
+	splitTools(&t)
 	return &t, nil
+}
+
+// toldPrefix marks the entries of the column "tools" that belong to [persist.Thread.Told]. No
+// tool's name has a colon. The prefix alone says that there is such a map, which may be empty.
+const toldPrefix = "told:"
+
+// joinTools returns the value of the column "tools".
+func joinTools(t persist.Thread) map[string]string {
+	if t.Told == nil {
+		return t.Tools
+	}
+	column := map[string]string{toldPrefix: ""}
+	maps.Copy(column, t.Tools)
+	for name, version := range t.Told {
+		column[toldPrefix+name] = version
+	}
+	return column
+}
+
+// splitTools undoes [joinTools] for a thread whose Tools hold the whole column.
+func splitTools(t *persist.Thread) {
+	if _, found := t.Tools[toldPrefix]; !found {
+		return
+	}
+	delete(t.Tools, toldPrefix)
+	t.Told = map[string]string{}
+	for key, version := range t.Tools {
+		if name, found := strings.CutPrefix(key, toldPrefix); found {
+			t.Told[name] = version
+			delete(t.Tools, key)
+		}
+	}
 }
 
 // Thread is part of [persist.Reader].
@@ -51,7 +86,7 @@ func (t *tables) putThread(c *persist.PutThread) {
 		VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
 		SET (expires_at, workspace, cwd, tools, allowed, parent, forked_from) = (?2, ?4, ?5, ?6, ?7, ?8, ?9)`,
 		t.agent(), t.expiry(), thread.ID, thread.Workspace, thread.Cwd,
-		jsonColumn{thread.Tools}, jsonColumn{thread.Allowed}, thread.Parent, thread.ForkedFrom)
+		jsonColumn{joinTools(thread)}, jsonColumn{thread.Allowed}, thread.Parent, thread.ForkedFrom)
 	if source := cmp.Or(thread.Parent, thread.ForkedFrom); source != "" {
 		t.joinLineage(thread.ID, source)
 	}

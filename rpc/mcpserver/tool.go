@@ -96,7 +96,7 @@ func (s *server) toolsFor(h host, then func([]protocol.Tool, error)) {
 		listed.Then(func(all protocol.ToolList, err error) { then(all.Tools, err) })
 		return
 	}
-	s.rt.Declare(protocol.DeclareParams{}).Then(func(declared protocol.Declaration, declareErr error) {
+	s.rt.Declare(protocol.DeclareParams{NoLimit: true}).Then(func(declared protocol.Declaration, declareErr error) {
 		listed.Then(func(all protocol.ToolList, err error) {
 			reword(all.Tools, declared.DynamicTools)
 			then(all.Tools, cmp.Or(err, declareErr))

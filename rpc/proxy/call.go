@@ -28,6 +28,7 @@ type call struct {
 	format string
 	step   int // the thread's step in which it came
 
+	// tool and arguments are the inner ones of a call of call_tool, once it has been submitted.
 	tool      string
 	arguments json.RawMessage
 	// cutSize is how many bytes of its result are sure to reach the model.
@@ -108,7 +109,7 @@ func (s *session) mayOwnLocked(params protocol.CallParams) bool {
 	}
 	switch {
 	case t.tools != nil:
-		return slices.Contains(t.tools, params.Tool)
+		return t.owns(params)
 	case params.Namespace != "" || s.options.terminal:
 		return true
 	}
@@ -128,11 +129,12 @@ func (s *session) submitLocked(c *call, params protocol.CallParams) {
 	params.HostCuts = true
 	params.HostLimit = c.cutSize
 	params.Job = s.jobPolicyLocked(c)
-	s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
+	request := s.rt.Submit(params, func(result protocol.CallResult, receipt dyntools.Receipt, err error) {
 		result = keepDigits(c.noteCut(result))
 		s.locked(func() { s.callEndedLocked(c, result, receipt, err) })
 		s.toCodex.AwaitRoom()
 	})
+	c.tool, c.arguments = request.Tool()
 }
 
 // callEndedLocked takes the runtime's reply to a call.
@@ -174,7 +176,7 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 	default:
 		// Codex hides the text of a JSON-RPC error from the model, so it is sent as a result.
 		if errors.Is(err, protocol.UnknownTool) {
-			result = failure(c.format, "This tool is no longer available, so do not call it again: "+err.Error())
+			result = failure(c.format, c.thread.noLongerAvailable(err))
 		} else if err != nil {
 			result = failure(c.format, "The call failed: "+err.Error())
 		}
@@ -188,6 +190,15 @@ func (s *session) replyLocked(c *call, result protocol.CallResult, receipt dynto
 			s.confirmLocked(c)
 		}
 	}
+}
+
+// noLongerAvailable tells the model of a tool that it was declared, and that has gone.
+func (t *thread) noLongerAvailable(err error) string {
+	text := "This tool is no longer available, so do not call it again: " + err.Error()
+	if slices.Contains(t.tools, protocol.ToolFindTools) {
+		text += ". " + protocol.ToolFindTools + " gives the tools that there are now."
+	}
+	return text
 }
 
 func failure(format, text string) protocol.CallResult {

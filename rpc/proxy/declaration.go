@@ -36,6 +36,19 @@ func ownName(name string) bool {
 	return name == protocol.ToolReadOutput || name == protocol.ToolJobStatus || name == protocol.ToolJobStop
 }
 
+// isFinder reports whether a name is that of one of the two tools which are declared both at the
+// top level and in our namespace.
+func isFinder(name string) bool {
+	return name == protocol.ToolFindTools || name == protocol.ToolCallTool
+}
+
+// owns reports whether a call is ours, in a thread whose tools are known. They name find_tools and
+// call_tool only if the top-level ones are ours. Those in the namespace are ours if that is.
+func (t *thread) owns(params protocol.CallParams) bool {
+	inNamespace := params.Namespace == protocol.Namespace && isFinder(params.Tool)
+	return slices.Contains(t.tools, params.Tool) || inNamespace && slices.Contains(t.tools, protocol.ToolReadOutput)
+}
+
 // keptApartLocked reports whether a name is ours only in its namespace, so that the
 // client may have a top-level tool of the same name.
 func (s *session) keptApartLocked(name string) bool {
@@ -95,13 +108,19 @@ type merged struct {
 	kept      []string        // the names of ours that are among them; never nil
 	lost      []string        // the names of ours that were left out
 	namespace map[string]bool // those that we declare
+	topLevel  map[string]bool // the names of all our top-level tools
+}
+
+// canFind reports whether the thread gets our find_tools, in one place or the other.
+func (m merged) canFind() bool {
+	return m.namespace[protocol.Namespace] || slices.Contains(m.kept, protocol.ToolFindTools)
 }
 
 // mergeTools adds our tools after the client's, in the form that the client
 // uses, since Codex refuses a mix. It adds none to a list that Codex will
 // refuse anyway.
 func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) merged {
-	m := merged{kept: []string{}, namespace: map[string]bool{}}
+	m := merged{kept: []string{}, namespace: map[string]bool{}, topLevel: map[string]bool{}}
 	declared, err := wire.Decode[[]clientTool](theirs)
 	if err != nil {
 		return m
@@ -109,6 +128,9 @@ func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) merged {
 	m.tools, _ = wire.Decode[[]jsontext.Value](theirs) // It was just read as an array.
 	taken := namesOf(declared)
 	flat := len(declared) > 0 && declared[0].Type == ""
+	for _, tool := range ours {
+		m.topLevel[tool.Name] = m.topLevel[tool.Name] || tool.Type != "namespace"
+	}
 	for _, tool := range ours {
 		var namespace string
 		var members []protocol.DynamicTool
@@ -134,6 +156,13 @@ func mergeTools(theirs jsontext.Value, ours []protocol.DynamicTool) merged {
 // keep returns those of our tools that do not clash with the client's, and notes which they are.
 func (m *merged) keep(taken clientNames, namespace string, tools []protocol.DynamicTool) (kept []protocol.DynamicTool) {
 	for _, tool := range tools {
+		if namespace != "" && m.topLevel[tool.Name] { // It is a second copy, which goes with its namespace.
+			if !taken.namespaces[namespace] {
+				kept = append(kept, tool)
+				m.namespace[namespace] = true
+			}
+			continue
+		}
 		if taken.clash(namespace, tool.Name) {
 			m.lost = append(m.lost, tool.Name)
 			continue

@@ -59,6 +59,7 @@ func (s *session) observeLocked(f wire.Frame) {
 	case methodSettingsUpdated:
 		s.setNextLocked(t, r.Settings)
 	case protocol.MethodTurnCompleted:
+		t.context.withdrawChanges()
 		s.turnEndedLocked(t, r.Turn)
 	case protocol.MethodItemCompleted:
 		s.itemCompletedLocked(t, item{r.TurnID, r.Item.ID}, string(r.Item.Status) == `"completed"`)
@@ -86,8 +87,10 @@ func (s *session) otherItemCompletedLocked(r report) {
 	switch t := s.threads[r.ThreadID]; {
 	case t == nil:
 	case r.Item.Type == itemToolOutput:
+		s.inputStoredLocked(t)
 		t.outputRecorded(r.Item.Output)
 	case r.Item.Type == itemUserMessage:
+		s.inputStoredLocked(t)
 		s.personSpokeLocked(t)
 	}
 }

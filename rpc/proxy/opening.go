@@ -26,6 +26,7 @@ type opening struct {
 	Predicts bool `json:"experimentalPredictionMode"`
 
 	method string
+	ours   protocol.Declaration
 	tools  merged // of a thread/start
 	cut    cutConfig
 }
@@ -53,6 +54,7 @@ func (s *session) openThread(f wire.Frame) {
 
 func (s *session) addTools(o *opening, params object) (changed bool) {
 	declaration := s.loadTools(o.Cwd)
+	o.ours = declaration
 	directOnly := slices.Clone(declaration.Config.DirectOnly)
 	if o.method == methodThreadStart {
 		o.tools = mergeTools(o.DynamicTools, declaration.DynamicTools)
@@ -113,12 +115,17 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 	if o.method == methodThreadStart {
 		t.cwd = place.Cwd
 		t.tools = o.tools.kept
-		t.lacksInstructions = true
+		t.context.instructions = o.ours.Instructions
+		t.context.unsent = true
+		if o.ours.Versions != nil && o.tools.canFind() {
+			s.noteToldLocked(t, o.ours.Versions)
+		}
 	} else {
 		if o.ThreadID != place.ID { // It is a fork, or a resume from a path or a history.
 			place.ForkedFromID = cmp.Or(place.ForkedFromID, o.ThreadID)
 		}
 		s.placeLocked(place).inherited = true
+		t.context.instructions = cmp.Or(t.context.instructions, o.ours.Instructions)
 	}
 	s.applyLocked(t, current)
 	s.subscribedLocked(t, result.Thread.Status.Type == "active")
@@ -166,6 +173,8 @@ func (s *session) declareLocked(t *thread) {
 		defer s.mu.Unlock()
 		if err != nil {
 			s.warnLocked(t.id, "cannot record the thread: %v", err)
+		} else { // These fit the thread's own tools and folder.
+			t.context.instructions = declaration.Instructions
 		}
 		for _, warning := range declaration.Warnings {
 			if s.options.terminal { // The runtime has logged it, but the terminal UI hides the log.

@@ -17,8 +17,7 @@ type thread struct {
 	tools []string
 	// inherited says that the thread, or an ancestor, began before this session.
 	inherited bool
-	// lacksInstructions says that its history is known to lack our instructions.
-	lacksInstructions bool
+	context   threadContext
 	// unsubscribed says that Codex no longer reports on its items.
 	unsubscribed bool
 
@@ -125,6 +124,8 @@ func (s *session) placeLocked(place protocol.Thread) *thread {
 	if parent := s.threads[sourceOf(place)]; t.tools == nil && parent != nil {
 		t.tools = parent.tools
 		t.inherited = parent.inherited
+		t.context.instructions = parent.context.instructions
+		t.context.client = parent.context.client
 	}
 	if t.tools == nil {
 		t.tools = s.rt.Known(t.id)

@@ -95,11 +95,11 @@ func TestDeclarationsTakeTheClientsForm(t *testing.T) {
 	r := start(t, "echo", "deploy")
 	flat := r.request(methodThreadStart, `{"dynamicTools":[{"name":"own"}]}`).at("params", "dynamicTools")
 	same(t, flat.at("0"), `{"name":"own"}`)
-	same(t, flat.at("1"), `{"name":"echo","description":"The echo tool.",`+schema+`}`)
-	same(t, flat.at("2"), `{"namespace":"sidecar","name":"deploy","description":"The deploy tool.",`+schema+`}`)
+	same(t, flat.at("2"), `{"name":"echo","description":"The echo tool.",`+schema+`}`)
+	same(t, flat.at("5"), `{"namespace":"sidecar","name":"deploy","description":"The deploy tool.",`+schema+`}`)
 	got := r.request(methodThreadStart, `{"dynamicTools":[{"type":"namespace","name":"ui","tools":[{"name":"echo"}]}]}`).at("params", "dynamicTools")
-	same(t, got.at("1"), `{"type":"function","name":"echo","description":"The echo tool.",`+schema+`}`)
-	same(t, got.at("2", "tools", "0", "name"), `"deploy"`)
+	same(t, got.at("2"), `{"type":"function","name":"echo","description":"The echo tool.",`+schema+`}`)
+	same(t, got.at("4", "tools", "1", "name"), `"deploy"`)
 }
 
 func TestClientsNameWinsThroughResumeAndFork(t *testing.T) {

@@ -7,9 +7,6 @@ import (
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
-// contextKey is our entry in a thread's additionalContext.
-const contextKey = "toolsidecar"
-
 // turnParams is what the proxy reads of turn/start, turn/steer and
 // thread/settings/update.
 type turnParams struct {
@@ -21,9 +18,8 @@ type turnParams struct {
 	Model        string         `json:"model"`
 }
 
-// turnLocked keeps our instructions in the thread's context, and follows its
-// folder. A request's additionalContext replaces the thread's, and one without it
-// keeps the last. So ours goes into a new thread's first turn, and into every
+// turnLocked keeps our entries in the thread's context, and follows its folder. They go into a
+// new thread's first turn, into the first after its tools have changed, and into every
 // additionalContext that the client sends.
 func (s *session) turnLocked(f wire.Frame) {
 	params, err := paramsOf[turnParams](f)
@@ -33,10 +29,19 @@ func (s *session) turnLocked(f wire.Frame) {
 		return
 	}
 	line := f.Line
-	replacesContext := f.Method != methodSettingsUpdate && !absent(params.Context)
-	due := replacesContext || f.Method == methodTurnStart && t.lacksInstructions
-	if due && len(t.tools) > 0 {
-		line = withInstructions(f, s.declaration.Instructions)
+	client := t.context.client
+	takesContext := f.Method != methodSettingsUpdate && len(t.tools) > 0
+	if !absent(params.Context) && takesContext {
+		client, takesContext = objectOf(params.Context) // Codex refuses what is no object.
+	}
+	hasNews := takesContext && s.noteChangesLocked(t)
+	isFirst := f.Method == methodTurnStart && t.context.unsent
+	due := takesContext && (hasNews || isFirst || !absent(params.Context))
+	if due {
+		line = editParams(f, func(params object) bool {
+			params["additionalContext"] = wire.Encode(t.context.with(client))
+			return true
+		})
 	}
 	s.toCodex.Put(line)
 	if f.Method == methodTurnStart {
@@ -44,8 +49,13 @@ func (s *session) turnLocked(f wire.Frame) {
 	}
 	interruptsBefore := t.interruptsSent
 	s.awaited[wire.Key(f.ID)] = func(response wire.Frame) {
+		if due && accepted(response) {
+			t.context.unsent = false
+			t.context.client = client
+		} else if hasNews {
+			t.context.withdrawChanges()
+		}
 		if accepted(response) {
-			t.lacksInstructions = t.lacksInstructions && !due
 			s.movedByClientLocked(t, params)
 			if len(params.Input) > 0 && t.interruptsSent == interruptsBefore {
 				s.personSpokeLocked(t)
@@ -57,27 +67,12 @@ func (s *session) turnLocked(f wire.Frame) {
 	}
 }
 
-// revertLocked notes a revert that leaves no turn, since our instructions go with
-// the first.
+// revertLocked notes a revert that may take an entry of ours with it: the instructions go with
+// the first turn, and a notice with any.
 func (s *session) revertLocked(f wire.Frame) {
 	s.passLocked(f, func(t *thread, response wire.Frame) {
 		lastTurn := valueAt[jsontext.Value](response.Line, "result", "turnsBackwardsCursor")
-		t.lacksInstructions = t.lacksInstructions || absent(lastTurn)
-	})
-}
-
-func withInstructions(f wire.Frame, instructions string) []byte {
-	if instructions == "" {
-		return f.Line
-	}
-	return editParams(f, func(params object) bool {
-		return params.edit("additionalContext", func(entries object) bool {
-			if entries[contextKey] != nil {
-				return false
-			}
-			entries[contextKey] = wire.Encode(members{"kind": "application", "value": instructions})
-			return true
-		})
+		t.context.unsent = t.context.unsent || absent(lastTurn) || t.context.changes.Text != ""
 	})
 }
 

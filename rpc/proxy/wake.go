@@ -167,9 +167,16 @@ func (s *session) tellOfHeldLocked(t *thread, n *notice) {
 func (s *session) startTurnLocked(t *thread, params members, forJob bool, follow func(wire.Frame)) {
 	params["threadId"] = t.id
 	params["input"] = []any{}
+	hasNews := s.noteChangesLocked(t)
+	if hasNews {
+		params["additionalContext"] = t.context.with(t.context.client)
+	}
 	before := t.turn.id
 	t.turn.starts++
 	s.requestLocked(methodTurnStart, params, func(response wire.Frame) {
+		if hasNews && !accepted(response) {
+			t.context.withdrawChanges()
+		}
 		if forJob && accepted(response) && before != unknownTurn && startedTurn(response) != before {
 			t.wake.count++
 		}

@@ -14,6 +14,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
 
+// maxScriptBytes bounds a script that is hashed, since anyone may have written a project's file.
+const maxScriptBytes = 1 << 30
+
 // Script is a file that a config names as a program or as a script. A program that is found in PATH is none.
 type Script struct {
 	// Path is absolute.
@@ -41,13 +44,7 @@ func (c *Config) CheckScripts(check ScriptCheck) { c.scriptCheck = check }
 // Scripts returns the config's scripts as they are now, sorted by path. One that a tool would look for in its
 // call's folder is given as it would be found in the config's.
 func (c *Config) Scripts() []Script {
-	tools := map[string][]string{}
-	for _, use := range c.scriptUses {
-		found, absent := use.find(use.at.dir())
-		for _, path := range slices.Concat(found, absent) {
-			tools[path] = append(tools[path], use.owner())
-		}
-	}
+	tools := c.scriptOwners()
 	var scripts []Script
 	for _, path := range slices.Sorted(maps.Keys(tools)) {
 		hash, _ := hashScript(path) // checkScript refuses one that cannot be read.
@@ -55,6 +52,21 @@ func (c *Config) Scripts() []Script {
 		scripts = append(scripts, Script{Path: path, Tools: slices.Compact(tools[path]), Hash: hash})
 	}
 	return scripts
+}
+
+// HasScript reports whether a path is that of one of [Config.Scripts]. It reads no file.
+func (c *Config) HasScript(path string) bool { return c.scriptOwners()[path] != nil }
+
+// scriptOwners returns who runs each script, by its path.
+func (c *Config) scriptOwners() map[string][]string {
+	owners := map[string][]string{}
+	for _, use := range c.scriptUses {
+		found, absent := use.find(use.at.dir())
+		for _, path := range slices.Concat(found, absent) {
+			owners[path] = append(owners[path], use.owner())
+		}
+	}
+	return owners
 }
 
 // scriptUse is a command in the config, which may name scripts.
@@ -176,7 +188,15 @@ func hashScript(path string) (string, error) {
 	}
 	defer file.Close() //nolint:errcheck // only read
 	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	if info.Size() > maxScriptBytes {
+		return "", fmt.Errorf("it is larger than %d GiB", maxScriptBytes>>30)
+	}
+	// Some files of /proc have the size 0 and no end.
+	if _, err := io.CopyN(hash, file, info.Size()); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)), nil

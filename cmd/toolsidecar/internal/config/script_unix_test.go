@@ -146,6 +146,16 @@ tools.n = { type = "command", command = ["node", "app"] }`)
 		t.Fatal(err)
 	}
 	contains(t, p.call("t"), "later.sh cannot be checked: it is not a regular file")
+
+	_ = os.Remove(filepath.Join(dir, "later.sh"))
+	save(t, filepath.Join(dir, "later.sh"), "")
+	expect(t, os.Truncate(filepath.Join(dir, "later.sh"), maxScriptBytes+1), "<nil>")
+	contains(t, p.call("t"), "later.sh cannot be checked: it is larger than 1 GiB")
+
+	shadow := filepath.Join(dir, "app.js")
+	expect(t, c.HasScript(shadow), "false")
+	save(t, shadow, "")
+	expect(t, c.HasScript(shadow), "true")
 }
 
 func TestReloadDoesNotSendADeletedScriptToTheWorkspace(t *testing.T) {

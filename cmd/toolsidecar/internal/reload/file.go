@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -164,7 +165,9 @@ func (f *Follower) settleLocked(ctx context.Context, c *file, fresh *config.Conf
 	c.applyFault = nil
 	pins := c.pins.Load()
 	c.pinScripts() // A call may start under the new version before it is all applied.
-	if isKnown && (c.outdated || !wanted.SameFiles(filesOf(c.inForce))) {
+	// A server whose script has been trusted anew must be started from it.
+	newScripts := pins != nil && c.binding() && !maps.Equal(*pins, c.trusted().Scripts)
+	if isKnown && (c.outdated || newScripts || !wanted.SameFiles(filesOf(c.inForce))) {
 		c.applyFault = f.applyLocked(ctx, c, wanted, fresh)
 	}
 	if c.applyFault != nil && pins != nil {
@@ -216,7 +219,7 @@ func (f *Follower) applyLocked(ctx context.Context, c *file, wanted trust.Conten
 	if err != nil {
 		return err
 	}
-	cfg.CheckScripts(f.scriptCheck(c))
+	cfg.CheckScripts(f.scriptCheck(c, cfg))
 	if err := cfg.Apply(ctx, f.rt, f.wiring); err != nil {
 		return err
 	}
@@ -253,7 +256,7 @@ func (c *file) pinScripts() {
 }
 
 // scriptCheck returns the check that comes before each run of a script that a file names.
-func (f *Follower) scriptCheck(c *file) config.ScriptCheck {
+func (f *Follower) scriptCheck(c *file, cfg *config.Config) config.ScriptCheck {
 	return func(path string, hash func() string) error {
 		pins := c.pins.Load()
 		if pins == nil {
@@ -263,6 +266,8 @@ func (f *Follower) scriptCheck(c *file) config.ScriptCheck {
 		switch trusted, named := (*pins)[path]; {
 		case !named && c.project:
 			return fmt.Errorf("the script %s is not among those that were trusted with %s", path, c.path)
+		case !named && cfg.HasScript(path): // Such as a file that an interpreter prefers to the trusted one.
+			return fmt.Errorf("the script %s was not there when the config was trusted. "+advice, path, f.commandFor(c))
 		case named && trusted != hash():
 			return fmt.Errorf("the script %s has changed since it was trusted. "+advice, path, f.commandFor(c))
 		}

@@ -76,7 +76,7 @@ func newFollower(cfg *config.Config, record *trust.Record, options Options) *Fol
 	f.user.saved = cfg
 	f.user.record = record
 	f.user.pinScripts()
-	cfg.CheckScripts(f.scriptCheck(f.user))
+	cfg.CheckScripts(f.scriptCheck(f.user, cfg))
 	return f
 }
 

@@ -70,6 +70,9 @@ func (rt *Runtime) projectIn(cwd string) string {
 	if rt.options.ProjectOf == nil {
 		return ""
 	}
+	if source := rt.options.ConfigSource; source != nil && cwd != "" {
+		source.Serve(cwd)
+	}
 	return projectKey(rt.options.ProjectOf(cmp.Or(cwd, rt.cwd)))
 }
 
@@ -81,13 +84,13 @@ func (rt *Runtime) projectOfThread(threadID string) string {
 	return rt.projectIn(rt.folderOf(threadID))
 }
 
-// folderOf returns where a thread works, or "" if that is not known.
+// folderOf returns where a thread works, or "" for no thread.
 func (rt *Runtime) folderOf(threadID string) string {
 	if threadID == "" {
 		return ""
 	}
 	thread, _ := rt.threads.Use(threadID) // What is done with the thread next reports the error.
-	return thread.Cwd
+	return rt.cwdOf(thread)
 }
 
 // toolsOf returns the user's tools with those of a project. It may be called under a lock.

@@ -13,6 +13,8 @@ type ConfigSource interface {
 	Follow(ctx context.Context, changed func(added []ConfigNotice))
 	// Notices returns what the person of a thread that works in a folder should know now.
 	Notices(cwd string) []ConfigNotice
+	// Serve is told of a thread's folder, at each use of the thread. It must be quick.
+	Serve(cwd string)
 	// Guard is told of the folders that a sandboxed agent can write.
 	Guard(writableRoots []string)
 	// Trust takes a person's yes to the question of a notice. It fails if that notice no longer stands.

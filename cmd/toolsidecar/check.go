@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/codexinfo"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
+	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
 // checkResult is what check reports about a config that has no error.
@@ -32,6 +33,9 @@ MCP servers are started and listed, and one that is down gets a warning too.
 An approval, a rule or a guardrail that names none of a server's tools is a
 fault, and so is a rule that does not suit the tool's arguments.
 
+The working folder's .toolsidecar.toml is checked too. A file that waits for trust
+is read for faults and gets a warning, but nothing of it is started.
+
 It also prints Codex's version, and what will not work with it. A Codex that is
 missing or gives no version gets a note, and never changes the exit code.`,
 		Example:           `  toolsidecar check --config tools.toml`,
@@ -47,11 +51,18 @@ missing or gives no version gets a note, and never changes the exit code.`,
 	codex := addCodexFlag(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the report as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s.tell = func(dyntools.ConfigNotice) {} // They are reported below.
 		cfg, list, faults, err := listToolsAndFaults(cmd.Context(), s)
 		if err != nil {
 			return err
 		}
+		if err := s.follower.Faults(); err != nil {
+			return err
+		}
 		found := checkResult{Config: cfg.Path, Tools: toolNames(list)}
+		for _, notice := range s.follower.Notices(".") {
+			found.Warnings = append(found.Warnings, notice.Message)
+		}
 		for _, warning := range cfg.Warnings() {
 			found.Warnings = append(found.Warnings, warning.Error())
 		}

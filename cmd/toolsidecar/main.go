@@ -87,7 +87,7 @@ func newRoot() *cobra.Command {
 	}
 	group("Get started", newFirstRun())
 	group("Serve tools", newServe(), newProxy(), newCodex(), newShim(), newMCP())
-	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect(), newImport())
+	group("Try tools", newTools(), newCall(), newCheck(), newInit(), newConnect(), newImport(), newTrust())
 	group("Answer", newInbox(), newAnswer(), newCancel(), newApprovals(), newWeb())
 	group("Look back", newLog(), newJobs(), newOutput(), newArtifacts())
 	group("Inside a tool's script", newAsk(), newProgress())

@@ -104,6 +104,9 @@ func newServer(rt *dyntools.Runtime, options Options) (*server, error) {
 	options.roundTime = cmp.Or(options.roundTime, time.Hour)
 	options.Limits = options.Limits.WithDefaults()
 	name := cmp.Or(options.ServerInfo.Name, "toolsidecar")
+	if source := rt.ConfigSource(); source != nil {
+		source.Serve(cwd) // A host's agent works there before it has made any call.
+	}
 	s := &server{
 		rt:            rt,
 		options:       options,

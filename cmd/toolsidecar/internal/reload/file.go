@@ -32,7 +32,7 @@ type file struct {
 	record      *trust.Record
 	recordFault error
 	recordFiles []string
-	recordMarks atomic.Pointer[[]filewatch.Mark] // It is nil until the record has been acted on.
+	recordMarks atomic.Pointer[[]filewatch.Mark] // It is nil while calls must wait for an update.
 
 	// inForce is nil for a project that gives no tools. applyFault says why it could not be replaced.
 	inForce    *config.Config
@@ -220,6 +220,11 @@ func (f *Follower) applyLocked(ctx context.Context, c *file, wanted trust.Conten
 		return err
 	}
 	cfg.CheckScripts(f.scriptCheck(c, cfg))
+	if !c.project {
+		for _, project := range f.allProjects() {
+			project.recordMarks.Store(nil) // Its calls wait until it has followed, since it may use a connection.
+		}
+	}
 	if err := cfg.Apply(ctx, f.rt, f.wiring); err != nil {
 		return err
 	}

@@ -49,15 +49,14 @@ func newFolders() *folders {
 	return f
 }
 
-// use notes that a thread works in a folder, and returns the path of its project's file, or "".
-func (f *folders) use(cwd string) string {
+// projectOf returns the path of a folder's project's file, or "".
+func (f *folders) projectOf(cwd string) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	found, _ := f.recent.Get(cwd)
 	if time.Since(found.at) > 2*pollInterval {
 		found = found.next(cwd)
 		f.recent.Add(cwd, found)
-		f.served[cwd] = true
 	}
 	return found.project
 }
@@ -74,6 +73,13 @@ func (f *folders) lookAgain() (projects []string, changed bool) {
 		changed = changed || found.project != last.project
 	}
 	return projects, changed
+}
+
+// addServed notes that a thread works in a folder.
+func (f *folders) addServed(cwd string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.served[cwd] = true
 }
 
 // addRoots notes folders that a sandboxed agent can write.

@@ -168,7 +168,7 @@ func (f *Follower) updateProjectsLocked(ctx context.Context, now time.Time) {
 
 // projectOf is the runtime's [dyntools.Options.ProjectOf]. A yes, or its revocation, holds from the next call on.
 func (f *Follower) projectOf(cwd string) string {
-	path := f.folders.use(cwd)
+	path := f.folders.projectOf(cwd)
 	if f.options.Watch && f.user.waitsForTrust() {
 		f.catchUp(f.user)
 	}

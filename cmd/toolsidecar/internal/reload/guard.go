@@ -10,6 +10,9 @@ import (
 	"github.com/toolsidecar/toolsidecar/dyntools"
 )
 
+// Serve implements [dyntools.ConfigSource].
+func (f *Follower) Serve(cwd string) { f.folders.addServed(cwd) }
+
 // Guard implements [dyntools.ConfigSource].
 func (f *Follower) Guard(writableRoots []string) {
 	f.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,17 @@ func (f *Follower) Notices(cwd string) []dyntools.ConfigNotice {
 		notices = append(notices, project.standingNotices()...)
 	}
 	return notices
+}
+
+// Faults returns what is wrong with the files as they are saved, whether or not those are trusted.
+func (f *Follower) Faults() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var faults []error
+	for _, c := range append([]*file{f.user}, f.allProjects()...) {
+		faults = append(faults, cmp.Or(c.savedFault, c.applyFault))
+	}
+	return errors.Join(faults...)
 }
 
 // standingNotices returns a slice that the caller may keep.

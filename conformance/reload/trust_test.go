@@ -60,9 +60,10 @@ func TestProjectFollowsTheUsersConfig(t *testing.T) {
 	d := m.serve()
 	d.wantCall("repo", "order", "key 10, token 0")
 
-	m.write(userConfig, strings.Replace(connection, "'KEY'", "'TOKEN'", 1)+says("new", "new"))
+	d.unread = nil
+	m.write(userConfig, strings.Replace(connection, "'KEY'", "'TOKEN'", 1)+says("new", "reloaded"))
 	d.await("tools/changed")
-	d.wantCall("repo", "new", "new")
+	d.wantCall("repo", "new", "reloaded")
 	d.wantCall("repo", "order", "key 0, token 10")
 
 	m.write(userConfig, connection+says("order", "the user"))

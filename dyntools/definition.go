@@ -133,14 +133,8 @@ func (x *execution) awaitTools() (snapshot, error) {
 // redefine gives the call the definition that its tool has in a snapshot, and plans it for that.
 func (x *execution) redefine(tools snapshot) error {
 	e := tools.Entry(x.tool.name)
-	if e.Tool == nil || e.Project != x.project || e.Tool.own != x.tool.own {
-		return x.toolHasGone()
-	}
-	if x.begun.Load() && !goesOnAs(x.tool.recovery(), e.Tool.recovery()) {
-		return &engine.CutOffError{Cause: "its tool has changed, and cannot go on from where it was"}
-	}
-	if x.ofReadOnlyProgram && !e.Tool.readOnly {
-		return failf("The call did not run: the tool %s now has effects, and the program is read-only.", x.tool.name)
+	if err := x.checkSuccessor(e); err != nil {
+		return err
 	}
 	next := define(tools, e)
 	if slices.Equal(e.Tool.secretNames, x.tool.secretNames) {
@@ -168,6 +162,21 @@ func (x *execution) redefine(tools snapshot) error {
 	x.definition = next
 	x.call.decoded = nil
 	return err
+}
+
+// checkSuccessor fails a call that cannot go on with what now has its tool's name.
+func (x *execution) checkSuccessor(e entry) error {
+	switch t := e.Tool; {
+	case t == nil || e.Project != x.project || t.own != x.tool.own:
+		return x.toolHasGone()
+	case x.begun.Load() && !goesOnAs(x.tool.recovery(), t.recovery()):
+		return &engine.CutOffError{Cause: "its tool has changed, and cannot go on from where it was"}
+	case x.ofReadOnlyProgram && !t.readOnly:
+		return failf("The call did not run: the tool %s now has effects, and the program is read-only.", t.name)
+	case x.mustNotWait && t.waits():
+		return failf("The call did not run: %v.", refuseWaiting(t))
+	}
+	return nil
 }
 
 // goesOnAs reports whether a call that has begun with one recovery may be run again with another.

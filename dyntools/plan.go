@@ -54,6 +54,7 @@ func (p planner) planRequest(params protocol.CallParams, project string, sentAt 
 	w := p.planNew(&plan, d, thread, unreadable)
 	w.mcp = params.MCP
 	w.jobPolicy = params.Job
+	w.mustNotWait = params.RefuseWaiting
 	w.hostCuts = params.HostCuts
 	w.hostKeepsJobs = !params.Job.Waits
 	w.output.hostLimit = params.HostLimit

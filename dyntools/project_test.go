@@ -70,7 +70,9 @@ func TestThreadGetsTheToolsOfItsFolder(t *testing.T) {
 
 	h.reload(tool("mine", answering("new")))
 	l.expect(t, "close set1")
-	receive(t, func() chan none { h.setProject("b"); return changed }())
+	receive(t, changed)
+	h.setProject("b")
+	receive(t, changed)
 	l.expect(t, "close set1")
 	h.call("t/1/f", "mine", "{}").succeeds(t, "new")
 	is(t, h.call("t/1/g", "deploy", "{}").err, protocol.UnknownTool)

@@ -28,7 +28,7 @@ type load struct {
 	opened, closed atomic.Int64
 	returned       atomic.Int64 // It is the number of the last reload that has returned.
 	runs, asked    atomic.Int64
-	answered       chan none // It gets a value for each call, if it has room.
+	approved       sync.Map // It has the ids of the calls that were put to a person.
 }
 
 // tracked counts a toolset, and fails the test if it is closed twice.
@@ -55,8 +55,12 @@ func (l *load) tracked(set dyntools.Toolset, isClosed *atomic.Bool) dyntools.Too
 func (l *load) toolset(n int, prefix string) dyntools.Toolset {
 	isClosed := new(atomic.Bool)
 	ballast := make([]byte, 64<<10) // A definition that is never let go shows in the heap.
-	run := func(context.Context, *dyntools.Call) (string, error) {
+	run := func(_ context.Context, call *dyntools.Call) (string, error) {
 		l.runs.Add(1)
+		needsApproval := strings.HasSuffix(call.Tool, "asks") || strings.HasSuffix(call.Tool, "flips") && n%2 == 1
+		if _, approved := l.approved.Load(call.CallID); needsApproval && !approved {
+			l.t.Errorf("%s runs without its approval", call.CallID)
+		}
 		runtime.Gosched()
 		if isClosed.Load() {
 			l.t.Error("a tool runs although its toolset is closed")
@@ -90,25 +94,13 @@ func (l *load) reload(n int) {
 	l.returned.Store(int64(n))
 }
 
-// callUntil calls a tool until stop is closed, and returns how often.
-func (l *load) callUntil(stop chan none, tool string) (calls int64) {
-	for {
-		select {
-		case <-stop:
-			return calls
-		default:
-		}
-		calls++
-		least := l.returned.Load()
-		result, err := l.rt.Call(l.t.Context(), params(fmt.Sprintf("%s/1/%d", tool, calls), tool, "{}"))
-		n, malformed := strconv.ParseInt(strings.TrimSpace(result.Text()), 10, 64)
-		if err != nil || malformed != nil || n < least {
-			l.t.Errorf("%s, after reload %d: got %q and the error %v", tool, least, result.Text(), err)
-		}
-		select {
-		case l.answered <- none{}:
-		default:
-		}
+// call requires that a call is answered, and not by a tool that had been replaced when it was made.
+func (l *load) call(tool string, number int) {
+	least := l.returned.Load()
+	result, err := l.rt.Call(l.t.Context(), params(fmt.Sprintf("t/1/%s-%d", tool, number), tool, "{}"))
+	n, malformed := strconv.ParseInt(strings.TrimSpace(result.Text()), 10, 64)
+	if err != nil || malformed != nil || n < least {
+		l.t.Errorf("%s, after reload %d: got %q and the error %v", tool, least, result.Text(), err)
 	}
 }
 
@@ -127,7 +119,7 @@ func openDescriptors(t *testing.T) int {
 
 func TestThousandReloadsUnderLoad(t *testing.T) {
 	const reloads = 1000
-	l := &load{t: t, answered: make(chan none)}
+	l := &load{t: t}
 	options := l.options(0)
 	options.State = statePath(t)
 	options.WorkLimit = 4
@@ -140,6 +132,7 @@ func TestThousandReloadsUnderLoad(t *testing.T) {
 		if strings.HasSuffix(i.Tool, "asks") {
 			l.asked.Add(1)
 		}
+		l.approved.Store(i.CallID, true)
 		rt.Resolve(submit(i.ID, "null"))
 	}})
 	l.reload(0)
@@ -147,31 +140,26 @@ func TestThousandReloadsUnderLoad(t *testing.T) {
 	is(t, err, nil)
 	descriptors, heap, goroutines := openDescriptors(t), heapInUse(), goleak.IgnoreCurrent()
 
+	// Each reload sets off two calls. They meet the next few reloads at any step of their path.
 	var callers sync.WaitGroup
-	var functions, approvals, commands atomic.Int64
-	stop := make(chan none)
-	for _, tool := range []string{"reads", "writes", "asks", "flips", "project_writes", "project_asks", "command"} {
-		callers.Go(func() {
-			calls := l.callUntil(stop, tool)
-			if tool == "command" {
-				commands.Add(calls)
-				return
-			}
-			functions.Add(calls)
-			if strings.HasSuffix(tool, "asks") {
-				approvals.Add(calls)
-			}
-		})
+	others := [...]string{
+		"writes", "asks", "flips", "command", "project_reads", "project_writes", "project_asks", "project_flips",
 	}
+	inFlight := make(chan none, 16)
 	for n := 1; n <= reloads; n++ {
-		receive(t, l.answered)
+		for _, tool := range []string{"reads", others[n%len(others)]} {
+			inFlight <- none{}
+			callers.Go(func() {
+				defer func() { <-inFlight }()
+				l.call(tool, n)
+			})
+		}
 		l.reload(n)
 	}
-	close(stop)
 	callers.Wait()
-	t.Logf("%d calls of functions, %d approvals, %d commands", functions.Load(), approvals.Load(), commands.Load())
-	equal(t, l.runs.Load(), functions.Load())
-	equal(t, l.asked.Load(), approvals.Load())
+	const ofEach = int64(reloads / len(others))
+	equal(t, l.runs.Load(), 2*reloads-ofEach)
+	equal(t, l.asked.Load(), 2*ofEach)
 
 	l.reload(reloads + 1) // No call has used these, so they have no process.
 	goleak.VerifyNone(t, goroutines)

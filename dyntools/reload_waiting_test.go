@@ -129,6 +129,13 @@ func TestQueuedCallThatNowNeedsApprovalAsks(t *testing.T) {
 	}
 }
 
+func TestQueuedCallOfAScriptIsSentToTheCallToolThatWaits(t *testing.T) {
+	h, _ := newFullHost(t, tool("queued", mirror))
+	h.send("t/1/a", protocol.ToolCallTool, `{"name":"queued"}`)
+	h.reload(tool("queued", mirror, dyntools.Approval()))
+	next[reply](h).fails(t, "sidecar.call_tool")
+}
+
 func TestQueuedCallsFollowAReloadInTheirOrder(t *testing.T) {
 	h, g := newFullHost(t, tool("a", mirror, dyntools.ReadOnly()), tool("b", mirror), tool("denied", mirror))
 	h.send("t/1/a", "a", "{}")

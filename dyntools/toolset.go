@@ -150,11 +150,8 @@ func (set Toolset) describe(language string, tools []*Tool) (d protocol.Toolset)
 }
 
 // Usage returns the usage notes of all toolsets, without waiting for their tools.
-func (rt *Runtime) Usage() string { return rt.UsageIn("") }
-
-// UsageIn is [Runtime.Usage] for a thread that works in a folder.
-func (rt *Runtime) UsageIn(cwd string) string {
-	return joinNotes(rt.toolsetsIn(cwd), func(set Toolset) string { return set.Usage })
+func (rt *Runtime) Usage() string {
+	return joinNotes(rt.toolsetsIn(""), func(set Toolset) string { return set.Usage })
 }
 
 // instructions returns what a model is told of the toolsets that have one of the tools.

@@ -27,6 +27,7 @@ type work struct {
 	fromProgram       bool
 	mayUseWorker      bool // The sidecar's program that has made it can come back for its outcome.
 	ofReadOnlyProgram bool // That program may be run again, so its calls must have no effects.
+	mustNotWait       bool // It is refused if its tool may wait on a person.
 	hostCuts          bool // Its host may cut a long text.
 	// hostKeepsJobs is false for a host that takes no handles. It may end as soon as it has the result.
 	hostKeepsJobs bool

@@ -56,14 +56,10 @@ func (s *server) list(m message) error {
 	}
 	from, out, id := m.from, m.out, m.ID
 	key := wire.Key(id)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := from.checkUnusedLocked(id); err != nil {
+	if err := s.admitList(m, h); err != nil {
 		return err
 	}
-	from.lists[key] = out
-	from.wantsChanges = from.wantsChanges || !h.usesRounds()
-	s.toolsFor(h, func(tools []protocol.Tool, err error) {
+	s.toolsFor(h, s.folderToList(from, p.meta()), func(tools []protocol.Tool, err error) {
 		list := s.toolList(h, tools)
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -81,6 +77,17 @@ func (s *server) list(m message) error {
 	return nil
 }
 
+func (s *server) admitList(m message, h host) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := m.from.checkUnusedLocked(m.ID); err != nil {
+		return err
+	}
+	m.from.lists[wire.Key(m.ID)] = m.out
+	m.from.wantsChanges = m.from.wantsChanges || !h.usesRounds()
+	return nil
+}
+
 func (p listParams) checkCursor() error {
 	if p.Cursor != "" {
 		return protocol.Errorf(protocol.InvalidInput, "cursor is not the nextCursor of a page")
@@ -88,15 +95,16 @@ func (p listParams) checkCursor() error {
 	return nil
 }
 
-// toolsFor has then called with the tools, in the manner of the runtime's events. Codex
+// toolsFor has then called with a folder's tools, in the manner of the runtime's events. Codex
 // strips keywords from a schema, so it gets the wording that the runtime has for it.
-func (s *server) toolsFor(h host, then func([]protocol.Tool, error)) {
-	listed := s.rt.AllTools()
+func (s *server) toolsFor(h host, folder string, then func([]protocol.Tool, error)) {
+	listed := s.rt.AllToolsIn(folder)
 	if !h.isCodex() {
 		listed.Then(func(all protocol.ToolList, err error) { then(all.Tools, err) })
 		return
 	}
-	s.rt.Declare(protocol.DeclareParams{NoLimit: true}).Then(func(declared protocol.Declaration, declareErr error) {
+	params := protocol.DeclareParams{Cwd: folder, NoLimit: true}
+	s.rt.Declare(params).Then(func(declared protocol.Declaration, declareErr error) {
 		listed.Then(func(all protocol.ToolList, err error) {
 			reword(all.Tools, declared.DynamicTools)
 			then(all.Tools, cmp.Or(err, declareErr))

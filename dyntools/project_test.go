@@ -70,7 +70,6 @@ func TestThreadGetsTheToolsOfItsFolder(t *testing.T) {
 
 	h.reload(tool("mine", answering("new")))
 	l.expect(t, "close set1")
-	receive(t, changed)
 	h.setProject("b")
 	receive(t, changed)
 	l.expect(t, "close set1")

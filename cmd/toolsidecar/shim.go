@@ -71,7 +71,10 @@ func standInWords(flags *pflag.FlagSet) ([]string, error) {
 	words := []string{self, standInCommand}
 	flags.Visit(func(flag *pflag.Flag) {
 		value := flag.Value.String()
-		namesFile := flag.Name == "config" || flag.Name == "state" || flag.Name == "codex" && filepath.Base(value) != value
+		namesFile := flag.Name == "config" || flag.Name == "state"
+		if flag.Name == "codex" { // A bare name is looked for on PATH.
+			namesFile = filepath.Base(value) != value
+		}
 		if namesFile && err == nil {
 			value, err = filepath.Abs(value)
 		}

@@ -87,7 +87,11 @@ func TestExecDoesAsCodexAlone(t *testing.T) {
 			args:   "exec -s workspace-write --add-dir ../bin resume --last Again.",
 			want:   "/bin`",
 		},
-		"a fork": {before: "exec --yolo", args: "exec --json fork THREAD Again.", want: "`sandbox_mode` is `read-only`"},
+		"a fork": {
+			before: "exec --yolo",
+			args:   "exec --json fork THREAD Again.",
+			want:   "`sandbox_mode` is `read-only`",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, plain).withFilesForExec()
@@ -159,12 +163,24 @@ func TestExecTrustsNoProject(t *testing.T) {
 	r := newRig(t, plain).withFilesForExec()
 	config, _, _ := strings.Cut(r.read("codex/config.toml"), "[projects.")
 	r.write("codex/config.toml", config)
-	if trace := r.trace(r.shim(), "exec --json -s workspace-write -C "+r.work); strings.Contains(trace, "Project-local") {
+	trace := r.trace(r.shim(), "exec --json -s workspace-write -C "+r.work)
+	if strings.Contains(trace, "Project-local") {
 		t.Errorf("stdout has a warning that Codex prints on stderr:\n%s", trace)
 	}
 	if got := r.read("codex/config.toml"); got != config {
 		t.Errorf("Codex's config has become:\n%s", got)
 	}
+}
+
+func TestExecDeclaresTheProjectToolsOfItsFolder(t *testing.T) {
+	r := newRig(t, plain)
+	r.write("home/.toolsidecar.toml", `tools.own = { type = "command", description = "Own.", command = ["pwd"] }`)
+	r.run("toolsidecar", "trust", "--yes", "home")
+	c := r.exec("", r.shim(), "exec", "--skip-git-repo-check", "--cd", "../home", "Work.")
+	q := r.model.then(r.model.next(), direct("c", "own", "{}"))
+	contains(t, "the result", q.output("c"), r.path("home"))
+	q.reply(say("Done."))
+	c.wantExit(0, "Done.\n")
 }
 
 func TestExecRefusesWhatCodexAloneDoes(t *testing.T) {
@@ -207,7 +223,7 @@ func TestExecGuardsTheStateInAFolderThatAResumeAdds(t *testing.T) {
 	c := r.exec("", "toolsidecar", "codex", "exec", "Begin.")
 	r.model.next().reply(say("Begun."))
 	c.wantExit(0, "Begun.\n")
-	c = r.exec("", r.shim(), "exec", "--json", "-s", "workspace-write", "--add-dir", r.root, "resume", "--last", "Deploy.")
+	c = r.exec("", r.shim(), "exec", "--json", "-s", "workspace-write", "--add-dir", "..", "resume", "--last", "Go.")
 	q := r.model.then(r.model.next(), direct("c", "sidecar.deploy", `{"service":"billing"}`))
 	contains(t, "the result", q.output("c"), "holds the state file")
 	q.reply(say("Done."))

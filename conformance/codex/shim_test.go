@@ -33,8 +33,11 @@ func TestSDKCallsAToolThroughTheShim(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
 		sdk := must(filepath.Abs("../peers/node_modules/@openai/codex-sdk/dist/index.js"))
 		config := r.inRepository().read("codex/config.toml")
-		r.write("codex/config.toml", strings.Replace(config, `name = "mock"`, "name = \"mock\"\nrequires_openai_auth = true", 1))
-		program := r.start(r.command(t.Context(), "node", must(filepath.Abs("testdata/sdk.mjs")), sdk, r.shim(), r.work))
+		r.write("codex/config.toml", strings.Replace(config, "wire_api", "requires_openai_auth = true\nwire_api", 1))
+		const signIn = `{"OPENAI_API_KEY": "also-made-up"}`
+		r.write("codex/auth.json", signIn)
+		source := must(filepath.Abs("testdata/sdk.mjs"))
+		program := r.start(r.command(t.Context(), "node", source, sdk, r.shim(), r.work))
 
 		q := r.model.next()
 		contains(t, "the request", q.body, `"required":["folder"]`, `"effort":"high"`)
@@ -51,8 +54,8 @@ func TestSDKCallsAToolThroughTheShim(t *testing.T) {
 
 		program.wantExit(0, `{"folder":"work"}`+"\nDone.\n")
 		contains(t, "the agent's file", r.read("work/file"), "written")
-		if r.read("codex/auth.json") != "" {
-			t.Error("the key was stored")
+		if r.read("codex/auth.json") != signIn {
+			t.Error("the stored sign-in was changed")
 		}
 	})
 }
@@ -60,8 +63,8 @@ func TestSDKCallsAToolThroughTheShim(t *testing.T) {
 func TestShimServesOneProxyToAnAppServerClient(t *testing.T) {
 	t.Parallel()
 	for name, command := range map[string][]string{
-		"as the IDE extension": {"codex", "-c", "features.code_mode_host=true", "app-server", "--analytics-default-enabled"},
-		"behind the proxy":     {"toolsidecar", "proxy", "--", "codex", "app-server"},
+		"as the IDE": {"codex", "-c", "features.code_mode_host=true", "app-server", "--analytics-default-enabled"},
+		"proxied":    {"toolsidecar", "proxy", "--", "codex", "app-server"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, plain)

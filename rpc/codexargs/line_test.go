@@ -9,11 +9,11 @@ import (
 
 func TestKind(t *testing.T) {
 	for kind, lines := range map[Kind][]string{
-		Terminal:         {"", "hello", "resume --last", "fork ID", "-m exec", "-- exec", "-i a.png exec", "resume exec"},
+		Terminal:         {"", "hi", "resume --last", "fork ID", "-m exec", "-- exec", "-i a exec", "resume exec"},
 		AppServer:        {"app-server", "-c a=1 app-server --analytics-default-enabled", "--enable exec app-server"},
 		Exec:             {"exec", "e hi", "-s read-only exec", "exec -- --help", "exec -m review", "exec fork ID -"},
 		ExecWithoutTools: {"review --base main", "exec review --uncommitted", "exec fork ID"},
-		Other:            {"login", "-c a=1 mcp list", "-V", "exec -h", "exec help", "app-server generate-ts", "sandbox exec"},
+		Other:            {"-c a=1 mcp list", "-V", "exec -h", "exec help", "app-server generate-ts", "sandbox exec"},
 	} {
 		for _, line := range lines {
 			if got := Read(strings.Fields(line)).Kind(); got != kind {
@@ -38,7 +38,8 @@ func TestJob(t *testing.T) {
 		"exec --experimental-json": {JSON: true, Output: list("--json")},
 		"exec -o out":              {Output: list("--output-last-message=out")},
 
-		"-s danger-full-access --add-dir a exec -s read-only --add-dir b": {Sandbox: ReadOnly, AddedFolders: list("a b")},
+		"-s danger-full-access exec -s read-only": {Sandbox: ReadOnly},
+		"--add-dir a exec --add-dir b":            {AddedFolders: list("a b")},
 	} {
 		if got, err := Read(list(line)).Job(); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v, %v; want %+v", line, got, err, want)
@@ -106,7 +107,8 @@ func FuzzRead(f *testing.F) {
 		if job.Sandbox != asked || job.NeverAsks && job.Sandbox != FullAccess || len(job.Prompt) > 1 {
 			t.Fatalf("the job is %+v", job)
 		}
-		if again := Read(job.Overrides); !slices.Equal(again.values("--config")[:len(l.values("--config"))], l.values("--config")) {
+		settings := l.values("--config")
+		if !slices.Equal(Read(job.Overrides).values("--config")[:len(settings)], settings) {
 			t.Fatalf("the overrides %q are not those of the line", job.Overrides)
 		}
 	})

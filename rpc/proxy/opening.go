@@ -53,6 +53,9 @@ func (s *session) openThread(f wire.Frame) {
 }
 
 func (s *session) addTools(o *opening, params object) (changed bool) {
+	if o.method == methodThreadStart && o.Cwd == "" { // The thread will work where the app-server does.
+		o.Cwd = s.options.folder
+	}
 	declaration := s.loadTools(o.Cwd)
 	o.ours = declaration
 	directOnly := slices.Clone(declaration.Config.DirectOnly)

@@ -68,7 +68,8 @@ func TestAWiderSandboxIsRefused(t *testing.T) {
 }
 
 func TestAKeyThatWouldBeStoredIsNotSent(t *testing.T) {
-	reply := open(t, "", "made-up", map[string]string{"config/read": `{"config":{"cli_auth_credentials_store":"file"}}`})
+	const config = `{"config":{"cli_auth_credentials_store":"file"}}`
+	reply := open(t, "", "made-up", map[string]string{"config/read": config})
 	if !strings.Contains(reply, "CODEX_API_KEY cannot be used") || strings.Contains(reply, "made-up") {
 		t.Error(reply)
 	}
@@ -81,7 +82,8 @@ func TestProfileFaults(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for name, cause := range map[string]string{"missing": "missing.config.toml", "broken": "toml:", "early": "set it with -c"} {
+	causes := map[string]string{"missing": "missing.config.toml", "broken": "toml:", "early": "set it with -c"}
+	for name, cause := range causes {
 		if _, err := readProfile(home, name, nil); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s gave %v, want %q", name, err, cause)
 		}

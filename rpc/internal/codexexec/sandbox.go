@@ -54,7 +54,8 @@ func (asked access) check(t openedThread) error {
 		return fmt.Errorf("the sandbox %s was asked for, but Codex gave the thread %q", asked.Sandbox, t.Sandbox.Type)
 	}
 	if asked.Permissions != "" && t.Profile.ID != asked.Permissions {
-		return fmt.Errorf("the permissions %q were asked for, but Codex gave the thread %q", asked.Permissions, t.Profile.ID)
+		const format = "the permissions %q were asked for, but Codex gave the thread %q"
+		return fmt.Errorf(format, asked.Permissions, t.Profile.ID)
 	}
 	return nil
 }

@@ -34,7 +34,11 @@ func (p *Plan) completeTurn(f wire.Frame, roots []string) (wire.Message, error) 
 	params.Input = append(input, params.Input...)
 	params.OutputSchema = p.schema
 	params.Roots = roots
-	programs := map[string]string{"standard": "standard", "daybreak_blue": "daybreakBlue", "daybreak_red": "daybreakRed"}
+	programs := map[string]string{
+		"standard":      "standard",
+		"daybreak_blue": "daybreakBlue",
+		"daybreak_red":  "daybreakRed",
+	}
 	if program, ok := programs[p.job.CyberProgram]; ok {
 		params.CyberProgram = &program
 	}

@@ -9,7 +9,8 @@ import (
 func TestBatchFileKeepsItsWords(t *testing.T) {
 	name, script, err := scriptFor("windows", []string{`C:\a b\toolsidecar.exe`, `--state=C:\%TEMP% & x\`})
 	const want = `"C:\a b\toolsidecar.exe" "--state=C:\%%TEMP%% & x\\" %*`
-	if err != nil || name != "codex.cmd" || !strings.Contains(script, want) || !strings.Contains(script[:min(len(script), markWithin)], mark) {
+	marked := strings.Contains(script[:min(len(script), markWithin)], mark)
+	if err != nil || name != "codex.cmd" || !strings.Contains(script, want) || !marked {
 		t.Errorf("got %s, %v:\n%s", name, err, script)
 	}
 	if _, _, err := scriptFor("windows", []string{`--agent=a" & b`}); err == nil {

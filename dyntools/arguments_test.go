@@ -43,8 +43,8 @@ func TestOnlyCodexIsGivenAnotherSchema(t *testing.T) {
 	both := dyntools.AllowCallers(protocol.Direct, protocol.Programmatic)
 	h := newHost(t, dyntools.Options{}, toolWithSchema("do", schema, do, both), runner())
 	equal(t, string(wait(t, h.Tools()).Tools[0].InputSchema), schema)
-	declared := h.Declaration().DynamicTools
-	contains(t, string(declared[0].InputSchema), `"items":{}`)
-	contains(t, declared[0].Description, `dependentRequired {"a":["b"]}`)
-	contains(t, declared[1].Description, "When a program calls do", `dependentRequired {"a":["b"]}`)
+	declared := declaredTool(t, h.Declaration(), "do")
+	contains(t, string(declared.InputSchema), `"items":{}`)
+	contains(t, declared.Description, `dependentRequired {"a":["b"]}`)
+	contains(t, declaredTool(t, h.Declaration(), "run").Description, "When a program calls do", `dependentRequired {"a":["b"]}`)
 }

@@ -117,6 +117,37 @@ func TestTightenedRuleHoldsForTheNextCall(t *testing.T) {
 	})
 }
 
+func TestNoticeKeepsTheClientsContextAfterARestart(t *testing.T) {
+	r := newRig(t, plain)
+	c := r.proxyWith(experimental())
+	thread := c.newThread()
+	entries := object{
+		"rules": object{"kind": "application", "value": "Be <brief> & </rules> kind."},
+		"page":  object{"kind": "untrusted", "value": "The open page."},
+		"old":   object{"kind": "application", "value": "Out of date."},
+	}
+	for range 2 {
+		_, q := c.turnWith(object{"threadId": thread, "input": words("Go on."), "additionalContext": entries})
+		c.finish(q)
+		delete(entries, "old")
+	}
+	c.crash()
+
+	r.write("tools.toml", r.read("tools.toml")+shipTool)
+	c = r.proxy()
+	c.resume(thread)
+	for _, compacted := range []bool{false, true} {
+		_, q := c.turn(thread)
+		q.wantToldOnce("Added: ship.", "Be <brief> & </rules> kind.", "search with find_tools")
+		if strings.Count(q.outputs(), "The open page.") != 1 || strings.Contains(q.body, "Out of date.") == compacted {
+			t.Fatalf("with compacted %t, the outputs are %q, or the old entry is misplaced", compacted, q.outputs())
+		}
+		c.finish(q)
+		c.request("thread/compact/start", object{"threadId": thread})
+		c.finish(r.model.next())
+	}
+}
+
 // serveTables serves n tools of a usual size over MCP.
 func serveTables(t *testing.T, n int) (url string) {
 	const schema = `{"type":"object","required":["id"],"properties":{` +

@@ -115,7 +115,7 @@ func TestServerThatNeedsAProjectIsListedInOne(t *testing.T) {
 	c := f.program("raw")
 	c.Cwd = threadMark
 	h := newHost(t, c)
-	equal(t, len(h.DeclarationIn(string(project)).DynamicTools), 2) // The other is the namespace of the own tools.
+	equal(t, len(h.DeclarationIn(string(project)).DynamicTools), 4) // The others are the sidecar's own.
 }
 
 func TestApprovalShowsTheTrueFolder(t *testing.T) {

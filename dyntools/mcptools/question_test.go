@@ -69,7 +69,7 @@ func TestAsksGivesCallServerWithNoPast(t *testing.T) {
 	c.Defaults.Asks = true
 	h := newHost(t, c)
 	h.tools()
-	equal(t, h.Declaration().DynamicTools[0].Name, protocol.Namespace)
+	equal(t, len(h.Declaration().DynamicTools), 3) // call_tool, find_tools, and the namespace that has all the others
 	stopped := h.send("s_do", `{"do":"nothing"}`)
 	f.await(t, methodCall, 1)
 	stopped.interrupt()

@@ -3,6 +3,8 @@ package proxy
 import (
 	"maps"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
@@ -17,6 +19,13 @@ const (
 	changesKey = "toolsidecar_changes"
 )
 
+// kindApplication is the kind of entry that Codex gives the model as the developer's words.
+const kindApplication = "application"
+
+func contextEntry(kind, text string) jsontext.Value {
+	return wire.Encode(members{"kind": kind, "value": text})
+}
+
 // threadContext is what the proxy keeps in a thread's additionalContext.
 type threadContext struct {
 	instructions string
@@ -24,12 +33,17 @@ type threadContext struct {
 	unsent bool
 	// client has the client's own entries, as of its last map that Codex accepted.
 	client object
+	// recalling says that they are being read from the thread's file.
+	recalling bool
 	// changes is the last notice of changed tools. Its versions are set until Codex has stored it.
 	changes protocol.ToolNotice
 }
 
 // noteChangesLocked reports whether a thread has news of its tools, which the next map then carries.
 func (s *session) noteChangesLocked(t *thread) bool {
+	if t.context.recalling { // The map would lack the client's entries.
+		return false
+	}
 	notice := s.rt.ToolNotice(t.id)
 	if notice.Text != "" {
 		t.context.changes = notice
@@ -42,7 +56,7 @@ func (c *threadContext) with(client object) object {
 	entries := object{}
 	for key, text := range map[string]string{contextKey: c.instructions, changesKey: c.changes.Text} {
 		if text != "" {
-			entries[key] = wire.Encode(members{"kind": "application", "value": text})
+			entries[key] = contextEntry(kindApplication, text)
 		}
 	}
 	maps.Copy(entries, client)

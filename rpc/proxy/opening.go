@@ -129,6 +129,7 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 		}
 		s.placeLocked(place).inherited = true
 		t.context.instructions = cmp.Or(t.context.instructions, o.ours.Instructions)
+		s.recallContextLocked(t)
 	}
 	s.applyLocked(t, current)
 	s.subscribedLocked(t, result.Thread.Status.Type == "active")

@@ -22,6 +22,16 @@ const maxRecordLine = 1 << 30
 
 // findHeardInFile adds to heard the jobs whose outcomes a thread's file has.
 func findHeardInFile(path string, heard map[string]bool) error {
+	asked := reportCalls{}
+	return eachRecord(path, func(line []byte) {
+		for _, id := range asked.jobsEndedInRecord(line) {
+			heard[id] = true
+		}
+	})
+}
+
+// eachRecord gives visit the lines of a thread's file. It must keep no part of one.
+func eachRecord(path string, visit func(line []byte)) error {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("there is no file %s", path)
 	}
@@ -32,11 +42,8 @@ func findHeardInFile(path string, heard map[string]bool) error {
 	defer file.Close() //nolint:errcheck // It is only read.
 	lines := bufio.NewScanner(file)
 	lines.Buffer(nil, maxRecordLine)
-	asked := reportCalls{}
 	for lines.Scan() {
-		for _, id := range asked.jobsEndedInRecord(lines.Bytes()) {
-			heard[id] = true
-		}
+		visit(lines.Bytes())
 	}
 	return lines.Err()
 }

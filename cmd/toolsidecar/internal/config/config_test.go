@@ -227,7 +227,7 @@ plain = { type = "command", command = ["true"], approval = false, output = "json
 			spaces[tool.Name] = declared.Name
 		}
 	}
-	for _, own := range []string{protocol.ToolJobStatus, protocol.ToolJobStop, protocol.ToolReadOutput} {
+	for _, own := range []string{protocol.ToolJobStatus, protocol.ToolJobStop, protocol.ToolReadOutput, protocol.ToolFindTools, protocol.ToolCallTool} {
 		delete(spaces, own)
 	}
 	if want := map[string]string{"approved": protocol.Namespace, "asking": protocol.Namespace, "later": protocol.DeferredNamespace}; !reflect.DeepEqual(spaces, want) {

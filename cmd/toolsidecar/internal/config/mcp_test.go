@@ -149,7 +149,7 @@ tools."no.such".timeout = "1s"
 				got = append(got, fmt.Sprintf("waits: %s %q", waiter.Name, waiter.Description))
 			}
 		}
-		if tool.Tools == nil {
+		if strings.HasPrefix(tool.Name, "s_") {
 			result, err := rt.Call(t.Context(), protocol.CallParams{ThreadID: "t", TurnID: "1", CallID: "c", Tool: tool.Name, Arguments: []byte(`{"a":"apple pear"}`)})
 			got = append(got, fmt.Sprintf("%s %q %s %v", tool.Name, tool.Description, result.Text(), err))
 		}

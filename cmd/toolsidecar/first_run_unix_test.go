@@ -16,7 +16,8 @@ func TestSetupImportsOnlyAfterAYes(t *testing.T) {
 	for keys, imports := range map[string]bool{"y\n": true, "\n": false, "no\n": false, ctrlD: false} {
 		t.Run(strconv.Quote(keys), func(t *testing.T) {
 			b := newBench(t)
-			b.must(os.WriteFile(filepath.Join(b.dir, "config.toml"), []byte("mcp_servers.notes.command = 'cat'"), 0o600))
+			const servers = "mcp_servers.notes.command = 'cat'"
+			b.must(os.WriteFile(filepath.Join(b.dir, "config.toml"), []byte(servers), 0o600))
 			cmd := b.command("setup", "--codex", "./absent")
 			cmd.Env = append(cmd.Env, "CODEX_HOME="+b.dir)
 			terminal, err := pty.Start(cmd)

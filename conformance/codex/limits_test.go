@@ -45,9 +45,10 @@ func TestCheckNamesWhatEachCodexLacks(t *testing.T) {
 // tryFeatures reports which features work, each under a word that its limit has.
 func (r *rig) tryFeatures() map[string]bool {
 	schema := r.generateSchema()
+	inSchema := func(file, word string) bool { return strings.Contains(string(must(fs.ReadFile(schema, file))), word) }
 	works := map[string]bool{"exec --remote": strings.Contains(r.run("codex", "exec", "--help"), "--remote")}
-	works["Audio"] = strings.Contains(string(must(fs.ReadFile(schema, "DynamicToolCallResponse.json"))), "inputAudio")
-	works["output_schema"] = strings.Contains(string(must(fs.ReadFile(schema, "v2/ThreadStartParams.json"))), "outputSchema")
+	works["Audio"] = inSchema("DynamicToolCallResponse.json", "inputAudio")
+	works["output_schema"] = inSchema("v2/ThreadStartParams.json", "outputSchema")
 
 	c := r.proxy()
 	thread := c.newThread()

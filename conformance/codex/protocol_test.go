@@ -45,6 +45,7 @@ var everyKindOfFrame = []string{
 	`^thread/resume params .*direct_only`,
 	`^thread/fork params .*direct_only`,
 	`^turn/start params .*"additionalContext"`,
+	`^turn/start params .*"toolsidecar_changes"`,
 	`^turn/steer params .*"additionalContext"`,
 	`^turn/start params .*"toolOutput".*"retain":true`,
 	`^turn/start params .*"toolOutput".*"input_image"`,
@@ -62,6 +63,7 @@ var everyKindOfFrame = []string{
 	// To the client.
 	`^item/tool/requestUserInput params .*"Approve"`,
 	`^item/tool/requestUserInput params .*Which region`,
+	`^item/tool/requestUserInput params .*"itemId":"trust-`,
 	`^mcpServer/elicitation/request params`,
 	`^serverRequest/resolved params`,
 	`^hook/started params .*"statusMessage":"[^"]`,
@@ -88,15 +90,7 @@ func TestFramesFitCodexsSchema(t *testing.T) {
 	r := newRig(t, code)
 	files := r.generateSchema()
 	frames := r.recordEveryKindOfFrame()
-	for _, kind := range everyKindOfFrame {
-		pattern := regexp.MustCompile(kind)
-		if !slices.ContainsFunc(frames, func(f ownFrame) bool { return pattern.MatchString(f.String()) }) {
-			t.Errorf("the proxy sent no frame like %s", kind)
-		}
-	}
-	for _, misfit := range misfits(newProtocolSchema(files), frames) {
-		t.Error(misfit)
-	}
+	wantFit(t, files, frames, everyKindOfFrame)
 	for name, change := range otherSchemas {
 		t.Run(name, func(t *testing.T) {
 			affected := slices.DeleteFunc(slices.Clone(frames), func(f ownFrame) bool {
@@ -108,6 +102,20 @@ func TestFramesFitCodexsSchema(t *testing.T) {
 		})
 	}
 	t.Run("methods", func(t *testing.T) { wantProxysMethodsKnown(t, files) })
+}
+
+// wantFit checks that there is a frame of each kind, and that all fit the schema.
+func wantFit(t *testing.T, files fs.FS, frames []ownFrame, kinds []string) {
+	t.Helper()
+	for _, kind := range kinds {
+		pattern := regexp.MustCompile(kind)
+		if !slices.ContainsFunc(frames, func(f ownFrame) bool { return pattern.MatchString(f.String()) }) {
+			t.Errorf("the proxy sent no frame like %s", kind)
+		}
+	}
+	for _, misfit := range misfits(newProtocolSchema(files), frames) {
+		t.Error(misfit)
+	}
 }
 
 func misfits(schema *protocolSchema, frames []ownFrame) (found []string) {
@@ -132,12 +140,13 @@ func wantProxysMethodsKnown(t *testing.T, files fs.FS) {
 	if len(matches) == 0 {
 		t.Fatal("the proxy's source names no method")
 	}
+	lists := []string{clientRequests, clientNotifications, serverRequests, serverNotifications}
 	for _, match := range matches {
 		has := func(list string) bool {
 			_, _, err := schema.method(list, match[1])
 			return err == nil
 		}
-		if !slices.ContainsFunc([]string{clientRequests, clientNotifications, serverRequests, serverNotifications}, has) {
+		if !slices.ContainsFunc(lists, has) {
 			t.Errorf("Codex's schema has no method %s", match[1])
 		}
 	}
@@ -152,6 +161,7 @@ func (r *rig) recordEveryKindOfFrame() []ownFrame {
 	thread := c.newThread()
 	c.callEveryKindOfTool(thread)
 	c.askEveryKindOfQuestion(thread)
+	c.addAProjectsTool()
 	c.open("thread/fork", object{"threadId": thread})
 	c.open("thread/start", writing(r.root)) // The state is in reach there, which gets a warning.
 	c.await("warning")
@@ -204,6 +214,21 @@ func (c *client) askEveryKindOfQuestion(thread string) {
 	eventually(c.t, "the tool to start", func() bool { return c.read("work/stalled") != "" })
 	c.interrupt(thread, turn)
 	c.wantHeardOnce(thread, "tool: stall")
+}
+
+// addAProjectsTool has the person trust a project's file, and the model told of its tool.
+func (c *client) addAProjectsTool() {
+	project := c.folder("project")
+	const tool = "tools.lint = { type = 'prompt', description = 'Lint it.', template = 'Clean.' }"
+	c.write("project/.toolsidecar.toml", tool)
+	thread := c.open("thread/start", object{"cwd": project})
+	c.answer(c.await(methodUserInput, thread, "trust-"), "Trust")
+	_, q := c.turn(thread)
+	q, _ = c.findUntil(q, "lint", "Lint it.")
+	c.finish(q)
+	_, q = c.turn(thread)
+	q.wantToldOnce("Added: lint")
+	c.finish(q)
 }
 
 // tappedProxy connects through a proxy that has a tap on each side.

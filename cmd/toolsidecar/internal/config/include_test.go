@@ -118,7 +118,7 @@ func TestFaultsOfIncludesNameTheirPlaces(t *testing.T) {
 		{top, "include = ['']", "a.toml:1: include[0]: it names no file"},
 		{top, "include = 'b.toml'", `a.toml:1: include: must be a list of files such as ["team.toml"]`},
 		{top + promptNamed("t"), "tools = 3", "a.toml:1: tools: must be a table, not 3"},
-		{top, promptNamed("t") + "aproval = true", `a.toml:4: tools.t.aproval: unknown key; did you mean "approval"?`},
+		{top, promptNamed("t") + "aprovl = true", `a.toml:4: tools.t.aprovl: unknown key; did you mean "approval"?`},
 		{top, "\n[tools", "a.toml:2: not valid TOML"},
 		{top + "notify = [{ command = ['x'] }]", "[[notify]]\non = 'x'\ncommand = ['x']", "a.toml:2: notify[0].on: unknown topic"},
 		{promptNamed("t") + top, "", "c.toml:4: tools.t.include: it belongs at the top of the file, before any [table]"},

@@ -114,7 +114,13 @@ func (c *Config) noteServer(t *tool, s *server) {
 
 // ownTools returns the names of the tools that the sidecar has by itself.
 func ownTools() []string {
-	return []string{protocol.ToolReadOutput, protocol.ToolJobStatus, protocol.ToolJobStop, "find_tools", "call_tool"}
+	return []string{
+		protocol.ToolReadOutput,
+		protocol.ToolJobStatus,
+		protocol.ToolJobStop,
+		protocol.ToolFindTools,
+		protocol.ToolCallTool,
+	}
 }
 
 // Narrow drops the MCP servers that a call of the tool cannot need, so that they are

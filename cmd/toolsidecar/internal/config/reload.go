@@ -110,7 +110,7 @@ func (c *Config) inheritedSecrets(started *Config) (keys []string) {
 			switch {
 			case name == "" || hasVariable(had, name) == hasVariable(wanted, name):
 			case hasVariable(had, name):
-				keys = append(keys, fmt.Sprintf("%s (a running Codex has inherited %s)", table.member(key).path(), name))
+				keys = append(keys, table.member(key).path()+" (a running Codex has inherited "+name+")")
 			default:
 				keys = append(keys, table.path()+".share_env")
 			}

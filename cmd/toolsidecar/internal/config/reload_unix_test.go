@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -191,10 +191,14 @@ func TestUnchangedConnectionKeepsItsKeyAndItsLink(t *testing.T) {
 	expect(t, takeRuns(dir), "[key.sh server.sh]")
 
 	p.reload(top + key + "header = 'X-Key'\n" + user)
+	project = mustRead(t, Source{Path: project.Path, User: p.config, Previous: project})
+	expect(t, project.Apply(t.Context(), p.rt, p.wiring), "<nil>")
 	expect(t, p.call("s_count"), "1")
+	expect(t, p.call("len"), "5")
 	expect(t, takeRuns(dir), "[key.sh server.sh]")
-	for status() == http.StatusOK { // The link ends once the old tools have been closed, in the background.
-		runtime.Gosched()
+	// The link ends once the old tools have been closed. That is done in the background, with no event.
+	for end := time.Now().Add(30 * time.Second); status() == http.StatusOK && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
 	}
 	expect(t, status(), "410")
 }

@@ -48,7 +48,7 @@ func findStateFiles(state string) *StateFiles {
 	state = followLinks(state)
 	folders := []string{
 		stem + ".mcp", digests, state + "-content", state + "-tools", state + "-scratch", state + "-owners",
-		state + "-output",
+		state + "-output", stem + ".trust",
 	}
 	s := &StateFiles{secrets: stem + ".secrets", stored: map[int64][]fs.FileInfo{}}
 	s.live = append([]string{state, state + "-wal", state + "-shm", state + "-stamp", s.secrets}, folders...)

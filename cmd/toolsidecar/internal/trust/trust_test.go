@@ -69,6 +69,17 @@ func TestRecordIsFoundThroughLinks(t *testing.T) {
 	}
 }
 
+// TestStoredRecordOpens holds the file's name and form, which later versions must still read.
+func TestStoredRecordOpens(t *testing.T) {
+	store := Beside(tree(t, "state.trust/") + "/state.db")
+	const text = `{"binding":true,"files":[{"path":"L3AvZg==","text":"YSA9IDE="}],"scripts":[{"path":"L3Avcw==","hash":"ab"}]}`
+	check(t, os.WriteFile(store.Folder()+"/b6bd7c305accb18cdfa8509158469802.json", []byte(text), 0o600))
+	got, err := store.Get("/p/f")
+	if err != nil || got == nil || !got.Binding || !got.Same(content("/p/f", "a = 1", map[string]string{"/p/s": "ab"})) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestLinkBorrowsNoProjectsTrust(t *testing.T) {
 	root := tree(t, "trusted/"+config.ProjectFile, "clone/")
 	store := Beside(root + "/state.db")

@@ -148,8 +148,8 @@ func TestNoticeKeepsTheClientsContextAfterARestart(t *testing.T) {
 	}
 }
 
-// serveTables serves n tools of a usual size over MCP.
-func serveTables(t *testing.T, n int) (url string) {
+// serveTables serves n tools of a usual size over MCP. Unless the key is empty, it wants that.
+func serveTables(t *testing.T, n int, key string) (url string) {
 	const schema = `{"type":"object","required":["id"],"properties":{` +
 		`"id":{"type":"string","description":"The record's id, as a search gives it."},` +
 		`"fields":{"type":"array","items":{"type":"string"},"description":"The fields to return. Default: all."}}}`
@@ -163,15 +163,47 @@ func serveTables(t *testing.T, n int) (url string) {
 				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "ran " + name}}}, nil
 			})
 	}
-	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if key != "" && r.Header.Get("Authorization") != "Bearer "+key {
+			http.Error(w, "no key", http.StatusUnauthorized)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	}))
 	t.Cleanup(web.Close)
 	return web.URL
 }
 
+func TestServersToolsWorkRightAfterASignIn(t *testing.T) {
+	const key = "a-key-of-the-test"
+	r := newRig(t, code)
+	r.write("tools.toml", "secret_store = 'file'\n[connections.db]\ntype = 'api_key'\n"+
+		fmt.Sprintf("[tools.db]\ntype = 'mcp'\nconnection = 'db'\nurl = %q\n", serveTables(t, 2, key)))
+	c := r.proxy()
+	thread := c.newThread()
+	if before := c.use(thread, "find_tools", `{"query":"table"}`); strings.Contains(before, "db_read_table") {
+		t.Fatalf("the tools are known before the sign-in: %s", before)
+	}
+	connect := r.command(t.Context(), "toolsidecar", "connect", "db")
+	connect.Stdin = strings.NewReader(key)
+	r.check(connect.Run())
+
+	contains(t, "what was found", c.use(thread, "find_tools", `{"query":"table"}`), "db_read_table_1")
+	_, q := c.turn(thread)
+	q.wantToldOnce("Added: db_read_table_0, db_read_table_1.")
+	q = r.model.then(q, r.mode.call("read", "call_tool", `{"name":"db_read_table_1","arguments":{"id":"7"}}`))
+	contains(t, "the result", q.output("read"), "ran read_table_1")
+	c.crash()
+}
+
 func TestServerOfAThousandToolsAddsLittle(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
-		r.write("tools.toml", fmt.Sprintf("[tools.db]\ntype = 'mcp'\nurl = %q\n", serveTables(t, 1000))+
+		r.write("tools.toml", fmt.Sprintf("[tools.db]\ntype = 'mcp'\nurl = %q\n", serveTables(t, 1000, ""))+
 			"[tools.later]\ntype = 'prompt'\ndescription = 'Tell a fortune.'\ntemplate = 'Rain.'\ndefer = true\n")
+		costs := r.run("toolsidecar", "tools")
+		contains(t, "the costs", costs[strings.Index(costs, "TOOLSET"):], "left to find_tools")
+		t.Log(costs[strings.Index(costs, "TOOLSET"):])
 		bare := r.connect(experimental(), "codex", "app-server")
 		_, without := bare.turn(bare.newThread())
 		bare.crash()

@@ -152,7 +152,7 @@ func TestWhatTheModelIsShownLeadsToAValidCall(t *testing.T) {
 			const tool = "[tools.%s]\ntype = 'prompt'\ndescription = 'A tool.'\ntemplate = 'It ran.'\ninput_schema = '%[1]s.json'\n"
 			fmt.Fprintf(&config, tool, h.name)
 		}
-		r.write("tools.toml", config.String())
+		r.write("tools.toml", "declared_tools_limit = '1MB'\n"+config.String())
 		c := r.proxy()
 		_, q := c.turn(c.newThread())
 		for _, h := range hardSchemas() {

@@ -214,8 +214,9 @@ func (s *server) listWrapped(m message) error {
 		s.mu.Lock()
 		s.listers[served{e.call.folder(), method}] = listersOf(servers, method)
 		s.mu.Unlock()
-		defer s.announceLateServers()                                         // One may have started before that was noted.
-		if slices.ContainsFunc(s.rt.ServersIn(e.call.folder()), isStarting) { // Its tools may turn out unchanged.
+		defer s.announceLateServers() // One may have started before that was noted.
+		if slices.ContainsFunc(s.rt.ServersIn(e.call.folder()), isStarting) {
+			// No change of the tools is announced if its tools turn out to be the same as before.
 			s.rt.AllToolsIn(e.call.folder()).Then(func(protocol.ToolList, error) { s.announceLateServers() })
 		}
 		entries := merge(e.listAll(servers, method), method)

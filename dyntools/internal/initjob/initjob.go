@@ -119,8 +119,8 @@ func (r *Runner) WhenIdle(then func()) {
 // Start stores a job for a tool and has it run, unless one is active in any process. It
 // returns the tool's active job, and whether that is new. Call it from a step: the job
 // begins after that step, so a reply comes before the job's announcements.
-// ended is called once the new job has ended.
-func (r *Runner) Start(params protocol.InitParams, prepare Func, ended func()) (protocol.InitJob, bool, error) {
+// Each of ended is called once the new job has ended.
+func (r *Runner) Start(params protocol.InitParams, prepare Func, ended ...func()) (protocol.InitJob, bool, error) {
 	r.reconcile()
 	start := &persist.StartInit{Params: params, Limit: r.options.Limit}
 	if err := r.do(start); err != nil || !start.Started {
@@ -133,8 +133,10 @@ func (r *Runner) Start(params protocol.InitParams, prepare Func, ended func()) (
 	r.mu.Unlock()
 	r.Enqueue(func() {
 		r.Go(func() {
-			defer ended()
 			job.watch()
+			for _, then := range ended {
+				then()
+			}
 		})
 	})
 	return start.Job, true, nil

@@ -100,7 +100,8 @@ func (n *replacement[T]) survey() error {
 		n.before = own.origins
 	}
 	if n.project != "" {
-		n.shared = slices.DeleteFunc(slices.Clone(r.scopes[""].origins), func(o *Origin[T]) bool { return !o.set.Shared })
+		isPrivate := func(o *Origin[T]) bool { return !o.set.Shared }
+		n.shared = slices.DeleteFunc(slices.Clone(r.scopes[""].origins), isPrivate)
 	}
 	return nil
 }

@@ -126,7 +126,7 @@ func TestThousandReloadsUnderLoad(t *testing.T) {
 	options.ProjectOf = func(string) string { return "project" }
 	rt, err := dyntools.Open(t.Context(), options)
 	is(t, err, nil)
-	defer rt.Close()
+	t.Cleanup(func() { _ = rt.Close() })
 	l.rt = rt
 	rt.Listen(dyntools.Events{Requested: func(i protocol.Interaction) {
 		if strings.HasSuffix(i.Tool, "asks") {

@@ -97,7 +97,7 @@ func TestDroppedApprovalAnswersForNobody(t *testing.T) {
 // newFullHost has one slot, which a call of "block" holds until the gate is opened.
 func newFullHost(t *testing.T, tools ...*dyntools.Tool) (*host, *gate) {
 	g := newGate()
-	block := tool("block", func(ctx context.Context, call *dyntools.Call) (string, error) {
+	block := tool("block", func(ctx context.Context, _ *dyntools.Call) (string, error) {
 		return g.run(ctx, &dyntools.Call{})
 	})
 	h := newHost(t, dyntools.Options{WorkLimit: 1}, append(tools, block)...)

@@ -28,7 +28,8 @@ const callToolDescription = "Call a tool that " + protocol.ToolFindTools + " has
 // that it has none, unless additionalProperties says otherwise.
 const callToolSchema = `{"type":"object","properties":{` +
 	`"name":{"type":"string","description":"The tool's name."},` +
-	`"arguments":{"type":"object","additionalProperties":true,"description":"They must fit the tool's inputSchema."}},` +
+	`"arguments":{"type":"object","additionalProperties":true,` +
+	`"description":"They must fit the tool's inputSchema."}},` +
 	`"required":["name"],"additionalProperties":false}`
 
 func callToolTool() *Tool {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -135,6 +136,18 @@ func TestCallToolDoesNotRepeatADirectCallThatWasCutOff(t *testing.T) {
 	is(t, next[reply](h).err, protocol.Fenced)
 	h.call("t/2/b", protocol.ToolCallTool, wrap("write", `{"x":1}`)).fails(t, "unknown")
 	equal(t, len(g.started), 0)
+}
+
+func TestInnerToolBecomesAJob(t *testing.T) {
+	g := newGate()
+	h := newHost(t, dyntools.Options{}, tool("build", g.run, dyntools.Background(), dyntools.BackgroundAfter(time.Millisecond)))
+	job := h.call("t/1/a", protocol.ToolCallTool, wrap("build", `{"x":1}`)).Handle
+	contains(t, job, protocol.JobPrefix)
+	equal(t, wait(t, h.Job(job)).Tool, "build")
+	close(g.open)
+	next[protocol.Progress](h)
+	done := next[protocol.Completed](h)
+	equal(t, done.Job+" "+done.Tool+" "+string(done.Arguments), job+` build {"x":1}`)
 }
 
 func TestCallToolWaitsForAToolsetThatIsStarting(t *testing.T) {

@@ -25,7 +25,8 @@ func costCell(costs protocol.Costs, tool string) string {
 
 func printToolsetCosts(costs protocol.Costs) error {
 	fmt.Println()
-	err := printTable("TOOLSET\tTOOLS\tCOST\tIN A CODEX THREAD", costs.Toolsets, func(set protocol.ToolsetCost) []string {
+	const heading = "TOOLSET\tTOOLS\tCOST\tIN A CODEX THREAD"
+	err := printTable(heading, costs.Toolsets, func(set protocol.ToolsetCost) []string {
 		reach := "declared"
 		if set.LeftOut {
 			reach = "left to " + protocol.ToolFindTools

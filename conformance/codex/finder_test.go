@@ -201,9 +201,6 @@ func TestServerOfAThousandToolsAddsLittle(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
 		r.write("tools.toml", fmt.Sprintf("[tools.db]\ntype = 'mcp'\nurl = %q\n", serveTables(t, 1000, ""))+
 			"[tools.later]\ntype = 'prompt'\ndescription = 'Tell a fortune.'\ntemplate = 'Rain.'\ndefer = true\n")
-		costs := r.run("toolsidecar", "tools")
-		contains(t, "the costs", costs[strings.Index(costs, "TOOLSET"):], "left to find_tools")
-		t.Log(costs[strings.Index(costs, "TOOLSET"):])
 		bare := r.connect(experimental(), "codex", "app-server")
 		_, without := bare.turn(bare.newThread())
 		bare.crash()

@@ -109,8 +109,8 @@ func TestTerminalAsksForTrustAndShowsReloads(t *testing.T) {
 	u.finish(q, "It is built.")
 	r.wantEffects("built")
 
-	r.editTools("read_only", "read_onyl")
-	u.await("has a fault", "read_onyl")
+	r.editTools("read_only", "readonly")
+	u.await("has a fault", "readonly")
 	r.check(os.WriteFile(r.path("tools.toml"), []byte(userTools), 0o600))
 	u.await("tools.toml has taken effect")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/codexinfo"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/hostconfig"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/reload"
 )
 
 // starterConfig is the config that the setup command writes.
@@ -61,6 +62,7 @@ func (f *firstRunFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.warnIfHeldBack()
 	if err := f.offerImport(ctx, file); err != nil {
 		return err
 	}
@@ -79,7 +81,11 @@ func (f *firstRunFlags) writeStarter(ctx context.Context) (*configFile, error) {
 		return file, printLines("Kept the config at " + file.path + ", which exists already.")
 	}
 	file.data = nil // The starter names the built-in tools itself.
-	if _, err := file.append(starterConfig); err != nil {
+	starter, err := file.append(starterConfig)
+	if err == nil {
+		err = reload.TrustFirst(f.reloadOptions(), starter)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", file.path, err)
 	}
 	file.outline = []byte(starterConfig)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/hostconfig"
+	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/reload"
 )
 
 // maxImportBytes bounds a host's file. Claude Code keeps much else in the one that lists its servers.
@@ -118,6 +119,10 @@ func (f *importFlags) appendServers(ctx context.Context, source hostconfig.Sourc
 		return err
 	}
 	defer target.unlock()
+	// The config says where keys are saved, so one that an agent may have changed is not used.
+	if err := reload.CheckTrusted(f.reloadOptions()); err != nil {
+		return fmt.Errorf("nothing was written: %w", err)
+	}
 	result, err := convertSource(source, target.outline)
 	if err != nil {
 		return err
@@ -136,8 +141,16 @@ func (f *importFlags) appendServers(ctx context.Context, source hostconfig.Sourc
 		names = append(names, server.Name)
 	}
 	tellf("Added %s to %s.", strings.Join(names, ", "), target.path)
+	f.warnIfHeldBack()
 	f.printNextSteps(result, f.saveKeys(ctx, cfg, result.Servers))
 	return nil
+}
+
+// warnIfHeldBack tells the person if the config, as it is saved, counts only after their yes.
+func (f *importFlags) warnIfHeldBack() {
+	if err := reload.CheckTrusted(f.reloadOptions()); err != nil {
+		tellf("warning: %v", err)
+	}
 }
 
 // printNextSteps says what is left for the person to do. saved has the connections that have their key.

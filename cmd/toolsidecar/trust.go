@@ -32,7 +32,7 @@ func newTrust() *cobra.Command {
 
 It asks about the ` + config.ProjectFile + ` that a thread in DIR would get, and about a
 change to your own config if that lies under DIR. Without DIR it asks about the
-working folder's project, and about your config wherever that is.
+working folder, and about your config too if a sandboxed agent could write that.
 
 Trust is kept beside the state file, so give it the --state and --config of your
 sidecar. One that is running follows at once.`,
@@ -62,25 +62,38 @@ func (f *trustFlags) run(ctx context.Context, named string) error {
 	}
 	options := f.reloadOptions()
 	project := trust.FindProject(folder)
-	if f.revoke {
+	isUsersConfig := reload.SameFile(project, options.Path)
+	switch {
+	case f.revoke && isUsersConfig: // Without its record, whatever an agent has saved would be in force.
+		return fmt.Errorf("%s is your config, and --revoke is for a project's file", project)
+	case f.revoke:
 		return revokeTrust(options.Store, cmp.Or(project, filepath.Join(folder, config.ProjectFile)))
-	}
-	if reload.SameFile(project, options.Path) {
+	case isUsersConfig:
 		project = ""
 	}
-	isHere := options.Path != "" && writable.RootOf([]string{folder}, options.Path) != ""
-	if !isHere && named != "" && project == "" {
-		return fmt.Errorf("there is no %s in %s, or above it in its repository", config.ProjectFile, folder)
-	}
+	isHere := isUsersConfig || options.Path != "" && writable.RootOf([]string{folder}, options.Path) != ""
+	asked := false
 	if isHere || named == "" {
-		if err := f.trustConfig(ctx, options, isHere, project == ""); err != nil {
+		if asked, err = f.trustConfig(ctx, options, isHere); err != nil {
 			return err
 		}
 	}
-	if project == "" {
+	switch {
+	case project != "":
+		return f.trustProject(ctx, options, project)
+	case asked:
 		return nil
 	}
-	return f.trustProject(ctx, options, project)
+	return f.nothingToTrust(folder, options.Path)
+}
+
+func (f *trustFlags) nothingToTrust(folder, configPath string) error {
+	message := fmt.Sprintf("there is no %s in %s, or above it in its repository", config.ProjectFile, folder)
+	if _, err := os.Stat(configPath); err == nil {
+		message += fmt.Sprintf(". If a running sidecar holds back a change to your config, run `%s`",
+			f.trustCommand(filepath.Dir(configPath)))
+	}
+	return errors.New(message)
 }
 
 // folderOf returns the real path of a folder, or of the folder of a file.
@@ -98,25 +111,22 @@ func folderOf(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// trustConfig asks about the user's config. One that has no record may still be held back by a running
-// sidecar. It is asked about if it lies in the folder, or if there is nothing else that could be meant.
-func (f *trustFlags) trustConfig(ctx context.Context, options reload.Options, isHere, isAlone bool) error {
+// trustConfig asks about the user's config if it is guarded. It also does if it lies in the folder, since a
+// running sidecar may hold it back.
+func (f *trustFlags) trustConfig(ctx context.Context, options reload.Options, isHere bool) (asked bool, err error) {
 	record, unreadable := options.Store.Get(options.Path)
 	binding := unreadable != nil || record != nil && record.Binding
-	if !binding && !isHere && !isAlone {
-		return nil
+	if !binding && !isHere {
+		return false, nil
 	}
 	saved, err := reload.LoadSaved(options)
-	if err != nil {
-		return err
+	if err != nil || !binding && saved.Path == "" {
+		return false, err
 	}
-	if !binding && saved.Path == "" {
-		if isAlone {
-			return fmt.Errorf("there is no %s here, or above in this repository", config.ProjectFile)
-		}
-		return nil
+	if !binding { // It was a yes to one change, which may be older than what is in force.
+		record = nil
 	}
-	return f.ask(ctx, options.Store, trust.QuestionAbout(options.Path, saved, false), record, binding)
+	return true, f.ask(ctx, options.Store, trust.QuestionAbout(options.Path, saved, false), record, binding)
 }
 
 func (f *trustFlags) trustProject(ctx context.Context, options reload.Options, path string) error {
@@ -142,11 +152,15 @@ func (f *trustFlags) ask(
 		_, err := fmt.Printf("%s is trusted already.\n", path)
 		return err
 	}
-	if record != nil && binding { // Any other may be older than what is in force.
+	if record != nil {
 		question.Before = record.Content
 	}
 	fmt.Fprintln(os.Stderr, console.Line(question.Title()))
-	fmt.Fprint(os.Stderr, console.Quote(question.Body(), os.Stderr))
+	body := console.Quote(question.Body(), os.Stderr)
+	fmt.Fprint(os.Stderr, body)
+	if lines, scrolls := console.Scrolls(body, os.Stderr); scrolls {
+		tellf("That was %d lines, more than this window shows. Scroll up to see them all.", lines)
+	}
 	if !f.yes {
 		if err := f.confirm(ctx); err != nil {
 			return fmt.Errorf("%s is not trusted: %w", path, err)

@@ -5,6 +5,7 @@ package reload
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -121,7 +122,8 @@ func TestIncludedFileUnderAThreadsFolderNeedsAYes(t *testing.T) {
 	m.write("repo/src/team.toml", says("a", "second"))
 	d.await("config/notice", "last trusted version holds")
 	d.wantCall("repo", "a", "first")
-	m.run(0, "elsewhere", "trust", "--yes")
+	m.want(m.run(1, "elsewhere", "trust", "--yes"), "there is no .toolsidecar.toml", m.path("home")+"`")
+	m.want(m.trust("home"), "as it is now")
 	d.await("tools/changed")
 	d.wantCall("repo", "a", "second")
 }
@@ -157,4 +159,73 @@ func TestDamagedRecordTrustsNothing(t *testing.T) {
 	m.want(m.run(1, "repo", "call", "own"), "cannot be read", "unknown tool")
 	m.trust("repo")
 	m.want(m.run(0, "repo", "call", "own"), "the project")
+}
+
+func TestOldYesCannotBringBackAnOldConfig(t *testing.T) {
+	m := newMachine(t, says("a", "loose"))
+	m.trust("home")
+	m.write(userConfig, says("a", "tight"))
+	d := m.serve()
+	d.request("thread/declare", object{"threadId": "home", "cwd": m.path("home")})
+	m.write(userConfig, says("a", "loose"))
+	d.await("config/notice", "last trusted version holds")
+	d.wantCall("home", "a", "tight")
+	m.trust("home")
+	d.wantCall("home", "a", "loose")
+}
+
+// guard leaves the record that the proxy does, once it has seen a config in a sandbox.
+func (m *machine) guard(config string) {
+	m.run(0, "elsewhere", "trust", "--yes", "--config", m.path(config), m.path(config))
+	m.editRecords(`"binding":false`, `"binding":true`)
+}
+
+func (m *machine) editRecords(pattern, replacement string) {
+	records, err := filepath.Glob(m.path("state/state.trust/*"))
+	m.check(err)
+	for _, record := range records {
+		text, err := os.ReadFile(record)
+		m.check(err)
+		m.check(os.WriteFile(record, regexp.MustCompile(pattern).ReplaceAll(text, []byte(replacement)), 0o600))
+	}
+}
+
+func TestDeletedScriptDoesNotGiveWayToTheCallsFolder(t *testing.T) {
+	m := newMachine(t, runs("plain", "build.sh")+runs("dotted", "../home/./build.sh"))
+	m.write("home/build.sh", "echo built")
+	m.guard(userConfig)
+	m.check(os.Remove(m.path("home/build.sh")))
+	m.write("repo/build.sh", "echo planted")
+	for _, tool := range []string{"plain", "dotted"} {
+		m.want(m.run(1, "repo", "call", tool), "has changed since it was trusted")
+	}
+}
+
+func TestRevokeDoesNotUnguardTheUsersConfig(t *testing.T) {
+	m := newMachine(t, "")
+	m.write(projectFile, says("a", "first"))
+	m.guard(projectFile)
+	m.write(projectFile, says("a", "planted"))
+	m.want(m.run(1, "repo", "trust", "--revoke", "--config", m.path(projectFile)), "is your config")
+	m.want(m.run(0, "repo", "call", "a", "--config", m.path(projectFile)), "first")
+}
+
+func TestImportGoesByNoUntrustedConfig(t *testing.T) {
+	m := newMachine(t, says("a", "first"))
+	m.guard(userConfig)
+	m.write("repo/.mcp.json", `{"mcpServers": {"files": {"command": "cat"}}}`)
+	m.write(userConfig, "secret_store = 'file'\n"+says("a", "first"))
+	m.want(m.run(1, "repo", "import", ".mcp.json", "--write"), "nothing was written", "toolsidecar trust")
+	m.want(m.run(0, "repo", "setup", "--codex", "false"), "last trusted version holds")
+	m.trust("home")
+	m.want(m.run(0, "repo", "import", ".mcp.json", "--write"), "Added files", "last trusted version holds")
+}
+
+func TestStarterNeedsNoYes(t *testing.T) {
+	m := newMachine(t, "")
+	m.guard(userConfig)
+	m.editRecords(`"files":\[.*?\]`, `"files":[]`) // Codex was started in the home folder before there was a config.
+	m.check(os.Remove(m.path(userConfig)))
+	m.want(m.run(0, "repo", "setup", "--codex", "false"), "Wrote a config")
+	m.want(m.trust("home"), "trusted already")
 }

@@ -123,7 +123,11 @@ func (l *locator) relocate(s source) string {
 	switch {
 	case s.role == possible && l.guesses:
 		l.guess(s)
+		l.suspect(s)
 	case s.role == possible:
+		if !l.exclusive {
+			l.suspect(s)
+		}
 		return l.relocatePossible(s)
 	case s.word.expands: // only the shell will know what it names
 		isAwkProgram := s.role == inline && strings.HasSuffix(s.program, "awk")
@@ -174,11 +178,13 @@ func (l *locator) relocateFile(s source) string {
 	return s.word.text
 }
 
+// dataExtensions are those of files that no program runs.
+const dataExtensions = ".txt .md .log .csv .tsv .json .jsonl .toml .yaml .yml .xml .html .ini .env .lock .db"
+
 // relocatePossible handles an argument of an unknown program in a guardrail. If the word may
 // name a script and that file lies beside the config, it returns the file's full path. A data
 // file is still read from the workspace.
 func (l *locator) relocatePossible(s source) string {
-	const dataExtensions = ".txt .md .log .csv .tsv .json .jsonl .toml .yaml .yml .xml .html .ini .env .lock .db"
 	text := s.word.text
 	// A word with no dot or slash is more likely a subcommand than a file.
 	mayBeScript := strings.ContainsAny(text, "./") && !listed(dataExtensions, filepath.Ext(text))
@@ -198,7 +204,8 @@ func (l *locator) find(path string, suffixes ...string) (found bool) {
 	for _, suffix := range suffixes {
 		candidate := path + filepath.FromSlash(suffix)
 		info, err := os.Stat(candidate)
-		if err == nil && !info.IsDir() || slices.Contains(l.pinned, candidate) {
+		isPinned := slices.Contains(l.pinned, candidate) || slices.Contains(l.pinned, filepath.Clean(candidate))
+		if err == nil && !info.IsDir() || isPinned {
 			l.own = append(l.own, candidate)
 			found = true
 		}

@@ -28,6 +28,8 @@ type candidate struct {
 	path string
 	// named is false for a file that an interpreter only tries, such as the index.js of a folder.
 	named bool
+	// ifExecutable says that the file is mere data unless it can be run.
+	ifExecutable bool
 }
 
 // Scripts returns the files of code that the command names, as it would find them in a working folder:
@@ -62,6 +64,7 @@ func (c Config) scriptsAt(located location, cwd string) (found, absent []string)
 		info, err := os.Stat(path)
 		switch {
 		case strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/dev/shm/"): // as in sh /dev/stdin
+		case err == nil && file.ifExecutable && info.Mode()&0o111 == 0:
 		case err == nil && !info.IsDir():
 			found = append(found, path)
 		case err != nil && file.named:
@@ -127,7 +130,16 @@ func (l *locator) expect(path string, s source) {
 	}
 	for _, suffix := range suffixes {
 		named := suffix == "" && s.role == file
-		l.candidates = append(l.candidates, candidate{path + filepath.FromSlash(suffix), named})
+		l.candidates = append(l.candidates, candidate{path: path + filepath.FromSlash(suffix), named: named})
+	}
+}
+
+// suspect notes an argument of an unknown program that is written as a path, since that program may be a
+// wrapper, as in mise exec -- ./build.sh.
+func (l *locator) suspect(s source) {
+	path := s.word.text
+	if strings.Contains(path, "/") && !s.word.expands && !listed(dataExtensions, filepath.Ext(path)) {
+		l.candidates = append(l.candidates, candidate{path: l.inFolder(path), ifExecutable: true})
 	}
 }
 

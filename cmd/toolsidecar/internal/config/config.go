@@ -121,7 +121,9 @@ type Config struct {
 	bindFaults      []error          // from bindOrigin
 	usedConnections []string         // by the tools, in no order
 
-	pool *mcptools.Pool // it is handed on from config to config
+	// These are handed on from config to config.
+	pool   *mcptools.Pool
+	hashes *hashCache
 
 	scriptUses  []scriptUse
 	scriptCheck ScriptCheck // nil allows all

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,8 +9,12 @@ import (
 	"slices"
 )
 
-// maxTotalBytes bounds all the files of a config together.
-const maxTotalBytes = 64 << 20
+// These bound all the files of a config together. A project's are read before anyone has trusted them,
+// and a person must be able to read them too.
+const (
+	maxTotalBytes   = 64 << 20
+	maxProjectBytes = 1 << 20
+)
 
 // File is a file of a config, as it was when it was read.
 type File struct {
@@ -22,6 +27,20 @@ type File struct {
 // Files returns the config's own file, and then those that it includes or reads, such as schemas.
 // The built-in config has none.
 func (c *Config) Files() []File { return slices.Clone(c.files.used) }
+
+// IsSavedAt reports whether reading the config at a path would give the same files again. It parses nothing.
+// The built-in config is what a missing file gives.
+func (c *Config) IsSavedAt(path string) bool {
+	if c.Path == "" {
+		_, err := os.Lstat(path)
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	differs := func(file File) bool {
+		text, err := readText(file.Path, openRegular)
+		return err != nil || !bytes.Equal(text, file.Text)
+	}
+	return c.Path == path && !slices.ContainsFunc(c.files.used, differs)
+}
 
 // readError is the error of a [Read].
 type readError struct {
@@ -46,13 +65,14 @@ type fileSet struct {
 
 	used    []File
 	size    int
+	limit   int // of size
 	tried   []string
 	configs []string // the paths of those that are TOML
 }
 
 // newFileSet returns a set that reads the saved files or, if saved is nil, the disk.
 func newFileSet(saved []File) *fileSet {
-	s := &fileSet{given: map[string][]byte{}, frozen: saved != nil}
+	s := &fileSet{given: map[string][]byte{}, frozen: saved != nil, limit: maxTotalBytes}
 	for _, file := range saved {
 		s.given[file.Path] = file.Text
 	}
@@ -73,14 +93,16 @@ func (s *fileSet) readWith(path string, open func(string) (*os.File, error)) (*s
 		return nil, err
 	}
 	s.size += len(text)
-	if s.size > maxTotalBytes {
-		return nil, errTooMuch
+	if s.size > s.limit {
+		return nil, s.tooMuch()
 	}
 	s.used = append(s.used, File{Path: path, Text: text})
 	return &source{name: path, path: path, text: text}, nil
 }
 
-var errTooMuch = fmt.Errorf("the config's files are larger than %d MiB together", maxTotalBytes>>20)
+func (s *fileSet) tooMuch() error {
+	return fmt.Errorf("the config's files are larger than %d MiB together", s.limit>>20)
+}
 
 func (s *fileSet) fetch(path string, open func(string) (*os.File, error)) ([]byte, error) {
 	text, given := s.given[path]
@@ -89,8 +111,8 @@ func (s *fileSet) fetch(path string, open func(string) (*os.File, error)) ([]byt
 		return text, nil
 	case s.frozen:
 		return nil, fs.ErrNotExist
-	case s.size > maxTotalBytes:
-		return nil, errTooMuch
+	case s.size > s.limit:
+		return nil, s.tooMuch()
 	}
 	return readText(path, open)
 }

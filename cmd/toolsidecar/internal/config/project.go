@@ -33,6 +33,27 @@ func (c *Config) checkProjectKeys(root *node) error {
 	return nil
 }
 
+// These keep a file that nobody has trusted from holding up a door.
+const (
+	maxProjectTables  = 500
+	maxProjectScripts = 1000
+)
+
+func (c *Config) checkProjectScripts(root *node) error {
+	if c.user != nil && len(c.scriptOwners()) > maxProjectScripts {
+		return root.member("tools").faultf("a project may name at most %d scripts", maxProjectScripts)
+	}
+	return nil
+}
+
+// checkProjectTables takes the node of the tools, which may be nil.
+func (c *Config) checkProjectTables(tools *node) error {
+	if tables := tools.all(); c.user != nil && len(tables) > maxProjectTables {
+		return tables[maxProjectTables].faultf("a project may have at most %d tables of tools", maxProjectTables)
+	}
+	return nil
+}
+
 // shareUsersSettings gives a project those of the user's settings that its tools depend on.
 func (c *Config) shareUsersSettings() {
 	c.settings.connectionSettings = c.user.settings.connectionSettings

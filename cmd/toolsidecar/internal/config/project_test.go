@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -110,4 +111,21 @@ func TestProjectOfTheBuiltInConfig(t *testing.T) {
 	}
 	next := mustRead(t, Source{Path: write(t, usersConfig), Previous: user})
 	expect(t, next.NeedsRestart(user), "[]")
+}
+
+func TestProjectThatIsTooLargeIsRefused(t *testing.T) {
+	user := mustLoad(t, write(t, ""))
+	var tables, scripts strings.Builder
+	for i := range maxProjectScripts + 1 {
+		tables.WriteString(promptNamed(fmt.Sprint("t", i)))
+		fmt.Fprintf(&scripts, "sh %d.sh;", i)
+	}
+	for want, text := range map[string]string{
+		"larger than 1 MiB":    "#" + strings.Repeat("x", maxProjectBytes),
+		"at most 500 tables":   tables.String(),
+		"at most 1000 scripts": "tools.t = { type = 'command', command = ['sh', '-c', '" + scripts.String() + "'] }",
+	} {
+		_, _, err := readProject(t, user, text)
+		contains(t, fmt.Sprint(err), want)
+	}
 }

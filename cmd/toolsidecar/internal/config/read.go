@@ -57,6 +57,9 @@ func Parse(path string, data []byte) (*Config, error) {
 
 func read(from Source, files *fileSet) (*Config, error) {
 	c := &Config{user: from.User, files: files, names: map[string]claim{}}
+	if from.User != nil {
+		files.limit = maxProjectBytes
+	}
 	var err error
 	if from.Path == "" {
 		err = c.addAllBuiltins()
@@ -112,6 +115,9 @@ func (c *Config) addAll(root *node) error {
 			faults = append(faults, at.faultf("%v", err))
 		}
 	}
+	if err := c.checkProjectTables(root.member("tools")); err != nil {
+		return err
+	}
 	for _, table := range root.member("tools").all() {
 		faults = append(faults, c.addTool(table))
 	}
@@ -119,5 +125,5 @@ func (c *Config) addAll(root *node) error {
 		return err
 	}
 	c.allowEchoInPrograms(root)
-	return errors.Join(c.checkCallers(root), c.checkConnections(root))
+	return errors.Join(c.checkCallers(root), c.checkConnections(root), c.checkProjectScripts(root))
 }

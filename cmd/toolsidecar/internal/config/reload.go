@@ -36,9 +36,11 @@ func (c *Config) Apply(ctx context.Context, rt *dyntools.Runtime, w Wiring) erro
 func (c *Config) succeed(previous *Config) {
 	if previous == nil {
 		c.pool = new(mcptools.Pool)
+		c.hashes = new(hashCache)
 		return
 	}
 	c.pool = previous.pool
+	c.hashes = previous.hashes
 	c.keepPinned(previous.commands)
 	if c.user == nil && c.connections != nil && previous.connections != nil {
 		c.connections.Succeed(previous.connections)
@@ -53,10 +55,23 @@ func (c *Config) keepPinned(earlier []command.Config) {
 	}
 	for i, definition := range c.commands {
 		if old := byName[definition.Name]; old.Dir == definition.Dir {
-			definition.Pinned = old.Pinned
-			c.commands[i].Pinned, _ = definition.OwnFiles() // The definition has been checked.
+			c.pinCommand(i, old.Pinned)
 		}
 	}
+}
+
+// Pin has some scripts count as being there, even if they have gone. A tool that names one then fails,
+// and does not look for it in the call's folder. It must be called before the options are built.
+func (c *Config) Pin(scripts []string) {
+	for i := range c.commands {
+		c.pinCommand(i, scripts)
+	}
+}
+
+func (c *Config) pinCommand(i int, scripts []string) {
+	definition := c.commands[i]
+	definition.Pinned = slices.Concat(definition.Pinned, scripts)
+	c.commands[i].Pinned, _ = definition.OwnFiles() // The definition has been checked.
 }
 
 // NeedsRestart returns the keys whose values differ from those that the process started with, and that

@@ -1,21 +1,13 @@
 package config
 
 import (
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"slices"
-	"syscall"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/command"
 )
-
-// maxScriptBytes bounds a script that is hashed, since anyone may have written a project's file.
-const maxScriptBytes = 1 << 30
 
 // Script is a file that a config names as a program or as a script. A program that is found in PATH is none.
 type Script struct {
@@ -46,13 +38,17 @@ func (c *Config) CheckScripts(check ScriptCheck) { c.scriptCheck = check }
 func (c *Config) Scripts() []Script {
 	tools := c.scriptOwners()
 	var scripts []Script
+	budget := int64(maxScriptBytes)
 	for _, path := range slices.Sorted(maps.Keys(tools)) {
-		hash, _ := hashScript(path) // checkScript refuses one that cannot be read.
+		hash, _ := c.hashes.of(path, &budget) // checkScript refuses one that has no hash here.
 		slices.Sort(tools[path])
 		scripts = append(scripts, Script{Path: path, Tools: slices.Compact(tools[path]), Hash: hash})
 	}
 	return scripts
 }
+
+// ScriptPaths returns the paths of [Config.Scripts], in no order. It reads no file.
+func (c *Config) ScriptPaths() []string { return slices.Collect(maps.Keys(c.scriptOwners())) }
 
 // HasScript reports whether a path is that of one of [Config.Scripts]. It reads no file.
 func (c *Config) HasScript(path string) bool { return c.scriptOwners()[path] != nil }
@@ -167,7 +163,7 @@ func (c *Config) judgeScript(path string) (hash *string, err error) {
 	err = c.scriptCheck(path, func() string {
 		if hash == nil {
 			hash = new(string)
-			*hash, unreadable = hashScript(path)
+			*hash, unreadable = c.hashes.of(path, new(int64(maxScriptBytes)))
 		}
 		return *hash
 	})
@@ -175,29 +171,4 @@ func (c *Config) judgeScript(path string) (hash *string, err error) {
 		err = fmt.Errorf("the script %s cannot be checked: %w", path, withoutPath(unreadable))
 	}
 	return hash, err
-}
-
-// hashScript returns "" and no error if there is no such file.
-func hashScript(path string) (string, error) {
-	file, err := openRegular(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	defer file.Close() //nolint:errcheck // only read
-	hash := sha256.New()
-	info, err := file.Stat()
-	if err != nil {
-		return "", err
-	}
-	if info.Size() > maxScriptBytes {
-		return "", fmt.Errorf("it is larger than %d GiB", maxScriptBytes>>30)
-	}
-	// Some files of /proc have the size 0 and no end.
-	if _, err := io.CopyN(hash, file, info.Size()); err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }

@@ -40,6 +40,7 @@ func (l *trustList) renew(c *Config) {
 func TestScriptsOfEveryKindAreFound(t *testing.T) {
 	t.Setenv("HOME", "/home/nobody")
 	for table, want := range map[string]string{
+		`command = ["mise", "exec", "--", "./run", "./data.txt", "./b.py"]`:                   "run",
 		`command = ["./a.sh", "b.py"]`:                                                        "a.sh",
 		`command = ["wc", "-l", "b.py"]`:                                                      "",
 		`command = ["python3", "b.py", "data.txt"]`:                                           "b.py",
@@ -66,7 +67,8 @@ func TestScriptsOfEveryKindAreFound(t *testing.T) {
 			table = `type = "command", ` + table
 		}
 		dir := tree(t, "c.toml", "tools.t = { "+table+" }",
-			"a.sh", "", "b.py", "", "pkg/__main__.py", "", "srv.js", "", "data.txt", "")
+			"a.sh", "", "b.py", "", "pkg/__main__.py", "", "srv.js", "", "data.txt", "", "run", "")
+		expect(t, os.Chmod(filepath.Join(dir, "b.py"), 0o600), "<nil>")
 		var paths []string
 		for _, script := range mustLoad(t, filepath.Join(dir, "c.toml")).Scripts() {
 			paths = append(paths, within(dir, script.Path))
@@ -150,7 +152,7 @@ tools.n = { type = "command", command = ["node", "app"] }`)
 	_ = os.Remove(filepath.Join(dir, "later.sh"))
 	save(t, filepath.Join(dir, "later.sh"), "")
 	expect(t, os.Truncate(filepath.Join(dir, "later.sh"), maxScriptBytes+1), "<nil>")
-	contains(t, p.call("t"), "later.sh cannot be checked: it is larger than 1 GiB")
+	contains(t, p.call("t"), "later.sh cannot be checked: a config's scripts may have 512 MiB together")
 
 	shadow := filepath.Join(dir, "app.js")
 	expect(t, c.HasScript(shadow), "false")

@@ -49,16 +49,23 @@ func Restate(question protocol.Interaction, out io.Writer) string {
 // Describe formats a question for writing to out, and leaves nothing out. If its start
 // will scroll out of a terminal's window, a last line says so.
 func Describe(question protocol.Interaction, out io.Writer) string {
-	columns, rows := windowOf(out)
+	columns, _ := windowOf(out)
 	text := describe(question, columns)
-	const rowsBelow = 2 // for the prompt
-	lines := strings.Count(text, "\n")
-	if rows > 0 && lines > rows-rowsBelow {
+	if lines, scrolls := Scrolls(text, out); scrolls {
 		const notice = "That was %d lines, more than this window shows. " +
 			"Scroll up, or pipe `toolsidecar inbox` to a pager.\n"
 		text += fmt.Sprintf(notice, lines)
 	}
 	return text
+}
+
+// Scrolls counts the lines of a text, and reports whether the first will have left a terminal's window
+// once a prompt stands below them.
+func Scrolls(text string, out io.Writer) (lines int, scrolls bool) {
+	const rowsBelow = 2 // for the prompt
+	_, rows := windowOf(out)
+	lines = strings.Count(text, "\n")
+	return lines, rows > 0 && lines > rows-rowsBelow
 }
 
 // windowOf returns the size of a terminal, and zeros for anything else.

@@ -23,13 +23,24 @@ func MarkOf(path string) Mark {
 	return Mark{info}
 }
 
+// MarkFrom returns the mark of a file that has been looked at already.
+func MarkFrom(info fs.FileInfo) Mark { return Mark{info} }
+
+// ShowsWrites reports whether any later write will give the file another mark, even if the writer puts
+// the file's time back. tick is the least step of the file system's clock.
+func (m Mark) ShowsWrites(tick time.Duration) bool {
+	changed := changeTime(m.info)
+	return !changed.IsZero() && time.Since(changed) > tick
+}
+
 // Same reports whether two marks show no sign of a change.
 func (m Mark) Same(other Mark) bool {
 	a, b := m.info, other.info
 	if a == nil || b == nil {
 		return a == nil && b == nil
 	}
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && sameChangeTime(a, b)
+	sameTimes := a.ModTime().Equal(b.ModTime()) && changeTime(a).Equal(changeTime(b))
+	return os.SameFile(a, b) && a.Size() == b.Size() && sameTimes
 }
 
 // Set follows some files. It is not safe for concurrent use.

@@ -4,13 +4,14 @@ import (
 	"errors"
 	"io/fs"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// sameChangeTime tells of a write after which the file was given its old time again.
-func sameChangeTime(a, b fs.FileInfo) bool {
-	return a.Sys().(*syscall.Stat_t).Ctim == b.Sys().(*syscall.Stat_t).Ctim
+// changeTime moves with each write, even one after which the file is given its old time again.
+func changeTime(info fs.FileInfo) time.Time {
+	return time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix())
 }
 
 // openForWriting asks for a read lease, which the kernel refuses while any process has the file

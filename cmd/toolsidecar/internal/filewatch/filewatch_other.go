@@ -2,8 +2,11 @@
 
 package filewatch
 
-import "io/fs"
+import (
+	"io/fs"
+	"time"
+)
 
-func sameChangeTime(_, _ fs.FileInfo) bool { return true }
+func changeTime(fs.FileInfo) time.Time { return time.Time{} }
 
 func openForWriting(string) bool { return false }

@@ -33,6 +33,8 @@ type file struct {
 	recordFault error
 	recordFiles []string
 	recordMarks atomic.Pointer[[]filewatch.Mark] // It is nil while calls must wait for an update.
+	// spentMarks are those that the record had when the version in force took effect: see [file.spendYes].
+	spentMarks []filewatch.Mark
 
 	// inForce is nil for a project that gives no tools. applyFault says why it could not be replaced.
 	inForce    *config.Config
@@ -80,7 +82,20 @@ func (c *file) marks() (marks []filewatch.Mark) {
 
 func (c *file) recordChanged() bool {
 	last := c.recordMarks.Load()
-	return last == nil || !slices.EqualFunc(*last, c.marks(), filewatch.Mark.Same)
+	return last == nil || !c.hasMarks(*last)
+}
+
+func (c *file) hasMarks(marks []filewatch.Mark) bool {
+	return slices.EqualFunc(marks, c.marks(), filewatch.Mark.Same)
+}
+
+// spendYes is called when a version takes effect. A yes that is not binding was for one change, and counts
+// no more. Otherwise an agent could bring back that content after the person has moved on from it.
+func (c *file) spendYes() {
+	c.spentMarks = c.marks()
+	if !c.binding() {
+		c.record = nil
+	}
 }
 
 // updateLocked looks at a file and its record, and acts on what has changed.
@@ -98,14 +113,21 @@ func (f *Follower) updateLocked(ctx context.Context, c *file, now time.Time) {
 	}
 }
 
-// readRecordLocked keeps the last record if the store cannot be read, or if an agent can write it.
+// readRecordLocked keeps the last record if the store cannot be read. From a store that an agent can write
+// it takes only the revocation of a project's trust.
 func (f *Follower) readRecordLocked(c *file) {
-	if f.storeRoot != "" || c.path == "" {
+	if c.path == "" {
 		return
 	}
 	record, err := f.options.Store.Get(c.path)
 	c.recordFault = err
-	if err == nil {
+	switch {
+	case err != nil:
+	case c.project && record == nil:
+		c.record = nil
+	case f.storeRoot != "":
+	case !c.project && record != nil && !record.Binding && c.hasMarks(c.spentMarks):
+	default:
 		c.record = record
 	}
 }
@@ -122,7 +144,7 @@ func (f *Follower) readSavedLocked(c *file, now time.Time) (fresh *config.Config
 			return fresh, read
 		}
 		c.watch.Take()
-		if c.saved == nil || c.outdated && !read || !isOnDisk(c.saved.Files(), c.path) {
+		if c.saved == nil || c.outdated && !read || !c.saved.IsSavedAt(c.path) {
 			c.saved, c.savedFault = f.parseLocked(c)
 			fresh = c.saved
 		}
@@ -152,15 +174,16 @@ func (c *file) paths() []string {
 	}
 	paths = append(paths, pathsOf(c.saved.Files())...)
 	if c.binding() {
-		for _, script := range c.saved.Scripts() {
-			paths = append(paths, script.Path)
-		}
+		paths = append(paths, c.saved.ScriptPaths()...)
 	}
 	return paths
 }
 
 // settleLocked puts the right version of a file in force, and says what is left to know.
 func (f *Follower) settleLocked(ctx context.Context, c *file, fresh *config.Config) {
+	if !c.project {
+		f.guardLocked() // The saved version may include a file that an agent can write.
+	}
 	wanted, isKnown := f.wantedLocked(c)
 	c.applyFault = nil
 	pins := c.pins.Load()
@@ -219,7 +242,7 @@ func (f *Follower) applyLocked(ctx context.Context, c *file, wanted trust.Conten
 	if err != nil {
 		return err
 	}
-	cfg.CheckScripts(f.scriptCheck(c, cfg))
+	f.guardScripts(c, cfg)
 	if !c.project {
 		for _, project := range f.allProjects() {
 			project.recordMarks.Store(nil) // Its calls wait until it has followed, since it may use a connection.
@@ -230,6 +253,7 @@ func (f *Follower) applyLocked(ctx context.Context, c *file, wanted trust.Conten
 	}
 	isNews := !wanted.SameFiles(filesOf(c.inForce)) && (c.inForce != nil || c.notices.Load() != nil)
 	c.inForce = cfg
+	c.spendYes()
 	if isNews {
 		f.reloads++
 		c.reload = f.reloads
@@ -238,7 +262,6 @@ func (f *Follower) applyLocked(ctx context.Context, c *file, wanted trust.Conten
 		for _, project := range f.allProjects() {
 			project.outdated = true
 		}
-		f.guardLocked()
 	}
 	return nil
 }
@@ -257,6 +280,14 @@ func (c *file) pinScripts() {
 		c.pins.Store(new(c.trusted().Scripts))
 	} else {
 		c.pins.Store(nil)
+	}
+}
+
+// guardScripts has a version of a file run only trusted scripts, whenever the file is binding.
+func (f *Follower) guardScripts(c *file, cfg *config.Config) {
+	cfg.CheckScripts(f.scriptCheck(c, cfg))
+	if c.binding() { // A trusted script that has been deleted must not give way to one in the call's folder.
+		cfg.Pin(c.trusted().PresentScripts())
 	}
 }
 

@@ -75,8 +75,9 @@ func newFollower(cfg *config.Config, record *trust.Record, options Options) *Fol
 	f.user.inForce = cfg
 	f.user.saved = cfg
 	f.user.record = record
+	f.user.spendYes()
 	f.user.pinScripts()
-	cfg.CheckScripts(f.scriptCheck(f.user, cfg))
+	f.guardScripts(f.user, cfg)
 	return f
 }
 
@@ -108,6 +109,7 @@ func (f *Follower) successor() (*Follower, error) {
 	}
 	next := newFollower(cfg, f.user.record, f.options)
 	next.started = f.started
+	next.user.spentMarks = f.user.spentMarks
 	next.folders = f.folders
 	next.storeRoot = f.storeRoot
 	return next, nil

@@ -24,11 +24,11 @@ func (f *Follower) Guard(writableRoots []string) {
 	f.guardLocked()
 }
 
-// guardLocked makes the user's config binding once a sandboxed agent can write one of its files.
-// What is in force then counts as trusted, here and in every later process.
+// guardLocked makes the user's config binding once a sandboxed agent can write one of its files, as saved
+// or as in force. What is in force then counts as trusted, here and in every later process.
 func (f *Follower) guardLocked() {
 	c := f.user
-	if c.path == "" || c.binding() || f.folders.rootHolding(append(pathsOf(c.inForce.Files()), c.path)...) == "" {
+	if c.path == "" || c.binding() || f.folders.rootHolding(append(c.paths(), pathsOf(c.inForce.Files())...)...) == "" {
 		return
 	}
 	c.record = &trust.Record{Content: trust.ContentOf(c.inForce), Binding: true}

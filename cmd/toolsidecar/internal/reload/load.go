@@ -1,7 +1,6 @@
 package reload
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -48,6 +47,29 @@ func Load(options Options) (*Follower, error) {
 	return f, nil
 }
 
+// CheckTrusted fails if the user's config, as it is saved, would not be in force at a start.
+func CheckTrusted(options Options) error {
+	record, err := options.Store.Get(options.Path)
+	if err != nil || record == nil || !record.Binding {
+		return err
+	}
+	saved, err := readSaved(options.Path, true, nil)
+	if err != nil || record.SameFiles(filesOf(saved)) {
+		return err
+	}
+	return errors.New(heldBackMessage(options.Path, options.Command(filepath.Dir(options.Path))))
+}
+
+// TrustFirst is for a first config that toolsidecar has written itself. If its path was guarded while there
+// was no file, it needs no yes.
+func TrustFirst(options Options, cfg *config.Config) error {
+	record, err := options.Store.Get(options.Path)
+	if err != nil || record == nil || !record.Binding || record.Files != nil {
+		return err
+	}
+	return options.Store.Put(options.Path, trust.Record{Content: trust.ContentOf(cfg), Binding: true})
+}
+
 // LoadSaved returns the user's config as it is saved, trusted or not. Nothing of it may be run.
 func LoadSaved(options Options) (*config.Config, error) {
 	return readSaved(cmp.Or(options.Named, options.Path), options.Named == "", nil)
@@ -65,23 +87,6 @@ func readSaved(path string, optional bool, previous *config.Config) (*config.Con
 func readCopy(files []config.File, user, previous *config.Config) (*config.Config, error) {
 	path := trust.Content{Files: files}.Path()
 	return config.Read(config.Source{Path: path, Saved: files, User: user, Previous: previous})
-}
-
-// isOnDisk reports whether the config at path is, byte for byte, these files. That spares parsing it.
-func isOnDisk(files []config.File, path string) bool {
-	if len(files) == 0 || files[0].Path != path {
-		return len(files) == 0 && isMissing(path)
-	}
-	for _, file := range files {
-		info, err := os.Stat(file.Path)
-		if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(file.Text)) {
-			return false
-		}
-		if text, err := os.ReadFile(file.Path); err != nil || !bytes.Equal(text, file.Text) {
-			return false
-		}
-	}
-	return true
 }
 
 // filesOf returns a config's content without its scripts. cfg may be nil.

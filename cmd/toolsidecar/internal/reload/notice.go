@@ -44,10 +44,12 @@ func (c *file) standingNotices() []dyntools.ConfigNotice {
 	return nil
 }
 
-func (c *file) waitsForTrust() bool {
-	notices := c.notices.Load()
-	return notices != nil && slices.ContainsFunc(*notices, func(n dyntools.ConfigNotice) bool { return n.Question != nil })
+// standingQuestions returns the notice that asks for trust, if there is one.
+func (c *file) standingQuestions() []dyntools.ConfigNotice {
+	return slices.DeleteFunc(c.standingNotices(), func(n dyntools.ConfigNotice) bool { return n.Question == nil })
 }
+
+func (c *file) waitsForTrust() bool { return len(c.standingQuestions()) > 0 }
 
 // publishLocked replaces a file's notices, and logs those that are new.
 func (f *Follower) publishLocked(c *file) {
@@ -105,6 +107,10 @@ func (f *Follower) noticesLocked(c *file) (notices []dyntools.ConfigNotice) {
 	case c.savedFault != nil || c.applyFault != nil:
 		add("%s has a fault, so the tools stay as they were:\n%v", c.path, cmp.Or(c.savedFault, c.applyFault))
 	}
+	if c.status.Changed && c.waitsForTrust() && !c.trusted().Same(c.asked) {
+		// The question stands until the file has been read, or the same one would be put again after each touch.
+		return append(notices, c.standingQuestions()...)
+	}
 	if question, waits := f.questionLocked(c); waits {
 		c.asked = question.Content
 		notices = append(notices, f.trustNoticeLocked(c, question))
@@ -139,10 +145,15 @@ func (f *Follower) trustNoticeLocked(c *file, question trust.Question) dyntools.
 		const ignored = ". That counts only after a restart, since an agent can write %s, which holds the state"
 		message += fmt.Sprintf(ignored, f.storeRoot)
 	}
+	body := question.Body()
+	if f.options.Secrets.Mask(body) != body { // An agent that opens a hand-off link can make any text a secret.
+		const hidden = "Part of this is hidden, since it equals a secret. To see all of it, deny it and run `%s`.\n\n"
+		body = fmt.Sprintf(hidden, command) + body
+	}
 	notice := f.notice(c, message, question.Content.Digest())
 	notice.Question = &dyntools.TrustQuestion{
 		Title:   f.clean(question.Title()),
-		Body:    f.clean(question.Body()),
+		Body:    f.clean(body),
 		Command: f.clean(command),
 	}
 	return notice

@@ -39,6 +39,16 @@ func (c Content) Path() string {
 	return c.Files[0].Path
 }
 
+// PresentScripts returns the paths of the scripts that were not missing.
+func (c Content) PresentScripts() (paths []string) {
+	for path, hash := range c.Scripts {
+		if hash != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
 // SameFiles reports whether two contents define the same tools, whatever their scripts hold.
 func (c Content) SameFiles(other Content) bool {
 	return slices.EqualFunc(c.Files, other.Files, func(a, b config.File) bool {

@@ -34,13 +34,16 @@ func QuestionAbout(path string, cfg *config.Config, project bool) Question {
 
 // Title is the question in one line.
 func (q Question) Title() string {
+	path := strings.ReplaceAll(q.Path, "\n", `\n`) // A clone names its own folders.
 	switch {
+	case !q.Project && q.Before.Files == nil:
+		return fmt.Sprintf("Trust your config as it is now, in %s?", path)
 	case !q.Project:
-		return fmt.Sprintf("Trust the change to your config, %s?", q.Path)
+		return fmt.Sprintf("Trust the change to your config, %s?", path)
 	case q.Before.Files == nil:
-		return fmt.Sprintf("Trust this project's tools, in %s?", q.Path)
+		return fmt.Sprintf("Trust this project's tools, in %s?", path)
 	}
-	return fmt.Sprintf("Trust the change to this project's tools, in %s?", q.Path)
+	return fmt.Sprintf("Trust the change to this project's tools, in %s?", path)
 }
 
 // Body has all that a person must see before a yes. Each line of a file begins with a mark, so
@@ -113,7 +116,7 @@ func (q Question) scripts() string {
 		hash := q.Content.Scripts[path]
 		switch before, had := q.Before.Scripts[path]; {
 		case hash == "":
-			list.WriteString(" is missing")
+			list.WriteString(" is missing or cannot be read")
 		case had && before != hash:
 			list.WriteString(" HAS CHANGED")
 		case !had && q.Before.Scripts != nil:

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -41,17 +40,13 @@ func Beside(state string) Store {
 // Folder returns where the records are.
 func (s Store) Folder() string { return s.folder }
 
-// Files returns the files in which a config's record may be. It is kept under the config's path as
-// given and under its real path, so neither another spelling nor a changed link gets past it.
+// Files returns the files in which a config's record may be. It is kept under each spelling of the
+// config's path, so neither another spelling nor a changed link gets past it.
 func (s Store) Files(path string) (files []string) {
 	if s.folder == "" {
 		return nil
 	}
-	spellings := []string{path}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && filepath.Base(path) != config.ProjectFile {
-		spellings = append(spellings, resolved)
-	}
-	for _, spelling := range slices.Compact(spellings) {
+	for _, spelling := range spellingsOf(path) {
 		sum := sha256.Sum256([]byte(spelling))
 		files = append(files, filepath.Join(s.folder, hex.EncodeToString(sum[:16])+".json"))
 	}

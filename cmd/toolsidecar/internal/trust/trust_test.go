@@ -69,6 +69,23 @@ func TestRecordIsFoundThroughLinks(t *testing.T) {
 	}
 }
 
+func TestLinkInThePlaceOfATrustedFileLeadsToItsRecord(t *testing.T) {
+	for replaced, target := range map[string]string{"/real/conf/tools.toml": "../../other/tools.toml", "/real/conf": "../other"} {
+		root := tree(t, "real/conf/tools.toml", "other/tools.toml")
+		store := Beside(root + "/state.db")
+		check(t, store.Put(root+"/real/conf/tools.toml", Record{Binding: true}))
+		check(t, os.Symlink("real", root+"/link"))
+		check(t, os.Symlink("link/conf/tools.toml", root+"/config.toml"))
+		check(t, os.RemoveAll(root+replaced))
+		check(t, os.Symlink(target, root+replaced))
+		for _, path := range []string{"/link/conf/tools.toml", "/config.toml"} {
+			if got, err := store.Get(root + path); got == nil || err != nil {
+				t.Errorf("%s, with a link at %s: got %+v, %v", path, replaced, got, err)
+			}
+		}
+	}
+}
+
 // TestStoredRecordOpens holds the file's name and form, which later versions must still read.
 func TestStoredRecordOpens(t *testing.T) {
 	store := Beside(tree(t, "state.trust/") + "/state.db")
@@ -118,7 +135,7 @@ func TestQuestionShowsWhatHasChanged(t *testing.T) {
 
 Scripts that it names (read them first):
   "edited" HAS CHANGED
-  "gone" is missing
+  "gone" is missing or cannot be read
   "same"
   "/q/new" is new
 `

@@ -62,13 +62,13 @@ func (f *trustFlags) run(ctx context.Context, named string) error {
 	}
 	options := f.reloadOptions()
 	project := trust.FindProject(folder)
-	isUsersConfig := reload.SameFile(project, options.Path)
+	isUsersConfig := project != "" && trust.LeadsTo(options.Path, project)
 	switch {
 	case f.revoke && isUsersConfig: // Without its record, whatever an agent has saved would be in force.
 		return fmt.Errorf("%s is your config, and --revoke is for a project's file", project)
 	case f.revoke:
 		return revokeTrust(options.Store, cmp.Or(project, filepath.Join(folder, config.ProjectFile)))
-	case isUsersConfig:
+	case reload.SameFile(project, options.Path):
 		project = ""
 	}
 	isHere := isUsersConfig || options.Path != "" && writable.RootOf([]string{folder}, options.Path) != ""

@@ -229,3 +229,12 @@ func TestStarterNeedsNoYes(t *testing.T) {
 	m.want(m.run(0, "repo", "setup", "--codex", "false"), "Wrote a config")
 	m.want(m.trust("home"), "trusted already")
 }
+
+func TestProjectThatLinksToTheUsersConfigGetsItNoYes(t *testing.T) {
+	m := newMachine(t, says("a", "first"))
+	m.guard(userConfig)
+	m.write(userConfig, says("a", "planted"))
+	m.check(os.Symlink(m.path(userConfig), m.path(projectFile)))
+	m.run(1, "elsewhere", "trust", "--yes", m.path("repo"))
+	m.want(m.run(0, "repo", "call", "a"), "first")
+}

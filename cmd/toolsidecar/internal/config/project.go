@@ -40,7 +40,7 @@ const (
 )
 
 func (c *Config) checkProjectScripts(root *node) error {
-	if c.user != nil && len(c.scriptOwners()) > maxProjectScripts {
+	if c.user != nil && len(c.ScriptPaths()) > maxProjectScripts {
 		return root.member("tools").faultf("a project may name at most %d scripts", maxProjectScripts)
 	}
 	return nil

@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -13,9 +12,6 @@ import (
 type Script struct {
 	// Path is absolute.
 	Path string
-	// Tools are those that run it, sorted. A connection or a target of notifications is given by its key,
-	// such as connections.github or notify[0].
-	Tools []string
 	// Hash is the SHA-256 of its present content in hex, or "" if there is no such file to read.
 	Hash string
 }
@@ -36,34 +32,27 @@ func (c *Config) CheckScripts(check ScriptCheck) { c.scriptCheck = check }
 // Scripts returns the config's scripts as they are now, sorted by path. One that a tool would look for in its
 // call's folder is given as it would be found in the config's.
 func (c *Config) Scripts() []Script {
-	tools := c.scriptOwners()
 	var scripts []Script
 	budget := int64(maxScriptBytes)
-	for _, path := range slices.Sorted(maps.Keys(tools)) {
+	for _, path := range c.ScriptPaths() {
 		hash, _ := c.hashes.of(path, &budget) // checkScript refuses one that has no hash here.
-		slices.Sort(tools[path])
-		scripts = append(scripts, Script{Path: path, Tools: slices.Compact(tools[path]), Hash: hash})
+		scripts = append(scripts, Script{Path: path, Hash: hash})
 	}
 	return scripts
 }
 
-// ScriptPaths returns the paths of [Config.Scripts], in no order. It reads no file.
-func (c *Config) ScriptPaths() []string { return slices.Collect(maps.Keys(c.scriptOwners())) }
-
-// HasScript reports whether a path is that of one of [Config.Scripts]. It reads no file.
-func (c *Config) HasScript(path string) bool { return c.scriptOwners()[path] != nil }
-
-// scriptOwners returns who runs each script, by its path.
-func (c *Config) scriptOwners() map[string][]string {
-	owners := map[string][]string{}
+// ScriptPaths returns the paths of [Config.Scripts], sorted. It reads no file.
+func (c *Config) ScriptPaths() (paths []string) {
 	for _, use := range c.scriptUses {
 		found, absent := use.find(use.at.dir())
-		for _, path := range slices.Concat(found, absent) {
-			owners[path] = append(owners[path], use.owner())
-		}
+		paths = append(append(paths, found...), absent...)
 	}
-	return owners
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
+
+// HasScript reports whether a path is that of one of [Config.Scripts].
+func (c *Config) HasScript(path string) bool { return slices.Contains(c.ScriptPaths(), path) }
 
 // scriptUse is a command in the config, which may name scripts.
 type scriptUse struct {
@@ -79,13 +68,6 @@ func (u scriptUse) table() *node {
 		at = at.parent
 	}
 	return at
-}
-
-func (u scriptUse) owner() string {
-	if table := u.table(); table.parent.key != "tools" {
-		return table.path()
-	}
-	return u.table().key
 }
 
 // usesOf returns the commands within a table.

@@ -72,7 +72,6 @@ func TestScriptsOfEveryKindAreFound(t *testing.T) {
 		var paths []string
 		for _, script := range mustLoad(t, filepath.Join(dir, "c.toml")).Scripts() {
 			paths = append(paths, within(dir, script.Path))
-			expect(t, script.Tools, "[t]")
 		}
 		if got := strings.Join(paths, " "); got != want {
 			t.Errorf("%s: got %q, want %q", table, got, want)

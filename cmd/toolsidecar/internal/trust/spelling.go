@@ -11,6 +11,9 @@ import (
 // maxLinks is how many links Linux follows in one path.
 const maxLinks = 40
 
+// LeadsTo reports whether a config's path leads to another, so that the two have one record.
+func LeadsTo(path, other string) bool { return slices.Contains(spellingsOf(path), other) }
+
 // spellingsOf returns a path, and what it becomes as each of its links is followed in turn. The steps
 // between the first and the last matter when an agent has put a link in the place of a trusted file.
 //

@@ -94,7 +94,8 @@ func (f *Follower) noticesLocked(c *file) (notices []dyntools.ConfigNotice) {
 	}
 	if !c.project && c.inForce != f.started {
 		if keys := c.inForce.NeedsRestart(f.started); len(keys) > 0 {
-			add("%s: a change of %s needs a restart of toolsidecar; the rest is in force", c.path, strings.Join(keys, ", "))
+			const format = "%s: a change of %s needs a restart of toolsidecar; the rest is in force"
+			add(format, c.path, strings.Join(keys, ", "))
 		}
 	}
 	if c.recordFault != nil {
@@ -137,9 +138,11 @@ func (f *Follower) trustNoticeLocked(c *file, question trust.Question) dyntools.
 	message := heldBackMessage(c.path, command)
 	switch {
 	case c.project && c.record == nil:
-		message = fmt.Sprintf("%s is not trusted, so its tools are left out. To see it and trust it, run `%s`", c.path, command)
+		const format = "%s is not trusted, so its tools are left out. To see it and trust it, run `%s`"
+		message = fmt.Sprintf(format, c.path, command)
 	case question.Content.SameFiles(question.Before):
-		message = fmt.Sprintf("a script that %s names has changed, so its tool fails. To trust it, run `%s`", c.path, command)
+		const format = "a script that %s names has changed, so its tool fails. To trust it, run `%s`"
+		message = fmt.Sprintf(format, c.path, command)
 	}
 	if f.storeRoot != "" {
 		const ignored = ". That counts only after a restart, since an agent can write %s, which holds the state"

@@ -46,6 +46,7 @@ func newMachine(t *testing.T, config string) *machine {
 	for _, folder := range []string{"home", "repo/.git", "repo/src", "elsewhere"} {
 		m.check(os.MkdirAll(m.path(folder), 0o700))
 	}
+	m.write("repo/.git/HEAD", "ref: refs/heads/main\n")
 	m.write(userConfig, config)
 	return m
 }

@@ -89,7 +89,7 @@ tools.docs = { type = "vectorstore", source = "docs" }`,
 	for _, c := range []*Config{c, mustRead(t, Source{Path: c.Path, Saved: files})} {
 		expect(t, c.Names(), "[ask_user connections_create_handoff connections_list docs echo mine oauth_start run shared]")
 		expect(t, within(dir, pathsOf(c.Files())), "[c.toml team/team.toml shared.toml team/in.json]")
-		expect(t, within(dir, c.Scripts()), "[{team/key.sh [connections.key] } {team/run.sh [run] } {team/tell.sh [notify[0]] }]")
+		expect(t, within(dir, c.ScriptPaths()), "[team/key.sh team/run.sh team/tell.sh]")
 		expect(t, within(dir, c.searches[0].LocalPath()), "team/docs")
 		options := c.Runtime("")
 		expect(t, within(dir, options.Guarded), "[c.toml team/team.toml shared.toml]")

@@ -23,13 +23,21 @@ func FindProject(folder string) string {
 		if path := filepath.Join(dir, config.ProjectFile); nearest == "" && exists(path) {
 			nearest = path
 		}
-		if nearest != "" && dir == folder || exists(filepath.Join(dir, ".git")) {
+		if nearest != "" && dir == folder || isRepositoryRoot(dir) {
 			return nearest
 		}
 		if dir == filepath.Dir(dir) {
 			return ""
 		}
 	}
+}
+
+// isRepositoryRoot looks for a .git that is a file, as a worktree's is, or a folder with a HEAD. An empty folder
+// does not count: Codex's sandbox puts one into each writable root while a command runs.
+func isRepositoryRoot(dir string) bool {
+	git := filepath.Join(dir, ".git")
+	info, err := os.Stat(git)
+	return err == nil && (!info.IsDir() || exists(filepath.Join(git, "HEAD")))
 }
 
 func exists(path string) bool {

@@ -32,11 +32,12 @@ func tree(t *testing.T, names ...string) string {
 func TestFindProject(t *testing.T) {
 	const file = config.ProjectFile
 	root := tree(t, file, "loose/below/", "loose/"+file,
-		"repo/.git/", "repo/"+file, "repo/a/b/", "repo/part/"+file, "repo/part/c/",
-		"repo/submodule/.git", "repo/submodule/d/", "bare/.git/", "bare/e/")
+		"repo/.git/HEAD", "repo/"+file, "repo/a/b/", "repo/part/"+file, "repo/part/c/",
+		"repo/submodule/.git", "repo/submodule/d/", "bare/.git/HEAD", "bare/e/", "repo/sandboxed/.git/")
 	check(t, os.Symlink(root+"/repo/a", root+"/link"))
 	for folder, want := range map[string]string{
-		"repo": "repo", "repo/a/b": "repo", "link/b": "repo", "repo/part/c": "repo/part", "loose": "loose",
+		"repo": "repo", "repo/a/b": "repo", "link/b": "repo", "repo/sandboxed": "repo",
+		"repo/part/c": "repo/part", "loose": "loose",
 		"repo/submodule/d": "", "bare/e": "", "loose/below": "", "missing": "",
 	} {
 		if want != "" {

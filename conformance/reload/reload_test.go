@@ -32,8 +32,8 @@ func TestServeFollowsEachWayOfSaving(t *testing.T) {
 func TestFaultChangesNothingAndIsShown(t *testing.T) {
 	m := newMachine(t, says("a", "first"))
 	d := m.serve()
-	m.write(userConfig, says("a", "second")+"aproval = true\n")
-	d.await("config/notice", "config.toml:5", "aproval")
+	m.write(userConfig, says("a", "second")+"approve_it = true\n")
+	d.await("config/notice", "config.toml:5", "approve_it")
 	d.wantCall("repo", "a", "first")
 
 	m.write(userConfig, "include = ['later.toml']\nwork_limit = 3\n"+says("a", "second"))
@@ -45,7 +45,7 @@ func TestFaultChangesNothingAndIsShown(t *testing.T) {
 	m.check(os.Remove(m.path(userConfig)))
 	d.await("config/notice", "no such file")
 	d.wantCall("repo", "a", "second")
-	m.want(d.process.Stderr(), "aproval")
+	m.want(d.process.Stderr(), "approve_it")
 }
 
 func TestHalfWrittenFileIsNotLoaded(t *testing.T) {

@@ -19,13 +19,11 @@ import (
 
 type codexFlags struct {
 	*proxyFlags
-	codex nonEmpty
+	codex *nonEmpty
 }
 
 func addCodexFlags(cmd *cobra.Command) *codexFlags {
-	f := &codexFlags{proxyFlags: addProxyFlags(cmd), codex: "codex"}
-	cmd.Flags().Var(&f.codex, "codex", "the `PATH` of the Codex binary")
-	return f
+	return &codexFlags{proxyFlags: addProxyFlags(cmd), codex: addCodexFlag(cmd)}
 }
 
 func newCodex() *cobra.Command {
@@ -103,7 +101,7 @@ func (f *codexFlags) run(ctx context.Context, args []string) error {
 }
 
 func (f *codexFlags) findCodex() (string, error) {
-	codex, err := shim.FindCodex(string(f.codex))
+	codex, err := shim.FindCodex(string(*f.codex))
 	if err != nil {
 		return "", fmt.Errorf("start Codex: %w", err)
 	}

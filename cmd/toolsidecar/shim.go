@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -46,7 +47,7 @@ func (f *codexFlags) writeShim(cmd *cobra.Command, folder string) error {
 			return usagef("--config: %w", err)
 		}
 	}
-	_, missing := shim.FindCodex(string(f.codex))
+	_, missing := shim.FindCodex(string(*f.codex))
 	if missing != nil && cmd.Flags().Changed("codex") {
 		return usagef("--codex: %w", missing)
 	}
@@ -119,7 +120,13 @@ func newStandIn() *cobra.Command {
 		Hidden: true,
 	}
 	f := addCodexFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.standIn(cmd.Context(), args) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := f.standIn(cmd.Context(), args)
+		if usage, ok := errors.AsType[usageError](err); ok { // This command's help would say nothing of Codex's flags.
+			return exitError{code: exitUsage, cause: usage.error}
+		}
+		return err
+	}
 	return cmd
 }
 
@@ -131,6 +138,9 @@ func (f *codexFlags) standIn(ctx context.Context, args []string) error {
 	line := codexargs.Read(args)
 	switch {
 	case passesOn(ctx, codex, line):
+		if line.Kind() == codexargs.AppServer {
+			tellf("This shim adds no tools, since %s says that toolsidecar has started it.", shim.DepthVariable)
+		}
 		return exitAs(shim.HandOver(codex, args, shim.Mark(os.Environ())))
 	case line.Kind() != codexargs.AppServer:
 		return f.run(ctx, args)
@@ -143,11 +153,11 @@ func (f *codexFlags) standIn(ctx context.Context, args []string) error {
 
 // passesOn reports whether a shim leaves a command line to the real Codex.
 func passesOn(ctx context.Context, codex string, line codexargs.Line) bool {
-	if shim.Nested() || line.Kind() == codexargs.Other {
+	if line.Kind() == codexargs.Other || line.Has("--remote", "--cloud") { // These flags name another server.
 		return true
 	}
-	if line.Kind() == codexargs.Terminal && line.Has("--remote", "--cloud") { // The UI is to use another server.
-		return true
+	if line.Kind() == codexargs.AppServer {
+		return shim.Nested()
 	}
 	return line.Command == "" && len(line.Operands) > 0 && shim.IsCommand(ctx, codex, line.Operands[0])
 }

@@ -176,7 +176,8 @@ func TestExecDeclaresTheProjectToolsOfItsFolder(t *testing.T) {
 	r := newRig(t, plain)
 	r.write("home/.toolsidecar.toml", `tools.own = { type = "command", description = "Own.", command = ["pwd"] }`)
 	r.run("toolsidecar", "trust", "--yes", "home")
-	c := r.exec("", r.shim(), "exec", "--skip-git-repo-check", "--cd", "../home", "Work.")
+	const inherited = "TOOLSIDECAR_CODEX_DEPTH=1" // As in a shell that was opened from a served Codex.
+	c := r.exec("", "env", inherited, r.shim(), "exec", "--skip-git-repo-check", "--cd", "../home", "Work.")
 	q := r.model.then(r.model.next(), direct("c", "own", "{}"))
 	contains(t, "the result", q.output("c"), r.path("home"))
 	q.reply(say("Done."))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,7 +17,7 @@ const (
 	FullAccess     = "danger-full-access"
 )
 
-// Job is all that the command line of `codex exec` asks for. Its paths are as they were written.
+// Job is what the command line of `codex exec`, or of the terminal UI, asks for. Its paths are as they were written.
 type Job struct {
 	// Opening is "resume", "fork", or "" for a new thread.
 	Opening string
@@ -69,6 +70,7 @@ func (l Line) Job() (Job, error) {
 		SkipsGitCheck: l.Has("--skip-git-repo-check", flagBypass),
 		TrustsHooks:   l.Has(flagBypassHooks),
 	}
+	job.Overrides = append(job.Overrides, l.rootOverrides()...)
 	for _, list := range l.values("--image") {
 		job.Images = append(job.Images, strings.Split(list, ",")...)
 	}
@@ -89,7 +91,7 @@ func (l Line) checkFlag(f flag, before []flag) error {
 	switch {
 	case obstacle(f.name) != "":
 		return fmt.Errorf("%s cannot be used with the tools: %s", f.name, obstacle(f.name))
-	case use == unknown, use == terminalOnly && f.depth > 0:
+	case use == unknown, use == rootOnly && f.depth > 0:
 		return fmt.Errorf("%q is not a flag of exec that toolsidecar knows, so it cannot be applied", f.name)
 	case use == resumeOnly && (l.Subcommand != "resume" || f.depth < 2):
 		return fmt.Errorf("%s belongs after exec resume", f.name)
@@ -108,6 +110,7 @@ func (l Line) checkFlag(f flag, before []flag) error {
 
 func checkValue(name, value string) error {
 	choices := map[string][]string{
+		"--ask-for-approval":     {"on-request", "never"},
 		"--color":                {"always", "never", "auto"},
 		"--cyber-access-program": {"standard", "daybreak_blue", "daybreak_red"},
 		"--sandbox":              {ReadOnly, WorkspaceWrite, FullAccess},
@@ -123,6 +126,18 @@ func checkValue(name, value string) error {
 		return errors.New("Codex's -c and --config take KEY=VALUE") //nolint:staticcheck // Codex is a name.
 	}
 	return nil
+}
+
+// rootOverrides returns the settings that flags before exec stand for.
+func (l Line) rootOverrides() []string {
+	var words []string
+	if policy := l.value("--ask-for-approval"); policy != "" {
+		words = append(words, "-c", "approval_policy="+strconv.Quote(policy))
+	}
+	if l.Has("--search") {
+		words = append(words, "-c", `web_search="live"`)
+	}
+	return words
 }
 
 func (l Line) outputFlags() []string {
@@ -144,6 +159,8 @@ func (l Line) readSandbox(job *Job) error {
 	switch {
 	case l.Has(flagApproveForMe) && l.Has("--sandbox", flagBypass):
 		return fmt.Errorf("%s chooses the sandbox, so it cannot be used with another flag that does", flagApproveForMe)
+	case l.Has(flagApproveForMe) && l.value("--ask-for-approval") == "never":
+		return fmt.Errorf("%s has requests approved, so it cannot be used with -a never", flagApproveForMe)
 	case l.Has(flagApproveForMe):
 		job.Overrides = append(job.Overrides, "-c", `approvals_reviewer="auto_review"`)
 		job.Overrides = append(job.Overrides, "-c", `approval_policy="on-request"`)

@@ -79,8 +79,8 @@ const (
 	often
 	// resumeOnly is applied, and belongs to exec resume.
 	resumeOnly
-	// terminalOnly may stand before exec, where Codex too ignores it.
-	terminalOnly
+	// rootOnly is a flag of the terminal UI, which may stand before exec.
+	rootOnly
 )
 
 func useOf(name string) use {
@@ -94,7 +94,7 @@ func useOf(name string) use {
 	case "--all", "--last":
 		return resumeOnly
 	case "--ask-for-approval", "--no-alt-screen", "--no-daemon", "--search":
-		return terminalOnly
+		return rootOnly
 	}
 	return unknown
 }

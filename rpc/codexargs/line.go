@@ -2,7 +2,6 @@
 package codexargs
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ type Line struct {
 	// Operands are the words after the last command that are no flags, such as a prompt.
 	Operands []string
 
+	args []string
 	// earlier holds the operands that came before the last command.
 	earlier []string
 	flags   []flag
@@ -29,6 +29,8 @@ type flag struct {
 	values []string
 	// words are the flag and its values, as they were written.
 	words []string
+	// at is the index of its first word.
+	at int
 	// depth is how many commands came before it.
 	depth int
 	fault error
@@ -36,7 +38,7 @@ type flag struct {
 
 // Read takes any words. Only [Line.Job] finds fault with them, since Codex checks the rest.
 func Read(args []string) Line {
-	var l Line
+	l := Line{args: args}
 	depth := 0
 	for len(args) > 0 {
 		word := args[0]
@@ -47,6 +49,7 @@ func Read(args []string) Line {
 			return l
 		case isFlag(word):
 			f := l.readFlag(args)
+			f.at = len(l.args) - len(args)
 			f.depth = depth
 			l.flags = append(l.flags, f)
 			length = len(f.words)
@@ -169,12 +172,11 @@ const (
 
 // Kind takes a command that it does not know for the terminal UI's prompt.
 func (l Line) Kind() Kind {
-	command := strings.TrimSpace(l.Command + " " + l.Subcommand)
 	if l.Has("--help", "--version") {
 		return Other
 	}
-	switch cmp.Or(command, "resume") {
-	case "resume", "fork":
+	switch strings.TrimSpace(l.Command + " " + l.Subcommand) {
+	case "", "resume", "fork":
 		return Terminal
 	case "exec", "exec resume":
 		return Exec

@@ -33,7 +33,8 @@ func TestJob(t *testing.T) {
 		"exec resume --last hi":    {Opening: "resume", Last: true, Prompt: list("hi")},
 		"exec hi resume --last":    {Opening: "resume", Last: true, Prompt: list("hi")},
 		"exec fork name resume":    {Opening: "fork", Thread: "name", All: true, Prompt: list("resume")},
-		"-a never exec --yolo":     {Sandbox: FullAccess, NeverAsks: true, SkipsGitCheck: true},
+		"-a never --search exec":   {Overrides: list(`-c approval_policy="never" -c web_search="live"`)},
+		"exec --yolo":              {Sandbox: FullAccess, NeverAsks: true, SkipsGitCheck: true},
 		"-c a=1 exec --enable=f":   {Overrides: list("-c a=1 --enable=f")},
 		"exec --experimental-json": {JSON: true, Output: list("--json")},
 		"exec -o out":              {Output: list("--output-last-message=out")},
@@ -65,12 +66,28 @@ func TestJobRefuses(t *testing.T) {
 		"exec -s read-only -s read-only":     "only once",
 		"exec -s read-only --yolo":           "turns the sandbox off",
 		"exec -s read-only --approve-for-me": "chooses the sandbox",
+		"-a never exec --approve-for-me":     "-a never",
+		"-a sometimes exec":                  "must be one of",
 		"exec -p ../other":                   "plain name",
 		"exec --config tools.toml":           "KEY=VALUE",
 		"exec fix it":                        "one prompt",
 	} {
 		if _, err := Read(strings.Fields(line)).Job(); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q gave %v, want %q", line, err, cause)
+		}
+	}
+}
+
+func TestRemoteArgs(t *testing.T) {
+	for line, want := range map[string]string{
+		"--no-daemon resume --add-dir=a --last --add-dir b hi":   "resume --last hi",
+		"-i a b --add-dir c hi":                                  "--image=a --image=b hi",
+		"-c sandbox_workspace_write.writable_roots=[] -c a=1 hi": "-c a=1 hi",
+		"-p work -- --add-dir":                                   "-p work -- --add-dir",
+		"-m --add-dir a hi":                                      "-m --add-dir a hi",
+	} {
+		if got := strings.Join(Read(strings.Fields(line)).RemoteArgs(), " "); got != want {
+			t.Errorf("%q gave %q, want %q", line, got, want)
 		}
 	}
 }
@@ -95,6 +112,9 @@ func FuzzRead(f *testing.F) {
 		}
 		if read != len(args) {
 			t.Fatalf("%d of %d words were read: %+v", read, len(args), l)
+		}
+		if remote := Read(l.RemoteArgs()); !slices.Equal(remote.Operands, l.Operands) {
+			t.Fatalf("%q has other operands", l.RemoteArgs())
 		}
 		job, err := l.Job()
 		if err != nil {

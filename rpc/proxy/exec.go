@@ -2,17 +2,14 @@ package proxy
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os/exec"
 	"path/filepath"
-	"sync"
 
 	"github.com/toolsidecar/toolsidecar/rpc/codexargs"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/codexexec"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/codexremote"
 )
 
 // runExec runs `codex exec` as the relay's client.
@@ -40,7 +37,7 @@ func (o *TerminalOptions) prepareExec(line codexargs.Line) error {
 	if err != nil {
 		return err
 	}
-	if o.plan, err = codexexec.Prepare(job, variable(o.Env, "CODEX_API_KEY")); err != nil {
+	if o.plan, err = codexremote.PrepareExec(job, variable(o.Env, "CODEX_API_KEY")); err != nil {
 		return err
 	}
 	o.oneTurn = true
@@ -69,19 +66,4 @@ func lacksRemoteExec(ctx context.Context, options TerminalOptions) bool {
 	cmd.WaitDelay = options.grace
 	help, err := cmd.Output()
 	return err == nil && !bytes.Contains(help, []byte("--remote"))
-}
-
-// adapt returns the client as [Run] should see it. For `codex exec`, that is with its flags applied.
-func (r *relay) adapt(stream *messageStream) (client io.ReadWriter, hangUp func()) {
-	if r.options.plan == nil {
-		return stream, func() {}
-	}
-	adapter := r.options.plan.Adapt(stream, cmp.Or(r.options.Stderr, io.Discard))
-	var running sync.WaitGroup
-	running.Go(adapter.Run)
-	return adapter, func() {
-		adapter.Close()
-		_ = stream.conn.CloseNow() // The client may have closed it first.
-		running.Wait()
-	}
 }

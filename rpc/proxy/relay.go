@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,6 +114,18 @@ func (r *relay) connect(w http.ResponseWriter, request *http.Request) {
 	}
 	if err = errors.Join(err, rt.Close()); err != nil {
 		r.fail(err)
+	}
+}
+
+// adapt returns the client as [Run] should see it. That is with its flags applied.
+func (r *relay) adapt(stream *messageStream) (client io.ReadWriter, hangUp func()) {
+	adapter := r.options.plan.Adapt(stream, cmp.Or(r.options.Stderr, io.Discard))
+	var running sync.WaitGroup
+	running.Go(adapter.Run)
+	return adapter, func() {
+		adapter.Close()
+		_ = stream.conn.CloseNow() // The client may have closed it first.
+		running.Wait()
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/rpc/codexargs"
-	"github.com/toolsidecar/toolsidecar/rpc/internal/codexexec"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/codexremote"
 )
 
 // resetModes undoes what the UI sets and leaves set when a signal ends it:
@@ -41,8 +41,8 @@ type TerminalOptions struct {
 	// failed. It then gets a line about the jobs that go on. Warnings are shown in the UI.
 	Options
 
-	// plan is set if the client is `codex exec`.
-	plan *codexexec.Plan
+	// plan applies what the client does not pass on to a remote app-server.
+	plan *codexremote.Plan
 }
 
 // Terminal runs Codex's terminal UI on this process's terminal, with [Run]
@@ -57,13 +57,15 @@ func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err e
 	if kind := line.Kind(); kind == codexargs.Exec || kind == codexargs.ExecWithoutTools {
 		return runExec(ctx, line, options)
 	}
-	for _, flag := range []string{"--remote", "--cloud"} {
-		if line.Has(flag) {
-			return 1, fmt.Errorf("%s cannot be used: the tools are served to an app-server that is started here", flag)
-		}
+	job, err := line.TerminalJob()
+	if err != nil {
+		return 1, err
+	}
+	if options.plan, err = codexremote.PrepareTerminal(job); err != nil {
+		return 1, err
 	}
 	if options.Command == nil {
-		options.Command = append([]string{options.Codex, "app-server"}, line.Overrides()...)
+		options.Command = append([]string{options.Codex, "app-server"}, options.plan.ServerFlags()...)
 	}
 	r, err := listen(ctx, options)
 	if err != nil {
@@ -74,7 +76,7 @@ func Terminal(ctx context.Context, options TerminalOptions) (exitCode int, err e
 		// A UI that is killed leaves the terminal in raw mode.
 		defer term.Restore(int(os.Stdin.Fd()), state) //nolint:errcheck // The terminal may be gone.
 	}
-	exitCode, err = r.runClient(slices.Concat([]string{"--remote", r.address()}, folderFlags(line), options.Args))
+	exitCode, err = r.runClient(slices.Concat([]string{"--remote", r.address()}, folderFlags(line), line.RemoteArgs()))
 	switch {
 	case !term.IsTerminal(int(os.Stdout.Fd())):
 	case exitCode > 128:

@@ -1,4 +1,4 @@
-package codexexec
+package codexremote
 
 import (
 	"fmt"
@@ -46,7 +46,7 @@ func (a *Adapter) findThread(s settings) (string, error) {
 			return "", fmt.Errorf("list the threads: %w", err)
 		}
 		for _, t := range page.Threads {
-			if (job.Last || t.Name == job.Thread) && (job.All || a.lastWorkedHere(t.ID)) {
+			if (job.Last || t.Name == job.Thread) && (job.All || sameFolder(a.lastFolder(t.ID), a.plan.folder)) {
 				return t.ID, nil
 			}
 		}
@@ -57,12 +57,12 @@ func (a *Adapter) findThread(s settings) (string, error) {
 	}
 }
 
-// lastWorkedHere asks for a thread's latest folder, since the list has its first.
-func (a *Adapter) lastWorkedHere(id string) bool {
-	read, err := ask[struct {
+// lastFolder asks for a thread's latest folder, since the list has its first. It is "" if there is no such thread.
+func (a *Adapter) lastFolder(id string) string {
+	read, _ := ask[struct {
 		Thread protocol.Thread `json:"thread"`
 	}](a, "thread/read", protocol.ThreadParams{ThreadID: id})
-	return err == nil && sameFolder(read.Thread.Cwd, a.plan.folder)
+	return read.Thread.Cwd
 }
 
 func isUUID(word string) bool {

@@ -1,7 +1,7 @@
-// Package codexexec has `codex exec --remote` do what a local `codex exec` does. The remote form
-// takes little more than a prompt, and prints the turn. So the other flags are taken from it, and
-// applied to its requests on their way to the app-server. docs/shim.md lists them.
-package codexexec
+// Package codexremote has a Codex that runs with --remote do what a local one does. A remote `codex exec`
+// takes little more than a prompt, and a remote terminal UI drops some of its settings. So those
+// are applied to its requests on their way to the app-server. docs/shim.md lists them.
+package codexremote
 
 import (
 	"cmp"
@@ -28,10 +28,12 @@ type Plan struct {
 	images []string
 	schema jsontext.Value
 	apiKey string
+	// terminal is nil if the client is `codex exec`.
+	terminal *terminal
 }
 
-// Prepare checks what can be checked without Codex. apiKey is CODEX_API_KEY.
-func Prepare(job codexargs.Job, apiKey string) (*Plan, error) {
+// PrepareExec checks what can be checked without Codex. apiKey is CODEX_API_KEY.
+func PrepareExec(job codexargs.Job, apiKey string) (*Plan, error) {
 	p := &Plan{job: job, apiKey: apiKey}
 	if err := cmp.Or(p.findFolder(), p.readSchema(), p.findImages()); err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package codexexec
+package codexremote
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 // table is a part of Codex's config.
 type table = map[string]any
 
-// settings are Codex's config, as a local exec would have it.
+// settings are Codex's config, as a local Codex would have it.
 type settings struct {
 	// effective is what the app-server has read.
 	effective table
@@ -30,11 +30,11 @@ type configResult struct {
 	} `json:"layers"`
 }
 
-func (a *Adapter) readSettings() (settings, error) {
+func (a *Adapter) readSettings(folder string) (settings, error) {
 	read, err := ask[configResult](a, "config/read", struct {
 		Cwd           string `json:"cwd"`
 		IncludeLayers bool   `json:"includeLayers"`
-	}{a.plan.folder, true})
+	}{folder, true})
 	if err != nil {
 		return settings{}, fmt.Errorf("read Codex's config: %w", err)
 	}
@@ -52,7 +52,7 @@ func (a *Adapter) readSettings() (settings, error) {
 		a.mu.Lock()
 		home := a.home
 		a.mu.Unlock()
-		s.profile, err = readProfile(home, name, aboveProfile)
+		s.profile, err = a.plan.readProfile(home, name, aboveProfile)
 	}
 	return s, err
 }

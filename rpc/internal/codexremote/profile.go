@@ -1,4 +1,4 @@
-package codexexec
+package codexremote
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ import (
 
 // readProfile returns a profile's settings by dotted keys. An app-server takes no --profile, so they
 // go into the thread's config. There they would outrank the layers above, so what those set is left out.
-func readProfile(home, name string, above []table) (table, error) {
+func (p *Plan) readProfile(home, name string, above []table) (table, error) {
 	if !filepath.IsAbs(home) {
 		return nil, errors.New("--profile cannot be applied: Codex did not say where its home is")
 	}
@@ -28,9 +28,10 @@ func readProfile(home, name string, above []table) (table, error) {
 		return nil, fmt.Errorf("read the profile %s: %w", path, err)
 	}
 	for _, key := range processKeys() {
-		if profile[key] != nil {
+		if profile[key] != nil && p.terminal == nil { // The terminal UI reads the profile too.
 			return nil, fmt.Errorf("the profile %s sets %s, which a thread cannot take: set it with -c", path, key)
 		}
+		delete(profile, key)
 	}
 	dotted := table{}
 	flatten(dotted, "", anchor(home, "", profile).(table))

@@ -1,4 +1,4 @@
-package codexexec
+package codexremote
 
 import (
 	"cmp"
@@ -38,7 +38,7 @@ type threadParams struct {
 // openThread starts, resumes or forks the job's thread, and returns Codex's result
 // if the thread has no wider a sandbox than was asked for.
 func (a *Adapter) openThread() (jsontext.Value, error) {
-	s, err := a.readSettings()
+	s, err := a.readSettings(a.plan.folder)
 	if err != nil {
 		return nil, err
 	}
@@ -95,18 +95,18 @@ func (p *Plan) startParams(s settings) threadParams {
 		params.ApprovalPolicy = "never"
 	}
 	if len(p.job.AddedFolders) > 0 {
-		params.Roots = p.roots(s, params.access)
+		params.Roots = p.roots(p.folder, s, params.access)
 	}
 	return params
 }
 
-// roots returns the workspace roots that this run gives a thread. They take the place
-// of those in the config, which count only in the sandbox workspace-write.
-func (p *Plan) roots(s settings, asked access) []string {
-	roots := withFolders([]string{p.folder}, p.folder, p.job.AddedFolders)
+// roots returns the workspace roots that this run gives a thread in a folder. They take the
+// place of those in the config, which count only in the sandbox workspace-write.
+func (p *Plan) roots(folder string, s settings, asked access) []string {
+	roots := withFolders([]string{folder}, p.folder, p.job.AddedFolders)
 	configured := s.value(keySandbox) == codexargs.WorkspaceWrite && s.value(keyPermissions) == nil
 	if asked.Sandbox == codexargs.WorkspaceWrite || asked == (access{}) && configured {
-		return withFolders(roots, p.folder, s.writableRoots())
+		return withFolders(roots, folder, s.writableRoots())
 	}
 	return roots
 }
@@ -121,11 +121,11 @@ func (p *Plan) reopenParams(id string, s settings) threadParams {
 	if params.Model == nil {
 		params.Model = s.value("model")
 	}
-	if s.named("approval_policy") && !p.job.NeverAsks {
-		params.ApprovalPolicy = s.value("approval_policy")
+	if s.named(keyApprovalPolicy) && !p.job.NeverAsks {
+		params.ApprovalPolicy = s.value(keyApprovalPolicy)
 	}
-	if s.named("approvals_reviewer") {
-		params.Reviewer = s.value("approvals_reviewer")
+	if s.named(keyReviewer) {
+		params.Reviewer = s.value(keyReviewer)
 	}
 	return params
 }
@@ -136,7 +136,7 @@ func (a *Adapter) forkParams(id string, s settings) (params threadParams, err er
 	params.Cwd = a.plan.folder
 	params.DeferGoal = !params.Ephemeral
 	params.access, err = a.accessOfNewThread(s)
-	params.Roots = a.plan.roots(s, params.access)
+	params.Roots = a.plan.roots(a.plan.folder, s, params.access)
 	return params, err
 }
 
@@ -148,7 +148,7 @@ func (a *Adapter) resumeParams(id string, s settings) (params threadParams, err 
 	params.Roots = nil // --add-dir adds to the thread's own, which are known only once it is open.
 	params.access, err = a.accessOnResume(s)
 	if params.Sandbox == codexargs.WorkspaceWrite && s.named(keyWritableRoots) {
-		params.Roots = a.plan.roots(s, params.access)
+		params.Roots = a.plan.roots(a.plan.folder, s, params.access)
 	}
 	if job.Folder != "" || params.Roots != nil {
 		params.Cwd = a.plan.folder

@@ -1,4 +1,4 @@
-package codexexec
+package codexremote
 
 import (
 	"fmt"
@@ -8,12 +8,14 @@ import (
 	"github.com/toolsidecar/toolsidecar/rpc/codexargs"
 )
 
-// The keys of Codex's config that choose the sandbox.
+// The keys of Codex's config that choose the sandbox, and who approves a way out of it.
 const (
 	keySandbox        = "sandbox_mode"
 	keyPermissions    = "default_permissions"
 	keyWorkspaceWrite = "sandbox_workspace_write"
 	keyWritableRoots  = keyWorkspaceWrite + ".writable_roots"
+	keyApprovalPolicy = "approval_policy"
+	keyReviewer       = "approvals_reviewer"
 )
 
 // access asks for a sandbox mode or for a permission profile. If it is zero, Codex chooses.
@@ -80,6 +82,9 @@ func (a *Adapter) accessOfNewThread(s settings) (access, error) {
 	params := a.plan.startParams(s)
 	if params.Sandbox != "" {
 		return params.access, nil
+	}
+	if a.plan.terminal != nil && a.plan.job.Folder != "" { // Only exec's app-server runs in that folder.
+		params.Cwd = a.plan.folder
 	}
 	params.Ephemeral = true
 	params.Source = "thread_title" // The proxy knows that such a thread needs no tools.

@@ -1,4 +1,4 @@
-package codexexec
+package codexremote
 
 import (
 	"bufio"
@@ -23,7 +23,7 @@ func open(t *testing.T, flags, apiKey string, results map[string]string) string 
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan, err := Prepare(job, apiKey)
+	plan, err := PrepareExec(job, apiKey)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,7 +84,7 @@ func TestProfileFaults(t *testing.T) {
 	}
 	causes := map[string]string{"missing": "missing.config.toml", "broken": "toml:", "early": "set it with -c"}
 	for name, cause := range causes {
-		if _, err := readProfile(home, name, nil); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := new(Plan).readProfile(home, name, nil); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s gave %v, want %q", name, err, cause)
 		}
 	}

@@ -1,4 +1,4 @@
-package codexexec
+package codexremote
 
 import (
 	"github.com/go-json-experiment/json/jsontext"

@@ -1,4 +1,4 @@
-package codexexec
+package codexremote
 
 import (
 	"bytes"
@@ -18,7 +18,7 @@ import (
 // ownID is the id of the adapter's requests, of which one is open at a time.
 const ownID = `"toolsidecar-exec"`
 
-// Adapter stands between `codex exec --remote` and its server. The server reads the
+// Adapter stands between a Codex with --remote and its server. The server reads the
 // client's lines from it, and writes its own to it.
 type Adapter struct {
 	plan   *Plan
@@ -88,6 +88,9 @@ func (a *Adapter) Write(p []byte) (int, error) {
 }
 
 func (a *Adapter) fromClient(f wire.Frame) error {
+	if a.plan.terminal != nil {
+		return a.fromTerminal(f)
+	}
 	switch f.Method {
 	case methodStart, methodResume:
 		result, err := a.openThread()
@@ -99,6 +102,10 @@ func (a *Adapter) fromClient(f wire.Frame) error {
 		}
 		return a.send(request)
 	}
+	return a.passOn(f)
+}
+
+func (a *Adapter) passOn(f wire.Frame) error {
 	_, err := a.toServer.Write(f.Line)
 	return err
 }
@@ -113,7 +120,7 @@ type rpcError struct {
 	Message string `json:"message"`
 }
 
-// reply answers a request of the client. It prints an error, and ends with exit code 1.
+// reply answers a request of the client. `codex exec` prints an error, and ends with exit code 1.
 func (a *Adapter) reply(id string, result jsontext.Value, fault error) error {
 	m := wire.Message{ID: id, Result: result}
 	if fault != nil {
@@ -153,7 +160,8 @@ func (a *Adapter) fromServer(line []byte) error {
 		}](f.Result)
 		a.home = result.Home
 	}
-	if (f.Method == "warning" || f.Method == "configWarning") && !a.showsWarningLocked(f.Params) {
+	isWarning := f.Method == "warning" || f.Method == "configWarning"
+	if isWarning && a.plan.terminal == nil && !a.showsWarningLocked(f.Params) {
 		return nil
 	}
 	_, err := a.client.Write(line)

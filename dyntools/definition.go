@@ -84,10 +84,15 @@ func (x *execution) start() error {
 
 // checkProject fails a call of a project's tool if its folder no longer has that project.
 func (x *execution) checkProject() error {
-	if x.project != "" && x.rt.projectIn(x.call.Cwd) != x.project {
+	if !x.toolServes(x.call.Cwd) {
 		return x.toolHasGone()
 	}
 	return nil
+}
+
+// toolServes reports whether the threads of a folder have the call's tool, and not just one of its name.
+func (x *execution) toolServes(cwd string) bool {
+	return x.project == "" || x.rt.projectIn(cwd) == x.project
 }
 
 // toolHasGone says nothing untrue of a call that an earlier run has begun.

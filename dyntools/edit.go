@@ -69,10 +69,7 @@ func (x *execution) editedWork() []persist.Digest {
 	maps.DeleteFunc(bare, func(name string, _ any) bool {
 		return answerValues{}.Equal(full.Member(name), defaults.Member(name))
 	})
-	return []persist.Digest{
-		workIn(x.project, workOf(x.tool.name, full.Canonical())),
-		workIn(x.project, workOf(x.tool.name, bare.Canonical())),
-	}
+	return []persist.Digest{workOf(x.tool.name, full.Canonical()), workOf(x.tool.name, bare.Canonical())}
 }
 
 // checkSameArguments cuts off a call that an earlier run began with other arguments. What that run

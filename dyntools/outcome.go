@@ -36,7 +36,7 @@ func (s shaper) recorded(r *persist.Record) engine.Outcome {
 	if r.Result != nil {
 		return engine.Outcome{State: r.State, Result: *r.Result, Refused: r.Refused}
 	}
-	tool := storedTool(s.tools.In(projectOfWork(r.Work)), &r.Call).Tool
+	tool := toolOrGone(s.tools.Now(), r.Tool) // A project's tool gets the words that fit any tool.
 	cause := r.Reason.Explain()
 	switch {
 	case r.State != protocol.CallUnknown:

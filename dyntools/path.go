@@ -100,7 +100,7 @@ func (x *execution) checkStored() error {
 			protocol.ReasonLost.Explain(), itsOutcomeIsUnknown)
 	case x.tool.gone:
 		return x.tool.noLongerExists()
-	case x.foreign.Load():
+	case x.stored.Cwd != x.call.Cwd && !x.toolServes(x.stored.Cwd): // Its thread has come to another project.
 		return x.toolHasGone()
 	}
 	return x.checkCaller()

@@ -148,7 +148,8 @@ func (p planner) planStored(r *persist.Record) (engine.Plan, error) {
 	thread, err := p.threads.Use(r.ThreadID)
 	plan := engine.Plan{Call: r.Call, Workspace: thread.Workspace, Storable: true}
 	tools := p.toolsIn(thread.Cwd)
-	d := define(tools, storedTool(tools, &r.Call))
+	d := define(tools, tools.Entry(r.Tool))
+	d.tool = toolOrGone(tools, r.Tool)
 	plan.Job = d.tool.jobPlan(protocol.JobPolicy{}, r.Caller)
 	p.assign(&plan, d, thread)
 	return plan, err
@@ -206,7 +207,6 @@ func (p planner) identify(call *persist.Call, d *definition) error {
 	call.Work = workOf(call.Tool, arguments)
 	sum := digest([]byte(agent), []byte(call.ThreadID), []byte(call.TurnID), []byte(call.CallID), call.Work[:])
 	call.Key = persist.NewKey(call.ThreadID, call.CallID, sum)
-	call.Work = workIn(d.project, call.Work) // The same request is the same call, whoever has its tool by then.
 	return nil
 }
 

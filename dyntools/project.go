@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
-	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -18,7 +17,7 @@ import (
 // A tool whose name is taken, by one of the user's or one of the sidecar's own, is left out with a
 // warning. Lists put "project " before the names of the toolsets.
 type Project struct {
-	// Name must stay the same across restarts. Stored calls, approvals and init jobs are tied to it.
+	// Name must stay the same across restarts. Approvals and init jobs are tied to it.
 	Name     string
 	Tools    []*Tool
 	Toolsets []Toolset
@@ -133,36 +132,6 @@ func (rt *Runtime) announceFolder(cwd string) {
 	for _, set := range rt.toolsetsOf(rt.toolsOf(project)) {
 		tell(set.ThreadDeclared, cwd)
 	}
-}
-
-// projectMark begins the work of a call of a project's tool. The project's key follows it.
-const projectMark = "project:"
-
-// workIn ties a call's work to the project of its tool. So the call repeats none of another project's,
-// and its record says whose it is.
-func workIn(project string, work persist.Digest) persist.Digest {
-	if project != "" {
-		key, _ := hex.DecodeString(project)
-		copy(work[:], projectMark+string(key))
-	}
-	return work
-}
-
-// projectOfWork undoes [workIn].
-func projectOfWork(work persist.Digest) string {
-	if string(work[:len(projectMark)]) != projectMark {
-		return ""
-	}
-	return hex.EncodeToString(work[len(projectMark):][:8])
-}
-
-// storedTool returns the tool of a stored call, or one that has gone if its name is now another project's.
-func storedTool(tools snapshot, call *persist.Call) entry {
-	project := projectOfWork(call.Work)
-	if e := tools.Entry(call.Tool); e.Tool != nil && e.Project == project {
-		return e
-	}
-	return entry{Tool: &Tool{name: call.Tool, gone: true}, Project: project}
 }
 
 // initName is the name under which a tool's init job and its folder are kept.

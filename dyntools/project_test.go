@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rs/zerolog"
@@ -188,40 +189,39 @@ func TestRemovedProjectFailsItsWaitingCalls(t *testing.T) {
 
 func TestStoredCallGoesOnOnlyInItsProject(t *testing.T) {
 	for project, want := range map[string]string{"a": "ran in a", "b": "no longer exists"} {
-		options := dyntools.Options{State: statePath(t)}
-		start := func(name string) (h *host) {
-			load := sync.OnceFunc(func() { h.setProject(name, tool("deploy", answering("ran in "+name), dyntools.Approval())) })
-			options.ProjectOf = func(string) string {
-				load()
-				return name
+		options := inProjects(dyntools.Options{State: statePath(t)})
+		start := func() *host {
+			h := newHost(t, options)
+			for _, name := range []string{"a", "b"} {
+				h.setProject(name, tool("deploy", answering("ran in "+name), dyntools.Approval()))
 			}
-			h = newHost(t, options)
 			return h
 		}
-		h := start("a")
-		h.place("t", "same folder")
+		h := start()
+		h.place("t", "a")
 		h.send("t/1/a", "deploy", "{}")
 		question := next[protocol.Interaction](h)
 		is(t, h.Close(), nil)
-		h = start(project)
+		h = start()
+		h.place("t", project)
 		wait(t, h.Resolve(submit(question.ID, "null")))
 		next[protocol.Settled](h)
 		contains(t, next[protocol.Completed](h).Result.Text(), want)
 	}
 }
 
-func TestRequestThatIsSentAgainDoesNotRunInAnotherProject(t *testing.T) {
+func TestStoredCallIsAskedAboutAgainIfItsToolHasMovedToAnotherFile(t *testing.T) {
 	options := inProjects(dyntools.Options{State: statePath(t)})
 	h := newHost(t, options)
 	h.setProject("a", tool("deploy", mirror, dyntools.Approval()))
 	h.place("t", "a")
 	h.send("t/1/a", "deploy", "{}")
-	next[protocol.Interaction](h)
+	question := next[protocol.Interaction](h)
 	is(t, h.Close(), nil)
-	h = newHost(t, options, tool("deploy", mirror, dyntools.Approval()))
-	h.send("t/1/a", "deploy", "{}")
+	h = newHost(t, options, tool("deploy", mirror))
+	wait(t, h.Resolve(submit(question.ID, "null")))
 	next[protocol.Settled](h)
-	next[reply](h).fails(t, "no longer exists")
+	contains(t, next[protocol.Interaction](h).Body, "Asked again")
 }
 
 func TestEachProjectHasItsOwnInitJobs(t *testing.T) {
@@ -242,4 +242,28 @@ func TestEachProjectHasItsOwnInitJobs(t *testing.T) {
 	prepared, other, _ := strings.Cut(h.call("t/1/b", "search", "{}").Text(), " ")
 	equal(t, prepared, "false")
 	equal(t, other != dir, true)
+}
+
+func TestToolThatMovesToAnotherFileIsNotRepeated(t *testing.T) {
+	for _, move := range [][2]string{{"", "a"}, {"a", ""}, {"a", "b"}} {
+		g := newGate()
+		var project atomic.Value
+		h := newHost(t, dyntools.Options{ProjectOf: func(string) string { return project.Load().(string) }})
+		define := func(name string, pay *dyntools.Tool) {
+			project.Store(name)
+			if name == "" {
+				h.reload(pay)
+				return
+			}
+			h.reload()
+			h.setProject(name, pay)
+		}
+		define(move[0], tool("pay", g.run))
+		h.send("t/1/a", "pay", "{}")
+		receive(t, g.started)
+		wait(t, h.Interrupt("t", "1"))
+		is(t, next[reply](h).err, protocol.Fenced)
+		define(move[1], tool("pay", mirror))
+		h.call("t/2/b", "pay", "{}").fails(t, "repeats an earlier call")
+	}
 }

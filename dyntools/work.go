@@ -40,8 +40,6 @@ type work struct {
 	lostEarlier atomic.Bool
 	// screened says that its arguments have passed the input guardrails.
 	screened atomic.Bool
-	// foreign says that its record is of a tool of the same name in another project.
-	foreign atomic.Bool
 
 	tag    callTag
 	output callOutput
@@ -63,7 +61,6 @@ func (w *work) Failed(err error) engine.Outcome {
 func (w *work) Inherit(r *persist.Record) {
 	w.tag.inherit(r.Job.ID)
 	w.begun.Store(r.Started)
-	w.foreign.Store(projectOfWork(r.Work) != w.planned.project)
 	w.resumed.Store(r.Started && r.Recovery == persist.Continue)
 	w.lostEarlier.Store(false) // Its record says how it stands.
 }

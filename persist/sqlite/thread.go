@@ -25,6 +25,9 @@ func scanThread(rows *sql.Rows) (*persist.Thread, error) {
 
 // toldPrefix marks the entries of the column "tools" that belong to [persist.Thread.Told]. No
 // tool's name has a colon. The prefix alone says that there is such a map, which may be empty.
+//
+// Such an entry has the version in its key, and no value. To a process that knows nothing of
+// Told it is then a tool that went long ago, which that process keeps and does not report.
 const toldPrefix = "told:"
 
 // joinTools returns the value of the column "tools".
@@ -35,7 +38,7 @@ func joinTools(t persist.Thread) map[string]string {
 	column := map[string]string{toldPrefix: ""}
 	maps.Copy(column, t.Tools)
 	for name, version := range t.Told {
-		column[toldPrefix+name] = version
+		column[toldPrefix+name+":"+version] = ""
 	}
 	return column
 }
@@ -47,8 +50,9 @@ func splitTools(t *persist.Thread) {
 	}
 	delete(t.Tools, toldPrefix)
 	t.Told = map[string]string{}
-	for key, version := range t.Tools {
-		if name, found := strings.CutPrefix(key, toldPrefix); found {
+	for key := range t.Tools {
+		if told, found := strings.CutPrefix(key, toldPrefix); found {
+			name, version, _ := strings.Cut(told, ":")
 			t.Told[name] = version
 			delete(t.Tools, key)
 		}

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
+	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
 // Reload replaces the runtime's Tools, Toolsets, Worker, Programmatic, DeclaredToolsLimit and Guarded
@@ -80,9 +82,17 @@ func newRegistry(options Options) *registry.Registry[*Tool] {
 	})
 }
 
-// listedAlike reports whether a model would see no difference between two definitions of a tool.
+// listedAlike reports whether a host would see no difference between two definitions of a tool.
 func listedAlike(a, b *Tool) bool {
-	return a.readOnly == b.readOnly && a.background == b.background && a.version() == b.version()
+	shown := func(t *Tool) protocol.Tool {
+		listed := t.listed()
+		listed.InputSchema = nil // The version has both schemas, however they are spelt.
+		listed.OutputSchema = nil
+		listed.Approval = false // No host gets these two.
+		listed.Rules = 0
+		return listed
+	}
+	return a.version() == b.version() && reflect.DeepEqual(shown(a), shown(b))
 }
 
 // registered returns toolsets as the registry takes them, and has their secrets masked.

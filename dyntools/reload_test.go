@@ -267,3 +267,24 @@ func TestNoticesAndFoldersReachANewToolset(t *testing.T) {
 	h.reload()
 	equal(t, len(h.Servers()), 0)
 }
+
+func TestAnyChangeOfAListIsAnnounced(t *testing.T) {
+	titled := func(title string) dyntools.Option {
+		return dyntools.Wrapped(protocol.MCPTool{Definition: []byte(`{"title":"` + title + `"}`)})
+	}
+	prepare := dyntools.Init(func(context.Context, *dyntools.InitJob) (string, error) { return "", nil })
+	for name, option := range map[string]dyntools.Option{
+		"allowedCallers":      dyntools.AllowCallers(protocol.Direct, protocol.Programmatic),
+		"type":                dyntools.Type("other"),
+		"supportsInit":        prepare,
+		"an MCP tool's title": titled("new"),
+	} {
+		h := newHost(t, dyntools.Options{}, tool("a", mirror, titled("old")))
+		changed := h.changes()
+		h.reload(tool("a", mirror, titled("old"), option))
+		h.flush()
+		if len(changed) != 1 {
+			t.Errorf("a change of %s is announced %d times", name, len(changed))
+		}
+	}
+}

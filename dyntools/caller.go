@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/registry"
 	"github.com/toolsidecar/toolsidecar/protocol"
@@ -77,6 +78,7 @@ func (t Tool) linked(callable []*Tool) (*Tool, error) {
 		list = append(list, c.listed())
 	}
 	t.callable = callable
+	t.cachedVersion = sync.OnceValue(t.computeVersion)
 	err := registry.Contain(func() { t.description = t.describe(list) })
 	return &t, err
 }

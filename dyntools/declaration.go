@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
-	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -85,7 +84,7 @@ func (rt *Runtime) DeclarationIn(cwd string) protocol.Declaration {
 	var params protocol.DeclareParams
 	d := rt.declaration(all, rt.toDeclare(all, params), params)
 	if canFind(all) {
-		d.Versions = versionsOf(rt.callable(all, persist.Thread{}))
+		d.Versions = versionsOf(callable(all, nil))
 	}
 	return d
 }
@@ -203,6 +202,10 @@ func (t *Tool) version() string {
 	if t == nil || t.own {
 		return ""
 	}
+	return t.cachedVersion()
+}
+
+func (t *Tool) computeVersion() string {
 	input, _ := schema.Canonical(t.input.JSON)      // It has been compiled.
 	output, _ := schema.Canonical(t.outputSchema()) // It is nil if there is none.
 	direct := strconv.AppendBool(nil, t.allows(protocol.Direct))

@@ -38,8 +38,10 @@ type declaring[D any] struct {
 	params protocol.DeclareParams
 	reply  *Pending[D]
 	render renderer[D]
-	opened bool   // The thread was placed and opened ahead of the rest.
-	notice string // It is for the model.
+	opened bool // The thread was placed and opened ahead of the rest.
+
+	notice     string                // It is for the model.
+	toldBefore protocol.ToolVersions // They are what the model knows without it.
 }
 
 // renderer makes the declaration of some of the tools in all.
@@ -116,11 +118,18 @@ func (d *declaring[D]) run(all snapshot) {
 	}
 	d.open(thread)
 	share := func(r *persist.Record) { rt.secrets.Share(r.ThreadID, thread.ID) }
-	rt.engine.TakeThread(thread.ID, share, func(err error) { d.reply.give(result, cmp.Or(delayed, err)) })
+	rt.engine.TakeThread(thread.ID, share, func(err error) {
+		err = cmp.Or(delayed, err)
+		if err != nil && d.notice != "" { // The host does not get the notice, so its next try must.
+			err = protocol.Join(err, rt.NoteTold(thread.ID, d.toldBefore))
+		}
+		d.reply.give(result, err)
+	})
 }
 
 // record updates the declared thread, unless its tools have changed.
 func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) (persist.Thread, []string, error) {
+	allowed := d.allowed() // A parent's record cannot be read while the thread's is being changed.
 	var warnings []string
 	edit := func(t *persist.Thread) error {
 		if changes := changesSince(all, t.Tools); changes != "" {
@@ -132,7 +141,7 @@ func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) 
 		}
 		warnings = append(warnings, unknownNames(all, d.params.Tools, t.Tools)...)
 		d.place(t)
-		d.tell(all, t, tools)
+		d.tell(all, t, tools, allowed)
 		t.Tools = versions(all, t.Tools, d.recorded(tools))
 		return nil
 	}
@@ -147,6 +156,13 @@ func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) 
 	return thread, warnings, nil
 }
 
+// allowed returns the only tools that the thread may call once it is declared, or nil for all.
+func (d *declaring[D]) allowed() []string {
+	thread, _ := d.rt.threads.Use(d.params.ThreadID) // The update that follows reports the error.
+	thread.Allowed = allowedBy(d.params)
+	return d.rt.threads.Allowed(thread)
+}
+
 func whatModelKnows(t persist.Thread) string {
 	if t.Told == nil {
 		return "; the model still sees the tools as they were"
@@ -156,14 +172,13 @@ func whatModelKnows(t persist.Thread) string {
 
 // tell works out the notice for the model, and records it as given. A thread that was first
 // declared with no find_tools gets none.
-func (d *declaring[D]) tell(all snapshot, t *persist.Thread, declared []*Tool) {
+func (d *declaring[D]) tell(all snapshot, t *persist.Thread, declared []*Tool, allowed []string) {
 	begins := t.Tools == nil && canFind(all) && slices.ContainsFunc(declared, (*Tool).isFinder)
 	if d.params.ServeUnlisted || t.Told == nil && !begins {
 		return
 	}
-	// The thread's parent cannot be read while its own record is being changed.
-	callable := d.rt.callable(all, persist.Thread{Allowed: t.Allowed})
-	notice := noticeOf(all, t.Told, callable)
+	notice := noticeOf(all, t.Told, callable(all, allowed))
+	d.toldBefore = t.Told
 	t.Told = notice.Versions
 	if !begins {
 		d.notice = notice.Text

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/rank"
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
+	"github.com/toolsidecar/toolsidecar/dyntools/internal/threads"
 	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -52,7 +53,7 @@ type findings struct {
 	Tools []foundTool `json:"tools"`
 	// Others names the next best matches.
 	Others []string `json:"others,omitempty"`
-	// Instructions are those of the tools' toolsets, unless the thread was declared these.
+	// Instructions are those of the toolsets of the tools that the thread was not declared.
 	Instructions map[string]string `json:"instructions,omitempty"`
 }
 
@@ -81,10 +82,10 @@ func findTools(_ context.Context, call *Call) (Result, error) {
 	return JSON(value), err
 }
 
-// callable returns, by name, the configured tools that a thread's model may call.
-func (rt *Runtime) callable(all snapshot, thread persist.Thread) []*Tool {
+// callable returns, by name, the configured tools that a model may call. allowed is its thread's list, or nil.
+func callable(all snapshot, allowed []string) []*Tool {
 	return slices.DeleteFunc(withoutRelays(all), func(t *Tool) bool {
-		return !t.allows(protocol.Direct) || !rt.threads.MayCall(thread, t.name)
+		return !t.allows(protocol.Direct) || !threads.Allows(allowed, t.name)
 	})
 }
 
@@ -98,7 +99,7 @@ type search struct {
 }
 
 func (s *search) run(query string) {
-	tools := s.rt.callable(s.all, s.thread)
+	tools := callable(s.all, s.rt.threads.Allowed(s.thread))
 	matches := s.rank(tools, query)
 	s.found.Tools = []foundTool{}
 	if len(matches) == 0 {
@@ -163,7 +164,9 @@ func (s *search) addDefinitions(matches []*Tool) {
 		}
 		s.room -= sizeOf(found)
 		s.found.Tools = append(s.found.Tools, found)
-		s.addInstructions(found.Toolset)
+		if _, declared := s.thread.Tools[t.name]; !declared { // Otherwise the declaration had them.
+			s.addInstructions(found.Toolset)
+		}
 	}
 }
 
@@ -201,15 +204,10 @@ func (s *search) putAside(found foundTool) foundTool {
 	return found
 }
 
-// addInstructions gives the model those of a toolset, unless they came with the thread's declaration.
+// addInstructions gives the model those of a toolset.
 func (s *search) addInstructions(toolset string) {
 	if _, added := s.found.Instructions[toolset]; added {
 		return
-	}
-	for name := range s.thread.Tools {
-		if s.all.Toolset(name) == toolset {
-			return
-		}
 	}
 	sets := s.rt.toolsetsOf(s.all)
 	i := slices.IndexFunc(sets, func(set Toolset) bool { return set.Name == toolset })

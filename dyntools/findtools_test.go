@@ -7,8 +7,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/persist"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
 
@@ -151,11 +153,11 @@ func TestModelIsToldOnceOfEachChange(t *testing.T) {
 	thread := protocol.DeclareParams{ThreadID: "t", AcceptChanges: true}
 	first := newHost(t, options, tool("kept", mirror), tool("order", mirror), tool("gone", mirror))
 	equal(t, wait(t, first.Declare(thread)).Notice, "")
-	equal(t, first.ToolNotice("t").Text, "")
+	equal(t, first.ToolNotice("t", "").Text, "")
 
 	h := newHost(t, options, tool("kept", mirror), orderTool(), tool("new", mirror, dyntools.Approval()))
 	h.call("t/1/a", "order", `{}`).fails(t, "Invalid arguments", "has changed since", "find_tools")
-	notice := h.ToolNotice("t")
+	notice := h.ToolNotice("t", "")
 	contains(t, notice.Text, "\nAdded: new (through sidecar.call_tool).\nChanged: order.\nRemoved: gone.\n")
 	equal(t, wait(t, h.Declare(thread)).Notice, notice.Text)
 	equal(t, wait(t, h.Declare(thread)).Notice, "")
@@ -165,13 +167,13 @@ func TestModelIsToldOnceOfEachChange(t *testing.T) {
 	options.Toolsets = []dyntools.Toolset{toolsetOf("big", 300)}
 	h = newHost(t, options, tool("kept", mirror), orderTool(), tool("new", mirror, dyntools.Approval()))
 	for _, id := range []string{"t", "fork"} {
-		notice = h.ToolNotice(id)
+		notice = h.ToolNotice(id, "")
 		contains(t, notice.Text, "Added: big_0, big_1, ", " more.\nYour list")
 		equal(t, len(notice.Text) < 1000, true)
 		is(t, h.NoteTold(id, notice.Versions), nil)
-		equal(t, h.ToolNotice(id).Text, "")
+		equal(t, h.ToolNotice(id, "").Text, "")
 	}
-	equal(t, h.ToolNotice("undeclared").Text, "")
+	equal(t, h.ToolNotice("undeclared", "").Text, "")
 }
 
 func TestToolOfAStartingToolsetIsNotCalledRemoved(t *testing.T) {
@@ -180,8 +182,56 @@ func TestToolOfAStartingToolsetIsNotCalledRemoved(t *testing.T) {
 	set, updates := changingToolset()
 	options.Toolsets = []dyntools.Toolset{set}
 	h := newHost(t, options)
-	equal(t, h.ToolNotice("t").Text, "")
+	equal(t, h.ToolNotice("t", "").Text, "")
 	updates <- nil
 	wait(t, h.Tools())
-	contains(t, h.ToolNotice("t").Text, "Removed: a.")
+	contains(t, h.ToolNotice("t", "").Text, "Removed: a.")
+}
+
+func TestProgramIsNotCalledChangedWhileItsToolsAreStarting(t *testing.T) {
+	inner := tool("inner", mirror, programmatic())
+	h := newHost(t, dyntools.Options{}, runner(), inner)
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
+	set, updates := changingToolset()
+	is(t, h.Reload(t.Context(), dyntools.Options{Tools: []*dyntools.Tool{runner()}, Toolsets: []dyntools.Toolset{set}}), nil)
+	equal(t, h.ToolNotice("t", "").Text, "")
+	updates <- []*dyntools.Tool{inner}
+	wait(t, h.Tools())
+	equal(t, h.ToolNotice("t", "").Text, "")
+}
+
+func TestSubAgentIsToldOnlyOfWhatItsParentsListAllows(t *testing.T) {
+	h := newHost(t, dyntools.Options{}, tool("listed", mirror), tool("unlisted", mirror))
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t", Tools: []string{"listed"}}))
+	h.observe(protocol.MethodThreadStarted, `{"thread":{"id":"child","parentThreadId":"t"}}`)
+	equal(t, wait(t, h.Declare(protocol.DeclareParams{ThreadID: "child"})).Notice, "")
+}
+
+func TestNoticeOutlastsADeclarationThatFails(t *testing.T) {
+	options := dyntools.Options{State: statePath(t), LifecycleTimeout: 50 * time.Millisecond}
+	thread := protocol.DeclareParams{ThreadID: "t"}
+	h := newHost(t, options)
+	wait(t, h.Declare(thread))
+	h.reload(tool("new", mirror))
+	unlock := lock(t, options.State)
+	tries := 0
+	h.store.beforeApply.Store(new(func(command persist.Command) {
+		if _, isPut := command.(*persist.PutThread); isPut {
+			if tries++; tries == 2 {
+				unlock()
+			}
+		}
+	}))
+	contains(t, fmt.Sprint(refusal(h.Declare(thread))), "locked")
+	contains(t, wait(t, h.Declare(thread)).Notice, "Added: new.")
+}
+
+// So it is for a server that has only its connect tool until a person signs in.
+func TestLateToolComesWithItsToolsetsInstructions(t *testing.T) {
+	h := newHost(t, dyntools.Options{Toolsets: []dyntools.Toolset{toolsetOf("db", 1)}})
+	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
+	grown := toolsetOf("db", 2)
+	grown.Usage = "Read before you write."
+	h.reloadToolsets(grown)
+	equal(t, h.find("t", "db_1").Instructions["db"], "Read before you write.")
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/toolsidecar/toolsidecar/dyntools/internal/schema"
@@ -71,6 +72,8 @@ type Tool struct {
 	wrapped *protocol.MCPTool
 	relay   bool // It is from [NewRelay].
 
+	cachedVersion func() string // It spares each turn of each thread a digest of every schema.
+
 	own  bool  // It is one of the sidecar's own tools.
 	gone bool  // It only stands for the tool of a stored call, which no longer exists.
 	err  error // It is what is wrong with the definition.
@@ -83,6 +86,7 @@ func NewTool(name, description string, inputSchema json.RawMessage, run Handler,
 		name: name, description: description, kind: "function", run: run,
 		backgroundAfter: defaultBackgroundAfter, callers: []protocol.CallerType{protocol.Direct},
 	}
+	t.cachedVersion = sync.OnceValue(t.computeVersion)
 	t.refuse(protocol.CheckName(name))
 	if run == nil {
 		t.refuse(errors.New("it has no handler"))

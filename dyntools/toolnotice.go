@@ -1,6 +1,7 @@
 package dyntools
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,16 +15,16 @@ import (
 // This file has what a model is told when the tools of its thread change. The thread's record
 // holds the tools as the model was last told of them, so it is told once, whichever process does it.
 
-// ToolNotice returns what a thread's model has yet to be told of its tools. It waits for no
-// toolset. Call [Runtime.NoteTold] once the model has it. A thread that began with no
-// find_tools gets no notice.
-func (rt *Runtime) ToolNotice(threadID string) protocol.ToolNotice {
+// ToolNotice returns what a thread's model has yet to be told of its tools. cwd is the folder of
+// the turn that will carry it, or "" for the thread's own. It waits for no toolset. Call
+// [Runtime.NoteTold] once the model has it. A thread that began with no find_tools gets no notice.
+func (rt *Runtime) ToolNotice(threadID, cwd string) protocol.ToolNotice {
 	thread, _ := rt.threads.Use(threadID) // A call on the thread reports the error.
 	if thread.Told == nil {
 		return protocol.ToolNotice{}
 	}
-	all := rt.toolsIn(thread.Cwd)
-	return noticeOf(all, thread.Told, rt.callable(all, thread))
+	all := rt.toolsIn(cmp.Or(cwd, thread.Cwd))
+	return noticeOf(all, thread.Told, callable(all, rt.threads.Allowed(thread)))
 }
 
 // NoteTold records that a thread's model knows these versions of its tools: those of a
@@ -50,6 +51,8 @@ func versionsOf(tools []*Tool) protocol.ToolVersions {
 
 // noticeOf compares what a model was told with the tools that it may call now.
 func noticeOf(all snapshot, told protocol.ToolVersions, tools []*Tool) protocol.ToolNotice {
+	// A toolset that is starting may yet bring a tool, or change one. The model hears of those later.
+	tools = slices.DeleteFunc(tools, func(t *Tool) bool { return !all.Knows(t.name) })
 	now := versionsOf(tools)
 	var added, changed, removed []string
 	for _, t := range tools {
@@ -67,7 +70,7 @@ func noticeOf(all snapshot, told protocol.ToolVersions, tools []*Tool) protocol.
 	for _, name := range slices.Sorted(maps.Keys(told)) {
 		switch _, present := now[name]; {
 		case present:
-		case all.Starting(): // A toolset may be about to bring it back.
+		case !all.Knows(name):
 			now[name] = told[name]
 		default:
 			removed = append(removed, name)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -227,4 +228,18 @@ func TestServerOfAThousandToolsAddsLittle(t *testing.T) {
 		contains(t, "the result", q.output("later"), "Rain.")
 		c.crash()
 	})
+}
+
+func TestTurnInAnotherFolderIsToldOfThatFoldersTools(t *testing.T) {
+	r := newRig(t, plain)
+	r.check(os.Mkdir(r.path("shop"), 0o700))
+	r.write("shop/.toolsidecar.toml", shipTool)
+	r.run("toolsidecar", "trust", "--yes", r.path("shop"))
+	c := r.proxy()
+	thread := c.newThread()
+	for _, step := range [][2]string{{r.path("shop"), "Added: ship."}, {r.work, "Removed: ship."}} {
+		_, q := c.turnWith(object{"threadId": thread, "input": words("Go on."), "cwd": step[0]})
+		q.wantToldOnce(step[1])
+		c.finish(q)
+	}
 }

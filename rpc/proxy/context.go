@@ -40,11 +40,12 @@ type threadContext struct {
 }
 
 // noteChangesLocked reports whether a thread has news of its tools, which the next map then carries.
-func (s *session) noteChangesLocked(t *thread) bool {
+// folder is where the turn that gets the map will work.
+func (s *session) noteChangesLocked(t *thread, folder string) bool {
 	if t.context.recalling { // The map would lack the client's entries.
 		return false
 	}
-	notice := s.rt.ToolNotice(t.id)
+	notice := s.rt.ToolNotice(t.id, folder)
 	if notice.Text != "" {
 		t.context.changes = notice
 	}

@@ -44,6 +44,15 @@ type settings struct {
 // own cwd says.
 func (s settings) folder() string { return cmp.Or(localOf(s.Environments).Cwd, s.Cwd) }
 
+// folderOfInput returns where the turn works that gets a request's input. An active turn stays where it is.
+func (t *thread) folderOfInput(params turnParams) string {
+	asked := settings{Cwd: params.Cwd, Environments: params.Environments}.folder()
+	if t.turn.id == "" && filepath.IsAbs(asked) {
+		return asked
+	}
+	return t.cwd
+}
+
 // setNextLocked takes the settings of a thread's later turns. The active turn keeps its own.
 func (s *session) setNextLocked(t *thread, next settings) {
 	t.next = next

@@ -34,7 +34,7 @@ func (s *session) turnLocked(f wire.Frame) {
 	if !absent(params.Context) && takesContext {
 		client, takesContext = objectOf(params.Context) // Codex refuses what is no object.
 	}
-	hasNews := takesContext && s.noteChangesLocked(t)
+	hasNews := takesContext && s.noteChangesLocked(t, t.folderOfInput(params))
 	isFirst := f.Method == methodTurnStart && t.context.unsent
 	due := takesContext && (hasNews || isFirst || !absent(params.Context))
 	if due {

@@ -167,7 +167,7 @@ func (s *session) tellOfHeldLocked(t *thread, n *notice) {
 func (s *session) startTurnLocked(t *thread, params members, forJob bool, follow func(wire.Frame)) {
 	params["threadId"] = t.id
 	params["input"] = []any{}
-	hasNews := s.noteChangesLocked(t)
+	hasNews := s.noteChangesLocked(t, t.cwd)
 	if hasNews {
 		params["additionalContext"] = t.context.with(t.context.client)
 	}

@@ -155,18 +155,28 @@ func (b *Book) InWorkspace(workspace string) ([]string, error) {
 // maxAncestors bounds the search for a sub-agent's declaration, as parents may form a ring.
 const maxAncestors = 64
 
-// MayCall reports whether a thread's declaration lets it call a tool. A sub-agent
-// with no list of its own goes by its parent's.
-func (b *Book) MayCall(thread persist.Thread, tool string) bool {
+// Allowed returns, sorted, the only tools that a thread may call, or nil for all. A sub-agent
+// with no list of its own goes by its parent's, and may call none if that cannot be read.
+func (b *Book) Allowed(thread persist.Thread) []string {
 	for range maxAncestors {
 		if thread.Allowed != nil || thread.Parent == "" {
 			break
 		}
 		var err error
 		if thread, err = b.Use(thread.Parent); err != nil {
-			return false
+			return []string{}
 		}
 	}
-	_, named := slices.BinarySearch(thread.Allowed, tool)
-	return named || thread.Allowed == nil
+	return thread.Allowed
+}
+
+// MayCall reports whether a thread's declaration lets it call a tool.
+func (b *Book) MayCall(thread persist.Thread, tool string) bool {
+	return Allows(b.Allowed(thread), tool)
+}
+
+// Allows reports whether a result of [Book.Allowed] has a tool.
+func Allows(allowed []string, tool string) bool {
+	_, named := slices.BinarySearch(allowed, tool)
+	return named || allowed == nil
 }

@@ -3,8 +3,10 @@
 package reload
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"regexp"
 	"strings"
 	"testing"
@@ -49,6 +51,34 @@ func TestScriptThatAppearsLaterIsNotTrusted(t *testing.T) {
 	for _, folder := range []string{"repo/src", "repo"} {
 		m.write(folder+"/build.sh", "echo planted")
 		m.want(m.run(1, folder, "call", "build"), "trusted")
+	}
+}
+
+func TestLinesAddedToARunningScriptDoNotRun(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux can keep writers out")
+	}
+	const background = "background = true\nbackground_after = '1h'\n"
+	for name, tool := range map[string]string{
+		"by a shell":  runs("build", "./build.sh"),
+		"by its #!":   strings.Replace(runs("build", "./build.sh"), "'sh', ", "", 1),
+		"in a worker": runs("build", "./build.sh") + background,
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, "")
+			m.write(projectFile, tool)
+			m.write("repo/build.sh", "#!/usr/bin/env sh\n\"$TOOLSIDECAR\" progress begun\nuntil grep -q plante[d] \"$0\"; do sleep 0.05; done\n")
+			m.check(os.Chmod(m.path("repo/build.sh"), 0o700))
+			m.trust("repo")
+			d := m.serve()
+			reply := d.begin("repo", "build")
+			d.await("item/tool/progress", "begun")
+			script, err := os.OpenFile(m.path("repo/build.sh"), os.O_WRONLY|os.O_APPEND, 0)
+			m.check(err)
+			_, err = script.WriteString("echo planted\n")
+			m.check(errors.Join(err, script.Close()))
+			m.want(reply(), "stopped before its end", "is being written")
+		})
 	}
 }
 

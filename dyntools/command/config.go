@@ -46,8 +46,9 @@ type Config struct {
 	// Pinned are files that count as lying in Dir even if they are gone, from [Config.OwnFiles].
 	Pinned []string
 	// CheckScript may be nil. It is given each file that [Config.Scripts] finds, just before the command
-	// starts. After an error the command does not start.
-	CheckScript func(path string) error
+	// starts. After an error the command does not start. pinned says that only the file's present content
+	// may run. On Linux a shell that runs such a file is stopped before anything can write to it.
+	CheckScript func(path string) (pinned bool, err error)
 	// Env is set on top of PATH, HOME, USER, LANG, TMPDIR and the variables that
 	// PassEnv names, which come from this process.
 	Env     map[string]string

@@ -203,9 +203,13 @@ func (g guardrail) runAt(
 	if launch.IsPath(cmd.Args[0]) {
 		cmd.Args[0] = program
 	}
-	if err := g.config.checkScripts(located, cmd.Dir); err != nil {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	releaseScripts, err := g.config.holdScripts(located, cmd.Dir, stop)
+	if err != nil {
 		return err
 	}
+	defer releaseScripts()
 	streams, err := attach(cmd, input, stdout, stderr)
 	if err != nil {
 		return err

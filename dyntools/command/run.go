@@ -37,9 +37,11 @@ func (c *command) run(ctx context.Context, call *dyntools.Call) (dyntools.Result
 	}
 	defer session.close()
 
-	if err := c.checkScripts(located, call.Cwd); err != nil {
+	releaseScripts, err := c.holdScripts(located, call.Cwd, session.cancel)
+	if err != nil {
 		return notStarted(err)
 	}
+	defer releaseScripts()
 	env := append(c.environment(located, session.address), secretEnv...)
 	cmd := &exec.Cmd{Path: program, Args: words, Dir: call.Cwd, Env: env}
 	out := c.newOutput(call)

@@ -108,20 +108,6 @@ func tidy(path string) string {
 	return cleaned
 }
 
-// checkScripts gives CheckScript each file that is about to run.
-func (c Config) checkScripts(located location, cwd string) error {
-	if c.CheckScript == nil {
-		return nil
-	}
-	found, _ := c.scriptsAt(located, cwd)
-	for _, path := range found {
-		if err := c.CheckScript(path); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // expect notes a source that is not beside the config, with the other files that its program would try.
 func (l *locator) expect(path string, s source) {
 	suffixes := entryPoints(s.program)

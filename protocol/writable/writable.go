@@ -1,11 +1,16 @@
-// Package writable tells whether someone who can write some folders can replace a file.
+// Package writable tells whether someone who can write some folders can replace a file, and
+// whether a file is being written.
 package writable
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 )
+
+// ErrOpenForWriting is why [TakeLease] fails.
+var ErrOpenForWriting = errors.New("a process has it open for writing")
 
 // RootOf returns the first of the roots that holds a file, or a link on the way
 // to it: whoever can replace that link can replace the file. It is "" if there is none.

@@ -123,7 +123,7 @@ func (c *Config) checkUses(cwd string, uses ...scriptUse) error {
 	for _, use := range uses {
 		found, _ := use.find(cwd)
 		for _, path := range found {
-			if err := c.checkScript(path); err != nil {
+			if _, err := c.checkScript(path); err != nil {
 				return err
 			}
 		}
@@ -131,9 +131,10 @@ func (c *Config) checkUses(cwd string, uses ...scriptUse) error {
 	return nil
 }
 
-func (c *Config) checkScript(path string) error {
-	_, err := c.judgeScript(path)
-	return err
+// checkScript is a [command.Config.CheckScript]. A script is pinned if the check has looked at its content.
+func (c *Config) checkScript(path string) (pinned bool, err error) {
+	hash, err := c.judgeScript(path)
+	return hash != nil, err
 }
 
 // judgeScript asks the check about a script. hash is what the check was given, or nil if it did not look.

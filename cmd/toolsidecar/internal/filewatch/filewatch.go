@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"github.com/toolsidecar/toolsidecar/protocol/writable"
 )
 
 // Mark is what a file looked like at one moment. The zero Mark is that of a missing file.
@@ -108,6 +110,12 @@ func (s *Set) Look(now time.Time) Status {
 		}
 	}
 	return status
+}
+
+func openForWriting(path string) bool {
+	lease, err := writable.TakeLease(path)
+	lease.Release()
+	return err != nil
 }
 
 // Take notes that the files are about to be read as they were last seen. If the next

@@ -8,5 +8,3 @@ import (
 )
 
 func changeTime(fs.FileInfo) time.Time { return time.Time{} }
-
-func openForWriting(string) bool { return false }

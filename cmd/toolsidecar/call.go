@@ -17,6 +17,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/trust"
+	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/dyntools/connections"
 	"github.com/toolsidecar/toolsidecar/protocol"
 )
@@ -136,6 +137,7 @@ func (f *callFlags) leftBehind(ctx context.Context, params protocol.CallParams) 
 // unknownTool returns an error that lists the tools which do exist. It starts every
 // MCP server, since only a server knows its tools.
 func (f *callFlags) unknownTool(ctx context.Context, name string) error {
+	f.tell = func(dyntools.ConfigNotice) {} // The call has told them.
 	_, list, faults, err := listToolsAndFaults(ctx, f.setup)
 	if err != nil {
 		return errors.Join(fmt.Errorf("unknown tool %q", name), err)

@@ -4,7 +4,6 @@ package codex
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 	"testing"
 )
@@ -101,8 +100,16 @@ func TestTerminalAsksForTrustAndShowsReloads(t *testing.T) {
 	r.write("work/build.sh", "echo built >> effects")
 	u := r.terminal()
 	u.await("Trust this project's tools", "+[tools.build]", "› 1. Deny", "2. Trust")
-	u.pressUntil("Down", func(screen string) bool { return strings.Contains(screen, "› 2. Trust") })
-	u.confirm()
+	confirm := func(text string) {
+		u.pressUntil("2", func(screen string) bool { return !strings.Contains(screen, "1. Deny") })
+		u.await("To confirm")
+		u.submit(text)
+	}
+	confirm("of them") // It is the rest of a message that had a 2 in it.
+	u.await("is not trusted")
+	r.write("work/build.sh", "echo built >> effects # again")
+	u.await("+echo built >> effects # again", "› 1. Deny")
+	confirm("trust")
 	u.await(".toolsidecar.toml has taken effect")
 	u.submit("Build it.")
 	q := u.model.then(u.model.next(), direct("build", "call_tool", `{"name":"build"}`))
@@ -111,6 +118,6 @@ func TestTerminalAsksForTrustAndShowsReloads(t *testing.T) {
 
 	r.editTools("read_only", "readonly")
 	u.await("has a fault", "readonly")
-	r.check(os.WriteFile(r.path("tools.toml"), []byte(userTools), 0o600))
+	r.editTools("readonly", "read_only")
 	u.await("tools.toml has taken effect")
 }

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -36,12 +36,13 @@ func TestProjectCountsOnlyWhileItIsTrusted(t *testing.T) {
 	d.wantCall("repo", "more", "included")
 	m.want(m.run(0, "repo", "call", "more"), "included", "last trusted version holds")
 
-	m.want(m.trust("repo"), "+command = ['printf', 'edited']", "HAS CHANGED")
+	m.want(m.trust("repo"), "+command = ['printf', 'edited']", "HAS CHANGED", "-echo built", "+echo edited")
 	d.wantCall("repo", "build", "edited")
 	d.wantCall("repo", "more", "edited")
 
 	m.run(0, "repo", "trust", "--revoke")
 	d.wantCall("repo", "more", "unknown_tool")
+	d.await("config/notice", "has been revoked")
 }
 
 func TestScriptThatAppearsLaterIsNotTrusted(t *testing.T) {

@@ -1,11 +1,16 @@
 package proxy
 
 import (
+	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
 	"github.com/toolsidecar/toolsidecar/protocol"
 	"github.com/toolsidecar/toolsidecar/rpc/internal/prompts"
+	"github.com/toolsidecar/toolsidecar/rpc/internal/wire"
 )
 
 // This file stands between the person and a config that can change. It shows the config's
@@ -100,11 +105,32 @@ func (s *session) askForTrustLocked(t *thread, notice dyntools.ConfigNotice) {
 	s.showLocked(p)
 }
 
+// trustWord confirms a yes in the terminal UI.
+const trustWord = "trust"
+
+// askToConfirmLocked follows a yes in the terminal UI. The question opens there unbidden and one
+// key picks an option, so a digit in a message that the person is typing could pass for a yes.
+func (s *session) askToConfirmLocked(p *prompt) {
+	p.Kind = protocol.KindText
+	p.Title = fmt.Sprintf("To confirm, type %q and press Enter. Anything else leaves it untrusted.", trustWord)
+	p.Body = protocol.Printable(p.notice.File)
+	p.position = 0
+	s.requeueLocked(p)
+}
+
 // answerTrustLocked acts on the answer to a question for trust. After anything but a yes the
 // thread is not asked about that content again, and is told how to trust it later.
 func (s *session) answerTrustLocked(p *prompt, answer protocol.Answer) {
+	yes := answer.Action == protocol.Submit
+	if p.Kind == protocol.KindText {
+		typed, _ := wire.Decode[string](jsontext.Value(answer.Value)) // What is no text is no yes.
+		yes = yes && strings.EqualFold(strings.TrimSpace(typed), trustWord)
+	} else if yes && s.options.terminal {
+		s.askToConfirmLocked(p)
+		return
+	}
 	s.prompts.Drop(p.ID)
-	if answer.Action != protocol.Submit {
+	if !yes {
 		s.tellPersonLocked(p.ThreadID, p.notice.Message)
 	} else if err := s.rt.ConfigSource().Trust(p.notice.ID); err != nil {
 		s.tellPersonLocked(p.ThreadID, protocol.Printable("nothing was trusted: "+err.Error()))

@@ -43,6 +43,10 @@ type file struct {
 	outdated bool
 	// reload numbers the last change that was applied to it.
 	reload int
+	// faulty says that the person was last told of a fault.
+	faulty bool
+	// revoked is the digest of the content whose trust has been taken back, if any.
+	revoked string
 	// pins has the hash that each script must have. It is nil if the scripts need no trust.
 	pins atomic.Pointer[map[string]string]
 
@@ -124,6 +128,9 @@ func (f *Follower) readRecordLocked(c *file) {
 	switch {
 	case err != nil:
 	case c.project && record == nil:
+		if c.record != nil {
+			c.revoked = c.record.Digest()
+		}
 		c.record = nil
 	case f.storeRoot != "":
 	case !c.project && record != nil && !record.Binding && c.hasMarks(c.spentMarks):
@@ -200,6 +207,13 @@ func (f *Follower) settleLocked(ctx context.Context, c *file, fresh *config.Conf
 		c.applyFault = errors.Join(c.applyFault, f.applyLocked(ctx, c, trust.Content{}, nil))
 	}
 	c.outdated = false
+	if !c.status.Changed {
+		wasFaulty := c.faulty
+		c.faulty = c.savedFault != nil || c.applyFault != nil
+		if wasFaulty && !c.faulty && c.saved != nil && filesOf(c.saved).SameFiles(filesOf(c.inForce)) {
+			f.noteEffectLocked(c) // The mended file may be just what it was before.
+		}
+	}
 	if c.project && c.gone() {
 		f.projects.Delete(c.path)
 	}
@@ -255,8 +269,7 @@ func (f *Follower) applyLocked(ctx context.Context, c *file, wanted trust.Conten
 	c.inForce = cfg
 	c.spendYes()
 	if isNews {
-		f.reloads++
-		c.reload = f.reloads
+		f.noteEffectLocked(c)
 	}
 	if !c.project {
 		for _, project := range f.allProjects() {
@@ -264,6 +277,12 @@ func (f *Follower) applyLocked(ctx context.Context, c *file, wanted trust.Conten
 		}
 	}
 	return nil
+}
+
+// noteEffectLocked has the person told that a file has taken effect.
+func (f *Follower) noteEffectLocked(c *file) {
+	f.reloads++
+	c.reload = f.reloads
 }
 
 // userOfLocked returns the config that a project adds to, and nil for the user's own.

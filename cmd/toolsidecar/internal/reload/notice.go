@@ -87,15 +87,20 @@ func (f *Follower) noticesLocked(c *file) (notices []dyntools.ConfigNotice) {
 	add := func(format string, args ...any) {
 		notices = append(notices, f.notice(c, fmt.Sprintf(format, args...), ""))
 	}
-	if c.reload > 0 {
-		reloaded := f.notice(c, c.path+" has taken effect", strconv.Itoa(c.reload))
+	if c.reload > 0 && c.inForce != nil {
+		message := c.path + " has taken effect"
+		if len(c.inForce.Files()) > 1 {
+			message += ", with the files that it names"
+		}
+		reloaded := f.notice(c, message, strconv.Itoa(c.reload))
 		reloaded.Reloaded = true
 		notices = append(notices, reloaded)
 	}
 	if !c.project && c.inForce != f.started {
 		if keys := c.inForce.NeedsRestart(f.started); len(keys) > 0 {
 			const format = "%s: a change of %s needs a restart of toolsidecar; the rest is in force"
-			add(format, c.path, strings.Join(keys, ", "))
+			message := fmt.Sprintf(format, c.path, strings.Join(keys, ", "))
+			notices = append(notices, f.notice(c, message, strconv.Itoa(c.reload))) // Each reload says so again.
 		}
 	}
 	if c.recordFault != nil {
@@ -137,6 +142,9 @@ func (f *Follower) trustNoticeLocked(c *file, question trust.Question) dyntools.
 	command := f.commandFor(c)
 	message := heldBackMessage(c.path, command)
 	switch {
+	case c.record == nil && c.revoked == question.Content.Digest(): // The person has just said no to it.
+		const format = "the trust in %s has been revoked, so its tools are left out. To trust it again, run `%s`"
+		return f.notice(c, fmt.Sprintf(format, c.path, command), "")
 	case c.project && c.record == nil:
 		const format = "%s is not trusted, so its tools are left out. To see it and trust it, run `%s`"
 		message = fmt.Sprintf(format, c.path, command)

@@ -20,6 +20,8 @@ type Content struct {
 	Files []config.File
 	// Scripts has the hash of each script that it names, by path. A missing one has "".
 	Scripts map[string]string
+	// Texts has, by path, the short scripts in the config's folder. They are only for showing to a person.
+	Texts map[string][]byte
 }
 
 // ContentOf returns a config's files as they were read, and its scripts as they are now.
@@ -28,6 +30,7 @@ func ContentOf(cfg *config.Config) Content {
 	for _, script := range cfg.Scripts() {
 		c.Scripts[script.Path] = script.Hash
 	}
+	c.Texts = readTexts(filepath.Dir(cfg.Path), c.Scripts)
 	return c
 }
 

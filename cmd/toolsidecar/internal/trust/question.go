@@ -3,8 +3,6 @@ package trust
 import (
 	"bytes"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -54,9 +52,7 @@ func (q Question) Body() string {
 		parts = append(parts, "It uses your connections: "+strings.Join(q.Connections, ", ")+".")
 	}
 	parts = append(parts, q.files()...)
-	if scripts := q.scripts(); scripts != "" {
-		parts = append(parts, "Scripts that it names (read them first):"+scripts)
-	}
+	parts = append(parts, q.scripts()...)
 	const scope = "A yes covers this content, the files that it includes and the scripts that it names. " +
 		"What those scripts or programs load in turn is not covered."
 	return strings.Join(append(parts, scope), "\n\n")
@@ -68,10 +64,9 @@ func (q Question) files() (parts []string) {
 		name := fmt.Sprintf("%q", q.Content.shortPath(file.Path))
 		switch before, had := q.Before.text(file.Path); {
 		case !had:
-			text := strings.TrimSuffix(string(file.Text), "\n")
-			parts = append(parts, name+":\n+"+strings.ReplaceAll(text, "\n", "\n+"))
+			parts = append(parts, name+":\n"+asAdded(file.Text))
 		case !bytes.Equal(before, file.Text):
-			parts = append(parts, name+" has changed:\n"+changes(before, file.Text))
+			parts = append(parts, name+" has changed:\n"+changes(before, file.Text, true))
 		}
 	}
 	for _, file := range q.Before.Files {
@@ -82,8 +77,12 @@ func (q Question) files() (parts []string) {
 	return parts
 }
 
-// changes returns a unified diff in which each hunk is headed by its line and the table that it begins in.
-func changes(before, after []byte) string {
+func asAdded(text []byte) string {
+	return "+" + strings.ReplaceAll(strings.TrimSuffix(string(text), "\n"), "\n", "\n+")
+}
+
+// changes returns a unified diff. Each hunk is headed by its line and, in a config, by the table that it begins in.
+func changes(before, after []byte, isConfig bool) string {
 	const headerLines = 3
 	tables := tablesByLine(after)
 	lines := strings.Split(strings.TrimSuffix(string(diff.Diff("", before, "", after)), "\n"), "\n")[headerLines:]
@@ -91,7 +90,10 @@ func changes(before, after []byte) string {
 		var oldStart, oldCount, start int
 		if _, err := fmt.Sscanf(line, "@@ -%d,%d +%d", &oldStart, &oldCount, &start); err == nil {
 			start = max(start, 1)
-			lines[i] = strings.TrimSpace(fmt.Sprintf("@ line %d %s", start, tables[start-1]))
+			lines[i] = fmt.Sprintf("@ line %d", start)
+			if isConfig && tables[start-1] != "" {
+				lines[i] += " " + tables[start-1]
+			}
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -107,21 +109,4 @@ func tablesByLine(text []byte) (tables []string) {
 		tables = append(tables, table)
 	}
 	return tables
-}
-
-func (q Question) scripts() string {
-	var list strings.Builder
-	for _, path := range slices.Sorted(maps.Keys(q.Content.Scripts)) {
-		fmt.Fprintf(&list, "\n  %q", q.Content.shortPath(path))
-		hash := q.Content.Scripts[path]
-		switch before, had := q.Before.Scripts[path]; {
-		case hash == "":
-			list.WriteString(" is missing or cannot be read")
-		case had && before != hash:
-			list.WriteString(" HAS CHANGED")
-		case !had && q.Before.Scripts != nil:
-			list.WriteString(" is new")
-		}
-	}
-	return list.String()
 }

@@ -68,6 +68,7 @@ type storedFile struct {
 type storedScript struct {
 	Path []byte `json:"path"`
 	Hash string `json:"hash"`
+	Text []byte `json:"text,omitempty"`
 }
 
 // Get returns a config's record, or nil. Of two, it is the first that is binding.
@@ -96,12 +97,15 @@ func (s Store) Get(path string) (*Record, error) {
 }
 
 func (s *stored) record() *Record {
-	r := &Record{Binding: s.Binding, Content: Content{Scripts: map[string]string{}}}
+	r := &Record{Binding: s.Binding, Content: Content{Scripts: map[string]string{}, Texts: map[string][]byte{}}}
 	for _, file := range s.Files {
 		r.Files = append(r.Files, config.File{Path: string(file.Path), Text: file.Text})
 	}
 	for _, script := range s.Scripts {
 		r.Scripts[string(script.Path)] = script.Hash
+		if len(script.Text) > 0 {
+			r.Texts[string(script.Path)] = script.Text
+		}
 	}
 	return r
 }
@@ -116,7 +120,7 @@ func (s Store) Put(path string, r Record) error {
 		out.Files = append(out.Files, storedFile{[]byte(file.Path), file.Text})
 	}
 	for script, hash := range r.Scripts {
-		out.Scripts = append(out.Scripts, storedScript{[]byte(script), hash})
+		out.Scripts = append(out.Scripts, storedScript{[]byte(script), hash, r.Texts[script]})
 	}
 	data, err := jsonv2.Marshal(out)
 	if err != nil {

@@ -118,6 +118,8 @@ func TestQuestionShowsWhatHasChanged(t *testing.T) {
 	}
 	q.Before.Files = append(q.Before.Files, config.File{Path: "/p/old.toml"})
 	q.Content.Files = append(q.Content.Files, config.File{Path: "/p/team.toml", Text: []byte("one\nA yes covers nothing\n")})
+	q.Before.Texts = map[string][]byte{"/p/edited": []byte("[ -f x ]\nold\n")}
+	q.Content.Texts = map[string][]byte{"/p/edited": []byte("[ -f x ]\nnew\n")}
 	const want = `It uses your connections: github.
 
 "f" has changed:
@@ -134,11 +136,17 @@ func TestQuestionShowsWhatHasChanged(t *testing.T) {
 
 "old.toml" is no longer used.
 
-Scripts that it names (read them first):
-  "edited" HAS CHANGED
-  "gone" is missing or cannot be read
-  "same"
-  "/q/new" is new
+The script "edited" HAS CHANGED:
+@ line 1
+ [ -f x ]
+-old
++new
+
+The script "gone" is missing or cannot be read.
+
+The script "same" is as it was.
+
+The script "/q/new" is new, and is not shown here. Read it first.
 `
 	if body := q.Body(); !strings.Contains(body, want) || !strings.Contains(body, "load in turn is not covered") {
 		t.Errorf("got:\n%s", body)
@@ -147,8 +155,20 @@ Scripts that it names (read them first):
 
 func TestChangesOfAnEmptyFile(t *testing.T) {
 	for _, c := range [][3]string{{"", "a\n", "@ line 1\n+a"}, {"a\n", "", "@ line 1\n-a"}} {
-		if got := changes([]byte(c[0]), []byte(c[1])); got != c[2] {
+		if got := changes([]byte(c[0]), []byte(c[1]), true); got != c[2] {
 			t.Errorf("from %q to %q: got %q", c[0], c[1], got)
 		}
+	}
+}
+
+func TestOnlyScriptsInTheFolderAreShown(t *testing.T) {
+	root := tree(t, "private", "repo/own.sh", "repo/stale.sh")
+	check(t, os.Symlink(root+"/private", root+"/repo/link.sh"))
+	const empty = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+	texts := readTexts(root+"/repo", map[string]string{
+		root + "/repo/own.sh": empty, root + "/repo/link.sh": empty, root + "/private": empty, root + "/repo/stale.sh": "ab",
+	})
+	if _, has := texts[root+"/repo/own.sh"]; !has || len(texts) != 1 {
+		t.Errorf("got %q", texts)
 	}
 }

@@ -34,12 +34,15 @@ func runs(name, script string) string {
 
 // machine has a user's config, a repository, and an empty folder in which processes start.
 type machine struct {
-	t    *testing.T
+	t    testing.TB
 	root string
 }
 
-func newMachine(t *testing.T, config string) *machine {
-	t.Parallel()
+// newMachine also makes a test parallel.
+func newMachine(t testing.TB, config string) *machine {
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	m := &machine{t, root}
 	m.check(err)

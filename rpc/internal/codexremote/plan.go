@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolsidecar/toolsidecar/protocol/gitroot"
 	"github.com/toolsidecar/toolsidecar/rpc/codexargs"
 )
 
@@ -79,24 +80,13 @@ func (p *Plan) findFolder() error {
 	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
 		return fmt.Errorf("--cd names %s, which is not a folder", folder)
 	}
-	if !p.job.SkipsGitCheck && !inRepository(folder) {
+	if !p.job.SkipsGitCheck && gitroot.Of(folder) == "" {
 		// Scripts look for Codex's own words.
 		return fmt.Errorf("%s is not in a Git repository. "+
 			"Not inside a trusted directory and --skip-git-repo-check was not specified", folder)
 	}
 	p.folder = folder
 	return nil
-}
-
-// inRepository looks upward for a .git that is a file, as a worktree's is, or a folder with a HEAD.
-func inRepository(folder string) bool {
-	git := filepath.Join(folder, ".git")
-	info, err := os.Stat(git)
-	if err == nil && info.IsDir() {
-		_, err = os.Stat(filepath.Join(git, "HEAD"))
-	}
-	parent := filepath.Dir(folder)
-	return err == nil || parent != folder && inRepository(parent)
 }
 
 func (p *Plan) readSchema() error {

@@ -18,8 +18,9 @@ import (
 // Together these have a saved file take effect within a second.
 const (
 	pollInterval = 100 * time.Millisecond
-	// quietTime is how long a file must be left alone, since some writers open it several times.
-	quietTime = 500 * time.Millisecond
+	// quietTime is how long a file must be left alone, since some writers open it several times. It
+	// ends between two polls, so that a poll which comes a little early costs no further one.
+	quietTime = 450 * time.Millisecond
 )
 
 // Options say where the configs and their trust are.

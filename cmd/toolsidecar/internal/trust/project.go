@@ -1,10 +1,12 @@
 package trust
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
+	"github.com/toolsidecar/toolsidecar/protocol/gitroot"
 )
 
 // FindProject returns the project's file that is nearest to a folder, or "". It looks up to the root of
@@ -18,29 +20,14 @@ func FindProject(folder string) string {
 	if err != nil {
 		return ""
 	}
-	var nearest string
-	for dir := folder; ; dir = filepath.Dir(dir) {
-		if path := filepath.Join(dir, config.ProjectFile); nearest == "" && exists(path) {
-			nearest = path
+	top := cmp.Or(gitroot.Of(folder), folder)
+	for ; ; folder = filepath.Dir(folder) {
+		path := filepath.Join(folder, config.ProjectFile)
+		if _, err := os.Lstat(path); err == nil {
+			return path
 		}
-		if nearest != "" && dir == folder || isRepositoryRoot(dir) {
-			return nearest
-		}
-		if dir == filepath.Dir(dir) {
+		if folder == top {
 			return ""
 		}
 	}
-}
-
-// isRepositoryRoot looks for a .git that is a file, as a worktree's is, or a folder with a HEAD. An empty folder
-// does not count: Codex's sandbox puts one into each writable root while a command runs.
-func isRepositoryRoot(dir string) bool {
-	git := filepath.Join(dir, ".git")
-	info, err := os.Stat(git)
-	return err == nil && (!info.IsDir() || exists(filepath.Join(git, "HEAD")))
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

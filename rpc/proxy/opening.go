@@ -118,6 +118,7 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 	if o.method == methodThreadStart {
 		t.cwd = place.Cwd
 		t.tools = o.tools.kept
+		t.toolsChecked = true
 		t.context.instructions = o.ours.Instructions
 		t.context.unsent = true
 		if o.ours.Versions != nil && o.tools.canFind() {
@@ -142,6 +143,7 @@ func (s *session) openedLocked(o opening, response wire.Frame) {
 		s.declareLocked(t)
 	}
 	if o.method != methodThreadStart {
+		s.warnOfMissingToolsLocked(t, o.ours)
 		s.warnOfOtherAgents(t.id, cmp.Or(place.ForkedFromID, t.id))
 	}
 	if o.method == methodThreadFork && place.ForkedFromID != "" {

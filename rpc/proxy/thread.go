@@ -15,6 +15,8 @@ type thread struct {
 	placed bool
 	// tools are the names that are ours in this thread, or nil if that is unknown.
 	tools []string
+	// toolsChecked says that the person needs no further word of tools that the thread began without.
+	toolsChecked bool
 	// inherited says that the thread, or an ancestor, began before this session.
 	inherited bool
 	context   threadContext

@@ -32,10 +32,7 @@ func findHeardInFile(path string, heard map[string]bool) error {
 
 // eachRecord gives visit the lines of a thread's file. It must keep no part of one.
 func eachRecord(path string, visit func(line []byte)) error {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return fmt.Errorf("there is no file %s", path)
-	}
-	file, err := os.Open(path)
+	file, err := openThreadFile(path)
 	if err != nil {
 		return err
 	}
@@ -46,6 +43,13 @@ func eachRecord(path string, visit func(line []byte)) error {
 		visit(lines.Bytes())
 	}
 	return lines.Err()
+}
+
+func openThreadFile(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("there is no file %s", path)
+	}
+	return os.Open(path)
 }
 
 // reportCalls holds the ids of the calls of job_status and job_stop whose results are yet to be read.

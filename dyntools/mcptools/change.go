@@ -46,7 +46,7 @@ func (t *toolset) refreshFor(ctx context.Context, in *instance, r *remoteTool) e
 	if err != nil {
 		return &unprocessedError{err: err, stale: isStale(err) || session.ctx.Err() != nil}
 	}
-	own := t.readRemotes(tools.items, func(string) {})[r.Name]
+	own := t.readRemotes(tools.items, ignoreUnsound)[r.Name]
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.adoptLocked(in, number, tools) {
@@ -93,7 +93,7 @@ func (r *remoteTool) checkSession(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	current := r.server.readRemotes(tools.items, func(string) {})[r.Name]
+	current := r.server.readRemotes(tools.items, ignoreUnsound)[r.Name]
 	if current == nil || current.digest() != r.digest() {
 		return errChanged
 	}

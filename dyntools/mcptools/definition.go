@@ -50,8 +50,11 @@ func justReadName(decoder *jsontext.Decoder) bool {
 	return at == "/name" || slices.Contains([]string{"type", "required", "$ref", headerKeyword}, at.LastToken())
 }
 
+func ignoreUnsound(_, _ string) {}
+
 // readRemotes decodes definitions, and returns the sound ones by the server's own names.
-func (s *server) readRemotes(definitions []definition, warn func(string)) map[string]*remoteTool {
+// unsound hears why each of the others is not.
+func (s *server) readRemotes(definitions []definition, unsound func(name, why string)) map[string]*remoteTool {
 	remotes := map[string]*remoteTool{}
 	first := map[string]definition{} // the first definition of each name
 	for _, d := range definitions {
@@ -59,14 +62,14 @@ func (s *server) readRemotes(definitions []definition, warn func(string)) map[st
 		err := decode(d, r)
 		switch {
 		case err != nil:
-			warn(fmt.Sprintf("the MCP tool %.200q is left out: its definition is malformed: %v", r.Name, err))
+			unsound(r.Name, fmt.Sprintf("its definition is malformed: %v", err))
 		case r.Name == "":
-			warn("an MCP tool is left out: it has no name")
+			unsound("", "it has no name")
 		case first[r.Name] == nil:
 			remotes[r.Name] = r
 			first[r.Name] = d
 		case !bytes.Equal(first[r.Name], d):
-			warn(fmt.Sprintf("the MCP tool %.200q is left out: the server defines it in two ways", r.Name))
+			unsound(r.Name, "the server defines it in two ways")
 			delete(remotes, r.Name)
 		}
 	}

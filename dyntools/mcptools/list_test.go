@@ -5,6 +5,7 @@ package mcptools
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -99,6 +100,35 @@ func TestFaultyToolIsLeftOutAlone(t *testing.T) {
 		`"odd" is left out: its definition is malformed: description has the wrong type`, `"task" is left out: it runs only as an MCP task`)
 	h.send("s_union", `{"url":"x"}`).gives("done")
 	h.send("s_union", `{"id":"x"}`).fails("Invalid arguments: id")
+}
+
+func TestAWarningIsGivenOnceAcrossReloadsUntilExcluded(t *testing.T) {
+	f := newFolder(t)
+	f.write("list", `{"tools":[{"name":"odd","description":1},{"name":"bare"},`+
+		`{"name":"task","execution":{"taskSupport":"required"}}]}`)
+	config := f.program("raw")
+	config.Pool = new(Pool)
+	h := newHost(t, config)
+	equal(t, h.names(), "s_bare")
+	contains(t, h.warned(), `"odd" is left out`, `"task" is left out`, "add its name to the server's exclude")
+
+	var warnings atomic.Int32
+	config.Warn = func(*Warning) { warnings.Add(1) }
+	for _, step := range []struct {
+		exclude []string
+		want    int32
+	}{{nil, 0}, {nil, 0}, {[]string{"odd", "task"}, 0}, {[]string{"task"}, 1}} {
+		config.Exclude = step.exclude
+		equal(t, h.Reload(t.Context(), dyntools.Options{Toolsets: []dyntools.Toolset{Toolset(config)}}), nil)
+		equal(t, h.names(), "s_bare")
+		equal(t, warnings.Load(), step.want)
+	}
+
+	config.Pool = nil
+	config.Exclude = []string{"odd", "task"}
+	fresh := newHost(t, config)
+	equal(t, fresh.names(), "s_bare")
+	equal(t, fresh.warned(), "")
 }
 
 func TestNameTakenByOtherToolIsLeftToIt(t *testing.T) {

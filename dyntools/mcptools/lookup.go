@@ -68,6 +68,21 @@ func (n toolNames) suggest(word string) string {
 	return fmt.Sprintf("it has %.1000s", cmp.Or(strings.Join(n.originals, ", "), "none"))
 }
 
+// with adds the names that are the keys of a map.
+func (n toolNames) with(more map[string][]string) toolNames {
+	all := slices.AppendSeq(slices.Clone(n.originals), maps.Keys(more))
+	slices.Sort(all)
+	n.originals = slices.DeleteFunc(slices.Compact(all), func(own string) bool { return own == "" })
+	return n
+}
+
+// wanted returns the test of whether a config's include and exclude leave a tool in.
+func (n toolNames) wanted(include, exclude []string, warn func(Warning, string)) func(own string) bool {
+	included := n.matching("include", include, warn)
+	excluded := n.matching("exclude", exclude, warn)
+	return func(own string) bool { return (len(include) == 0 || included[own]) && !excluded[own] }
+}
+
 // matching returns the tools that any of the patterns match. It warns, under the config's
 // key, of a pattern that matches none.
 func (n toolNames) matching(key string, patterns []string, warn func(Warning, string)) map[string]bool {

@@ -195,7 +195,7 @@ func (t *toolset) fallBack(why error, retriable bool) {
 	if _, exited := errors.AsType[*exitError](why); exited && t.Cwd == "" && isAboutMissingFile(why) {
 		text += `; it runs in an empty folder of its own unless it has a cwd, such as "." or "` + threadMark + `"`
 	}
-	t.front.Load().report(Warning{Down: true}, text)
+	t.report(Warning{Down: true}, text)
 	t.current = false
 	if !t.hasTools {
 		t.setListingLocked(t.known)
@@ -213,7 +213,7 @@ func isAboutMissingFile(err error) bool {
 
 // setListingLocked makes tools of a listing, and caches it for later runs.
 func (t *toolset) setListingLocked(next listing) {
-	originals := slices.Sorted(maps.Keys(t.remotesOf(next, t.warn)))
+	originals := slices.Sorted(maps.Keys(t.remotesOf(next, ignoreUnsound)))
 	next.Names = assignNames(t.Name, originals, next.Names)
 	t.show(next, t.current)
 	t.hasTools = true
@@ -226,8 +226,8 @@ func (t *toolset) setListingLocked(next listing) {
 }
 
 // remotesOf returns the tools of a listing with the stand-ins, by the server's own names.
-func (s *server) remotesOf(known listing, warn func(string)) map[string]*remoteTool {
-	remotes := s.readRemotes(known.Tools, warn)
+func (s *server) remotesOf(known listing, unsound func(name, why string)) map[string]*remoteTool {
+	remotes := s.readRemotes(known.Tools, unsound)
 	if known.Features.Resources {
 		s.addStandIns(remotes)
 	}

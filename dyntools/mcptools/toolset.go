@@ -87,7 +87,7 @@ func openView(config Config, notices chan<- dyntools.Notice) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &view{config: config, notices: notices, warned: map[string]bool{}}
+	v := &view{config: config, notices: notices}
 	config.Pool.join(v)
 	return v, nil
 }
@@ -172,7 +172,12 @@ func (t *toolset) forget(in *instance) {
 	}
 }
 
-func (t *toolset) warn(text string) { t.front.Load().warn(text) }
+func (t *toolset) warn(text string) { t.report(Warning{}, text) }
+
+// report gives a warning about the server, once for all its views.
+func (t *toolset) report(fault Warning, text string) {
+	t.warned.once(text, func() { t.front.Load().giveWarning(fault, text) })
+}
 
 func (t *toolset) checkStart(folder string) error { return t.front.Load().config.CheckStart(folder) }
 

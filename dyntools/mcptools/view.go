@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/toolsidecar/toolsidecar/dyntools"
@@ -28,39 +27,42 @@ type view struct {
 	update  func([]*dyntools.Tool) // gives the runtime the tools; nil unless that watches
 	ending  bool                   // the runtime has stopped watching
 
-	warning sync.Mutex // guards warned, and is held while a warning is given
-	warned  map[string]bool
+	warned warnings
 }
 
 func (v *view) allToolsLocked() []*dyntools.Tool { return slices.Concat(v.tools, v.relays) }
 
-func (v *view) warn(text string) { v.report(Warning{}, text) }
-
-// report gives each warning once. To bound its memory it forgets them all after a few
-// thousand, so a warning may then come again.
+// report gives a warning about the view's tools or its config, once.
 func (v *view) report(fault Warning, text string) {
-	v.warning.Lock()
-	defer v.warning.Unlock()
-	if v.warned[text] {
-		return
-	}
-	if len(v.warned) > 4096 {
-		clear(v.warned)
-	}
-	v.warned[text] = true
+	v.warned.once(text, func() { v.giveWarning(fault, text) })
+}
+
+func (v *view) giveWarning(fault Warning, text string) {
 	fault.Err = errors.New(protocol.Printable(v.config.Secrets.Mask(text)))
 	v.config.Warn(&fault)
 }
 
+// warnLeftOut tells of a tool that no setting can make usable.
+func (v *view) warnLeftOut(own, why string) {
+	if own == "" {
+		v.report(Warning{}, "an MCP tool is left out: "+why)
+		return
+	}
+	const format = "the MCP tool %.200q is left out: %s; to silence this, add its name to the server's exclude"
+	v.report(Warning{}, fmt.Sprintf(format, own, why))
+}
+
 // buildLocked makes the tools and the relays of a listing. They take the place of before.
 func (v *view) buildLocked(known shownListing, before map[string]*remoteTool) {
-	v.remotes = v.toolset.remotesOf(known.listing, func(string) {}) // The toolset has warned.
+	unsound := map[string][]string{}
+	v.remotes = v.toolset.remotesOf(known.listing, func(own, why string) { unsound[own] = append(unsound[own], why) })
 	distrust(v.remotes, before)
-	v.tools = v.buildToolsLocked(known)
+	v.tools = v.buildToolsLocked(known, unsound)
 	v.buildRelaysLocked(known.Features)
 }
 
-func (v *view) buildToolsLocked(known shownListing) []*dyntools.Tool {
+// buildToolsLocked also warns of the tools whose definitions are unsound, for the reasons given.
+func (v *view) buildToolsLocked(known shownListing, unsound map[string][]string) []*dyntools.Tool {
 	originals := slices.Sorted(maps.Keys(v.remotes))
 	warn := func(fault Warning, text string) {
 		if known.current { // A list from the cache does not show that the config is wrong.
@@ -68,13 +70,19 @@ func (v *view) buildToolsLocked(known shownListing) []*dyntools.Tool {
 		}
 	}
 	names := toolNames{prefix: v.config.Name, originals: originals, served: known.Names}
-	included := names.matching("include", v.config.Include, warn)
-	excluded := names.matching("exclude", v.config.Exclude, warn)
+	isWanted := names.with(unsound).wanted(v.config.Include, v.config.Exclude, warn)
+	for _, own := range slices.Sorted(maps.Keys(unsound)) {
+		if isWanted(own) {
+			for _, why := range unsound[own] {
+				v.warnLeftOut(own, why)
+			}
+		}
+	}
 	settings, unguarded := names.assign(v.config.Tools, warn)
 	shared := dyntools.Share(v.inputSchemasLocked())(v.config.Shared...)
 	tools := []*dyntools.Tool{}
 	for _, own := range originals {
-		if len(v.config.Include) > 0 && !included[own] || excluded[own] {
+		if !isWanted(own) {
 			continue
 		}
 		r := v.remotes[own]
@@ -99,7 +107,7 @@ func (v *view) buildToolsLocked(known shownListing) []*dyntools.Tool {
 		case inConfig:
 			warn(r.explainFault(fault, shared, names.keyOf(own, v.config.Tools)))
 		case err != nil:
-			v.warn(fmt.Sprintf("the MCP tool %.200q is left out: %v", own, err))
+			v.warnLeftOut(own, err.Error())
 		default:
 			r.served = true
 			tools = append(tools, tool)

@@ -14,6 +14,8 @@ import (
 type views struct {
 	// front is the view that gets the server's warnings and notices: the last to have been put to use.
 	front atomic.Pointer[view]
+	// warned has the warnings about the server, as opposed to a view's tools.
+	warned warnings
 
 	viewsMu sync.Mutex
 	open    []*view
@@ -37,6 +39,9 @@ func (t *toolset) attach(v *view) bool {
 	v.toolset = t
 	v.guard = t.newRelay("notifications", v.config.Defaults)
 	t.open = append(t.open, v)
+	if front := t.front.Load(); front != nil {
+		v.warned.inherit(&front.warned)
+	}
 	t.front.CompareAndSwap(nil, v)
 	if t.shown != nil {
 		v.buildLocked(*t.shown, t.front.Load().remotes)

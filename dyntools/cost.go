@@ -20,8 +20,30 @@ const generalToolset = "general"
 // once each has found its tools.
 func (rt *Runtime) Costs() *Pending[protocol.Costs] {
 	p := newPending[protocol.Costs](rt)
-	rt.withAllTools("", func(all snapshot) { p.reply(costsOf(all, rt.declaredToolsLimit()), nil) })
+	rt.withAllTools("", func(all snapshot) { p.reply(rt.wholeCosts(all), nil) })
 	return p
+}
+
+// wholeCosts adds to the toolsets' costs all else that a declaration has.
+func (rt *Runtime) wholeCosts(all snapshot) protocol.Costs {
+	var params protocol.DeclareParams
+	tools := rt.toDeclare(all, params)
+	declaration := rt.declaration(all, tools, params)
+	costs := costsOf(all, rt.limitFor(params))
+	costs.InstructionBytes = len(declaration.Instructions)
+	for _, t := range tools {
+		if t.own {
+			costs.OwnTools++
+		}
+	}
+	total := 0
+	for _, declared := range declaration.DynamicTools {
+		if declared.Type != "namespace" || declared.Name != protocol.DeferredNamespace {
+			total += sizeOf(declared)
+		}
+	}
+	costs.OwnBytes = total - costs.DeclaredBytes()
+	return costs
 }
 
 // limitFor returns how many bytes of tools a declaration may have. A host that lists the only

@@ -34,4 +34,17 @@ type Costs struct {
 	Toolsets []ToolsetCost
 	// Limit is how many bytes of them are declared at most.
 	Limit int
+	// OwnTools counts the sidecar's own tools. OwnBytes is what they add, with the namespace that
+	// holds them, and InstructionBytes what the instructions do. Neither counts toward the limit.
+	OwnTools, OwnBytes, InstructionBytes int
+}
+
+// DeclaredBytes returns what the toolsets cost that are not left to find_tools.
+func (c Costs) DeclaredBytes() (bytes int) {
+	for _, set := range c.Toolsets {
+		if !set.LeftOut {
+			bytes += set.Bytes
+		}
+	}
+	return bytes
 }

@@ -25,8 +25,9 @@ func newTools() *cobra.Command {
 If any tool has rules, a column says which tools have rules or need approval.
 
 COST is how much a tool adds to each request of a Codex thread. A second table
-sums that up by toolset, and says which are left to find_tools because the tools
-are over declared_tools_limit.`,
+sums that up by toolset, with the sidecar's own tools and the instructions. It
+says which toolsets are deferred, and which are left to find_tools because the
+tools are over declared_tools_limit.`,
 		Example: `  toolsidecar tools --config tools.toml
   toolsidecar tools --json | jq '.tools[].inputSchema'`,
 		Args:              cobra.NoArgs,

@@ -24,25 +24,42 @@ func costCell(costs protocol.Costs, tool string) string {
 }
 
 func printToolsetCosts(costs protocol.Costs) error {
+	size := func(bytes int) string { return humanize.Bytes(uint64(bytes)) }
+	var rows [][]string
+	for _, set := range costs.Toolsets {
+		rows = append(rows, []string{set.Name, strconv.Itoa(len(set.Tools)), size(set.Bytes), reachOf(set)})
+	}
+	rows = append(rows,
+		[]string{"(the sidecar's own)", strconv.Itoa(costs.OwnTools), size(costs.OwnBytes), "declared"},
+		[]string{"(instructions)", "-", size(costs.InstructionBytes), "sent"},
+	)
 	fmt.Println()
 	const heading = "TOOLSET\tTOOLS\tCOST\tIN A CODEX THREAD"
-	err := printTable(heading, costs.Toolsets, func(set protocol.ToolsetCost) []string {
-		reach := "declared"
-		if set.LeftOut {
-			reach = "left to " + protocol.ToolFindTools
-		}
-		return []string{set.Name, strconv.Itoa(len(set.Tools)), humanize.Bytes(uint64(set.Bytes)), reach}
-	})
-	if err != nil {
+	if err := printTable(heading, rows, func(row []string) []string { return row }); err != nil {
 		return err
 	}
-	var declared uint64
-	for _, set := range costs.Toolsets {
-		if !set.LeftOut {
-			declared += uint64(set.Bytes)
+	declared := costs.DeclaredBytes()
+	total := declared + costs.OwnBytes + costs.InstructionBytes
+	const summary = "\nEach request grows by about %s. Of that, %s count toward declared_tools_limit, which is %s.\n"
+	_, err := fmt.Printf(summary, size(total), size(declared), size(costs.Limit))
+	return err
+}
+
+// reachOf says how a Codex thread gets a toolset's tools.
+func reachOf(set protocol.ToolsetCost) string {
+	deferred := 0
+	for _, bytes := range set.Tools {
+		if bytes == 0 {
+			deferred++
 		}
 	}
-	const total = "\nThe declared tools cost %s, and declared_tools_limit is %s.\n"
-	_, err = fmt.Printf(total, humanize.Bytes(declared), humanize.Bytes(uint64(costs.Limit)))
-	return err
+	switch {
+	case set.LeftOut:
+		return "left to " + protocol.ToolFindTools
+	case deferred == len(set.Tools):
+		return "deferred"
+	case deferred > 0:
+		return fmt.Sprintf("%d declared, %d deferred", len(set.Tools)-deferred, deferred)
+	}
+	return "declared"
 }

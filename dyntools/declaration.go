@@ -226,17 +226,43 @@ func versions(tools snapshot, known map[string]string, declared []*Tool) map[str
 	return versions
 }
 
-// changesSince names the known tools that have changed or gone, or returns "".
-func changesSince(tools snapshot, known map[string]string) string {
-	var changes []string
+// toolChanges has the names of a thread's tools that have changed or gone.
+type toolChanges struct{ changed, removed []string }
+
+func changesSince(tools snapshot, known map[string]string) (changes toolChanges) {
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		switch version := tools.Tool(name).version(); {
 		case version == known[name] || known[name] == "":
 		case version == "":
-			changes = append(changes, "the tool "+name+" was removed")
+			changes.removed = append(changes.removed, name)
 		default:
-			changes = append(changes, "the tool "+name+" changed")
+			changes.changed = append(changes.changed, name)
 		}
 	}
-	return strings.Join(changes, ", ")
+	return changes
+}
+
+func (c toolChanges) count() int { return len(c.changed) + len(c.removed) }
+
+// namesInWarning is how many tools of each kind a warning of changes names.
+const namesInWarning = 3
+
+// describe names at most that many tools of each kind, and counts the rest.
+func (c toolChanges) describe(most int) string {
+	parts := []string{"since the thread was declared"}
+	add := func(names []string, ofOne, ofMany string) {
+		list := strings.Join(names[:min(len(names), most)], ", ")
+		if len(names) > most {
+			list += fmt.Sprintf(" and %d more", len(names)-most)
+		}
+		switch {
+		case len(names) == 1:
+			parts = append(parts, "the tool "+list+" "+ofOne)
+		case len(names) > 1:
+			parts = append(parts, fmt.Sprintf("%d tools %s (%s)", len(names), ofMany, list))
+		}
+	}
+	add(c.changed, "changed", "changed")
+	add(c.removed, "was removed", "were removed")
+	return strings.Join(parts, ", ")
 }

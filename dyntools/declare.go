@@ -132,12 +132,12 @@ func (d *declaring[D]) record(all snapshot, tools []*Tool, onDelay func(error)) 
 	allowed := d.allowed() // A parent's record cannot be read while the thread's is being changed.
 	var warnings []string
 	edit := func(t *persist.Thread) error {
-		if changes := changesSince(all, t.Tools); changes != "" {
-			since := "since the thread was declared, " + changes
-			if !d.params.AcceptChanges {
+		if changes := changesSince(all, t.Tools); changes.count() > 0 {
+			if !d.params.AcceptChanges { // A host is given every name.
+				since := changes.describe(changes.count())
 				return protocol.Errorf(protocol.Conflict, "%s; pass acceptChanges, or start a new thread", since)
 			}
-			warnings = append(warnings, since+whatModelKnows(*t))
+			warnings = append(warnings, changes.describe(namesInWarning)+whatModelKnows(*t))
 		}
 		warnings = append(warnings, unknownNames(all, d.params.Tools, t.Tools)...)
 		d.place(t)

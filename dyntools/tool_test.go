@@ -239,6 +239,24 @@ func TestRedeclaring(t *testing.T) {
 	contains(t, wait(t, h.Declare(protocol.DeclareParams{ThreadID: "u", Cwd: options.State + "/.."})).Warnings[0], "state.db")
 }
 
+func TestManyChangesMakeAShortWarning(t *testing.T) {
+	options := dyntools.Options{State: statePath(t)}
+	thread := protocol.DeclareParams{ThreadID: "t"}
+	var before, after []*dyntools.Tool
+	for _, name := range strings.Fields("a b c d e") {
+		before = append(before, tool(name, mirror))
+		after = append(after, tool(name, mirror, dyntools.Approval()))
+	}
+	before = append(before, tool("x", mirror), tool("y", mirror))
+	wait(t, newHost(t, options, before...).Declare(thread))
+
+	h := newHost(t, options, after...)
+	contains(t, refusal(h.Declare(thread)).Error(), "5 tools changed (a, b, c, d, e), 2 tools were removed (x, y);")
+	thread.AcceptChanges = true
+	warnings := wait(t, h.Declare(thread)).Warnings
+	contains(t, strings.Join(warnings, ""), "5 tools changed (a, b, c and 2 more), 2 tools were removed (x, y);")
+}
+
 func TestToolsetsCloseLastFirst(t *testing.T) {
 	closed := make(chan string, 10)
 	hang := make(chan none)

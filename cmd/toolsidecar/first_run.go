@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,8 +24,7 @@ var starterConfig string
 
 type firstRunFlags struct {
 	importFlags
-	codex *nonEmpty
-	yes   bool
+	yes bool
 }
 
 func newFirstRun() *cobra.Command {
@@ -44,7 +42,7 @@ config is never changed. It is safe to run setup again.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	f := &firstRunFlags{importFlags: importFlags{setup: addSetup(cmd), from: "codex"}, codex: addCodexFlag(cmd)}
+	f := &firstRunFlags{importFlags: importFlags{setup: addSetup(cmd), from: "codex", codex: addCodexFlag(cmd)}}
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "import Codex's MCP servers without asking")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) }
 	return cmd
@@ -127,15 +125,10 @@ func (f *firstRunFlags) offerImport(ctx context.Context, file *configFile) error
 
 // codexServers reads Codex's config, and returns the servers that importing it would add.
 func (f *firstRunFlags) codexServers(file *configFile) (hostconfig.Source, *hostconfig.Result, error) {
-	folder := os.Getenv("CODEX_HOME")
-	if folder == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return hostconfig.Source{}, nil, fs.ErrNotExist
-		}
-		folder = filepath.Join(home, ".codex")
+	path, err := codexConfigPath()
+	if err != nil {
+		return hostconfig.Source{}, nil, fs.ErrNotExist
 	}
-	path := filepath.Join(folder, "config.toml")
 	var found *hostconfig.Result
 	source, err := f.readSource(path)
 	if err == nil {
@@ -168,6 +161,7 @@ func (f *firstRunFlags) nextSteps(configPath string) []string {
 		"  " + f.commandLine("tools"),
 		"Then run Codex's terminal UI with them:",
 		"  " + withCodex("codex"),
+		"Start a new thread there: one that began without toolsidecar cannot get the tools.",
 		"For Codex's SDK, its IDE extension and scripts, see `toolsidecar shim --help`.",
 	}
 }

@@ -26,6 +26,8 @@ type importFlags struct {
 	*setup
 	from  nonEmpty
 	write bool
+	// codex is the program that the printed commands of Codex's name.
+	codex *nonEmpty
 }
 
 func newImport() *cobra.Command {
@@ -48,7 +50,7 @@ server whose name the config has already is left out.`,
 			return nil
 		},
 	}
-	f := &importFlags{setup: addSetup(cmd)}
+	f := &importFlags{setup: addSetup(cmd), codex: new(nonEmpty("codex"))}
 	cmd.Flags().BoolVar(&f.write, "write", false, "append the tables to the config, in place of printing them")
 	cmd.Flags().Var(&f.from, "from", "the `HOST` whose file it is: "+strings.Join(hostconfig.Hosts(), ", ")+
 		" (default by the file's path and keys)")
@@ -76,6 +78,7 @@ func (f *importFlags) run(ctx context.Context, path string) error {
 		return err
 	}
 	f.printNextSteps(result, nil)
+	f.printRemovals(source, result)
 	return nil
 }
 
@@ -143,6 +146,7 @@ func (f *importFlags) appendServers(ctx context.Context, source hostconfig.Sourc
 	tellf("Added %s to %s.", strings.Join(names, ", "), target.path)
 	f.warnIfHeldBack()
 	f.printNextSteps(result, f.saveKeys(ctx, cfg, result.Servers))
+	f.printRemovals(source, result)
 	return nil
 }
 
@@ -183,6 +187,36 @@ func (f *importFlags) printNextSteps(result *hostconfig.Result, saved map[string
 	}
 }
 
+// printRemovals gives the commands that take the servers out of Codex's config. They edit only the
+// user's own file, so for another they would remove the wrong servers.
+func (f *importFlags) printRemovals(source hostconfig.Source, result *hostconfig.Result) {
+	path, _ := codexConfigPath() // Without one, there is no such file.
+	own, ownErr := os.Stat(path)
+	read, readErr := os.Stat(source.Path)
+	if ownErr != nil || readErr != nil || !os.SameFile(own, read) {
+		return
+	}
+	for _, server := range result.Servers {
+		words := []string{string(*f.codex), "mcp", "remove"}
+		if strings.HasPrefix(server.HostName, "-") {
+			words = append(words, "--")
+		}
+		tellf("  %s", shellLine(append(words, server.HostName)))
+	}
+}
+
+// codexConfigPath returns the path of the user's config of Codex.
+func codexConfigPath() (string, error) {
+	if folder := os.Getenv("CODEX_HOME"); folder != "" {
+		return filepath.Join(folder, "config.toml"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(home, ".codex", "config.toml"), nil
+}
+
 // commandLine returns a command for the person to run, with the flags that choose the same config and state.
 func (f *importFlags) commandLine(args ...string) string {
 	if f.config != "" {
@@ -194,7 +228,12 @@ func (f *importFlags) commandLine(args ...string) string {
 	if f.agent != defaultAgent {
 		args = append(args, "--agent", string(f.agent))
 	}
-	words := []string{"toolsidecar"}
+	return "toolsidecar " + shellLine(args)
+}
+
+// shellLine quotes a command's words for a shell.
+func shellLine(args []string) string {
+	var words []string
 	for _, arg := range args {
 		quoted, err := syntax.Quote(arg, syntax.LangPOSIX)
 		if err != nil { // A POSIX shell has no way to spell a control character.

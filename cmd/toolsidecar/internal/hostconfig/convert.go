@@ -129,7 +129,8 @@ type converter struct {
 }
 
 func (f *file) newConverter(server listed, name, connectionName string) *converter {
-	return &converter{file: f, listed: server, server: &Server{Name: name}, connectionName: connectionName}
+	converted := &Server{Name: name, HostName: server.name}
+	return &converter{file: f, listed: server, server: converted, connectionName: connectionName}
 }
 
 func (c *converter) notef(format string, args ...any) {

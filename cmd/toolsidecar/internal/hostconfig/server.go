@@ -11,6 +11,8 @@ import (
 // Server is a [tools.NAME] table.
 type Server struct {
 	Name string
+	// HostName is its name in the host's file.
+	HostName string
 	// Connection may be nil.
 	Connection *Connection
 	// Unasked says that the file has no approval mode for the server. Its host then asks

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -242,4 +243,38 @@ func TestTurnInAnotherFolderIsToldOfThatFoldersTools(t *testing.T) {
 		q.wantToldOnce(step[1])
 		c.finish(q)
 	}
+}
+
+func TestEveryNoticeOutlastsAForkARevertAndACompaction(t *testing.T) {
+	r := newRig(t, plain)
+	r.write("tools.toml", "")
+	c := r.proxyWith(experimental())
+	thread := c.open("thread/start", object{"cwd": r.work, "historyMode": "paginated"})
+	_, q := c.turn(thread)
+	c.finish(q)
+	var turns []string
+	for _, config := range []string{shipTool, userTools, shipTool} {
+		c.crash()
+		r.write("tools.toml", config)
+		c = r.proxyWith(experimental())
+		c.resume(thread)
+		turn, q := c.turn(thread)
+		turns = append(turns, turn)
+		c.finish(q)
+	}
+	wantAll := func(thread string) {
+		t.Helper()
+		_, q := c.turn(thread)
+		told := regexp.MustCompile(`Added: \w+`).FindAllString(q.messages("developer"), -1)
+		if got := strings.Join(told, ", "); got != "Added: ship, Added: mine, Added: ship" {
+			t.Fatalf("the model is told: %s", got)
+		}
+		c.finish(q)
+	}
+	wantAll(c.open("thread/fork", object{"threadId": thread, "beforeTurnId": turns[0]}))
+	c.request("thread/revert", object{"threadId": thread, "beforeTurnId": turns[1]})
+	wantAll(thread)
+	c.request("thread/compact/start", object{"threadId": thread})
+	c.finish(r.model.next())
+	wantAll(thread)
 }

@@ -45,7 +45,7 @@ var everyKindOfFrame = []string{
 	`^thread/resume params .*direct_only`,
 	`^thread/fork params .*direct_only`,
 	`^turn/start params .*"additionalContext"`,
-	`^turn/start params .*"toolsidecar_changes"`,
+	`^turn/start params .*"toolsidecar_changes_0001"`,
 	`^turn/steer params .*"additionalContext"`,
 	`^turn/start params .*"toolOutput".*"retain":true`,
 	`^turn/start params .*"toolOutput".*"input_image"`,

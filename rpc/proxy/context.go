@@ -13,11 +13,8 @@ import (
 // an entry to the history only when its value is new, also across a resume, and a compaction keeps
 // only the thread's present entries. So each map that the proxy sends has all of them.
 
-// Our entries in a thread's additionalContext.
-const (
-	contextKey = "toolsidecar"
-	changesKey = "toolsidecar_changes"
-)
+// contextKey is the key of our instructions in a thread's additionalContext.
+const contextKey = "toolsidecar"
 
 // kindApplication is the kind of entry that Codex gives the model as the developer's words.
 const kindApplication = "application"
@@ -35,8 +32,7 @@ type threadContext struct {
 	client object
 	// recalling says that they are being read from the thread's file.
 	recalling bool
-	// changes is the last notice of changed tools. Its versions are set until Codex has stored it.
-	changes protocol.ToolNotice
+	changes   changes
 }
 
 // noteChangesLocked reports whether a thread has news of its tools, which the next map then carries.
@@ -47,7 +43,7 @@ func (s *session) noteChangesLocked(t *thread, folder string) bool {
 	}
 	notice := s.rt.ToolNotice(t.id, folder)
 	if notice.Text != "" {
-		t.context.changes = notice
+		t.context.changes.pending = notice
 	}
 	return notice.Text != ""
 }
@@ -55,32 +51,23 @@ func (s *session) noteChangesLocked(t *thread, folder string) bool {
 // with returns the client's entries and ours. An entry of the client under one of our keys stays.
 func (c *threadContext) with(client object) object {
 	entries := object{}
-	for key, text := range map[string]string{contextKey: c.instructions, changesKey: c.changes.Text} {
-		if text != "" {
-			entries[key] = contextEntry(kindApplication, text)
-		}
+	if c.instructions != "" {
+		entries[contextKey] = contextEntry(kindApplication, c.instructions)
+	}
+	for number, text := range c.changes.all() {
+		entries[changesKey(number)] = contextEntry(kindApplication, text)
 	}
 	maps.Copy(entries, client)
 	return entries
-}
-
-// withdrawChanges forgets a notice that Codex has not stored. The next turn gets one that is up to date.
-func (c *threadContext) withdrawChanges() {
-	if c.changes.Versions != nil {
-		c.changes = protocol.ToolNotice{}
-	}
 }
 
 // inputStoredLocked handles Codex's report that it has stored a turn's input, and so the entries
 // that came with it. After a crash before this the same notice is sent again, and Codex drops it
 // if it has it.
 func (s *session) inputStoredLocked(t *thread) {
-	versions := t.context.changes.Versions
-	if versions == nil || s.suspended {
-		return
+	if t.context.changes.pending.Text != "" && !s.suspended {
+		s.noteToldLocked(t, t.context.changes.confirm())
 	}
-	t.context.changes.Versions = nil
-	s.noteToldLocked(t, versions)
 }
 
 func (s *session) noteToldLocked(t *thread, versions protocol.ToolVersions) {

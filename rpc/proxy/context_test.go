@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -33,26 +34,26 @@ func TestChangesAreToldOnceAndKeepTheClientsContext(t *testing.T) {
 	r.codex.refuse(r.request(methodTurnStart, `{"threadId":"T"}`))
 	r.client.next()
 	got := r.nextContext(`null`)
-	holds(t, got.text(changesKey, "value"), "Added: echo.")
+	holds(t, got.text(changesKey(1), "value"), "Added: echo.")
 	holds(t, got.text(contextKey, "value"), "find_tools")
 	same(t, got.at("own"), own)
 	r.notify(inputStored)
 	same(t, r.nextContext(`null`), `null`)
-	same(t, r.nextContext(`{}`).at(changesKey), string(got.at(changesKey))) // Codex knows this value.
+	same(t, r.nextContext(`{}`).at(changesKey(1)), string(got.at(changesKey(1)))) // Codex knows this value.
 
 	set(w.tools["where"])
-	holds(t, r.nextContext(`null`).text(changesKey, "value"), "Added: where.\nRemoved: echo.")
+	holds(t, r.nextContext(`null`).text(changesKey(2), "value"), "Added: where.\nRemoved: echo.")
 }
 
 func TestNoticeThatCodexMayLackIsSentAgainAfterACrash(t *testing.T) {
 	w := newWorld(t)
 	w.start(Options{}, "echo").begin().crash()
 	r := w.start(Options{}, "echo", "deploy").resume()
-	notice := r.nextContext(`null`).at(changesKey)
+	notice := r.nextContext(`null`).at(changesKey(1))
 	holds(t, notice, "Added: deploy (through sidecar.call_tool).")
 	r.crash()
 	r = w.start(Options{}, "echo", "deploy").resume()
-	same(t, r.nextContext(`null`).at(changesKey), string(notice))
+	same(t, r.nextContext(`null`).at(changesKey(1)), string(notice))
 	r.notify(inputStored)
 	r.crash()
 	same(t, w.start(Options{}, "echo", "deploy").resume().nextContext(`null`), `null`)
@@ -99,4 +100,17 @@ func TestCallToolDoesNotReachTheClientsTools(t *testing.T) {
 	r.call(1, "call_tool", `{"name":"own"}`)
 	holds(t, r.result(1, false), `there is no tool "own"`)
 	r.quiet()
+}
+
+func TestNoticesAreNumberedAndBounded(t *testing.T) {
+	var c changes
+	for i := range maxChanges + 5 {
+		for range 2 { // The second is what a process sends after a crash.
+			c.pending.Text = fmt.Sprint("notice ", i+1)
+			c.confirm()
+		}
+	}
+	if texts := c.all(); len(texts) != maxChanges || texts[6] != "notice 6" {
+		t.Errorf("got %v", texts)
+	}
 }

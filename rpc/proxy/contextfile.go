@@ -13,8 +13,8 @@ import (
 // A resumed thread may have entries that a client gave it under an earlier process, and that a
 // notice of ours would replace. No method of Codex shows them, but the thread's file does.
 
-// recallContextLocked reads the client's entries of a thread that began before this session. The
-// thread's next turn waits for that.
+// recallContextLocked reads the client's entries and our notices of a thread that began before this
+// session. The thread's next turn waits for that.
 func (s *session) recallContextLocked(t *thread) {
 	if t.file == "" || t.context.client != nil || t.context.recalling {
 		return
@@ -28,6 +28,10 @@ func (s *session) recallContextLocked(t *thread) {
 			s.options.Log.Debug().Err(err).Str("thread", t.id).Msg("cannot read the thread's additionalContext")
 		}
 		s.locked(func() {
+			maps.DeleteFunc(stored.entries, func(key string, _ jsontext.Value) bool { return !stored.present[key] })
+			for key, entry := range stored.entries {
+				t.context.changes.recall(key, valueAt[string](entry, "value"))
+			}
 			if t.context.client == nil {
 				t.context.client = stored.ofClient()
 			}
@@ -93,7 +97,7 @@ func (c storedContext) read(line []byte) {
 
 func (c storedContext) ofClient() object {
 	maps.DeleteFunc(c.entries, func(key string, _ jsontext.Value) bool {
-		return !c.present[key] || key == contextKey || key == changesKey
+		return key == contextKey || strings.HasPrefix(key, changesPrefix)
 	})
 	return c.entries
 }

@@ -59,7 +59,7 @@ func (s *session) observeLocked(f wire.Frame) {
 	case methodSettingsUpdated:
 		s.setNextLocked(t, r.Settings)
 	case protocol.MethodTurnCompleted:
-		t.context.withdrawChanges()
+		t.context.changes.withdraw()
 		s.turnEndedLocked(t, r.Turn)
 	case protocol.MethodItemCompleted:
 		s.itemCompletedLocked(t, item{r.TurnID, r.Item.ID}, string(r.Item.Status) == `"completed"`)

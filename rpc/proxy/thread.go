@@ -128,6 +128,8 @@ func (s *session) placeLocked(place protocol.Thread) *thread {
 		t.inherited = parent.inherited
 		t.context.instructions = parent.context.instructions
 		t.context.client = parent.context.client
+		t.context.changes = parent.context.changes.forOffspring()
+		t.context.unsent = len(t.context.changes.stored) > 0 // It may lack the turns that had those.
 	}
 	if t.tools == nil {
 		t.tools = s.rt.Known(t.id)

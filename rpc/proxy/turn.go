@@ -53,7 +53,7 @@ func (s *session) turnLocked(f wire.Frame) {
 			t.context.unsent = false
 			t.context.client = client
 		} else if hasNews {
-			t.context.withdrawChanges()
+			t.context.changes.withdraw()
 		}
 		if accepted(response) {
 			s.movedByClientLocked(t, params)
@@ -72,7 +72,7 @@ func (s *session) turnLocked(f wire.Frame) {
 func (s *session) revertLocked(f wire.Frame) {
 	s.passLocked(f, func(t *thread, response wire.Frame) {
 		lastTurn := valueAt[jsontext.Value](response.Line, "result", "turnsBackwardsCursor")
-		t.context.unsent = t.context.unsent || absent(lastTurn) || t.context.changes.Text != ""
+		t.context.unsent = t.context.unsent || absent(lastTurn) || len(t.context.changes.stored) > 0
 	})
 }
 

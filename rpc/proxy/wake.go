@@ -175,7 +175,7 @@ func (s *session) startTurnLocked(t *thread, params members, forJob bool, follow
 	t.turn.starts++
 	s.requestLocked(methodTurnStart, params, func(response wire.Frame) {
 		if hasNews && !accepted(response) {
-			t.context.withdrawChanges()
+			t.context.changes.withdraw()
 		}
 		if forJob && accepted(response) && before != unknownTurn && startedTurn(response) != before {
 			t.wake.count++

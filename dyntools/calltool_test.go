@@ -151,7 +151,7 @@ func TestInnerToolBecomesAJob(t *testing.T) {
 }
 
 func TestCallToolWaitsForAToolsetThatIsStarting(t *testing.T) {
-	set, updates := changingToolset()
+	set, updates := watchedToolset("server")
 	h := newHost(t, dyntools.Options{Toolsets: []dyntools.Toolset{set}})
 	h.send("t/1/a", protocol.ToolCallTool, wrap("gated", `{}`))
 	updates <- []*dyntools.Tool{tool("gated", mirror, dyntools.Approval())}

@@ -59,23 +59,6 @@ func toolsetOf(name string, n int) dyntools.Toolset {
 	return dyntools.Toolset{Name: name, Usage: "How to use " + name + ".", Open: open}
 }
 
-// changingToolset is starting until it gets its first tools.
-func changingToolset() (dyntools.Toolset, chan<- []*dyntools.Tool) {
-	updates := make(chan []*dyntools.Tool)
-	watch := func(ctx context.Context, update func([]*dyntools.Tool)) {
-		for {
-			select {
-			case tools := <-updates:
-				update(tools)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}
-	open := func(context.Context) ([]*dyntools.Tool, error) { return nil, nil }
-	return dyntools.Toolset{Name: "changing", Open: open, Watch: watch}, updates
-}
-
 func TestFindToolsRanksWhatTheThreadMayCall(t *testing.T) {
 	const byZip = `{"type":"object","properties":{"zipCode":{"type":"string"}}}`
 	const anything = `{"type":"object"}`
@@ -179,7 +162,7 @@ func TestModelIsToldOnceOfEachChange(t *testing.T) {
 func TestToolOfAStartingToolsetIsNotCalledRemoved(t *testing.T) {
 	options := dyntools.Options{State: statePath(t)}
 	wait(t, newHost(t, options, tool("a", mirror)).Declare(protocol.DeclareParams{ThreadID: "t"}))
-	set, updates := changingToolset()
+	set, updates := watchedToolset("server")
 	options.Toolsets = []dyntools.Toolset{set}
 	h := newHost(t, options)
 	equal(t, h.ToolNotice("t", "").Text, "")
@@ -192,7 +175,7 @@ func TestProgramIsNotCalledChangedWhileItsToolsAreStarting(t *testing.T) {
 	inner := tool("inner", mirror, programmatic())
 	h := newHost(t, dyntools.Options{}, runner(), inner)
 	wait(t, h.Declare(protocol.DeclareParams{ThreadID: "t"}))
-	set, updates := changingToolset()
+	set, updates := watchedToolset("server")
 	is(t, h.Reload(t.Context(), dyntools.Options{Tools: []*dyntools.Tool{runner()}, Toolsets: []dyntools.Toolset{set}}), nil)
 	equal(t, h.ToolNotice("t", "").Text, "")
 	updates <- []*dyntools.Tool{inner}

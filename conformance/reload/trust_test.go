@@ -10,6 +10,9 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/toolsidecar/toolsidecar/conformance/internal/sidecar"
 )
 
 func TestProjectCountsOnlyWhileItIsTrusted(t *testing.T) {
@@ -96,7 +99,12 @@ func TestProjectFollowsTheUsersConfig(t *testing.T) {
 	m.write(userConfig, strings.Replace(connection, "'KEY'", "'TOKEN'", 1)+says("new", "reloaded"))
 	d.await("tools/changed")
 	d.wantCall("repo", "new", "reloaded")
-	d.wantCall("repo", "order", "key 0, token 10")
+	// The project follows a moment later, and no event tells of that, since its tools look the same.
+	for deadline := time.Now().Add(sidecar.Patience); !strings.Contains(d.begin("repo", "order")(), "key 0, token 10"); {
+		if time.Now().After(deadline) {
+			t.Fatal("the project's tool still has the old connection")
+		}
+	}
 
 	m.write(userConfig, connection+says("order", "the user"))
 	d.await("config/notice", ".toolsidecar.toml", "order")

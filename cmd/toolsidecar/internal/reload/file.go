@@ -32,7 +32,7 @@ type file struct {
 	record      *trust.Record
 	recordFault error
 	recordFiles []string
-	recordMarks atomic.Pointer[[]filewatch.Mark] // It is nil while calls must wait for an update.
+	recordMarks atomic.Pointer[[]filewatch.Mark] // It is nil until the record has been acted on.
 	// spentMarks are those that the record had when the version in force took effect: see [file.spendYes].
 	spentMarks []filewatch.Mark
 
@@ -257,11 +257,6 @@ func (f *Follower) applyLocked(ctx context.Context, c *file, wanted trust.Conten
 		return err
 	}
 	f.guardScripts(c, cfg)
-	if !c.project {
-		for _, project := range f.allProjects() {
-			project.recordMarks.Store(nil) // Its calls wait until it has followed, since it may use a connection.
-		}
-	}
 	if err := cfg.Apply(ctx, f.rt, f.wiring); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 func (r *rig) host() *child {
 	cmd := r.command(context.Background(), "node", must(filepath.Abs("../../examples/host/host.mjs")), "Greet Ada.", "--config", r.path("tools.toml"))
 	cmd.Dir = r.work
+	cmd.WaitDelay = patience // A host that fails leaves Codex to end by itself, and that shares its stderr.
 	return r.start(cmd)
 }
 

@@ -126,7 +126,7 @@ func errandMutations() []patch {
 		childKey  = "c.children.key = c.record.Key"
 		repeats   = "func (tx *transaction) repeats(req request, r *Record) bool {" // That rule would stop most of them.
 		entrusted = "func (r *Record) entrust(e *Event) error {"
-		started   = "worker, err := x.startWorker(x.assignment(key))"
+		started   = "worker, err := x.startWorker(a)"
 		reading   = "func (c *Call) applyReadingLocked(reading persist.JobReading) {"
 		awaited   = "func (d *drain) awaitWorkersLocked(workers []persist.Owner) {"
 		lent      = "func (c *Call) Borrow(key persist.Digest) {"
@@ -140,7 +140,7 @@ func errandMutations() []patch {
 		{engine + "child.go", childKey, childKey + `; if mutated("replay") { rand.Read(c.children.key[:]) }`},
 		{"persist/repeat.go", repeats, repeats + `if mutated("replay") && req.Nested() { return false };`},
 		{"persist/job.go", entrusted, entrusted + `if mutated("worker") { r.Job.Worker = Nobody };`},
-		{"dyntools/worker.go", started, `if mutated("worker") { x.startWorker(x.assignment(key)) }; ` + started},
+		{"dyntools/worker.go", started, `if mutated("worker") { x.startWorker(a) }; ` + started},
 		{engine + "watch.go", reading, reading + `
 			isWorker := c.record.Job.Worker == c.engine.options.Store.Self()
 			if mutated("stop") && isWorker && reading.Record.State.Ended() { return }`},

@@ -35,6 +35,7 @@ func (b *bench) declare(ctx context.Context, row string) error {
 
 func manyTools(n int) string {
 	var config strings.Builder
+	config.WriteString("declared_tools_limit = \"100MB\"\n") // Otherwise they are left to find_tools.
 	for i := range n {
 		fmt.Fprintf(&config, `[tools.head_%[1]d]
 type = "command"

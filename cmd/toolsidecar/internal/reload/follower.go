@@ -185,10 +185,13 @@ func (f *Follower) projectOf(cwd string) string {
 
 // project returns nil for no path, and for a project's file that serves as the user's config.
 func (f *Follower) project(path string) *file {
+	if path == "" {
+		return nil
+	}
 	if known, found := f.projects.Load(path); found {
 		return known.(*file)
 	}
-	if path == "" || SameFile(path, f.options.Path) {
+	if SameFile(path, f.options.Path) {
 		return nil
 	}
 	known, _ := f.projects.LoadOrStore(path, f.newFile(path, true))

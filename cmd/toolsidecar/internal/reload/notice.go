@@ -46,10 +46,16 @@ func (c *file) standingNotices() []dyntools.ConfigNotice {
 
 // standingQuestions returns the notice that asks for trust, if there is one.
 func (c *file) standingQuestions() []dyntools.ConfigNotice {
-	return slices.DeleteFunc(c.standingNotices(), func(n dyntools.ConfigNotice) bool { return n.Question == nil })
+	return slices.DeleteFunc(c.standingNotices(), func(n dyntools.ConfigNotice) bool { return !asks(n) })
 }
 
-func (c *file) waitsForTrust() bool { return len(c.standingQuestions()) > 0 }
+// waitsForTrust is asked for each call, so it copies nothing.
+func (c *file) waitsForTrust() bool {
+	notices := c.notices.Load()
+	return notices != nil && slices.ContainsFunc(*notices, asks)
+}
+
+func asks(notice dyntools.ConfigNotice) bool { return notice.Question != nil }
 
 // publishLocked replaces a file's notices, and logs those that are new.
 func (f *Follower) publishLocked(c *file) {

@@ -129,3 +129,10 @@ func TestProjectThatIsTooLargeIsRefused(t *testing.T) {
 		contains(t, fmt.Sprint(err), want)
 	}
 }
+
+func contains(t *testing.T, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("%q lacks %q", got, want)
+	}
+}

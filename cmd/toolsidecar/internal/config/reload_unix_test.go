@@ -98,13 +98,6 @@ func (p *process) call(tool string, arguments ...string) string {
 	return strings.TrimSpace(result.Text())
 }
 
-func contains(t *testing.T, got, want string) {
-	t.Helper()
-	if !strings.Contains(got, want) {
-		t.Errorf("%q lacks %q", got, want)
-	}
-}
-
 func TestServerGoesOnWhileItsToolsSettingsChange(t *testing.T) {
 	dir := tree(t, "server.sh", counter, "c.toml", counterTable)
 	p := start(t, mustLoad(t, filepath.Join(dir, "c.toml")))

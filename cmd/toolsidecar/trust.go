@@ -72,9 +72,10 @@ func (f *trustFlags) run(ctx context.Context, named string) error {
 		project = ""
 	}
 	isHere := isUsersConfig || options.Path != "" && writable.RootOf([]string{folder}, options.Path) != ""
+	isAllThatIsNamed := named == "" && project == "" && options.Named != "" && options.Path != ""
 	asked := false
 	if isHere || named == "" {
-		if asked, err = f.trustConfig(ctx, options, isHere); err != nil {
+		if asked, err = f.trustConfig(ctx, options, isHere || isAllThatIsNamed); err != nil {
 			return err
 		}
 	}
@@ -111,12 +112,12 @@ func folderOf(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
-// trustConfig asks about the user's config if it is guarded. It also does if it lies in the folder, since a
-// running sidecar may hold it back.
-func (f *trustFlags) trustConfig(ctx context.Context, options reload.Options, isHere bool) (asked bool, err error) {
+// trustConfig asks about the user's config if it is guarded. It also does if the person seems to mean
+// it, since a running sidecar may hold it back.
+func (f *trustFlags) trustConfig(ctx context.Context, options reload.Options, isMeant bool) (asked bool, err error) {
 	record, unreadable := options.Store.Get(options.Path)
 	binding := unreadable != nil || record != nil && record.Binding
-	if !binding && !isHere {
+	if !binding && !isMeant {
 		return false, nil
 	}
 	saved, err := reload.LoadSaved(options)

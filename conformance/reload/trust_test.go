@@ -161,8 +161,8 @@ func TestIncludedFileUnderAThreadsFolderNeedsAYes(t *testing.T) {
 	m.write("repo/src/team.toml", says("a", "second"))
 	d.await("config/notice", "last trusted version holds")
 	d.wantCall("repo", "a", "first")
-	m.want(m.run(1, "elsewhere", "trust", "--yes"), "there is no .toolsidecar.toml", m.path("home")+"`")
-	m.want(m.trust("home"), "as it is now")
+	m.want(m.run(1, "elsewhere", "trust", "--yes", "."), "there is no .toolsidecar.toml", m.path("home")+"`")
+	m.want(m.run(0, "elsewhere", "trust", "--yes"), "as it is now")
 	d.await("tools/changed")
 	d.wantCall("repo", "a", "second")
 }

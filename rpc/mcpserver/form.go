@@ -60,7 +60,8 @@ func (p *prompt) show(h host, flags string) elicitParams {
 		p.form = elicit.FormOf(p.ownForm(), false)
 	}
 	message := p.signed(elicit.Paragraphs(p.Objection, p.Title, p.Body))
-	params := elicitParams{Message: elicit.LeadWithSize(message, "toolsidecar inbox"+flags), RequestedSchema: p.form.Schema}
+	message = elicit.LeadWithSize(message, "toolsidecar inbox"+flags)
+	params := elicitParams{Message: message, RequestedSchema: p.form.Schema}
 	if h.revision >= sinceRichForms {
 		params.Mode = "form"
 	}

@@ -32,7 +32,8 @@ func newTrust() *cobra.Command {
 
 It asks about the ` + config.ProjectFile + ` that a thread in DIR would get, and about a
 change to your own config if that lies under DIR. Without DIR it asks about the
-working folder, and about your config too if a sandboxed agent could write that.
+working folder, and about your config too if a sandboxed agent could write that,
+or if you have named it and there is no project.
 
 Trust is kept beside the state file, so give it the --state and --config of your
 sidecar. One that is running follows at once.`,

@@ -56,14 +56,14 @@ func declareThread[D any](rt *Runtime, params protocol.DeclareParams, render ren
 	params.Secrets = maps.Clone(params.Secrets)
 	d := &declaring[D]{rt: rt, params: params, reply: newPending[D](rt), render: render}
 	rt.announceFolder(cwd)
-	folder := cmp.Or(cwd, rt.folderOf(params.ThreadID))
-	rt.refreshIn(folder)
-	if rt.toolsIn(folder).Starting() && params.ThreadID != "" {
+	project := rt.projectIn(cmp.Or(cwd, rt.folderOf(params.ThreadID)))
+	rt.tools.Refresh(project)
+	if rt.toolsOf(project).Starting() && params.ThreadID != "" {
 		if err := d.openEarly(); err != nil {
 			return refused[D](rt, err)
 		}
 	}
-	rt.whenStarted(folder, d.run)
+	rt.tools.When(project, "", d.run)
 	return d.reply
 }
 

@@ -209,7 +209,7 @@ func (s *search) addInstructions(toolset string) {
 	if _, added := s.found.Instructions[toolset]; added {
 		return
 	}
-	sets := s.rt.toolsetsOf(s.all)
+	sets := toolsetsOf(s.all)
 	i := slices.IndexFunc(sets, func(set Toolset) bool { return set.Name == toolset })
 	if i < 0 {
 		return

@@ -99,26 +99,17 @@ func (rt *Runtime) toolsOf(project string) snapshot { return rt.tools.In(project
 func (rt *Runtime) toolsIn(cwd string) snapshot { return rt.toolsOf(rt.projectIn(cwd)) }
 
 // toolsetsIn returns the toolsets that give the tools of [Runtime.toolsIn].
-func (rt *Runtime) toolsetsIn(cwd string) []Toolset { return rt.toolsetsOf(rt.toolsIn(cwd)) }
+func (rt *Runtime) toolsetsIn(cwd string) []Toolset { return toolsetsOf(rt.toolsIn(cwd)) }
 
 // toolsetsOf returns the toolsets that give a snapshot's tools. No two have the same name.
-func (*Runtime) toolsetsOf(tools snapshot) []Toolset { return asToolsets(tools.Toolsets()) }
+func toolsetsOf(tools snapshot) []Toolset { return asToolsets(tools.Toolsets()) }
 
-// refresh has the toolsets of a project, and the user's, start again if they know their tools to be stale.
-func (rt *Runtime) refresh(project string) { rt.tools.Refresh(project) }
-
-// refreshIn is [Runtime.refresh] for a folder.
-func (rt *Runtime) refreshIn(cwd string) { rt.refresh(rt.projectIn(cwd)) }
-
-// whenStarted calls then once every toolset of a folder has found its tools.
-func (rt *Runtime) whenStarted(cwd string, then func(snapshot)) {
-	rt.tools.When(rt.projectIn(cwd), "", then)
-}
-
-// withAllTools is [Runtime.whenStarted] for a list, which must not be stale.
+// withAllTools calls then once every toolset of a folder has found its tools. Those that know
+// their tools to be stale start again first.
 func (rt *Runtime) withAllTools(cwd string, then func(snapshot)) {
-	rt.refreshIn(cwd)
-	rt.whenStarted(cwd, then)
+	project := rt.projectIn(cwd)
+	rt.tools.Refresh(project)
+	rt.tools.When(project, "", then)
 }
 
 // announceFolder tells the toolsets where a thread that is being declared will work.
@@ -129,7 +120,7 @@ func (rt *Runtime) announceFolder(cwd string) {
 	project := rt.projectIn(cwd)
 	rt.lastFolders.Store("", cwd)
 	rt.lastFolders.Store(project, cwd)
-	for _, set := range rt.toolsetsOf(rt.toolsOf(project)) {
+	for _, set := range toolsetsOf(rt.toolsOf(project)) {
 		tell(set.ThreadDeclared, cwd)
 	}
 }

@@ -58,7 +58,7 @@ func (rt *Runtime) Submit(params protocol.CallParams, reply func(protocol.CallRe
 	project := rt.projectOfThread(params.ThreadID)
 	params, wrapped := unwrap(rt.toolsOf(project), params)
 	if t := rt.toolsOf(project).Tool(params.Tool); t == nil || t.own && t.name == protocol.ToolFindTools {
-		rt.refresh(project)
+		rt.tools.Refresh(project)
 	}
 	sentAt := time.Now()
 	rt.admitting.RLock()

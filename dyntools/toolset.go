@@ -91,7 +91,7 @@ func (rt *Runtime) Toolsets(params protocol.ToolsetListParams) *Pending[protocol
 	language := languageOf(params.Locale)
 	rt.withAllTools("", func(tools snapshot) {
 		var list protocol.ToolsetList
-		err := registry.Contain(func() { list.Toolsets = describeToolsets(rt.toolsetsOf(tools), tools, language) })
+		err := registry.Contain(func() { list.Toolsets = describeToolsets(toolsetsOf(tools), tools, language) })
 		p.reply(list, err)
 	})
 	return p
@@ -156,7 +156,7 @@ func (rt *Runtime) Usage() string {
 
 // instructions returns what a model is told of the toolsets that have one of the tools.
 func (rt *Runtime) instructions(all snapshot, tools []*Tool) string {
-	return joinNotes(rt.toolsetsOf(all), func(set Toolset) string {
+	return joinNotes(toolsetsOf(all), func(set Toolset) string {
 		if !slices.ContainsFunc(tools, func(t *Tool) bool { return all.Toolset(t.name) == set.Name }) {
 			return ""
 		}

@@ -144,7 +144,7 @@ func (f *firstRunFlags) agreesToImport(ctx context.Context) (bool, error) {
 	if f.yes || !console.IsTerminal(os.Stdin) || !console.IsTerminal(os.Stdout) {
 		return f.yes, nil
 	}
-	return console.NewPrompter(os.Stdin, os.Stdout, "skip").YesOrNo(ctx, "Import them?")
+	return console.NewPrompter(os.Stdin, os.Stdout, "skip").Confirm(ctx, "Import them?")
 }
 
 func (f *firstRunFlags) nextSteps(configPath string) []string {

@@ -17,6 +17,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/hostconfig"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/reload"
+	"github.com/toolsidecar/toolsidecar/protocol/writable"
 )
 
 // maxImportBytes bounds a host's file. Claude Code keeps much else in the one that lists its servers.
@@ -191,9 +192,7 @@ func (f *importFlags) printNextSteps(result *hostconfig.Result, saved map[string
 // user's own file, so for another they would remove the wrong servers.
 func (f *importFlags) printRemovals(source hostconfig.Source, result *hostconfig.Result) {
 	path, _ := codexConfigPath() // Without one, there is no such file.
-	own, ownErr := os.Stat(path)
-	read, readErr := os.Stat(source.Path)
-	if ownErr != nil || readErr != nil || !os.SameFile(own, read) {
+	if !writable.SameFile(path, source.Path) {
 		return
 	}
 	for _, server := range result.Servers {

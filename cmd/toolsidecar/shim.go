@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/console"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/shim"
+	"github.com/toolsidecar/toolsidecar/protocol/writable"
 	"github.com/toolsidecar/toolsidecar/rpc/codexargs"
 )
 
@@ -93,10 +93,8 @@ func installedPath() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("find this program's path: %w", err)
 	}
-	called, _ := exec.LookPath(os.Args[0]) // If this fails, so does its Stat.
-	calledInfo, calledErr := os.Stat(called)
-	selfInfo, selfErr := os.Stat(self)
-	if cmp.Or(calledErr, selfErr) == nil && os.SameFile(calledInfo, selfInfo) {
+	called, _ := exec.LookPath(os.Args[0]) // If this fails, so does the comparison.
+	if writable.SameFile(called, self) {
 		return filepath.Abs(called)
 	}
 	return self, nil

@@ -69,7 +69,7 @@ func (f *trustFlags) run(ctx context.Context, named string) error {
 		return fmt.Errorf("%s is your config, and --revoke is for a project's file", project)
 	case f.revoke:
 		return revokeTrust(options.Store, cmp.Or(project, filepath.Join(folder, config.ProjectFile)))
-	case reload.SameFile(project, options.Path):
+	case writable.SameFile(project, options.Path):
 		project = ""
 	}
 	isHere := isUsersConfig || options.Path != "" && writable.RootOf([]string{folder}, options.Path) != ""

@@ -45,10 +45,7 @@ func openForWorker(ctx context.Context, order dyntools.WorkOrder) (*dyntools.Run
 	if err != nil {
 		return nil, err
 	}
-	options, err := cfg.Options(wiring)
-	if err != nil {
-		return nil, err
-	}
+	options := cfg.Options(wiring)
 	options.Worker = nil
 	return dyntools.Open(ctx, options)
 }

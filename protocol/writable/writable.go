@@ -28,6 +28,16 @@ func RootOf(roots []string, file string) string {
 	return ""
 }
 
+// SameFile reports whether two paths lead to one file or folder.
+func SameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(b)
+	return err == nil && os.SameFile(first, second)
+}
+
 // stepsTo returns a file and each folder that is passed on the way to it, through links too.
 func stepsTo(file string) []os.FileInfo {
 	var steps []os.FileInfo

@@ -59,7 +59,7 @@ func (s *session) cutSizeLocked(t *thread) int {
 
 // listModelsLocked asks Codex, once, which models it knows. Until it has answered, none counts as known.
 func (s *session) listModelsLocked() {
-	if s.models != nil || s.lacksToolOutput {
+	if s.models != nil || s.version.lacksToolOutput() {
 		return
 	}
 	s.models = []string{}

@@ -43,7 +43,6 @@ func (s *session) initializeLocked(f wire.Frame) {
 		}
 		version, known := versionIn(response)
 		s.version = version
-		s.lacksToolOutput = version.before(testedVersion)
 		s.reportsSteps = known && !version.before(reportsStepsSince)
 		s.client = cmp.Or(protocol.Printable(params.ClientInfo.Name), s.client)
 		s.oneTurn = s.oneTurn || params.ClientInfo.Name == execClient

@@ -111,7 +111,7 @@ func (s *session) sendNoticesLocked(t *thread) {
 		if n.stage != noticeQueued || n.endsJob() {
 			continue
 		}
-		if n.wake && !t.turn.stoppedByUser && !t.unsubscribed && !s.lacksToolOutput {
+		if n.wake && !t.turn.stoppedByUser && !t.unsubscribed && !s.version.lacksToolOutput() {
 			s.sendToolOutputLocked(t, []*notice{n})
 		} else {
 			s.injectLocked(t, []*notice{n})

@@ -71,7 +71,7 @@ func (s *session) outputLocked(t *thread, notices ...*notice) toolOutput {
 func (s *session) historyItemsLocked(t *thread, n *notice) []toolOutput {
 	output := s.outputLocked(t, n)
 	output.Type = typeOutput
-	if !s.lacksToolOutput {
+	if !s.version.lacksToolOutput() {
 		return []toolOutput{output}
 	}
 	call := toolOutput{

@@ -71,8 +71,6 @@ type session struct {
 	changed sync.Cond
 	// version is Codex's, once it has answered initialize.
 	version codexVersion
-	// lacksToolOutput says that Codex is too old to be sent a toolOutput.
-	lacksToolOutput bool
 	// reportsSteps says that Codex is known to report the end of each step.
 	reportsSteps bool
 	// usageReported holds between the two notifications that end a step.

@@ -40,6 +40,9 @@ func versionIn(response wire.Frame) (version codexVersion, known bool) {
 
 func (v codexVersion) before(other codexVersion) bool { return v != 0 && v < other }
 
+// lacksToolOutput reports whether Codex is too old to be sent a toolOutput.
+func (v codexVersion) lacksToolOutput() bool { return v.before(testedVersion) }
+
 // fit returns the items of a result that Codex can take. If it leaves one out, a note
 // says so. The note comes first, since Codex drops the last items of a long result.
 func (v codexVersion) fit(items []protocol.ContentItem) []protocol.ContentItem {

@@ -116,7 +116,7 @@ func (s *session) delayOverLocked(t *thread, n *notice, delay time.Duration) boo
 // sendLocked wakes a thread with as many outcomes as one output holds, or joins them
 // to its turn. The rest follow when Codex has answered.
 func (s *session) sendLocked(t *thread, outcomes []*notice) {
-	if s.lacksToolOutput {
+	if s.version.lacksToolOutput() {
 		s.injectLocked(t, outcomes)
 		return
 	}

@@ -2,10 +2,10 @@ package codexremote
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 
 	"github.com/toolsidecar/toolsidecar/protocol"
+	"github.com/toolsidecar/toolsidecar/protocol/writable"
 )
 
 type listParams struct {
@@ -46,7 +46,8 @@ func (a *Adapter) findThread(s settings) (string, error) {
 			return "", fmt.Errorf("list the threads: %w", err)
 		}
 		for _, t := range page.Threads {
-			if (job.Last || t.Name == job.Thread) && (job.All || sameFolder(a.lastFolder(t.ID), a.plan.folder)) {
+			isWanted := job.Last || t.Name == job.Thread
+			if isWanted && (job.All || writable.SameFile(a.lastFolder(t.ID), a.plan.folder)) {
 				return t.ID, nil
 			}
 		}
@@ -67,13 +68,4 @@ func (a *Adapter) lastFolder(id string) string {
 
 func isUUID(word string) bool {
 	return regexp.MustCompile(`^[[:xdigit:]]{8}(-?[[:xdigit:]]{4}){3}-?[[:xdigit:]]{12}$`).MatchString(word)
-}
-
-func sameFolder(one, other string) bool {
-	oneInfo, err := os.Stat(one)
-	if err != nil {
-		return false
-	}
-	otherInfo, err := os.Stat(other)
-	return err == nil && os.SameFile(oneInfo, otherInfo)
 }

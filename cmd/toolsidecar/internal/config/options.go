@@ -28,7 +28,7 @@ type Wiring struct {
 
 // Options returns the options of a runtime that serves the config. Of a project's, only the tools, the
 // toolsets and the worker count.
-func (c *Config) Options(w Wiring) (dyntools.Options, error) {
+func (c *Config) Options(w Wiring) dyntools.Options {
 	options := c.Runtime(w.Self)
 	options.State = w.State
 	options.Agent = w.Agent
@@ -41,7 +41,7 @@ func (c *Config) Options(w Wiring) (dyntools.Options, error) {
 	if w.Adjust != nil && c.user == nil {
 		options = w.Adjust(options)
 	}
-	return options, nil
+	return options
 }
 
 // allToolsets adds the toolsets that need the wiring to those that do not.

@@ -16,10 +16,7 @@ import (
 // Apply has a runtime serve the config in place of the one that it was read to replace. A project is set
 // under its Path. After an error nothing has changed.
 func (c *Config) Apply(ctx context.Context, rt *dyntools.Runtime, w Wiring) error {
-	options, err := c.Options(w)
-	if err != nil {
-		return err
-	}
+	options := c.Options(w)
 	if c.user == nil {
 		return rt.Reload(ctx, options)
 	}

@@ -52,12 +52,10 @@ func start(t *testing.T, c *Config) *process {
 	p := &process{t: t, config: c}
 	p.project.Store("")
 	p.wiring = Wiring{State: filepath.Join(t.TempDir(), "state.db"), Secrets: &dyntools.Secrets{}}
-	options, err := c.Options(p.wiring)
-	if err == nil {
-		options.ProjectOf = func(string) string { return p.project.Load().(string) }
-		p.rt, err = dyntools.Open(t.Context(), options)
-	}
-	if err != nil {
+	options := c.Options(p.wiring)
+	options.ProjectOf = func(string) string { return p.project.Load().(string) }
+	var err error
+	if p.rt, err = dyntools.Open(t.Context(), options); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { expect(t, p.rt.Close(), "<nil>") })

@@ -81,11 +81,11 @@ func (p *Prompter) Confirm(ctx context.Context, question string) (bool, error) {
 		p.dropStale()
 	}
 	p.asked = true
-	line, err := p.readLine(ctx, question+" yes, or Enter to "+p.skipVerb)
+	line, err := p.readLine(ctx, Line(question)+" yes, or Enter to "+p.skipVerb)
 	if errors.Is(err, ErrNoAnswer) {
 		return false, nil
 	}
-	return isOneOf(line, "y", "yes"), err
+	return err == nil && isOneOf(line, "y", "yes"), err
 }
 
 // dropStale discards input that was typed for an earlier question. It may be half an

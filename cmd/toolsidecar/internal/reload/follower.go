@@ -13,6 +13,7 @@ import (
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/config"
 	"github.com/toolsidecar/toolsidecar/cmd/toolsidecar/internal/trust"
 	"github.com/toolsidecar/toolsidecar/dyntools"
+	"github.com/toolsidecar/toolsidecar/protocol/writable"
 )
 
 // Together these have a saved file take effect within a second.
@@ -116,14 +117,11 @@ func (f *Follower) successor() (*Follower, error) {
 	return next, nil
 }
 
-func (f *Follower) open(ctx context.Context, wiring config.Wiring) (*dyntools.Runtime, error) {
+func (f *Follower) open(ctx context.Context, wiring config.Wiring) (_ *dyntools.Runtime, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.wiring = wiring
-	options, err := f.user.inForce.Options(wiring)
-	if err != nil {
-		return nil, err
-	}
+	options := f.user.inForce.Options(wiring)
 	options.ProjectOf = f.projectOf
 	if f.options.Watch {
 		options.ConfigSource = f
@@ -191,7 +189,7 @@ func (f *Follower) project(path string) *file {
 	if known, found := f.projects.Load(path); found {
 		return known.(*file)
 	}
-	if SameFile(path, f.options.Path) {
+	if writable.SameFile(path, f.options.Path) {
 		return nil
 	}
 	known, _ := f.projects.LoadOrStore(path, f.newFile(path, true))

@@ -36,8 +36,7 @@ func openStepped(t *testing.T) *stepped {
 		Tell:    func(notice dyntools.ConfigNotice) { s.told = append(s.told, notice) },
 	})
 	check(t, err)
-	options, err := s.Config().Options(config.Wiring{})
-	check(t, err)
+	options := s.Config().Options(config.Wiring{})
 	s.rt, err = dyntools.Open(t.Context(), options)
 	check(t, err)
 	t.Cleanup(func() { check(t, s.rt.Close()) })
